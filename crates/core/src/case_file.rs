@@ -1,0 +1,1 @@
+//! Reading cases from the files that people keep them in.

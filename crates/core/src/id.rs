@@ -1,0 +1,104 @@
+//! Identifiers and content hashes.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+macro_rules! text_type {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                Self(text)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+macro_rules! id_type {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
+        text_type!($(#[$doc])* $name);
+
+        impl $name {
+            pub fn generate() -> Self {
+                // The last eight bytes of a version 4 UUID hold 62 random bits.
+                let (_, random) = uuid::Uuid::new_v4().as_u64_pair();
+                Self(format!("{}_{random:016x}", $prefix))
+            }
+        }
+    };
+}
+
+id_type!(
+    /// One request to a skill.
+    TaskId, "task"
+);
+id_type!(
+    /// A proposed version of a skill.
+    CandidateId, "cand"
+);
+id_type!(
+    /// One search for a better version.
+    EvolutionId, "evo"
+);
+id_type!(
+    /// One attempt at the gate.
+    ReplayId, "replay"
+);
+text_type!(
+    /// A SHA-256 hash in lower-case hexadecimal.
+    Digest
+);
+
+impl Digest {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(hex::encode(Sha256::digest(bytes)))
+    }
+
+    /// Hashes several fields. Each is preceded by its length, so text cannot move between them unnoticed.
+    pub fn of_parts<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut hasher = Sha256::new();
+        for part in parts {
+            hasher.update((part.len() as u64).to_be_bytes());
+            hasher.update(part);
+        }
+        Self(hex::encode(hasher.finalize()))
+    }
+
+    /// Enough of the hash for a person to tell versions apart.
+    pub fn short(&self) -> &str {
+        self.0.get(..12).unwrap_or(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn moving_text_between_parts_changes_the_hash() {
+        assert_ne!(Digest::of_parts(["ab", "c"]), Digest::of_parts(["a", "bc"]));
+    }
+
+    #[test]
+    fn digest_is_sha256() {
+        assert_eq!(Digest::of("abc").short(), "ba7816bf8f01");
+    }
+}

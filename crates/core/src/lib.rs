@@ -1,0 +1,26 @@
+//! Hivewright's rules as plain data and pure functions. Nothing here does IO or waits.
+
+pub mod budget;
+pub mod case;
+pub mod case_file;
+pub mod chat;
+pub mod grader;
+mod id;
+mod score;
+pub mod skill;
+pub mod table;
+pub mod text;
+
+pub use id::{CandidateId, Digest, EvolutionId, ReplayId, TaskId};
+pub use score::Score;
+
+/// Input that breaks a rule. The message names the cause and, where there is one, the remedy.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+/// Builds an [`Invalid`] from a format string.
+#[macro_export]
+macro_rules! invalid {
+    ($($message:tt)*) => { $crate::Invalid(format!($($message)*)) };
+}

@@ -1,0 +1,146 @@
+//! A skill: everything that decides what a model is asked. Each version is immutable and known by its hash.
+
+pub mod folder;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::chat::Constraint;
+use crate::grader::Grader;
+use crate::{Digest, Invalid, invalid};
+
+/// The most examples that a version keeps to retrieve from.
+pub const MAX_POOL: usize = 2000;
+const MAX_NEAREST: usize = 20;
+const MAX_LABELS: usize = 1000;
+
+/// The stored JSON form is a released format: a new field must default, and be left out when it is empty.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    pub license: Option<String>,
+    pub compatibility: Option<String>,
+    pub allowed_tools: Vec<String>,
+    pub metadata: BTreeMap<String, String>,
+    /// The body of SKILL.md.
+    pub instructions: String,
+    pub lessons: Vec<Lesson>,
+    /// Shown with every request.
+    pub examples: Vec<Example>,
+    pub nearest: Option<Nearest>,
+    pub output: Option<Constraint>,
+    pub max_output_tokens: Option<u32>,
+    pub grader: Grader,
+    /// The folder's other files (scripts, references, assets), by their path inside it.
+    pub attachments: BTreeMap<String, Attachment>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Example {
+    pub input: String,
+    pub output: String,
+}
+
+/// For each request, the `count` examples of `pool` that are most like it are shown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Nearest {
+    pub count: usize,
+    pub pool: Vec<Example>,
+}
+
+/// One line of advice.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lesson {
+    pub kind: LessonKind,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LessonKind {
+    Approach,
+    Consideration,
+    Mistake,
+}
+
+impl LessonKind {
+    pub const ALL: [Self; 3] = [Self::Approach, Self::Consideration, Self::Mistake];
+
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Approach => "Approach",
+            Self::Consideration => "Considerations",
+            Self::Mistake => "Mistakes to avoid",
+        }
+    }
+}
+
+/// A file whose bytes are stored once, by hash.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub digest: Digest,
+    pub executable: bool,
+}
+
+impl Skill {
+    /// Checks the rules that every stored version keeps.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        check_name(&self.name)?;
+        if self.instructions.trim().is_empty() {
+            return Err(invalid!("the skill has no instructions; write them below SKILL.md's front matter"));
+        }
+        if let Some(Nearest { count, pool }) = &self.nearest {
+            if !(1..=MAX_NEAREST).contains(count) {
+                return Err(invalid!("the number of nearest examples must be 1 to {MAX_NEAREST}, not {count}"));
+            }
+            if !(1..=MAX_POOL).contains(&pool.len()) {
+                return Err(invalid!("the pool must hold 1 to {MAX_POOL} examples, not {}", pool.len()));
+            }
+        }
+        if self.max_output_tokens == Some(0) {
+            return Err(invalid!("max_output_tokens must be at least 1"));
+        }
+        match &self.output {
+            Some(Constraint::Labels(labels)) if !(1..=MAX_LABELS).contains(&labels.len()) => {
+                return Err(invalid!("there must be 1 to {MAX_LABELS} output labels, not {}", labels.len()));
+            }
+            Some(Constraint::Labels(labels)) if labels.iter().any(|label| label.trim().is_empty()) => {
+                return Err(invalid!("an output label is empty"));
+            }
+            Some(Constraint::Schema(schema)) => drop(crate::grader::compile_schema(schema)?),
+            _ => {}
+        }
+        self.grader.validate()
+    }
+
+    /// The lessons as Markdown lists under their headings; empty when there are none.
+    pub fn lessons_markdown(&self) -> String {
+        let section = |kind: LessonKind| {
+            let of_kind = self.lessons.iter().filter(|lesson| lesson.kind == kind);
+            let items: Vec<String> = of_kind.map(|lesson| format!("- {}", lesson.text)).collect();
+            (!items.is_empty()).then(|| format!("## {}\n{}", kind.heading(), items.join("\n")))
+        };
+        LessonKind::ALL.into_iter().filter_map(section).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// The fixed examples and the pool.
+    pub fn all_examples(&self) -> impl Iterator<Item = &Example> {
+        self.examples.iter().chain(self.nearest.iter().flat_map(|nearest| &nearest.pool))
+    }
+}
+
+/// The Agent Skills rule for names, which also keeps them safe as folder names.
+pub fn check_name(name: &str) -> Result<(), Invalid> {
+    let word_is_valid =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() && !c.is_uppercase());
+    if name.chars().count() <= 64 && name.split('-').all(word_is_valid) {
+        return Ok(());
+    }
+    Err(invalid!(
+        "{:?} is not a skill name; use up to 64 lower-case letters, digits and single hyphens, as in support-triage",
+        crate::text::clip(name, 80)
+    ))
+}

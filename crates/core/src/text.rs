@@ -1,0 +1,71 @@
+//! Comparing, measuring and shortening text.
+
+use unicode_normalization::UnicodeNormalization;
+
+/// The form in which two texts count as the same: compatibility forms, letter case and spacing are ignored.
+pub fn fold(text: &str) -> String {
+    let folded = text.nfkc().collect::<String>().to_lowercase();
+    folded.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// [`fold`], also ignoring the quotes, emphasis and full stop that models put around a short answer.
+pub fn normalise(text: &str) -> String {
+    const WRAPPING: [char; 9] = ['"', '\'', '`', '*', '“', '”', '「', '」', ' '];
+    let folded = fold(text);
+    let bare = folded.trim_matches(WRAPPING).trim_end_matches(['.', '。']).trim_matches(WRAPPING);
+    if bare.is_empty() { folded } else { bare.to_owned() }
+}
+
+/// A model-independent estimate for size caps: four ASCII characters, or one of any other script, make a token.
+pub fn estimate_tokens(text: &str) -> usize {
+    text.chars().map(|c| if c.is_ascii() { 1 } else { 4 }).sum::<usize>().div_ceil(4)
+}
+
+/// The first `most` characters, with an ellipsis where there were more.
+pub fn clip(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// [`clip`] on a single line.
+pub fn one_line(text: &str, most: usize) -> String {
+    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), most)
+}
+
+/// The JSON value in a model's reply, which may stand in a code fence or between sentences.
+pub fn json_in(reply: &str) -> Option<serde_json::Value> {
+    let between = |open: char, close: char| reply.get(reply.find(open)?..=reply.rfind(close)?);
+    let mut spans = [between('{', '}'), between('[', ']')];
+    spans.sort_by_key(|span| std::cmp::Reverse(span.map(str::len)));
+    std::iter::once(reply).chain(spans.into_iter().flatten()).find_map(|span| serde_json::from_str(span).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn wrapping_is_ignored_but_signs_and_decimals_are_not() {
+        assert_eq!(normalise(" **Billing.**\n"), "billing");
+        assert_eq!(normalise("\"ＡＢＣ\"."), "abc");
+        assert_eq!(normalise("-.5"), "-.5");
+        assert_ne!(normalise("*"), normalise("."));
+    }
+
+    #[test]
+    fn clipping_respects_characters() {
+        assert_eq!(clip("订单到哪了", 2), "订单…");
+        assert_eq!(clip("ab", 2), "ab");
+    }
+
+    #[test]
+    fn json_is_found_in_a_fence_and_the_outer_value_wins() {
+        assert_eq!(json_in("Sure:\n```json\n{\"a\": [1]}\n```"), Some(json!({"a": [1]})));
+        assert_eq!(json_in("see [{\"a\": 1}]"), Some(json!([{"a": 1}])));
+        assert_eq!(json_in("} no {"), None);
+    }
+}

@@ -1,0 +1,30 @@
+//! Why a model call failed, sorted by what the caller should do about it.
+
+use std::time::Duration;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// The provider is down, busy or slow. Trying again may work, and the failure says nothing about the prompt.
+    Outage,
+    /// No request will work until a person acts: a wrong key, an unknown model, no credit.
+    Setup,
+    /// This request is at fault: it is too long, was filtered, or has a constraint that cannot be met.
+    Prompt,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    pub fault: Fault,
+    pub message: String,
+    /// How long the provider asked to be left alone.
+    pub retry_after: Option<Duration>,
+    /// The provider may have done the work and charged for it, as after a timeout.
+    pub maybe_billed: bool,
+}
+
+impl ModelError {
+    pub fn new(fault: Fault, message: impl Into<String>) -> Self {
+        Self { fault, message: message.into(), retry_after: None, maybe_billed: false }
+    }
+}
