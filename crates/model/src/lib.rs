@@ -1,10 +1,19 @@
 //! Calling language models: providers, retries, prices and budgets.
 
+mod client;
 mod error;
+mod name;
+mod price;
+mod remote;
+mod size;
 
 use async_trait::async_trait;
+pub use client::{CallError, Client, ClientOptions, Ledger};
 pub use error::{Fault, ModelError};
 use hivewright_core::chat::{Reply, Request};
+pub use name::{ModelName, Provider};
+pub use price::Price;
+pub use remote::{Endpoint, connect};
 
 /// Something that answers prompts. One call is one attempt: retries and budgets are added around it.
 #[async_trait]

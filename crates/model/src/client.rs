@@ -1,0 +1,130 @@
+//! Concurrency, budgets and retries around a [`Model`].
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use hivewright_core::{
+    budget::Spend,
+    chat::{Reply, Request},
+};
+use tokio::sync::Semaphore;
+
+use crate::{Fault, Model, ModelError, ModelName, Price, size};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// A longer pause would look like a hang, so the call fails and says why.
+const LONGEST_HINT: Duration = Duration::from_secs(60);
+
+/// Keeps the account of what calls spend, and refuses those that a budget cannot cover.
+#[async_trait]
+pub trait Ledger: Send + Sync {
+    /// Sets aside the most that one attempt can use. After an error the attempt is not made.
+    async fn reserve(&self, most: Spend) -> Result<(), CallError>;
+
+    /// Replaces a reservation with what was used. `reply` is `None` if the attempt failed.
+    async fn settle(&self, reserved: Spend, used: Spend, reply: Option<&Reply>) -> Result<(), CallError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error(transparent)]
+    Ledger(Box<dyn std::error::Error + Send + Sync>),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct ClientOptions {
+    pub price: Price,
+    /// The most attempts in flight at once. Zero is taken as one.
+    pub concurrency: usize,
+    /// Attempts after the first.
+    pub retries: u32,
+}
+
+pub struct Client {
+    name: ModelName,
+    model: Arc<dyn Model>,
+    options: ClientOptions,
+    turns: Semaphore,
+}
+
+impl Client {
+    pub fn new(name: ModelName, model: Arc<dyn Model>, options: ClientOptions) -> Self {
+        let concurrency = options.concurrency.clamp(1, Semaphore::MAX_PERMITS);
+        Self {
+            name,
+            model,
+            options: ClientOptions { concurrency, ..options },
+            turns: Semaphore::new(concurrency),
+        }
+    }
+
+    pub fn name(&self) -> &ModelName {
+        &self.name
+    }
+
+    pub fn price(&self) -> Price {
+        self.options.price
+    }
+
+    pub fn concurrency(&self) -> usize {
+        self.options.concurrency
+    }
+
+    /// Asks the model, and asks again after an outage.
+    ///
+    /// Dropping the future in mid-attempt leaves its reservation standing, as the provider may still charge.
+    pub async fn call(&self, request: &Request, ledger: &dyn Ledger) -> Result<Reply, CallError> {
+        let mut attempts = 1;
+        loop {
+            let error = match self.attempt(request, ledger).await {
+                Err(CallError::Model(error)) => error,
+                outcome => return outcome,
+            };
+            let pause = pause_before_retry(&error, attempts, self.options.retries)?;
+            tracing::warn!("{error} (attempt {attempts}, trying again in {pause:.1?})");
+            tokio::time::sleep(pause).await;
+            attempts = attempts.saturating_add(1);
+        }
+    }
+
+    async fn attempt(&self, request: &Request, ledger: &dyn Ledger) -> Result<Reply, CallError> {
+        // The turn comes first, so that calls in the queue tie up no budget. The semaphore is never closed.
+        let _turn = self.turns.acquire().await;
+        let reserved = self.price().spend(size::most_usage(request));
+        ledger.reserve(reserved).await?;
+        let outcome = self.model.complete(request).await;
+        let used = match &outcome {
+            Ok(reply) => self.price().spend(reply.usage),
+            Err(error) if error.maybe_billed => reserved,
+            Err(_) => Spend { calls: 1, ..Spend::default() },
+        };
+        ledger.settle(reserved, used, outcome.as_ref().ok()).await?;
+        Ok(outcome?)
+    }
+}
+
+/// How long to wait after `attempts` attempts, or the error with which to give up.
+fn pause_before_retry(error: &ModelError, attempts: u32, retries: u32) -> Result<Duration, ModelError> {
+    let give_up = |why: &str| {
+        let plural = if attempts == 1 { "" } else { "s" };
+        let message = format!("{error} (gave up after {attempts} attempt{plural}{why})");
+        Err(ModelError { message, ..error.clone() })
+    };
+    match (error.fault, error.retry_after) {
+        (Fault::Setup | Fault::Prompt, _) if attempts == 1 => Err(error.clone()),
+        (Fault::Setup | Fault::Prompt, _) => give_up(""),
+        (Fault::Outage, Some(hint)) if hint > LONGEST_HINT => {
+            give_up(&format!(": the provider asked for a wait of {} s", hint.as_secs_f64().ceil()))
+        }
+        (Fault::Outage, _) if attempts > retries => give_up(""),
+        (Fault::Outage, Some(hint)) => Ok(hint),
+        (Fault::Outage, None) => {
+            let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(attempts - 1));
+            // Jitter keeps calls that failed together from returning together.
+            Ok(backoff.min(LONGEST_BACKOFF).mul_f64(1.0 + fastrand::f64() / 2.0))
+        }
+    }
+}

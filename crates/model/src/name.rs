@@ -1,0 +1,189 @@
+//! Providers, and model names of the form `provider/model`.
+
+use std::{fmt, str::FromStr};
+
+use hivewright_core::{Invalid, invalid};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "&'static str")]
+pub enum Provider {
+    Local,
+    OpenAi,
+    OpenAiResponses,
+    Anthropic,
+    Gemini,
+    DeepSeek,
+    Ollama,
+    OpenAiCompatible,
+}
+
+impl Provider {
+    const ALL: [Self; 8] = [
+        Self::Local,
+        Self::OpenAi,
+        Self::OpenAiResponses,
+        Self::Anthropic,
+        Self::Gemini,
+        Self::DeepSeek,
+        Self::Ollama,
+        Self::OpenAiCompatible,
+    ];
+
+    /// The environment variable that holds this provider's key. A compatible server has one of its own, so
+    /// that OpenAI's key never reaches a third party.
+    pub fn key_variable(self) -> Option<&'static str> {
+        match self {
+            Self::OpenAi | Self::OpenAiResponses => Some("OPENAI_API_KEY"),
+            Self::Anthropic => Some("ANTHROPIC_API_KEY"),
+            Self::Gemini => Some("GEMINI_API_KEY"),
+            Self::DeepSeek => Some("DEEPSEEK_API_KEY"),
+            Self::OpenAiCompatible => Some("HIVEWRIGHT_API_KEY"),
+            Self::Local | Self::Ollama => None,
+        }
+    }
+
+    /// The environment variable that holds this provider's address.
+    pub fn base_url_variable(self) -> Option<&'static str> {
+        match self {
+            Self::OpenAi | Self::OpenAiResponses => Some("OPENAI_BASE_URL"),
+            Self::Anthropic => Some("ANTHROPIC_BASE_URL"),
+            Self::Ollama => Some("OLLAMA_HOST"),
+            Self::OpenAiCompatible => Some("HIVEWRIGHT_BASE_URL"),
+            Self::Local | Self::Gemini | Self::DeepSeek => None,
+        }
+    }
+
+    fn list() -> String {
+        Self::ALL.map(<&str>::from).join(", ")
+    }
+}
+
+impl From<Provider> for &'static str {
+    fn from(provider: Provider) -> Self {
+        match provider {
+            Provider::Local => "local",
+            Provider::OpenAi => "openai",
+            Provider::OpenAiResponses => "openai-responses",
+            Provider::Anthropic => "anthropic",
+            Provider::Gemini => "gemini",
+            Provider::DeepSeek => "deepseek",
+            Provider::Ollama => "ollama",
+            Provider::OpenAiCompatible => "openai-compatible",
+        }
+    }
+}
+
+impl fmt::Display for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad((*self).into())
+    }
+}
+
+impl FromStr for Provider {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        Self::ALL
+            .into_iter()
+            .find(|&provider| <&str>::from(provider) == text)
+            .ok_or_else(|| invalid!("there is no provider {text:?}; use one of {}", Self::list()))
+    }
+}
+
+impl TryFrom<String> for Provider {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+/// A model and who serves it. The provider is never guessed, because a wrong guess sends data to the wrong
+/// company.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct ModelName {
+    pub provider: Provider,
+    /// The provider's own name for the model, sent as it is.
+    pub model: String,
+}
+
+impl fmt::Display for ModelName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}/{}", self.provider, self.model))
+    }
+}
+
+impl FromStr for ModelName {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text.trim().split_once('/') {
+            Some((provider, model)) if !model.is_empty() => {
+                Ok(Self { provider: provider.parse()?, model: model.to_owned() })
+            }
+            _ => Err(invalid!(
+                "the model {text:?} is not of the form provider/model; the providers are {}",
+                Provider::list()
+            )),
+        }
+    }
+}
+
+impl TryFrom<String> for ModelName {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl From<ModelName> for String {
+    fn from(name: ModelName) -> Self {
+        name.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_name_splits_at_its_first_slash_and_round_trips() {
+        let written = json!("openai-compatible/org/team::model");
+        let name: ModelName = serde_json::from_value(written.clone()).unwrap();
+        assert_eq!((name.provider, name.model.as_str()), (Provider::OpenAiCompatible, "org/team::model"));
+        assert_eq!(json!(name), written);
+    }
+
+    #[test]
+    fn a_provider_is_never_guessed() {
+        for text in ["gpt-4o", "meta-llama/llama-3", "openai/", "/gpt-4o", ""] {
+            let error = text.parse::<ModelName>().unwrap_err();
+            assert!(error.0.contains("openai, openai-responses, anthropic"), "{error}");
+        }
+    }
+
+    #[test]
+    fn providers_serve_as_map_keys() {
+        let map = BTreeMap::from(Provider::ALL.map(|provider| (provider, 1)));
+        let written = serde_json::to_string(&map).unwrap();
+        assert!(written.contains("\"openai-responses\":1"));
+        assert_eq!(serde_json::from_str::<BTreeMap<Provider, i32>>(&written).unwrap(), map);
+    }
+
+    #[test]
+    fn only_openais_two_apis_share_a_key() {
+        let mut variables: Vec<_> = Provider::ALL.into_iter().filter_map(Provider::key_variable).collect();
+        variables.retain(|&variable| variable != "OPENAI_API_KEY");
+        assert_eq!(
+            variables,
+            ["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "DEEPSEEK_API_KEY", "HIVEWRIGHT_API_KEY"]
+        );
+    }
+}

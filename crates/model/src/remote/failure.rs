@@ -1,0 +1,233 @@
+//! Turning what went wrong on the wire into a fault, and a message that a person can act on.
+
+use std::{error::Error, time::Duration};
+
+use hivewright_core::{chat::Request, text::one_line};
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use reqwest::{StatusCode, header::HeaderMap};
+use serde_json::Value;
+
+use super::route::{Route, url_setting};
+use crate::{Fault, ModelError, Provider};
+
+const LONGEST_QUOTE: usize = 300;
+
+// Providers share no error codes, so the cause is found by wording, in lower case.
+const OVERFLOW: &[&str] = &[
+    "context_length_exceeded",              // OpenAI
+    "string_above_max_length",              // OpenAI
+    "exceeds the context",                  // OpenAI Responses, Ollama
+    "maximum context length",               // DeepSeek, vLLM
+    "maximum model length",                 // vLLM
+    "prompt is too long",                   // Anthropic
+    "exceed context limit",                 // Anthropic
+    "exceeds the maximum number of tokens", // Gemini
+    "longer than the context length",       // Ollama
+    "exceed_context_size_error",            // llama.cpp
+    "exceeds the available context size",   // llama.cpp
+];
+const FILTER: &[&str] =
+    &["content_filter", "content filter", "content_policy", "invalid_prompt", "content exists risk"];
+/// Anthropic refuses a blank message, which is one input's fault and should not stop a whole run.
+const EMPTY: &[&str] = &["non-empty content", "blocks must be non-empty", "non-whitespace text"];
+const BAD_SCHEMA: &[&str] = &["schema", "grammar"];
+/// Ollama and llama.cpp report these with status 500.
+const BAD_SCHEMA_AS_500: &[&str] = &["json schema", "grammar"];
+const NO_CREDIT: &[&str] = &["insufficient_quota", "credit balance"];
+/// Gemini reports this with status 400.
+const BAD_KEY: &[&str] = &["api key not valid", "api key expired"];
+
+pub(super) enum Failure {
+    /// No complete HTTP response arrived.
+    Transport(reqwest::Error),
+    Status {
+        status: StatusCode,
+        hint: Option<Duration>,
+        body: String,
+    },
+    /// A successful status with this body, which is an error or cannot be read.
+    NotAReply(String),
+    /// The model or a filter declined, for this reason.
+    Refused(String),
+    /// The prompt was not sent, as it cannot fit the configured context.
+    TooLong {
+        prompt: u64,
+        context: u64,
+    },
+    Unsendable(String),
+}
+
+#[derive(Clone, Copy)]
+enum Cause {
+    Unreachable,
+    Slow,
+    Busy,
+    RateLimit,
+    Garbled,
+    Key,
+    Credit,
+    NotFound,
+    Moved,
+    Unsupported,
+    Overflow,
+    Empty,
+    Filter,
+    Schema,
+}
+
+impl Failure {
+    pub(super) fn status(status: StatusCode, headers: &HeaderMap, body: String) -> Self {
+        Self::Status { status, hint: header_hint(headers), body }
+    }
+
+    pub(super) fn explain(self, route: &Route, request: &Request) -> ModelError {
+        let maybe_billed = match &self {
+            Self::Transport(error) => !error.is_connect(),
+            Self::Status { status, .. } => *status == StatusCode::GATEWAY_TIMEOUT,
+            Self::NotAReply(_) | Self::Refused(_) => true,
+            Self::TooLong { .. } | Self::Unsendable(_) => false,
+        };
+        let address = route.address();
+        let mut retry_after = None;
+        let (cause, event, detail) = match self {
+            Self::Transport(error) if error.is_timeout() && !error.is_connect() => {
+                (Cause::Slow, format!("timed out at {address}"), String::new())
+            }
+            Self::Transport(error) => (
+                Cause::Unreachable,
+                format!("could not be reached at {address}"),
+                root_cause(&error.without_url()),
+            ),
+            Self::Status { status, hint, body } => {
+                let complaint = Complaint::read(&body);
+                retry_after = hint.or(complaint.hint);
+                let cause = complaint.cause(status.as_u16(), request.constraint.is_some());
+                (cause, format!("answered HTTP {}", status.as_u16()), complaint.message)
+            }
+            Self::NotAReply(body) => {
+                let complaint = Complaint::read(&body);
+                let cause = if complaint.mentions(OVERFLOW) { Cause::Overflow } else { Cause::Garbled };
+                (cause, "answered HTTP 200 without a valid reply".into(), complaint.message)
+            }
+            Self::Refused(reason) => (Cause::Filter, "answered HTTP 200 with a refusal".into(), reason),
+            Self::TooLong { prompt, context } => {
+                let event = format!("has a context of {context} tokens, and the prompt needs about {prompt}");
+                (Cause::Overflow, event, String::new())
+            }
+            Self::Unsendable(reason) => (Cause::Unsupported, "cannot be sent this request".into(), reason),
+        };
+        // Scrubbing comes before clipping, which could cut the key in two and leave half of it.
+        let quote = one_line(&route.scrub(&detail), LONGEST_QUOTE);
+        let quote = if quote.is_empty() { quote } else { format!(": {}", quote.trim_end_matches('.')) };
+        let message =
+            format!("{} {}{quote}; {}", route.name, route.scrub(&event), cause.remedy(route.name.provider));
+        ModelError { fault: cause.fault(), message, retry_after, maybe_billed }
+    }
+}
+
+impl Cause {
+    fn fault(self) -> Fault {
+        match self {
+            Self::Unreachable | Self::Slow | Self::Busy | Self::RateLimit | Self::Garbled => Fault::Outage,
+            Self::Key | Self::Credit | Self::NotFound | Self::Moved | Self::Unsupported => Fault::Setup,
+            Self::Overflow | Self::Empty | Self::Filter | Self::Schema => Fault::Prompt,
+        }
+    }
+
+    fn remedy(self, provider: Provider) -> String {
+        let url = url_setting(provider);
+        match self {
+            Self::Unreachable => format!("check that the server is up, the network, and {url}"),
+            Self::Slow => "try again later, or raise the timeout".into(),
+            Self::Busy => "try again later".into(),
+            Self::RateLimit => "try again later, or lower the concurrency".into(),
+            Self::Garbled => format!("try again later, or check {url}"),
+            Self::Key => {
+                format!("check {} and that it may use this model", provider.key_variable().unwrap_or(url))
+            }
+            Self::Credit => "add credit to the account, or raise its quota".into(),
+            Self::NotFound if provider == Provider::Ollama => {
+                format!("fetch the model with `ollama pull`, or check {url}")
+            }
+            Self::NotFound => format!("check the model's name and {url}"),
+            Self::Moved => format!("redirects are not followed, so give the final address in {url}"),
+            Self::Unsupported => "check the model's name and settings".into(),
+            Self::Overflow => "shorten the input, or use a larger context".into(),
+            Self::Empty => "give the input some text".into(),
+            Self::Filter => "reword the input, or use another model".into(),
+            Self::Schema => "simplify the schema, or use a model with structured output".into(),
+        }
+    }
+}
+
+/// What an error body says.
+struct Complaint {
+    message: String,
+    /// The message with the error's type and code, in lower case.
+    wording: String,
+    hint: Option<Duration>,
+}
+
+impl Complaint {
+    fn read(body: &str) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let root = json.get(0).unwrap_or(&json);
+        let error = root.get("error").filter(|error| !error.is_null()).unwrap_or(root);
+        let said = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
+        // Writing the JSON out again undoes escapes such as `\/`, behind which a key would escape scrubbing.
+        let whole = || if json.is_null() { body.to_owned() } else { json.to_string() };
+        let message = said.map_or_else(whole, str::to_owned);
+        let mut details = error["details"].as_array().into_iter().flatten();
+        let hint = details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?));
+        Self {
+            wording: format!("{message} {} {}", error["type"], error["code"]).to_lowercase(),
+            message,
+            hint,
+        }
+    }
+
+    fn mentions(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.wording.contains(phrase))
+    }
+
+    fn cause(&self, status: u16, constrained: bool) -> Cause {
+        match status {
+            _ if self.mentions(NO_CREDIT) => Cause::Credit,
+            300..=399 => Cause::Moved,
+            401 | 403 => Cause::Key,
+            402 => Cause::Credit,
+            404 | 405 => Cause::NotFound,
+            408 | 409 => Cause::Busy,
+            413 => Cause::Overflow,
+            429 => Cause::RateLimit,
+            _ if self.mentions(OVERFLOW) => Cause::Overflow,
+            500 if constrained && self.mentions(BAD_SCHEMA_AS_500) => Cause::Schema,
+            500.. => Cause::Busy,
+            _ if self.mentions(BAD_KEY) => Cause::Key,
+            _ if self.mentions(EMPTY) => Cause::Empty,
+            _ if self.mentions(FILTER) => Cause::Filter,
+            _ if constrained && self.mentions(BAD_SCHEMA) => Cause::Schema,
+            _ => Cause::Unsupported,
+        }
+    }
+}
+
+fn header_hint(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let until = |date: &str| {
+        let wait = Timestamp::now().duration_until(DateTimeParser::new().parse_timestamp(date).ok()?);
+        // A date in the past gives no hint, so a skewed clock leads to backoff and not to a tight loop.
+        Duration::try_from(wait).ok()
+    };
+    let milliseconds = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
+    milliseconds.or_else(|| header("retry-after").and_then(|text| seconds(text).or_else(|| until(text))))
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.trim().parse().ok()?).ok()
+}
+
+/// The outer layers only say "error sending request".
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

@@ -1,0 +1,184 @@
+//! Fitting a JSON Schema to the subsets that OpenAI and Anthropic enforce.
+
+use serde_json::{Map, Value, json};
+
+const STRUCTURE: [&str; 13] = [
+    "type",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "enum",
+    "const",
+    "anyOf",
+    "$ref",
+    "$defs",
+    "definitions",
+    "title",
+    "description",
+];
+const OPENAI_BOUNDS: [&str; 7] =
+    ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems"];
+const FORMATS: [&str; 9] =
+    ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
+/// Keywords that say nothing about which values fit.
+const REMARKS: [&str; 3] = ["$schema", "$comment", "examples"];
+
+type Node = Map<String, Value>;
+
+/// The schema for OpenAI's strict mode, if that mode can express it. Making optional fields required, as is
+/// often done, would force the model to invent their values.
+pub(super) fn for_strict_mode(schema: &Value) -> Option<Value> {
+    let mut schema = schema.clone();
+    let fits = schema["type"] == "object"
+        && every_node(&mut schema, &mut |node| {
+            node.retain(|keyword, _| !REMARKS.contains(&keyword.as_str()));
+            let known = node
+                .iter()
+                .all(|(key, value)| is_common(key, value) || OPENAI_BOUNDS.contains(&key.as_str()));
+            let bare_reference = !node.contains_key("$ref") || node.len() == 1;
+            let typed = ["type", "anyOf", "$ref"].iter().any(|&keyword| node.contains_key(keyword));
+            known && bare_reference && typed && close(node) && fields(node).all(|field| requires(node, field))
+        });
+    fits.then_some(schema)
+}
+
+/// The part of a schema that Anthropic enforces.
+pub(super) struct Reduced {
+    pub(super) schema: Value,
+    /// Some rule was left out, and the model has to be told of it in words.
+    pub(super) lossy: bool,
+}
+
+/// `None` if the schema allows values of any type or fields of any name, which Anthropic cannot express.
+pub(super) fn for_anthropic(schema: &Value) -> Option<Reduced> {
+    let (mut schema, mut lossy) = (schema.clone(), false);
+    let fits = every_node(&mut schema, &mut |node| {
+        node.retain(|keyword, _| !REMARKS.contains(&keyword.as_str()));
+        let before = node.len();
+        node.retain(|keyword, value| is_common(keyword, value));
+        lossy |= node.len() < before;
+        ["type", "anyOf", "$ref", "enum", "const"].iter().any(|&keyword| node.contains_key(keyword))
+            && close(node)
+    });
+    fits.then_some(Reduced { schema, lossy })
+}
+
+/// An object whose only field fits `schema`, for providers that want an object at the root.
+pub(super) fn in_field(field: &str, schema: &Value) -> Value {
+    let mut inner = schema.clone();
+    every_node(&mut inner, &mut |node| {
+        if let Some(Value::String(target)) = node.get_mut("$ref")
+            && let Some(path) = target.strip_prefix('#')
+            && !(path.starts_with("/$defs/") || path.starts_with("/definitions/"))
+        {
+            *target = format!("#/properties/{field}{path}");
+        }
+        true
+    });
+    let mut outer =
+        json!({"type": "object", "properties": {}, "required": [field], "additionalProperties": false});
+    for keyword in ["$defs", "definitions"] {
+        if let Some(definitions) = inner.as_object_mut().and_then(|node| node.shift_remove(keyword)) {
+            outer[keyword] = definitions;
+        }
+    }
+    outer["properties"][field] = inner;
+    outer
+}
+
+fn is_common(keyword: &str, value: &Value) -> bool {
+    STRUCTURE.contains(&keyword) || keyword == "format" && FORMATS.iter().any(|format| value == format)
+}
+
+fn fields(node: &Node) -> impl Iterator<Item = &String> {
+    node.get("properties").and_then(Value::as_object).into_iter().flat_map(Node::keys)
+}
+
+fn required(node: &Node) -> impl Iterator<Item = &Value> {
+    node.get("required").and_then(Value::as_array).into_iter().flatten()
+}
+
+fn requires(node: &Node, field: &str) -> bool {
+    required(node).any(|name| name == field)
+}
+
+fn allows_type(node: &Node, name: &str) -> bool {
+    match node.get("type") {
+        Some(Value::Array(types)) => types.iter().any(|each| each == name),
+        other => other.is_some_and(|only| only == name),
+    }
+}
+
+/// Forbids the fields that an object does not list, as both providers demand. False if the schema depends on
+/// such fields, or is for an array of anything.
+fn close(node: &mut Node) -> bool {
+    if allows_type(node, "array") && !node.get("items").is_some_and(Value::is_object) {
+        return false;
+    }
+    if !allows_type(node, "object") {
+        return true;
+    }
+    let lists_its_fields =
+        fields(node).next().is_some() && required(node).all(|name| fields(node).any(|field| name == field));
+    lists_its_fields && *node.entry("additionalProperties").or_insert(json!(false)) == false
+}
+
+/// Visits a schema and those inside it until `visit` returns false. Field names and enum values are not
+/// schemas, so a field called `minimum` is left alone.
+fn every_node(schema: &mut Value, visit: &mut impl FnMut(&mut Node) -> bool) -> bool {
+    let Some(node) = schema.as_object_mut() else { return true };
+    visit(node)
+        && node.iter_mut().all(|(keyword, value)| match (keyword.as_str(), value) {
+            ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().all(|inner| every_node(inner, visit))
+            }
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(listed)) => {
+                listed.iter_mut().all(|inner| every_node(inner, visit))
+            }
+            ("items" | "additionalProperties" | "contains" | "not" | "if" | "then" | "else", inner) => {
+                every_node(inner, visit)
+            }
+            _ => true,
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holding(field: Value) -> Value {
+        json!({"type": "object", "properties": {"minimum": field}, "required": ["minimum"]})
+    }
+
+    #[test]
+    fn strict_mode_is_declined_when_it_would_change_the_meaning() {
+        assert!(for_strict_mode(&holding(json!({"type": "integer", "minimum": 1}))).is_some());
+        for field in [
+            json!({"type": "object", "properties": {"optional": {"type": "string"}}}),
+            json!({"type": "object", "additionalProperties": {"type": "string"}}),
+            json!({"type": "array"}),
+            json!({"oneOf": [{"type": "string"}, {"type": "null"}]}),
+            json!({}),
+        ] {
+            assert_eq!(for_strict_mode(&holding(field.clone())), None, "{field}");
+        }
+    }
+
+    #[test]
+    fn a_bound_is_dropped_for_anthropic_but_a_field_of_that_name_stays() {
+        let reduced = for_anthropic(&holding(json!({"type": "integer", "minimum": 1}))).unwrap();
+        assert!(reduced.lossy);
+        assert_eq!(reduced.schema["properties"], json!({"minimum": {"type": "integer"}}));
+    }
+
+    #[test]
+    fn references_still_resolve_after_wrapping() {
+        let items = json!({"anyOf": [{"$ref": "#"}, {"$ref": "#/$defs/leaf"}]});
+        let outer =
+            in_field("value", &json!({"type": "array", "items": items, "$defs": {"leaf": {"type": "null"}}}));
+        let choices = outer["properties"]["value"]["items"]["anyOf"].as_array().unwrap();
+        let target = |choice: &Value| &outer.pointer(&choice["$ref"].as_str().unwrap()[1..]).unwrap()["type"];
+        assert_eq!(choices.iter().map(target).collect::<Vec<_>>(), ["array", "null"]);
+    }
+}
