@@ -1,0 +1,47 @@
+//! Finding the header in a grid that may begin with titles.
+
+use std::cmp::Reverse;
+
+use super::{Row, Table};
+use crate::text::fold;
+
+/// The header is among this many rows from the top, blank ones aside.
+pub(super) const SEARCHED_ROWS: usize = 50;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Header {
+    pub(super) index: usize,
+    /// How many of the wanted names it has.
+    pub(super) matches: usize,
+}
+
+/// The first row with every wanted name. Failing that, the best row before the data seems to begin, so that a
+/// value which happens to be a wanted name does not turn the rows above it into titles.
+pub(super) fn find(rows: &[Row], wanted: &[String]) -> Header {
+    let rows = &rows[..rows.len().min(SEARCHED_ROWS)];
+    let header_at = |index: usize| {
+        let names: Vec<String> = rows[index].texts().map(|(_, text)| fold(text)).collect();
+        Header { index, matches: wanted.iter().filter(|name| names.contains(name)).count() }
+    };
+    if let Some(header) = (0..rows.len()).map(header_at).find(|header| header.matches == wanted.len()) {
+        return header;
+    }
+    let mut widths: Vec<usize> = rows.iter().map(|row| row.cells.len()).collect();
+    widths.sort_unstable();
+    let Some(&usual) = widths.get(widths.len() / 2) else { return Header::default() };
+    let first_with = |cells: usize| rows.iter().position(|row| row.cells.len() >= cells);
+    let last = first_with(usual.max(2)).unwrap_or(rows.len() - 1);
+    let named = (0..=last).map(header_at).filter(|header| header.matches > 0);
+    let best = named.min_by_key(|header| Reverse(header.matches));
+    best.unwrap_or(Header { index: first_with(usual).unwrap_or(0), matches: 0 })
+}
+
+impl Header {
+    /// Drops the titles, and the copies of the header that joined files and paged reports have.
+    pub(super) fn table(self, name: String, rows: Vec<Row>) -> Table {
+        let mut rows = rows.into_iter().skip(self.index);
+        let Some(header) = rows.next() else { return Table { name, header: Vec::new(), rows: Vec::new() } };
+        let rows = rows.filter(|row| row.cells != header.cells).collect();
+        Table { name, header: header.texts().map(|(column, text)| (column, text.to_owned())).collect(), rows }
+    }
+}
