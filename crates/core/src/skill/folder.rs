@@ -1,1 +1,0 @@
-//! A skill as a folder.

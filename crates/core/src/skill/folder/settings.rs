@@ -1,0 +1,151 @@
+//! `skill.toml`: the settings that the Agent Skills format has no place for.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Folder, SKILL_MD, SKILL_TOML, check_path};
+use crate::chat::Constraint;
+use crate::grader::Grader;
+use crate::skill::Skill;
+use crate::{Invalid, invalid};
+
+const SCHEMA_FILE: &str = "schema_file";
+/// The metadata key that names a grader with default settings.
+const SHORTHAND: &str = "grader";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Settings {
+    max_output_tokens: Option<u32>,
+    /// Files that are attachments although they have the name of one of Hivewright's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) attachments: Vec<String>,
+    /// A [`Grader`], whose schema may be in a file because TOML has no null.
+    grader: Option<toml::Table>,
+    output: Option<Output>,
+    nearest: Option<Nearest>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Output {
+    labels: Option<Vec<String>>,
+    schema_file: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Nearest {
+    count: usize,
+}
+
+impl Settings {
+    pub(super) fn parse(text: &str) -> Result<Self, Invalid> {
+        toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            invalid!("{SKILL_TOML}, line {}: {}", before.matches('\n').count() + 1, error.message())
+        })
+    }
+
+    pub(super) fn nearest_count(&self) -> Option<usize> {
+        self.nearest.as_ref().map(|nearest| nearest.count)
+    }
+
+    /// Sets the skill's grader, output and token limit.
+    pub(super) fn apply(&self, skill: &mut Skill, folder: &mut Folder<'_>) -> Result<(), Invalid> {
+        skill.max_output_tokens = self.max_output_tokens;
+        skill.output = match &self.output {
+            None => None,
+            Some(Output { labels: Some(labels), schema_file: None }) => {
+                Some(Constraint::Labels(labels.clone()))
+            }
+            Some(Output { labels: None, schema_file: Some(path) }) => {
+                Some(Constraint::Schema(schema(path, folder)?))
+            }
+            Some(_) => return Err(invalid!("{SKILL_TOML}: [output] takes either labels or {SCHEMA_FILE}")),
+        };
+        let Some(table) = &self.grader else { return apply_shorthand(skill, &mut folder.warnings) };
+        skill.grader =
+            grader(table.clone(), folder).map_err(|error| invalid!("{SKILL_TOML}, [grader]: {error}"))?;
+        if skill.metadata.contains_key(SHORTHAND) {
+            folder.warnings.push(format!("[grader] in {SKILL_TOML} overrules metadata.grader in {SKILL_MD}"));
+        }
+        Ok(())
+    }
+
+    /// `save` puts a schema in a file, under the given name if that is free, and returns its path.
+    pub(super) fn of(
+        skill: &Skill,
+        attachments: Vec<String>,
+        mut save: impl FnMut(&str, &Value) -> String,
+    ) -> Result<Self, Invalid> {
+        let mut grader = skill.grader.clone();
+        let schema = if let Grader::Json { schema, .. } = &mut grader { schema.take() } else { None };
+        let mut table = toml::Table::try_from(&grader).map_err(unwritable)?;
+        table.extend(
+            schema.map(|schema| (SCHEMA_FILE.to_owned(), save("grader.schema.json", &schema).into())),
+        );
+        // The default grader is spelled out only where metadata would otherwise be taken for the shorthand.
+        let grader = (grader != Grader::default() || skill.metadata.contains_key(SHORTHAND)).then_some(table);
+        let output = skill.output.as_ref().map(|output| match output {
+            Constraint::Labels(labels) => Output { labels: Some(labels.clone()), schema_file: None },
+            Constraint::Schema(schema) => {
+                Output { labels: None, schema_file: Some(save("output.schema.json", schema)) }
+            }
+        });
+        let nearest = skill.nearest.as_ref().map(|nearest| Nearest { count: nearest.count });
+        Ok(Self { max_output_tokens: skill.max_output_tokens, attachments, grader, output, nearest })
+    }
+
+    /// Empty when there is nothing to say.
+    pub(super) fn to_toml(&self) -> Result<String, Invalid> {
+        toml::to_string_pretty(self).map_err(unwritable)
+    }
+}
+
+fn unwritable(error: toml::ser::Error) -> Invalid {
+    invalid!("{SKILL_TOML} cannot be written: {error}")
+}
+
+fn grader(mut table: toml::Table, folder: &mut Folder<'_>) -> Result<Grader, Invalid> {
+    let schema_file = table.remove(SCHEMA_FILE);
+    let mut grader = table.try_into().map_err(|error: toml::de::Error| invalid!("{}", error.message()))?;
+    match (&mut grader, schema_file) {
+        (_, None) => {}
+        (Grader::Json { schema: slot @ None, .. }, Some(toml::Value::String(path))) => {
+            *slot = Some(schema(&path, folder)?);
+        }
+        _ => {
+            return Err(invalid!("{SCHEMA_FILE} must be a path, for a json grader that has no other schema"));
+        }
+    }
+    Ok(grader)
+}
+
+fn schema(path: &str, folder: &mut Folder<'_>) -> Result<Value, Invalid> {
+    let path = path.trim_start_matches("./");
+    check_path(path)?;
+    let text =
+        folder.text(path)?.ok_or_else(|| invalid!("{SCHEMA_FILE} {path:?} is not in the skill's folder"))?;
+    serde_json::from_str(&text).map_err(|error| invalid!("{path} is not valid JSON: {error}"))
+}
+
+/// A third party may mean something else by the key, so an unknown value stays metadata.
+fn apply_shorthand(skill: &mut Skill, warnings: &mut Vec<String>) -> Result<(), Invalid> {
+    let Some(kind) = skill.metadata.get(SHORTHAND).map(|kind| kind.trim().to_lowercase()) else {
+        return Ok(());
+    };
+    if kind == "judge" {
+        return Err(invalid!("a judge needs a rubric; give [grader] a kind and a rubric in {SKILL_TOML}"));
+    }
+    match serde_json::from_value(json!({ "kind": kind })) {
+        Ok(grader) => {
+            skill.grader = grader;
+            skill.metadata.remove(SHORTHAND);
+        }
+        Err(error) => {
+            warnings.push(format!("metadata.grader names no grader ({error}), so equality is used"))
+        }
+    }
+    Ok(())
+}
