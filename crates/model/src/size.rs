@@ -7,8 +7,9 @@ use hivewright_core::{
 
 /// OpenAI's Responses API refuses a lower limit.
 pub(crate) const LEAST_OUTPUT_LIMIT: u32 = 16;
-/// The JSON around a label, which the caller's limit does not allow for.
-const LABEL_WRAPPING: u32 = 16;
+/// The JSON around a label, which the caller's limit does not allow for. Small models pad it with whitespace:
+/// a one-word label has taken 23 tokens.
+const LABEL_WRAPPING: u32 = 48;
 /// A chat template's role markers.
 const PER_MESSAGE: usize = 16;
 /// A chat template's default system text.
