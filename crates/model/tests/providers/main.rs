@@ -1,0 +1,8 @@
+//! Every provider against a mock of its wire format.
+
+#![allow(clippy::unwrap_used)]
+
+mod failures;
+mod mock;
+mod replies;
+mod requests;

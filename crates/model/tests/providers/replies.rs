@@ -1,0 +1,114 @@
+//! How successful replies are read.
+
+use hivewright_core::{
+    chat::{Constraint, Usage},
+    text::estimate_tokens,
+};
+use serde_json::json;
+
+use crate::mock::{Call, MODELS, SYSTEM, USER, reply_with, saying};
+
+#[tokio::test]
+async fn text_comes_back_untrimmed_and_without_the_reasoning() {
+    for model in MODELS {
+        let reply = Call::to(model).answered(200, saying(model, "    indented\n")).reply().await;
+        assert_eq!((reply.text.as_str(), reply.truncated), ("    indented\n", false), "{model}");
+    }
+}
+
+#[tokio::test]
+async fn a_label_is_unwrapped_and_any_other_text_is_left_alone() {
+    for model in MODELS {
+        for (said, expected) in [
+            ("{ \"label\": \"billing\" }", "billing"),
+            (" Billing.\n", " Billing.\n"),
+            ("7", "7"),
+            ("{\"la", "{\"la"),
+        ] {
+            let call = Call::to(model).constrained(Constraint::Labels(vec!["billing".into(), "7".into()]));
+            assert_eq!(call.answered(200, saying(model, said)).reply().await.text, expected, "{model}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_array_is_wrapped_for_openai_and_comes_back_bare() {
+    let schema = json!({"type": "array", "items": {"type": "integer"}});
+    let call = Call::to("openai/m").constrained(Constraint::Schema(schema.clone()));
+    let exchange = call.answered(200, saying("openai/m", r#"{"value": [1, 2]}"#)).run().await;
+    assert_eq!(
+        exchange.sent[0].body["response_format"]["json_schema"]["schema"]["properties"]["value"],
+        schema
+    );
+    assert_eq!(exchange.outcome.unwrap().text, "[1,2]");
+}
+
+#[tokio::test]
+async fn cached_and_reasoning_tokens_are_counted_once() {
+    let openai = json!({"usage": {
+        "prompt_tokens": 100, "completion_tokens": 30, "total_tokens": 130,
+        "prompt_tokens_details": {"cached_tokens": 60}, "completion_tokens_details": {"reasoning_tokens": 20},
+    }});
+    let responses = json!({"usage": {
+        "input_tokens": 100, "output_tokens": 30, "total_tokens": 130,
+        "input_tokens_details": {"cached_tokens": 60}, "output_tokens_details": {"reasoning_tokens": 20},
+    }});
+    let anthropic = json!({"usage": {
+        "input_tokens": 15, "cache_creation_input_tokens": 25, "cache_read_input_tokens": 60, "output_tokens": 30,
+    }});
+    let gemini = json!({"usageMetadata": {
+        "promptTokenCount": 100, "cachedContentTokenCount": 60, "candidatesTokenCount": 10,
+        "thoughtsTokenCount": 20, "totalTokenCount": 130,
+    }});
+    let gemini_only_thinking = json!({"usageMetadata": {
+        "promptTokenCount": 100, "cachedContentTokenCount": 60, "thoughtsTokenCount": 30, "totalTokenCount": 130,
+    }});
+    let deepseek =
+        json!({"usage": {"prompt_tokens": 100, "prompt_cache_hit_tokens": 60, "completion_tokens": 30}});
+    let ollama = json!({"prompt_eval_count": 100, "prompt_eval_cached_count": 60, "eval_count": 30});
+    for (model, fields) in [
+        ("openai/m", openai),
+        ("openai-responses/m", responses),
+        ("anthropic/m", anthropic),
+        ("gemini/m", gemini),
+        ("gemini/m", gemini_only_thinking),
+        ("deepseek/m", deepseek),
+        ("ollama/m", ollama),
+    ] {
+        let reply = Call::to(model).answered(200, reply_with(model, fields)).reply().await;
+        assert_eq!(
+            reply.usage,
+            Usage { input_tokens: 100, cached_input_tokens: 60, output_tokens: 30 },
+            "{model}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn usage_that_is_not_reported_is_estimated() {
+    let input_tokens = (estimate_tokens(SYSTEM) + estimate_tokens(USER)) as u64;
+    for model in MODELS {
+        let reply = Call::to(model).answered(200, saying(model, "twelve chars")).reply().await;
+        assert_eq!(reply.usage, Usage { input_tokens, cached_input_tokens: 0, output_tokens: 3 }, "{model}");
+    }
+}
+
+#[tokio::test]
+async fn a_reply_cut_by_the_limit_is_marked() {
+    for (model, fields) in [
+        ("openai/m", json!({"choices": [{"finish_reason": "length", "message": {"content": null}}]})),
+        (
+            "openai-responses/m",
+            json!({"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}),
+        ),
+        (
+            "openai-responses/m",
+            json!({"status": "completed", "usage": {"input_tokens": 9, "output_tokens": 100}}),
+        ),
+        ("anthropic/m", json!({"stop_reason": "max_tokens"})),
+        ("gemini/m", json!({"candidates": [{"finishReason": "MAX_TOKENS", "content": {"role": "model"}}]})),
+        ("ollama/m", json!({"done_reason": "length"})),
+    ] {
+        assert!(Call::to(model).answered(200, reply_with(model, fields)).reply().await.truncated, "{model}");
+    }
+}
