@@ -1,18 +1,24 @@
 //! Hivewright's rules as plain data and pure functions. Nothing here does IO or waits.
 
 pub mod budget;
+pub mod candidate;
 pub mod case;
 pub mod case_file;
 pub mod chat;
+pub mod evidence;
+pub mod gate;
 pub mod grader;
 mod id;
+pub mod retrieval;
 mod score;
 pub mod skill;
-pub mod table;
+mod table;
+pub mod task;
 pub mod text;
 
 pub use id::{CandidateId, Digest, EvolutionId, ReplayId, TaskId};
 pub use score::Score;
+pub use table::decode;
 
 /// Input that breaks a rule. The message names the cause and, where there is one, the remedy.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -18,7 +18,7 @@ impl Score {
     }
 
     /// The share of `total` checks that passed.
-    pub(crate) fn share(passed: usize, total: usize) -> Self {
+    pub fn share(passed: usize, total: usize) -> Self {
         Self(passed.min(total) as f64 / total.max(1) as f64)
     }
 }

@@ -42,6 +42,11 @@ pub fn json_in(reply: &str) -> Option<serde_json::Value> {
     std::iter::once(reply).chain(spans.into_iter().flatten()).find_map(|span| serde_json::from_str(span).ok())
 }
 
+/// The word that stands for a state or other plain enum in JSON, in the store and on screen.
+pub fn word(value: &impl serde::Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|word| word.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -71,7 +71,9 @@ impl Grader {
                 Err(invalid!("the grader's tolerance must be 0 or more, not {tolerance}"))
             }
             Self::Json { schema: Some(schema), .. } => compile_schema(schema).map(drop),
-            Self::Judge { rubric } if rubric.trim().is_empty() => Err(invalid!("the judge's rubric is empty")),
+            Self::Judge { rubric } if rubric.trim().is_empty() => {
+                Err(invalid!("the judge's rubric is empty"))
+            }
             _ => Ok(()),
         }
     }
@@ -96,7 +98,8 @@ impl Grader {
             }
             Self::Number { tolerance, relative } => number::rule(required()?, *tolerance, *relative)?,
             Self::Json { schema, fields } => {
-                let expected = if schema.is_some() && fields.is_empty() { expected } else { Some(required()?) };
+                let expected =
+                    if schema.is_some() && fields.is_empty() { expected } else { Some(required()?) };
                 json_rule(schema.as_ref(), fields, expected)?
             }
         };
@@ -129,7 +132,11 @@ fn regex_rule(regex: Regex, extract: Option<&str>) -> Rule<'_> {
     })
 }
 
-fn json_rule(schema: Option<&Value>, fields: &[String], expected: Option<&str>) -> Result<Rule<'static>, Invalid> {
+fn json_rule(
+    schema: Option<&Value>,
+    fields: &[String],
+    expected: Option<&str>,
+) -> Result<Rule<'static>, Invalid> {
     let validator = schema.map(compile_schema).transpose()?;
     let expected: Option<Value> = (expected.map(serde_json::from_str).transpose())
         .map_err(|error| invalid!("its expected answer is not JSON: {error}"))?;
@@ -137,7 +144,9 @@ fn json_rule(schema: Option<&Value>, fields: &[String], expected: Option<&str>) 
     let pointer = |key: &str| format!("/{}", key.replace('~', "~0").replace('/', "~1"));
     let pointers: Vec<String> = match &expected {
         None => Vec::new(),
-        Some(_) if !fields.is_empty() => fields.iter().map(|path| path.split('.').map(pointer).collect()).collect(),
+        Some(_) if !fields.is_empty() => {
+            fields.iter().map(|path| path.split('.').map(pointer).collect()).collect()
+        }
         Some(Value::Object(object)) if !object.is_empty() => object.keys().map(|key| pointer(key)).collect(),
         Some(_) => vec![String::new()],
     };
@@ -149,9 +158,14 @@ fn json_rule(schema: Option<&Value>, fields: &[String], expected: Option<&str>) 
     Ok(Box::new(move |answer| {
         let fits = |answer: &Value| validator.as_ref().is_none_or(|validator| validator.is_valid(answer));
         let Some(answer) = json_in(answer).filter(fits) else { return Score::ZERO };
-        let is_right =
-            |(value, pointer): &&(Value, String)| answer.pointer(pointer).is_some_and(|got| same_json(got, value));
-        if wanted.is_empty() { Score::ONE } else { Score::share(wanted.iter().filter(is_right).count(), wanted.len()) }
+        let is_right = |(value, pointer): &&(Value, String)| {
+            answer.pointer(pointer).is_some_and(|got| same_json(got, value))
+        };
+        if wanted.is_empty() {
+            Score::ONE
+        } else {
+            Score::share(wanted.iter().filter(is_right).count(), wanted.len())
+        }
     }))
 }
 
@@ -159,7 +173,9 @@ fn same_json(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::String(a), Value::String(b)) => normalise(a) == normalise(b),
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_json(a, b)),
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_json(a, b))
+        }
         (Value::Object(a), Value::Object(b)) => {
             a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same_json(a, b)))
         }

@@ -1,11 +1,15 @@
 //! A skill: everything that decides what a model is asked. Each version is immutable and known by its hash.
 
+pub mod delta;
+mod diff;
 pub mod folder;
+mod prompt;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::prompt::Prompter;
 use crate::chat::Constraint;
 use crate::grader::Grader;
 use crate::{Digest, Invalid, invalid};
@@ -94,7 +98,9 @@ impl Skill {
         }
         if let Some(Nearest { count, pool }) = &self.nearest {
             if !(1..=MAX_NEAREST).contains(count) {
-                return Err(invalid!("the number of nearest examples must be 1 to {MAX_NEAREST}, not {count}"));
+                return Err(invalid!(
+                    "the number of nearest examples must be 1 to {MAX_NEAREST}, not {count}"
+                ));
             }
             if !(1..=MAX_POOL).contains(&pool.len()) {
                 return Err(invalid!("the pool must hold 1 to {MAX_POOL} examples, not {}", pool.len()));
@@ -124,11 +130,6 @@ impl Skill {
             (!items.is_empty()).then(|| format!("## {}\n{}", kind.heading(), items.join("\n")))
         };
         LessonKind::ALL.into_iter().filter_map(section).collect::<Vec<_>>().join("\n\n")
-    }
-
-    /// The fixed examples and the pool.
-    pub fn all_examples(&self) -> impl Iterator<Item = &Example> {
-        self.examples.iter().chain(self.nearest.iter().flat_map(|nearest| &nearest.pool))
     }
 }
 

@@ -85,7 +85,7 @@ pub(crate) fn read(file_name: &str, bytes: &[u8], wanted: &[&str]) -> Result<Tab
 }
 
 /// The text of a file that is UTF-8 or starts with a byte-order mark.
-pub(crate) fn decode(file_name: &str, bytes: &[u8]) -> Result<String, Invalid> {
+pub fn decode(file_name: &str, bytes: &[u8]) -> Result<String, Invalid> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) else {
         return Ok(text.into_owned());

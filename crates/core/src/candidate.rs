@@ -1,0 +1,71 @@
+//! A candidate is a proposed version, with the reasons for it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Score;
+use crate::gate::Verdict;
+use crate::text::word;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CandidateState {
+    Proposed,
+    Validated,
+    Inconclusive,
+    Rejected,
+    Promoted,
+    RolledBack,
+}
+
+impl From<Verdict> for CandidateState {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Passed => Self::Validated,
+            Verdict::Rejected => Self::Rejected,
+            Verdict::Inconclusive => Self::Inconclusive,
+        }
+    }
+}
+
+/// Why Worm proposed a candidate.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rationale {
+    pub diagnosis: Diagnosis,
+    pub changes: Vec<String>,
+    /// Everything that was compared, the winner first. These scores chose it, so they are not evidence for it.
+    pub tried: Vec<Tried>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    pub root_cause: RootCause,
+    pub explanation: String,
+    pub confidence: Score,
+    /// The confidence is the share of failures that show this cause, rather than a model's own estimate.
+    pub measured: bool,
+}
+
+impl Diagnosis {
+    pub fn describe(&self) -> String {
+        let cause = word(&self.root_cause).replace('_', " ");
+        let source = if self.measured { "counted" } else { "the model's own estimate" };
+        format!("{cause} (confidence {:.2}, {source}). {}", self.confidence.get(), self.explanation)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RootCause {
+    WrongFormat,
+    UnclearInstructions,
+    MissingKnowledge,
+    FaultyReasoning,
+}
+
+/// How one variant did on search cases.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tried {
+    pub changes: Vec<String>,
+    pub cases: usize,
+    pub search_score: f64,
+}

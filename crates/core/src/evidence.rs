@@ -1,0 +1,37 @@
+//! What is kept of each case that a version ran.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Score;
+use crate::budget::Usd;
+use crate::case::Case;
+use crate::gate::Outcome;
+
+/// One version's answer to one case.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Graded {
+    pub output: String,
+    /// `None` is a missing grade: the provider was down, or the judge gave no verdict.
+    pub score: Option<Score>,
+    /// Why the grade is missing, or why the version failed to answer.
+    pub problem: Option<String>,
+    pub tokens: u64,
+    pub cost_usd: Usd,
+    pub latency_ms: u64,
+}
+
+impl Graded {
+    /// What the gate weighs. Cost is money where the model has a price, and tokens where it has none.
+    pub fn outcome(&self) -> Option<Outcome> {
+        let cost = if self.cost_usd.0 > 0 { self.cost_usd.0 } else { self.tokens };
+        Some(Outcome { score: self.score?, cost: cost as f64, latency_ms: self.latency_ms as f64 })
+    }
+}
+
+/// Both versions' answers to one held-out case.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pair {
+    pub case: Case,
+    pub baseline: Graded,
+    pub candidate: Graded,
+}

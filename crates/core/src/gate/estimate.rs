@@ -1,0 +1,49 @@
+//! A mean with its uncertainty.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Score;
+
+/// A mean and its 95% interval.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    pub mean: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Estimate {
+    /// Wilson's interval, which is made for pass/fail scores and is wider than it need be for partial ones.
+    pub fn of(scores: impl IntoIterator<Item = Score>) -> Option<Self> {
+        const Z: f64 = 1.959_964;
+        let (n, sum) = scores.into_iter().fold((0.0, 0.0), |(n, sum), score| (n + 1.0, sum + score.get()));
+        let mean: f64 = sum / n;
+        let shrink = 1.0 + Z * Z / n;
+        let centre = (mean + Z * Z / (2.0 * n)) / shrink;
+        let half = Z * (mean * (1.0 - mean) / n + Z * Z / (4.0 * n * n)).sqrt() / shrink;
+        (n > 0.0).then(|| Self {
+            mean,
+            low: (centre - half).clamp(0.0, mean),
+            high: (centre + half).clamp(mean, 1.0),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn eight_of_ten_gives_the_textbook_interval() {
+        let estimate = Estimate::of((0..10).map(|n| Score::from(n < 8))).unwrap();
+        assert_eq!(
+            format!("{:.3} {:.3} {:.3}", estimate.low, estimate.mean, estimate.high),
+            "0.490 0.800 0.943"
+        );
+    }
+
+    #[test]
+    fn no_scores_give_no_estimate() {
+        assert_eq!(Estimate::of([]), None);
+    }
+}

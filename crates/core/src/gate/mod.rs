@@ -1,0 +1,254 @@
+//! The gate: decides from paired results whether a candidate is better than the live version.
+
+mod betting;
+mod estimate;
+
+use serde::{Deserialize, Serialize};
+
+use self::betting::Bet;
+pub use self::estimate::Estimate;
+use crate::{Digest, Score};
+
+/// A pass waits for this many pairs while there are cases left, so that its scores say something.
+const MIN_PAIRS: usize = 20;
+/// The chance of rejecting a candidate whose true gain reaches the required one.
+const FUTILITY_ALPHA: f64 = 0.05;
+/// With more grades missing, the graded pairs may not stand for the rest.
+const MAX_MISSING_SHARE: f64 = 0.2;
+/// A mean difference in time below this is the machine's, not the version's.
+const MIN_TIME_SAVED_MS: f64 = 20.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    /// The gain that counts, as a share of the baseline score; also the saving in cost or time that counts.
+    pub improvement: f64,
+    /// How much quality a cheaper or faster version must be shown not to lose.
+    pub quality_margin: f64,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { improvement: 0.08, quality_margin: 0.03 }
+    }
+}
+
+/// Which attempt on a live version this is, given the size of the held-out set now and at each earlier attempt.
+/// An attempt stops counting once most cases are new to it.
+pub fn attempt_number(held_out: usize, earlier: &[usize]) -> u32 {
+    1 + earlier.iter().filter(|&&then| 2 * then > held_out).count() as u32
+}
+
+/// Attempt `k` may pass by luck with chance 0.05 / (k (k + 1)), which sums to 5% over any number of attempts.
+pub fn alpha(attempt: u32) -> f64 {
+    let k = f64::from(attempt.max(1));
+    0.05 / (k * (k + 1.0))
+}
+
+/// How one version did on one case.
+#[derive(Debug, Clone, Copy)]
+pub struct Outcome {
+    pub score: Score,
+    /// In any unit, the same for both versions.
+    pub cost: f64,
+    pub latency_ms: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    Rejected,
+    Inconclusive,
+}
+
+/// What a passing candidate was shown to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Merit {
+    Better,
+    Cheaper,
+    Faster,
+}
+
+/// Evidence that one exact version passed against another. Only a [`Trial`] can make one.
+#[derive(Debug, Clone)]
+pub struct Proof {
+    baseline: Digest,
+    candidate: Digest,
+    merit: Merit,
+}
+
+impl Proof {
+    pub fn covers(&self, baseline: &Digest, candidate: &Digest) -> bool {
+        self.baseline == *baseline && self.candidate == *candidate
+    }
+
+    pub fn merit(&self) -> Merit {
+        self.merit
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Finding {
+    Passed(Proof),
+    /// Shown to fall short of the required gain, with no saving to make up for it.
+    Rejected,
+    Undecided,
+}
+
+impl Finding {
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Passed(_) => Verdict::Passed,
+            Self::Rejected => Verdict::Rejected,
+            Self::Undecided => Verdict::Inconclusive,
+        }
+    }
+}
+
+/// One attempt at the gate. It may be looked at after every pair, stopped, and taken up again with more cases.
+#[derive(Debug, Clone)]
+pub struct Trial {
+    baseline: Digest,
+    candidate: Digest,
+    rules: Rules,
+    alpha: f64,
+    pairs: Vec<(Outcome, Outcome)>,
+    missing: usize,
+}
+
+impl Trial {
+    pub fn new(baseline: Digest, candidate: Digest, rules: Rules, attempt: u32) -> Self {
+        Self { baseline, candidate, rules, alpha: alpha(attempt), pairs: Vec::new(), missing: 0 }
+    }
+
+    /// Adds one case. Where either grade is missing, the case counts for neither version.
+    pub fn record(&mut self, baseline: Option<Outcome>, candidate: Option<Outcome>) {
+        match baseline.zip(candidate) {
+            Some(pair) => self.pairs.push(pair),
+            None => self.missing += 1,
+        }
+    }
+
+    pub fn pairs(&self) -> usize {
+        self.pairs.len()
+    }
+
+    pub fn missing(&self) -> usize {
+        self.missing
+    }
+
+    /// Whether there is no need to run another case.
+    pub fn is_settled(&self) -> bool {
+        match self.finding() {
+            Finding::Passed(_) => self.pairs() >= MIN_PAIRS,
+            Finding::Rejected => true,
+            Finding::Undecided => false,
+        }
+    }
+
+    pub fn finding(&self) -> Finding {
+        if self.pairs.is_empty() || self.has_too_many_missing() {
+            return Finding::Undecided;
+        }
+        if let Some((merit, _)) = self.routes().into_iter().find(|(_, bets)| bets.iter().all(Wager::is_won)) {
+            return Finding::Passed(Proof {
+                baseline: self.baseline.clone(),
+                candidate: self.candidate.clone(),
+                merit,
+            });
+        }
+        if self.futility().is_won() { Finding::Rejected } else { Finding::Undecided }
+    }
+
+    pub fn has_too_many_missing(&self) -> bool {
+        self.missing as f64 > MAX_MISSING_SHARE * (self.missing + self.pairs()) as f64
+    }
+
+    /// About how many more cases would settle an undecided trial, if they went like those so far.
+    pub fn cases_to_settle(&self) -> Option<usize> {
+        let all_of =
+            |wagers: &[Wager]| wagers.iter().try_fold(0, |most, wager| Some(wager.needs()?.max(most)));
+        let to_pass = self.routes().into_iter().filter_map(|(_, wagers)| all_of(&wagers));
+        to_pass.chain(self.futility().needs()).min().filter(|_| !self.has_too_many_missing())
+    }
+
+    pub fn baseline_score(&self) -> Option<Estimate> {
+        Estimate::of(self.pairs.iter().map(|(baseline, _)| baseline.score))
+    }
+
+    pub fn candidate_score(&self) -> Option<Estimate> {
+        Estimate::of(self.pairs.iter().map(|(_, candidate)| candidate.score))
+    }
+
+    /// The candidate's score less the baseline's. Its interval allows for early stopping.
+    pub fn gain(&self) -> Option<Estimate> {
+        let gains = self.gains();
+        let (low, high) = betting::interval(&gains);
+        (!gains.is_empty()).then(|| Estimate { mean: mean(&gains), low, high })
+    }
+
+    /// A share of the baseline, or half of the remaining error if that is smaller.
+    pub fn required_gain(&self) -> f64 {
+        let baseline = self.baseline_score().map_or(0.0, |score| score.mean);
+        (self.rules.improvement * baseline).min((1.0 - baseline) / 2.0)
+    }
+
+    fn gains(&self) -> Vec<f64> {
+        self.pairs.iter().map(|(baseline, candidate)| candidate.score.get() - baseline.score.get()).collect()
+    }
+
+    /// The ways to pass that the observed means allow, each with the bets that it must win.
+    fn routes(&self) -> Vec<(Merit, Vec<Wager>)> {
+        let gains = self.gains();
+        let (gain, mut routes) = (mean(&gains) + 1e-9, Vec::new());
+        if gain >= self.required_gain() {
+            routes.push((Merit::Better, vec![Wager(Bet::above(0.0, &gains), self.alpha)]));
+        }
+        for (merit, savings) in self.savings().into_iter().filter(|_| gain >= 0.0) {
+            let no_worse = Wager(Bet::above(-self.rules.quality_margin, &gains), self.alpha);
+            routes.push((merit, vec![no_worse, Wager(Bet::above(0.0, &savings), self.alpha / 2.0)]));
+        }
+        routes
+    }
+
+    /// A version that looks cheaper or faster is given up only when it is shown to be worse.
+    fn futility(&self) -> Wager {
+        let bar = if self.savings().is_empty() { self.required_gain() } else { 0.0 };
+        Wager(Bet::below(bar, &self.gains()), FUTILITY_ALPHA)
+    }
+
+    /// Each pair's relative saving, for cost and for time, where the observed saving is large enough to count.
+    fn savings(&self) -> Vec<(Merit, Vec<f64>)> {
+        let saving = |merit: Merit, least: f64, measure: fn(&Outcome) -> f64| {
+            let (old, new): (Vec<f64>, Vec<f64>) =
+                self.pairs.iter().map(|(a, b)| (measure(a), measure(b))).unzip();
+            let saved = mean(&old) - mean(&new);
+            let shares =
+                old.iter().zip(&new).map(|(old, new)| (old - new) / old.max(*new).max(f64::MIN_POSITIVE));
+            (saved > least && saved >= self.rules.improvement * mean(&old)).then(|| (merit, shares.collect()))
+        };
+        let cheaper = saving(Merit::Cheaper, 0.0, |outcome| outcome.cost);
+        cheaper
+            .into_iter()
+            .chain(saving(Merit::Faster, MIN_TIME_SAVED_MS, |outcome| outcome.latency_ms))
+            .collect()
+    }
+}
+
+/// A bet and the level at which it counts as won.
+struct Wager(Bet, f64);
+
+impl Wager {
+    fn is_won(&self) -> bool {
+        self.0.is_won(self.1)
+    }
+
+    fn needs(&self) -> Option<usize> {
+        self.0.needs(self.1)
+    }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len().max(1) as f64
+}

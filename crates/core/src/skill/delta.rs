@@ -1,0 +1,137 @@
+//! The changes that Worm may make. There is none for a grader, a permission or a budget, so it cannot make those.
+
+use super::{Example, Lesson, Nearest, Skill};
+use crate::chat::Constraint;
+use crate::text::{fold, one_line};
+use crate::{Invalid, invalid};
+
+/// A person must be able to read a candidate and see why it does better.
+pub const MAX_CHANGES: usize = 3;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Change {
+    /// Replaces one passage of the instructions. An empty `find` adds to their end.
+    Edit {
+        find: String,
+        replace: String,
+    },
+    Lesson(Lesson),
+    /// Replaces the fixed examples.
+    Examples(Vec<Example>),
+    Nearest(Nearest),
+    Constrain(Constraint),
+}
+
+/// Caps on the size of a prompt, in estimated tokens.
+#[derive(Debug, Clone, Copy)]
+pub struct Caps {
+    /// What one candidate may add.
+    pub added: usize,
+    /// The size past which a prompt may only shrink.
+    pub total: usize,
+}
+
+impl Change {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Edit { find, replace } if find.is_empty() => format!("add \"{}\"", one_line(replace, 100)),
+            Self::Edit { find, replace } => {
+                format!("replace \"{}\" with \"{}\"", one_line(find, 60), one_line(replace, 100))
+            }
+            Self::Lesson(lesson) => format!("add the lesson \"{}\"", one_line(&lesson.text, 100)),
+            Self::Examples(examples) => format!("show {} fixed examples", examples.len()),
+            Self::Nearest(Nearest { count, pool }) => {
+                format!("show the {count} nearest of {} examples", pool.len())
+            }
+            Self::Constrain(Constraint::Labels(labels)) => {
+                format!("limit replies to {} labels", labels.len())
+            }
+            Self::Constrain(Constraint::Schema(_)) => "limit replies to a JSON schema".to_owned(),
+        }
+    }
+
+    fn apply(&self, skill: &mut Skill) -> Result<(), Invalid> {
+        match self {
+            Self::Edit { find, replace } => {
+                let edited = match skill.instructions.matches(find.as_str()).count() {
+                    _ if find.is_empty() => format!("{}\n\n{replace}", skill.instructions),
+                    1 => skill.instructions.replacen(find, replace, 1),
+                    count => return Err(invalid!("the passage to replace occurs {count} times")),
+                };
+                skill.instructions = crate::case::checked("an edit", &edited)?.unwrap_or_default();
+            }
+            Self::Lesson(lesson) => {
+                let text = one_line(&lesson.text, usize::MAX);
+                if text.is_empty() || skill.lessons.iter().any(|known| fold(&known.text) == fold(&text)) {
+                    return Err(invalid!("the lesson is empty or already known"));
+                }
+                skill.lessons.push(Lesson { kind: lesson.kind, text });
+                skill.lessons.sort_by_key(|lesson| lesson.kind);
+            }
+            Self::Examples(examples) => skill.examples.clone_from(examples),
+            Self::Nearest(nearest) => skill.nearest = Some(nearest.clone()),
+            Self::Constrain(constraint) => skill.output = Some(constraint.clone()),
+        }
+        Ok(())
+    }
+}
+
+impl Skill {
+    /// This skill with `changes` made, unless they are too many, too large, or change nothing.
+    pub fn changed(&self, changes: &[Change], caps: Caps) -> Result<Self, Invalid> {
+        if changes.len() > MAX_CHANGES {
+            return Err(invalid!("a candidate has at most {MAX_CHANGES} changes, not {}", changes.len()));
+        }
+        let mut changed = self.clone();
+        changes.iter().try_for_each(|change| change.apply(&mut changed))?;
+        changed.validate()?;
+        let (before, after) = (self.prompt_tokens(), changed.prompt_tokens());
+        let most = (before + caps.added).min(caps.total.max(before));
+        if after > most {
+            return Err(invalid!("the prompt would have about {after} tokens, and the cap is {most}"));
+        }
+        if changed == *self { Err(invalid!("the changes leave the skill as it is")) } else { Ok(changed) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CAPS: Caps = Caps { added: 50, total: 120 };
+
+    fn skill() -> Skill {
+        Skill { name: "s".into(), instructions: "Be brief. Be kind.".into(), ..Skill::default() }
+    }
+
+    fn edit(find: &str, replace: &str) -> Change {
+        Change::Edit { find: find.into(), replace: replace.into() }
+    }
+
+    #[test]
+    fn an_edit_needs_exactly_one_place() {
+        assert_eq!(
+            skill().changed(&[edit("kind", "exact")], CAPS).unwrap().instructions,
+            "Be brief. Be exact."
+        );
+        assert!(skill().changed(&[edit("Be", "x")], CAPS).is_err());
+        assert!(skill().changed(&[edit("absent", "x")], CAPS).is_err());
+    }
+
+    #[test]
+    fn a_fourth_change_is_refused() {
+        let changes = vec![edit("", "More."); 4];
+        assert!(skill().changed(&changes[..3], CAPS).is_ok());
+        assert!(skill().changed(&changes, CAPS).is_err());
+    }
+
+    #[test]
+    fn prompts_cannot_grow_without_limit() {
+        assert!(skill().changed(&[edit("", &"word ".repeat(60))], CAPS).is_err());
+        let step = [edit("", &"word ".repeat(30))];
+        let grown: Vec<Skill> =
+            std::iter::successors(Some(skill()), |s| s.changed(&step, CAPS).ok()).take(50).collect();
+        assert_eq!(grown.len(), 4);
+        assert!(grown[3].prompt_tokens() <= CAPS.total);
+    }
+}

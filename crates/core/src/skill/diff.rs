@@ -1,0 +1,92 @@
+//! The difference between two versions, for a person to read.
+
+use std::collections::BTreeSet;
+
+use similar::TextDiff;
+
+use super::{Example, Skill};
+use crate::Digest;
+
+/// Examples that enter or leave the pool are listed up to this many; the rest are counted.
+const POOL_LINES: usize = 3;
+
+impl Skill {
+    /// A unified diff of every part that differs; empty when none does.
+    pub fn diff(&self, new: &Self) -> String {
+        let mut diff = String::new();
+        for ((part, old), (_, new)) in self.parts().into_iter().zip(new.parts()) {
+            let ended = |text: String| if text.is_empty() { text } else { text + "\n" };
+            let (old, new) = (ended(old), ended(new));
+            diff += &TextDiff::from_lines(&old, &new)
+                .unified_diff()
+                .context_radius(2)
+                .header(part, part)
+                .to_string();
+        }
+        let pool = |skill: &Self| -> BTreeSet<String> {
+            skill.nearest.iter().flat_map(|nearest| &nearest.pool).map(line).collect()
+        };
+        let (old, new) = (pool(self), pool(new));
+        for (sign, from, to) in [('-', &old, &new), ('+', &new, &old)] {
+            let moved: Vec<&String> = from.difference(to).collect();
+            diff.extend(moved.iter().take(POOL_LINES).map(|example| format!("{sign}  {example}\n")));
+            if moved.len() > POOL_LINES {
+                diff += &format!("{sign}  … and {} more\n", moved.len() - POOL_LINES);
+            }
+        }
+        diff
+    }
+
+    /// Each part as text, under its name. The pool is only summed up, and comes last so that a diff can list more of it.
+    pub fn parts(&self) -> [(&'static str, String); 6] {
+        // Naming every field means that a new one cannot be left out of diffs.
+        let Self {
+            name: _,
+            description,
+            license,
+            compatibility,
+            allowed_tools,
+            metadata,
+            instructions,
+            lessons: _,
+            examples,
+            nearest,
+            output,
+            max_output_tokens,
+            grader,
+            attachments,
+        } = self;
+        let settings = serde_json::json!({
+            "description": description, "license": license, "compatibility": compatibility,
+            "allowed-tools": allowed_tools, "metadata": metadata, "grader": grader,
+            "max_output_tokens": max_output_tokens, "output": output,
+        });
+        let settings = settings.as_object().into_iter().flatten().filter(|(_, value)| {
+            !value.is_null() && **value != serde_json::json!([]) && **value != serde_json::json!({})
+        });
+        let files = attachments.iter().map(|(path, file)| {
+            format!("{path} {}{}", file.digest.short(), if file.executable { " (executable)" } else { "" })
+        });
+        let nearest = nearest.iter().map(|nearest| {
+            let digest =
+                Digest::of_parts(nearest.pool.iter().flat_map(|e| [e.input.as_str(), e.output.as_str()]));
+            format!("the {} nearest of a pool of {} ({})", nearest.count, nearest.pool.len(), digest.short())
+        });
+        [
+            ("instructions", instructions.clone()),
+            ("lessons", self.lessons_markdown()),
+            ("settings", lines(settings.map(|(key, value)| format!("{key}: {value}")))),
+            ("files", lines(files)),
+            ("examples", lines(examples.iter().map(line))),
+            ("nearest examples", lines(nearest)),
+        ]
+    }
+}
+
+fn line(example: &Example) -> String {
+    format!("{:?} → {:?}", example.input, example.output)
+}
+
+fn lines(lines: impl Iterator<Item = String>) -> String {
+    lines.collect::<Vec<_>>().join("\n")
+}
