@@ -1,0 +1,9 @@
+CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;
+END $$;
+
+CREATE TRIGGER audit_no_change BEFORE UPDATE OR DELETE OR TRUNCATE ON audit
+EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER versions_no_change BEFORE UPDATE OR DELETE OR TRUNCATE ON versions
+EXECUTE FUNCTION refuse_change();

@@ -1,0 +1,147 @@
+//! The audit log: who changed what and why. Each row's hash covers the row before it.
+
+use hivewright_core::Digest;
+use jiff::Timestamp;
+use serde::Serialize;
+use sqlx::any::AnyRow;
+
+use crate::connection::Tx;
+use crate::row::{Columns, now};
+use crate::{Result, Store};
+
+const PAGE: i64 = 1000;
+
+/// Who makes a change.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Actor {
+    Person(String),
+    Worm,
+    Queen,
+}
+
+impl Actor {
+    /// People have a prefix, so that none can pass for a role.
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Person(name) => format!("user:{name}"),
+            Self::Worm => "worm".to_owned(),
+            Self::Queen => "queen".to_owned(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct AuditEntry {
+    pub seq: u64,
+    pub at: Timestamp,
+    pub actor: String,
+    pub action: String,
+    pub subject: String,
+    pub reason: String,
+    pub hash: Digest,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Verification {
+    pub valid: bool,
+    /// Rows that were found intact.
+    pub entries: u64,
+    /// The last intact row's hash. A copy kept elsewhere shows whether the whole chain was ever rewritten.
+    pub head: Digest,
+    /// The first row that was edited, removed or added by hand.
+    pub broken_at: Option<u64>,
+}
+
+fn link(previous: &Digest, seq: u64, at: i64, fields: [&str; 4]) -> Digest {
+    Digest::of_parts([previous.as_str(), &seq.to_string(), &at.to_string()].into_iter().chain(fields))
+}
+
+/// A transaction that holds the end of the chain, so that what it reads stays true until it commits.
+pub(crate) struct Audited {
+    pub(crate) tx: Tx,
+    seq: u64,
+    head: Digest,
+}
+
+impl Audited {
+    pub(crate) async fn commit(
+        mut self,
+        actor: &Actor,
+        action: &str,
+        subject: &str,
+        reason: &str,
+    ) -> Result<()> {
+        let (seq, at, actor) = (self.seq + 1, now(), actor.name());
+        let hash = link(&self.head, seq, at, [&actor, action, subject, reason]);
+        let insert =
+            sqlx::query("INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(seq as i64).bind(at);
+        insert
+            .bind(actor)
+            .bind(action)
+            .bind(subject)
+            .bind(reason)
+            .bind(hash.as_str())
+            .execute(&mut *self.tx)
+            .await?;
+        let advance = sqlx::query("UPDATE audit_head SET seq = $1, hash = $2");
+        advance.bind(seq as i64).bind(hash.as_str()).execute(&mut *self.tx).await?;
+        Ok(self.tx.commit().await?)
+    }
+}
+
+impl Store {
+    pub(crate) async fn begin_audited(&self) -> Result<Audited> {
+        let mut tx = self.begin().await?;
+        let head =
+            sqlx::query("UPDATE audit_head SET seq = seq RETURNING seq, hash").fetch_one(&mut *tx).await?;
+        Ok(Audited { seq: head.number("seq")?, head: head.text("hash")?, tx })
+    }
+
+    /// The latest `limit` entries, oldest first.
+    pub async fn audit(&self, limit: u32) -> Result<Vec<AuditEntry>> {
+        let latest = sqlx::query("SELECT * FROM audit ORDER BY seq DESC LIMIT $1").bind(i64::from(limit));
+        let entry = |row: &AnyRow| {
+            Ok(AuditEntry {
+                seq: row.number("seq")?,
+                at: row.time("at")?,
+                actor: row.text("actor")?,
+                action: row.text("action")?,
+                subject: row.text("subject")?,
+                reason: row.text("reason")?,
+                hash: row.text("hash")?,
+            })
+        };
+        latest.fetch_all(&self.pool).await?.iter().rev().map(entry).collect()
+    }
+
+    pub async fn verify_audit(&self) -> Result<Verification> {
+        // One statement reads both, so that a change made meanwhile is not taken for a forged row.
+        let end = "SELECT seq, hash, (SELECT COALESCE(MAX(seq), 0) FROM audit) AS last FROM audit_head";
+        let end = sqlx::query(end).fetch_one(&self.pool).await?;
+        let (length, last): (u64, i64) = (end.number("seq")?, end.number("last")?);
+        let (mut entries, mut head, mut after) = (0, Digest::from(String::new()), i64::MIN);
+        let mut intact = true;
+        while intact {
+            let page = sqlx::query("SELECT * FROM audit WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3");
+            let page = page.bind(after).bind(last).bind(PAGE).fetch_all(&self.pool).await?;
+            let Some(final_row) = page.last() else { break };
+            after = final_row.number("seq")?;
+            for row in &page {
+                match follow(&head, entries + 1, row).ok().flatten().filter(|_| intact && entries < length) {
+                    Some(hash) => (entries, head) = (entries + 1, hash),
+                    None => intact = false,
+                }
+            }
+        }
+        let valid = intact && entries == length && head == end.text("hash")?;
+        Ok(Verification { valid, entries, head, broken_at: (!valid).then_some(entries + 1) })
+    }
+}
+
+/// The row's hash, if it is the one that should follow `previous`.
+fn follow(previous: &Digest, seq: u64, row: &AnyRow) -> Result<Option<Digest>> {
+    let [actor, action, subject, reason] =
+        ["actor", "action", "subject", "reason"].map(|name| row.text::<String>(name));
+    let hash = link(previous, seq, row.number("at")?, [&actor?, &action?, &subject?, &reason?]);
+    Ok((row.number::<u64>("seq")? == seq && hash == row.text("hash")?).then_some(hash))
+}

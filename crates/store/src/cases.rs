@@ -1,0 +1,108 @@
+//! A skill's cases.
+
+use hivewright_core::case::{Case, Split};
+use hivewright_core::text::word;
+use serde::Serialize;
+use sqlx::AnyConnection;
+use sqlx::any::AnyRow;
+
+use crate::row::Columns;
+use crate::{Actor, Result, Store, skills};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Imported {
+    pub imported: usize,
+    /// Known inputs whose expected answer changed.
+    pub updated: usize,
+    pub unchanged: usize,
+}
+
+/// Where a case's expected answer came from. A file never overwrites a person's correction.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Source {
+    File,
+    /// An answer that a person rated highly, or no answer.
+    Rating,
+    Correction,
+}
+
+/// Adds a case, unless its input is known. The audit lock keeps positions from colliding.
+pub(crate) async fn insert(
+    connection: &mut AnyConnection,
+    skill: &str,
+    case: &Case,
+    source: Source,
+) -> Result<bool> {
+    let insert = "INSERT INTO cases
+                  VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1), $3, $4, $5, $6, $7)
+                  ON CONFLICT (skill, id) DO NOTHING";
+    let insert = sqlx::query(insert)
+        .bind(skill)
+        .bind(case.id().to_string())
+        .bind(word(&case.split()))
+        .bind(word(&source));
+    let insert = insert.bind(&case.input).bind(case.expected.as_deref()).bind(case.note.as_deref());
+    Ok(insert.execute(connection).await?.rows_affected() > 0)
+}
+
+/// Changes a known case's answer where `source` outranks the one it has: a correction, then a file, then a rating.
+pub(crate) async fn revise(
+    connection: &mut AnyConnection,
+    skill: &str,
+    case: &Case,
+    source: Source,
+) -> Result<bool> {
+    let update = "UPDATE cases SET expected = $3, source = $4 WHERE skill = $1 AND id = $2
+                  AND (source = 'rating' OR expected IS NULL OR source = $4 OR $4 = 'correction')
+                  AND (COALESCE(expected, '') <> COALESCE($3, '') OR source <> $4)
+                  AND ($3 IS NOT NULL OR source = 'rating')";
+    let update = sqlx::query(update).bind(skill).bind(case.id().to_string()).bind(case.expected.as_deref());
+    Ok(update.bind(word(&source)).execute(connection).await?.rows_affected() > 0)
+}
+
+impl Store {
+    /// Adds all of `cases` or none. `origin` names the file for the audit log.
+    pub async fn import_cases(
+        &self,
+        skill: &str,
+        cases: &[Case],
+        actor: &Actor,
+        origin: &str,
+    ) -> Result<Imported> {
+        let mut change = self.begin_audited().await?;
+        skills::live(&mut change.tx, skill).await?;
+        let mut counts = Imported::default();
+        for case in cases {
+            if insert(&mut change.tx, skill, case, Source::File).await? {
+                counts.imported += 1;
+            } else if revise(&mut change.tx, skill, case, Source::File).await? {
+                counts.updated += 1;
+            } else {
+                counts.unchanged += 1;
+            }
+        }
+        if counts.unchanged < cases.len() {
+            let reason = format!("{} new and {} updated from {origin}", counts.imported, counts.updated);
+            change.commit(actor, "cases.import", skill, &reason).await?;
+        }
+        Ok(counts)
+    }
+
+    /// The cases on one side of the wall, or all of them, in the order they were added.
+    pub async fn cases(&self, skill: &str, split: Option<Split>) -> Result<Vec<Case>> {
+        let select =
+            "SELECT input, expected, note FROM cases WHERE skill = $1 AND split = COALESCE($2, split)
+                      ORDER BY position";
+        let rows =
+            sqlx::query(select).bind(skill).bind(split.as_ref().map(word)).fetch_all(&self.pool).await?;
+        let case = |row: &AnyRow| {
+            Ok(Case {
+                input: row.text("input")?,
+                expected: row.maybe_text("expected")?,
+                note: row.maybe_text("note")?,
+            })
+        };
+        rows.iter().map(case).collect()
+    }
+}

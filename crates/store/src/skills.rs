@@ -1,0 +1,176 @@
+//! Skills and their versions. A version is never changed; only the pointer to the live one moves.
+
+use hivewright_core::skill::Skill;
+use hivewright_core::text::{clip, word};
+use hivewright_core::{CandidateId, Digest, invalid};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row};
+
+use crate::row::{Columns, now};
+use crate::{Actor, Result, Store, blobs};
+
+/// How a version came to be live.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Original,
+    Proven,
+    /// A person overrode the gate.
+    Unproven,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Version {
+    pub name: String,
+    pub version: u32,
+    pub digest: Digest,
+    pub standing: Standing,
+    pub parent: Option<u32>,
+    pub candidate: Option<CandidateId>,
+    pub created_at: Timestamp,
+}
+
+fn version(row: &AnyRow) -> Result<Version> {
+    Ok(Version {
+        name: row.text("skill")?,
+        version: row.number("number")?,
+        digest: row.text("digest")?,
+        standing: row.word("standing")?,
+        parent: row.try_get::<Option<i64>, _>("parent")?.map(|number| number as u32),
+        candidate: row.maybe_text("candidate_id")?,
+        created_at: row.time("created_at")?,
+    })
+}
+
+async fn find_live(connection: &mut AnyConnection, name: &str) -> Result<Option<Version>> {
+    let select = "SELECT v.* FROM skills s JOIN versions v ON v.skill = s.name AND v.number = s.live_version
+                  WHERE s.name = $1";
+    sqlx::query(select).bind(name).fetch_optional(connection).await?.as_ref().map(version).transpose()
+}
+
+pub(crate) async fn live(connection: &mut AnyConnection, name: &str) -> Result<Version> {
+    let unknown =
+        || invalid!("there is no skill {:?}; `hivewright skill list` shows them", clip(name, 80)).into();
+    find_live(connection, name).await?.ok_or_else(unknown)
+}
+
+async fn numbered(connection: &mut AnyConnection, name: &str, number: u32) -> Result<Version> {
+    let select = sqlx::query("SELECT * FROM versions WHERE skill = $1 AND number = $2");
+    let row = select.bind(name).bind(i64::from(number)).fetch_optional(connection).await?;
+    version(
+        &row.ok_or_else(|| {
+            invalid!("{name} has no version {number}; see `hivewright skill history {name}`")
+        })?,
+    )
+}
+
+async fn point_at(connection: &mut AnyConnection, name: &str, number: i64) -> Result<()> {
+    let upsert = "INSERT INTO skills VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET live_version = $2";
+    sqlx::query(upsert).bind(name).bind(number).execute(connection).await?;
+    Ok(())
+}
+
+/// Adds the next version and makes it live. `origin` is the version that it replaces and its candidate.
+pub(crate) async fn go_live(
+    connection: &mut AnyConnection,
+    name: &str,
+    digest: &Digest,
+    standing: Standing,
+    origin: Option<(u32, &CandidateId)>,
+) -> Result<Version> {
+    let next = sqlx::query_scalar("SELECT COALESCE(MAX(number), 0) + 1 FROM versions WHERE skill = $1");
+    let number: i64 = next.bind(name).fetch_one(&mut *connection).await?;
+    point_at(connection, name, number).await?;
+    sqlx::query("INSERT INTO versions VALUES ($1, $2, $3, $4, $5, $6, $7)")
+        .bind(name)
+        .bind(number)
+        .bind(digest.as_str())
+        .bind(origin.map(|(parent, _)| i64::from(parent)))
+        .bind(origin.map(|(_, candidate)| candidate.as_str()))
+        .bind(word(&standing))
+        .bind(now())
+        .execute(&mut *connection)
+        .await?;
+    live(connection, name).await
+}
+
+impl Store {
+    /// Stores a new skill as version 1. Adding the live content again changes nothing.
+    pub async fn add_skill(&self, skill: &Skill, attachments: &[Vec<u8>], actor: &Actor) -> Result<Version> {
+        let (mut change, name) = (self.begin_audited().await?, &skill.name);
+        let digest = blobs::put_skill(&mut change.tx, skill, attachments).await?;
+        match find_live(&mut change.tx, name).await? {
+            Some(live) if live.digest == digest => Ok(live),
+            Some(_) => Err(invalid!(
+                "{name} already exists; to change it, run `hivewright skill propose {name} DIR`"
+            )
+            .into()),
+            None => {
+                let version = go_live(&mut change.tx, name, &digest, Standing::Original, None).await?;
+                change.commit(actor, "skill.add", name, &format!("version 1 ({})", digest.short())).await?;
+                Ok(version)
+            }
+        }
+    }
+
+    pub async fn find_live_version(&self, name: &str) -> Result<Option<Version>> {
+        find_live(&mut *self.pool.acquire().await?, name).await
+    }
+
+    pub async fn live_version(&self, name: &str) -> Result<Version> {
+        live(&mut *self.pool.acquire().await?, name).await
+    }
+
+    pub async fn version(&self, name: &str, number: u32) -> Result<Version> {
+        numbered(&mut *self.pool.acquire().await?, name, number).await
+    }
+
+    /// Every skill's live version, by name.
+    pub async fn live_versions(&self) -> Result<Vec<Version>> {
+        let select =
+            "SELECT v.* FROM skills s JOIN versions v ON v.skill = s.name AND v.number = s.live_version
+                      ORDER BY s.name";
+        sqlx::query(select).fetch_all(&self.pool).await?.iter().map(version).collect()
+    }
+
+    pub async fn history(&self, name: &str) -> Result<Vec<Version>> {
+        let select = sqlx::query("SELECT * FROM versions WHERE skill = $1 ORDER BY number").bind(name);
+        select.fetch_all(&self.pool).await?.iter().map(version).collect()
+    }
+
+    /// Makes the version before the live one live again, or the earlier version `to`. Nothing is deleted.
+    pub async fn roll_back(
+        &self,
+        name: &str,
+        to: Option<u32>,
+        actor: &Actor,
+        reason: &str,
+    ) -> Result<Version> {
+        let mut change = self.begin_audited().await?;
+        let mut current = live(&mut change.tx, name).await?;
+        let from = current.version;
+        loop {
+            let parent = current.parent.ok_or_else(|| match to {
+                Some(to) => {
+                    invalid!("version {to} is not among those that led to {name}'s live version {from}")
+                }
+                None => invalid!("{name} is at its first version, so there is nothing to roll back"),
+            })?;
+            let withdraw = sqlx::query("UPDATE candidates SET state = 'rolled_back' WHERE id = $1");
+            withdraw
+                .bind(current.candidate.as_ref().map(CandidateId::as_str))
+                .execute(&mut *change.tx)
+                .await?;
+            current = numbered(&mut change.tx, name, parent).await?;
+            if to.is_none_or(|to| to == parent) {
+                break;
+            }
+        }
+        point_at(&mut change.tx, name, current.version.into()).await?;
+        let reason = format!("from version {from} to {}: {reason}", current.version);
+        change.commit(actor, "skill.rollback", name, &reason).await?;
+        Ok(current)
+    }
+}
