@@ -1,0 +1,59 @@
+//! The kernel for x86 processors with AVX2, which is nearly all of those made since 2013.
+
+use std::arch::x86_64::{
+    __m128i, __m256, _mm256_add_epi32, _mm256_cvtepi8_epi16, _mm256_cvtepi32_ps, _mm256_fmadd_ps,
+    _mm256_madd_epi16, _mm256_mul_ps, _mm256_set1_epi32, _mm256_set1_ps, _mm256_setzero_si256,
+};
+
+use bytemuck::cast;
+
+use super::{BLOCK, Inputs, Kernel, PANEL, Weights};
+
+/// Tokens whose sums fit in the sixteen vector registers, beside the weights.
+const TILE: usize = 6;
+
+#[expect(unsafe_code, reason = "the instructions are used only once the processor is known to have them")]
+pub(super) fn detect() -> Option<Kernel> {
+    let kernel: Kernel = |panel, inputs, sums| unsafe { multiply(panel, inputs, sums) };
+    (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(kernel)
+}
+
+#[target_feature(enable = "avx2,fma")]
+fn multiply(panel: &[Weights], inputs: &[Inputs], sums: &mut [[f32; PANEL]]) {
+    for (inputs, sums) in inputs.chunks(TILE * panel.len()).zip(sums.chunks_mut(TILE)) {
+        match sums.len() {
+            1 => tile::<1>(panel, inputs, sums),
+            2 => tile::<2>(panel, inputs, sums),
+            3 => tile::<3>(panel, inputs, sums),
+            4 => tile::<4>(panel, inputs, sums),
+            5 => tile::<5>(panel, inputs, sums),
+            _ => tile::<TILE>(panel, inputs, sums),
+        }
+    }
+}
+
+#[target_feature(enable = "avx2,fma")]
+fn tile<const TOKENS: usize>(panel: &[Weights], inputs: &[Inputs], sums: &mut [[f32; PANEL]]) {
+    for (block, weights) in panel.iter().enumerate() {
+        let tokens: [&Inputs; TOKENS] = std::array::from_fn(|token| &inputs[token * panel.len() + block]);
+        let mut whole = [[_mm256_setzero_si256(); 2]; TOKENS];
+        for pair in 0..BLOCK / 2 {
+            let halves: [__m128i; 2] = cast(weights.pairs[pair]);
+            let (low, high) = (_mm256_cvtepi8_epi16(halves[0]), _mm256_cvtepi8_epi16(halves[1]));
+            for token in 0..TOKENS {
+                let both = _mm256_set1_epi32(cast(tokens[token].pairs[pair]));
+                whole[token][0] = _mm256_add_epi32(whole[token][0], _mm256_madd_epi16(low, both));
+                whole[token][1] = _mm256_add_epi32(whole[token][1], _mm256_madd_epi16(high, both));
+            }
+        }
+        let scales: [__m256; 2] = cast(weights.scales);
+        for token in 0..TOKENS {
+            let mut total: [__m256; 2] = cast(sums[token]);
+            for half in 0..2 {
+                let scale = _mm256_mul_ps(scales[half], _mm256_set1_ps(tokens[token].scale));
+                total[half] = _mm256_fmadd_ps(_mm256_cvtepi32_ps(whole[token][half]), scale, total[half]);
+            }
+            sums[token] = cast(total);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The matrix product that takes nearly all of the model's time, as a candle operation.
+//!
+//! candle's own 8-bit kernels are either chosen when it is compiled, so that a plain `cargo install` gets scalar
+//! code, or need rows in multiples of 256, which SmolLM2's are not. Here weights have 8 bits and activations 16,
+//! both scaled per block of 64, and the kernel is chosen when the program runs.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+
+use candle_core::{CpuStorage, CustomOp1, DType, Layout, Result, Shape, Tensor, bail};
+use rayon::prelude::*;
+
+/// Inputs that share a scale. 64 × 127 × 32767 fits an `i32` with room to spare.
+const BLOCK: usize = 64;
+/// Outputs that are computed together.
+const PANEL: usize = 16;
+
+/// One block of inputs for one panel of outputs, ordered as the kernel reads it.
+#[derive(Clone)]
+#[repr(C, align(64))]
+struct Weights {
+    /// For each pair of inputs, each output's two weights.
+    pairs: [[[i8; 2]; PANEL]; BLOCK / 2],
+    scales: [f32; PANEL],
+}
+
+/// One block of one token's inputs.
+#[derive(Clone)]
+struct Inputs {
+    pairs: [[i16; 2]; BLOCK / 2],
+    scale: f32,
+}
+
+pub(crate) struct Linear {
+    /// Panel by panel, then block by block.
+    weights: Vec<Weights>,
+    inputs: usize,
+    outputs: usize,
+}
+
+impl Linear {
+    /// Quantises a matrix of `[outputs, inputs]`.
+    pub(crate) fn new(matrix: &Tensor) -> Result<Self> {
+        let (outputs, inputs) = matrix.dims2()?;
+        if inputs == 0 || !inputs.is_multiple_of(BLOCK) {
+            bail!("a layer is {inputs} wide, and the built-in engine needs a multiple of {BLOCK}");
+        }
+        let empty = Weights { pairs: [[[0; 2]; PANEL]; BLOCK / 2], scales: [0.0; PANEL] };
+        let mut weights = vec![empty; outputs.div_ceil(PANEL) * inputs / BLOCK];
+        weights.par_chunks_mut(inputs / BLOCK).enumerate().try_for_each(|(index, panel)| -> Result<()> {
+            let rows = matrix.narrow(0, index * PANEL, PANEL.min(outputs - index * PANEL))?;
+            let rows: Vec<f32> = rows.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?;
+            for (lane, row) in rows.chunks(inputs).enumerate() {
+                for (block, values) in panel.iter_mut().zip(row.as_chunks().0) {
+                    let (whole, scale) = quantise(values, i8::MAX.into());
+                    block.scales[lane] = scale;
+                    for (pair, whole) in block.pairs.iter_mut().zip(whole) {
+                        pair[lane] = whole.map(|weight| weight as i8);
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        Ok(Self { weights, inputs, outputs })
+    }
+
+    /// Maps `[tokens, inputs]` to `[tokens, outputs]`.
+    pub(crate) fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        x.contiguous()?.apply_op1_no_bwd(self)
+    }
+
+    fn multiply(&self, x: &[f32], kernel: Kernel) -> Vec<f32> {
+        let (tokens, blocks) = (x.len() / self.inputs, self.inputs / BLOCK);
+        let inputs: Vec<Inputs> = (x.as_chunks().0.par_iter().with_min_len(256))
+            .map(|values| quantise(values, i16::MAX.into()))
+            .map(|(pairs, scale)| Inputs { pairs, scale })
+            .collect();
+        let mut by_panel = vec![[0.0; PANEL]; self.outputs.div_ceil(PANEL) * tokens];
+        (by_panel.par_chunks_mut(tokens).zip(self.weights.par_chunks(blocks)))
+            .for_each(|(sums, panel)| kernel(panel, &inputs, sums));
+        let mut by_token = Vec::with_capacity(tokens * self.outputs + PANEL);
+        for token in 0..tokens {
+            by_panel.iter().skip(token).step_by(tokens).for_each(|sums| by_token.extend_from_slice(sums));
+            by_token.truncate((token + 1) * self.outputs);
+        }
+        by_token
+    }
+}
+
+impl CustomOp1 for Linear {
+    fn name(&self) -> &'static str {
+        "quantised-linear"
+    }
+
+    fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
+        let (tokens, inputs) = layout.shape().dims2()?;
+        let Some((start, end)) = layout.contiguous_offsets().filter(|_| tokens > 0 && inputs == self.inputs)
+        else {
+            bail!("a layer that is {} wide was given {:?}", self.inputs, layout.shape());
+        };
+        let product = self.multiply(&storage.as_slice()?[start..end], best_kernel());
+        Ok((CpuStorage::F32(product), (tokens, self.outputs).into()))
+    }
+}
+
+/// Whole numbers up to `limit` in size, and the scale that turns them back into `values`.
+fn quantise(values: &[f32; BLOCK], limit: f32) -> ([[i16; 2]; BLOCK / 2], f32) {
+    // The bits of non-negative floats sort as the floats do, and integers vectorise where `f32::max` does not.
+    let largest = f32::from_bits(values.iter().map(|value| value.abs().to_bits()).fold(0, u32::max));
+    let factor = if largest > 1e-30 { limit / largest } else { 0.0 };
+    // Adding 1.5 × 2²³ leaves the nearest whole number in the low bits, with no call to `round`.
+    let whole = values.map(|value| (value * factor + 12_582_912.0).to_bits() as i16);
+    (bytemuck::cast(whole), largest / limit)
+}
+
+/// Adds one panel's product with each token's inputs to that token's sums.
+type Kernel = fn(panel: &[Weights], inputs: &[Inputs], sums: &mut [[f32; PANEL]]);
+
+fn best_kernel() -> Kernel {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(kernel) = avx2::detect() {
+        return kernel;
+    }
+    portable
+}
+
+fn portable(panel: &[Weights], inputs: &[Inputs], sums: &mut [[f32; PANEL]]) {
+    for (token, sums) in inputs.chunks(panel.len()).zip(sums) {
+        for (weights, inputs) in panel.iter().zip(token) {
+            let mut whole = [0_i32; PANEL];
+            for (lanes, [a, b]) in weights.pairs.iter().zip(inputs.pairs) {
+                for (sum, &[x, y]) in whole.iter_mut().zip(lanes) {
+                    *sum += i32::from(x) * i32::from(a) + i32::from(y) * i32::from(b);
+                }
+            }
+            for lane in 0..PANEL {
+                sums[lane] += whole[lane] as f32 * (weights.scales[lane] * inputs.scale);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Device;
+
+    use super::*;
+
+    #[test]
+    fn every_kernel_agrees_with_the_exact_product() -> Result<()> {
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut random = |count: usize| (0..count).map(|_| rng.f32() - 0.5).collect::<Vec<_>>();
+        let (outputs, inputs) = (37, 192);
+        let matrix = Tensor::from_vec(random(outputs * inputs), (outputs, inputs), &Device::Cpu)?;
+        let linear = Linear::new(&matrix)?;
+        for tokens in 1..=13 {
+            let x = random(tokens * inputs);
+            let exact = Tensor::from_slice(&x, (tokens, inputs), &Device::Cpu)?.matmul(&matrix.t()?)?;
+            let exact: Vec<f32> = exact.flatten_all()?.to_vec1()?;
+            for kernel in [portable, best_kernel()] {
+                let product = linear.multiply(&x, kernel);
+                assert_eq!(product.len(), exact.len());
+                let worst = product.iter().zip(&exact).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+                assert!(worst < 0.025, "{tokens} tokens: off by {worst}");
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_largest_values_do_not_overflow() -> Result<()> {
+        let linear = Linear::new(&Tensor::full(-2.0_f32, (1, 128), &Device::Cpu)?)?;
+        assert!((linear.multiply(&[-1000.0; 128], best_kernel())[0] - 256_000.0).abs() < 1.0);
+        assert_eq!(linear.multiply(&[0.0; 128], best_kernel()), [0.0]);
+        Ok(())
+    }
+}
