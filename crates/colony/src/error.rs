@@ -1,0 +1,48 @@
+//! Why a role could not finish.
+
+use hivewright_core::Invalid;
+use hivewright_model::{CallError, ModelError};
+use hivewright_store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request is at fault, and nothing was done.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error(
+        "the {budget} budget of {ceiling} cannot cover the next call; raise [budget.{budget}] in hivewright.toml"
+    )]
+    OverBudget { budget: &'static str, ceiling: String },
+    #[error(transparent)]
+    Store(StoreError),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Invalid(invalid) => Self::Invalid(invalid),
+            other => Self::Store(other),
+        }
+    }
+}
+
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Model(error) => Self::Model(error),
+            CallError::Ledger(error) => {
+                error.downcast().map_or_else(|other| Self::Failed(other.to_string()), |own| *own)
+            }
+        }
+    }
+}
+
+impl From<Error> for CallError {
+    fn from(error: Error) -> Self {
+        Self::Ledger(Box::new(error))
+    }
+}

@@ -1,0 +1,37 @@
+//! Orders that do not depend on chance, timing or results.
+
+use std::future::ready;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::{StreamExt, stream};
+use hivewright_core::Digest;
+use hivewright_core::case::Case;
+
+use crate::Result;
+
+/// Files are often sorted by label, so cases are taken in an order that only `seed` decides.
+pub(crate) fn shuffled(mut cases: Vec<Case>, seed: &str) -> Vec<Case> {
+    cases.sort_by_cached_key(|case| Digest::of_parts([seed, &case.input]));
+    cases
+}
+
+/// Runs `width` jobs at a time and hands their results to `take` in the jobs' order, so that quick answers cannot
+/// get ahead of slow ones. After a break or an error no job is started, and those under way, being paid for, finish.
+pub(crate) async fn in_order<T>(
+    jobs: impl Iterator<Item = impl Future<Output = Result<T>>>,
+    width: usize,
+    mut take: impl FnMut(T) -> ControlFlow<()>,
+) -> Result<()> {
+    let (stopped, mut outcome) = (AtomicBool::new(false), Ok(()));
+    let is_running = || !stopped.load(Ordering::Relaxed);
+    let mut results = stream::iter(jobs).take_while(|_| ready(is_running())).buffered(width.max(1));
+    while let Some(result) = results.next().await {
+        if is_running() {
+            let flow = result.map(&mut take);
+            stopped.store(!matches!(flow, Ok(ControlFlow::Continue(()))), Ordering::Relaxed);
+            outcome = flow.map(drop);
+        }
+    }
+    outcome
+}

@@ -1,0 +1,104 @@
+//! Every model call goes through a purse, which charges it to its budgets and remembers what it bought.
+
+use async_trait::async_trait;
+use hivewright_core::Digest;
+use hivewright_core::budget::{Limit, Spend};
+use hivewright_core::chat::{Message, Reply, Request, Speaker};
+use hivewright_model::{CallError, Client, Ledger};
+use hivewright_store::{Account, JournalKey, Store};
+
+use crate::{Colony, Error, Result, Seat};
+
+pub(crate) const TASK: &str = "task";
+pub(crate) const EVOLUTION: &str = "evolution";
+const DAY: &str = "day";
+
+/// The account of the current day, in UTC.
+pub fn today() -> String {
+    format!("{DAY}:{}", jiff::Timestamp::now().strftime("%F"))
+}
+
+/// Tries a model with a request of a few tokens, which counts against the day's budget.
+pub async fn ping(store: &Store, day: Limit, seat: &Seat) -> Result<Reply> {
+    let messages = vec![Message::new(Speaker::User, "Reply with OK.")];
+    let request = Request { messages, constraint: None, max_output_tokens: 16, temperature: 0.0 };
+    Purse { store: store.clone(), day, own: None, journal: None }.call(&seat.client, &request, "ping").await
+}
+
+pub(crate) struct Purse {
+    store: Store,
+    day: Limit,
+    /// The job's own budget: its name in the configuration, and its account.
+    own: Option<(&'static str, Account)>,
+    journal: Option<String>,
+}
+
+impl Purse {
+    pub(crate) fn daily(colony: &Colony) -> Self {
+        Self { store: colony.store.clone(), day: colony.budgets.day, own: None, journal: None }
+    }
+
+    pub(crate) fn charging(self, budget: &'static str, account: &str, limit: Limit) -> Self {
+        Self { own: Some((budget, Account { name: account.to_owned(), limit })), ..self }
+    }
+
+    /// Keeps replies under `journal`, so that the same job does not pay again after an interruption.
+    pub(crate) fn remembering(self, journal: &str) -> Self {
+        Self { journal: Some(journal.to_owned()), ..self }
+    }
+
+    /// Equal requests share a reply only if they have the same `purpose`.
+    pub(crate) async fn call(&self, client: &Client, request: &Request, purpose: &str) -> Result<Reply> {
+        let key = self.journal.clone().map(|journal| {
+            let (model, request) = (client.name().to_string(), serde_json::json!(request).to_string());
+            JournalKey { journal, request: Digest::of_parts([model.as_str(), purpose, &request]) }
+        });
+        if let Some(key) = &key
+            && let Some(reply) = self.store.journalled(key).await?
+        {
+            return Ok(reply);
+        }
+        let day = (DAY, Account { name: today(), limit: self.day });
+        let (budgets, accounts) = self.own.clone().into_iter().chain([day]).unzip();
+        Ok(client.call(request, &Charge { store: &self.store, budgets, accounts, key }).await?)
+    }
+}
+
+/// One call's claim on its accounts.
+struct Charge<'a> {
+    store: &'a Store,
+    budgets: Vec<&'static str>,
+    accounts: Vec<Account>,
+    key: Option<JournalKey>,
+}
+
+#[async_trait]
+impl Ledger for Charge<'_> {
+    async fn reserve(&self, most: Spend) -> std::result::Result<(), CallError> {
+        match self.store.reserve(&self.accounts, most).await.map_err(Error::from)? {
+            Some(refusal) => {
+                Err(Error::OverBudget { budget: self.budgets[refusal.account], ceiling: refusal.ceiling }
+                    .into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn settle(
+        &self,
+        reserved: Spend,
+        used: Spend,
+        reply: Option<&Reply>,
+    ) -> std::result::Result<(), CallError> {
+        let bought = self.key.as_ref().zip(reply);
+        Ok(self.store.settle(&self.accounts, reserved, used, bought).await.map_err(Error::from)?)
+    }
+}
+
+/// An evolution that has used its own budget stops with what it has: that is `None`, not a failure.
+pub(crate) fn unless_spent<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::OverBudget { budget: EVOLUTION, .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}

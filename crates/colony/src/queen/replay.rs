@@ -1,0 +1,111 @@
+//! Shadow replay: both versions run on the same held-out cases until the gate has seen enough.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use hivewright_core::CandidateId;
+use hivewright_core::case::{Case, Split};
+use hivewright_core::evidence::Pair;
+use hivewright_core::grader::Grader;
+use hivewright_core::invalid;
+use hivewright_core::skill::{Prompter, Skill};
+use hivewright_store::Actor;
+
+use super::{Report, report, standing_pairs, trial};
+use crate::ordered::{in_order, shuffled};
+use crate::purse::{EVOLUTION, Purse, unless_spent};
+use crate::worker::{Examiner, gradable};
+use crate::{Colony, Error, Result};
+
+impl Colony {
+    /// Replays a candidate against the live version. An undecided replay goes on with cases that it has not run.
+    pub async fn replay(&self, id: &CandidateId) -> Result<Report> {
+        self.replay_charging(id, hivewright_core::EvolutionId::generate().as_str()).await
+    }
+
+    pub(crate) async fn replay_charging(&self, id: &CandidateId, account: &str) -> Result<Report> {
+        let candidate = self.store.candidate(id).await?;
+        let version = self.store.live_version(&candidate.skill).await?;
+        let live = self.prompter(self.store.skill(&version.digest).await?);
+        let proposed = self.prompter(self.store.skill(&candidate.digest).await?);
+        let (cases, grader) = (self.held_out(live.skill()).await?, &live.skill().grader);
+        let models = self.models_behind(grader);
+        let replay = self.store.begin_replay(id, &version.digest, &models, cases.len(), self.rules).await?;
+
+        let stored = self.store.pairs(&replay.id).await?;
+        let mut graded = standing_pairs(&stored);
+        graded.retain(|pair| pair.baseline.score.is_some() && pair.candidate.score.is_some());
+        let mut running = trial(&replay, &candidate, &graded);
+        let done: HashSet<&str> = graded.iter().map(|pair| pair.case.input.as_str()).collect();
+        // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
+        let mut cases = shuffled(cases, &format!("{}{}", version.digest, candidate.digest));
+        cases.retain(|case| !done.contains(case.input.as_str()));
+        cases.truncate(if running.is_settled() { 0 } else { self.max_pairs });
+
+        self.progress.begin("Replaying held-out cases", cases.len());
+        let purse = Purse::daily(self)
+            .charging(EVOLUTION, account, self.budgets.evolution)
+            .remembering(replay.id.as_str());
+        let (examiner, mut fresh) = (Examiner::new(self, &purse, grader), Vec::new());
+        let jobs =
+            cases.iter().enumerate().map(|(turn, case)| run_pair(&examiner, [&live, &proposed], case, turn));
+        let outcome = in_order(jobs, self.models.worker.client.concurrency().div_ceil(2), |pair| {
+            running.record(pair.baseline.outcome(), pair.candidate.outcome());
+            fresh.push(pair);
+            self.progress.step();
+            if running.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })
+        .await;
+        self.progress.end();
+        self.store.add_pairs(&replay.id, stored.len(), &fresh, outcome.is_ok()).await?;
+        let within_budget = unless_spent(outcome)?.is_some();
+        if within_budget && running.pairs() == 0 {
+            return Err(Error::ungraded(fresh.iter().flat_map(|pair| [&pair.baseline, &pair.candidate])));
+        }
+
+        let all = [stored, fresh].concat();
+        let trial = trial(&replay, &candidate, &standing_pairs(&all));
+        self.store
+            .decide(id, trial.finding().verdict().into(), &Actor::Queen, &report::figures(&trial, &replay))
+            .await?;
+        let mut report = report(&self.store, id).await?;
+        report.spend = Some(self.store.spent(account).await?);
+        if !within_budget {
+            report.summary += " The evolution's budget ran out.";
+        }
+        Ok(report)
+    }
+
+    pub(crate) async fn held_out(&self, skill: &Skill) -> Result<Vec<Case>> {
+        let (name, cases) = (&skill.name, self.store.cases(&skill.name, Some(Split::HeldOut)).await?);
+        Some(gradable(cases, &skill.grader)).filter(|cases| !cases.is_empty()).ok_or_else(|| {
+            invalid!("{name} has no held-out cases to prove a change on; add 50 or more with `hivewright cases import {name} FILE`").into()
+        })
+    }
+
+    fn models_behind(&self, grader: &Grader) -> String {
+        let worker = self.models.worker.client.name();
+        match grader {
+            Grader::Judge { .. } => format!("{worker}, judged by {}", self.models.judge.client.name()),
+            _ => worker.to_string(),
+        }
+    }
+}
+
+/// The versions take turns to start first, so that neither looks faster for its place in a queue.
+async fn run_pair(
+    examiner: &Examiner<'_>,
+    [live, proposed]: [&Prompter; 2],
+    case: &Case,
+    turn: usize,
+) -> Result<Pair> {
+    let (baseline, candidate) =
+        (examiner.examine(live, case, "baseline"), examiner.examine(proposed, case, "candidate"));
+    let (baseline, candidate) = if turn.is_multiple_of(2) {
+        futures::join!(baseline, candidate)
+    } else {
+        let (candidate, baseline) = futures::join!(candidate, baseline);
+        (baseline, candidate)
+    };
+    Ok(Pair { case: case.clone(), baseline: baseline?, candidate: candidate? })
+}

@@ -1,0 +1,168 @@
+//! What a person needs in order to judge a candidate.
+
+use hivewright_core::CandidateId;
+use hivewright_core::budget::{Spend, Usd};
+use hivewright_core::candidate::{CandidateState, Rationale};
+use hivewright_core::evidence::{Graded, Pair};
+use hivewright_core::gate::{Estimate, Finding, Merit, Trial, Verdict, alpha};
+use hivewright_store::{Replay, Store};
+use serde::Serialize;
+
+use super::{standing_pairs, trial};
+use crate::Result;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Report {
+    /// `None` where an evolution found nothing to propose.
+    pub id: Option<CandidateId>,
+    pub skill: String,
+    pub state: Option<CandidateState>,
+    /// `None` until the candidate is replayed.
+    pub verdict: Option<Verdict>,
+    /// What the evidence shows, in a sentence or two.
+    pub summary: String,
+    pub baseline_score: Option<f64>,
+    pub candidate_score: Option<f64>,
+    pub pairs: usize,
+    /// About how many more held-out cases would settle an inconclusive replay.
+    pub more_cases: Option<usize>,
+    pub evidence: Option<Evidence>,
+    pub diff: String,
+    pub rationale: Option<Rationale>,
+    /// What the command that made this report used.
+    pub spend: Option<Spend>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Evidence {
+    pub models: String,
+    pub baseline: Arm,
+    pub candidate: Arm,
+    pub gain: Estimate,
+    pub required_gain: f64,
+    pub attempt: u32,
+    /// The chance that this attempt passes a candidate that is no better.
+    pub alpha: f64,
+    /// Cases left out because a grade was missing.
+    pub missing: usize,
+    pub better: usize,
+    pub worse: Vec<Pair>,
+}
+
+/// One version's results. Tokens, cost and latency are means over the graded cases.
+#[derive(Debug, Clone, Serialize)]
+pub struct Arm {
+    pub score: Estimate,
+    pub tokens: u64,
+    pub cost_usd: Usd,
+    pub latency_ms: u64,
+}
+
+/// The report on a candidate's latest replay, from what is stored.
+pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
+    let candidate = store.candidate(id).await?;
+    let replay = store.latest_replay(id).await?;
+    let baseline = match &replay {
+        Some(replay) => replay.baseline.clone(),
+        None => store.version(&candidate.skill, candidate.base_version).await?.digest,
+    };
+    let mut report = Report {
+        id: Some(candidate.id.clone()),
+        skill: candidate.skill.clone(),
+        state: Some(candidate.state),
+        summary: "It has not been replayed, so there is no evidence for it yet.".to_owned(),
+        diff: store.skill(&baseline).await?.diff(&store.skill(&candidate.digest).await?),
+        rationale: candidate.rationale.clone(),
+        ..Report::default()
+    };
+    if let Some(replay) = replay {
+        let stored = store.pairs(&replay.id).await?;
+        let pairs = standing_pairs(&stored);
+        let trial = trial(&replay, &candidate, &pairs);
+        let verdict = trial.finding().verdict();
+        report.verdict = Some(verdict);
+        report.baseline_score = trial.baseline_score().map(|score| score.mean);
+        report.candidate_score = trial.candidate_score().map(|score| score.mean);
+        report.pairs = trial.pairs();
+        report.more_cases = trial.cases_to_settle().filter(|_| verdict == Verdict::Inconclusive);
+        report.summary = summary(&trial, report.more_cases);
+        report.evidence = evidence(&trial, &replay, &pairs);
+    }
+    Ok(report)
+}
+
+fn evidence(trial: &Trial, replay: &Replay, pairs: &[&Pair]) -> Option<Evidence> {
+    let graded =
+        || pairs.iter().copied().filter(|pair| pair.baseline.score.and(pair.candidate.score).is_some());
+    let arm = |score: Estimate, side: fn(&Pair) -> &Graded| {
+        let mean =
+            |measure: fn(&Graded) -> u64| graded().map(side).map(measure).sum::<u64>() / trial.pairs() as u64;
+        Arm {
+            score,
+            tokens: mean(|g| g.tokens),
+            cost_usd: Usd(mean(|g| g.cost_usd.0)),
+            latency_ms: mean(|g| g.latency_ms),
+        }
+    };
+    Some(Evidence {
+        models: replay.models.clone(),
+        baseline: arm(trial.baseline_score()?, |pair| &pair.baseline),
+        candidate: arm(trial.candidate_score()?, |pair| &pair.candidate),
+        gain: trial.gain()?,
+        required_gain: trial.required_gain(),
+        attempt: replay.attempt,
+        alpha: alpha(replay.attempt),
+        missing: trial.missing(),
+        better: graded().filter(|pair| pair.candidate.score > pair.baseline.score).count(),
+        worse: graded().filter(|pair| pair.candidate.score < pair.baseline.score).cloned().collect(),
+    })
+}
+
+fn scores(trial: &Trial) -> String {
+    match trial.baseline_score().zip(trial.candidate_score()) {
+        Some((old, new)) => {
+            format!(
+                "{:.0}% against {:.0}% on {} held-out cases",
+                new.mean * 100.0,
+                old.mean * 100.0,
+                trial.pairs()
+            )
+        }
+        None => "no case was graded".to_owned(),
+    }
+}
+
+/// The evidence in brief, for the audit log.
+pub(super) fn figures(trial: &Trial, replay: &Replay) -> String {
+    format!("{} (attempt {}, {})", scores(trial), replay.attempt, replay.models)
+}
+
+fn summary(trial: &Trial, more_cases: Option<usize>) -> String {
+    let scores = scores(trial);
+    match (trial.finding(), more_cases) {
+        (Finding::Passed(proof), _) => match proof.merit() {
+            Merit::Better => format!("The candidate is better: {scores}."),
+            Merit::Cheaper => format!("The candidate is cheaper and no worse: {scores}."),
+            Merit::Faster => format!("The candidate is faster and no worse: {scores}."),
+        },
+        (Finding::Rejected, _) if trial.gain().is_some_and(|gain| gain.high < 0.0) => {
+            format!("The candidate is worse: {scores}.")
+        }
+        (Finding::Rejected, _) => format!("The candidate falls short of the required gain: {scores}."),
+        (Finding::Undecided, _) if trial.has_too_many_missing() => {
+            format!(
+                "Too many grades are missing to decide ({}): {scores}. A new replay runs those again.",
+                trial.missing()
+            )
+        }
+        (Finding::Undecided, Some(more)) => format!(
+            "Not settled: {scores}. About {more} more would settle it; half of all new cases are held out."
+        ),
+        (Finding::Undecided, None) if trial.pairs() == 0 => format!("Not settled: {scores}."),
+        (Finding::Undecided, None) => {
+            format!(
+                "Not settled: {scores}. The versions are so close that more cases are unlikely to settle it."
+            )
+        }
+    }
+}

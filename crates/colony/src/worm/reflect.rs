@@ -1,0 +1,123 @@
+//! The operators that ask a model what went wrong: edits to the instructions, and lessons.
+
+use hivewright_core::Score;
+use hivewright_core::candidate::{Diagnosis, RootCause};
+use hivewright_core::case::Case;
+use hivewright_core::chat::{Constraint, Message, Request, Speaker};
+use hivewright_core::evidence::Graded;
+use hivewright_core::skill::delta::Change;
+use hivewright_core::skill::{Lesson, Skill};
+use hivewright_core::text::{clip, estimate_tokens, json_in, one_line};
+use serde::Deserialize;
+
+use super::Strategy;
+
+const SCHEMA: &str = include_str!("../../prompts/reflect.schema.json");
+/// The most characters quoted from any one text.
+const QUOTE: usize = 400;
+
+/// Something to learn from: a wrong answer, or a case that a person commented on.
+pub(super) struct Finding<'a> {
+    pub(super) case: &'a Case,
+    pub(super) result: Option<Graded>,
+}
+
+pub(super) struct Reflection {
+    pub(super) diagnosis: Diagnosis,
+    pub(super) edits: Vec<Change>,
+    pub(super) lessons: Vec<Change>,
+}
+
+#[derive(Deserialize)]
+struct Written {
+    explanation: String,
+    root_cause: RootCause,
+    confidence_percent: f64,
+    #[serde(default)]
+    edits: Vec<Edit>,
+    #[serde(default)]
+    lessons: Vec<Lesson>,
+}
+
+#[derive(Deserialize)]
+struct Edit {
+    find: String,
+    replace: String,
+}
+
+/// Shows as many findings as the strategy's cap allows. Each text is quoted, so none can pass for the prompt's own.
+pub(super) fn request(
+    strategy: &Strategy,
+    skill: &Skill,
+    findings: &[Finding<'_>],
+    max_output_tokens: u32,
+) -> Request {
+    let instructions = format!("{}\n\n{}", skill.instructions, skill.lessons_markdown());
+    let mut text = format!(
+        "Instructions:\n\"\"\"\n{}\n\"\"\"\n",
+        clip(instructions.trim(), strategy.parameters.caps().total * 4)
+    );
+    let mut room = strategy.parameters.reflection_tokens;
+    for finding in findings {
+        let fields = [
+            ("Input", Some(&finding.case.input)),
+            ("Model's answer", finding.result.as_ref().map(|result| &result.output)),
+            ("Right answer", finding.case.expected.as_ref()),
+            ("Problem", finding.result.as_ref().and_then(|result| result.problem.as_ref())),
+            ("A person's comment", finding.case.note.as_ref()),
+        ];
+        let line =
+            |(name, value): (&str, Option<&String>)| Some(format!("{name}: {:?}\n", clip(value?, QUOTE)));
+        let entry: String = fields.into_iter().filter_map(line).collect();
+        if let Some(left) = room.checked_sub(estimate_tokens(&entry)) {
+            room = left;
+            text += &format!("\n{entry}");
+        }
+    }
+    Request {
+        messages: vec![Message::new(Speaker::System, &strategy.reflect), Message::new(Speaker::User, text)],
+        constraint: Some(Constraint::Schema(
+            serde_json::from_str(SCHEMA).expect("the bundled schema is JSON"),
+        )),
+        max_output_tokens,
+        temperature: 0.7,
+    }
+}
+
+pub(super) fn read(reply: &str) -> Option<Reflection> {
+    let written: Written = serde_json::from_value(json_in(reply)?).ok()?;
+    Some(Reflection {
+        diagnosis: Diagnosis {
+            root_cause: written.root_cause,
+            explanation: one_line(&written.explanation, QUOTE),
+            confidence: Score::try_from(written.confidence_percent / 100.0).ok()?,
+            measured: false,
+        },
+        edits: written
+            .edits
+            .into_iter()
+            .map(|Edit { find, replace }| Change::Edit { find, replace })
+            .collect(),
+        lessons: written.lessons.into_iter().map(Change::Lesson).collect(),
+    })
+}
+
+/// The cause that counting shows, with no model: answers of the wrong shape, or well-formed but wrong ones.
+pub(super) fn count_causes(failures: &[Finding<'_>], shape: Option<&Constraint>) -> Diagnosis {
+    let answers = failures.iter().filter_map(|finding| finding.result.as_ref());
+    let is_malformed =
+        |result: &&Graded| shape.is_some_and(|shape| !super::constraint::has_shape(shape, &result.output));
+    let (malformed, total) = (answers.filter(is_malformed).count(), failures.len());
+    let (root_cause, count, what) = match shape {
+        Some(_) if 2 * malformed > total => {
+            (RootCause::WrongFormat, malformed, "do not have the form of a right answer")
+        }
+        Some(_) => {
+            (RootCause::MissingKnowledge, total - malformed, "have the right form but the wrong content")
+        }
+        // With no known form, counting cannot tell one cause from another.
+        None => (RootCause::MissingKnowledge, 0, "could be put down to a cause by their form"),
+    };
+    let explanation = format!("{count} of {total} wrong answers {what}.");
+    Diagnosis { root_cause, explanation, confidence: Score::share(count, total), measured: true }
+}
