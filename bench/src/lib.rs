@@ -1,0 +1,41 @@
+//! Driving the `hivewright` binary as a user would.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+/// An empty state folder, which is also the working folder, so that no settings file applies.
+pub struct Installation {
+    folder: tempfile::TempDir,
+    binary: PathBuf,
+}
+
+impl Installation {
+    /// Uses the `hivewright` that was built beside this benchmark.
+    pub fn new() -> Result<Self> {
+        Ok(Self {
+            folder: tempfile::tempdir()?,
+            binary: std::env::current_exe()?.with_file_name("hivewright"),
+        })
+    }
+
+    pub fn write(&self, path: &str, text: &str) -> Result<()> {
+        let path = self.folder.path().join(path);
+        std::fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
+        Ok(std::fs::write(path, text)?)
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Result<Value> {
+        let mut command = Command::new(&self.binary);
+        command
+            .args(arguments)
+            .arg("--json")
+            .current_dir(&self.folder)
+            .env("HIVEWRIGHT_HOME", self.folder.path());
+        let output = command.env_remove("HIVEWRIGHT_DATABASE_URL").stderr(Stdio::inherit()).output()?;
+        ensure!(output.status.success(), "hivewright {} failed", arguments.join(" "));
+        serde_json::from_slice(&output.stdout).context("hivewright printed no JSON")
+    }
+}

@@ -1,0 +1,132 @@
+//! `evolve` and `candidate`.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use clap::{Args, Subcommand};
+use hivewright_colony::queen::{self, Report};
+use hivewright_colony::{Colony, Error};
+use hivewright_core::CandidateId;
+use hivewright_core::candidate::CandidateState;
+use hivewright_core::text::word;
+use hivewright_store::Candidate;
+use serde_json::json;
+
+use super::screen::{local_time, table};
+use super::{Context, Output, Result, report};
+
+#[derive(Args)]
+pub(super) struct Evolve {
+    skill: String,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+#[derive(Args)]
+pub(super) struct Limits {
+    /// The most model calls to make, retries included [default: 3000]
+    #[arg(long, value_name = "N")]
+    max_calls: Option<NonZeroU64>,
+    /// The most held-out cases to replay [default: 200]
+    #[arg(long, value_name = "N")]
+    max_pairs: Option<NonZeroUsize>,
+}
+
+impl Limits {
+    fn colony(&self, context: &Context) -> Result<Colony> {
+        let mut colony = context.colony()?;
+        colony.budgets.evolution.calls =
+            self.max_calls.map(NonZeroU64::get).or(colony.budgets.evolution.calls);
+        colony.max_pairs = self.max_pairs.map_or(colony.max_pairs, NonZeroUsize::get);
+        Ok(colony)
+    }
+}
+
+impl Evolve {
+    pub(super) async fn run(self, context: &Context) -> Result<Output> {
+        reported(self.limits.colony(context)?.evolve(&self.skill).await)
+    }
+}
+
+fn reported(result: Result<Report>) -> Result<Output> {
+    match result {
+        Ok(report) => {
+            Ok(Output::new(&report, format!("{}\n{}", report::describe(&report), report::next_step(&report))))
+        }
+        Err(error @ (Error::Model(_) | Error::OverBudget { .. })) => Err(Error::Failed(format!(
+            "{error}\nRun the same command to go on; finished calls are not paid for again."
+        ))),
+        Err(error) => Err(error),
+    }
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// List the latest candidates
+    List {
+        /// Only this skill's
+        #[arg(long, value_name = "NAME")]
+        skill: Option<String>,
+        #[arg(long, default_value_t = 50)]
+        limit: u32,
+    },
+    /// Show a candidate's diff and evidence
+    Show { id: String },
+    /// Run a candidate beside the live version on held-out cases
+    Replay {
+        id: String,
+        #[command(flatten)]
+        limits: Limits,
+    },
+    /// Approve a validated candidate and make it live
+    Promote {
+        id: String,
+        /// Promote it without proof, for this reason; the version is marked unproven
+        #[arg(long = "override", value_name = "REASON")]
+        override_reason: Option<String>,
+    },
+    /// Turn a candidate down; Worm will not propose it again
+    Reject {
+        id: String,
+        /// Why, for the audit log
+        #[arg(long, default_value = "no reason given", hide_default_value = true)]
+        reason: String,
+    },
+}
+
+impl Command {
+    pub(super) async fn run(self, context: &Context) -> Result<Output> {
+        let store = &context.store;
+        match self {
+            Self::List { skill, limit } => {
+                let candidates = store.candidates(skill.as_deref(), limit).await?;
+                let row = |candidate: &Candidate| {
+                    let base = format!("{} v{}", candidate.skill, candidate.base_version);
+                    let (id, author) = (candidate.id.to_string(), candidate.author.clone());
+                    [id, local_time(candidate.created_at), word(&candidate.state), base, author]
+                };
+                let empty = "No candidates yet. `hivewright evolve SKILL` looks for one.";
+                let text =
+                    table(["id", "proposed", "state", "follows", "by"], candidates.iter().map(row), empty);
+                Ok(Output::new(&candidates, text))
+            }
+            Self::Show { id } => reported(queen::report(store, &id.into()).await),
+            Self::Replay { id, limits } => reported(limits.colony(context)?.replay(&id.into()).await),
+            Self::Promote { id, override_reason } => {
+                let id = CandidateId::from(id);
+                let live = queen::promote(store, &id, override_reason.as_deref(), &context.person).await?;
+                let (name, version, standing) = (&live.name, live.version, live.standing);
+                let json = json!({ "id": id, "state": CandidateState::Promoted, "skill": name, "version": version, "standing": standing });
+                let text = format!(
+                    "{name} version {version} is live, {}. To undo: hivewright skill rollback {name}",
+                    word(&standing)
+                );
+                Ok(Output::new(json, text))
+            }
+            Self::Reject { id, reason } => {
+                let id = CandidateId::from(id);
+                store.decide(&id, CandidateState::Rejected, &context.person, &reason).await?;
+                Ok(Output::new(store.candidate(&id).await?, format!("{id} is rejected.")))
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The command line. Each command returns its result in two forms, and this module prints one of them.
+
+mod audit;
+mod candidate;
+mod cases;
+mod demo;
+mod doctor;
+mod report;
+mod screen;
+mod skill;
+mod task;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use hivewright_colony::{Colony, Error};
+use hivewright_store::{Actor, Store};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use self::screen::Screen;
+use crate::config::{Config, Flags, variable};
+
+type Result<T> = std::result::Result<T, Error>;
+
+const FAILED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+
+/// Runs LLM skills, improves them from feedback, and proves each improvement before it ships.
+#[derive(Parser)]
+#[command(name = "hivewright", version, after_help = "New here? Run `hivewright demo`.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    flags: Flags,
+    /// Print one JSON value, also when the work fails
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Improve a bundled support-triage skill, prove the gain and promote it
+    Demo,
+    /// Run a skill on one input
+    Run(task::Run),
+    /// List, show and cancel tasks
+    #[command(subcommand)]
+    Task(task::Command),
+    /// Rate or correct a task's answer, which makes it a case
+    Feedback(task::Rate),
+    /// Add, inspect, export and roll back skills
+    #[command(subcommand)]
+    Skill(skill::Command),
+    /// Import and list a skill's cases
+    #[command(subcommand)]
+    Cases(cases::Command),
+    /// Score a skill's live version
+    Eval(cases::Eval),
+    /// Search for a better version and test it on held-out cases
+    Evolve(candidate::Evolve),
+    /// Inspect, replay, promote and reject proposed versions
+    #[command(subcommand)]
+    Candidate(candidate::Command),
+    /// Show who changed what and why
+    Audit(audit::Arguments),
+    /// Check the settings, the store and the models
+    Doctor(doctor::Arguments),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// What a command has to say.
+struct Output {
+    json: Value,
+    text: String,
+    /// The work was done but failed, for this reason.
+    failure: Option<String>,
+}
+
+impl Output {
+    fn new(value: impl Serialize, text: impl Into<String>) -> Self {
+        Self { json: json!(value), text: text.into(), failure: None }
+    }
+
+    fn failing(self, failure: Option<String>) -> Self {
+        Self { failure, ..self }
+    }
+}
+
+/// What every command works with.
+struct Context {
+    config: Config,
+    store: Store,
+    screen: Arc<Screen>,
+    person: Actor,
+}
+
+impl Context {
+    fn colony(&self) -> Result<Colony> {
+        Ok(self.config.colony(self.store.clone(), self.screen.clone(), self.screen.bars())?)
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let Arguments { command, flags, json } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+                screen::print_json(&json!({ "error": error.render().to_string().trim() }));
+            }
+            error.exit()
+        }
+    };
+    let screen = Screen::start();
+    let result = tokio::runtime::Runtime::new().map_err(|error| Error::Failed(error.to_string())).and_then(
+        |runtime| {
+            let result = runtime.block_on(execute(command, flags, screen.clone()));
+            // A cancelled call may still be loading the built-in model, and there is no reason to wait for it.
+            runtime.shutdown_background();
+            result
+        },
+    );
+    hivewright_colony::Progress::end(&*screen);
+    let (output, code) = match result {
+        Ok(output) => (output, FAILED),
+        Err(error) => {
+            let code = if matches!(error, Error::Invalid(_)) { BAD_INPUT } else { FAILED };
+            (Output::new(json!({ "error": error.to_string() }), "").failing(Some(error.to_string())), code)
+        }
+    };
+    if json {
+        screen::print_json(&output.json);
+    } else {
+        screen::print_text(&output.text);
+    }
+    output.failure.map_or(ExitCode::SUCCESS, |failure| {
+        tracing::error!("{failure}");
+        ExitCode::from(code)
+    })
+}
+
+async fn execute(command: Command, flags: Flags, screen: Arc<Screen>) -> Result<Output> {
+    if let Command::Completions { shell } = command {
+        return Ok(completions(shell));
+    }
+    let config = Config::load(flags)?;
+    let name = ["HIVEWRIGHT_ACTOR", "USER", "LOGNAME", "USERNAME"]
+        .into_iter()
+        .find_map(|name| variable(name).ok()?);
+    let person = Actor::Person(name.unwrap_or_else(|| "local".to_owned()));
+    let context = Context { store: config.open_store().await?, config, screen, person };
+    let result = match command {
+        Command::Demo => demo::run(&context).await,
+        Command::Run(arguments) => arguments.run(&context).await,
+        Command::Task(command) => command.run(&context).await,
+        Command::Feedback(arguments) => arguments.run(&context).await,
+        Command::Skill(command) => command.run(&context).await,
+        Command::Cases(command) => command.run(&context).await,
+        Command::Eval(arguments) => arguments.run(&context).await,
+        Command::Evolve(arguments) => arguments.run(&context).await,
+        Command::Candidate(command) => command.run(&context).await,
+        Command::Audit(arguments) => arguments.run(&context).await,
+        Command::Doctor(arguments) => arguments.run(&context).await,
+        Command::Completions { shell } => Ok(completions(shell)),
+    };
+    context.store.close().await;
+    result
+}
+
+fn completions(shell: clap_complete::Shell) -> Output {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "hivewright", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    Output::new(json!({ "shell": shell.to_string(), "script": script }), script.clone())
+}

@@ -1,0 +1,103 @@
+//! A candidate's report, as text.
+
+use hivewright_colony::queen::{Arm, Evidence, Report};
+use hivewright_core::candidate::{CandidateState, Rationale};
+use hivewright_core::evidence::Graded;
+use hivewright_core::text::{one_line, word};
+
+use super::screen::{percent, table};
+
+const WORSE_SHOWN: usize = 10;
+
+pub(super) fn describe(report: &Report) -> String {
+    let heading = match (&report.id, report.state) {
+        (Some(id), Some(state)) => {
+            format!("Candidate {id} for {}: {}", report.skill, word(&state).replace('_', " "))
+        }
+        _ => format!("No candidate for {}", report.skill),
+    };
+    let spend = report.spend.map(|spend| {
+        let cost = if spend.usd.0 > 0 { format!(", {}", spend.usd) } else { String::new() };
+        format!("Used {} model calls and {} tokens{cost}.", spend.calls, spend.tokens)
+    });
+    let sections = [
+        report.rationale.as_ref().map(rationale),
+        Some(report.diff.trim_end().to_owned()).filter(|diff| !diff.is_empty()),
+        report.evidence.as_ref().map(|found| evidence(found, report.pairs)),
+        Some(format!("{heading}\n{}", report.summary)),
+        spend,
+    ];
+    sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+pub(super) fn next_step(report: &Report) -> String {
+    match (&report.id, report.state) {
+        (Some(id), Some(CandidateState::Validated)) => format!("Next: hivewright candidate promote {id}"),
+        (Some(id), Some(CandidateState::Proposed)) => format!("Next: hivewright candidate replay {id}"),
+        (Some(id), Some(CandidateState::Inconclusive)) => {
+            format!(
+                "To go on with cases that it has not run, import more if need be, then: hivewright candidate replay {id}"
+            )
+        }
+        _ => String::new(),
+    }
+}
+
+/// A version's answer, or why it has none.
+pub(super) fn answer(result: &Graded) -> String {
+    match &result.problem {
+        Some(problem) if result.output.is_empty() || result.score.is_none() => {
+            format!("({})", one_line(problem, 60))
+        }
+        _ => one_line(&result.output, 30),
+    }
+}
+
+fn rationale(rationale: &Rationale) -> String {
+    let rows = rationale.tried.iter().map(|tried| {
+        let changes =
+            if tried.changes.is_empty() { "(no change)".to_owned() } else { tried.changes.join("; ") };
+        [percent(tried.search_score), tried.cases.to_string(), one_line(&changes, 90)]
+    });
+    let tried = table(["score", "cases", "what Worm tried on search cases, the best first"], rows, "");
+    format!("Root cause: {}\n\n{tried}", rationale.diagnosis.describe())
+}
+
+fn evidence(evidence: &Evidence, pairs: usize) -> String {
+    let row = |name: &str, arm: &Arm| {
+        let interval = format!("{} to {}", percent(arm.score.low), percent(arm.score.high));
+        let cost = if arm.cost_usd.0 > 0 { arm.cost_usd.to_string() } else { "-".to_owned() };
+        [
+            name.to_owned(),
+            percent(arm.score.mean),
+            interval,
+            arm.tokens.to_string(),
+            cost,
+            format!("{} ms", arm.latency_ms),
+        ]
+    };
+    let rows = [row("baseline", &evidence.baseline), row("candidate", &evidence.candidate)];
+    let arms = table(["held-out cases", "score", "95% interval", "tokens", "cost", "latency"], rows, "");
+    let Evidence { gain, better, worse, missing, attempt, models, .. } = evidence;
+    let [mean, low, high, required] =
+        [gain.mean, gain.low, gain.high, evidence.required_gain].map(|share| share * 100.0);
+    let mut text = format!(
+        "{arms}\n\nGain: {mean:+.0} points ({low:+.0} to {high:+.0}), where {required:+.1} is required. \
+         Of {pairs} cases, {better} got better and {} worse.\n\
+         Attempt {attempt} on these cases, with {models}: luck alone passes it at most {:.2}% of the time.",
+        worse.len(),
+        evidence.alpha * 100.0,
+    );
+    if *missing > 0 {
+        text += &format!("\n{missing} more cases have a missing grade, and count for neither version.");
+    }
+    let rows = worse
+        .iter()
+        .take(WORSE_SHOWN)
+        .map(|pair| [one_line(&pair.case.input, 56), answer(&pair.baseline), answer(&pair.candidate)]);
+    text += &format!("\n\n{}", table(["cases that got worse", "baseline", "candidate"], rows, ""));
+    if worse.len() > WORSE_SHOWN {
+        text += &format!("\n… and {} more; --json has them all", worse.len() - WORSE_SHOWN);
+    }
+    text.trim_end().to_owned()
+}

@@ -1,0 +1,136 @@
+//! The terminal: results on stdout; notes and progress bars on stderr.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, IsTerminal, Write as _};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use hivewright_colony::Progress;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::util::SubscriberInitExt;
+
+pub(super) struct Screen {
+    bars: MultiProgress,
+    stage: Mutex<Option<ProgressBar>>,
+}
+
+impl Screen {
+    /// Takes over logging, so that a note never tears a progress bar. Libraries' logs, which may quote requests and
+    /// their keys, are left out.
+    pub(super) fn start() -> Arc<Self> {
+        let bars = MultiProgress::new();
+        let notes = Notes(bars.clone()).with_filter(Targets::new().with_target("hivewright", Level::INFO));
+        drop(tracing_subscriber::registry().with(notes).try_init());
+        Arc::new(Self { bars, stage: Mutex::new(None) })
+    }
+
+    pub(super) fn bars(&self) -> &MultiProgress {
+        &self.bars
+    }
+
+    fn replace_stage(&self, next: Option<ProgressBar>) {
+        if let Some(last) =
+            std::mem::replace(&mut *self.stage.lock().unwrap_or_else(PoisonError::into_inner), next)
+        {
+            last.finish_and_clear();
+        }
+    }
+}
+
+impl Progress for Screen {
+    fn begin(&self, stage: &str, steps: usize) {
+        self.end();
+        if self.bars.is_hidden() {
+            return tracing::info!("{stage}…");
+        }
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, up to {eta} left");
+        let bar = ProgressBar::new(steps as u64).with_style(style.expect("the template is valid"));
+        let bar = self.bars.add(bar.with_message(stage.to_owned()));
+        bar.enable_steady_tick(Duration::from_millis(250));
+        self.replace_stage(Some(bar));
+    }
+
+    fn step(&self) {
+        self.stage.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|bar| bar.inc(1));
+    }
+
+    fn end(&self) {
+        self.replace_stage(None);
+    }
+}
+
+struct Notes(MultiProgress);
+
+impl<S: Subscriber> Layer<S> for Notes {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut line = String::from(match *event.metadata().level() {
+            Level::ERROR => "error: ",
+            Level::WARN => "warning: ",
+            _ => "",
+        });
+        event.record(&mut |_: &Field, value: &dyn fmt::Debug| write!(line, "{value:?}").unwrap_or_default());
+        self.0.suspend(|| drop(writeln!(io::stderr(), "{}", harmless(&line))));
+    }
+}
+
+/// Users' and models' text must not be able to move the cursor or retitle the window.
+fn harmless(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{FFFD}")
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub(super) fn print_text(text: &str) {
+    if !text.is_empty() {
+        let text = if io::stdout().is_terminal() { harmless(text) } else { text.to_owned() };
+        drop(writeln!(io::stdout(), "{}", text.trim_end()));
+    }
+}
+
+pub(super) fn print_json(value: &serde_json::Value) {
+    drop(writeln!(io::stdout(), "{value:#}"));
+}
+
+/// Columns as wide as their contents, or `empty` where there are no rows.
+pub(super) fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    empty: &str,
+) -> String {
+    let rows: Vec<[String; N]> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
+    if rows.len() == 1 {
+        return empty.to_owned();
+    }
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        row.iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn local_time(at: jiff::Timestamp) -> String {
+    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_do_not_reach_the_terminal() {
+        assert_eq!(harmless("a\u{1b}]0;title\u{7}\r\nb\tc"), "a\u{FFFD}]0;title\u{FFFD}\nb\tc");
+    }
+}

@@ -1,0 +1,235 @@
+//! `skill`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use hivewright_colony::queen;
+use hivewright_core::invalid;
+use hivewright_core::skill::{Skill, folder};
+use hivewright_core::text::{one_line, word};
+use hivewright_store::{Store, Version};
+use serde_json::json;
+
+use super::screen::{local_time, table};
+use super::{Context, Output, Result};
+use crate::files;
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Make a skill from a prompt, or a folder to write one in
+    New(New),
+    /// Add a folder in the Agent Skills format as version 1
+    Add { dir: PathBuf },
+    /// List the skills
+    List,
+    /// Show a skill's live version
+    Show {
+        name: String,
+        /// Show this version instead
+        #[arg(long, value_name = "N")]
+        version: Option<u32>,
+    },
+    /// List every version of a skill
+    History { name: String },
+    /// Compare two versions; by default the live one and the one before it
+    Diff { name: String, from: Option<u32>, to: Option<u32> },
+    /// Write a skill's live version as a folder
+    Export {
+        name: String,
+        /// A new or empty folder, or a folder of skills to put it in
+        dir: PathBuf,
+        /// Export this version instead
+        #[arg(long, value_name = "N")]
+        version: Option<u32>,
+    },
+    /// Submit an edited folder as a candidate
+    Propose { name: String, dir: PathBuf },
+    /// Make the previous version live again
+    Rollback {
+        name: String,
+        /// Go back as far as this version
+        #[arg(long, value_name = "N")]
+        to: Option<u32>,
+        /// Why, for the audit log
+        #[arg(long, default_value = "no reason given", hide_default_value = true)]
+        reason: String,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct New {
+    /// Lower-case letters, digits and hyphens
+    name: String,
+    /// A text file that holds the prompt
+    #[arg(long, value_name = "FILE", conflicts_with = "instructions")]
+    prompt: Option<PathBuf>,
+    /// The prompt itself
+    #[arg(long, value_name = "TEXT")]
+    instructions: Option<String>,
+    /// What the skill does and when to use it
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+}
+
+impl Command {
+    pub(super) async fn run(self, context: &Context) -> Result<Output> {
+        let store = &context.store;
+        match self {
+            Self::New(arguments) => arguments.run(context).await,
+            Self::Add { dir } => {
+                let loaded = files::read_skill(&dir)?;
+                add(context, &loaded.skill, &loaded.blobs).await
+            }
+            Self::List => {
+                let versions = store.live_versions().await?;
+                let row =
+                    |live: &Version| [live.name.clone(), live.version.to_string(), word(&live.standing)];
+                let empty = "No skills yet. Make one with `hivewright skill new NAME --prompt FILE`.";
+                Ok(Output::new(
+                    &versions,
+                    table(["name", "version", "standing"], versions.iter().map(row), empty),
+                ))
+            }
+            Self::Show { name, version } => show(store, &pick(store, &name, version).await?).await,
+            Self::History { name } => history(store, &name).await,
+            Self::Diff { name, from, to } => {
+                let new = pick(store, &name, to).await?;
+                let old = store.version(&name, from.or(new.parent).unwrap_or(new.version)).await?;
+                let diff = store.skill(&old.digest).await?.diff(&store.skill(&new.digest).await?);
+                let text = if diff.is_empty() { "No difference." } else { &diff };
+                Ok(Output::new(
+                    json!({ "name": name, "from": old.version, "to": new.version, "diff": diff }),
+                    text,
+                ))
+            }
+            Self::Export { name, dir, version } => {
+                export(store, &pick(store, &name, version).await?, &dir).await
+            }
+            Self::Propose { name, dir } => propose(context, name, &dir).await,
+            Self::Rollback { name, to, reason } => {
+                let version = store.roll_back(&name, to, &context.person, &reason).await?;
+                Ok(Output::new(
+                    &version,
+                    format!("{name} is back at version {}. The history is kept.", version.version),
+                ))
+            }
+        }
+    }
+}
+
+impl New {
+    async fn run(self, context: &Context) -> Result<Output> {
+        let prompt = self.prompt.as_deref().map(files::read_text).transpose()?.or(self.instructions);
+        let instructions = prompt.as_deref().unwrap_or("Say here what the model is to do with each input.");
+        let instructions = hivewright_core::case::checked("the prompt", instructions)?.unwrap_or_default();
+        let description = self.description.unwrap_or_else(|| one_line(&instructions, 200));
+        let skill = Skill { name: self.name, description, instructions, ..Skill::default() };
+        if prompt.is_some() {
+            return add(context, &skill, &[]).await;
+        }
+        let (name, folder) = (&skill.name, folder::write(&skill, &BTreeMap::new())?);
+        files::write_folder(Path::new(name), &folder)?;
+        let text = format!("Wrote {name}/SKILL.md. Edit it, then run `hivewright skill add {name}`.");
+        Ok(Output::new(json!({ "name": name, "path": name }), text))
+    }
+}
+
+async fn pick(store: &Store, name: &str, number: Option<u32>) -> Result<Version> {
+    let live = store.live_version(name).await?;
+    Ok(store.version(name, number.unwrap_or(live.version)).await?)
+}
+
+async fn add(context: &Context, skill: &Skill, attachments: &[Vec<u8>]) -> Result<Output> {
+    if !skill.allowed_tools.is_empty() {
+        tracing::warn!(
+            "{} names tools, which are kept but not run: it answers with one model call",
+            skill.name
+        );
+    }
+    let version = context.store.add_skill(skill, attachments, &context.person).await?;
+    let (name, number) = (&version.name, version.version);
+    Ok(Output::new(
+        &version,
+        format!("{name} version {number} is live. Next: hivewright cases import {name} FILE"),
+    ))
+}
+
+async fn show(store: &Store, version: &Version) -> Result<Output> {
+    let skill = store.skill(&version.digest).await?;
+    let mut json = json!(skill);
+    json.as_object_mut()
+        .into_iter()
+        .zip(json!(version).as_object().cloned())
+        .for_each(|(all, more)| all.extend(more));
+    let mut text = format!(
+        "{} version {} ({}, {})\n",
+        version.name,
+        version.version,
+        word(&version.standing),
+        version.digest.short()
+    );
+    for (part, content) in skill.parts().into_iter().filter(|(_, content)| !content.is_empty()) {
+        text += &format!("\n[{part}]\n{content}\n");
+    }
+    Ok(Output::new(json, text))
+}
+
+async fn history(store: &Store, name: &str) -> Result<Output> {
+    let (live, versions) = (store.live_version(name).await?, store.history(name).await?);
+    let row = |version: &Version| {
+        let number = format!("{}{}", version.version, if *version == live { " (live)" } else { "" });
+        let candidate = version.candidate.as_ref().map(ToString::to_string).unwrap_or_default();
+        [
+            number,
+            local_time(version.created_at),
+            word(&version.standing),
+            version.digest.short().to_owned(),
+            candidate,
+        ]
+    };
+    let entry = |version: &Version| {
+        let mut entry = json!(version);
+        entry["live"] = json!(*version == live);
+        entry
+    };
+    let text = table(["version", "since", "standing", "content", "candidate"], versions.iter().map(row), "");
+    Ok(Output::new(versions.iter().map(entry).collect::<Vec<_>>(), text))
+}
+
+async fn export(store: &Store, version: &Version, dir: &Path) -> Result<Output> {
+    let (skill, mut blobs) = (store.skill(&version.digest).await?, BTreeMap::new());
+    for attachment in skill.attachments.values() {
+        blobs.insert(attachment.digest.clone(), store.blob(&attachment.digest).await?);
+    }
+    let holds_skills = !files::is_vacant(dir) && !dir.join("SKILL.md").exists();
+    let path = if holds_skills { dir.join(&skill.name) } else { dir.to_owned() };
+    files::write_folder(&path, &folder::write(&skill, &blobs)?)?;
+    if files::name_of(&path) != skill.name {
+        tracing::warn!("other agents and validators expect this folder to be named {}", skill.name);
+    }
+    let text = format!("Wrote {} version {} to {}.", skill.name, version.version, path.display());
+    Ok(Output::new(
+        json!({ "name": skill.name, "version": version.version, "path": path.to_string_lossy() }),
+        text,
+    ))
+}
+
+async fn propose(context: &Context, name: String, dir: &Path) -> Result<Output> {
+    let (store, loaded) = (&context.store, files::read_skill(dir)?);
+    let base = store.live_version(&name).await?;
+    let other = &loaded.skill.name;
+    if *other != name && store.find_live_version(other).await?.is_some() {
+        return Err(invalid!("{} holds the skill {other}, not {name}", dir.display()).into());
+    }
+    if loaded.skill.grader != store.skill(&base.digest).await?.grader {
+        tracing::warn!("this changes the grader; a replay grades both versions with the live one");
+    }
+    let id =
+        store.propose(&base, &Skill { name, ..loaded.skill }, &loaded.blobs, None, &context.person).await?.id;
+    let report = queen::report(store, &id).await?;
+    Ok(Output::new(
+        &report,
+        format!("{}\nProposed {id}. Next: hivewright candidate replay {id}", report.diff),
+    ))
+}

@@ -1,0 +1,201 @@
+//! Settings, from flags, the environment, `hivewright.toml` and defaults, in that order.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use hivewright_colony::Budgets;
+use hivewright_core::budget::Limit;
+use hivewright_core::gate::Rules;
+use hivewright_core::text::word;
+use hivewright_core::{Invalid, invalid};
+use hivewright_model::{ModelName, Price, Provider};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+
+const FILE_NAME: &str = "hivewright.toml";
+const DEFAULT_MODEL: &str = "local/SmolLM2-360M-Instruct";
+const DEFAULT_MAX_PAIRS: usize = 200;
+const DEFAULT_BUDGETS: Budgets = Budgets {
+    task: Limit { calls: None, tokens: Some(1_000_000), usd: None },
+    evolution: Limit { calls: Some(3000), tokens: Some(10_000_000), usd: None },
+    day: Limit { calls: None, tokens: Some(500_000_000), usd: None },
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Role {
+    Scout,
+    Worker,
+    Worm,
+    Meta,
+    Judge,
+}
+
+impl Role {
+    pub(crate) const ALL: [Self; 5] = [Self::Scout, Self::Worker, Self::Worm, Self::Meta, Self::Judge];
+}
+
+/// The flags that every command takes.
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Flags {
+    /// The model, as PROVIDER/MODEL [default: the built-in one]
+    #[arg(long, global = true)]
+    model: Option<ModelName>,
+    /// The state folder [default: ~/.hivewright]
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// The settings file [default: hivewright.toml, here or in the state folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    model: Option<ModelName>,
+    database_url: Option<String>,
+    models: BTreeMap<Role, ModelName>,
+    calls: Calls,
+    providers: BTreeMap<Provider, ProviderSettings>,
+    prices: BTreeMap<ModelName, Price>,
+    budget: BudgetFile,
+    replay: ReplayFile,
+    #[serde(rename = "APP_SHADOW_IMPROVEMENT_THRESHOLD", alias = "app_shadow_improvement_threshold")]
+    improvement: Option<f64>,
+    #[serde(rename = "APP_AUTO_ROLLBACK_QUALITY_DROP", alias = "app_auto_rollback_quality_drop")]
+    quality_drop: Option<f64>,
+    #[serde(rename = "APP_AUTO_ROLLBACK_ERROR_RISE", alias = "app_auto_rollback_error_rise")]
+    error_rise: Option<f64>,
+    #[serde(rename = "APP_CANARY_SLICE_RATIO", alias = "app_canary_slice_ratio")]
+    slice_ratio: Option<f64>,
+    #[serde(rename = "APP_CANARY_MIN_FEEDBACK_COUNT", alias = "app_canary_min_feedback_count")]
+    min_feedback: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Calls {
+    pub(crate) timeout_seconds: Option<NonZeroU64>,
+    pub(crate) retries: Option<u32>,
+    pub(crate) concurrency: Option<NonZeroUsize>,
+    pub(crate) max_output_tokens: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ProviderSettings {
+    pub(crate) base_url: Option<String>,
+    pub(crate) context_tokens: Option<u32>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct BudgetFile {
+    task: Limit,
+    evolution: Limit,
+    day: Limit,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ReplayFile {
+    max_pairs: Option<NonZeroUsize>,
+}
+
+pub(crate) struct Config {
+    pub(crate) home: PathBuf,
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) database_url: Option<String>,
+    pub(crate) models: BTreeMap<Role, ModelName>,
+    pub(crate) calls: Calls,
+    pub(crate) providers: BTreeMap<Provider, ProviderSettings>,
+    pub(crate) prices: BTreeMap<ModelName, Price>,
+    pub(crate) budgets: Budgets,
+    pub(crate) rules: Rules,
+    pub(crate) max_pairs: usize,
+}
+
+/// An environment variable. An empty one counts as unset.
+pub(crate) fn variable<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>, Invalid> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty());
+    let parse = |value: std::ffi::OsString| value.to_string_lossy().trim().parse();
+    value.map(parse).transpose().map_err(|error| invalid!("{name}: {error}"))
+}
+
+fn share(name: &str, in_file: Option<f64>) -> Result<Option<f64>, Invalid> {
+    match variable(name)?.or(in_file) {
+        Some(value) if !(0.0..1.0).contains(&value) => {
+            Err(invalid!("{name} is a share from 0 to below 1, such as 0.08, not {value}"))
+        }
+        value => Ok(value),
+    }
+}
+
+impl Config {
+    pub(crate) fn load(flags: Flags) -> Result<Self, Invalid> {
+        let home = flags
+            .home
+            .or(variable("HIVEWRIGHT_HOME")?)
+            .or_else(|| Some(std::env::home_dir()?.join(".hivewright")));
+        let home = home.ok_or_else(|| invalid!("there is no home folder; set HIVEWRIGHT_HOME"))?;
+        let path = flags
+            .config
+            .or_else(|| [FILE_NAME.into(), home.join(FILE_NAME)].into_iter().find(|path| path.exists()));
+        let file = path.as_deref().map(parse).transpose()?.unwrap_or_default();
+
+        let default = flags.model.clone().or(variable("HIVEWRIGHT_MODEL")?).or(file.model);
+        let default = default.map_or_else(|| DEFAULT_MODEL.parse(), Ok)?;
+        let mut models = BTreeMap::new();
+        for role in Role::ALL {
+            let flag = flags.model.clone().filter(|_| role == Role::Worker);
+            let own = flag.or(variable(&format!("HIVEWRIGHT_{}_MODEL", word(&role).to_uppercase()))?);
+            models.insert(
+                role,
+                own.or_else(|| file.models.get(&role).cloned()).unwrap_or_else(|| default.clone()),
+            );
+        }
+
+        // A replay does not use the canary's thresholds, but a wrong one is better found now than during a canary.
+        share("APP_AUTO_ROLLBACK_ERROR_RISE", file.error_rise)?;
+        share("APP_CANARY_SLICE_RATIO", file.slice_ratio)?;
+        variable("APP_CANARY_MIN_FEEDBACK_COUNT")?.or(file.min_feedback);
+        let usual = Rules::default();
+        Ok(Self {
+            home,
+            file: path,
+            database_url: variable("HIVEWRIGHT_DATABASE_URL")?.or(file.database_url),
+            models,
+            calls: file.calls,
+            providers: file.providers,
+            prices: file.prices,
+            budgets: Budgets {
+                task: file.budget.task.or(DEFAULT_BUDGETS.task),
+                evolution: file.budget.evolution.or(DEFAULT_BUDGETS.evolution),
+                day: file.budget.day.or(DEFAULT_BUDGETS.day),
+            },
+            rules: Rules {
+                improvement: share("APP_SHADOW_IMPROVEMENT_THRESHOLD", file.improvement)?
+                    .unwrap_or(usual.improvement),
+                quality_margin: share("APP_AUTO_ROLLBACK_QUALITY_DROP", file.quality_drop)?
+                    .unwrap_or(usual.quality_margin),
+            },
+            max_pairs: file.replay.max_pairs.map_or(DEFAULT_MAX_PAIRS, NonZeroUsize::get),
+        })
+    }
+}
+
+/// An error names the line but does not quote it, since it may hold a password.
+fn parse(path: &std::path::Path) -> Result<File, Invalid> {
+    let text = files::read_text(path)?;
+    toml::from_str(&text).map_err(|error| {
+        let line = error
+            .span()
+            .map_or(1, |span| 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count());
+        invalid!("{}, line {line}: {}", path.display(), error.message())
+    })
+}

@@ -1,0 +1,105 @@
+//! Turning settings into an open store and connected models.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hivewright_colony::{Colony, Error, Models, Progress, Seat, Strategy};
+use hivewright_core::{Invalid, invalid};
+use hivewright_model::{Client, ClientOptions, Endpoint, Model, ModelName, Provider};
+use hivewright_store::Store;
+use indicatif::MultiProgress;
+
+use crate::config::{Config, Role, variable};
+use crate::files;
+
+impl Config {
+    pub(crate) async fn open_store(&self) -> Result<Store, Error> {
+        if let Some(url) = &self.database_url {
+            return Ok(Store::postgres(url).await?);
+        }
+        files::create_private_folder(&self.home)?;
+        Ok(Store::sqlite(&self.home.join("hivewright.db")).await?)
+    }
+
+    pub(crate) fn colony(
+        &self,
+        store: Store,
+        progress: Arc<dyn Progress>,
+        bars: &MultiProgress,
+    ) -> Result<Colony, Invalid> {
+        // Roles that name one model share its limit on concurrency, and its memory if it is the built-in one.
+        let mut seats: BTreeMap<&ModelName, Seat> = BTreeMap::new();
+        let mut seat = |role: Role| {
+            let name = &self.models[&role];
+            let seat = seats.get(name).cloned().map_or_else(|| self.seat(name, bars), Ok)?;
+            seats.insert(name, seat.clone());
+            Ok::<Seat, Invalid>(seat)
+        };
+        Ok(Colony {
+            store,
+            models: Models {
+                worker: seat(Role::Worker)?,
+                worm: seat(Role::Worm)?,
+                judge: seat(Role::Judge)?,
+            },
+            budgets: self.budgets,
+            rules: self.rules,
+            max_pairs: self.max_pairs,
+            strategy: Strategy::default(),
+            progress,
+        })
+    }
+
+    pub(crate) fn seat(&self, name: &ModelName, bars: &MultiProgress) -> Result<Seat, Invalid> {
+        let price = self.prices.get(name).copied();
+        let has_money_limit = [self.budgets.task, self.budgets.evolution, self.budgets.day]
+            .iter()
+            .any(|limit| limit.usd.is_some());
+        if has_money_limit && price.is_none() && !matches!(name.provider, Provider::Local | Provider::Ollama)
+        {
+            return Err(invalid!(
+                "a budget in usd cannot hold unless {name} has a price; add [prices.\"{name}\"] with input and output"
+            ));
+        }
+        // The built-in model answers one request at a time, and a reply that rambles on would take it minutes.
+        let (model, concurrency, longest) = match name.provider {
+            Provider::Local => (built_in(name, bars)?, 1, 512),
+            _ => (self.remote(name)?, self.calls.concurrency.map_or(8, NonZeroUsize::get), 4096),
+        };
+        let options = ClientOptions {
+            price: price.unwrap_or_default(),
+            concurrency,
+            retries: self.calls.retries.unwrap_or(3),
+        };
+        Ok(Seat {
+            client: Arc::new(Client::new(name.clone(), model, options)),
+            max_output_tokens: self.calls.max_output_tokens.map_or(longest, NonZeroU32::get),
+        })
+    }
+
+    fn remote(&self, name: &ModelName) -> Result<Arc<dyn Model>, Invalid> {
+        let settings = self.providers.get(&name.provider).cloned().unwrap_or_default();
+        let from = |name: Option<&str>| name.map_or(Ok(None), variable);
+        let endpoint = Endpoint {
+            base_url: from(name.provider.base_url_variable())?.or(settings.base_url),
+            api_key: from(name.provider.key_variable())?,
+            timeout: Duration::from_secs(self.calls.timeout_seconds.map_or(180, NonZeroU64::get)),
+            context_tokens: settings.context_tokens,
+        };
+        hivewright_model::connect(name, endpoint)
+    }
+}
+
+#[cfg(feature = "local")]
+fn built_in(name: &ModelName, bars: &MultiProgress) -> Result<Arc<dyn Model>, Invalid> {
+    Ok(Arc::new(hivewright_local::LocalModel::new(&name.model, bars.clone())))
+}
+
+#[cfg(not(feature = "local"))]
+fn built_in(name: &ModelName, _: &MultiProgress) -> Result<Arc<dyn Model>, Invalid> {
+    Err(invalid!(
+        "this build has no built-in model, so it cannot run {name}; set HIVEWRIGHT_MODEL to PROVIDER/MODEL"
+    ))
+}
