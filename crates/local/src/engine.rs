@@ -14,8 +14,9 @@ use crate::llama::Llama;
 use crate::prefix::{PrefixCache, Slot};
 use crate::vocabulary::Vocabulary;
 
-/// Tokens read in one pass. It bounds the memory of attention, and how long a cancelled request runs on.
-const BATCH: usize = 192;
+/// Tokens read in one pass: a multiple of the kernel's six, and few enough for activations to stay in the cache and
+/// for candle not to start a second thread pool beside rayon's.
+const BATCH: usize = 66;
 
 pub(crate) struct Engine {
     config: Config,

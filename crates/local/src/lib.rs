@@ -2,6 +2,7 @@
 
 mod config;
 mod engine;
+mod fused;
 mod hub;
 mod linear;
 mod llama;

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use candle_core::safetensors::MmapedSafetensors;
 use candle_core::{DType, Device, Result, Tensor};
-use candle_nn::ops::{rms_norm, softmax_last_dim};
+use candle_nn::ops::rms_norm;
 use candle_nn::rotary_emb::rope_thd;
 
 use crate::config::Config;
+use crate::fused::{causal_softmax, swiglu};
 use crate::linear::Linear;
 use crate::prefix::Slot;
 
@@ -34,8 +35,6 @@ struct Layer {
 struct Positions {
     cos: Tensor,
     sin: Tensor,
-    /// Hides from each token those that follow it.
-    mask: Tensor,
 }
 
 impl Llama {
@@ -88,8 +87,8 @@ impl Llama {
             if index + 1 == self.layers.len() {
                 x = x.narrow(0, tokens.len() - 1, 1)?;
             }
-            let gate_up = layer.gate_up.forward(&rms_norm(&x, &layer.mlp_norm, eps)?)?.chunk(2, 1)?;
-            x = (x + layer.down.forward(&(gate_up[0].silu()? * gate_up[1].contiguous()?)?)?)?;
+            let gate_up = layer.gate_up.forward(&rms_norm(&x, &layer.mlp_norm, eps)?)?;
+            x = (x + layer.down.forward(&swiglu(&gate_up)?)?)?;
         }
         slot.commit(tokens);
         self.head.forward(&rms_norm(&x, &self.norm, eps)?)?.flatten_all()?.to_vec1()
@@ -100,10 +99,7 @@ impl Llama {
         let angles = Tensor::arange(start as f32, end as f32, &Device::Cpu)?
             .unsqueeze(1)?
             .matmul(&self.frequencies)?;
-        let row =
-            |token: usize| (0..end).map(move |other| if other > token { f32::NEG_INFINITY } else { 0.0 });
-        let mask = Tensor::from_iter((start..end).flat_map(row), &Device::Cpu)?.reshape((count, end))?;
-        Ok(Positions { cos: angles.cos()?, sin: angles.sin()?, mask })
+        Ok(Positions { cos: angles.cos()?, sin: angles.sin()? })
     }
 
     fn attend(
@@ -128,10 +124,9 @@ impl Llama {
             &by_head(&projected, heads + kv_heads, kv_heads)?,
         )?;
         // Heads that share keys are treated as more tokens of one head, so that keys are never copied.
-        let queries = (by_head(&rotated, 0, heads)? / (dims as f64).sqrt())?.reshape((kv_heads, (), dims))?;
-        let scores = queries.matmul(&keys.t()?)?;
-        let masked = scores.reshape((heads, tokens, ()))?.broadcast_add(&positions.mask)?;
-        let mixed = softmax_last_dim(&masked)?.reshape(scores.shape())?.matmul(&values)?;
+        let queries = by_head(&rotated, 0, heads)?.reshape((kv_heads, (), dims))?;
+        let weights = causal_softmax(&queries.matmul(&keys.t()?)?, tokens, (dims as f32).sqrt().recip())?;
+        let mixed = weights.matmul(&values)?;
         mixed.reshape((heads, tokens, dims))?.transpose(0, 1)?.reshape((tokens, heads * dims))
     }
 }

@@ -78,11 +78,12 @@ impl Linear {
         let mut by_panel = vec![[0.0; PANEL]; self.outputs.div_ceil(PANEL) * tokens];
         (by_panel.par_chunks_mut(tokens).zip(self.weights.par_chunks(blocks)))
             .for_each(|(sums, panel)| kernel(panel, &inputs, sums));
-        let mut by_token = Vec::with_capacity(tokens * self.outputs + PANEL);
-        for token in 0..tokens {
-            by_panel.iter().skip(token).step_by(tokens).for_each(|sums| by_token.extend_from_slice(sums));
-            by_token.truncate((token + 1) * self.outputs);
-        }
+        let mut by_token = vec![0.0; tokens * self.outputs];
+        by_token.par_chunks_mut(self.outputs).enumerate().with_min_len(16).for_each(|(token, row)| {
+            let (whole, rest) = row.as_chunks_mut();
+            whole.iter_mut().enumerate().for_each(|(panel, sums)| *sums = by_panel[panel * tokens + token]);
+            rest.copy_from_slice(&by_panel[by_panel.len() - tokens + token][..rest.len()]);
+        });
         by_token
     }
 }
