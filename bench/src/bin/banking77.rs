@@ -12,6 +12,7 @@ use hivewright_bench::Installation;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::case_file::{self, Columns};
 use hivewright_core::retrieval::Index;
+use hivewright_core::skill::Example;
 use hivewright_core::text::normalise;
 use serde_json::json;
 
@@ -115,10 +116,12 @@ fn draw(seed: u64, train: &[Case], test: &[Case]) -> Result<Draw> {
 
 /// The label of the nearest search case, with no model: the same cases and the same index that Worm's pool has.
 fn bm25(train: &[&Case], test: &[&Case]) -> f64 {
-    let pool: Vec<&Case> = train.iter().copied().filter(|case| case.split() == Split::Search).collect();
-    let index = Index::new(pool.iter().map(|case| case.input.as_str()));
+    let example = |case: &&Case| Some(Example { input: case.input.clone(), output: case.expected.clone()? });
+    let pool: Vec<Example> =
+        train.iter().filter(|case| case.split() == Split::Search).filter_map(example).collect();
+    let index = Index::new(&pool);
     let is_right = |case: &&&Case| {
-        index.rank(&case.input).first().is_some_and(|&best| pool[best].expected == case.expected)
+        index.rank(&case.input).first().map(|&best| &pool[best].output) == case.expected.as_ref()
     };
     100.0 * test.iter().filter(is_right).count() as f64 / test.len() as f64
 }

@@ -1,26 +1,47 @@
-//! Finding the texts most like a query, by BM25.
+//! Finding the examples most like a request, by BM25.
+//!
+//! A short text shares few terms with any one example, so chance matches decide much. Examples with the same answer
+//! are therefore also scored together, as one long text, and each example takes on its group's score. Where every
+//! answer is different, that changes nothing.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::text::fold;
+use crate::skill::Example;
+use crate::text::{fold, normalise};
 
-const K1: f64 = 1.2;
-const B: f64 = 0.75;
+/// BM25's `k1`, which sets how soon repeats of a term stop counting. In a group they go on counting for longer.
+const SATURATION: f64 = 1.2;
+const GROUP_SATURATION: f64 = 5.0;
+/// BM25's `b`.
+const LENGTH_DISCOUNT: f64 = 0.75;
+/// How much a group's score counts, beside an example's own.
+const GROUP_WEIGHT: f64 = 2.0;
+
+/// The texts that hold a term, and how often.
+type Posting = Vec<(usize, u32)>;
 
 pub struct Index {
-    /// For each term, the texts that hold it and how often.
-    postings: HashMap<String, Vec<(usize, u32)>>,
-    lengths: Vec<f64>,
+    postings: HashMap<String, Posting>,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    input: String,
+    length: f64,
+    /// The position of the first example with the same answer.
+    group: usize,
 }
 
 impl Index {
-    pub fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut index = Self { postings: HashMap::new(), lengths: Vec::new() };
-        for (position, text) in texts.into_iter().enumerate() {
-            let terms = terms(text);
-            index.lengths.push(terms.len() as f64);
+    pub fn new(examples: &[Example]) -> Self {
+        let (mut index, mut groups) =
+            (Self { postings: HashMap::new(), entries: Vec::new() }, HashMap::new());
+        for (position, example) in examples.iter().enumerate() {
+            let (terms, group) =
+                (terms(&example.input), *groups.entry(normalise(&example.output)).or_insert(position));
+            index.entries.push(Entry { input: normalise(&example.input), length: terms.len() as f64, group });
             for term in terms {
                 let posting = index.postings.entry(term).or_default();
                 match posting.last_mut() {
@@ -32,26 +53,61 @@ impl Index {
         index
     }
 
-    /// The positions of the texts that share anything with `query`, the most alike first.
+    /// The positions of the examples that share anything with `query`, the most alike first.
     pub fn rank(&self, query: &str) -> Vec<usize> {
-        let total = self.lengths.len() as f64;
-        let usual_length = self.lengths.iter().sum::<f64>() / total;
-        let mut scores = vec![0.0; self.lengths.len()];
+        self.rank_among(query, |_| true)
+    }
+
+    /// The ranking as it would be if `query` itself were not an example: it does not speak for its group either.
+    pub fn rank_others(&self, query: &str) -> Vec<usize> {
+        let same = normalise(query);
+        self.rank_among(query, |entry| entry.input != same)
+    }
+
+    fn rank_among(&self, query: &str, counts: impl Fn(&Entry) -> bool) -> Vec<usize> {
+        let lengths: Vec<f64> =
+            self.entries.iter().map(|entry| if counts(entry) { entry.length } else { 0.0 }).collect();
+        let mut group_lengths = vec![0.0; lengths.len()];
+        self.entries.iter().zip(&lengths).for_each(|(entry, length)| group_lengths[entry.group] += length);
+        let (mut postings, mut group_postings) = (Vec::new(), Vec::new());
         for posting in BTreeSet::from_iter(terms(query)).iter().filter_map(|term| self.postings.get(term)) {
-            let holders = posting.len() as f64;
-            let rarity = ((total - holders + 0.5) / (holders + 0.5)).ln_1p();
-            for &(position, count) in posting {
-                let damping = K1 * (1.0 - B + B * self.lengths[position] / usual_length);
-                scores[position] += rarity * f64::from(count) * (K1 + 1.0) / (f64::from(count) + damping);
-            }
+            let posting: Posting =
+                posting.iter().copied().filter(|&(position, _)| lengths[position] > 0.0).collect();
+            let mut by_group = BTreeMap::new();
+            posting.iter().for_each(|&(position, count)| {
+                *by_group.entry(self.entries[position].group).or_insert(0) += count
+            });
+            group_postings.push(Posting::from_iter(by_group));
+            postings.push(posting);
         }
-        let mut ranked: Vec<usize> = (0..scores.len()).filter(|&position| scores[position] > 0.0).collect();
-        ranked.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        let (own, group) =
+            (bm25(&postings, &lengths, SATURATION), bm25(&group_postings, &group_lengths, GROUP_SATURATION));
+        let score = |position: usize| own[position] + GROUP_WEIGHT * group[self.entries[position].group];
+        let mut ranked: Vec<usize> = (0..own.len()).filter(|&position| own[position] > 0.0).collect();
+        ranked.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
         ranked
     }
 }
 
-/// Words, and runs of characters that let forms of a word match in any language with no dictionary: four letters
+/// Each text's score as a share of the best, given the postings of a query's terms. A text of no length is absent.
+fn bm25(postings: &[Posting], lengths: &[f64], saturation: f64) -> Vec<f64> {
+    let total = lengths.iter().filter(|&&length| length > 0.0).count() as f64;
+    let usual_length = lengths.iter().sum::<f64>() / total;
+    let mut scores = vec![0.0; lengths.len()];
+    for posting in postings {
+        let holders = posting.len() as f64;
+        let rarity = ((total - holders + 0.5) / (holders + 0.5)).ln_1p();
+        for &(position, count) in posting {
+            let damping =
+                saturation * (1.0 - LENGTH_DISCOUNT + LENGTH_DISCOUNT * lengths[position] / usual_length);
+            scores[position] += rarity * f64::from(count) / (f64::from(count) + damping);
+        }
+    }
+    let best = scores.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+    scores.into_iter().map(|score| score / best).collect()
+}
+
+/// Words, and runs of characters that let forms of a word match in any language with no dictionary: three letters
 /// for alphabets; one and two characters for Chinese, Japanese and Korean, where words have no spaces between
 /// them or carry particles.
 fn terms(text: &str) -> Vec<String> {
@@ -64,8 +120,8 @@ fn terms(text: &str) -> Vec<String> {
     for word in text.split(is_syllabic).flat_map(str::unicode_words) {
         let padded: Vec<char> = format!(" {word} ").chars().collect();
         terms.push(String::from_iter(&padded));
-        if padded.len() > 4 {
-            terms.extend(padded.windows(4).map(String::from_iter));
+        if padded.len() > 3 {
+            terms.extend(padded.windows(3).map(String::from_iter));
         }
     }
     terms
@@ -79,8 +135,18 @@ fn is_syllabic(c: char) -> bool {
 mod tests {
     use super::*;
 
+    fn index(examples: &[(&str, &str)]) -> Index {
+        Index::new(
+            &examples
+                .iter()
+                .map(|&(input, output)| Example { input: input.into(), output: output.into() })
+                .collect::<Vec<_>>(),
+        )
+    }
+
     fn check(texts: &[&str], query: &str, nearest: usize) {
-        assert_eq!(Index::new(texts.iter().copied()).rank(query).first(), Some(&nearest), "{query}");
+        let examples: Vec<(&str, &str)> = texts.iter().map(|&text| (text, text)).collect();
+        assert_eq!(index(&examples).rank(query).first(), Some(&nearest), "{query}");
     }
 
     #[test]
@@ -104,7 +170,26 @@ mod tests {
 
     #[test]
     fn unrelated_texts_are_not_ranked() {
-        assert!(Index::new(["alpha", "beta"]).rank("gamma").is_empty());
-        assert!(Index::new([]).rank("gamma").is_empty());
+        assert!(index(&[("alpha", "a"), ("beta", "b")]).rank("storm").is_empty());
+        assert!(index(&[]).rank("storm").is_empty());
+    }
+
+    #[test]
+    fn examples_that_agree_outweigh_one_chance_match() {
+        let index =
+            index(&[("monday", "calendar"), ("card", "billing"), ("fee", "billing"), ("tax", "billing")]);
+        assert_eq!(index.rank("card fee tax monday").last(), Some(&0));
+    }
+
+    #[test]
+    fn a_hidden_example_has_no_say() {
+        let all = [
+            ("late parcel", "delivery"),
+            ("late fee", "billing"),
+            ("parcel lost", "delivery"),
+            ("late parcel fee", "billing"),
+        ];
+        assert_eq!(index(&all).rank_others("Late parcel fee"), index(&all[..3]).rank("late parcel fee"));
+        assert_eq!(index(&all).rank("late parcel fee")[0], 3);
     }
 }

@@ -17,7 +17,7 @@ impl Prompter {
     /// `max_output_tokens` applies where the skill sets no limit of its own.
     pub fn new(skill: Skill, max_output_tokens: u32) -> Self {
         let max_output_tokens = skill.max_output_tokens.unwrap_or(max_output_tokens);
-        let index = Index::new(pool(&skill).iter().map(|example| example.input.as_str()));
+        let index = Index::new(pool(&skill));
         Self { system: system_message(&skill), index, skill, max_output_tokens }
     }
 
@@ -26,25 +26,24 @@ impl Prompter {
     }
 
     pub fn request(&self, input: &str) -> Request {
-        self.build(input, |_| true)
+        self.build(input, self.skill.examples.iter().collect(), self.index.rank(input))
     }
 
     /// The request for a case that is being graded. An example with the same input would give the answer away,
     /// so it is left out.
     pub fn request_unseen(&self, input: &str) -> Request {
         let same = normalise(input);
-        self.build(input, |example| normalise(&example.input) != same)
+        let fixed = self.skill.examples.iter().filter(|example| normalise(&example.input) != same);
+        self.build(input, fixed.collect(), self.index.rank_others(input))
     }
 
     /// What never changes comes first, where providers can cache it, and the nearest example comes last.
-    fn build(&self, input: &str, may_show: impl Fn(&Example) -> bool) -> Request {
-        let fixed = &self.skill.examples;
-        let ranked = self.index.rank(input).into_iter().map(|position| &pool(&self.skill)[position]);
+    fn build(&self, input: &str, fixed: Vec<&Example>, ranked: Vec<usize>) -> Request {
+        let ranked = ranked.into_iter().map(|position| &pool(&self.skill)[position]);
         let count = self.skill.nearest.as_ref().map_or(0, |nearest| nearest.count);
-        let nearest: Vec<&Example> =
-            ranked.filter(|example| may_show(example) && !fixed.contains(example)).take(count).collect();
+        let nearest: Vec<&Example> = ranked.filter(|example| !fixed.contains(example)).take(count).collect();
         let mut messages = vec![Message::new(Speaker::System, &self.system)];
-        for example in fixed.iter().filter(|example| may_show(example)).chain(nearest.into_iter().rev()) {
+        for example in fixed.into_iter().chain(nearest.into_iter().rev()) {
             messages.push(Message::new(Speaker::User, &example.input));
             messages.push(Message::new(Speaker::Assistant, &example.output));
         }
