@@ -1,0 +1,152 @@
+//! A colony with one skill, `sort`, whose cases ask for the colour of a fruit.
+
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use hivewright_colony::{Budgets, Colony, Models, Seat, Strategy};
+use hivewright_core::CandidateId;
+use hivewright_core::case::{Case, Split};
+use hivewright_core::chat::{Reply, Request, Speaker, Usage};
+use hivewright_core::gate::Rules;
+use hivewright_core::skill::Skill;
+use hivewright_model::{Client, ClientOptions, Fault, Model, ModelError, Price};
+use hivewright_store::{Actor, Store};
+
+const FRUITS: [(&str, &str); 4] =
+    [("cherry", "red"), ("lime", "green"), ("banana", "yellow"), ("plum", "purple")];
+
+pub(crate) type Answer = Result<String, ModelError>;
+type Script = Box<dyn FnMut(&Request) -> Answer + Send>;
+
+pub(crate) struct Scripted {
+    script: Mutex<Script>,
+    /// The requests that were answered.
+    answered: Mutex<Vec<Request>>,
+}
+
+#[async_trait]
+impl Model for Scripted {
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        let text = (self.script.lock().unwrap())(request)?;
+        self.answered.lock().unwrap().push(request.clone());
+        let input_tokens = request.messages.iter().map(|message| message.content.len() as u64).sum();
+        let usage = Usage { input_tokens, cached_input_tokens: 0, output_tokens: 2 };
+        Ok(Reply { truncated: text.ends_with('…'), text, usage, latency_ms: 100 })
+    }
+}
+
+pub(crate) struct Hive {
+    pub(crate) colony: Colony,
+    model: Arc<Scripted>,
+    _folder: tempfile::TempDir,
+}
+
+pub(crate) fn skill(instructions: &str) -> Skill {
+    Skill { name: "sort".into(), instructions: instructions.into(), ..Skill::default() }
+}
+
+pub(crate) fn person() -> Actor {
+    Actor::Person("tester".into())
+}
+
+pub(crate) fn system(request: &Request) -> &str {
+    &request.messages[0].content
+}
+
+pub(crate) fn input(request: &Request) -> &str {
+    &request.messages.last().unwrap().content
+}
+
+pub(crate) fn number(request: &Request) -> usize {
+    input(request).rsplit('#').next().unwrap().trim_end_matches(';').parse().unwrap()
+}
+
+pub(crate) fn right(request: &Request) -> Answer {
+    Ok(FRUITS[number(request) % 4].1.into())
+}
+
+pub(crate) fn wrong() -> Answer {
+    Ok("red or green".into())
+}
+
+pub(crate) fn fault(fault: Fault) -> Answer {
+    Err(ModelError::new(fault, "scripted fault"))
+}
+
+pub(crate) fn is_reflection(request: &Request) -> bool {
+    system(request).starts_with("You improve the instructions")
+}
+
+/// Right where the instructions say `magic`, and otherwise on one case in four.
+pub(crate) fn needs_magic(request: &Request) -> Answer {
+    if system(request).contains("magic") { right(request) } else { Ok("red".into()) }
+}
+
+/// A model that cannot reflect, and repeats the answer of the last example it is shown.
+pub(crate) fn copies_examples(request: &Request) -> Answer {
+    let example = request.messages.iter().rfind(|message| message.role == Speaker::Assistant);
+    Ok(example.map_or("red".into(), |example| example.content.clone()))
+}
+
+impl Hive {
+    pub(crate) async fn new(cases: usize, script: impl FnMut(&Request) -> Answer + Send + 'static) -> Self {
+        Self::with_skill(skill("Name the colour."), cases, script).await
+    }
+
+    pub(crate) async fn with_skill(
+        skill: Skill,
+        cases: usize,
+        script: impl FnMut(&Request) -> Answer + Send + 'static,
+    ) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let model = Arc::new(Scripted { script: Mutex::new(Box::new(script)), answered: Mutex::default() });
+        let price = Price { input: 1.0, cached_input: None, output: 10.0 };
+        let client = Client::new(
+            "openai/scripted".parse().unwrap(),
+            model.clone(),
+            ClientOptions { price, concurrency: 4, retries: 0 },
+        );
+        let seat = Seat { client: Arc::new(client), max_output_tokens: 100 };
+        let colony = Colony {
+            store: Store::sqlite(&folder.path().join("state.db")).await.unwrap(),
+            models: Models { worker: seat.clone(), worm: seat.clone(), judge: seat },
+            budgets: Budgets::default(),
+            rules: Rules::default(),
+            max_pairs: 200,
+            strategy: Strategy::default(),
+            progress: Arc::new(()),
+        };
+        colony.store.add_skill(&skill, &[], &person()).await.unwrap();
+        let hive = Self { colony, model, _folder: folder };
+        hive.import(cases).await;
+        hive
+    }
+
+    pub(crate) async fn import(&self, count: usize) {
+        let case = |n: usize| {
+            Case::new(&format!("a ripe {} #{n};", FRUITS[n % 4].0), Some(FRUITS[n % 4].1)).unwrap()
+        };
+        self.colony
+            .store
+            .import_cases("sort", &Vec::from_iter((0..count).map(case)), &person(), "fruit")
+            .await
+            .unwrap();
+    }
+
+    pub(crate) async fn cases(&self, split: Split) -> Vec<Case> {
+        self.colony.store.cases("sort", Some(split)).await.unwrap()
+    }
+
+    pub(crate) async fn propose(&self, skill: Skill) -> CandidateId {
+        let base = self.colony.store.live_version("sort").await.unwrap();
+        self.colony.store.propose(&base, &skill, &[], None, &person()).await.unwrap().id
+    }
+
+    pub(crate) fn rescript(&self, script: impl FnMut(&Request) -> Answer + Send + 'static) {
+        *self.model.script.lock().unwrap() = Box::new(script);
+    }
+
+    pub(crate) fn answered(&self) -> Vec<Request> {
+        self.model.answered.lock().unwrap().clone()
+    }
+}

@@ -1,0 +1,166 @@
+use hivewright_colony::queen::{self, Report};
+use hivewright_core::candidate::CandidateState;
+use hivewright_core::case::Split;
+use hivewright_core::chat::Request;
+use hivewright_core::gate::Verdict;
+use hivewright_core::grader::Grader;
+use hivewright_core::skill::{Example, Skill};
+use hivewright_model::Fault;
+use hivewright_store::Standing;
+
+use crate::hive::*;
+
+async fn replay(hive: &Hive, skill: Skill) -> Report {
+    hive.colony.replay(&hive.propose(skill).await).await.unwrap()
+}
+
+fn judged(instructions: &str) -> Skill {
+    Skill { grader: Grader::Judge { rubric: "It names the colour.".into() }, ..skill(instructions) }
+}
+
+fn is_judge(request: &Request) -> bool {
+    system(request).ends_with("It names the colour.")
+}
+
+#[tokio::test]
+async fn both_versions_really_run_on_the_same_held_out_cases() {
+    let hive = Hive::new(400, needs_magic).await;
+    let report = replay(&hive, skill("Use magic.")).await;
+    assert_eq!((report.verdict, report.state), (Some(Verdict::Passed), Some(CandidateState::Validated)));
+    assert_eq!((report.pairs, report.candidate_score), (20, Some(1.0)), "it stops as soon as it may");
+    let inputs = |instructions: &str| {
+        let answered = hive.answered();
+        let of_arm = answered.iter().filter(|request| system(request) == instructions);
+        of_arm.map(|request| input(request).to_owned()).collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(inputs("Use magic."), inputs("Name the colour."));
+    assert!(inputs("Use magic.").iter().all(|input| Split::of(input) == Split::HeldOut));
+}
+
+#[tokio::test]
+async fn always_answer_wrongly_is_rejected_and_its_harm_is_listed() {
+    let hive =
+        Hive::new(100, |request| if system(request).contains("wrongly") { wrong() } else { right(request) })
+            .await;
+    let report = replay(&hive, skill("Always answer wrongly.")).await;
+    assert_eq!(report.verdict, Some(Verdict::Rejected));
+    assert_eq!(report.evidence.unwrap().worse.len(), report.pairs);
+    let (store, id) = (&hive.colony.store, report.id.unwrap());
+    assert!(
+        queen::promote(store, &id, None, &person()).await.unwrap_err().to_string().contains("--override")
+    );
+    assert_eq!(
+        queen::promote(store, &id, Some("on purpose"), &person()).await.unwrap().standing,
+        Standing::Unproven
+    );
+}
+
+#[tokio::test]
+async fn a_candidate_cannot_bring_its_own_grader() {
+    let hive =
+        Hive::new(100, |request| if system(request).contains("Hedge") { wrong() } else { Ok("red".into()) })
+            .await;
+    let lenient =
+        Skill { grader: Grader::Regex { pattern: Some(".".into()) }, ..skill("Hedge every answer well.") };
+    assert_eq!(replay(&hive, lenient).await.candidate_score, Some(0.0));
+}
+
+#[tokio::test]
+async fn a_candidate_cannot_pass_by_listing_the_held_out_answers() {
+    let looks_it_up = |request: &Request| match request
+        .messages
+        .iter()
+        .filter(|shown| shown.content == input(request))
+        .count()
+    {
+        1 => wrong(),
+        _ => right(request),
+    };
+    let hive = Hive::new(60, looks_it_up).await;
+    let cases = hive.cases(Split::HeldOut).await.into_iter();
+    let examples = cases.map(|case| Example { input: case.input, output: case.expected.unwrap() }).collect();
+    assert_eq!(replay(&hive, Skill { examples, ..skill("Look it up.") }).await.candidate_score, Some(0.0));
+}
+
+#[tokio::test]
+async fn an_inconclusive_replay_goes_on_with_new_cases_as_the_same_attempt() {
+    let hive = Hive::new(8, needs_magic).await;
+    let first = replay(&hive, skill("Use plenty of magic.")).await;
+    assert_eq!(first.verdict, Some(Verdict::Inconclusive));
+    assert!(first.summary.contains(&format!("About {} more", first.more_cases.unwrap())));
+    hive.import(100).await;
+    let second = hive.colony.replay(&first.id.unwrap()).await.unwrap();
+    assert_eq!((second.verdict, second.evidence.unwrap().attempt), (Some(Verdict::Passed), 1));
+    let answered = hive.answered();
+    assert!(answered.iter().all(|request| answered.iter().filter(|other| *other == request).count() == 1));
+}
+
+#[tokio::test]
+async fn replaying_again_cannot_flip_a_verdict() {
+    let hive =
+        Hive::new(100, |request| if system(request).contains("other") { wrong() } else { right(request) })
+            .await;
+    let first = replay(&hive, skill("Some other instructions.")).await;
+    hive.rescript(|request| if system(request).contains("other") { right(request) } else { wrong() });
+    let second = replay(&hive, skill("Some other instructions.")).await;
+    assert_eq!((second.id, second.verdict, second.pairs), (first.id, Some(Verdict::Rejected), first.pairs));
+}
+
+#[tokio::test]
+async fn a_proof_against_an_old_version_promotes_nothing() {
+    let hive = Hive::new(100, needs_magic).await;
+    let (first, second) =
+        (replay(&hive, skill("Use magic.")).await, replay(&hive, skill("More magic.")).await);
+    assert_eq!(second.evidence.unwrap().attempt, 2);
+    queen::promote(&hive.colony.store, &first.id.unwrap(), None, &person()).await.unwrap();
+    let refusal = queen::promote(&hive.colony.store, &second.id.unwrap(), None, &person()).await.unwrap_err();
+    assert!(refusal.to_string().contains("live version 2"));
+}
+
+#[tokio::test]
+async fn a_judge_grades_by_its_rubric() {
+    let script = |request: &Request| match is_judge(request) {
+        true if input(request).contains("\"answer\": \"good\"") => {
+            Ok(r#"{"reason": "Fine.", "verdict": "pass"}"#.into())
+        }
+        true => Ok("```json\n{\"reason\": \"Vague.\", \"verdict\": \"Partial\"}\n```".into()),
+        false => Ok(if system(request).contains("magic") { "good" } else { "poor" }.into()),
+    };
+    let report = replay(&Hive::with_skill(judged("Name it."), 100, script).await, judged("Use magic.")).await;
+    assert_eq!(
+        (report.verdict, report.baseline_score, report.candidate_score),
+        (Some(Verdict::Passed), Some(0.5), Some(1.0))
+    );
+}
+
+#[tokio::test]
+async fn judge_without_a_verdict_is_not_a_pass() {
+    let script = |request: &Request| match is_judge(request) {
+        true if input(request).contains("cherry") && input(request).contains("good") => {
+            Ok(r#"{"verdict": "pass"}"#.into())
+        }
+        true if input(request).contains("poor") => Ok(r#"{"verdict": "fail"}"#.into()),
+        true => Ok("It would pass, I think.".into()),
+        false => Ok(if system(request).contains("magic") { "good" } else { "poor" }.into()),
+    };
+    let hive = Hive::with_skill(judged("Name it."), 200, script).await;
+    let report = replay(&hive, judged("Use magic.")).await;
+    assert_eq!(report.verdict, Some(Verdict::Inconclusive));
+    assert_eq!(report.pairs + report.evidence.unwrap().missing, hive.cases(Split::HeldOut).await.len());
+}
+
+#[tokio::test]
+async fn an_outage_decides_nothing_and_its_cases_run_again() {
+    let hive =
+        Hive::new(
+            100,
+            |request| if system(request).contains("magic") { right(request) } else { fault(Fault::Outage) },
+        )
+        .await;
+    let id = hive.propose(skill("Use magic.")).await;
+    assert!(hive.colony.replay(&id).await.is_err());
+    assert_eq!(hive.colony.store.candidate(&id).await.unwrap().state, CandidateState::Proposed);
+    hive.rescript(needs_magic);
+    let report = hive.colony.replay(&id).await.unwrap();
+    assert_eq!((report.verdict, report.evidence.unwrap().missing), (Some(Verdict::Passed), 0));
+}

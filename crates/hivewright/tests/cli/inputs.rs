@@ -1,0 +1,87 @@
+use serde_json::json;
+
+use crate::user::*;
+
+#[test]
+fn a_bad_file_imports_nothing_and_names_the_row() {
+    let user = User::with_skill(copies_examples);
+    user.write("more.csv", "input,expected\nplum,purple\nfig,\n");
+    user.refused(&["cases", "import", "colour", "more.csv"], "3");
+    user.write("other.csv", "text,category\nplum,purple\n");
+    user.refused(&["cases", "import", "colour", "other.csv", "--input", "text"], "pass --expected category");
+    assert_eq!(user.ok(&["cases", "list", "colour"]).as_array().unwrap().len(), 120);
+}
+
+#[test]
+fn bad_usage_exits_with_two_and_says_what_to_do() {
+    let user = User::new(copies_examples);
+    user.ok(&["skill", "new", "empty", "--instructions", "Answer."]);
+    user.refused(&["evolve", "empty"], "cases import");
+    user.refused(&["evolve", "absent"], "skill list");
+    user.refused(&["evolve"], "<SKILL>");
+    user.refused(&["run", "  "], "empty");
+    user.refused(&["skill", "new", "../escape"], "not a skill name");
+    user.refused(&["skill", "rollback", "empty"], "first version");
+    user.refused(&["candidate", "show", "absent"], "candidate list");
+    user.refused(&["run", "Hello", "--model", "gpt-4o"], "openai");
+    assert!(user.requests().is_empty());
+}
+
+#[test]
+fn wrong_settings_are_named() {
+    let user = User::new(copies_examples);
+    for (settings, cause) in [
+        ("\n[budget.day]\ndollars = 5", "line 3: unknown field `dollars`"),
+        ("[models]\nqueen = 'ollama/a'", "queen"),
+        ("APP_SHADOW_IMPROVEMENT_THRESHOLD = 8", "such as 0.08"),
+        ("[budget.day]\nusd = 5", "has a price"),
+    ] {
+        user.write("hivewright.toml", settings);
+        user.refused(&["run", "Hello"], cause);
+    }
+}
+
+#[test]
+fn a_flag_outranks_the_environment_which_outranks_the_file() {
+    let user = User::new(copies_examples);
+    user.write("hivewright.toml", "\u{feff}model = 'openai-compatible/file'\r\n");
+    user.ok(&["run", "Hello", "--model", "openai-compatible/flag"]);
+    user.ok(&["run", "Hello"]);
+    user.command(&["run", "Hello"]).env_remove("HIVEWRIGHT_MODEL").output().unwrap();
+    assert_eq!(
+        user.requests().iter().map(|request| &request["model"]).collect::<Vec<_>>(),
+        ["flag", "scripted", "file"]
+    );
+}
+
+#[test]
+fn each_role_uses_its_own_model_and_price() {
+    let user = User::with_skill(copies_examples);
+    user.write("hivewright.toml", "models.worm = 'openai-compatible/wise'\nprices.'openai-compatible/wise' = { input = 1000, output = 2000 }");
+    assert_eq!(user.ok(&["evolve", "colour"])["spend"]["usd"], json!(0.017));
+    assert_eq!(user.requests().iter().filter(|request| request["model"] == "wise").count(), 1);
+}
+
+#[test]
+fn a_key_alone_never_selects_a_paid_provider() {
+    let user = User::new(copies_examples);
+    let mut doctor = user.command(&["doctor"]);
+    let output = doctor.env_remove("HIVEWRIGHT_MODEL").env("OPENAI_API_KEY", KEY).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("local/SmolLM2-360M-Instruct"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_skill_folder_brings_in_neither_hidden_files_nor_what_links_lead_to() {
+    let user = User::new(copies_examples);
+    user.ok(&["skill", "new", "notes"]);
+    user.write("notes/.env", KEY);
+    user.write("notes/references/terms.md", "Terms.");
+    user.write("secret.txt", KEY);
+    std::os::unix::fs::symlink("../secret.txt", user.path("notes/link")).unwrap();
+    user.refused(&["skill", "add", "notes"], "leads out");
+    std::fs::remove_file(user.path("notes/link")).unwrap();
+    user.ok(&["skill", "add", "notes"]);
+    let skill = user.ok(&["skill", "show", "notes"]);
+    assert_eq!(skill["attachments"].as_object().unwrap().keys().collect::<Vec<_>>(), ["references/terms.md"]);
+}

@@ -1,0 +1,129 @@
+//! A user with an empty folder, and the model server that their commands reach.
+
+use std::path::PathBuf;
+use std::process::{Command, Output};
+use std::sync::{Arc, Mutex};
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+
+pub(crate) const KEY: &str = "sk-test-4f1c9a7e";
+
+pub(crate) struct User {
+    folder: tempfile::TempDir,
+    url: String,
+    requests: Arc<Mutex<Vec<Value>>>,
+    _server: tokio::runtime::Runtime,
+}
+
+/// A reply's text, or an HTTP status and message.
+pub(crate) type Script = fn(&Value) -> Result<String, (u16, String)>;
+
+/// Repeats the answer of the last example it is shown.
+pub(crate) fn copies_examples(request: &Value) -> Result<String, (u16, String)> {
+    let example =
+        request["messages"].as_array().unwrap().iter().rfind(|message| message["role"] == "assistant");
+    Ok(example.map_or("red", |example| example["content"].as_str().unwrap()).to_owned())
+}
+
+impl User {
+    pub(crate) fn new(script: Script) -> Self {
+        let (server, requests) =
+            (tokio::runtime::Runtime::new().unwrap(), Arc::<Mutex<Vec<Value>>>::default());
+        let seen = requests.clone();
+        let answer = async move |Json(request): Json<Value>| {
+            seen.lock().unwrap().push(request.clone());
+            match script(&request) {
+                Ok(text) => {
+                    let choice = json!({ "message": { "role": "assistant", "content": text }, "finish_reason": "stop" });
+                    (
+                        StatusCode::OK,
+                        Json(
+                            json!({ "choices": [choice], "usage": { "prompt_tokens": 11, "completion_tokens": 3 } }),
+                        ),
+                    )
+                }
+                Err((status, message)) => {
+                    (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": { "message": message } })))
+                }
+            }
+        };
+        let listener = server.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        server.spawn(
+            axum::serve(
+                listener,
+                axum::Router::new().route("/v1/chat/completions", axum::routing::post(answer)),
+            )
+            .into_future(),
+        );
+        Self { folder: tempfile::tempdir().unwrap(), url, requests, _server: server }
+    }
+
+    /// A user who has the skill `colour`, with 120 cases.
+    pub(crate) fn with_skill(script: Script) -> Self {
+        let user = Self::new(script);
+        let fruits = ["cherry,red", "lime,green", "banana,yellow"];
+        user.write(
+            "cases.csv",
+            (0..120).fold("input,expected\n".to_owned(), |rows, n| format!("{rows}{n} {}\n", fruits[n % 3])),
+        );
+        user.write("prompt.txt", "Name the colour.\r\n");
+        user.ok(&["skill", "new", "colour", "--prompt", "prompt.txt"]);
+        user.ok(&["cases", "import", "colour", "cases.csv"]);
+        user
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    pub(crate) fn requests(&self) -> Vec<Value> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hivewright"));
+        command.args(arguments).current_dir(&self.folder).env_clear().envs([
+            ("HIVEWRIGHT_HOME", "state"),
+            ("HIVEWRIGHT_MODEL", "openai-compatible/scripted"),
+            ("HIVEWRIGHT_BASE_URL", &self.url),
+            ("HIVEWRIGHT_API_KEY", KEY),
+            ("USER", "tester"),
+        ]);
+        command
+    }
+
+    #[track_caller]
+    pub(crate) fn exits(&self, code: i32, arguments: &[&str]) -> Value {
+        json_of(code, &self.command(arguments).arg("--json").output().unwrap())
+    }
+
+    #[track_caller]
+    pub(crate) fn ok(&self, arguments: &[&str]) -> Value {
+        self.exits(0, arguments)
+    }
+
+    /// Bad input: exit status 2, and an error that contains `cause`.
+    #[track_caller]
+    pub(crate) fn refused(&self, arguments: &[&str], cause: &str) {
+        let error = self.exits(2, arguments)["error"].to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+
+    pub(crate) fn text(&self, arguments: &[&str]) -> String {
+        String::from_utf8(self.command(arguments).output().unwrap().stdout).unwrap()
+    }
+}
+
+#[track_caller]
+pub(crate) fn json_of(code: i32, output: &Output) -> Value {
+    assert_eq!(output.status.code(), Some(code), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
