@@ -15,6 +15,7 @@ pub mod skill;
 mod table;
 pub mod task;
 pub mod text;
+pub mod toolkit;
 
 pub use id::{CandidateId, Digest, EvolutionId, ReplayId, TaskId};
 pub use score::Score;

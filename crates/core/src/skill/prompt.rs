@@ -50,6 +50,7 @@ impl Prompter {
         messages.push(Message::new(Speaker::User, input));
         Request {
             messages,
+            tools: Vec::new(),
             constraint: self.skill.output.clone(),
             max_output_tokens: self.max_output_tokens,
             temperature: 0.0,

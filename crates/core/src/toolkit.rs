@@ -1,0 +1,24 @@
+//! What the runtime must know about tools and the files that they work on.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::skill::Attachment;
+
+/// A workspace's files at one moment, by their relative path with `/` between its parts.
+pub type Snapshot = BTreeMap<String, Attachment>;
+
+/// How far a tool's effects reach, which decides what may be done again after a crash or in a replay.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// It changes nothing.
+    Reads,
+    /// It changes only the workspace, which can be put back as it was.
+    Workspace,
+    /// It reads from the outside world, and changes nothing there.
+    OutsideRead,
+    /// It may change the outside world, so it must never run twice by accident.
+    OutsideWrite,
+}
