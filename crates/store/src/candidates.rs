@@ -110,7 +110,7 @@ impl Store {
         let stored = candidate(&upsert.fetch_one(&mut *change.tx).await?)?;
         if stored.id == id {
             let cause = rationale.map_or("a person's edit".to_owned(), |why| {
-                format!("{} changes for {}", why.changes.len(), word(&why.diagnosis.root_cause))
+                format!("root cause {}", word(&why.diagnosis.root_cause))
             });
             let reason =
                 format!("{} to follow {} version {}: {cause}", digest.short(), base.name, base.version);

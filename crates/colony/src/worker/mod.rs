@@ -40,6 +40,7 @@ impl Colony {
         self.store.start_task(&task).await?;
         let purse = Purse::daily(self).charging(TASK, task.id.as_str(), self.budgets.task);
         let result = tokio::select! {
+            biased;
             result = purse.call(client, &request, "task") => Some(result),
             () = cancel => None,
         };

@@ -220,10 +220,13 @@ impl Search<'_> {
     }
 }
 
-/// Where counting settles whether the form is at fault, it outranks a model that says otherwise.
+/// Where counting settles whether the form is at fault, it outranks a model that says otherwise. So it does one that
+/// doubts its own diagnosis.
 fn diagnose(counted: Diagnosis, reflections: &[Reflection]) -> Diagnosis {
     let blames_form = |diagnosis: &Diagnosis| diagnosis.root_cause == RootCause::WrongFormat;
-    let is_credible =
-        |said: &&Diagnosis| counted.confidence.get() == 0.0 || !(blames_form(&counted) || blames_form(said));
+    let is_credible = |said: &&Diagnosis| {
+        let agrees = !blames_form(&counted) && !blames_form(said);
+        counted.confidence.get() == 0.0 || (agrees && said.confidence.get() >= 0.5)
+    };
     reflections.iter().map(|reflection| &reflection.diagnosis).find(is_credible).cloned().unwrap_or(counted)
 }

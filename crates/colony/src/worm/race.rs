@@ -55,13 +55,15 @@ impl Search<'_> {
         for rung in 1..=rungs {
             let size = (self.parameters.first_rung_cases << (rung - 1)).min(cases.len());
             if rung > 1 {
-                out.extend(field.split_off(field.len().div_ceil(2)));
+                out.push(field.split_off(field.len().div_ceil(2)));
             }
             if rung == rungs && rung > 1 {
                 field.extend(self.merge(&field).await?);
             }
             let steps = field.iter().chain([&live]).map(|variant| size - variant.scores.len()).sum();
-            self.colony.progress.begin(&format!("Comparing {} variants on {size} cases", field.len()), steps);
+            self.colony
+                .progress
+                .begin(&format!("Comparing {} versions on {size} cases", field.len() + 1), steps);
             if unless_spent(self.extend([&mut live].into_iter().chain(&mut field), &cases[..size]).await)?
                 .is_none()
             {
@@ -72,9 +74,8 @@ impl Search<'_> {
             let size_of = |variant: &Variant| variant.prompter.skill().prompt_tokens();
             field.sort_by(|a, b| b.mean(size).total_cmp(&a.mean(size)).then(size_of(a).cmp(&size_of(b))));
         }
-        let everyone = field.iter().chain(out.iter().rev()).chain([&live]);
-        let mut tried: Vec<Tried> = everyone.map(Variant::record).filter(|tried| tried.cases > 0).collect();
-        tried.sort_by_key(|tried| std::cmp::Reverse(tried.cases.min(reached)));
+        let everyone = field.iter().chain(out.iter().rev().flatten()).chain([&live]);
+        let tried = everyone.map(Variant::record).filter(|tried| tried.cases > 0).collect();
         let winner = field.into_iter().next().filter(|best| best.mean(reached) > live.mean(reached));
         Ok(Finish { winner, tried, cut_short: reached == 0 })
     }

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{Context, Output, Result, audit, cases, report};
 use crate::bundled;
 
-const BASELINE_CASES: usize = 60;
+const BASELINE_CASES: usize = 100;
 /// The harmful edit names each queue after its team, which reads well and breaks whatever routes by the old names.
 const TEAMS: [(&str, &str); 8] = [
     ("billing", "finance"),

@@ -59,7 +59,7 @@ fn rationale(rationale: &Rationale) -> String {
             if tried.changes.is_empty() { "(no change)".to_owned() } else { tried.changes.join("; ") };
         [percent(tried.search_score), tried.cases.to_string(), one_line(&changes, 90)]
     });
-    let tried = table(["score", "cases", "what Worm tried on search cases, the best first"], rows, "");
+    let tried = table(["score", "cases", "what Worm tried on search cases, the finalist first"], rows, "");
     format!("Root cause: {}\n\n{tried}", rationale.diagnosis.describe())
 }
 

@@ -1,0 +1,108 @@
+//! How often twenty rounds of the real `evolve` validate anything, on a scripted model whose answers are right by
+//! chance alone. Its reflections propose new changes every round, so the search never runs out of things to try.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use clap::Parser;
+use hivewright_colony::{Budgets, Colony, Models, Seat, Strategy};
+use hivewright_core::Digest;
+use hivewright_core::case::Case;
+use hivewright_core::chat::{Reply, Request, Usage};
+use hivewright_core::gate::{Rules, Verdict};
+use hivewright_core::skill::Skill;
+use hivewright_model::{Client, ClientOptions, Model, ModelError, Price};
+use hivewright_store::{Actor, Store};
+use serde_json::json;
+
+const ROUNDS: usize = 20;
+const CASES: usize = 400;
+const BASELINE: f64 = 0.6;
+
+#[derive(Parser)]
+struct Arguments {
+    #[arg(long, default_value_t = 100)]
+    runs: u64,
+}
+
+/// Luck is a hash of the seed and the request, so a run does not depend on the order of its calls.
+struct Chance {
+    seed: u64,
+    reflects: bool,
+}
+
+#[async_trait]
+impl Model for Chance {
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        let luck = Digest::of(format!("{}{}", self.seed, json!(request)));
+        let mut rng = fastrand::Rng::with_seed(u64::from_str_radix(luck.short(), 16).unwrap_or_default());
+        let text = if self.reflects {
+            let (edit, lesson) = (format!("Rule {}.", rng.u32(..)), format!("Lesson {}.", rng.u32(..)));
+            let (edits, lessons) =
+                (json!([{ "find": "", "replace": edit }]), json!([{ "kind": "approach", "text": lesson }]));
+            json!({ "explanation": "", "root_cause": "faulty_reasoning", "confidence_percent": 50, "edits": edits, "lessons": lessons }).to_string()
+        } else {
+            if rng.f64() < BASELINE { "right" } else { "wrong" }.to_owned()
+        };
+        let usage = Usage { input_tokens: rng.u64(50..150), cached_input_tokens: 0, output_tokens: 1 };
+        Ok(Reply { text, usage, truncated: false, latency_ms: rng.u64(200..1200) })
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let (runs, mut lucky, mut finalists, mut claimed) = (Arguments::parse().runs, 0, 0, 0.0);
+    for seed in 0..runs {
+        let folder = tempfile::tempdir()?;
+        let colony = colony(Store::sqlite(&folder.path().join("state.db")).await?, seed).await?;
+        for _ in 0..ROUNDS {
+            let report = colony.evolve("noise").await?;
+            if let Some(rationale) = &report.rationale {
+                let live = rationale.tried.iter().find(|tried| tried.changes.is_empty());
+                claimed += rationale.tried[0].search_score - live.map_or(BASELINE, |live| live.search_score);
+                finalists += 1;
+            }
+            if report.verdict == Some(Verdict::Passed) {
+                lucky += 1;
+                break;
+            }
+        }
+        eprintln!("{lucky} of {} runs", seed + 1);
+    }
+    println!("Something was validated in {lucky} of {runs} runs of {ROUNDS} rounds.");
+    println!(
+        "{finalists} finalists met the gate, {:+.1} points ahead on search cases on average.",
+        100.0 * claimed / f64::from(finalists)
+    );
+    Ok(())
+}
+
+async fn colony(store: Store, seed: u64) -> Result<Colony> {
+    let person = Actor::Person("benchmark".into());
+    store
+        .add_skill(
+            &Skill { name: "noise".into(), instructions: "Answer.".into(), ..Skill::default() },
+            &[],
+            &person,
+        )
+        .await?;
+    let cases =
+        (0..CASES).map(|n| Case::new(&n.to_string(), Some("right"))).collect::<Result<Vec<_>, _>>()?;
+    store.import_cases("noise", &cases, &person, "generated").await?;
+    let seat = |reflects| -> Result<Seat> {
+        let options = ClientOptions { price: Price::default(), concurrency: 1, retries: 0 };
+        let client =
+            Client::new("openai-compatible/chance".parse()?, Arc::new(Chance { seed, reflects }), options);
+        Ok(Seat { client: Arc::new(client), max_output_tokens: 100 })
+    };
+    Ok(Colony {
+        store,
+        models: Models { worker: seat(false)?, worm: seat(true)?, judge: seat(false)? },
+        budgets: Budgets::default(),
+        rules: Rules::default(),
+        max_pairs: 200,
+        strategy: Strategy::default(),
+        progress: Arc::new(()),
+    })
+}
