@@ -46,7 +46,7 @@ impl Model for Bench {
         };
         tokio::time::sleep(WORK).await;
         let usage = Usage { input_tokens: 10, cached_input_tokens: 0, output_tokens: 5 };
-        let reply = Reply { text: "ok".into(), usage, truncated: false, latency_ms: 1 };
+        let reply = Reply { text: "ok".into(), usage, latency_ms: 1, ..Reply::default() };
         self.failures.get(attempt).cloned().map_or(Ok(reply), Err)
     }
 }
@@ -81,7 +81,7 @@ async fn run(bench: Bench, calls: usize, concurrency: usize) -> (Result<Reply, C
     for _ in 0..calls {
         let (client, bench) = (client.clone(), bench.clone());
         let messages = vec![Message::new(Speaker::User, "票".repeat(1000))];
-        let request = Request { messages, constraint: None, max_output_tokens: 500, temperature: 0.0 };
+        let request = Request { messages, max_output_tokens: 500, ..Request::default() };
         tasks.spawn(async move { client.call(&request, &*bench).await });
     }
     let outcome = tasks.join_all().await.pop().unwrap();

@@ -33,6 +33,26 @@ const EMPTY: &[&str] = &["non-empty content", "blocks must be non-empty", "non-w
 const BAD_SCHEMA: &[&str] = &["schema", "grammar"];
 /// Ollama and llama.cpp report these with status 500.
 const BAD_SCHEMA_AS_500: &[&str] = &["json schema", "grammar"];
+/// The server could not parse what its own model wrote. Most report this with status 500.
+const BAD_CALL: &[&str] = &[
+    "failed to parse input",          // llama.cpp
+    "failed to parse tool call",      // llama.cpp
+    "output that does not match the", // llama.cpp
+    "error parsing tool call",        // Ollama
+    "tool_use_failed",                // Groq
+];
+const NO_TOOLS: &[&str] = &[
+    "not support tool",                // Ollama
+    "requires --jinja",                // llama.cpp, with status 500
+    "--enable-auto-tool-choice",       // vLLM
+    "that support tool use",           // OpenRouter, with status 404
+    "not support function calling",    // DeepSeek
+    "function calling is not enabled", // Gemini
+    "tools is not supported",          // OpenAI
+    "'tools' is not supported",        // OpenAI
+    "tools are not supported",
+    "tool calling is not supported",
+];
 const NO_CREDIT: &[&str] = &["insufficient_quota", "credit balance"];
 /// Gemini reports this with status 400.
 const BAD_KEY: &[&str] = &["api key not valid", "api key expired"];
@@ -49,6 +69,8 @@ pub(super) enum Failure {
     NotAReply(String),
     /// The model or a filter declined, for this reason.
     Refused(String),
+    /// The model wrote a tool call that the server withheld, for this reason.
+    UnreadableCall(String),
     /// The prompt was not sent, as it cannot fit the configured context.
     TooLong {
         prompt: u64,
@@ -73,6 +95,8 @@ enum Cause {
     Empty,
     Filter,
     Schema,
+    BadCall,
+    NoTools,
 }
 
 impl Failure {
@@ -84,7 +108,7 @@ impl Failure {
         let maybe_billed = match &self {
             Self::Transport(error) => !error.is_connect(),
             Self::Status { status, .. } => *status == StatusCode::GATEWAY_TIMEOUT,
-            Self::NotAReply(_) | Self::Refused(_) => true,
+            Self::NotAReply(_) | Self::Refused(_) | Self::UnreadableCall(_) => true,
             Self::TooLong { .. } | Self::Unsendable(_) => false,
         };
         let address = route.address();
@@ -101,7 +125,7 @@ impl Failure {
             Self::Status { status, hint, body } => {
                 let complaint = Complaint::read(&body);
                 retry_after = hint.or(complaint.hint);
-                let cause = complaint.cause(status.as_u16(), request.constraint.is_some());
+                let cause = complaint.cause(status.as_u16(), request);
                 (cause, format!("answered HTTP {}", status.as_u16()), complaint.message)
             }
             Self::NotAReply(body) => {
@@ -110,6 +134,7 @@ impl Failure {
                 (cause, "answered HTTP 200 without a valid reply".into(), complaint.message)
             }
             Self::Refused(reason) => (Cause::Filter, "answered HTTP 200 with a refusal".into(), reason),
+            Self::UnreadableCall(reason) => (Cause::BadCall, "wrote a malformed tool call".into(), reason),
             Self::TooLong { prompt, context } => {
                 let event = format!("has a context of {context} tokens, and the prompt needs about {prompt}");
                 (Cause::Overflow, event, String::new())
@@ -121,6 +146,7 @@ impl Failure {
         let quote = if quote.is_empty() { quote } else { format!(": {}", quote.trim_end_matches('.')) };
         let message =
             format!("{} {}{quote}; {}", route.name, route.scrub(&event), cause.remedy(route.name.provider));
+        let maybe_billed = maybe_billed || matches!(cause, Cause::BadCall);
         ModelError { fault: cause.fault(), message, retry_after, maybe_billed }
     }
 }
@@ -129,8 +155,10 @@ impl Cause {
     fn fault(self) -> Fault {
         match self {
             Self::Unreachable | Self::Slow | Self::Busy | Self::RateLimit | Self::Garbled => Fault::Outage,
-            Self::Key | Self::Credit | Self::NotFound | Self::Moved | Self::Unsupported => Fault::Setup,
-            Self::Overflow | Self::Empty | Self::Filter | Self::Schema => Fault::Prompt,
+            Self::Key | Self::Credit | Self::NotFound | Self::Moved | Self::Unsupported | Self::NoTools => {
+                Fault::Setup
+            }
+            Self::Overflow | Self::Empty | Self::Filter | Self::Schema | Self::BadCall => Fault::Prompt,
         }
     }
 
@@ -156,8 +184,14 @@ impl Cause {
             Self::Empty => "give the input some text".into(),
             Self::Filter => "reword the input, or use another model".into(),
             Self::Schema => "simplify the schema, or use a model with structured output".into(),
+            Self::BadCall => format!("raise the output limit, use another model, or {}", by_schema(provider)),
+            Self::NoTools => format!("use a model that takes tools, or {}", by_schema(provider)),
         }
     }
+}
+
+fn by_schema(provider: Provider) -> String {
+    format!("set `tool_calls = \"schema\"` under `[providers.{}]` in hivewright.toml", <&str>::from(provider))
 }
 
 /// What an error body says.
@@ -190,8 +224,13 @@ impl Complaint {
         phrases.iter().any(|phrase| self.wording.contains(phrase))
     }
 
-    fn cause(&self, status: u16, constrained: bool) -> Cause {
+    fn cause(&self, status: u16, request: &Request) -> Cause {
+        let has_tools = !request.tools.is_empty();
+        let constrained = has_tools || request.constraint.is_some();
         match status {
+            // This comes first because it quotes the model, whose words could match any other cause.
+            400 | 500 if has_tools && self.mentions(BAD_CALL) => Cause::BadCall,
+            _ if has_tools && self.mentions(NO_TOOLS) => Cause::NoTools,
             _ if self.mentions(NO_CREDIT) => Cause::Credit,
             300..=399 => Cause::Moved,
             401 | 403 => Cause::Key,

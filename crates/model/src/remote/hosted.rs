@@ -1,16 +1,23 @@
-//! The providers that are called through `genai`, which lays out their messages and parses their replies.
+//! The providers that are called through `genai`, which sends their requests and parses their replies.
 
 use genai::{
     ModelIden, ServiceTarget,
     adapter::AdapterKind,
-    chat::{ChatMessage, ChatOptions, ChatRequest, ChatResponse, StopReason},
+    chat::{ChatOptions, ChatRequest, ChatResponse, StopReason},
     resolver::AuthData,
     webc,
 };
-use hivewright_core::chat::{Message, Request, Speaker, Usage};
+use hivewright_core::chat::{Request, Usage};
 use serde_json::{Value, json};
 
-use super::{Answer, failure::Failure, route::Route, shape::Shape, temperature};
+use super::{
+    Answer,
+    dialect::{self, Turn, elements},
+    failure::Failure,
+    route::Route,
+    shape::Shape,
+    temperature,
+};
 use crate::{ModelName, Provider, size};
 
 /// `genai` reads options out of model names: it would send `qwen-max` as `qwen`, and `a::b` as `b`. It is
@@ -42,29 +49,72 @@ impl Hosted {
             auth: AuthData::RequestOverride { url: route.url.to_string(), headers: route.headers().into() },
             model: ModelIden::new(adapter, NEUTRAL_NAME),
         };
-        let chat =
-            ChatRequest::new(shape.messages(&request.messages).into_iter().map(chat_message).collect());
-        let options = ChatOptions::default().with_capture_raw_body(true).with_extra_body(settings(
+        let options = ChatOptions::default().with_capture_raw_body(true).with_extra_body(body(
             &route.name,
             request,
             shape,
         ));
-        let response = self.0.exec_chat(target, chat, Some(&options)).await.map_err(failure)?;
-        read(adapter, response, size::output_limit(request))
+        let turn_in = |body: &Value| dialect::read_turn(route.name.provider, request, body);
+        let parsed = match self.0.exec_chat(target, ChatRequest::default(), Some(&options)).await {
+            Ok(response) => Parsed::by_genai(response),
+            Err(genai::Error::ChatResponseGeneration { response_body, .. })
+                if !turn_in(&response_body).calls.is_empty() =>
+            {
+                Parsed::despite_genai(*response_body)
+            }
+            Err(error) => return Err(failure(error)),
+        };
+        let turn = turn_in(&parsed.body);
+        read(adapter, parsed, turn, size::output_limit(request))
     }
 }
 
-fn chat_message(message: Message) -> ChatMessage {
-    match message.role {
-        Speaker::System => ChatMessage::system(message.content),
-        Speaker::User => ChatMessage::user(message.content),
-        Speaker::Assistant => ChatMessage::assistant(message.content),
+struct Parsed {
+    text: String,
+    stop: Option<StopReason>,
+    usage: Usage,
+    body: Value,
+}
+
+impl Parsed {
+    fn by_genai(mut response: ChatResponse) -> Self {
+        let body = response.captured_raw_body.take().unwrap_or_default();
+        let text = response.texts().concat();
+        Self { text, usage: usage(&response.usage, &body), stop: response.stop_reason, body }
+    }
+
+    /// `genai` gives up on a whole reply over one call that has no id, or arguments that are not JSON. That
+    /// can happen with Chat Completions, Responses and Messages.
+    fn despite_genai(body: Value) -> Self {
+        let messages = elements(&body["output"]).iter().filter(|item| item["type"] == "message");
+        let parts = messages.chain([&body]).flat_map(|message| elements(&message["content"]));
+        let stop = [&body["choices"][0]["finish_reason"], &body["status"], &body["stop_reason"]];
+        let count = |path: &str| body["usage"].pointer(path).and_then(Value::as_u64).unwrap_or(0);
+        let anthropic_cached = count("/cache_read_input_tokens");
+        let usage = Usage {
+            input_tokens: count("/prompt_tokens").max(
+                count("/input_tokens")
+                    .saturating_add(count("/cache_creation_input_tokens"))
+                    .saturating_add(anthropic_cached),
+            ),
+            cached_input_tokens: count("/prompt_tokens_details/cached_tokens")
+                .max(count("/prompt_cache_hit_tokens"))
+                .max(count("/input_tokens_details/cached_tokens"))
+                .max(anthropic_cached),
+            output_tokens: count("/completion_tokens").max(count("/output_tokens")),
+        };
+        let text = parts.filter_map(|part| part["text"].as_str()).collect();
+        let stop = stop.into_iter().find_map(Value::as_str).map(|reason| reason.to_owned().into());
+        Self { text, stop, usage, body }
     }
 }
 
-/// Everything in the body but the messages.
-fn settings(name: &ModelName, request: &Request, shape: &Shape) -> Value {
-    let mut body = Value::Object(shape.fields.clone());
+/// The fields that are laid over `genai`'s body for an empty conversation.
+fn body(name: &ModelName, request: &Request, shape: &Shape) -> Value {
+    let mut body = dialect::conversation(name, &shape.messages(&request.messages), &request.tools);
+    for (field, value) in &shape.fields {
+        body[field] = value.clone();
+    }
     let limit = size::output_limit(request);
     let (limit_key, limit) = match name.provider {
         Provider::Gemini => ("maxOutputTokens", limit),
@@ -88,14 +138,19 @@ fn settings(name: &ModelName, request: &Request, shape: &Shape) -> Value {
     body
 }
 
-fn read(adapter: AdapterKind, mut response: ChatResponse, limit: u32) -> Result<Answer, Failure> {
-    let body = response.captured_raw_body.take().unwrap_or_default();
-    let stop = response.stop_reason.as_ref();
+fn read(adapter: AdapterKind, parsed: Parsed, turn: Turn, limit: u32) -> Result<Answer, Failure> {
+    let Parsed { text, stop, usage, body } = parsed;
+    let stop = stop.as_ref();
     if let Some(reason) = refusal(&body) {
         return Err(Failure::Refused(reason));
     }
     if let Some(StopReason::ContentFilter(reason)) = stop {
         return Err(Failure::Refused(reason.clone()));
+    }
+    // Gemini withholds a call that it cannot parse, which would otherwise pass for an empty reply.
+    if turn.calls.is_empty() && stop.is_some_and(|stop| stop.raw() == "MALFORMED_FUNCTION_CALL") {
+        let reason = body["candidates"][0]["finishMessage"].as_str().unwrap_or_default();
+        return Err(Failure::UnreadableCall(reason.to_owned()));
     }
     // `genai` takes a body without choices, or one that ended in a fault, for an empty reply.
     let has_reply = match adapter {
@@ -110,14 +165,14 @@ fn read(adapter: AdapterKind, mut response: ChatResponse, limit: u32) -> Result<
     if !has_reply || broke_off || !body["error"].is_null() {
         return Err(Failure::NotAReply(body.to_string()));
     }
-    let usage = usage(&response.usage, &body);
     // llama.cpp's Responses endpoint calls a reply "completed" even when the limit cut it.
     let used_the_limit = adapter == AdapterKind::OpenAIResp
         && usage.output_tokens >= limit.max(size::LEAST_OUTPUT_LIMIT).into();
     // `genai` trims Chat Completions text, which would lose the first line's indentation.
     let untrimmed = body["choices"][0]["message"]["content"].as_str();
     Ok(Answer {
-        text: untrimmed.map_or_else(|| response.texts().concat(), str::to_owned),
+        text: untrimmed.map_or(text, str::to_owned),
+        turn,
         usage,
         truncated: used_the_limit || stop.is_some_and(StopReason::is_max_tokens),
     })

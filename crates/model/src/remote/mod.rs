@@ -1,5 +1,6 @@
 //! Models that are reached over HTTP.
 
+mod dialect;
 mod failure;
 mod hosted;
 mod ollama;
@@ -22,7 +23,7 @@ use hivewright_core::{
     text::estimate_tokens,
 };
 
-use self::{hosted::Hosted, ollama::Ollama, route::Route, shape::Shape};
+use self::{dialect::Turn, hosted::Hosted, ollama::Ollama, route::Route, shape::Shape};
 use crate::{Model, ModelError, ModelName, Provider, size};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -84,6 +85,7 @@ enum Api {
 /// A reply as the server gave it. Counts that it left out are zero.
 struct Answer {
     text: String,
+    turn: Turn,
     usage: Usage,
     truncated: bool,
 }
@@ -101,6 +103,8 @@ impl Model for Remote {
         Ok(Reply {
             usage: usage_or_estimate(&answer, request),
             text: shape.unwrap_reply(answer.text),
+            tool_calls: answer.turn.calls,
+            native: answer.turn.native,
             truncated: answer.truncated,
             latency_ms: started.elapsed().as_millis() as u64,
         })
@@ -114,7 +118,8 @@ fn usage_or_estimate(answer: &Answer, request: &Request) -> Usage {
         usage.input_tokens = size::likely_input_tokens(request);
     }
     if usage.output_tokens == 0 {
-        usage.output_tokens = estimate_tokens(&answer.text) as u64;
+        let Turn { calls, native } = &answer.turn;
+        usage.output_tokens = size::of_turn(&answer.text, calls, native.as_ref(), estimate_tokens) as u64;
     }
     usage.cached_input_tokens = usage.cached_input_tokens.min(usage.input_tokens);
     usage

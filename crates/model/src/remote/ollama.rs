@@ -6,7 +6,7 @@ use hivewright_core::chat::{Request, Usage};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Answer, failure::Failure, route::Route, shape::Shape, temperature};
+use super::{Answer, dialect, failure::Failure, route::Route, shape::Shape, temperature};
 use crate::size;
 
 const SMALLEST_CONTEXT: u64 = 8192;
@@ -32,6 +32,7 @@ struct Response {
 
 #[derive(Deserialize)]
 struct Said {
+    #[serde(default)]
     content: String,
 }
 
@@ -48,7 +49,6 @@ impl Ollama {
     ) -> Result<Answer, Failure> {
         let mut body = json!({
             "model": route.name.model,
-            "messages": shape.messages(&request.messages),
             "stream": false,
             // Left on, these two make room in a full context by dropping text without a word.
             "truncate": false,
@@ -58,7 +58,9 @@ impl Ollama {
         if let Some(temperature) = temperature::for_model(&route.name.model, request.temperature) {
             body["options"]["temperature"] = Value::from(temperature);
         }
-        for (name, value) in &shape.fields {
+        let conversation =
+            dialect::conversation(&route.name, &shape.messages(&request.messages), &request.tools);
+        for (name, value) in conversation.as_object().into_iter().flatten().chain(&shape.fields) {
             body[name] = value.clone();
         }
         let response =
@@ -68,9 +70,11 @@ impl Ollama {
         if !status.is_success() {
             return Err(Failure::status(status, &headers, body));
         }
-        match serde_json::from_str::<Response>(&body) {
+        let json: Value = serde_json::from_str(&body).unwrap_or_default();
+        match Response::deserialize(&json) {
             Ok(response) if response.done => Ok(Answer {
                 text: response.message.content,
+                turn: dialect::read_turn(route.name.provider, request, &json),
                 usage: Usage {
                     input_tokens: response.prompt_eval_count,
                     cached_input_tokens: response.prompt_eval_cached_count,

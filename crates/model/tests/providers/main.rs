@@ -6,3 +6,4 @@ mod failures;
 mod mock;
 mod replies;
 mod requests;
+mod tools;

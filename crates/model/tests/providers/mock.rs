@@ -55,7 +55,7 @@ impl Call {
         Self {
             model,
             endpoint: endpoint(None),
-            request: Request { messages, constraint: None, max_output_tokens: 100, temperature: 0.7 },
+            request: Request { messages, max_output_tokens: 100, temperature: 0.7, ..Request::default() },
             status: 200,
             headers: vec![],
             body: saying(model, "ok").to_string(),

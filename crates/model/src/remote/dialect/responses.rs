@@ -1,0 +1,79 @@
+//! OpenAI's Responses, where a conversation is a flat list of items.
+
+use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
+use serde_json::{Value, json};
+
+use super::{Turn, answered, call, elements, native::Parts, plain};
+use crate::{Provider, remote::temperature::is_openai_reasoner};
+
+const ITEMS: Parts =
+    Parts { provider: Provider::OpenAiResponses, is_call, arguments: "/arguments", text, write_call };
+
+pub(super) fn conversation(model: &str, messages: &[Message], tools: &[ToolSpec]) -> Value {
+    let spell = |message: &Message| match answered(message) {
+        Some(call) => {
+            vec![json!({"type": "function_call_output", "call_id": call.id, "output": message.content})]
+        }
+        None if message.role == Speaker::Assistant => assistant(message),
+        None => vec![plain(message)],
+    };
+    let mut body = json!({"input": messages.iter().flat_map(spell).collect::<Value>()});
+    if !tools.is_empty() {
+        body["tools"] = tools.iter().map(tool).collect();
+        // With `store` off, this is the only way to carry reasoning on. Other models refuse the setting.
+        if is_openai_reasoner(model) {
+            body["include"] = json!(["reasoning.encrypted_content"]);
+        }
+    }
+    body
+}
+
+/// Strict mode, which is the default here, would make optional parameters required.
+fn tool(tool: &ToolSpec) -> Value {
+    let ToolSpec { name, description, parameters } = tool;
+    json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
+}
+
+fn assistant(message: &Message) -> Vec<Value> {
+    let mut items = ITEMS.restore(message);
+    // Reasoning that was cut off before it led to anything is refused.
+    while items.last().is_some_and(is_reasoning) {
+        items.pop();
+    }
+    items
+}
+
+fn is_call(item: &Value) -> bool {
+    item["type"] == "function_call"
+}
+
+fn is_reasoning(item: &Value) -> bool {
+    item["type"] == "reasoning"
+}
+
+fn text(text: &str) -> Value {
+    json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+}
+
+fn write_call(item: &mut Value, call: &ToolCall) {
+    item["type"] = json!("function_call");
+    item["call_id"] = json!(call.id);
+    item["name"] = json!(call.name);
+    item["arguments"] = json!(call::arguments_as_text(call));
+}
+
+pub(super) fn read_turn(body: &Value) -> Turn {
+    let items = elements(&body["output"]);
+    let read = |item: &Value| call::read(&item["call_id"], &item["name"], &item["arguments"]);
+    // A reasoning item with nothing in it is a reference to the store, which is off.
+    let stands_alone = |item: &&Value| {
+        !is_reasoning(item)
+            || item["encrypted_content"].as_str().is_some_and(|content| !content.is_empty())
+            || !elements(&item["content"]).is_empty()
+    };
+    let usable = || items.iter().filter(stands_alone);
+    Turn {
+        calls: items.iter().filter(|item| is_call(item)).map(read).collect(),
+        native: usable().any(is_reasoning).then(|| ITEMS.keep(usable())),
+    }
+}
