@@ -19,7 +19,7 @@ pub mod toolkit;
 
 pub use id::{CandidateId, Digest, EvolutionId, ReplayId, TaskId};
 pub use score::Score;
-pub use table::decode;
+pub use table::{Grid, decode};
 
 /// Input that breaks a rule. The message names the cause and, where there is one, the remedy.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

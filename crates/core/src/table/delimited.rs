@@ -29,7 +29,7 @@ pub(super) fn read(name: &str, text: &str, usual: u8, wanted: &[String]) -> Resu
     let header = header::find(&rows, wanted);
     check_shapes(&rows[header.index..], &shapes[header.index..])
         .map_err(|error| invalid!("{name}, {error}"))?;
-    Ok(header.table(name.to_owned(), rows))
+    Ok(Table { delimiter: Some(delimiter), ..header.table(name.to_owned(), rows) })
 }
 
 /// Excel's `sep=;` line, and the text after it.

@@ -19,6 +19,9 @@ pub(super) struct Header {
 /// value which happens to be a wanted name does not turn the rows above it into titles.
 pub(super) fn find(rows: &[Row], wanted: &[String]) -> Header {
     let rows = &rows[..rows.len().min(SEARCHED_ROWS)];
+    if wanted.is_empty() {
+        return Header { index: first_below_titles(rows).unwrap_or(0), matches: 0 };
+    }
     let header_at = |index: usize| {
         let names: Vec<String> = rows[index].texts().map(|(_, text)| fold(text)).collect();
         Header { index, matches: wanted.iter().filter(|name| names.contains(name)).count() }
@@ -36,12 +39,24 @@ pub(super) fn find(rows: &[Row], wanted: &[String]) -> Header {
     best.unwrap_or(Header { index: first_with(usual).unwrap_or(0), matches: 0 })
 }
 
+/// With no names to go by, a title is a row that fills at most half as many cells as is usual.
+fn first_below_titles(rows: &[Row]) -> Option<usize> {
+    let mut by_width: Vec<&Row> = rows.iter().collect();
+    by_width.sort_by_key(|row| row.cells.len());
+    let usual = by_width.get(rows.len() / 2)?;
+    let end = |row: &Row| row.cells.last().map(|(column, _)| *column);
+    // Data frames are saved with no name over their index, as in `,total`.
+    let lacks_only_a_corner = |row: &Row| row.cells.len() + 1 == usual.cells.len() && end(row) == end(usual);
+    rows.iter().position(|row| row.cells.len() * 2 > usual.cells.len() || lacks_only_a_corner(row))
+}
+
 impl Header {
     /// Drops the titles, and the copies of the header that joined files and paged reports have.
     pub(super) fn table(self, name: String, rows: Vec<Row>) -> Table {
         let mut rows = rows.into_iter().skip(self.index);
-        let Some(header) = rows.next() else { return Table { name, header: Vec::new(), rows: Vec::new() } };
+        let Some(header) = rows.next() else { return Table { name, ..Table::default() } };
         let rows = rows.filter(|row| row.cells != header.cells).collect();
-        Table { name, header: header.texts().map(|(column, text)| (column, text.to_owned())).collect(), rows }
+        let header = header.texts().map(|(column, text)| (column, text.to_owned())).collect();
+        Table { name, header, rows, titles: self.index, delimiter: None }
     }
 }

@@ -12,7 +12,7 @@ use crate::text::fold;
 use crate::{Invalid, invalid};
 
 pub(super) fn read(name: &str, text: &str, wanted: &[String]) -> Result<Table, Invalid> {
-    let mut table = Table { name: name.to_owned(), header: Vec::new(), rows: Vec::new() };
+    let mut table = Table { name: name.to_owned(), ..Table::default() };
     // For each key, its column and the last item that had it.
     let mut columns: HashMap<String, (usize, usize)> = HashMap::new();
     let (mut cells, mut stranger) = (0, None);

@@ -1,6 +1,7 @@
 //! Reading a table from a file as people save it: delimited text, JSON objects or an Excel workbook.
 
 mod delimited;
+mod grid;
 mod header;
 mod json;
 mod workbook;
@@ -10,10 +11,13 @@ use std::fmt;
 use crate::text::fold;
 use crate::{Invalid, invalid};
 
+pub use grid::Grid;
+
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_ROWS: usize = 200_000;
 const MAX_CELLS: usize = 10_000_000;
 
+#[derive(Default)]
 pub(crate) struct Table {
     /// The file, and the sheet if there is one, as errors name them.
     pub(crate) name: String,
@@ -21,6 +25,9 @@ pub(crate) struct Table {
     pub(crate) header: Vec<(usize, String)>,
     /// The rows below the header that are not blank.
     pub(crate) rows: Vec<Row>,
+    /// How many rows stood above the header.
+    titles: usize,
+    delimiter: Option<u8>,
 }
 
 pub(crate) struct Row {
