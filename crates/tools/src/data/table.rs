@@ -1,0 +1,153 @@
+//! A table whose cells have types, made from the text that a file holds.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use hivewright_core::Grid;
+use hivewright_core::text::{clip, fold};
+
+use super::number::{Notation, is_digits};
+use crate::ToolError;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Cell {
+    Null,
+    Integer(i64),
+    Real(f64),
+    Text(String),
+}
+
+impl Cell {
+    pub(super) fn number(&self) -> Option<f64> {
+        match *self {
+            Self::Integer(number) => Some(number as f64),
+            Self::Real(number) => Some(number),
+            Self::Null | Self::Text(_) => None,
+        }
+    }
+
+    fn text(text: &str) -> Self {
+        if text.trim().is_empty() { Self::Null } else { Self::Text(text.trim().to_owned()) }
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("NULL"),
+            Self::Integer(number) => number.fmt(f),
+            // 15 digits hide the binary rounding in 0.1 + 0.2.
+            Self::Real(number) => write!(f, "{:?}", format!("{number:.14e}").parse().unwrap_or(*number)),
+            Self::Text(text) => f.write_str(text),
+        }
+    }
+}
+
+pub(crate) struct Table {
+    pub(crate) columns: Vec<String>,
+    pub(crate) rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    /// For computing: a column is numeric only if all its values are numbers.
+    pub(super) fn typed_by_column(grid: &Grid) -> Self {
+        let notations = notations(grid);
+        Self::build(grid, |texts| {
+            let numbers = |notation: &Notation| -> Option<Vec<Cell>> {
+                let cell =
+                    |text: &&str| if is_missing(text) { Some(Cell::Null) } else { notation.parse(text) };
+                texts.iter().map(cell).collect()
+            };
+            match notations.iter().find_map(numbers) {
+                Some(cells) if cells.iter().any(|cell| matches!(cell, Cell::Real(_))) => {
+                    cells.iter().map(|cell| cell.number().map_or(Cell::Null, Cell::Real)).collect()
+                }
+                Some(cells) if cells.iter().any(|cell| *cell != Cell::Null) => cells,
+                _ => texts.iter().copied().map(Cell::text).collect(),
+            }
+        })
+    }
+
+    /// For showing: numbers may stand among words, though not among codes such as `007`.
+    pub(crate) fn typed_by_cell(grid: &Grid) -> Self {
+        let notations = notations(grid);
+        Self::build(grid, |texts| {
+            let number = |text: &str| notations.iter().find_map(|notation| notation.parse(text));
+            let is_code = |text: &str| !text.is_empty() && is_digits(text) && number(text).is_none();
+            let has_codes = texts.iter().any(|text| is_code(text.trim()));
+            let cell = |text: &&str| number(text).filter(|_| !has_codes).unwrap_or_else(|| Cell::text(text));
+            texts.iter().map(cell).collect()
+        })
+    }
+
+    fn build(grid: &Grid, type_column: impl Fn(&[&str]) -> Vec<Cell>) -> Self {
+        let mut rows: Vec<Vec<Cell>> = grid.rows.iter().map(|row| Vec::with_capacity(row.len())).collect();
+        let (mut columns, mut taken) = (Vec::new(), HashSet::new());
+        for (index, name) in grid.columns.iter().enumerate() {
+            let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
+            let name = if name.is_empty() { format!("column_{}", index + 1) } else { name };
+            columns.push(unique(&name, index + 1, &mut taken));
+            let texts: Vec<&str> = grid.rows.iter().map(|row| row[index].as_str()).collect();
+            for (row, cell) in rows.iter_mut().zip(type_column(&texts)) {
+                row.push(cell);
+            }
+        }
+        Self { columns, rows }
+    }
+
+    /// The SQL type of a column of a table that is typed by column.
+    pub(super) fn sql_type(&self, column: usize) -> &'static str {
+        match self.rows.iter().map(|row| &row[column]).find(|cell| **cell != Cell::Null) {
+            Some(Cell::Integer(_)) => "INTEGER",
+            Some(Cell::Real(_)) => "REAL",
+            _ => "TEXT",
+        }
+    }
+
+    /// The position of a column, in any letter case and with or without quotes.
+    pub(super) fn column(&self, file: &str, name: &str) -> Result<usize, ToolError> {
+        let find = |name: &str| self.columns.iter().position(|column| fold(column) == fold(name));
+        find(name).or_else(|| find(name.trim_matches('"'))).ok_or_else(|| {
+            ToolError(format!("{file} has no column {name:?}; its columns are {}", self.column_list()))
+        })
+    }
+
+    pub(crate) fn column_list(&self) -> String {
+        clip(&self.columns.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", "), 800)
+    }
+}
+
+/// The notations to try, in order. `1.234` is over a thousand only in a file that shows a decimal comma.
+fn notations(grid: &Grid) -> &'static [Notation] {
+    let has_comma = |text: &String| text.contains(',') && Notation::Comma.parse(text).is_some();
+    if grid.delimiter == Some(b';') && grid.rows.iter().flatten().any(has_comma) {
+        &[Notation::Comma, Notation::Point]
+    } else {
+        &[Notation::Point]
+    }
+}
+
+pub(super) fn is_missing(text: &str) -> bool {
+    ["", "NA", "N/A"].iter().any(|mark| text.trim().eq_ignore_ascii_case(mark))
+}
+
+/// `name`, with its position added if SQL would confuse it with a name that is taken.
+pub(super) fn unique(name: &str, position: usize, taken: &mut HashSet<String>) -> String {
+    let mut name = name.to_owned();
+    while !taken.insert(name.to_lowercase()) {
+        name = format!("{name}_{position}");
+    }
+    name
+}
+
+/// What SQL calls the table in a file.
+pub(super) fn sql_name(file: &str) -> String {
+    let stem = std::path::Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
+    let name = stem.replace(|c: char| !c.is_alphanumeric(), "_");
+    // SQLite keeps this prefix for itself.
+    if name.to_lowercase().starts_with("sqlite_") { format!("_{name}") } else { name }
+}
+
+pub(super) fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
