@@ -1,48 +1,172 @@
 //! A task's own folder. No path or link leads out of it.
 
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+mod removal;
+mod snapshot;
 
-use cap_std::fs::Dir;
+use std::io::{self, Read, Write};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
+
+use cap_std::fs::{Dir, File, Metadata, OpenOptions, OpenOptionsExt};
 
 use crate::ToolError;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
+/// Bounds a walk through a tree that holds little but folders.
+const MAX_ENTRIES: usize = 20_000;
+/// Folders that tools make again when they need them.
+const CACHES: [&str; 10] = [
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".tox",
+    ".cache",
+    ".venv",
+    ".git",
+    "node_modules",
+    "target",
+];
+
+const WORK: &str = "work";
+const HOME: &str = "home";
+const TEMP: &str = "tmp";
 
 /// A temporary folder that is removed when this is dropped.
 #[derive(Debug)]
 pub struct Workspace {
     dir: Dir,
     path: PathBuf,
-    _folder: tempfile::TempDir,
+    /// Holds the workspace and, beside it, the home and temporary folders of its commands.
+    outer: Dir,
+    outer_path: PathBuf,
+    known: Mutex<snapshot::Known>,
+}
+
+/// The regular files below a folder, in the order of their paths.
+pub(crate) struct Listing {
+    pub files: Vec<(String, Metadata)>,
+    /// False if the tree was too large to walk to its end.
+    pub complete: bool,
 }
 
 impl Workspace {
     /// Makes an empty workspace inside `parent`.
     pub fn create_in(parent: &Path) -> io::Result<Self> {
         let folder = tempfile::tempdir_in(parent)?;
-        let path = folder.path().canonicalize()?;
-        Ok(Self { dir: Dir::open_ambient_dir(&path, cap_std::ambient_authority())?, path, _folder: folder })
+        let outer_path = folder.path().canonicalize()?;
+        let outer = Dir::open_ambient_dir(&outer_path, cap_std::ambient_authority())?;
+        removal::unlock(&outer, Path::new("."))?;
+        for name in [WORK, HOME, TEMP] {
+            outer.create_dir(name)?;
+        }
+        let dir = outer.open_dir(WORK)?;
+        let _ = folder.keep();
+        Ok(Self { dir, path: outer_path.join(WORK), outer, outer_path, known: Mutex::default() })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Reads a file by its relative path.
+    /// Reads a file by its relative path, or by an absolute one that is inside the workspace.
     pub fn read(&self, path: &str) -> Result<Vec<u8>, ToolError> {
-        let mut bytes = Vec::new();
-        let read = self.dir.open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-        match read.map_err(|error| ToolError(format!("cannot read {path}: {error}")))? as u64 {
-            size if size > MAX_FILE_BYTES => Err(ToolError(format!("{path} is over {} MiB", MAX_FILE_BYTES >> 20))),
-            _ => Ok(bytes),
+        match self.read_at_most(&self.relative(path)?, MAX_FILE_BYTES + 1, 0) {
+            Ok(bytes) if bytes.len() as u64 > MAX_FILE_BYTES => {
+                Err(ToolError(format!("{path} is over {} MiB", MAX_FILE_BYTES >> 20)))
+            }
+            read => read.map_err(|error| ToolError(format!("cannot read {path}: {error}"))),
         }
     }
 
-    /// Writes a file by its relative path, with the folders that lead to it.
+    /// Writes a file, with the folders that lead to it.
     pub fn write(&self, path: &str, bytes: &[u8]) -> Result<(), ToolError> {
-        let parent = Path::new(path).parent().filter(|parent| !parent.as_os_str().is_empty());
-        (parent.map_or(Ok(()), |parent| self.dir.create_dir_all(parent)).and_then(|()| self.dir.write(path, bytes)))
+        let relative = self.relative(path)?;
+        let parent = relative.parent().filter(|parent| !parent.as_os_str().is_empty());
+        (parent.map_or(Ok(()), |parent| self.dir.create_dir_all(parent)))
+            .and_then(|()| {
+                self.open(&relative, OpenOptions::new().write(true).create(true).truncate(true), 0)
+            })
+            .and_then(|mut file| file.write_all(bytes))
             .map_err(|error| ToolError(format!("cannot write {path}: {error}")))
+    }
+
+    pub(crate) fn home(&self) -> PathBuf {
+        self.outer_path.join(HOME)
+    }
+
+    pub(crate) fn temp(&self) -> PathBuf {
+        self.outer_path.join(TEMP)
+    }
+
+    /// Undoes a `chmod 0 .`, after which no command could start, not even one that would put it right.
+    pub(crate) fn unlock(&self) -> io::Result<()> {
+        [WORK, HOME, TEMP].into_iter().try_for_each(|name| removal::unlock(&self.outer, Path::new(name)))
+    }
+
+    /// Lists the file at `path`, or the files below it, without entering caches or following links.
+    pub(crate) fn list(&self, path: &str) -> Result<Listing, ToolError> {
+        let failed = |path: &Path, error| ToolError(format!("cannot list {}: {error}", path.display()));
+        let start = self.relative(path)?;
+        let metadata = self.dir.metadata(&start).map_err(|error| failed(&start, error))?;
+        if metadata.is_file() {
+            return Ok(Listing { files: vec![(start.display().to_string(), metadata)], complete: true });
+        }
+        let (mut files, mut folders, mut seen) = (Vec::new(), vec![start], 0);
+        while seen <= MAX_ENTRIES
+            && let Some(folder) = folders.pop()
+        {
+            let entries = self.dir.read_dir(&folder).map_err(|error| failed(&folder, error))?;
+            for entry in entries.take(MAX_ENTRIES + 1 - seen) {
+                seen += 1;
+                let entry = entry.map_err(|error| failed(&folder, error))?;
+                // Neither a model nor a snapshot could name a file whose name is not text.
+                let Ok(name) = entry.file_name().into_string() else { continue };
+                let path = folder.strip_prefix(".").unwrap_or(&folder).join(&name);
+                let metadata = entry.metadata().map_err(|error| failed(&path, error))?;
+                if metadata.is_file() {
+                    files.push((path.display().to_string(), metadata));
+                } else if metadata.is_dir() && !CACHES.contains(&name.as_str()) {
+                    folders.push(path);
+                }
+            }
+        }
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(Listing { files, complete: seen <= MAX_ENTRIES })
+    }
+
+    /// Only tidies the spelling. It is `Dir` that keeps `..` and links from leading out.
+    fn relative(&self, path: &str) -> Result<PathBuf, ToolError> {
+        let inside = Path::new(path).strip_prefix(&self.path).unwrap_or(Path::new(path));
+        if inside.is_absolute() {
+            return Err(ToolError(format!("{path} is outside the workspace; use a relative path")));
+        }
+        let tidy: PathBuf = inside.components().filter(|part| *part != Component::CurDir).collect();
+        Ok(if tidy.as_os_str().is_empty() { PathBuf::from(".") } else { tidy })
+    }
+
+    fn read_at_most(&self, path: &Path, most: u64, flags: i32) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(path, OpenOptions::new().read(true), flags)?.take(most).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Without `O_NONBLOCK`, opening a FIFO would wait for ever for its other end.
+    fn open(&self, path: &Path, options: &mut OpenOptions, flags: i32) -> io::Result<File> {
+        let file =
+            self.dir.open_with(path, options.custom_flags(flags | libc::O_NONBLOCK | libc::O_NOCTTY))?;
+        match file.metadata()? {
+            metadata if metadata.is_file() => Ok(file),
+            metadata if metadata.is_dir() => Err(io::Error::other("it is a folder; name a file in it")),
+            _ => Err(io::Error::other("it is not a regular file")),
+        }
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        if let Err(error) = removal::remove_all(&self.outer, &self.outer_path) {
+            tracing::warn!("cannot remove the workspace {}: {error}", self.outer_path.display());
+        }
     }
 }
