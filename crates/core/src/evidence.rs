@@ -35,3 +35,9 @@ pub struct Pair {
     pub baseline: Graded,
     pub candidate: Graded,
 }
+
+impl Pair {
+    pub fn is_graded(&self) -> bool {
+        self.baseline.score.is_some() && self.candidate.score.is_some()
+    }
+}

@@ -32,39 +32,39 @@ impl Colony {
         let models = self.models_behind(grader);
         let replay = self.store.begin_replay(id, &version.digest, &models, cases.len(), self.rules).await?;
 
-        let stored = self.store.pairs(&replay.id).await?;
-        let mut graded = standing_pairs(&stored);
-        graded.retain(|pair| pair.baseline.score.is_some() && pair.candidate.score.is_some());
-        let mut running = trial(&replay, &candidate, &graded);
+        let mut pairs = self.store.pairs(&replay.id).await?;
+        let (known, weigh) =
+            (pairs.len(), |pairs: &[Pair]| trial(&replay, &candidate, &standing_pairs(pairs)));
+        let graded: Vec<&Pair> = pairs.iter().filter(|pair| pair.is_graded()).collect();
         let done: HashSet<&str> = graded.iter().map(|pair| pair.case.input.as_str()).collect();
         // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
         let mut cases = shuffled(cases, &format!("{}{}", version.digest, candidate.digest));
         cases.retain(|case| !done.contains(case.input.as_str()));
-        cases.truncate(if running.is_settled() { 0 } else { self.max_pairs });
+        cases.truncate(if weigh(&pairs).is_settled() { 0 } else { self.max_pairs });
 
         self.progress.begin("Replaying held-out cases", cases.len());
         let purse = Purse::daily(self)
             .charging(EVOLUTION, account, self.budgets.evolution)
             .remembering(replay.id.as_str());
-        let (examiner, mut fresh) = (Examiner::new(self, &purse, grader), Vec::new());
+        let examiner = Examiner::new(self, &purse, grader);
         let jobs =
             cases.iter().enumerate().map(|(turn, case)| run_pair(&examiner, [&live, &proposed], case, turn));
         let outcome = in_order(jobs, self.models.worker.client.concurrency().div_ceil(2), |pair| {
-            running.record(pair.baseline.outcome(), pair.candidate.outcome());
-            fresh.push(pair);
+            pairs.push(pair);
             self.progress.step();
-            if running.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if weigh(&pairs).is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })
         .await;
         self.progress.end();
-        self.store.add_pairs(&replay.id, stored.len(), &fresh, outcome.is_ok()).await?;
+        self.store.add_pairs(&replay.id, known, &pairs[known..], outcome.is_ok()).await?;
         let within_budget = unless_spent(outcome)?.is_some();
-        if within_budget && running.pairs() == 0 {
-            return Err(Error::ungraded(fresh.iter().flat_map(|pair| [&pair.baseline, &pair.candidate])));
+        let trial = weigh(&pairs);
+        if within_budget && trial.pairs() == 0 {
+            return Err(Error::ungraded(
+                pairs.iter().rev().flat_map(|pair| [&pair.baseline, &pair.candidate]),
+            ));
         }
 
-        let all = [stored, fresh].concat();
-        let trial = trial(&replay, &candidate, &standing_pairs(&all));
         self.store
             .decide(id, trial.finding().verdict().into(), &Actor::Queen, &report::figures(&trial, &replay))
             .await?;

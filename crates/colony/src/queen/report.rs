@@ -92,8 +92,7 @@ pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
 }
 
 fn evidence(trial: &Trial, replay: &Replay, pairs: &[&Pair]) -> Option<Evidence> {
-    let graded =
-        || pairs.iter().copied().filter(|pair| pair.baseline.score.and(pair.candidate.score).is_some());
+    let graded = || pairs.iter().copied().filter(|pair| pair.is_graded());
     let arm = |score: Estimate, side: fn(&Pair) -> &Graded| {
         let mean =
             |measure: fn(&Graded) -> u64| graded().map(side).map(measure).sum::<u64>() / trial.pairs() as u64;

@@ -1,7 +1,6 @@
 //! Runs a version on cases and grades its answers.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hivewright_core::Score;
 use hivewright_core::case::Case;
@@ -11,13 +10,11 @@ use hivewright_core::grader::{Check, Grader};
 use hivewright_core::skill::Prompter;
 use hivewright_model::{Client, Fault, ModelError};
 
+use super::outages::Outages;
 use super::{judge, shortfall};
 use crate::ordered::in_order;
 use crate::purse::Purse;
 use crate::{Colony, Error, Models, Progress, Result};
-
-/// After this many cases in a row are lost to outages, the provider is down and the job stops.
-const MAX_OUTAGES: usize = 5;
 
 /// The cases that `grader` can grade. A comment with no answer, for one, may only be read.
 pub(crate) fn gradable(mut cases: Vec<Case>, grader: &Grader) -> Vec<Case> {
@@ -30,7 +27,7 @@ pub(crate) struct Examiner<'a> {
     progress: &'a dyn Progress,
     purse: &'a Purse,
     grader: &'a Grader,
-    outages: AtomicUsize,
+    outages: Outages,
 }
 
 impl<'a> Examiner<'a> {
@@ -41,7 +38,7 @@ impl<'a> Examiner<'a> {
             progress: &*colony.progress,
             purse,
             grader,
-            outages: AtomicUsize::new(0),
+            outages: Outages::default(),
         }
     }
 
@@ -86,7 +83,7 @@ impl<'a> Examiner<'a> {
                     }
                 }
             };
-        self.outages.store(0, Ordering::Relaxed);
+        self.outages.end(arm);
         Ok(Graded {
             score,
             problem,
@@ -104,10 +101,11 @@ impl<'a> Examiner<'a> {
         request: &Request,
         arm: &str,
     ) -> Result<std::result::Result<Reply, ModelError>> {
-        let is_down = || self.outages.fetch_add(1, Ordering::Relaxed) + 1 >= MAX_OUTAGES;
         match self.purse.call(client, request, arm).await {
             Err(Error::Model(error)) if error.fault == Fault::Prompt => Ok(Err(error)),
-            Err(Error::Model(error)) if error.fault == Fault::Outage && !is_down() => Ok(Err(error)),
+            Err(Error::Model(error)) if error.fault == Fault::Outage && self.outages.bear(arm) => {
+                Ok(Err(error))
+            }
             other => other.map(Ok),
         }
     }

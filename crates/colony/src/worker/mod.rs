@@ -3,6 +3,7 @@
 mod eval;
 mod examiner;
 mod judge;
+mod outages;
 
 pub use eval::Evaluation;
 pub(crate) use examiner::{Examiner, gradable};

@@ -147,6 +147,8 @@ async fn judge_without_a_verdict_is_not_a_pass() {
     let report = replay(&hive, judged("Use magic.")).await;
     assert_eq!(report.verdict, Some(Verdict::Inconclusive));
     assert_eq!(report.pairs + report.evidence.unwrap().missing, hive.cases(Split::HeldOut).await.len());
+    let again = replay(&hive, judged("Use magic.")).await;
+    assert_eq!(again.verdict, Some(Verdict::Inconclusive), "a second replay must not forget what is missing");
 }
 
 #[tokio::test]
