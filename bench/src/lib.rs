@@ -21,13 +21,28 @@ impl Installation {
         })
     }
 
+    /// With a copy of this settings file, if there is one.
+    pub fn configured(config: Option<&Path>) -> Result<Self> {
+        let hive = Self::new()?;
+        hive.write("hivewright.toml", &config.map(std::fs::read_to_string).transpose()?.unwrap_or_default())?;
+        Ok(hive)
+    }
+
     pub fn write(&self, path: &str, text: &str) -> Result<()> {
         let path = self.folder.path().join(path);
         std::fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
         Ok(std::fs::write(path, text)?)
     }
 
+    /// Runs a command that must succeed.
     pub fn run(&self, arguments: &[&str]) -> Result<Value> {
+        let result = self.attempt(arguments)?;
+        ensure!(result["error"].is_null(), "hivewright {} failed", arguments.join(" "));
+        Ok(result)
+    }
+
+    /// Runs a command whose work may fail.
+    pub fn attempt(&self, arguments: &[&str]) -> Result<Value> {
         let mut command = Command::new(&self.binary);
         command
             .args(arguments)
@@ -35,7 +50,11 @@ impl Installation {
             .current_dir(&self.folder)
             .env("HIVEWRIGHT_HOME", self.folder.path());
         let output = command.env_remove("HIVEWRIGHT_DATABASE_URL").stderr(Stdio::inherit()).output()?;
-        ensure!(output.status.success(), "hivewright {} failed", arguments.join(" "));
+        ensure!(
+            matches!(output.status.code(), Some(0 | 1)),
+            "hivewright {} was refused",
+            arguments.join(" ")
+        );
         serde_json::from_slice(&output.stdout).context("hivewright printed no JSON")
     }
 }

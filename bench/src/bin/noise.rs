@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use clap::Parser;
-use hivewright_colony::{Budgets, Colony, Models, Seat, Strategy};
+use hivewright_colony::{Budgets, Colony, Models, Seat, Strategy, Toolbox};
 use hivewright_core::Digest;
 use hivewright_core::case::Case;
 use hivewright_core::chat::{Reply, Request, Usage};
@@ -46,7 +46,7 @@ impl Model for Chance {
             if rng.f64() < BASELINE { "right" } else { "wrong" }.to_owned()
         };
         let usage = Usage { input_tokens: rng.u64(50..150), cached_input_tokens: 0, output_tokens: 1 };
-        Ok(Reply { text, usage, truncated: false, latency_ms: rng.u64(200..1200) })
+        Ok(Reply { text, usage, latency_ms: rng.u64(200..1200), ..Reply::default() })
     }
 }
 
@@ -94,15 +94,24 @@ async fn colony(store: Store, seed: u64) -> Result<Colony> {
         let options = ClientOptions { price: Price::default(), concurrency: 1, retries: 0 };
         let client =
             Client::new("openai-compatible/chance".parse()?, Arc::new(Chance { seed, reflects }), options);
-        Ok(Seat { client: Arc::new(client), max_output_tokens: 100 })
+        Ok(Seat {
+            client: Arc::new(client),
+            max_output_tokens: 100,
+            context_tokens: 8000,
+            tool_calls: Default::default(),
+        })
     };
     Ok(Colony {
         store,
-        models: Models { worker: seat(false)?, worm: seat(true)?, judge: seat(false)? },
+        models: Models { scout: seat(false)?, worker: seat(false)?, worm: seat(true)?, judge: seat(false)? },
         budgets: Budgets::default(),
         rules: Rules::default(),
         max_pairs: 200,
         strategy: Strategy::default(),
+        limits: Default::default(),
+        toolbox: Toolbox::new(std::env::temp_dir(), Default::default(), Default::default()),
+        library: Default::default(),
+        analysers: Vec::new(),
         progress: Arc::new(()),
     })
 }

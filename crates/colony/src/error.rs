@@ -17,6 +17,8 @@ pub enum Error {
     OverBudget { budget: &'static str, ceiling: String },
     #[error(transparent)]
     Store(StoreError),
+    #[error("the task is waiting for a person")]
+    Waiting,
     #[error("{0}")]
     Failed(String),
 }

@@ -6,6 +6,7 @@ use hivewright_core::gate::Verdict;
 use hivewright_core::{CandidateId, invalid};
 use hivewright_store::{Actor, Evolution, Version};
 
+use crate::library::PLANNER;
 use crate::ordered::shuffled;
 use crate::purse::{EVOLUTION, Purse};
 use crate::queen::Report;
@@ -17,9 +18,9 @@ impl Colony {
     /// Looks for a better version of a skill and puts it to the gate. It promotes nothing. After an interruption it
     /// makes the same choices again, and so finds the replies that it has already paid for.
     pub async fn evolve(&self, name: &str) -> Result<Report> {
-        let version = self.store.live_version(name).await?;
-        let live = self.store.skill(&version.digest).await?;
-        self.held_out(&live).await?;
+        let (version, host) = self.live(name).await?;
+        let live = host.skill();
+        self.held_out(live).await?;
         let cases = self.store.cases(name, Some(Split::Search)).await?;
         if gradable(cases.clone(), &live.grader).is_empty() {
             let remedy = format!("add 50 or more with `hivewright cases import {name} FILE`");
@@ -38,8 +39,17 @@ impl Colony {
                 let limit = self.budgets.evolution.halved();
                 let purse = Purse::daily(self).charging(EVOLUTION, account, limit).remembering(account);
                 let cases = shuffled(cases, &format!("{}{}", version.digest, evolution.round));
-                let proposal = worm::search(self, &purse, (&version, &live), &cases, limit.calls).await?;
-                self.submit(proposal, &version, &evolution).await?
+                match worm::search(self, &purse, (&version, live), &host, &cases, limit.calls).await? {
+                    Proposal::BlamePlanner => {
+                        tracing::info!("The plans are at fault, so Worm turns to the planner");
+                        let (base, planner) = self.live(PLANNER).await?;
+                        let proposal =
+                            worm::search(self, &purse, (&base, planner.skill()), &host, &cases, limit.calls)
+                                .await?;
+                        self.submit(proposal, &base, &evolution).await?
+                    }
+                    proposal => self.submit(proposal, &version, &evolution).await?,
+                }
             }
         };
         let report = match finalist {
@@ -72,6 +82,7 @@ impl Colony {
     ) -> Result<std::result::Result<CandidateId, String>> {
         let (skill, rationale) = match proposal {
             Proposal::Finalist(skill, rationale) => (skill, rationale),
+            Proposal::BlamePlanner => return Ok(Err("The plans are at fault.".to_owned())),
             Proposal::Nothing(reason) => return Ok(Err(reason)),
         };
         tracing::info!("Finalist: {}", rationale.changes.join("; "));

@@ -1,23 +1,32 @@
-//! The roles: Worker runs skills, Worm proposes changes to them, and Queen decides whether those are proved.
+//! The roles: Scout plans, Worker runs skills, Worm proposes changes to them, and Queen decides whether those are proved.
 
 mod error;
 mod evolve;
+mod library;
 mod ordered;
 mod purse;
 pub mod queen;
+mod scout;
+mod station;
+mod toolbox;
 mod worker;
 mod worm;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use error::Error;
+use hivewright_core::agent::ToolCalls;
 use hivewright_core::budget::Limit;
 use hivewright_core::gate::Rules;
 use hivewright_core::skill::{Prompter, Skill};
 use hivewright_model::Client;
-use hivewright_store::Store;
+use hivewright_store::{Store, Version};
+pub use library::Library;
 pub use purse::{ping, today};
-pub use worker::Evaluation;
+pub use scout::{Order, Patrol, patrol};
+pub use toolbox::Toolbox;
+pub use worker::{Evaluation, deliver};
 pub use worm::Strategy;
 
 type Result<T> = std::result::Result<T, Error>;
@@ -31,10 +40,15 @@ pub struct Colony {
     /// The most pairs that one replay adds.
     pub max_pairs: usize,
     pub strategy: Strategy,
+    pub limits: Limits,
+    pub toolbox: Toolbox,
+    pub library: Library,
+    pub analysers: Vec<Arc<dyn Analyser>>,
     pub progress: Arc<dyn Progress>,
 }
 
 pub struct Models {
+    pub scout: Seat,
     pub worker: Seat,
     pub worm: Seat,
     pub judge: Seat,
@@ -46,6 +60,40 @@ pub struct Seat {
     pub client: Arc<Client>,
     /// The longest reply, where a skill sets no limit of its own.
     pub max_output_tokens: u32,
+    /// The size of prompt past which a Worker's history is compacted.
+    pub context_tokens: usize,
+    pub tool_calls: ToolCalls,
+}
+
+/// Caps on a Worker. Those on turns and seconds are for each step.
+#[derive(Debug, Clone, Copy, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub turns: usize,
+    pub seconds: u64,
+    pub repairs: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { turns: 40, seconds: 1800, repairs: 2 }
+    }
+}
+
+/// Code that reviews each result. Its findings are shown with the task, and Worm reads them beside failures.
+pub trait Analyser: Send + Sync {
+    /// One sentence for each thing that is wrong.
+    fn review(&self, result: &Review<'_>) -> Vec<String>;
+}
+
+/// A result, as an [`Analyser`] sees it.
+#[non_exhaustive]
+pub struct Review<'a> {
+    pub skill: &'a str,
+    pub goal: &'a str,
+    pub output: &'a str,
+    /// The files that were made, by path.
+    pub files: &'a BTreeMap<String, Vec<u8>>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -67,6 +115,14 @@ impl Progress for () {}
 
 impl Colony {
     fn prompter(&self, skill: Skill) -> Prompter {
-        Prompter::new(skill, self.models.worker.max_output_tokens)
+        let seat = if skill.name == library::PLANNER { &self.models.scout } else { &self.models.worker };
+        Prompter::new(skill, seat.max_output_tokens)
+    }
+
+    /// A skill's live version, ready to run.
+    async fn live(&self, name: &str) -> Result<(Version, Prompter)> {
+        let version = self.library.live_version(&self.store, name).await?;
+        let skill = self.store.skill(&version.digest).await?;
+        Ok((version, self.prompter(skill)))
     }
 }

@@ -4,12 +4,13 @@ use async_trait::async_trait;
 use hivewright_core::Digest;
 use hivewright_core::budget::{Limit, Spend};
 use hivewright_core::chat::{Message, Reply, Request, Speaker};
+use hivewright_core::task::Task;
 use hivewright_model::{CallError, Client, Ledger};
 use hivewright_store::{Account, JournalKey, Store};
 
 use crate::{Colony, Error, Result, Seat};
 
-pub(crate) const TASK: &str = "task";
+const TASK: &str = "task";
 pub(crate) const EVOLUTION: &str = "evolution";
 const DAY: &str = "day";
 
@@ -21,7 +22,7 @@ pub fn today() -> String {
 /// Tries a model with a request of a few tokens, which counts against the day's budget.
 pub async fn ping(store: &Store, day: Limit, seat: &Seat) -> Result<Reply> {
     let messages = vec![Message::new(Speaker::User, "Reply with OK.")];
-    let request = Request { messages, constraint: None, max_output_tokens: 16, temperature: 0.0 };
+    let request = Request { messages, max_output_tokens: 16, ..Request::default() };
     Purse { store: store.clone(), day, own: None, journal: None }.call(&seat.client, &request, "ping").await
 }
 
@@ -36,6 +37,10 @@ pub(crate) struct Purse {
 impl Purse {
     pub(crate) fn daily(colony: &Colony) -> Self {
         Self { store: colony.store.clone(), day: colony.budgets.day, own: None, journal: None }
+    }
+
+    pub(crate) fn of_task(colony: &Colony, task: &Task) -> Self {
+        Self::daily(colony).charging(TASK, task.id.as_str(), task.handling.budget.or(colony.budgets.task))
     }
 
     pub(crate) fn charging(self, budget: &'static str, account: &str, limit: Limit) -> Self {

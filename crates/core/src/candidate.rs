@@ -34,6 +34,9 @@ pub struct Rationale {
     pub changes: Vec<String>,
     /// Everything that was compared, the winner first. These scores chose it, so they are not evidence for it.
     pub tried: Vec<Tried>,
+    /// For the planner, the skill whose cases it was searched on, and is to be proved on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,6 +63,7 @@ pub enum RootCause {
     UnclearInstructions,
     MissingKnowledge,
     FaultyReasoning,
+    BadPlan,
 }
 
 /// How one variant did on search cases.

@@ -1,7 +1,11 @@
 //! A case is an input with what is known about its right answer.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use crate::brief::Brief;
+use crate::grader::{Check, Grader};
 use crate::{Digest, Invalid, invalid, text};
 
 /// The most bytes in one input, answer or comment.
@@ -22,12 +26,24 @@ impl Split {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Case {
     pub input: String,
     pub expected: Option<String>,
     /// What a person said about a past answer to this input.
     pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Box<Setup>>,
+}
+
+/// What tools that reach the outside world returned, by the fingerprint of the call.
+pub type Recorded = BTreeMap<Digest, String>;
+
+/// What it takes to run a past task again, beyond its goal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub brief: Brief,
+    pub recorded: Recorded,
 }
 
 impl Case {
@@ -35,12 +51,32 @@ impl Case {
     pub fn new(input: &str, expected: Option<&str>) -> Result<Self, Invalid> {
         let input = checked("the input", input)?.ok_or_else(|| invalid!("the input is empty"))?;
         let expected = checked("the expected answer", expected.unwrap_or_default())?;
-        Ok(Self { input, expected, note: None })
+        Ok(Self { input, expected, note: None, setup: None })
     }
 
-    /// A skill has one case for each input.
+    /// A skill has one case for each input, with its context and files.
     pub fn id(&self) -> Digest {
-        Digest::of(&self.input)
+        match self.setup.as_ref().map(|setup| &setup.brief) {
+            Some(Brief { context, inputs, .. }) if context.is_some() || !inputs.is_empty() => {
+                Digest::of(serde_json::json!([self.input, context, inputs]).to_string())
+            }
+            _ => Digest::of(&self.input),
+        }
+    }
+
+    pub fn brief(&self) -> Brief {
+        self.setup.as_ref().map_or_else(
+            || Brief { goal: self.input.clone(), ..Brief::default() },
+            |setup| setup.brief.clone(),
+        )
+    }
+
+    /// How `grader` grades this case; `None` where only its own checks and criteria do.
+    pub fn check<'a>(&'a self, grader: &'a Grader) -> Result<Option<Check<'a>>, Invalid> {
+        match grader.check(self.expected.as_deref()) {
+            Err(_) if self.setup.as_ref().is_some_and(|setup| setup.brief.grades_itself()) => Ok(None),
+            check => check.map(Some),
+        }
     }
 
     pub fn split(&self) -> Split {

@@ -15,6 +15,9 @@ pub struct Graded {
     pub score: Option<Score>,
     /// Why the grade is missing, or why the version failed to answer.
     pub problem: Option<String>,
+    /// The plan and the last tool calls, in brief, for Worm to read.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub trace: String,
     pub tokens: u64,
     pub cost_usd: Usd,
     pub latency_ms: u64,

@@ -62,6 +62,10 @@ id_type!(
     /// One attempt at the gate.
     ReplayId, "replay"
 );
+id_type!(
+    /// A question for a person.
+    ApprovalId, "ask"
+);
 text_type!(
     /// A SHA-256 hash in lower-case hexadecimal.
     Digest

@@ -1,5 +1,7 @@
 //! Hivewright's rules as plain data and pure functions. Nothing here does IO or waits.
 
+pub mod agent;
+pub mod brief;
 pub mod budget;
 pub mod candidate;
 pub mod case;
@@ -9,6 +11,8 @@ pub mod evidence;
 pub mod gate;
 pub mod grader;
 mod id;
+pub mod pheromone;
+pub mod plan;
 pub mod retrieval;
 mod score;
 pub mod skill;
@@ -16,8 +20,9 @@ mod table;
 pub mod task;
 pub mod text;
 pub mod toolkit;
+pub mod trajectory;
 
-pub use id::{CandidateId, Digest, EvolutionId, ReplayId, TaskId};
+pub use id::{ApprovalId, CandidateId, Digest, EvolutionId, ReplayId, TaskId};
 pub use score::Score;
 pub use table::{Grid, decode};
 

@@ -29,6 +29,17 @@ pub fn clip(text: &str, most: usize) -> String {
     }
 }
 
+/// The beginning and the end of a long text, `most` characters in all, with a note of what lay between.
+pub fn clip_middle(text: &str, most: usize) -> String {
+    let length = text.chars().count();
+    if length <= most {
+        return text.to_owned();
+    }
+    let (head, tail): (String, String) =
+        (text.chars().take(most / 2).collect(), text.chars().skip(length - most / 2).collect());
+    format!("{head}\n[{} characters left out]\n{tail}", length - most / 2 * 2)
+}
+
 /// [`clip`] on a single line.
 pub fn one_line(text: &str, most: usize) -> String {
     clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), most)
@@ -40,6 +51,24 @@ pub fn json_in(reply: &str) -> Option<serde_json::Value> {
     let mut spans = [between('{', '}'), between('[', ']')];
     spans.sort_by_key(|span| std::cmp::Reverse(span.map(str::len)));
     std::iter::once(reply).chain(spans.into_iter().flatten()).find_map(|span| serde_json::from_str(span).ok())
+}
+
+/// One file's part of a patch that `git apply` and `patch -p1` take. `None` is a file that does not exist.
+pub fn patch(path: &str, old: Option<&str>, new: Option<&str>) -> String {
+    let name =
+        |side: &str, text: Option<&str>| text.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"));
+    let diff = similar::TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(2))
+        .diff_lines(old.unwrap_or_default(), new.unwrap_or_default());
+    diff.unified_diff().header(&name("a", old), &name("b", new)).to_string()
+}
+
+/// The web addresses in a text, without a fragment, a final slash or the punctuation after them.
+pub fn urls_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| c.is_whitespace() || "\"'<>()[]`#".contains(c));
+    let urls =
+        words.filter_map(|word| Some(&word[word.find("http://").or_else(|| word.find("https://"))?..]));
+    urls.map(|url| url.trim_end_matches(['.', ',', ';', ':', '!', '?', '*', '/']))
 }
 
 /// The word that stands for a state or other plain enum in JSON, in the store and on screen.

@@ -6,7 +6,7 @@ fn grade(grader: &str, expected: Option<&str>, answer: &str) -> Result<f64, Stri
     let grader: Grader = toml::from_str(&grader.replace("; ", "\n")).map_err(|error| error.to_string())?;
     match grader.check(expected).map_err(|error| error.0)? {
         Check::Rule(rule) => Ok(rule(answer).get()),
-        Check::Judge { .. } => Err("needs a judge".into()),
+        _ => Err("needs a judge or a sandbox".into()),
     }
 }
 

@@ -1,30 +1,42 @@
 //! The skills and cases that are built into the binary.
 
-use hivewright_core::Invalid;
+use hivewright_colony::Library;
 use hivewright_core::case::Case;
 use hivewright_core::case_file::{self, Columns};
-use hivewright_core::skill::{Skill, folder};
+use hivewright_core::skill::Skill;
+use hivewright_core::skill::folder::{self, File, Files, Loaded};
+use hivewright_core::{Invalid, invalid};
+use include_dir::{Dir, DirEntry, include_dir};
 
-/// The skill that answers when none is named.
-pub(crate) const GENERAL: &str = "general";
+static SKILLS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../skills");
+/// Only `demo` installs this one.
+const DEMO: &str = "support-triage";
 
-fn skill(name: &str, files: &[(&str, &str)]) -> Result<Skill, Invalid> {
-    let file = |&(path, text): &(&str, &str)| {
-        (path.to_owned(), folder::File { bytes: text.into(), executable: false })
-    };
-    Ok(folder::read(name, &files.iter().map(file).collect())?.skill)
+fn load(skill: &Dir<'_>) -> Result<Loaded, Invalid> {
+    let (mut files, mut entries) = (Files::new(), Vec::from_iter(skill.entries()));
+    while let Some(entry) = entries.pop() {
+        entries.extend(entry.children());
+        if let (DirEntry::File(file), Ok(path)) = (entry, entry.path().strip_prefix(skill.path())) {
+            files.insert(
+                path.to_string_lossy().into_owned(),
+                File { bytes: file.contents().into(), executable: false },
+            );
+        }
+    }
+    folder::read(&skill.path().to_string_lossy(), &files)
 }
 
-pub(crate) fn general() -> Result<Skill, Invalid> {
-    skill(GENERAL, &[("SKILL.md", include_str!("../../../skills/general/SKILL.md"))])
+pub(crate) fn library() -> Result<Library, Invalid> {
+    SKILLS
+        .dirs()
+        .filter(|skill| !skill.path().ends_with(DEMO))
+        .map(load)
+        .collect::<Result<_, _>>()
+        .map(Library)
 }
 
 pub(crate) fn support_triage() -> Result<Skill, Invalid> {
-    let files = [
-        ("SKILL.md", include_str!("../../../skills/support-triage/SKILL.md")),
-        ("skill.toml", include_str!("../../../skills/support-triage/skill.toml")),
-    ];
-    skill("support-triage", &files)
+    Ok(load(SKILLS.get_dir(DEMO).ok_or_else(|| invalid!("this build has no {DEMO} skill"))?)?.skill)
 }
 
 pub(crate) fn support_messages() -> Result<Vec<Case>, Invalid> {

@@ -6,12 +6,15 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use hivewright_colony::Budgets;
+use hivewright_colony::{Budgets, Limits};
+use hivewright_core::agent::ToolCalls;
 use hivewright_core::budget::Limit;
 use hivewright_core::gate::Rules;
 use hivewright_core::text::word;
 use hivewright_core::{Invalid, invalid};
 use hivewright_model::{ModelName, Price, Provider};
+use hivewright_store::Actor;
+use hivewright_tools::{McpServer, SandboxMode, SandboxOptions};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
@@ -65,6 +68,11 @@ struct File {
     prices: BTreeMap<ModelName, Price>,
     budget: BudgetFile,
     replay: ReplayFile,
+    worker: Limits,
+    sandbox: SandboxSettings,
+    web: WebSettings,
+    tools: ToolSettings,
+    mcp: BTreeMap<String, McpServer>,
     #[serde(rename = "APP_SHADOW_IMPROVEMENT_THRESHOLD", alias = "app_shadow_improvement_threshold")]
     improvement: Option<f64>,
     #[serde(rename = "APP_AUTO_ROLLBACK_QUALITY_DROP", alias = "app_auto_rollback_quality_drop")]
@@ -91,6 +99,37 @@ pub(crate) struct Calls {
 pub(crate) struct ProviderSettings {
     pub(crate) base_url: Option<String>,
     pub(crate) context_tokens: Option<u32>,
+    pub(crate) tool_calls: ToolCalls,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SandboxSettings {
+    pub(crate) mode: SandboxMode,
+    pub(crate) network: bool,
+    pub(crate) timeout_seconds: u64,
+    pub(crate) memory_mb: u64,
+    pub(crate) read: Vec<PathBuf>,
+}
+
+impl Default for SandboxSettings {
+    fn default() -> Self {
+        let SandboxOptions { mode, network, timeout, memory_mb, read, .. } = SandboxOptions::default();
+        Self { mode, network, timeout_seconds: timeout.as_secs(), memory_mb, read }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct WebSettings {
+    pub(crate) allowed_hosts: Vec<String>,
+    pub(crate) search_url: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ToolSettings {
+    risky: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -118,6 +157,19 @@ pub(crate) struct Config {
     pub(crate) budgets: Budgets,
     pub(crate) rules: Rules,
     pub(crate) max_pairs: usize,
+    pub(crate) limits: Limits,
+    pub(crate) sandbox: SandboxSettings,
+    pub(crate) web: WebSettings,
+    pub(crate) risky: Vec<String>,
+    pub(crate) mcp: BTreeMap<String, McpServer>,
+}
+
+/// Who is at the keyboard, for the audit log.
+pub(crate) fn person() -> Actor {
+    let name = ["HIVEWRIGHT_ACTOR", "USER", "LOGNAME", "USERNAME"]
+        .into_iter()
+        .find_map(|name| variable(name).ok()?);
+    Actor::Person(name.unwrap_or_else(|| "local".to_owned()))
 }
 
 /// An environment variable. An empty one counts as unset.
@@ -171,6 +223,14 @@ impl Config {
             database_url: variable("HIVEWRIGHT_DATABASE_URL")?.or(file.database_url),
             models,
             calls: file.calls,
+            limits: file.worker,
+            sandbox: SandboxSettings {
+                mode: variable("HIVEWRIGHT_SANDBOX")?.unwrap_or(file.sandbox.mode),
+                ..file.sandbox
+            },
+            web: file.web,
+            risky: file.tools.risky,
+            mcp: file.mcp,
             providers: file.providers,
             prices: file.prices,
             budgets: Budgets {

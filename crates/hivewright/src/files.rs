@@ -2,13 +2,17 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use hivewright_colony::Error;
 use hivewright_core::case::{Case, MAX_TEXT_BYTES};
 use hivewright_core::case_file::{self, Columns};
 use hivewright_core::grader::Grader;
+use hivewright_core::skill::Attachment;
 use hivewright_core::skill::folder::{self, File, Files, Loaded};
+use hivewright_core::toolkit::Snapshot;
 use hivewright_core::{Invalid, invalid};
+use hivewright_store::Store;
 use walkdir::WalkDir;
 
 fn failed(verb: &str, path: &Path) -> impl Fn(io::Error) -> Invalid {
@@ -50,20 +54,26 @@ pub(crate) fn read_skill(path: &Path) -> Result<Loaded, Invalid> {
             path.display()
         ));
     }
+    let loaded = folder::read(&name_of(&root), &read_folder(&root, &[])?)?;
+    loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(loaded)
+}
+
+/// Reads a folder, up to just past the limits, without hidden files and those named in `skip`. `root` is canonical.
+fn read_folder(root: &Path, skip: &[&str]) -> Result<Files, Invalid> {
     let (mut files, mut size) = (Files::new(), 0);
-    let visible = WalkDir::new(&root)
-        .min_depth(1)
-        .into_iter()
-        .filter_entry(|entry| !name_of(entry.path()).starts_with('.'));
+    let visible = WalkDir::new(root).min_depth(1).into_iter().filter_entry(|entry| {
+        !name_of(entry.path()).starts_with('.') && !skip.contains(&&*name_of(entry.path()))
+    });
     for entry in visible {
-        let entry = entry.map_err(|error| invalid!("cannot read {}: {error}", path.display()))?;
-        let parts = entry.path().strip_prefix(&root).unwrap_or(entry.path()).iter();
+        let entry = entry.map_err(|error| invalid!("cannot read {}: {error}", root.display()))?;
+        let parts = entry.path().strip_prefix(root).unwrap_or(entry.path()).iter();
         let relative = parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
         let target = entry.path().canonicalize().map_err(failed("read", entry.path()))?;
-        if !target.starts_with(&root) {
+        if !target.starts_with(root) {
             return Err(invalid!(
                 "{relative} is a link that leads out of {}; copy its target in",
-                path.display()
+                root.display()
             ));
         }
         if target.is_file() {
@@ -76,9 +86,45 @@ pub(crate) fn read_skill(path: &Path) -> Result<Loaded, Invalid> {
             break;
         }
     }
-    let loaded = folder::read(&name_of(&root), &files)?;
-    loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    Ok(loaded)
+    Ok(files)
+}
+
+/// Stores a task's input files under their names, and a folder's contents under their paths inside it.
+pub(crate) async fn store_inputs(store: &Store, paths: &[PathBuf]) -> Result<Snapshot, Error> {
+    let (mut inputs, mut size) = (Snapshot::new(), 0);
+    for path in paths {
+        let files = if path.is_dir() {
+            read_folder(
+                &path.canonicalize().map_err(failed("read", path))?,
+                &["node_modules", "target", "__pycache__", "hivewright-out"],
+            )?
+        } else {
+            Files::from([(
+                name_of(path),
+                File { bytes: read(path, folder::MAX_BYTES)?, executable: is_executable(path) },
+            )])
+        };
+        size += files.values().map(|file| file.bytes.len() as u64).sum::<u64>();
+        if size > folder::MAX_BYTES || inputs.len() + files.len() > folder::MAX_FILES {
+            return Err(invalid!(
+                "a task takes up to {} input files and {} MiB",
+                folder::MAX_FILES,
+                folder::MAX_BYTES >> 20
+            )
+            .into());
+        }
+        for (name, file) in files {
+            let stored =
+                Attachment { digest: store.put_blob(&file.bytes).await?, executable: file.executable };
+            if inputs.insert(name.clone(), stored.clone()).is_some_and(|other| other != stored) {
+                return Err(invalid!(
+                    "two inputs are named {name}; rename one, or pass the folder that holds both"
+                )
+                .into());
+            }
+        }
+    }
+    Ok(inputs)
 }
 
 pub(crate) fn is_vacant(folder: &Path) -> bool {

@@ -1,3 +1,4 @@
 fn main() -> std::process::ExitCode {
+    hivewright::sandbox_entry();
     hivewright::main()
 }

@@ -5,14 +5,16 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hivewright_colony::{Colony, Error, Models, Progress, Seat, Strategy};
+use hivewright_colony::{Colony, Error, Models, Progress, Seat, Strategy, Toolbox};
+use hivewright_core::agent::ToolCalls;
 use hivewright_core::{Invalid, invalid};
 use hivewright_model::{Client, ClientOptions, Endpoint, Model, ModelName, Provider};
 use hivewright_store::Store;
+use hivewright_tools::SandboxOptions;
 use indicatif::MultiProgress;
 
 use crate::config::{Config, Role, variable};
-use crate::files;
+use crate::{bundled, files};
 
 impl Config {
     pub(crate) async fn open_store(&self) -> Result<Store, Error> {
@@ -40,6 +42,7 @@ impl Config {
         Ok(Colony {
             store,
             models: Models {
+                scout: seat(Role::Scout)?,
                 worker: seat(Role::Worker)?,
                 worm: seat(Role::Worm)?,
                 judge: seat(Role::Judge)?,
@@ -48,8 +51,39 @@ impl Config {
             rules: self.rules,
             max_pairs: self.max_pairs,
             strategy: Strategy::default(),
+            limits: self.limits,
+            toolbox: self.toolbox()?,
+            library: bundled::library()?,
+            analysers: Vec::new(),
             progress,
         })
+    }
+
+    pub(crate) fn toolbox(&self) -> Result<Toolbox, Invalid> {
+        let options = SandboxOptions {
+            mode: self.sandbox.mode,
+            network: self.sandbox.network,
+            timeout: Duration::from_secs(self.sandbox.timeout_seconds),
+            memory_mb: self.sandbox.memory_mb,
+            read: self.sandbox.read.clone(),
+            ..SandboxOptions::default()
+        };
+        let mut toolbox = Toolbox::new(self.home.join("work"), options, self.mcp.clone());
+        toolbox.risky.clone_from(&self.risky);
+        if !self.web.allowed_hosts.is_empty() {
+            toolbox.tools.push(hivewright_tools::fetch_tool(self.web.allowed_hosts.clone())?);
+        }
+        toolbox.tools.extend(self.web.search_url.as_deref().map(hivewright_tools::search_tool).transpose()?);
+        Ok(toolbox)
+    }
+
+    pub(crate) fn require_price(&self, name: &ModelName) -> Result<(), Invalid> {
+        if self.prices.contains_key(name) || matches!(name.provider, Provider::Local | Provider::Ollama) {
+            return Ok(());
+        }
+        Err(invalid!(
+            "a budget in usd cannot hold unless {name} has a price; add [prices.\"{name}\"] with input and output"
+        ))
     }
 
     pub(crate) fn seat(&self, name: &ModelName, bars: &MultiProgress) -> Result<Seat, Invalid> {
@@ -57,11 +91,8 @@ impl Config {
         let has_money_limit = [self.budgets.task, self.budgets.evolution, self.budgets.day]
             .iter()
             .any(|limit| limit.usd.is_some());
-        if has_money_limit && price.is_none() && !matches!(name.provider, Provider::Local | Provider::Ollama)
-        {
-            return Err(invalid!(
-                "a budget in usd cannot hold unless {name} has a price; add [prices.\"{name}\"] with input and output"
-            ));
+        if has_money_limit {
+            self.require_price(name)?;
         }
         // The built-in model answers one request at a time, and a reply that rambles on would take it minutes.
         let (model, concurrency, longest) = match name.provider {
@@ -73,7 +104,15 @@ impl Config {
             concurrency,
             retries: self.calls.retries.unwrap_or(3),
         };
+        let (settings, is_local) = (
+            self.providers.get(&name.provider).cloned().unwrap_or_default(),
+            name.provider == Provider::Local,
+        );
+        let context = settings.context_tokens.unwrap_or(if is_local { 8192 } else { 64_000 });
         Ok(Seat {
+            // Half of the context is left for the reply, and for tokens being only estimated.
+            context_tokens: context as usize / 2,
+            tool_calls: if is_local { ToolCalls::Schema } else { settings.tool_calls },
             client: Arc::new(Client::new(name.clone(), model, options)),
             max_output_tokens: self.calls.max_output_tokens.map_or(longest, NonZeroU32::get),
         })

@@ -18,7 +18,7 @@ fn named(name: &str) -> LocalModel {
 
 fn request(system: &str, user: &str, constraint: Option<Constraint>) -> Request {
     let messages = vec![Message::new(Speaker::System, system), Message::new(Speaker::User, user)];
-    Request { messages, constraint, max_output_tokens: 40, temperature: 0.0 }
+    Request { messages, constraint, max_output_tokens: 40, ..Request::default() }
 }
 
 fn ask(model: &LocalModel, request: &Request) -> Result<Reply, ModelError> {

@@ -15,6 +15,7 @@ const PAGE: i64 = 1000;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Actor {
     Person(String),
+    Scout,
     Worm,
     Queen,
 }
@@ -24,6 +25,7 @@ impl Actor {
     pub(crate) fn name(&self) -> String {
         match self {
             Self::Person(name) => format!("user:{name}"),
+            Self::Scout => "scout".to_owned(),
             Self::Worm => "worm".to_owned(),
             Self::Queen => "queen".to_owned(),
         }

@@ -27,6 +27,10 @@ pub(crate) async fn put_skill(
 }
 
 impl Store {
+    pub async fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
+        put(&mut *self.pool.acquire().await?, bytes).await
+    }
+
     /// The hash is checked on the way out, so that what was tested is what runs.
     pub async fn blob(&self, digest: &Digest) -> Result<Vec<u8>> {
         let select = sqlx::query_scalar("SELECT bytes FROM blobs WHERE digest = $1").bind(digest.as_str());

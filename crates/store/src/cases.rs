@@ -27,6 +27,10 @@ pub(crate) enum Source {
     Correction,
 }
 
+pub(crate) fn setup_json(case: &Case) -> Result<Option<String>> {
+    Ok(case.setup.as_ref().map(serde_json::to_string).transpose()?)
+}
+
 /// Adds a case, unless its input is known. The audit lock keeps positions from colliding.
 pub(crate) async fn insert(
     connection: &mut AnyConnection,
@@ -35,14 +39,18 @@ pub(crate) async fn insert(
     source: Source,
 ) -> Result<bool> {
     let insert = "INSERT INTO cases
-                  VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1), $3, $4, $5, $6, $7)
+                  VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1), $3, $4, $5, $6, $7, $8)
                   ON CONFLICT (skill, id) DO NOTHING";
     let insert = sqlx::query(insert)
         .bind(skill)
         .bind(case.id().to_string())
         .bind(word(&case.split()))
         .bind(word(&source));
-    let insert = insert.bind(&case.input).bind(case.expected.as_deref()).bind(case.note.as_deref());
+    let insert = insert
+        .bind(&case.input)
+        .bind(case.expected.as_deref())
+        .bind(case.note.as_deref())
+        .bind(setup_json(case)?);
     Ok(insert.execute(connection).await?.rows_affected() > 0)
 }
 
@@ -91,8 +99,8 @@ impl Store {
 
     /// The cases on one side of the wall, or all of them, in the order they were added.
     pub async fn cases(&self, skill: &str, split: Option<Split>) -> Result<Vec<Case>> {
-        let select =
-            "SELECT input, expected, note FROM cases WHERE skill = $1 AND split = COALESCE($2, split)
+        let select = "SELECT input, expected, note, COALESCE(setup, 'null') AS setup FROM cases
+                      WHERE skill = $1 AND split = COALESCE($2, split)
                       ORDER BY position";
         let rows =
             sqlx::query(select).bind(skill).bind(split.as_ref().map(word)).fetch_all(&self.pool).await?;
@@ -101,6 +109,7 @@ impl Store {
                 input: row.text("input")?,
                 expected: row.maybe_text("expected")?,
                 note: row.maybe_text("note")?,
+                setup: row.json("setup")?,
             })
         };
         rows.iter().map(case).collect()

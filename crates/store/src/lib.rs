@@ -2,24 +2,28 @@
 //!
 //! Each method that changes something is one transaction, which includes its audit row.
 
+mod approvals;
 mod audit;
 mod blobs;
 mod candidates;
 mod cases;
 mod connection;
 mod evolutions;
+mod jobs;
 mod replays;
 mod row;
 mod skills;
 mod spend;
 mod tasks;
 
+pub use approvals::{Approval, Question};
 pub use audit::{Actor, AuditEntry, Verification};
 pub use candidates::{Candidate, Warrant};
 pub use cases::Imported;
 pub use connection::Store;
 pub use evolutions::Evolution;
 use hivewright_core::Invalid;
+pub use jobs::{Claim, Job};
 pub use replays::Replay;
 pub use skills::{Standing, Version};
 pub use spend::{Account, JournalKey, Overdraft};
@@ -33,6 +37,8 @@ pub enum StoreError {
     Database(#[from] sqlx::Error),
     #[error("the store holds a record that cannot be read: {0}")]
     Record(#[from] serde_json::Error),
+    #[error("the task was cancelled, or another process has taken it over")]
+    ClaimLapsed,
     #[error("{0}")]
     Unusable(String),
 }

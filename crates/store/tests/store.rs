@@ -2,16 +2,20 @@
 #![allow(clippy::unwrap_used)]
 
 use futures::future::join_all;
+use hivewright_core::brief::Brief;
 use hivewright_core::budget::{Limit, Spend, Usd};
 use hivewright_core::candidate::CandidateState;
 use hivewright_core::case::{Case, Split};
-use hivewright_core::chat::{Reply, Usage};
+use hivewright_core::chat::{Reply, ToolCall};
 use hivewright_core::evidence::{Graded, Pair};
 use hivewright_core::gate::{Finding, Outcome, Rules, Trial};
 use hivewright_core::skill::Skill;
-use hivewright_core::task::{Feedback, Task, TaskStatus};
+use hivewright_core::task::{Feedback, Handling, Task, TaskStatus, Work};
+use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Digest, Score, TaskId};
-use hivewright_store::{Account, Actor, Candidate, Imported, JournalKey, Standing, Store, Version, Warrant};
+use hivewright_store::{
+    Account, Actor, Candidate, Claim, Imported, JournalKey, Question, Standing, Store, Version, Warrant,
+};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
 /// An empty database.
@@ -103,6 +107,11 @@ on_both!(
     a_correction_outranks_files_and_ratings,
     a_withdrawn_rating_withdraws_its_answer,
     a_task_ends_once,
+    a_worker_that_lost_its_claim_cannot_write,
+    the_strongest_goes_first_but_nothing_starves,
+    each_task_is_claimed_once,
+    feedback_strengthens_or_weakens_a_skills_next_tasks,
+    an_answer_holds_only_for_the_question_that_was_asked,
     concurrent_reservations_never_pass_the_limit,
     settling_returns_the_unused_part_and_keeps_the_reply,
     each_new_replay_is_a_further_attempt,
@@ -138,24 +147,37 @@ async fn validate(store: &Store, base: &Version, candidate: &Candidate) -> Warra
     Warrant::Proof(proof, "20 pairs".into())
 }
 
-async fn started_task(store: &Store, goal: &str) -> Task {
-    let task = Task {
+fn task(goal: &str, priority: u8) -> Task {
+    Task {
         id: TaskId::generate(),
-        status: TaskStatus::Running,
-        goal: goal.into(),
+        status: TaskStatus::Queued,
         skill: "triage".into(),
         version: 1,
+        reason: String::new(),
         model: "test/model".into(),
-        output: None,
-        error: None,
+        brief: Brief { goal: goal.into(), ..Brief::default() },
+        handling: Handling { priority, ..Handling::default() },
+        work: Work::default(),
         deliverables: Vec::new(),
-        usage: Usage::default(),
-        cost_usd: Usd(0),
-        latency_ms: 0,
         created_at: jiff::Timestamp::now(),
-    };
-    store.start_task(&task).await.unwrap();
-    Task { status: TaskStatus::Succeeded, output: Some("answer".into()), ..task }
+    }
+}
+
+fn answered(task: &Task, output: &str) -> Task {
+    Task {
+        status: TaskStatus::Succeeded,
+        work: Work { output: Some(output.into()), ..Work::default() },
+        ..task.clone()
+    }
+}
+
+async fn claimed(store: &Store, goal: &str) -> Claim {
+    store.submit(&task(goal, 3), Some("first")).await.unwrap().unwrap()
+}
+
+async fn finished_task(store: &Store, goal: &str) -> Task {
+    let claim = claimed(store, goal).await;
+    store.hand_back(&claim, answered(&claim.task, "answer")).await.unwrap()
 }
 
 fn rating(score: f64) -> Feedback {
@@ -288,7 +310,7 @@ async fn importing_twice_adds_nothing(database: Database) {
 
 async fn a_correction_outranks_files_and_ratings(database: Database) {
     let (store, _) = database.open().await;
-    let (file, task) = ([case("question", "from the file")], started_task(&store, "question").await);
+    let (file, task) = ([case("question", "from the file")], finished_task(&store, "question").await);
     store.import_cases("triage", &file, &person(), "a.csv").await.unwrap();
     assert_eq!(store.add_feedback(&task, rating(1.0), &person()).await.unwrap().expected, file[0].expected);
     let correction = Feedback::new(None, Some("look again"), Some("corrected")).unwrap();
@@ -300,20 +322,89 @@ async fn a_correction_outranks_files_and_ratings(database: Database) {
 
 async fn a_withdrawn_rating_withdraws_its_answer(database: Database) {
     let (store, _) = database.open().await;
-    let task = started_task(&store, "question").await;
+    let task = finished_task(&store, "question").await;
     assert_eq!(store.add_feedback(&task, rating(0.9), &person()).await.unwrap().expected.unwrap(), "answer");
     assert_eq!(store.add_feedback(&task, rating(0.1), &person()).await.unwrap().expected, None);
 }
 
 async fn a_task_ends_once(database: Database) {
     let (store, _) = database.open().await;
-    let done = Task { output: Some("a NUL \0 survives".into()), ..started_task(&store, "first").await };
-    assert_eq!(store.end_task(&done).await.unwrap(), done);
-    assert!(store.cancel_task(&done.id).await.is_err());
-    let late = started_task(&store, "second").await;
-    store.cancel_task(&late.id).await.unwrap();
-    assert_eq!(store.end_task(&late).await.unwrap().status, TaskStatus::Cancelled);
-    assert_eq!(store.tasks(1).await.unwrap()[0].id, late.id);
+    let claim = claimed(&store, "first").await;
+    let done = store.hand_back(&claim, answered(&claim.task, "a NUL \0 survives")).await.unwrap();
+    assert_eq!(store.task(&done.id).await.unwrap(), done);
+    assert!(store.cancel_task(&done.id, &person()).await.is_err());
+    let late = claimed(&store, "second").await;
+    store.cancel_task(&late.task.id, &person()).await.unwrap();
+    assert!(store.hand_back(&late, answered(&late.task, "too late")).await.is_err());
+    assert_eq!(store.tasks(1).await.unwrap()[0].status, TaskStatus::Cancelled);
+}
+
+async fn a_worker_that_lost_its_claim_cannot_write(database: Database) {
+    let (store, _) = database.open().await;
+    let old = claimed(&store, "goal").await;
+    let record = Record { lane: "step 1".into(), position: 0, entry: Entry::Reward { score: Score::ONE } };
+    assert!(store.claim(&old.task.id, None, "second").await.unwrap().is_none());
+    let new = store.claim(&old.task.id, Some("first"), "second").await.unwrap().unwrap();
+    assert!(store.append(&old, &record).await.is_err());
+    store.append(&new, &record).await.unwrap();
+    assert_eq!(store.trajectory(&new.task.id).await.unwrap(), [record]);
+    assert!(database.run("UPDATE trajectories SET body = ''").await.is_err());
+}
+
+async fn the_strongest_goes_first_but_nothing_starves(database: Database) {
+    let (store, _) = database.open().await;
+    for (goal, priority) in [("weak", 1), ("a", 3), ("b", 3), ("c", 3), ("urgent", 5), ("d", 3)] {
+        store.submit(&task(goal, priority), None).await.unwrap();
+    }
+    let mut order = Vec::new();
+    while let Some(claim) = store.claim_next("worker").await.unwrap() {
+        order.push(claim.task.brief.goal);
+    }
+    assert_eq!(order, ["urgent", "a", "b", "weak", "c", "d"]);
+}
+
+async fn each_task_is_claimed_once(database: Database) {
+    let (store, _) = database.open().await;
+    for n in 0..5 {
+        store.submit(&task(&n.to_string(), 3), None).await.unwrap();
+    }
+    let claims = join_all((0..12).map(|_| store.claim_next("worker"))).await;
+    let mut goals: Vec<String> =
+        claims.into_iter().filter_map(|claim| Some(claim.unwrap()?.task.brief.goal)).collect();
+    goals.sort();
+    assert_eq!(goals, ["0", "1", "2", "3", "4"]);
+}
+
+async fn feedback_strengthens_or_weakens_a_skills_next_tasks(database: Database) {
+    let (store, _) = database.open().await;
+    let rated = finished_task(&store, "rated").await;
+    let strength_after = async |score| {
+        store.add_feedback(&rated, rating(score), &person()).await.unwrap();
+        store.submit(&task("next", 3), None).await.unwrap();
+        store.jobs(TaskStatus::Queued, 9).await.unwrap().pop().unwrap().strength
+    };
+    assert!(strength_after(1.0).await > 1.3);
+    assert!(strength_after(0.0).await < 1.02);
+}
+
+async fn an_answer_holds_only_for_the_question_that_was_asked(database: Database) {
+    let (store, _) = database.open().await;
+    let claim = claimed(&store, "goal").await;
+    let question = |arguments: &str| Question::RiskyCall {
+        call: ToolCall { id: "1".into(), name: "pay".into(), arguments: arguments.into() },
+    };
+    assert_eq!(store.answer(&claim, "here", &question("5")).await.unwrap(), None);
+    store
+        .hand_back(&claim, Task { status: TaskStatus::AwaitingApproval, ..claim.task.clone() })
+        .await
+        .unwrap();
+    assert!(store.claim_next("worker").await.unwrap().is_none());
+    let id = store.approvals(9).await.unwrap().remove(0).id;
+    store.decide_approval(&id, true, &person(), "fine").await.unwrap();
+    assert!(store.decide_approval(&id, false, &person(), "again").await.is_err());
+    let claim = store.claim_next("worker").await.unwrap().unwrap();
+    assert_eq!(store.answer(&claim, "here", &question("5")).await.unwrap(), Some(true));
+    assert_eq!(store.answer(&claim, "here", &question("5000")).await.unwrap(), None);
 }
 
 fn accounts(day: Limit) -> [Account; 2] {
@@ -335,7 +426,7 @@ async fn settling_returns_the_unused_part_and_keeps_the_reply(database: Database
     let (most, used) =
         (Spend { calls: 1, tokens: 900, usd: Usd(90) }, Spend { calls: 1, tokens: 40, usd: Usd(4) });
     let key = JournalKey { journal: "search".into(), request: Digest::of("request") };
-    let reply = Reply { text: "hello".into(), usage: Usage::default(), truncated: false, latency_ms: 3 };
+    let reply = Reply { text: "hello".into(), ..Reply::default() };
     store.reserve(&accounts, most).await.unwrap();
     store.settle(&accounts, most, used, Some((&key, &reply))).await.unwrap();
     assert_eq!(store.spent("day").await.unwrap(), used);

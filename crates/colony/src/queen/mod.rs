@@ -18,7 +18,7 @@ use crate::Result;
 /// A case whose grade was missing may have been run again; its last pair is the one that counts.
 fn standing_pairs(stored: &[Pair]) -> Vec<&Pair> {
     let mut seen = HashSet::new();
-    let mut pairs: Vec<&Pair> = stored.iter().rev().filter(|pair| seen.insert(&pair.case.input)).collect();
+    let mut pairs: Vec<&Pair> = stored.iter().rev().filter(|pair| seen.insert(pair.case.id())).collect();
     pairs.reverse();
     pairs
 }

@@ -25,28 +25,31 @@ impl Colony {
 
     pub(crate) async fn replay_charging(&self, id: &CandidateId, account: &str) -> Result<Report> {
         let candidate = self.store.candidate(id).await?;
-        let version = self.store.live_version(&candidate.skill).await?;
-        let live = self.prompter(self.store.skill(&version.digest).await?);
+        let (version, live) = self.live(&candidate.skill).await?;
         let proposed = self.prompter(self.store.skill(&candidate.digest).await?);
-        let (cases, grader) = (self.held_out(live.skill()).await?, &live.skill().grader);
-        let models = self.models_behind(grader);
+        // The planner has no cases of its own: it is proved on those of the skill whose plans were bad.
+        let on = candidate.rationale.as_ref().and_then(|rationale| rationale.on.as_deref());
+        let (_, host) = self.live(on.unwrap_or(&candidate.skill)).await?;
+        let cases = self.held_out(host.skill()).await?;
+        let models = self.models_behind(&host.skill().grader)
+            + &on.map(|on| format!(", for {on}")).unwrap_or_default();
         let replay = self.store.begin_replay(id, &version.digest, &models, cases.len(), self.rules).await?;
 
         let mut pairs = self.store.pairs(&replay.id).await?;
         let (known, weigh) =
             (pairs.len(), |pairs: &[Pair]| trial(&replay, &candidate, &standing_pairs(pairs)));
         let graded: Vec<&Pair> = pairs.iter().filter(|pair| pair.is_graded()).collect();
-        let done: HashSet<&str> = graded.iter().map(|pair| pair.case.input.as_str()).collect();
+        let done: HashSet<_> = graded.iter().map(|pair| pair.case.id()).collect();
         // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
         let mut cases = shuffled(cases, &format!("{}{}", version.digest, candidate.digest));
-        cases.retain(|case| !done.contains(case.input.as_str()));
+        cases.retain(|case| !done.contains(&case.id()));
         cases.truncate(if weigh(&pairs).is_settled() { 0 } else { self.max_pairs });
 
         self.progress.begin("Replaying held-out cases", cases.len());
         let purse = Purse::daily(self)
             .charging(EVOLUTION, account, self.budgets.evolution)
             .remembering(replay.id.as_str());
-        let examiner = Examiner::new(self, &purse, grader);
+        let examiner = Examiner::new(self, &purse, &host);
         let jobs =
             cases.iter().enumerate().map(|(turn, case)| run_pair(&examiner, [&live, &proposed], case, turn));
         let outcome = in_order(jobs, self.models.worker.client.concurrency().div_ceil(2), |pair| {

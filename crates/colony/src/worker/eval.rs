@@ -51,8 +51,7 @@ impl Colony {
         cases: Option<Vec<Case>>,
         most: Option<usize>,
     ) -> Result<Evaluation> {
-        let version = self.store.live_version(name).await?;
-        let live = self.prompter(self.store.skill(&version.digest).await?);
+        let (version, live) = self.live(name).await?;
         let held_out_only = cases.is_none() && self.store.has_evolved(name).await?;
         let cases = match cases {
             Some(cases) => cases,
@@ -68,7 +67,7 @@ impl Colony {
         }
         self.progress.begin("Scoring", cases.len());
         let purse = Purse::daily(self);
-        let results = Examiner::new(self, &purse, &live.skill().grader).examine_all(&live, &cases).await?;
+        let results = Examiner::new(self, &purse, &live).examine_all(&live, &cases).await?;
         self.progress.end();
 
         let scores = || results.iter().filter_map(|result| result.score);

@@ -1,113 +1,143 @@
-//! Runs a version on cases and grades its answers.
+//! Runs a version on cases and grades what it makes of them.
 
 use std::ops::ControlFlow;
 
 use hivewright_core::Score;
+use hivewright_core::brief::{CriterionKind, CriterionStatus};
 use hivewright_core::case::Case;
-use hivewright_core::chat::{Reply, Request};
 use hivewright_core::evidence::Graded;
 use hivewright_core::grader::{Check, Grader};
 use hivewright_core::skill::Prompter;
-use hivewright_model::{Client, Fault, ModelError};
+use hivewright_core::text::{clip_middle, one_line};
+use hivewright_model::Fault;
 
+use super::job::{Draft, Job};
+use super::judge;
+use super::lane::Mode;
 use super::outages::Outages;
-use super::{judge, shortfall};
 use crate::ordered::in_order;
 use crate::purse::Purse;
-use crate::{Colony, Error, Models, Progress, Result};
+use crate::{Colony, Error, Result};
 
-/// The cases that `grader` can grade. A comment with no answer, for one, may only be read.
+const TRACE_LINES: usize = 6;
+
+/// The cases that can be graded. A comment with no answer, for one, may only be read.
 pub(crate) fn gradable(mut cases: Vec<Case>, grader: &Grader) -> Vec<Case> {
-    cases.retain(|case| grader.check(case.expected.as_deref()).is_ok());
+    cases.retain(|case| case.check(grader).is_ok());
     cases
 }
 
 pub(crate) struct Examiner<'a> {
-    models: &'a Models,
-    progress: &'a dyn Progress,
+    colony: &'a Colony,
     purse: &'a Purse,
-    grader: &'a Grader,
+    /// The live skill whose cases these are. Its grader grades every version, whatever their own say.
+    host: &'a Prompter,
     outages: Outages,
 }
 
 impl<'a> Examiner<'a> {
-    /// Every version that this examiner runs is graded by `grader`, whatever its own says.
-    pub(crate) fn new(colony: &'a Colony, purse: &'a Purse, grader: &'a Grader) -> Self {
-        Self {
-            models: &colony.models,
-            progress: &*colony.progress,
-            purse,
-            grader,
-            outages: Outages::default(),
-        }
+    pub(crate) fn new(colony: &'a Colony, purse: &'a Purse, host: &'a Prompter) -> Self {
+        Self { colony, purse, host, outages: Outages::default() }
     }
 
     pub(crate) async fn examine_all(&self, version: &Prompter, cases: &[Case]) -> Result<Vec<Graded>> {
         let mut results = Vec::with_capacity(cases.len());
         let jobs = cases.iter().map(|case| self.examine(version, case, "answer"));
-        in_order(jobs, self.models.worker.client.concurrency(), |graded| {
+        in_order(jobs, self.colony.models.worker.client.concurrency(), |graded| {
             results.push(graded);
-            self.progress.step();
+            self.colony.progress.step();
             ControlFlow::Continue(())
         })
         .await?;
         Ok(results)
     }
 
-    /// A failure of the version's own making scores 0. One of the provider's or the judge's is a missing grade.
+    /// `version` is one of the host skill, or of the planner. A failure of its own making scores 0; one of the
+    /// provider's or the judge's is a missing grade.
     pub(crate) async fn examine(&self, version: &Prompter, case: &Case, arm: &str) -> Result<Graded> {
-        let (client, request) = (&self.models.worker.client, version.request_unseen(&case.input));
-        let reply = match self.ask(client, &request, arm).await? {
-            Ok(reply) => reply,
-            Err(error) => {
-                let score = (error.fault == Fault::Prompt).then_some(Score::ZERO);
-                return Ok(Graded { score, problem: Some(error.message), ..Graded::default() });
-            }
+        let (brief, is_planner) = (case.brief(), version.skill().name != self.host.skill().name);
+        let mode = Mode::Rehearsal {
+            purpose: format!("{arm} {}", case.id()),
+            recorded: case.setup.as_ref().map(|setup| &setup.recorded),
         };
-        let (score, problem) =
-            match (shortfall(&request, &reply), self.grader.check(case.expected.as_deref())?) {
-                (Some(problem), _) => (Some(Score::ZERO), Some(problem)),
-                (None, Check::Rule(rule)) => (Some(rule(&reply.text)), None),
-                (None, Check::Judge { rubric }) => {
-                    let request =
-                        judge::request(rubric, case, &reply.text, self.models.judge.max_output_tokens);
-                    match self.ask(&self.models.judge.client, &request, arm).await? {
-                        Ok(ruling) => judge::read(&ruling.text),
-                        Err(error) => {
-                            return Ok(Graded {
-                                output: reply.text,
-                                problem: Some(error.message),
-                                ..Graded::default()
-                            });
-                        }
-                    }
-                }
-            };
-        self.outages.end(arm);
+        let mut job =
+            Job::new(self.colony, self.purse, &brief, if is_planner { self.host } else { version }, mode);
+        job.planner = is_planner.then_some(version);
+        let (draft, result) = job.run().await;
+        let grade = match result {
+            Ok(()) => self.grade(&job, case, &draft).await,
+            Err(error) => Err(error),
+        };
+        let (score, problem) = match grade {
+            Err(Error::Model(error)) if error.fault == Fault::Outage && self.outages.bear(arm) => {
+                (None, Some(error.message))
+            }
+            other => other.inspect(|_| self.outages.end(arm))?,
+        };
+        let work = draft.work;
+        let steps = work
+            .plans
+            .iter()
+            .flat_map(|plan| &plan.steps)
+            .map(|step| format!("planned: {}", one_line(&step.goal, 100)));
+        let calls = &job.tally().trace;
         Ok(Graded {
             score,
-            problem,
-            tokens: reply.usage.input_tokens.saturating_add(reply.usage.output_tokens),
-            cost_usd: client.price().cost(reply.usage),
-            latency_ms: reply.latency_ms,
-            output: reply.text,
+            problem: problem.into_iter().chain(work.findings).reduce(|first, next| format!("{first} {next}")),
+            trace: steps
+                .take(TRACE_LINES)
+                .chain(calls[calls.len().saturating_sub(TRACE_LINES)..].iter().cloned())
+                .collect::<Vec<_>>()
+                .join("\n"),
+            tokens: work.usage.input_tokens.saturating_add(work.usage.output_tokens),
+            cost_usd: work.cost_usd,
+            latency_ms: work.latency_ms,
+            output: work.output.unwrap_or_default(),
         })
     }
 
-    /// The inner error loses one case; the outer one stops the job.
-    async fn ask(
+    async fn grade(
         &self,
-        client: &Client,
-        request: &Request,
-        arm: &str,
-    ) -> Result<std::result::Result<Reply, ModelError>> {
-        match self.purse.call(client, request, arm).await {
-            Err(Error::Model(error)) if error.fault == Fault::Prompt => Ok(Err(error)),
-            Err(Error::Model(error)) if error.fault == Fault::Outage && self.outages.bear(arm) => {
-                Ok(Err(error))
-            }
-            other => other.map(Ok),
+        job: &Job<'_>,
+        case: &Case,
+        draft: &Draft,
+    ) -> Result<(Option<Score>, Option<String>)> {
+        let (work, mut lane) = (&draft.work, job.lane("grade"));
+        if let Some(error) = &work.error {
+            let failed = work.criteria.iter().find(|criterion| criterion.status == CriterionStatus::Unmet);
+            return Ok((
+                Some(Score::ZERO),
+                Some(
+                    format!("{error} {}", clip_middle(failed.map_or("", |unmet| &unmet.detail), 300))
+                        .trim()
+                        .to_owned(),
+                ),
+            ));
         }
+        Ok(match case.check(&self.host.skill().grader)? {
+            None => (work.score, work.score.is_none().then(|| "no criterion could be checked".to_owned())),
+            Some(Check::Rule(rule)) => (Some(rule(work.output.as_deref().unwrap_or_default())), None),
+            Some(Check::Command(command)) => {
+                let check = job
+                    .check(&mut lane, CriterionKind::HiddenCheck, command, draft, case.expected.as_deref())
+                    .await?;
+                let passed = check.status == CriterionStatus::Met;
+                (Some(passed.into()), (!passed).then(|| clip_middle(&check.detail, 300)))
+            }
+            Some(Check::Judge { rubric }) => {
+                let (seat, result) = (&self.colony.models.judge, job.result_for_judge(draft).await?);
+                let request = judge::request(
+                    rubric,
+                    &case.input,
+                    case.expected.as_deref(),
+                    &result,
+                    seat.max_output_tokens,
+                );
+                lane.ask(seat, &request)
+                    .await?
+                    .map_or_else(|reason| (None, Some(reason)), |ruling| judge::read(&ruling.text))
+            }
+        })
     }
 }
 

@@ -1,7 +1,6 @@
 //! Asking a model to grade by a rubric.
 
 use hivewright_core::Score;
-use hivewright_core::case::Case;
 use hivewright_core::chat::{Constraint, Message, Request, Speaker};
 use hivewright_core::text::{json_in, normalise, one_line};
 use serde_json::json;
@@ -9,9 +8,15 @@ use serde_json::json;
 const INSTRUCTIONS: &str = include_str!("../../prompts/judge.md");
 const SCHEMA: &str = include_str!("../../prompts/judge.schema.json");
 
-pub(super) fn request(rubric: &str, case: &Case, answer: &str, max_output_tokens: u32) -> Request {
-    let mut material = json!({ "input": case.input, "answer": answer });
-    if let Some(expected) = &case.expected {
+pub(super) fn request(
+    rubric: &str,
+    input: &str,
+    expected: Option<&str>,
+    answer: &str,
+    max_output_tokens: u32,
+) -> Request {
+    let mut material = json!({ "input": input, "answer": answer });
+    if let Some(expected) = expected {
         material["reference"] = json!(expected);
     }
     Request {
@@ -23,7 +28,7 @@ pub(super) fn request(rubric: &str, case: &Case, answer: &str, max_output_tokens
             serde_json::from_str(SCHEMA).expect("the bundled schema is JSON"),
         )),
         max_output_tokens,
-        temperature: 0.0,
+        ..Request::default()
     }
 }
 

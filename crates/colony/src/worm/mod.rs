@@ -6,6 +6,7 @@ mod constraint;
 mod examples;
 mod race;
 mod reflect;
+mod scripts;
 mod strategy;
 
 use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
@@ -24,10 +25,14 @@ use crate::purse::{Purse, unless_spent};
 use crate::worker::{Examiner, gradable};
 use crate::{Colony, Error, Result};
 
+/// A guess at the calls that a case takes when there are tools, for sizing samples.
+const CALLS_WITH_TOOLS: usize = 5;
 const OUT_OF_BUDGET: &str = "The evolution's budget ran out before any variants were compared.";
 
 pub(crate) enum Proposal {
     Finalist(Box<Skill>, Rationale),
+    /// The skill is not at fault: its plans are.
+    BlamePlanner,
     /// Why there is none, as a sentence.
     Nothing(String),
 }
@@ -36,6 +41,8 @@ struct Search<'a> {
     colony: &'a Colony,
     base: &'a Version,
     live: &'a Skill,
+    /// The skill whose cases these are: `live` itself, unless that is the planner.
+    host: &'a Skill,
     purse: &'a Purse,
     examiner: Examiner<'a>,
     parameters: Parameters,
@@ -46,10 +53,12 @@ pub(crate) async fn search(
     colony: &Colony,
     purse: &Purse,
     (base, live): (&Version, &Skill),
+    host: &Prompter,
     cases: &[Case],
     calls: Option<u64>,
 ) -> Result<Proposal> {
-    let calls_a_case = if matches!(live.grader, Grader::Judge { .. }) { 2 } else { 1 };
+    let calls_to_answer = if host.skill().allowed_tools.is_empty() { 1 } else { CALLS_WITH_TOOLS };
+    let calls_a_case = calls_to_answer + usize::from(matches!(host.skill().grader, Grader::Judge { .. }));
     let parameters =
         colony.strategy.parameters.within(calls.map_or(usize::MAX, |calls| calls as usize / calls_a_case));
     let search = Search {
@@ -57,7 +66,8 @@ pub(crate) async fn search(
         base,
         live,
         purse,
-        examiner: Examiner::new(colony, purse, &live.grader),
+        host: host.skill(),
+        examiner: Examiner::new(colony, purse, host),
         parameters,
     };
     let proposal = unless_spent(search.run(cases).await)?;
@@ -67,14 +77,14 @@ pub(crate) async fn search(
 
 impl Search<'_> {
     async fn run(&self, all: &[Case]) -> Result<Proposal> {
-        let cases = gradable(all.to_vec(), &self.live.grader);
+        let cases = gradable(all.to_vec(), &self.host.grader);
         let (studied, mut failures) = self.study(&cases).await?;
         if failures.is_empty() {
             return Ok(Proposal::Nothing(format!(
                 "The live version got all {studied} search cases that it ran right."
             )));
         }
-        let shape = constraint::infer(self.live, &cases);
+        let shape = constraint::infer(self.live, &cases).filter(|_| self.is_one_call());
         let counted = reflect::count_causes(&failures, shape.as_ref().or(self.live.output.as_ref()));
 
         // A constraint that helps goes under every other change, since none of them can show its worth without it.
@@ -90,6 +100,14 @@ impl Search<'_> {
         let reflections = self.reflect(all, &failures).await?;
         let diagnosis = diagnose(counted, &reflections);
         tracing::info!("Root cause: {}", diagnosis.describe());
+        let is_planner = self.live.name != self.host.name;
+        let was_planned = failures
+            .iter()
+            .flat_map(|failure| &failure.result)
+            .any(|result| result.trace.starts_with("planned"));
+        if diagnosis.root_cause == RootCause::BadPlan && was_planned && !is_planner {
+            return Ok(Proposal::BlamePlanner);
+        }
         let mut field = Vec::new();
         for changes in self.ideas(&cases, &failures, reflections) {
             let room = MAX_CHANGES - foundation.len();
@@ -109,12 +127,22 @@ impl Search<'_> {
         Ok(match finish.winner {
             Some(winner) => {
                 let changes = winner.changes.iter().map(Change::describe).collect();
-                let rationale = Rationale { diagnosis, changes, tried: finish.tried };
+                let rationale = Rationale {
+                    diagnosis,
+                    changes,
+                    tried: finish.tried,
+                    on: is_planner.then(|| self.host.name.clone()),
+                };
                 Proposal::Finalist(Box::new(winner.prompter.skill().clone()), rationale)
             }
             None if finish.cut_short => Proposal::Nothing(OUT_OF_BUDGET.to_owned()),
             None => Proposal::Nothing("No variant beat the live version on the search cases.".to_owned()),
         })
+    }
+
+    /// Examples and constraints are about a reply that is the whole answer.
+    fn is_one_call(&self) -> bool {
+        self.host.allowed_tools.is_empty()
     }
 
     /// Runs the live version on batches of cases until enough have failed. Returns how many it ran.
@@ -156,13 +184,24 @@ impl Search<'_> {
         findings.extend(commented);
         let (seat, mut reflections) = (&self.colony.models.worm, Vec::new());
         let rounds = if findings.is_empty() { 0 } else { self.parameters.reflections };
+        let scripts = scripts::read(&self.colony.store, self.live).await?;
         self.colony.progress.begin("Reflecting on the failures", rounds);
         for round in 0..rounds {
-            let request =
-                reflect::request(&self.colony.strategy, self.live, &findings, seat.max_output_tokens);
+            let request = reflect::request(
+                &self.colony.strategy,
+                self.live,
+                &scripts,
+                &findings,
+                seat.max_output_tokens,
+            );
             match self.purse.call(&seat.client, &request, &format!("reflection {round}")).await {
                 Ok(reply) => match reflect::read(&reply.text) {
-                    Some(reflection) => reflections.push(reflection),
+                    Some(mut reflection) => {
+                        reflection.tooling.extend(
+                            scripts::edit(&self.colony.store, &scripts, &reflection.script_edits).await?,
+                        );
+                        reflections.push(reflection);
+                    }
                     None => tracing::warn!("Worm's model gave no usable reflection; going on without it"),
                 },
                 Err(Error::Model(error)) if error.fault == Fault::Prompt => {
@@ -186,10 +225,13 @@ impl Search<'_> {
         let (parameters, mut ideas) = (&self.parameters, vec![Vec::new()]);
         let applies =
             |change: &Change| self.live.changed(std::slice::from_ref(change), parameters.caps()).is_ok();
-        for changes in reflections.into_iter().flat_map(|reflection| [reflection.edits, reflection.lessons]) {
+        for changes in reflections
+            .into_iter()
+            .flat_map(|reflection| [reflection.edits, reflection.lessons, reflection.tooling])
+        {
             ideas.push(changes.into_iter().filter(applies).collect());
         }
-        if self.live.grader.expects_answers() {
+        if self.is_one_call() && self.live.grader.expects_answers() {
             // A quarter of the cap is left for a constraint or a merged change.
             let tokens = parameters.caps().added * 3 / 4;
             let hardest_first = failures.iter().map(|failure| failure.case).chain(cases);

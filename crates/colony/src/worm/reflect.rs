@@ -9,8 +9,10 @@ use hivewright_core::skill::delta::Change;
 use hivewright_core::skill::{Lesson, Skill};
 use hivewright_core::text::{clip, estimate_tokens, json_in, one_line};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::Strategy;
+use super::scripts::{ScriptEdit, Scripts};
 
 const SCHEMA: &str = include_str!("../../prompts/reflect.schema.json");
 /// The most characters quoted from any one text.
@@ -26,6 +28,9 @@ pub(super) struct Reflection {
     pub(super) diagnosis: Diagnosis,
     pub(super) edits: Vec<Change>,
     pub(super) lessons: Vec<Change>,
+    /// Changes to tools and scripts.
+    pub(super) tooling: Vec<Change>,
+    pub(super) script_edits: Vec<ScriptEdit>,
 }
 
 #[derive(Deserialize)]
@@ -37,6 +42,10 @@ struct Written {
     edits: Vec<Edit>,
     #[serde(default)]
     lessons: Vec<Lesson>,
+    #[serde(default)]
+    script_edits: Vec<ScriptEdit>,
+    #[serde(default)]
+    drop_tools: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -49,6 +58,7 @@ struct Edit {
 pub(super) fn request(
     strategy: &Strategy,
     skill: &Skill,
+    scripts: &Scripts,
     findings: &[Finding<'_>],
     max_output_tokens: u32,
 ) -> Request {
@@ -57,6 +67,16 @@ pub(super) fn request(
         "Instructions:\n\"\"\"\n{}\n\"\"\"\n",
         clip(instructions.trim(), strategy.parameters.caps().total * 4)
     );
+    let (mut system, mut schema): (String, Value) =
+        (strategy.reflect.clone(), serde_json::from_str(SCHEMA).expect("the bundled schema is JSON"));
+    if !skill.allowed_tools.is_empty() {
+        system += &format!("\n{}", strategy.reflect_on_tools);
+        text += &format!("\nTools: {}\n", skill.allowed_tools.join(", "));
+        text.extend(
+            scripts.iter().map(|(path, script)| format!("\nThe script {path}:\n```\n{script}\n```\n")),
+        );
+        add_tooling(&mut schema);
+    }
     let mut room = strategy.parameters.reflection_tokens;
     for finding in findings {
         let fields = [
@@ -64,10 +84,12 @@ pub(super) fn request(
             ("Model's answer", finding.result.as_ref().map(|result| &result.output)),
             ("Right answer", finding.case.expected.as_ref()),
             ("Problem", finding.result.as_ref().and_then(|result| result.problem.as_ref())),
+            ("Steps", finding.result.as_ref().map(|result| &result.trace).filter(|trace| !trace.is_empty())),
             ("A person's comment", finding.case.note.as_ref()),
         ];
-        let line =
-            |(name, value): (&str, Option<&String>)| Some(format!("{name}: {:?}\n", clip(value?, QUOTE)));
+        let line = |(name, value): (&str, Option<&String>)| {
+            Some(format!("{name}: {:?}\n", clip(value?, if name == "Steps" { 3 * QUOTE } else { QUOTE })))
+        };
         let entry: String = fields.into_iter().filter_map(line).collect();
         if let Some(left) = room.checked_sub(estimate_tokens(&entry)) {
             room = left;
@@ -75,13 +97,28 @@ pub(super) fn request(
         }
     }
     Request {
-        messages: vec![Message::new(Speaker::System, &strategy.reflect), Message::new(Speaker::User, text)],
-        constraint: Some(Constraint::Schema(
-            serde_json::from_str(SCHEMA).expect("the bundled schema is JSON"),
-        )),
+        messages: vec![Message::new(Speaker::System, system), Message::new(Speaker::User, text)],
+        tools: Vec::new(),
+        constraint: Some(Constraint::Schema(schema)),
         max_output_tokens,
         temperature: 0.7,
     }
+}
+
+/// Lets a reflection on a skill with tools blame the plan, edit scripts and drop tools.
+fn add_tooling(schema: &mut Value) {
+    let mut script_edits = schema["properties"]["edits"].clone();
+    script_edits["items"]["properties"]["path"] = json!({ "type": "string" });
+    script_edits["items"]["required"] = json!(["find", "replace", "path"]);
+    schema["properties"]["script_edits"] = script_edits;
+    schema["properties"]["drop_tools"] =
+        json!({ "type": "array", "maxItems": 2, "items": { "type": "string" } });
+    schema["required"] =
+        schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect();
+    schema["properties"]["root_cause"]["enum"]
+        .as_array_mut()
+        .into_iter()
+        .for_each(|causes| causes.push(json!("bad_plan")));
 }
 
 pub(super) fn read(reply: &str) -> Option<Reflection> {
@@ -99,6 +136,8 @@ pub(super) fn read(reply: &str) -> Option<Reflection> {
             .map(|Edit { find, replace }| Change::Edit { find, replace })
             .collect(),
         lessons: written.lessons.into_iter().map(Change::Lesson).collect(),
+        tooling: written.drop_tools.into_iter().map(Change::DropTool).collect(),
+        script_edits: written.script_edits,
     })
 }
 

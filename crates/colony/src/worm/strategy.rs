@@ -10,6 +10,9 @@ pub struct Strategy {
     pub(super) parameters: Parameters,
     #[serde(skip)]
     pub(super) reflect: String,
+    /// Follows `reflect` for a skill with tools.
+    #[serde(skip)]
+    pub(super) reflect_on_tools: String,
 }
 
 /// Each is explained in the bundled `strategy.toml`.
@@ -34,7 +37,11 @@ impl Strategy {
     fn parse(parameters: &str, reflect: &str) -> Result<Self, Invalid> {
         let strategy: Self =
             toml::from_str(parameters).map_err(|error| invalid!("strategy.toml: {error}"))?;
-        Ok(Self { reflect: reflect.trim().to_owned(), ..strategy })
+        Ok(Self {
+            reflect: reflect.trim().to_owned(),
+            reflect_on_tools: include_str!("../../strategy/reflect-on-tools.md").to_owned(),
+            ..strategy
+        })
     }
 }
 

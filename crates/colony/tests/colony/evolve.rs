@@ -1,5 +1,3 @@
-use std::future::pending;
-
 use hivewright_colony::queen;
 use hivewright_core::candidate::RootCause;
 use hivewright_core::case::{Case, Split};
@@ -42,11 +40,11 @@ async fn what_was_tested_is_what_ships_and_can_be_undone() {
 
     let tested = hive.answered().into_iter().rfind(|request| system(request).contains("magic")).unwrap();
     queen::promote(&colony.store, &report.id.unwrap(), None, &person()).await.unwrap();
-    assert_eq!(colony.run("sort", input(&tested), pending()).await.unwrap().version, 2);
+    assert_eq!(hive.run(input(&tested)).await.version, 2);
     assert_eq!(hive.answered().last(), Some(&tested));
 
     colony.store.roll_back("sort", None, &person(), "test").await.unwrap();
-    colony.run("sort", "a lime #1", pending()).await.unwrap();
+    hive.run("a lime #1").await;
     assert_eq!(system(hive.answered().last().unwrap()), "Name the colour.");
     let again = colony.evolve("sort").await.unwrap().rationale.map(|rationale| rationale.changes);
     assert_ne!(again, Some(rationale.changes), "a change that was rolled back is not proposed again");
@@ -107,7 +105,7 @@ async fn worm_reads_comments_within_a_cap() {
         .await
         .unwrap();
     let goal = (0..).map(|n| format!("a quince #{n}")).find(|goal| Split::of(goal) == Split::Search).unwrap();
-    let task = hive.colony.run("sort", &goal, pending()).await.unwrap();
+    let task = hive.run(&goal).await;
     let comment = Feedback::new(None, Some("Never hedge."), None).unwrap();
     hive.colony.store.add_feedback(&task, comment, &person()).await.unwrap();
     hive.colony.evolve("sort").await.unwrap();

@@ -3,14 +3,17 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use hivewright_colony::{Budgets, Colony, Models, Seat, Strategy};
+use hivewright_colony::{Budgets, Colony, Library, Limits, Models, Order, Seat, Strategy, Toolbox};
 use hivewright_core::CandidateId;
+use hivewright_core::agent::ToolCalls;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::{Reply, Request, Speaker, Usage};
 use hivewright_core::gate::Rules;
 use hivewright_core::skill::Skill;
+use hivewright_core::task::Task;
 use hivewright_model::{Client, ClientOptions, Fault, Model, ModelError, Price};
 use hivewright_store::{Actor, Store};
+use hivewright_tools::SandboxOptions;
 
 const FRUITS: [(&str, &str); 4] =
     [("cherry", "red"), ("lime", "green"), ("banana", "yellow"), ("plum", "purple")];
@@ -31,7 +34,7 @@ impl Model for Scripted {
         self.answered.lock().unwrap().push(request.clone());
         let input_tokens = request.messages.iter().map(|message| message.content.len() as u64).sum();
         let usage = Usage { input_tokens, cached_input_tokens: 0, output_tokens: 2 };
-        Ok(Reply { truncated: text.ends_with('…'), text, usage, latency_ms: 100 })
+        Ok(Reply { truncated: text.ends_with('…'), text, usage, latency_ms: 100, ..Reply::default() })
     }
 }
 
@@ -106,20 +109,35 @@ impl Hive {
             model.clone(),
             ClientOptions { price, concurrency: 4, retries: 0 },
         );
-        let seat = Seat { client: Arc::new(client), max_output_tokens: 100 };
+        let seat = Seat {
+            client: Arc::new(client),
+            max_output_tokens: 100,
+            context_tokens: 8000,
+            tool_calls: ToolCalls::Schema,
+        };
         let colony = Colony {
             store: Store::sqlite(&folder.path().join("state.db")).await.unwrap(),
-            models: Models { worker: seat.clone(), worm: seat.clone(), judge: seat },
+            models: Models { scout: seat.clone(), worker: seat.clone(), worm: seat.clone(), judge: seat },
             budgets: Budgets::default(),
             rules: Rules::default(),
             max_pairs: 200,
             strategy: Strategy::default(),
+            limits: Limits::default(),
+            toolbox: Toolbox::new(folder.path().join("work"), SandboxOptions::default(), Default::default()),
+            library: Library::default(),
+            analysers: Vec::new(),
             progress: Arc::new(()),
         };
         colony.store.add_skill(&skill, &[], &person()).await.unwrap();
         let hive = Self { colony, model, _folder: folder };
         hive.import(cases).await;
         hive
+    }
+
+    pub(crate) async fn run(&self, goal: &str) -> Task {
+        let mut order = Order { skill: Some("sort".into()), ..Order::default() };
+        order.brief.goal = goal.into();
+        self.colony.run(order).await.unwrap()
     }
 
     pub(crate) async fn import(&self, count: usize) {

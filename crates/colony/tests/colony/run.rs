@@ -1,5 +1,3 @@
-use std::future::{pending, ready};
-
 use hivewright_colony::today;
 use hivewright_core::budget::{Limit, Usd};
 use hivewright_core::chat::Speaker;
@@ -9,7 +7,7 @@ use hivewright_model::Fault;
 use crate::hive::*;
 
 async fn run(hive: &Hive) -> Task {
-    hive.colony.run("sort", "a lime #1", pending()).await.unwrap()
+    hive.run("a lime #1").await
 }
 
 #[tokio::test]
@@ -17,11 +15,11 @@ async fn a_task_records_its_version_the_providers_counts_and_its_cost() {
     let hive = Hive::new(0, right).await;
     let task = run(&hive).await;
     assert_eq!(
-        (task.status, task.version, task.output.as_deref()),
+        (task.status, task.version, task.work.output.as_deref()),
         (TaskStatus::Succeeded, 1, Some("green"))
     );
-    assert_eq!((task.usage.input_tokens, task.cost_usd), (25, Usd(45_000)));
-    assert_eq!(hive.colony.store.spent(&today()).await.unwrap().usd, task.cost_usd);
+    assert_eq!((task.work.usage.input_tokens, task.work.cost_usd), (25, Usd(45_000)));
+    assert_eq!(hive.colony.store.spent(&today()).await.unwrap().usd, task.work.cost_usd);
     let sent: Vec<_> =
         hive.answered()[0].messages.iter().map(|message| (message.role, message.content.clone())).collect();
     assert_eq!(sent, [(Speaker::System, "Name the colour.".into()), (Speaker::User, "a lime #1".into())]);
@@ -34,7 +32,7 @@ async fn a_task_with_no_whole_answer_fails_with_the_cause() {
     {
         let task = run(&Hive::new(0, move |_| answer.clone()).await).await;
         assert_eq!(task.status, TaskStatus::Failed);
-        assert!(task.error.unwrap().contains(cause));
+        assert!(task.work.error.unwrap().contains(cause));
     }
 }
 
@@ -43,20 +41,14 @@ async fn a_budget_refuses_before_the_call_is_made() {
     let mut hive = Hive::new(0, right).await;
     hive.colony.budgets.task = Limit { usd: Some(Usd(100_000)), ..Limit::default() };
     assert!(
-        run(&hive).await.error.unwrap().contains("task budget"),
+        run(&hive).await.work.error.unwrap().contains("task budget"),
         "the call could cost more than it usually does"
     );
     hive.colony.budgets.task = Limit::default();
     hive.colony.budgets.day.calls = Some(1);
     assert_eq!(run(&hive).await.status, TaskStatus::Succeeded);
-    assert!(run(&hive).await.error.unwrap().contains("day budget of 1 calls"));
+    assert!(run(&hive).await.work.error.unwrap().contains("day budget of 1 calls"));
     assert_eq!(hive.answered().len(), 1);
-}
-
-#[tokio::test]
-async fn an_interrupted_task_is_cancelled() {
-    let task = Hive::new(0, right).await.colony.run("sort", "a lime #1", ready(())).await.unwrap();
-    assert_eq!(task.status, TaskStatus::Cancelled);
 }
 
 #[tokio::test]

@@ -43,6 +43,12 @@ pub enum Grader {
     },
     /// A model scores the answer by `rubric`.
     Judge { rubric: String },
+    /// `command` succeeds in a sandbox that holds the task's files, its answer in `.answer` and the expected one in
+    /// `.expected`. With no `command`, each case's expected answer is the command. The Worker never sees it.
+    Check {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        command: Option<String>,
+    },
 }
 
 impl Default for Grader {
@@ -55,6 +61,7 @@ impl Default for Grader {
 pub enum Check<'a> {
     Rule(Rule<'a>),
     Judge { rubric: &'a str },
+    Command(&'a str),
 }
 
 /// Scores an answer with no model.
@@ -65,6 +72,9 @@ impl Grader {
         match self {
             Self::Contains { text: Some(text) } if text.trim().is_empty() => {
                 Err(invalid!("the grader's text is empty, so every answer would contain it"))
+            }
+            Self::Check { command: Some(command) } if command.trim().is_empty() => {
+                Err(invalid!("the grader's command is empty"))
             }
             Self::Regex { pattern: Some(pattern) } => compile_regex(pattern).map(drop),
             Self::Number { tolerance, .. } if !(0.0..f64::INFINITY).contains(tolerance) => {
@@ -83,6 +93,9 @@ impl Grader {
         let required = || expected.ok_or_else(|| invalid!("it has no expected answer"));
         let rule: Rule<'a> = match self {
             Self::Judge { rubric } => return Ok(Check::Judge { rubric }),
+            Self::Check { command } => {
+                return command.as_deref().map_or_else(required, Ok).map(Check::Command);
+            }
             Self::Equality {} => {
                 let expected = required()?;
                 Box::new(move |answer| equal(answer, expected).into())
@@ -108,7 +121,7 @@ impl Grader {
 
     /// Whether an expected answer is something that the skill could itself reply, and so can be shown as an example.
     pub fn expects_answers(&self) -> bool {
-        !matches!(self, Self::Regex { pattern: None })
+        !matches!(self, Self::Regex { pattern: None } | Self::Check { .. })
     }
 }
 

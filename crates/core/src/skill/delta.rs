@@ -1,7 +1,8 @@
-//! The changes that Worm may make. There is none for a grader, a permission or a budget, so it cannot make those.
+//! The changes that Worm may make. There is none for a grader, a wider permission or a budget, so it cannot make those.
 
 use super::{Example, Lesson, Nearest, Skill};
 use crate::chat::Constraint;
+use crate::grader::Grader;
 use crate::text::{fold, one_line};
 use crate::{Invalid, invalid};
 
@@ -20,6 +21,14 @@ pub enum Change {
     Examples(Vec<Example>),
     Nearest(Nearest),
     Constrain(Constraint),
+    /// Replaces one of the skill's scripts with an edited copy. `edit` says how, for the report.
+    Script {
+        path: String,
+        content: crate::Digest,
+        edit: String,
+    },
+    /// Takes a tool away. None can be added.
+    DropTool(String),
 }
 
 /// Caps on the size of a prompt, in estimated tokens.
@@ -39,6 +48,8 @@ impl Change {
                 format!("replace \"{}\" with \"{}\"", one_line(find, 60), one_line(replace, 100))
             }
             Self::Lesson(lesson) => format!("add the lesson \"{}\"", one_line(&lesson.text, 100)),
+            Self::Script { path, edit, .. } => format!("in {path}, {edit}"),
+            Self::DropTool(tool) => format!("stop offering {tool}"),
             Self::Examples(examples) => format!("show {} fixed examples", examples.len()),
             Self::Nearest(Nearest { count, pool }) => {
                 format!("show the {count} nearest of {} examples", pool.len())
@@ -68,6 +79,16 @@ impl Change {
                 skill.lessons.push(Lesson { kind: lesson.kind, text });
                 skill.lessons.sort_by_key(|lesson| lesson.kind);
             }
+            Self::Script { path, content, .. } => {
+                let is_script = skill.may_edit_script(path);
+                let script = skill.attachments.get_mut(path).filter(|_| is_script);
+                script.ok_or_else(|| invalid!("{path} is not a script that Worm may edit"))?.digest =
+                    content.clone();
+            }
+            Self::DropTool(_) if skill.allowed_tools.len() < 2 => {
+                return Err(invalid!("the last tool must stay"));
+            }
+            Self::DropTool(tool) => skill.allowed_tools.retain(|allowed| allowed != tool),
             Self::Examples(examples) => skill.examples.clone_from(examples),
             Self::Nearest(nearest) => skill.nearest = Some(nearest.clone()),
             Self::Constrain(constraint) => skill.output = Some(constraint.clone()),
@@ -77,6 +98,13 @@ impl Change {
 }
 
 impl Skill {
+    /// A script that verifies or grades the work is part of the yardstick, not of the work.
+    pub fn may_edit_script(&self, path: &str) -> bool {
+        let grader = if let Grader::Check { command } = &self.grader { command.as_ref() } else { None };
+        path.starts_with("scripts/")
+            && !self.work.checks.iter().chain(grader).any(|command| command.contains(path))
+    }
+
     /// This skill with `changes` made, unless they are too many, too large, or change nothing.
     pub fn changed(&self, changes: &[Change], caps: Caps) -> Result<Self, Invalid> {
         if changes.len() > MAX_CHANGES {

@@ -55,11 +55,12 @@ impl Skill {
             max_output_tokens,
             grader,
             attachments,
+            work,
         } = self;
         let settings = serde_json::json!({
             "description": description, "license": license, "compatibility": compatibility,
             "allowed-tools": allowed_tools, "metadata": metadata, "grader": grader,
-            "max_output_tokens": max_output_tokens, "output": output,
+            "max_output_tokens": max_output_tokens, "output": output, "work": work,
         });
         let settings = settings.as_object().into_iter().flatten().filter(|(_, value)| {
             !value.is_null() && **value != serde_json::json!([]) && **value != serde_json::json!({})

@@ -40,6 +40,35 @@ pub struct Skill {
     pub grader: Grader,
     /// The folder's other files (scripts, references, assets), by their path inside it.
     pub attachments: BTreeMap<String, Attachment>,
+    #[serde(skip_serializing_if = "Workflow::is_default")]
+    pub work: Workflow,
+}
+
+/// How a skill with tools goes about a task.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workflow {
+    /// Commands that verify a task which brings no checks of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<String>,
+    /// Files that every task must make: a path, or `*` and the end of one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<String>,
+    /// Every URL in the result must be one that was read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub citations: bool,
+    /// Changes to the input files are also delivered as `changes.patch`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub patch: bool,
+    /// The work is too short to be worth a plan.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skip_plan: bool,
+}
+
+impl Workflow {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -41,7 +41,7 @@ pub(super) struct ColumnNames {
 
 impl ColumnNames {
     async fn read(self, context: &Context, skill: &str, file: &Path) -> Result<Vec<Case>> {
-        let live = context.store.skill(&context.store.live_version(skill).await?.digest).await?;
+        let live = context.store.skill(&context.live_version(skill).await?.digest).await?;
         Ok(files::read_cases(file, &Columns { input: self.input, expected: self.expected }, &live.grader)?)
     }
 }
@@ -67,7 +67,7 @@ impl Command {
                 Ok(Output::new(counts, text))
             }
             Self::List { skill } => {
-                context.store.live_version(&skill).await?;
+                context.live_version(&skill).await?;
                 let cases = context.store.cases(&skill, None).await?;
                 let entry = |case: &Case| json!({ "input": case.input, "expected": case.expected, "note": case.note, "split": case.split() });
                 let row = |case: &Case| {

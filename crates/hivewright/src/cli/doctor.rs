@@ -53,10 +53,15 @@ impl Arguments {
             today.usd,
             ceilings(limit)
         );
+        let sandbox = config.toolbox()?.sandbox().await;
         let mut checks = vec![
             Check::new("settings", Ok(file)),
             Check::new("store", Ok(database)),
             Check::new("audit log", chain.failure.map_or(Ok(chain.text), Err)),
+            Check::new(
+                "sandbox",
+                sandbox.map(|sandbox| sandbox.describe()).map_err(|error| error.to_string()),
+            ),
             Check::new("spent today", Ok(spent)),
         ];
         let mut roles: BTreeMap<&ModelName, Vec<String>> = BTreeMap::new();

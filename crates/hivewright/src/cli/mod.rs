@@ -1,11 +1,14 @@
 //! The command line. Each command returns its result in two forms, and this module prints one of them.
 
+mod approvals;
 mod audit;
 mod candidate;
 mod cases;
 mod demo;
 mod doctor;
+mod patrol;
 mod report;
+mod run;
 mod screen;
 mod skill;
 mod task;
@@ -15,19 +18,19 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use hivewright_colony::{Colony, Error};
-use hivewright_store::{Actor, Store};
+use hivewright_store::{Actor, Store, Version};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::screen::Screen;
-use crate::config::{Config, Flags, variable};
+use crate::config::{Config, Flags, person};
 
 type Result<T> = std::result::Result<T, Error>;
 
 const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
-/// Runs LLM skills, improves them from feedback, and proves each improvement before it ships.
+/// Runs LLM agents, improves them from feedback, and proves each improvement before it ships.
 #[derive(Parser)]
 #[command(name = "hivewright", version, after_help = "New here? Run `hivewright demo`.")]
 struct Arguments {
@@ -44,8 +47,22 @@ struct Arguments {
 enum Command {
     /// Improve a bundled support-triage skill, prove the gain and promote it
     Demo,
-    /// Run a skill on one input
-    Run(task::Run),
+    /// Turn a goal into an answer or into checked files
+    Run(Box<run::Run>),
+    /// Finish this machine's interrupted tasks
+    Resume,
+    /// Run the tasks in the queue
+    Worker(run::Worker),
+    /// Show the queue, with each task's pheromone
+    Queue,
+    /// Find forgotten tasks and clusters of poor results, and recommend tasks
+    Patrol(patrol::Arguments),
+    /// List the questions that tasks are waiting on
+    Approvals,
+    /// Answer a question with yes, and go on with its task
+    Approve(approvals::Decision),
+    /// Answer a question with no, and go on with its task
+    Deny(approvals::Decision),
     /// List, show and cancel tasks
     #[command(subcommand)]
     Task(task::Command),
@@ -99,6 +116,11 @@ struct Context {
 }
 
 impl Context {
+    /// A skill's live version. A bundled skill is installed by being named.
+    async fn live_version(&self, name: &str) -> Result<Version> {
+        crate::bundled::library()?.live_version(&self.store, name).await
+    }
+
     fn colony(&self) -> Result<Colony> {
         Ok(self.config.colony(self.store.clone(), self.screen.clone(), self.screen.bars())?)
     }
@@ -148,14 +170,17 @@ async fn execute(command: Command, flags: Flags, screen: Arc<Screen>) -> Result<
         return Ok(completions(shell));
     }
     let config = Config::load(flags)?;
-    let name = ["HIVEWRIGHT_ACTOR", "USER", "LOGNAME", "USERNAME"]
-        .into_iter()
-        .find_map(|name| variable(name).ok()?);
-    let person = Actor::Person(name.unwrap_or_else(|| "local".to_owned()));
-    let context = Context { store: config.open_store().await?, config, screen, person };
+    let context = Context { store: config.open_store().await?, config, screen, person: person() };
     let result = match command {
         Command::Demo => demo::run(&context).await,
         Command::Run(arguments) => arguments.run(&context).await,
+        Command::Resume => run::resume(&context).await,
+        Command::Worker(arguments) => arguments.run(&context).await,
+        Command::Queue => patrol::queue(&context).await,
+        Command::Patrol(arguments) => arguments.run(&context).await,
+        Command::Approvals => approvals::list(&context).await,
+        Command::Approve(decision) => decision.run(&context, true).await,
+        Command::Deny(decision) => decision.run(&context, false).await,
         Command::Task(command) => command.run(&context).await,
         Command::Feedback(arguments) => arguments.run(&context).await,
         Command::Skill(command) => command.run(&context).await,

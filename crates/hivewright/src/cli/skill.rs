@@ -70,6 +70,9 @@ pub(super) struct New {
     /// What the skill does and when to use it
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
+    /// Have a model write the instructions and choose the tools, from the description
+    #[arg(long, requires = "description", conflicts_with_all = ["prompt", "instructions"])]
+    draft: bool,
 }
 
 impl Command {
@@ -86,15 +89,18 @@ impl Command {
                 let row =
                     |live: &Version| [live.name.clone(), live.version.to_string(), word(&live.standing)];
                 let empty = "No skills yet. Make one with `hivewright skill new NAME --prompt FILE`.";
+                let bundled: Vec<String> =
+                    crate::bundled::library()?.0.into_iter().map(|bundled| bundled.skill.name).collect();
+                let text = table(["name", "version", "standing"], versions.iter().map(row), empty);
                 Ok(Output::new(
                     &versions,
-                    table(["name", "version", "standing"], versions.iter().map(row), empty),
+                    format!("{text}\n\nBundled, and installed on first use: {}.", bundled.join(", ")),
                 ))
             }
-            Self::Show { name, version } => show(store, &pick(store, &name, version).await?).await,
+            Self::Show { name, version } => show(store, &pick(context, &name, version).await?).await,
             Self::History { name } => history(store, &name).await,
             Self::Diff { name, from, to } => {
-                let new = pick(store, &name, to).await?;
+                let new = pick(context, &name, to).await?;
                 let old = store.version(&name, from.or(new.parent).unwrap_or(new.version)).await?;
                 let diff = store.skill(&old.digest).await?.diff(&store.skill(&new.digest).await?);
                 let text = if diff.is_empty() { "No difference." } else { &diff };
@@ -104,7 +110,7 @@ impl Command {
                 ))
             }
             Self::Export { name, dir, version } => {
-                export(store, &pick(store, &name, version).await?, &dir).await
+                export(store, &pick(context, &name, version).await?, &dir).await
             }
             Self::Propose { name, dir } => propose(context, name, &dir).await,
             Self::Rollback { name, to, reason } => {
@@ -128,6 +134,8 @@ impl New {
         if prompt.is_some() {
             return add(context, &skill, &[]).await;
         }
+        skill.validate()?;
+        let skill = if self.draft { context.colony()?.draft_skill(skill).await? } else { skill };
         let (name, folder) = (&skill.name, folder::write(&skill, &BTreeMap::new())?);
         files::write_folder(Path::new(name), &folder)?;
         let text = format!("Wrote {name}/SKILL.md. Edit it, then run `hivewright skill add {name}`.");
@@ -135,18 +143,12 @@ impl New {
     }
 }
 
-async fn pick(store: &Store, name: &str, number: Option<u32>) -> Result<Version> {
-    let live = store.live_version(name).await?;
-    Ok(store.version(name, number.unwrap_or(live.version)).await?)
+async fn pick(context: &Context, name: &str, number: Option<u32>) -> Result<Version> {
+    let live = context.live_version(name).await?;
+    Ok(context.store.version(name, number.unwrap_or(live.version)).await?)
 }
 
 async fn add(context: &Context, skill: &Skill, attachments: &[Vec<u8>]) -> Result<Output> {
-    if !skill.allowed_tools.is_empty() {
-        tracing::warn!(
-            "{} names tools, which are kept but not run: it answers with one model call",
-            skill.name
-        );
-    }
     let version = context.store.add_skill(skill, attachments, &context.person).await?;
     let (name, number) = (&version.name, version.version);
     Ok(Output::new(
@@ -217,7 +219,7 @@ async fn export(store: &Store, version: &Version, dir: &Path) -> Result<Output> 
 
 async fn propose(context: &Context, name: String, dir: &Path) -> Result<Output> {
     let (store, loaded) = (&context.store, files::read_skill(dir)?);
-    let base = store.live_version(&name).await?;
+    let base = context.live_version(&name).await?;
     let other = &loaded.skill.name;
     if *other != name && store.find_live_version(other).await?.is_some() {
         return Err(invalid!("{} holds the skill {other}, not {name}", dir.display()).into());

@@ -1,61 +1,67 @@
-//! `run`, `task` and `feedback`.
+//! `task` and `feedback`, and a task as text.
 
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use hivewright_core::brief::CriterionStatus;
 use hivewright_core::task::{Feedback, Task, TaskStatus};
-use hivewright_core::text::{one_line, word};
+use hivewright_core::text::{clip_middle, one_line, word};
+use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Score, TaskId};
 use serde_json::json;
 
 use super::screen::{local_time, table};
-use super::{Context, Output, Result};
-use crate::{bundled, files};
+use super::{Context, Output, Result, approvals};
 
-#[derive(Args)]
-pub(super) struct Run {
-    /// What to ask
-    goal: String,
-    /// The skill that answers
-    #[arg(long, default_value = bundled::GENERAL, value_name = "NAME")]
-    skill: String,
-    /// A text file to add to the goal; may be repeated
-    #[arg(long, value_name = "FILE")]
-    input: Vec<PathBuf>,
-    /// Make no plan first. A skill that is one model call never does
-    #[arg(long)]
-    no_plan: bool,
+pub(super) fn headline(task: &Task) -> String {
+    let Task { id, skill, version, model, work, .. } = task;
+    let cost = if work.cost_usd.0 > 0 { format!(", {}", work.cost_usd) } else { String::new() };
+    let tokens = format!("{} tokens in and {} out", work.usage.input_tokens, work.usage.output_tokens);
+    format!(
+        "{id} {}: {skill} version {version} on {model}, {tokens}{cost}",
+        word(&task.status).replace('_', " ")
+    )
 }
 
-impl Run {
-    pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        let (colony, mut goal) = (context.colony()?, self.goal);
-        for path in &self.input {
-            goal += &format!("\n\n{}:\n{}", files::name_of(path), files::read_text(path)?);
-        }
-        if self.skill == bundled::GENERAL && context.store.find_live_version(&self.skill).await?.is_none() {
-            context.store.add_skill(&bundled::general()?, &[], &context.person).await?;
-        }
-        let interrupted = async {
-            if tokio::signal::ctrl_c().await.is_err() {
-                std::future::pending::<()>().await;
-            }
-        };
-        let task = colony.run(&self.skill, &goal, interrupted).await?;
-        tracing::info!("{}", footer(&task));
-        let failure = match task.status {
-            TaskStatus::Succeeded => None,
-            status => Some(task.error.clone().unwrap_or_else(|| format!("the task was {}", word(&status)))),
-        };
-        Ok(Output::new(&task, task.output.clone().unwrap_or_default()).failing(failure))
+fn failure(task: &Task) -> Option<String> {
+    let cause = || task.work.error.clone().unwrap_or_else(|| format!("the task was {}", word(&task.status)));
+    matches!(task.status, TaskStatus::Failed | TaskStatus::Cancelled).then(cause)
+}
+
+/// The answer, then each criterion and file. A plain answer stands alone, so that it can be piped.
+fn outcome(task: &Task) -> String {
+    let criterion = |criterion: &hivewright_core::brief::Criterion| {
+        let detail = if criterion.status == CriterionStatus::Met { "" } else { criterion.detail.trim() };
+        let detail: String =
+            clip_middle(detail, 600).lines().map(|line| format!("\n           {line}")).collect();
+        format!("{:9}  {}{detail}", word(&criterion.status), one_line(&criterion.text, 100))
+    };
+    let sections = [
+        task.work.output.clone().unwrap_or_default(),
+        task.work.criteria.iter().map(criterion).collect::<Vec<_>>().join("\n"),
+        task.work.findings.join("\n"),
+        task.deliverables.join("\n"),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// A task that a command has just worked on, with the questions that it waits for.
+pub(super) async fn result(context: &Context, task: &Task) -> Result<Output> {
+    tracing::info!("{}", headline(task));
+    let mut output = Output::new(task, outcome(task)).failing(failure(task));
+    if task.status == TaskStatus::AwaitingApproval {
+        let mut waiting = context.store.approvals(u32::MAX).await?;
+        waiting.retain(|approval| approval.task == task.id);
+        (output.text, output.json["approvals"]) = (approvals::describe(&waiting), json!(waiting));
     }
+    Ok(output)
 }
 
-fn footer(task: &Task) -> String {
-    let Task { id, skill, version, model, usage, .. } = task;
-    let cost = if task.cost_usd.0 > 0 { format!(", {}", task.cost_usd) } else { String::new() };
-    let tokens = format!("{} tokens in and {} out", usage.input_tokens, usage.output_tokens);
-    format!("{id} {}: {skill} version {version} on {model}, {tokens}{cost}", word(&task.status))
+pub(super) fn results(tasks: &[Task], empty: &str) -> Output {
+    let text: Vec<String> =
+        tasks.iter().map(|task| format!("{}\n{}", headline(task), outcome(task))).collect();
+    Output::new(tasks, if tasks.is_empty() { empty.to_owned() } else { text.join("\n\n") })
+        .failing(tasks.iter().find_map(failure))
 }
 
 #[derive(Subcommand)]
@@ -67,17 +73,44 @@ pub(super) enum Command {
     },
     /// Show a task
     Show { id: String },
-    /// Mark a running task as cancelled, and discard its answer
+    /// Show every model reply, tool call and check of a task
+    Trace { id: String },
+    /// Write a task's files to a folder
+    Deliver {
+        id: String,
+        dir: PathBuf,
+        /// Let them replace existing files
+        #[arg(long)]
+        overwrite: bool,
+    },
+    /// Stop a task that has not ended
     Cancel { id: String },
 }
 
 impl Command {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
+        let store = &context.store;
         let task = match self {
-            Self::Show { id } => context.store.task(&id.into()).await?,
-            Self::Cancel { id } => context.store.cancel_task(&id.into()).await?,
+            Self::Show { id } => store.task(&id.into()).await?,
+            Self::Cancel { id } => store.cancel_task(&id.into(), &context.person).await?,
+            Self::Trace { id } => {
+                let records = store.trajectory(&store.task(&id.into()).await?.id).await?;
+                return Ok(Output::new(
+                    &records,
+                    table(["lane", "what", ""], records.iter().map(trace_row), "Nothing has happened yet."),
+                ));
+            }
+            Self::Deliver { id, dir, overwrite } => {
+                let paths =
+                    hivewright_colony::deliver(store, &store.task(&id.into()).await?, &dir, overwrite)
+                        .await?;
+                return Ok(Output::new(
+                    &paths,
+                    if paths.is_empty() { "The task made no files.".to_owned() } else { paths.join("\n") },
+                ));
+            }
             Self::List { limit } => {
-                let tasks = context.store.tasks(limit).await?;
+                let tasks = store.tasks(limit).await?;
                 let row = |task: &Task| {
                     let skill = format!("{} v{}", task.skill, task.version);
                     [
@@ -85,7 +118,7 @@ impl Command {
                         local_time(task.created_at),
                         word(&task.status),
                         skill,
-                        one_line(&task.goal, 50),
+                        one_line(&task.brief.goal, 50),
                     ]
                 };
                 let empty = "No tasks yet. Start one with `hivewright run GOAL`.";
@@ -95,12 +128,36 @@ impl Command {
                 ));
             }
         };
-        let parts =
-            [("Goal", Some(&task.goal)), ("Output", task.output.as_ref()), ("Error", task.error.as_ref())];
-        let parts: String =
-            parts.into_iter().filter_map(|(name, text)| Some(format!("\n\n{name}:\n{}", text?))).collect();
-        Ok(Output::new(&task, footer(&task) + &parts))
+        let plans = task.work.plans.iter().map(|plan| ("Plan", approvals::describe_plan(plan)));
+        let opening = [("Goal", task.brief.goal.clone()), ("Why this skill", task.reason.clone())];
+        let parts = opening
+            .into_iter()
+            .chain(plans)
+            .chain([("Result", outcome(&task)), ("Error", task.work.error.clone().unwrap_or_default())]);
+        let parts: String = parts
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(name, text)| format!("\n\n{name}:\n{text}"))
+            .collect();
+        Ok(Output::new(&task, headline(&task) + &parts))
     }
+}
+
+fn trace_row(record: &Record) -> [String; 3] {
+    let (what, text) = match &record.entry {
+        Entry::Reply(reply) => (
+            "model",
+            reply
+                .tool_calls
+                .iter()
+                .fold(reply.text.clone(), |text, call| format!("{text} {} {}", call.name, call.arguments)),
+        ),
+        Entry::Refusal { reason } => ("refusal", reason.clone()),
+        Entry::Intent { call } => ("starting", call.name.clone()),
+        Entry::Observation(seen) => (if seen.ok { "result" } else { "failure" }, seen.output.clone()),
+        Entry::Check { command, passed, .. } => (if *passed { "passed" } else { "failed" }, command.clone()),
+        Entry::Reward { score } => ("score", format!("{:.2}", score.get())),
+    };
+    [record.lane.clone(), what.to_owned(), one_line(&text, 160)]
 }
 
 #[derive(Args)]
@@ -127,7 +184,7 @@ impl Rate {
         let live = context.store.skill(&context.store.live_version(&task.skill).await?.digest).await?;
         let mut text =
             format!("Recorded as a {} case of {}.", word(&case.split()).replace('_', "-"), task.skill);
-        if let Err(reason) = live.grader.check(case.expected.as_deref()) {
+        if let Err(reason) = case.check(&live.grader) {
             text += &format!(" It cannot be graded yet: {reason}. Give the right answer with --expected.");
         }
         Ok(Output::new(

@@ -45,9 +45,9 @@ fn wrong_settings_are_named() {
 fn a_flag_outranks_the_environment_which_outranks_the_file() {
     let user = User::new(copies_examples);
     user.write("hivewright.toml", "\u{feff}model = 'openai-compatible/file'\r\n");
-    user.ok(&["run", "Hello", "--model", "openai-compatible/flag"]);
-    user.ok(&["run", "Hello"]);
-    user.command(&["run", "Hello"]).env_remove("HIVEWRIGHT_MODEL").output().unwrap();
+    user.ok(&["run", "Hello", "--skill", "general", "--model", "openai-compatible/flag"]);
+    user.ok(&["run", "Hello", "--skill", "general"]);
+    user.command(&["run", "Hello", "--skill", "general"]).env_remove("HIVEWRIGHT_MODEL").output().unwrap();
     assert_eq!(
         user.requests().iter().map(|request| &request["model"]).collect::<Vec<_>>(),
         ["flag", "scripted", "file"]

@@ -1,6 +1,11 @@
 //! The binary as users run it, against a scripted model server on loopback.
 #![allow(clippy::unwrap_used)]
 
+mod durability;
 mod inputs;
 mod journey;
+mod learning;
+mod scout;
+mod script;
 mod user;
+mod work;

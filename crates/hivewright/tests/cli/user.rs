@@ -17,7 +17,7 @@ pub(crate) struct User {
     _server: tokio::runtime::Runtime,
 }
 
-/// A reply's text, or an HTTP status and message.
+/// A reply's text, or an HTTP status and message. A text made by [`call`] is a tool call.
 pub(crate) type Script = fn(&Value) -> Result<String, (u16, String)>;
 
 /// Repeats the answer of the last example it is shown.
@@ -27,6 +27,10 @@ pub(crate) fn copies_examples(request: &Value) -> Result<String, (u16, String)> 
     Ok(example.map_or("red", |example| example["content"].as_str().unwrap()).to_owned())
 }
 
+pub(crate) fn call(name: &str, arguments: Value) -> Result<String, (u16, String)> {
+    Ok(format!("CALL {name} {arguments}"))
+}
+
 impl User {
     pub(crate) fn new(script: Script) -> Self {
         let (server, requests) =
@@ -34,9 +38,16 @@ impl User {
         let seen = requests.clone();
         let answer = async move |Json(request): Json<Value>| {
             seen.lock().unwrap().push(request.clone());
-            match script(&request) {
+            match tokio::task::block_in_place(|| script(&request)) {
                 Ok(text) => {
-                    let choice = json!({ "message": { "role": "assistant", "content": text }, "finish_reason": "stop" });
+                    let message = match text.strip_prefix("CALL ").and_then(|call| call.split_once(' ')) {
+                        Some((name, arguments)) => {
+                            let call = json!({ "id": "1", "type": "function", "function": { "name": name, "arguments": arguments } });
+                            json!({ "role": "assistant", "tool_calls": [call] })
+                        }
+                        None => json!({ "role": "assistant", "content": text }),
+                    };
+                    let choice = json!({ "message": message, "finish_reason": "stop" });
                     (
                         StatusCode::OK,
                         Json(
@@ -96,6 +107,7 @@ impl User {
             ("HIVEWRIGHT_BASE_URL", &self.url),
             ("HIVEWRIGHT_API_KEY", KEY),
             ("USER", "tester"),
+            ("PATH", "/usr/local/bin:/usr/bin:/bin"),
         ]);
         command
     }

@@ -93,3 +93,16 @@ impl SandboxOptions {
         Ok(self)
     }
 }
+
+impl Default for SandboxOptions {
+    fn default() -> Self {
+        Self {
+            mode: SandboxMode::Auto,
+            network: false,
+            timeout: Duration::from_secs(120),
+            memory_mb: 2048,
+            read: Vec::new(),
+            helper: std::env::current_exe().unwrap_or_default(),
+        }
+    }
+}

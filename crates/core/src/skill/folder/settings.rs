@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Folder, SKILL_MD, SKILL_TOML, check_path};
 use crate::chat::Constraint;
 use crate::grader::Grader;
-use crate::skill::Skill;
+use crate::skill::{Skill, Workflow};
 use crate::{Invalid, invalid};
 
 const SCHEMA_FILE: &str = "schema_file";
@@ -24,6 +24,8 @@ pub(super) struct Settings {
     grader: Option<toml::Table>,
     output: Option<Output>,
     nearest: Option<Nearest>,
+    #[serde(skip_serializing_if = "Workflow::is_default")]
+    work: Workflow,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +56,7 @@ impl Settings {
     /// Sets the skill's grader, output and token limit.
     pub(super) fn apply(&self, skill: &mut Skill, folder: &mut Folder<'_>) -> Result<(), Invalid> {
         skill.max_output_tokens = self.max_output_tokens;
+        skill.work = self.work.clone();
         skill.output = match &self.output {
             None => None,
             Some(Output { labels: Some(labels), schema_file: None }) => {
@@ -94,7 +97,14 @@ impl Settings {
             }
         });
         let nearest = skill.nearest.as_ref().map(|nearest| Nearest { count: nearest.count });
-        Ok(Self { max_output_tokens: skill.max_output_tokens, attachments, grader, output, nearest })
+        Ok(Self {
+            max_output_tokens: skill.max_output_tokens,
+            attachments,
+            grader,
+            output,
+            nearest,
+            work: skill.work.clone(),
+        })
     }
 
     /// Empty when there is nothing to say.

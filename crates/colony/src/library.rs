@@ -1,0 +1,26 @@
+//! The skills that come with the binary. Each enters the store when it is first used, and is an ordinary skill from then on.
+
+use hivewright_core::skill::folder::Loaded;
+use hivewright_store::{Actor, Store, Version};
+
+use crate::Result;
+
+/// The skill that answers when no other fits.
+pub(crate) const GENERAL: &str = "general";
+/// The skill by which Scout plans.
+pub(crate) const PLANNER: &str = "planner";
+
+#[derive(Default)]
+pub struct Library(pub Vec<Loaded>);
+
+impl Library {
+    /// A skill's live version. A user's own skill of the same name comes first.
+    pub async fn live_version(&self, store: &Store, name: &str) -> Result<Version> {
+        if let Some(bundled) = self.0.iter().find(|bundled| bundled.skill.name == name)
+            && store.find_live_version(name).await?.is_none()
+        {
+            store.add_skill(&bundled.skill, &bundled.blobs, &Actor::Scout).await?;
+        }
+        Ok(store.live_version(name).await?)
+    }
+}

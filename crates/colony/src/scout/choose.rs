@@ -1,0 +1,88 @@
+//! Picking the skill for a goal.
+
+use std::collections::BTreeMap;
+
+use hivewright_core::chat::{Constraint, Message, Request, Speaker};
+use hivewright_core::retrieval::Index;
+use hivewright_core::skill::Example;
+use hivewright_core::task::Task;
+use hivewright_core::text::{clip, json_in, one_line};
+use hivewright_model::Fault;
+use serde_json::json;
+
+use crate::library::{GENERAL, PLANNER};
+use crate::purse::Purse;
+use crate::worker::section;
+use crate::{Colony, Error, Result};
+
+/// The model chooses among this many skills, those whose descriptions are most like the goal.
+const SHORTLIST: usize = 12;
+
+impl Colony {
+    /// A skill's name, and why it fits.
+    pub(super) async fn choose(&self, task: &Task) -> Result<(String, String)> {
+        let (goal, seat) = (clip(&task.brief.goal, 2000), &self.models.scout);
+        let skills = self.shortlist(&goal).await?;
+        let names: Vec<&str> = skills.iter().map(|skill| skill.output.as_str()).collect();
+        let list = section(
+            "The skills",
+            skills.iter().map(|skill| format!("{}: {}", skill.output, one_line(&skill.input, 300))),
+        );
+        let schema = json!({
+            "type": "object",
+            "properties": { "skill": { "type": "string", "enum": names }, "why": { "type": "string", "maxLength": 200 } },
+            "required": ["skill", "why"],
+            "additionalProperties": false,
+        });
+        let request = Request {
+            messages: vec![
+                Message::new(
+                    Speaker::System,
+                    format!("{}{list}", include_str!("../../prompts/choose.md").trim()),
+                ),
+                Message::new(
+                    Speaker::User,
+                    format!("The goal: {goal:?}{}", section("Its files", task.brief.inputs.keys().take(10))),
+                ),
+            ],
+            constraint: Some(Constraint::Schema(schema)),
+            max_output_tokens: seat.max_output_tokens,
+            ..Request::default()
+        };
+        let choice = match Purse::of_task(self, task).call(&seat.client, &request, "choose").await {
+            Err(Error::Model(error)) if error.fault == Fault::Prompt => None,
+            reply => json_in(&reply?.text),
+        };
+        let choice = choice.unwrap_or_default();
+        let (name, why) = match choice["skill"].as_str().filter(|name| names.contains(name)) {
+            Some(name) => (name, one_line(choice["why"].as_str().unwrap_or_default(), 300)),
+            None => (GENERAL, "Scout's model named no skill.".to_owned()),
+        };
+        tracing::info!("Skill: {name}. {why}");
+        Ok((name.to_owned(), why))
+    }
+
+    /// Each skill's description as an input, and its name as the output.
+    async fn shortlist(&self, goal: &str) -> Result<Vec<Example>> {
+        let bundled = self
+            .library
+            .0
+            .iter()
+            .map(|bundled| (bundled.skill.name.clone(), bundled.skill.description.clone()));
+        let mut described: BTreeMap<String, String> = bundled.collect();
+        for version in self.store.live_versions().await? {
+            described.insert(version.name, self.store.skill(&version.digest).await?.description);
+        }
+        described.remove(PLANNER);
+        let mut skills: Vec<(usize, Example)> =
+            described.into_iter().map(|(output, input)| Example { input, output }).enumerate().collect();
+        let ranked =
+            Index::new(&skills.iter().map(|(_, skill)| skill.clone()).collect::<Vec<_>>()).rank(goal);
+        skills.sort_by_key(|(position, _)| {
+            ranked.iter().position(|ranked| ranked == position).unwrap_or(usize::MAX)
+        });
+        let is_listed =
+            |(place, (_, skill)): &(usize, (usize, Example))| *place < SHORTLIST || skill.output == GENERAL;
+        Ok(skills.into_iter().enumerate().filter(is_listed).map(|(_, (_, skill))| skill).collect())
+    }
+}

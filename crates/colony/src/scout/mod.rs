@@ -1,0 +1,85 @@
+//! Scout: takes in tasks, picks their skill, plans them, and patrols for what has been forgotten or goes badly.
+
+mod choose;
+mod draft;
+mod patrol;
+mod plan;
+
+use hivewright_core::brief::Brief;
+use hivewright_core::task::{Handling, Task, TaskStatus, Work};
+use hivewright_core::{TaskId, invalid};
+pub use patrol::{Patrol, patrol};
+
+use crate::library::GENERAL;
+use crate::{Colony, Error, Result};
+
+/// A request for a task.
+#[derive(Debug, Clone, Default)]
+pub struct Order {
+    pub brief: Brief,
+    /// Without one, Scout picks.
+    pub skill: Option<String>,
+    pub handling: Handling,
+    /// Deliver to a new folder under `handling.out`, named after the task.
+    pub own_folder: bool,
+}
+
+impl Colony {
+    /// Runs a task until it ends or waits for a person. Its failure is recorded in it rather than returned.
+    pub async fn run(&self, order: Order) -> Result<Task> {
+        let owner = self.toolbox.station().await?.owner();
+        let task = self.prepare(order).await?;
+        if task.status == TaskStatus::Queued
+            && let Some(claim) = self.store.submit(&task, Some(&owner)).await?
+        {
+            return self.work(claim).await;
+        }
+        Ok(task)
+    }
+
+    /// Leaves a task in the queue for a Worker.
+    pub async fn enqueue(&self, order: Order) -> Result<Task> {
+        let task = self.prepare(order).await?;
+        if task.status == TaskStatus::Queued {
+            self.store.submit(&task, None).await?;
+        }
+        Ok(task)
+    }
+
+    /// A task that is ready to be queued, or one that has failed and is stored as such.
+    async fn prepare(&self, Order { brief, skill, mut handling, own_folder }: Order) -> Result<Task> {
+        if !(1..=5).contains(&handling.priority) {
+            return Err(invalid!("a priority is from 1 to 5, not {}", handling.priority).into());
+        }
+        let id = TaskId::generate();
+        handling.out = handling.out.map(|out| if own_folder { out.join(id.as_str()) } else { out });
+        let mut task = Task {
+            id,
+            status: TaskStatus::Queued,
+            skill: skill.clone().unwrap_or_else(|| GENERAL.to_owned()),
+            version: 0,
+            reason: "It was named.".to_owned(),
+            model: self.models.worker.client.name().to_string(),
+            brief: brief.checked()?,
+            handling,
+            work: Work::default(),
+            deliverables: Vec::new(),
+            created_at: jiff::Timestamp::now(),
+        };
+        if skill.is_none() {
+            match self.choose(&task).await {
+                Ok(choice) => (task.skill, task.reason) = choice,
+                Err(error @ Error::Store(_)) => return Err(error),
+                Err(error) => {
+                    (task.status, task.reason, task.work.error) =
+                        (TaskStatus::Failed, String::new(), Some(error.to_string()))
+                }
+            }
+        }
+        task.version = self.library.live_version(&self.store, &task.skill).await?.version;
+        if task.status == TaskStatus::Failed {
+            self.store.record_task(&task).await?;
+        }
+        Ok(task)
+    }
+}

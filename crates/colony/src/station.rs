@@ -1,0 +1,64 @@
+//! This process's place on its machine: a folder for workspaces, and a lock that shows it to be alive.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use hivewright_core::TaskId;
+
+const LOCK: &str = "lock";
+
+pub(crate) struct Station {
+    machine: String,
+    root: PathBuf,
+    folder: tempfile::TempDir,
+    /// The system releases it however the process ends, so a crash is known at once, with no lease to wait out.
+    _lock: File,
+}
+
+impl Station {
+    pub(crate) fn open(root: &Path) -> io::Result<Self> {
+        let mut private = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
+        private.recursive(true).create(root)?;
+        // Held until this station's own lock is, so that no sweep takes it for a dead one.
+        let mut name = File::options().read(true).append(true).create(true).open(root.join("machine"))?;
+        name.lock()?;
+        let mut machine = io::read_to_string(&name)?;
+        if machine.is_empty() {
+            machine = TaskId::generate().as_str().replace("task", "machine");
+            name.write_all(machine.as_bytes())?;
+        }
+        let folder = tempfile::Builder::new().prefix("process-").rand_bytes(12).tempdir_in(root)?;
+        let lock = File::create(folder.path().join(LOCK))?;
+        lock.lock()?;
+        // A dead process's workspaces are of no use: all that it finished is in the store.
+        for other in fs::read_dir(root)?.flatten().map(|entry| entry.path()) {
+            if other.is_dir() && !is_alive(&other) {
+                drop(fs::remove_dir_all(other));
+            }
+        }
+        Ok(Self { machine, root: root.to_owned(), folder, _lock: lock })
+    }
+
+    /// The name under which this process claims tasks.
+    pub(crate) fn owner(&self) -> String {
+        format!("{}/{}", self.machine, self.folder().file_name().unwrap_or_default().to_string_lossy())
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Whether `owner` was a process on this machine, and has ended.
+    pub(crate) fn has_died(&self, owner: &str) -> bool {
+        owner
+            .split_once('/')
+            .is_some_and(|(machine, process)| machine == self.machine && !is_alive(&self.root.join(process)))
+    }
+}
+
+fn is_alive(folder: &Path) -> bool {
+    File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
+}

@@ -1,0 +1,106 @@
+//! The tools that this installation has, and which of them a skill may use.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hivewright_core::Invalid;
+use hivewright_core::skill::Skill;
+use hivewright_tools::{McpServer, Sandbox, SandboxOptions, Tool};
+use tokio::sync::OnceCell;
+
+use crate::station::Station;
+use crate::{Error, Result};
+
+/// Where a skill's own files are put in a workspace.
+pub(crate) const SKILL_FOLDER: &str = ".skill/";
+
+/// Other agents' names for the same tools.
+const ALIASES: [(&str, &str); 9] = [
+    ("Bash", "shell"),
+    ("Read", "read_file"),
+    ("Write", "write_file"),
+    ("Edit", "edit_file"),
+    ("Glob", "list_files"),
+    ("LS", "list_files"),
+    ("Grep", "search_files"),
+    ("WebFetch", "fetch_url"),
+    ("WebSearch", "web_search"),
+];
+
+pub(crate) type Kit = BTreeMap<String, Arc<dyn Tool>>;
+
+pub struct Toolbox {
+    /// Everything but the shell, scripts and MCP servers, which are set up when a skill first needs them.
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// More tools whose every call needs a person's approval.
+    pub risky: Vec<String>,
+    servers: BTreeMap<String, (McpServer, OnceCell<Vec<Arc<dyn Tool>>>)>,
+    options: SandboxOptions,
+    sandbox: OnceCell<std::result::Result<Arc<Sandbox>, Invalid>>,
+    folder: PathBuf,
+    station: OnceCell<Station>,
+}
+
+impl Toolbox {
+    /// The file and data tools. Workspaces are made under `folder`.
+    pub fn new(folder: PathBuf, options: SandboxOptions, servers: BTreeMap<String, McpServer>) -> Self {
+        Self {
+            tools: [hivewright_tools::file_tools(), hivewright_tools::data_tools()].concat(),
+            risky: Vec::new(),
+            servers: servers.into_iter().map(|(name, server)| (name, (server, OnceCell::new()))).collect(),
+            options,
+            sandbox: OnceCell::new(),
+            folder,
+            station: OnceCell::new(),
+        }
+    }
+
+    pub async fn sandbox(&self) -> Result<Arc<Sandbox>> {
+        let detected =
+            self.sandbox.get_or_init(|| async { Sandbox::detect(self.options.clone()).await.map(Arc::new) });
+        detected.await.clone().map_err(|refusal| Error::Failed(refusal.0))
+    }
+
+    pub(crate) async fn station(&self) -> Result<&Station> {
+        let opened = self.station.get_or_try_init(|| async { Station::open(&self.folder) }).await;
+        opened.map_err(|error| Error::Failed(format!("cannot work in {}: {error}", self.folder.display())))
+    }
+
+    /// The tools that `skill` allows, and the names that it lists in vain.
+    pub(crate) async fn kit(&self, skill: &Skill) -> Result<(Kit, Vec<String>)> {
+        let (mut kit, mut absent) = (Kit::new(), Vec::new());
+        for listed in &skill.allowed_tools {
+            let name =
+                ALIASES.iter().find(|(alias, _)| alias == listed).map_or(listed.as_str(), |(_, name)| name);
+            let found = self.find(name, skill).await?;
+            if found.is_empty() {
+                absent.push(listed.clone());
+            }
+            kit.extend(found.into_iter().map(|tool| (tool.spec().name, tool)));
+        }
+        Ok((kit, absent))
+    }
+
+    /// An MCP server's name stands for all of its tools.
+    async fn find(&self, name: &str, skill: &Skill) -> Result<Vec<Arc<dyn Tool>>> {
+        let named = |tools: &[Arc<dyn Tool>]| {
+            tools.iter().rfind(|tool| tool.spec().name == name).cloned().into_iter().collect()
+        };
+        let scripts = skill.attachments.keys().filter(|path| path.starts_with("scripts/"));
+        let scripts: Vec<String> = scripts.map(|path| format!("{SKILL_FOLDER}{path}")).collect();
+        let server = name.split_once("__").map_or(name, |(server, _)| server);
+        Ok(match (name, self.servers.get(server)) {
+            ("shell", _) => vec![hivewright_tools::shell_tool(self.sandbox().await?)],
+            ("run_script", _) if !scripts.is_empty() => {
+                vec![hivewright_tools::script_tool(self.sandbox().await?, scripts)]
+            }
+            (_, Some((settings, tools))) => {
+                let tools = tools.get_or_try_init(|| hivewright_tools::connect_mcp(server, settings)).await;
+                let tools = tools.map_err(|error| Error::Failed(error.0))?;
+                if name == server { tools.clone() } else { named(tools) }
+            }
+            _ => named(&self.tools),
+        })
+    }
+}

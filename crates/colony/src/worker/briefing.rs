@@ -1,0 +1,124 @@
+//! What a Worker is told at the start of its work.
+
+use hivewright_core::brief::{Criterion, CriterionKind};
+use hivewright_core::chat::Request;
+use hivewright_core::invalid;
+use hivewright_core::plan::Step;
+use hivewright_core::text::{clip, clip_middle};
+
+use super::job::{Draft, Job};
+use super::lane::Mode;
+use crate::Result;
+use crate::toolbox::SKILL_FOLDER;
+
+/// A repair that is asked for in the same words would otherwise fail in the same way.
+const REPAIR_TEMPERATURE: f32 = 0.5;
+
+pub(super) enum Assignment<'a> {
+    Whole,
+    Step(&'a Step),
+    Repair(Vec<&'a Criterion>),
+}
+
+pub(crate) fn section(heading: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let items: String = items.into_iter().map(|item| format!("\n- {}", item.as_ref())).collect();
+    if items.is_empty() { items } else { format!("\n\n{heading}:{items}") }
+}
+
+impl Job<'_> {
+    /// The goal and all that is asked of the result, apart from hidden checks.
+    pub(crate) fn requirements(&self) -> String {
+        let (brief, acceptance) = (self.brief, &self.brief.acceptance);
+        let minimums = acceptance.minimums.iter().map(|(name, least)| format!("{name} of at least {least}"));
+        brief.goal.clone()
+            + &brief.context.as_ref().map(|context| format!("\n\nContext:\n{context}")).unwrap_or_default()
+            + &section("Must have", acceptance.must_have.iter().cloned().chain(minimums))
+            + &section("Nice to have", &acceptance.nice_to_have)
+    }
+
+    /// For a plain goal and a skill with no tools, this is the skill's prompt and the goal, and nothing else.
+    pub(super) async fn opening(
+        &self,
+        assignment: &Assignment<'_>,
+        draft: &Draft,
+        has_tools: bool,
+    ) -> Result<Request> {
+        let (mut text, room) = (self.requirements(), self.colony.models.worker.context_tokens.min(12_000));
+        let has_workspace = !self.skill.skill().allowed_tools.is_empty();
+        if has_workspace && !draft.files.is_empty() {
+            text += &format!("\n\nFiles in your folder:{}", self.show(&draft.files, room).await?);
+        } else {
+            text += &self.whole_inputs().await?;
+        }
+        if has_tools {
+            text += &section("These commands must succeed", self.checks());
+            let own = self.skill.skill().attachments.keys().map(|path| format!("{SKILL_FOLDER}{path}"));
+            text += &section(
+                "The skill's own files",
+                own.filter(|path| !self.checks().concat().contains(path)).take(30),
+            );
+        }
+        match assignment {
+            Assignment::Whole => {}
+            Assignment::Step(step) => {
+                text += &section(
+                    "Already done",
+                    draft.finished.iter().map(|(goal, answer)| format!("{goal}: {}", clip(answer, room / 4))),
+                );
+                text += &format!(
+                    "\n\nNow do only this step: {}{}",
+                    step.goal,
+                    section("It must write", &step.outputs)
+                );
+            }
+            Assignment::Repair(unmet) => {
+                let earlier = draft.work.output.as_ref().filter(|_| !has_tools);
+                text += &earlier
+                    .map(|answer| format!("\n\nYour earlier answer:\n{}", clip_middle(answer, room)))
+                    .unwrap_or_default();
+                let problem = |unmet: &&Criterion| {
+                    // A model that cannot run a command learns only from what it printed.
+                    let is_mute =
+                        unmet.kind == CriterionKind::Check && !has_tools && unmet.detail.lines().count() > 1;
+                    format!(
+                        "{}\n{}",
+                        if is_mute { "A check failed:" } else { &unmet.text },
+                        clip_middle(&unmet.detail, room / 3)
+                    )
+                    .trim()
+                    .to_owned()
+                };
+                text += &section(
+                    "An earlier attempt fell short on these. Put them right",
+                    unmet.iter().take(5).map(problem),
+                );
+            }
+        }
+        let goal = &self.brief.goal;
+        let mut request = if matches!(self.mode, Mode::Live { .. }) {
+            self.skill.request(goal)
+        } else {
+            self.skill.request_unseen(goal)
+        };
+        request.messages.last_mut().into_iter().for_each(|input| input.content.clone_from(&text));
+        if matches!(assignment, Assignment::Repair(_)) {
+            request.temperature = REPAIR_TEMPERATURE;
+        }
+        Ok(request)
+    }
+
+    /// With no tool to read them, the files are part of the message.
+    async fn whole_inputs(&self) -> Result<String> {
+        let mut text = String::new();
+        for (path, file) in &self.brief.inputs {
+            let content = hivewright_tools::readable_text(path, &self.colony.store.blob(&file.digest).await?);
+            let name = &self.skill.skill().name;
+            text += &format!(
+                "\n\n{path}:\n{}",
+                content.ok_or_else(|| invalid!("{path} is not text, and {name} has no tools to read it"))?
+            );
+        }
+        hivewright_core::case::checked("the text of the input files", &text)?;
+        Ok(text)
+    }
+}

@@ -1,0 +1,108 @@
+//! A job's memory. Whatever costs money or has an effect is recorded as it finishes, so a job that is run again from
+//! the top does only what it has not yet done.
+
+use std::collections::VecDeque;
+
+use hivewright_core::case::Recorded;
+use hivewright_core::chat::{Reply, Request};
+use hivewright_core::trajectory::{Entry, Record};
+use hivewright_model::Fault;
+use hivewright_store::{Claim, Question};
+
+use super::job::Job;
+use crate::{Error, Result, Seat};
+
+pub(crate) enum Mode<'a> {
+    /// A user's task, with what earlier runs of it recorded.
+    Live { claim: &'a Claim, past: Vec<Record> },
+    /// A case that is being graded. Nothing is stored, nobody is asked, and the outside world is not changed.
+    Rehearsal { purpose: String, recorded: Option<&'a Recorded> },
+}
+
+/// One sequence of entries in a trajectory.
+pub(crate) struct Lane<'a> {
+    job: &'a Job<'a>,
+    name: String,
+    position: u32,
+    past: VecDeque<&'a Record>,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn lane(&'a self, name: impl Into<String>) -> Lane<'a> {
+        let name = name.into();
+        let past = if let Mode::Live { past, .. } = &self.mode { &past[..] } else { &[] };
+        let mut past: Vec<&Record> = past.iter().filter(|record| record.lane == name).collect();
+        past.sort_by_key(|record| record.position);
+        Lane { job: self, name, position: 0, past: past.into() }
+    }
+}
+
+/// The recorded run did something else here.
+pub(super) fn diverged() -> Error {
+    Error::Failed(
+        "the task cannot go on from its record, since its tools or limits have changed; start it again"
+            .into(),
+    )
+}
+
+impl Lane<'_> {
+    /// The next entry, if an earlier run got this far.
+    pub(super) fn recall(&mut self) -> Option<Entry> {
+        let record = self.past.pop_front()?;
+        self.position += 1;
+        self.job.count(&record.entry);
+        Some(record.entry.clone())
+    }
+
+    pub(super) async fn record(&mut self, entry: Entry) -> Result<()> {
+        self.job.count(&entry);
+        if let Mode::Live { claim, .. } = self.job.mode {
+            self.job
+                .colony
+                .store
+                .append(claim, &Record { lane: self.name.clone(), position: self.position, entry })
+                .await?;
+        }
+        self.position += 1;
+        Ok(())
+    }
+
+    /// The model's reply, or its reason for not taking the request.
+    pub(crate) async fn ask(
+        &mut self,
+        seat: &Seat,
+        request: &Request,
+    ) -> Result<std::result::Result<Reply, String>> {
+        let answer = match self.recall() {
+            Some(Entry::Reply(reply)) => Ok(reply),
+            Some(Entry::Refusal { reason }) => Err(reason),
+            Some(_) => return Err(diverged()),
+            None => {
+                let within = if let Mode::Rehearsal { purpose, .. } = &self.job.mode { purpose } else { "" };
+                let purpose = format!("{within} {} {}", self.name, self.position);
+                let answer = match self.job.purse.call(&seat.client, request, &purpose).await {
+                    Err(Error::Model(error)) if error.fault == Fault::Prompt => Err(error.message),
+                    other => Ok(other?),
+                };
+                self.record(answer.clone().map_or_else(|reason| Entry::Refusal { reason }, Entry::Reply))
+                    .await?;
+                answer
+            }
+        };
+        answer.iter().for_each(|reply| self.job.tally().cost.0 += seat.client.price().cost(reply.usage).0);
+        Ok(answer)
+    }
+
+    /// A person's answer. Until there is one, the job stops with [`Error::Waiting`].
+    pub(crate) async fn consult(&self, question: Question) -> Result<bool> {
+        let Mode::Live { claim, .. } = self.job.mode else { return Ok(false) };
+        let place = format!("{} {}", self.name, self.position);
+        self.job.colony.store.answer(claim, &place, &question).await?.ok_or(Error::Waiting)
+    }
+
+    pub(crate) fn note(&self, text: impl std::fmt::Display) {
+        if matches!(self.job.mode, Mode::Live { .. }) && self.past.is_empty() {
+            tracing::info!("{}: {text}", self.name);
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Drives one agent: asks the model, and runs the tools that it calls.
+
+use std::time::Instant;
+
+use hivewright_core::agent::{Agent, Caps, Ending, Next};
+use hivewright_core::chat::ToolCall;
+use hivewright_core::text::{clip_middle, one_line};
+use hivewright_core::toolkit::{Effect, Snapshot};
+use hivewright_core::trajectory::{Changes, Entry, Observation};
+use hivewright_store::Question;
+use hivewright_tools::{Tool, ToolError, Workspace};
+use serde_json::Value;
+
+use super::briefing::Assignment;
+use super::job::{Draft, Job};
+use super::lane::{Lane, Mode, diverged};
+use crate::Result;
+use crate::toolbox::Kit;
+
+/// The most characters of one result that are stored.
+const MAX_RESULT: usize = 32_000;
+
+/// One agent's files. The folder is made only when a tool really runs, from the record if need be.
+struct Desk {
+    files: Snapshot,
+    workspace: Option<Workspace>,
+}
+
+impl Job<'_> {
+    /// How the agent ended, and the files as it left them.
+    pub(super) async fn perform(
+        &self,
+        lane: &str,
+        assignment: &Assignment<'_>,
+        kit: &Kit,
+        draft: &Draft,
+    ) -> Result<(Ending, Snapshot)> {
+        let (seat, limits) = (&self.colony.models.worker, self.colony.limits);
+        let caps = Caps { turns: limits.turns, seconds: limits.seconds, context_tokens: seat.context_tokens };
+        let opening = self.opening(assignment, draft, !kit.is_empty()).await?;
+        let mut agent =
+            Agent::new(opening, kit.values().map(|tool| tool.spec()).collect(), seat.tool_calls, caps);
+        let (mut lane, mut desk) = (self.lane(lane), Desk { files: draft.files.clone(), workspace: None });
+        loop {
+            match agent.next() {
+                Next::End(ending) => return Ok((ending, desk.files)),
+                Next::Ask(request) => match lane.ask(seat, &request).await? {
+                    Ok(reply) => agent.hear(&reply),
+                    Err(reason) => agent.refused(&reason),
+                },
+                Next::Call(call, arguments) => {
+                    let seen = self.act(&mut lane, &mut desk, &*kit[&call.name], call, arguments).await?;
+                    seen.changes.apply_to(&mut desk.files);
+                    let output = if seen.ok { seen.output } else { format!("Failed: {}", seen.output) };
+                    agent.observe(&output, !seen.changes.0.is_empty(), seen.elapsed_ms);
+                }
+            }
+        }
+    }
+
+    /// A call that only touched the workspace can simply run again after a crash, since the workspace is rebuilt as it
+    /// was before. One with outside effects cannot, so its intent is recorded first.
+    async fn act(
+        &self,
+        lane: &mut Lane<'_>,
+        desk: &mut Desk,
+        tool: &dyn Tool,
+        call: ToolCall,
+        arguments: Value,
+    ) -> Result<Observation> {
+        let mut interrupted = false;
+        while let Some(entry) = lane.recall() {
+            match entry {
+                Entry::Observation(seen) if seen.call == call => return Ok(seen),
+                Entry::Intent { .. } => interrupted = true,
+                _ => return Err(diverged()),
+            }
+        }
+        let (started, effect) = (Instant::now(), tool.effect());
+        let (result, changes) = match self.instead(lane, tool, &call, interrupted).await? {
+            Some(result) => (result, Changes::default()),
+            None => {
+                if effect == Effect::OutsideWrite {
+                    lane.record(Entry::Intent { call: call.clone() }).await?;
+                }
+                lane.note(format_args!("{} {}", call.name, one_line(&call.arguments, 70)));
+                self.call(desk, tool, arguments).await?
+            }
+        };
+        let (ok, output) = (result.is_ok(), clip_middle(&result.unwrap_or_else(|error| error.0), MAX_RESULT));
+        let seen = Observation {
+            call,
+            effect,
+            ok,
+            output,
+            changes,
+            elapsed_ms: started.elapsed().as_millis() as u64,
+        };
+        lane.record(Entry::Observation(seen.clone())).await?;
+        Ok(seen)
+    }
+
+    /// What the model is told in place of a call that is not to run.
+    async fn instead(
+        &self,
+        lane: &Lane<'_>,
+        tool: &dyn Tool,
+        call: &ToolCall,
+        interrupted: bool,
+    ) -> Result<Option<Outcome>> {
+        let refusal = |text: &str| Ok(Some(Err(ToolError(text.to_owned()))));
+        let (is_risky, call) =
+            (tool.is_risky() || self.colony.toolbox.risky.contains(&call.name), call.clone());
+        let stays_inside = matches!(tool.effect(), Effect::Reads | Effect::Workspace);
+        match &self.mode {
+            Mode::Rehearsal { .. } if stays_inside && !is_risky => Ok(None),
+            Mode::Rehearsal { recorded, .. } => {
+                match recorded.and_then(|recorded| recorded.get(&call.fingerprint())) {
+                    Some(output) => Ok(Some(Ok(output.clone()))),
+                    None if tool.effect() == Effect::OutsideRead && !is_risky => Ok(None),
+                    None => refusal("this is a rehearsal, so the call was not made"),
+                }
+            }
+            Mode::Live { .. } if interrupted => {
+                match lane.consult(Question::OutcomeUnknown { call }).await? {
+                    true => Ok(None),
+                    false => refusal(
+                        "the call was interrupted and may have taken effect; a person chose not to repeat it",
+                    ),
+                }
+            }
+            Mode::Live { .. } if is_risky && !lane.consult(Question::RiskyCall { call }).await? => {
+                refusal("a person did not allow this call")
+            }
+            Mode::Live { .. } => Ok(None),
+        }
+    }
+
+    async fn call(&self, desk: &mut Desk, tool: &dyn Tool, arguments: Value) -> Result<(Outcome, Changes)> {
+        let workspace = match desk.workspace.take() {
+            Some(workspace) => workspace,
+            None => self.unpack(&desk.files).await?,
+        };
+        let result = tool.call(&workspace, arguments).await;
+        let files = if tool.effect() == Effect::Reads {
+            Ok(desk.files.clone())
+        } else {
+            self.pack(&workspace).await?
+        };
+        Ok(match files {
+            Ok(files) => {
+                desk.workspace = Some(workspace);
+                (result, Changes::between(&desk.files, &files))
+            }
+            // The workspace is dropped, and the next call starts from the files as they were.
+            Err(error) => {
+                (Err(ToolError(format!("its changes to files were undone: {error}"))), Changes::default())
+            }
+        })
+    }
+}
+
+type Outcome = std::result::Result<String, ToolError>;

@@ -1,0 +1,103 @@
+//! Taking a stored task to its end.
+
+use std::time::Duration;
+
+use hivewright_core::TaskId;
+use hivewright_core::task::{Task, TaskStatus};
+use hivewright_store::{Claim, StoreError};
+
+use super::job::Job;
+use super::lane::Mode;
+use crate::purse::Purse;
+use crate::{Colony, Error, Result};
+
+/// How soon a task notices that it was cancelled.
+const WATCH_INTERVAL: Duration = Duration::from_millis(300);
+const MAX_RESUMED: u32 = 10_000;
+
+impl Colony {
+    /// Finishes the tasks that were running on this machine when their process ended.
+    pub async fn resume(&self) -> Result<Vec<Task>> {
+        let (station, mut tasks) = (self.toolbox.station().await?, Vec::new());
+        for job in self.store.jobs(TaskStatus::Running, MAX_RESUMED).await? {
+            if let Some(owner) = job.owner.filter(|owner| station.has_died(owner))
+                && let Some(claim) = self.store.claim(&job.task, Some(&owner), &station.owner()).await?
+            {
+                tasks.push(self.work(claim).await?);
+            }
+        }
+        Ok(tasks)
+    }
+
+    /// Runs the task that is next in the queue, if there is one.
+    pub async fn work_next(&self) -> Result<Option<Task>> {
+        match self.store.claim_next(&self.toolbox.station().await?.owner()).await? {
+            Some(claim) => self.work(claim).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Runs one queued task, unless another process has taken it.
+    pub async fn work_on(&self, id: &TaskId) -> Result<Task> {
+        match self.store.claim(id, None, &self.toolbox.station().await?.owner()).await? {
+            Some(claim) => self.work(claim).await,
+            None => Ok(self.store.task(id).await?),
+        }
+    }
+
+    /// A failure of the work is recorded in the task. One of the store is returned, and leaves the task to be resumed.
+    pub(crate) async fn work(&self, claim: Claim) -> Result<Task> {
+        let watch = async {
+            loop {
+                tokio::time::sleep(WATCH_INTERVAL).await;
+                if !self.store.holds(&claim).await.unwrap_or(true) {
+                    return Err(StoreError::ClaimLapsed.into());
+                }
+            }
+        };
+        let ended = tokio::select! {
+            ended = self.run_claimed(&claim) => ended,
+            lapsed = watch => lapsed,
+        };
+        let stored = match ended {
+            Ok(task) => self.store.hand_back(&claim, task).await.map_err(Error::from),
+            Err(error) => Err(error),
+        };
+        match stored {
+            Err(Error::Store(StoreError::ClaimLapsed)) => Ok(self.store.task(&claim.task.id).await?),
+            other => other,
+        }
+    }
+
+    async fn run_claimed(&self, claim: &Claim) -> Result<Task> {
+        let mut task = Task { model: self.models.worker.client.name().to_string(), ..claim.task.clone() };
+        // A task keeps the version that it began with, whatever has been promoted since.
+        let version = self.store.version(&task.skill, task.version).await?;
+        let skill = self.prompter(self.store.skill(&version.digest).await?);
+        let purse = Purse::of_task(self, &task).remembering(task.id.as_str());
+        let mode = Mode::Live { claim, past: self.store.trajectory(&task.id).await? };
+        let (draft, result) = Job::new(self, &purse, &claim.task.brief, &skill, mode).run().await;
+        task.work = draft.work;
+        match result {
+            Err(Error::Waiting) => return Ok(Task { status: TaskStatus::AwaitingApproval, ..task }),
+            Err(error @ Error::Store(_)) => return Err(error),
+            Err(error) => task.work.error = Some(error.to_string()),
+            Ok(()) => {}
+        }
+        // A failed task's files are delivered too: they may be nearly right.
+        task.deliverables = task.work.files.keys().cloned().collect();
+        if let Some(out) = &task.handling.out {
+            match super::deliver(&self.store, &task, out, task.handling.overwrite).await {
+                Ok(paths) => task.deliverables = paths,
+                Err(error) => {
+                    task.work.error =
+                        Some(format!("{error}; get the files with `hivewright task deliver {} DIR`", task.id))
+                }
+            }
+        }
+        Ok(Task {
+            status: if task.work.error.is_none() { TaskStatus::Succeeded } else { TaskStatus::Failed },
+            ..task
+        })
+    }
+}

@@ -1,0 +1,55 @@
+//! The operator that edits a skill's own scripts.
+
+use std::collections::BTreeMap;
+
+use hivewright_core::skill::Skill;
+use hivewright_core::skill::delta::Change;
+use hivewright_core::text::one_line;
+use hivewright_store::Store;
+use serde::Deserialize;
+
+use crate::Result;
+
+/// The most bytes of script that Worm is shown.
+const MAX_BYTES: usize = 6000;
+
+/// Texts by their path.
+pub(super) type Scripts = BTreeMap<String, String>;
+
+#[derive(Deserialize)]
+pub(super) struct ScriptEdit {
+    path: String,
+    find: String,
+    replace: String,
+}
+
+/// The scripts that Worm may edit, as far as they fit.
+pub(super) async fn read(store: &Store, skill: &Skill) -> Result<Scripts> {
+    let (mut scripts, mut room) = (Scripts::new(), MAX_BYTES);
+    for (path, file) in skill.attachments.iter().filter(|(path, _)| skill.may_edit_script(path)) {
+        if let Ok(text) = String::from_utf8(store.blob(&file.digest).await?)
+            && let Some(left) = room.checked_sub(text.len())
+        {
+            room = left;
+            scripts.insert(path.clone(), text);
+        }
+    }
+    Ok(scripts)
+}
+
+/// Stores an edited copy for each edit that fits one place. Each copy includes the edits before it.
+pub(super) async fn edit(store: &Store, scripts: &Scripts, edits: &[ScriptEdit]) -> Result<Vec<Change>> {
+    let (mut scripts, mut changes) = (scripts.clone(), Vec::new());
+    for ScriptEdit { path, find, replace } in edits {
+        if let Some(text) = scripts.get_mut(path).filter(|text| text.matches(find.as_str()).count() == 1) {
+            *text = text.replacen(find, replace, 1);
+            let edit = format!("replace {:?} with {:?}", one_line(find, 200), one_line(replace, 600));
+            changes.push(Change::Script {
+                path: path.clone(),
+                content: store.put_blob(text.as_bytes()).await?,
+                edit,
+            });
+        }
+    }
+    Ok(changes)
+}

@@ -1,0 +1,225 @@
+//! The agent loop as a state machine. It says what to do next; its caller does it, and tells it the result. Fed the
+//! same results, it reaches the same state, which is how a task resumes.
+
+mod action;
+mod transcript;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::chat::{Reply, Request, ToolCall, ToolSpec};
+use crate::text::{clip_middle, estimate_tokens};
+
+const MAX_MALFORMED: usize = 4;
+/// The same call with the same result this many times, with no file changed between, means that nothing is moving.
+const MAX_REPEATS: usize = 3;
+
+/// How a model is offered its tools.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolCalls {
+    #[default]
+    Native,
+    /// Every reply is constrained to a JSON action, for models with no tool calls of their own.
+    Schema,
+}
+
+/// Tokens and money are capped by the task's budget, before each call.
+#[derive(Debug, Clone, Copy)]
+pub struct Caps {
+    /// Replies from the model.
+    pub turns: usize,
+    /// Time in the model and in tools.
+    pub seconds: u64,
+    /// The estimated size past which history is compacted.
+    pub context_tokens: usize,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Next {
+    Ask(Request),
+    Call(ToolCall, Value),
+    End(Ending),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    /// The model's last word.
+    Done(String),
+    /// It was stopped, for this reason. Its files may be good all the same.
+    Stopped(String),
+}
+
+/// One reply and what came of it.
+#[derive(Debug, Clone)]
+struct Turn {
+    text: String,
+    native: Option<Value>,
+    calls: Vec<Call>,
+    /// What was wrong with a reply that made no call.
+    remark: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+struct Call {
+    call: ToolCall,
+    arguments: Value,
+    result: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Agent {
+    /// The skill's prompt with the work to do.
+    opening: Request,
+    tools: Vec<ToolSpec>,
+    style: ToolCalls,
+    caps: Caps,
+    turns: Vec<Turn>,
+    /// Turns before this one are shown only as a summary.
+    summarised: usize,
+    /// The last reply tried to call a tool in its text, so the next is constrained.
+    insist: bool,
+    malformed: usize,
+    elapsed_ms: u64,
+    /// Calls and their results since a file last changed.
+    unproductive: Vec<(crate::Digest, crate::Digest)>,
+    ending: Option<Ending>,
+}
+
+impl Agent {
+    /// `tools` is the boundary: a call to any other is never passed on.
+    pub fn new(opening: Request, tools: Vec<ToolSpec>, style: ToolCalls, caps: Caps) -> Self {
+        let (turns, unproductive) = Default::default();
+        Self {
+            opening,
+            tools,
+            style,
+            caps,
+            turns,
+            summarised: 0,
+            insist: false,
+            malformed: 0,
+            elapsed_ms: 0,
+            unproductive,
+            ending: None,
+        }
+    }
+
+    pub fn next(&self) -> Next {
+        let stop = |reason: String| Next::End(Ending::Stopped(reason));
+        match (&self.ending, self.pending()) {
+            (Some(ending), _) => Next::End(ending.clone()),
+            _ if self.elapsed_ms / 1000 >= self.caps.seconds => {
+                stop(format!("it took over {} seconds", self.caps.seconds))
+            }
+            (None, Some(pending)) => Next::Call(pending.call.clone(), pending.arguments.clone()),
+            _ if self.malformed >= MAX_MALFORMED => {
+                stop(format!("{MAX_MALFORMED} replies in a row could not be used"))
+            }
+            _ if self.turns.len() >= self.caps.turns => {
+                stop(format!("it was not done after {} replies", self.caps.turns))
+            }
+            (None, None) => Next::Ask(self.request()),
+        }
+    }
+
+    pub fn hear(&mut self, reply: &Reply) {
+        self.elapsed_ms += reply.latency_ms;
+        if self.tools.is_empty() {
+            self.ending = Some(self.answer(reply));
+            return;
+        }
+        let reading = action::read(reply, self.is_constrained(), &self.tools, self.turns.len());
+        self.insist = matches!(reading, action::Reading::CallInText);
+        let mut turn =
+            Turn { text: reply.text.clone(), native: reply.native.clone(), calls: Vec::new(), remark: None };
+        match reading {
+            action::Reading::Answer(answer) => return self.ending = Some(Ending::Done(answer)),
+            action::Reading::CallInText => return self.malformed += 1,
+            action::Reading::Unusable(remark) => turn.remark = Some(remark.to_owned()),
+            action::Reading::Calls(calls) => {
+                if reply.tool_calls.is_empty() {
+                    (turn.text, turn.native) = Default::default();
+                }
+                let cut_off = reply.truncated.then(|| calls.len() - 1);
+                turn.calls = calls
+                    .into_iter()
+                    .enumerate()
+                    .map(|(index, call)| action::admit(call, &self.tools, Some(index) == cut_off))
+                    .collect();
+            }
+        }
+        let is_usable = turn.calls.iter().any(|call| call.result.is_none());
+        self.malformed = if is_usable { 0 } else { self.malformed + 1 };
+        self.turns.push(turn);
+        self.compact_if_full();
+    }
+
+    /// Takes the result of the call that [`Self::next`] asked for.
+    pub fn observe(&mut self, output: &str, changed_files: bool, elapsed_ms: u64) {
+        self.elapsed_ms += elapsed_ms;
+        let Some(pending) =
+            self.turns.iter_mut().flat_map(|turn| &mut turn.calls).find(|call| call.result.is_none())
+        else {
+            return;
+        };
+        let seen = (pending.call.fingerprint(), crate::Digest::of(output));
+        if changed_files {
+            self.unproductive.clear();
+        }
+        let repeats = 1 + self.unproductive.iter().filter(|earlier| **earlier == seen).count();
+        self.unproductive.push(seen);
+        // No one result may take more than about a quarter of the context.
+        let mut result = clip_middle(output, self.caps.context_tokens);
+        if repeats >= MAX_REPEATS {
+            let reason =
+                format!("it made the same {} call {repeats} times with the same result", pending.call.name);
+            self.ending = Some(Ending::Stopped(reason));
+        } else if repeats > 1 {
+            result += "\n[You made this call before, with the same result. Do something else, or finish.]";
+        }
+        pending.result = Some(result);
+        self.compact_if_full();
+    }
+
+    /// The model would not take the request. A shorter one is tried, unless there is nothing left to shorten.
+    pub fn refused(&mut self, reason: &str) {
+        if self.summarised < self.turns.len() {
+            self.summarised = self.turns.len();
+        } else if self.tools.is_empty() || self.is_constrained() {
+            self.ending = Some(Ending::Stopped(reason.to_owned()));
+        } else {
+            self.insist = true;
+        }
+    }
+
+    fn answer(&self, reply: &Reply) -> Ending {
+        if reply.truncated {
+            let limit = self.opening.max_output_tokens;
+            Ending::Stopped(format!(
+                "the reply was cut off at {limit} tokens; raise max_output_tokens in the skill's skill.toml"
+            ))
+        } else if reply.text.trim().is_empty() {
+            Ending::Stopped("the model's reply was empty".to_owned())
+        } else {
+            Ending::Done(reply.text.clone())
+        }
+    }
+
+    fn is_constrained(&self) -> bool {
+        self.insist || self.style == ToolCalls::Schema
+    }
+
+    fn pending(&self) -> Option<&Call> {
+        self.turns.last()?.calls.iter().find(|call| call.result.is_none())
+    }
+
+    /// Old turns are never edited, since some providers sign them: a fresh transcript starts from a summary.
+    fn compact_if_full(&mut self) {
+        if self.pending().is_none()
+            && estimate_tokens(&serde_json::json!(self.request()).to_string()) > self.caps.context_tokens
+        {
+            self.summarised = self.turns.len();
+        }
+    }
+}

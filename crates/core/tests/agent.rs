@@ -1,0 +1,144 @@
+#![allow(clippy::unwrap_used)]
+
+use hivewright_core::agent::{Agent, Caps, Ending, Next, ToolCalls};
+use hivewright_core::chat::{Message, Reply, Request, Speaker, ToolCall, ToolSpec};
+use hivewright_core::text::estimate_tokens;
+use serde_json::json;
+
+fn agent(style: ToolCalls) -> Agent {
+    let messages = vec![Message::new(Speaker::System, "Work."), Message::new(Speaker::User, "The goal.")];
+    let shell = ToolSpec {
+        name: "shell".into(),
+        description: "Runs it.".into(),
+        parameters: json!({ "type": "object" }),
+    };
+    Agent::new(
+        Request { messages, ..Request::default() },
+        vec![shell],
+        style,
+        Caps { turns: 50, seconds: 60, context_tokens: 2000 },
+    )
+}
+
+fn calls(name: &str, arguments: &str) -> Reply {
+    Reply {
+        tool_calls: vec![ToolCall { id: "1".into(), name: name.into(), arguments: arguments.into() }],
+        ..Reply::default()
+    }
+}
+
+fn says(text: &str) -> Reply {
+    Reply { text: text.into(), ..Reply::default() }
+}
+
+fn after(replies: &[Reply]) -> Agent {
+    let mut agent = agent(ToolCalls::Native);
+    replies.iter().for_each(|reply| agent.hear(reply));
+    agent
+}
+
+#[track_caller]
+fn asked(agent: &Agent) -> Request {
+    let Next::Ask(request) = agent.next() else { panic!("{:?}", agent.next()) };
+    request
+}
+
+#[track_caller]
+fn stopped(agent: &Agent) -> String {
+    let Next::End(Ending::Stopped(reason)) = agent.next() else { panic!("{:?}", agent.next()) };
+    reason
+}
+
+fn told(agent: &Agent) -> String {
+    asked(agent).messages.pop().unwrap().content
+}
+
+#[test]
+fn a_reply_with_no_call_ends_the_step() {
+    assert_eq!(after(&[says("Done.")]).next(), Next::End(Ending::Done("Done.".into())));
+}
+
+#[test]
+fn cut_off_arguments_are_not_run_and_the_model_is_told() {
+    assert!(told(&after(&[calls("shell", r#"{"command": "rm -r bui"#)])).contains("cut off"));
+    assert!(told(&after(&[Reply { truncated: true, ..calls("shell", "{}") }])).contains("cut off"));
+}
+
+#[test]
+fn empty_arguments_are_accepted() {
+    assert!(
+        matches!(after(&[calls("shell", "")]).next(), Next::Call(_, arguments) if arguments == json!({}))
+    );
+}
+
+#[test]
+fn a_tool_outside_the_boundary_is_never_called() {
+    assert!(told(&after(&[calls("write_file", "{}")])).contains("may not use"));
+    assert!(stopped(&after(&vec![calls("write_file", "{}"); 4])).contains("could not be used"));
+}
+
+#[test]
+fn a_call_in_the_text_is_asked_for_again_in_a_constrained_form() {
+    let mut agent = after(&[says(r#"<tool_call>{"name": "shell", "arguments": {}}</tool_call>"#)]);
+    assert!(asked(&agent).constraint.is_some() && asked(&agent).tools.is_empty());
+    agent.hear(&says(r#"{"action": {"tool": "shell", "arguments": {"command": "ls"}}}"#));
+    assert!(matches!(agent.next(), Next::Call(call, _) if call.name == "shell"));
+    agent.observe("a.txt", false, 0);
+    assert_eq!((asked(&agent).tools.len(), told(&agent)), (1, "a.txt".into()));
+}
+
+#[test]
+fn a_model_without_tool_calls_acts_and_finishes_by_schema() {
+    let mut agent = agent(ToolCalls::Schema);
+    agent.hear(&says(r#"{"action": {"tool": "shell", "arguments": {}}}"#));
+    agent.observe("a.txt", false, 0);
+    assert_eq!(told(&agent), "Result: a.txt");
+    agent.hear(&says(r#"{"action": {"tool": "finish", "arguments": {"answer": "One file."}}}"#));
+    assert_eq!(agent.next(), Next::End(Ending::Done("One file.".into())));
+}
+
+#[test]
+fn repeats_are_noticed_unless_files_change_between_them() {
+    let mut agent = agent(ToolCalls::Native);
+    let mut test = |arguments: &str, changed| {
+        agent.hear(&calls("shell", arguments));
+        agent.observe("failed", changed, 0);
+        agent.clone()
+    };
+    for _ in 0..5 {
+        test(r#"{"a": 1, "b": 2}"#, true);
+    }
+    assert!(told(&test(r#"{"b":2,"a":1}"#, false)).contains("made this call before"));
+    assert!(stopped(&test(r#"{"a": 1, "b": 2}"#, false)).contains("same shell call"));
+}
+
+#[test]
+fn context_stays_bounded_until_the_cap_on_turns() {
+    let mut agent = agent(ToolCalls::Native);
+    for turn in 0..50 {
+        assert!(estimate_tokens(&json!(asked(&agent)).to_string()) <= 2000);
+        agent.hear(&calls("shell", &format!(r#"{{"n": {turn}}}"#)));
+        agent.observe(&format!("{} end {turn}", "x".repeat(100_000)), false, 0);
+        if turn < 49 {
+            assert!(
+                told(&agent).contains("characters left out")
+                    && told(&agent).ends_with(&format!("end {turn}"))
+            );
+        }
+    }
+    assert!(stopped(&agent).contains("50 replies"));
+}
+
+#[test]
+fn thinking_goes_back_unchanged_or_not_at_all() {
+    let mut agent = after(&[Reply { native: Some(json!("signed")), ..calls("shell", "{}") }]);
+    agent.observe("ok", false, 0);
+    assert_eq!(asked(&agent).messages[2].native, Some(json!("signed")));
+    agent.refused("too long");
+    assert_eq!(asked(&agent).messages.len(), 2);
+}
+
+#[test]
+fn time_is_capped() {
+    assert!(stopped(&after(&[Reply { latency_ms: 60_000, ..calls("shell", "{}") }])).contains("60 seconds"));
+}

@@ -1,0 +1,193 @@
+//! `run`, `resume` and `worker`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use futures::future::try_join_all;
+use hivewright_colony::{Colony, Error, Order};
+use hivewright_core::brief::{Acceptance, Brief, Planning};
+use hivewright_core::budget::{Limit, Usd};
+use hivewright_core::task::Handling;
+use hivewright_core::{Score, invalid};
+
+use super::{Context, Output, Result, task};
+use crate::files;
+
+/// Where deliverables go when no folder is named. Each task gets a folder of its own inside.
+const DEFAULT_OUT: &str = "hivewright-out";
+const IDLE_PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+pub(super) struct Run {
+    /// What to do
+    goal: String,
+    /// The skill to use [default: Scout picks]
+    #[arg(long, value_name = "NAME")]
+    skill: Option<String>,
+    /// Background that the Worker should know
+    #[arg(long, value_name = "TEXT")]
+    context: Option<String>,
+    /// A file to work on, or a folder of them; may be repeated
+    #[arg(long, value_name = "FILE")]
+    input: Vec<PathBuf>,
+    /// Where to put the files that are made [default: hivewright-out/TASK]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Let those files replace existing ones
+    #[arg(long)]
+    overwrite: bool,
+    /// Start work without a plan
+    #[arg(long, conflicts_with = "plan_only")]
+    no_plan: bool,
+    /// Show the plan, and wait for `hivewright approve`
+    #[arg(long)]
+    plan_only: bool,
+    /// Leave the task in the queue for `hivewright worker`
+    #[arg(long)]
+    queue: bool,
+    /// From 1 to 5; higher leaves the queue first
+    #[arg(long, default_value_t = 3, value_name = "N")]
+    priority: u8,
+    #[command(flatten)]
+    demands: Demands,
+    #[command(flatten)]
+    budget: Budget,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Acceptance")]
+struct Demands {
+    /// A command that must succeed on the result; the Worker repairs what it finds
+    #[arg(long, value_name = "CMD")]
+    check: Vec<String>,
+    /// A command that must succeed, and that the Worker never sees
+    #[arg(long, value_name = "CMD")]
+    hidden_check: Vec<String>,
+    /// A criterion that must be met, as a model judges it
+    #[arg(long, value_name = "TEXT")]
+    must_have: Vec<String>,
+    /// A criterion that counts towards quality only
+    #[arg(long, value_name = "TEXT")]
+    nice_to_have: Vec<String>,
+    /// A figure that a check prints, and its least value, as in coverage=0.8
+    #[arg(long, value_name = "NAME=N", value_parser = minimum)]
+    minimum: Vec<(String, f64)>,
+    /// The least share of criteria that must be met, from 0 to 1
+    #[arg(long, value_name = "SHARE")]
+    quality_target: Option<f64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Budget")]
+struct Budget {
+    #[arg(long, value_name = "N")]
+    max_calls: Option<u64>,
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    #[arg(long, value_name = "DOLLARS")]
+    max_usd: Option<f64>,
+}
+
+fn minimum(text: &str) -> std::result::Result<(String, f64), &'static str> {
+    let parsed = text
+        .rsplit_once('=')
+        .and_then(|(name, least)| Some((name.trim().to_owned(), least.trim().parse().ok()?)));
+    parsed.ok_or("write it as NAME=NUMBER, as in coverage=0.8")
+}
+
+/// Ctrl-C stops the work where it is, with its commands. All that has finished is stored, so it can be resumed.
+pub(super) async fn interruptible<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        result = work => result,
+        Ok(()) = tokio::signal::ctrl_c() => Err(Error::Failed("interrupted; `hivewright resume` goes on from the last finished step".into())),
+    }
+}
+
+impl Run {
+    pub(super) async fn run(self, context: &Context) -> Result<Output> {
+        let Self { demands, budget, .. } = self;
+        let budget = Limit {
+            calls: budget.max_calls,
+            tokens: budget.max_tokens,
+            usd: budget.max_usd.map(Usd::try_from).transpose()?,
+        };
+        if budget.usd.is_some() {
+            context.config.models.values().try_for_each(|model| context.config.require_price(model))?;
+        }
+        let colony = context.colony()?;
+        let brief = Brief {
+            goal: self.goal,
+            context: self.context,
+            inputs: files::store_inputs(&context.store, &self.input).await?,
+            acceptance: Acceptance {
+                must_have: demands.must_have,
+                nice_to_have: demands.nice_to_have,
+                minimums: demands.minimum.into_iter().collect(),
+            },
+            checks: demands.check,
+            hidden_checks: demands.hidden_check,
+            quality_target: demands.quality_target.map(Score::try_from).transpose()?,
+            planning: match (self.no_plan, self.plan_only) {
+                (true, _) => Planning::Skipped,
+                (_, true) => Planning::Reviewed,
+                _ => Planning::First,
+            },
+        };
+        let own_folder = self.out.is_none();
+        let out = std::path::absolute(self.out.unwrap_or_else(|| DEFAULT_OUT.into()))
+            .map_err(|error| invalid!("--out: {error}"))?;
+        if out.is_file() {
+            return Err(invalid!("{} is a file; --out takes a folder", out.display()).into());
+        }
+        let handling = Handling {
+            priority: self.priority,
+            budget,
+            out: Some(out),
+            overwrite: self.overwrite,
+            follows: None,
+        };
+        let order = Order { brief, skill: self.skill, handling, own_folder };
+        let task =
+            if self.queue { colony.enqueue(order).await? } else { interruptible(colony.run(order)).await? };
+        task::result(context, &task).await
+    }
+}
+
+pub(super) async fn resume(context: &Context) -> Result<Output> {
+    let tasks = interruptible(context.colony()?.resume()).await?;
+    Ok(task::results(&tasks, "No task was interrupted."))
+}
+
+#[derive(Args)]
+pub(super) struct Worker {
+    /// Stop when the queue is empty, instead of waiting for more
+    #[arg(long)]
+    until_empty: bool,
+    /// Tasks to run at a time
+    #[arg(long, default_value_t = 4, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    tasks: u8,
+}
+
+impl Worker {
+    pub(super) async fn run(self, context: &Context) -> Result<Output> {
+        let colony = context.colony()?;
+        let work = async {
+            let resumed = colony.resume().await?;
+            Ok([resumed, try_join_all((0..self.tasks).map(|_| self.drain(&colony))).await?.concat()].concat())
+        };
+        Ok(task::results(&interruptible(work).await?, "The queue is empty."))
+    }
+
+    async fn drain(&self, colony: &Colony) -> Result<Vec<hivewright_core::task::Task>> {
+        let mut done = Vec::new();
+        loop {
+            match colony.work_next().await? {
+                Some(task) if self.until_empty => done.push(task),
+                Some(task) => tracing::info!("{}", task::headline(&task)),
+                None if self.until_empty => return Ok(done),
+                None => tokio::time::sleep(IDLE_PAUSE).await,
+            }
+        }
+    }
+}

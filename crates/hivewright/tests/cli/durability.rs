@@ -1,0 +1,135 @@
+//! The process is killed with SIGKILL. With the sandbox off, a line in a file outside the workspace is an effect that
+//! nothing can undo.
+
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::script::*;
+use crate::user::*;
+
+fn start(user: &User, more: &[&str]) -> Child {
+    let mut command =
+        user.command(&[&["run", "Make it.", "--skill", "build", "--out", "out"], more].concat());
+    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+}
+
+fn wait_until(mut condition: impl FnMut() -> bool) {
+    assert!(
+        (0..60_000).any(|_| condition() || {
+            std::thread::sleep(Duration::from_millis(2));
+            false
+        }),
+        "it never happened"
+    );
+}
+
+fn kill_when(mut child: Child, condition: impl FnMut() -> bool) {
+    wait_until(condition);
+    child.kill().unwrap();
+    child.wait().unwrap();
+}
+
+/// A file in the user's own folder, as seen from a workspace.
+const EFFECTS: &str = "../../../../../effects";
+
+/// A plan of three steps, each of which appends to a file inside the workspace and to one outside. The request whose
+/// number the goal's context names is held up, once, so that the process can be killed at exactly that boundary.
+fn three_steps(request: &Value) -> Reply {
+    let name =
+        ["ONE", "TWO", "THREE"].into_iter().position(|name| task(request).contains(&format!("step: {name}")));
+    let number = name.map_or(0, |step| 1 + 3 * step + results(request).len());
+    let hold = task(request).lines().find_map(|line| line.strip_prefix("hold ")?.split_once(' '));
+    if let Some((_, flag)) =
+        hold.filter(|(held, flag)| *held == number.to_string() && !std::path::Path::new(flag).exists())
+    {
+        std::fs::write(flag, "").unwrap();
+        wait_until(|| std::fs::read(flag).map_or(true, |released| !released.is_empty()));
+    }
+    let Some(name) = name else {
+        let tools = ["shell"];
+        return plan(&[
+            step(1, "ONE", &[], &tools, &[]),
+            step(2, "TWO", &[1], &tools, &[]),
+            step(3, "THREE", &[2], &tools, &["log"]),
+        ]);
+    };
+    in_turn(request, &[shell(&format!("echo {name} >> log")), shell(&format!("echo {name} >> {EFFECTS}"))])
+}
+
+fn unsandboxed(script: Script) -> User {
+    let user = builder("shell", script);
+    user.write("hivewright.toml", "sandbox.mode = 'none'");
+    user
+}
+
+#[test]
+fn killed_at_every_boundary_a_task_ends_with_the_same_files_and_no_repeated_effect() {
+    const REQUESTS: usize = 10;
+    for boundary in 0..REQUESTS {
+        let user = unsandboxed(three_steps);
+        let context = format!("hold {boundary} {}", user.path("held").display());
+        kill_when(start(&user, &["--context", &context, "--check", "test -f log"]), || {
+            user.path("held").exists()
+        });
+        user.write("held", "released");
+        assert_eq!(each(&user.ok(&["resume"]), "status"), ["succeeded"], "at {boundary}");
+        assert_eq!(
+            (user.read("out/log"), user.read("effects")),
+            ("0\n1\n2\n".into(), "0\n1\n2\n".into()),
+            "at {boundary}"
+        );
+        assert_eq!(user.requests().len(), REQUESTS + 1, "only the interrupted request is sent again");
+    }
+}
+
+fn slow_effect(request: &Value) -> Reply {
+    in_turn(request, &[shell(&format!("echo paid >> {EFFECTS}; test -e {EFFECTS}-again || sleep 100"))])
+}
+
+#[test]
+fn an_interrupted_outside_effect_waits_for_a_person() {
+    for (answer, effects) in [("deny", "paid\n"), ("approve", "paid\npaid\n")] {
+        let user = unsandboxed(slow_effect);
+        let child = start(&user, &["--no-plan"]);
+        wait_until(|| std::fs::read(user.path("effects")).is_ok_and(|bytes| !bytes.is_empty()));
+        assert_eq!(user.ok(&["resume"]), json!([]), "a task whose process lives is left alone");
+        kill_when(child, || true);
+        user.write("effects-again", "");
+        assert_eq!(each(&user.ok(&["resume"]), "status"), ["awaiting_approval"]);
+        let question = &user.ok(&["approvals"])[0];
+        assert_eq!((text(&question["kind"]), user.read("effects")), ("outcome_unknown", "paid\n".into()));
+        assert_eq!(user.ok(&[answer, text(&question["id"])])["status"], "succeeded");
+        assert_eq!(user.read("effects"), effects);
+    }
+}
+
+/// The workspace of the one process that is running.
+fn workspace_has(user: &User, file: &str) -> bool {
+    walkdir::WalkDir::new(user.path("state/work"))
+        .into_iter()
+        .flatten()
+        .any(|entry| entry.file_name() == file)
+}
+
+#[test]
+fn an_interrupted_sandboxed_call_runs_again_on_the_files_as_they_were() {
+    let user = builder("shell", |request| {
+        in_turn(request, &[shell("echo a >> log"), shell("echo b >> log; touch started; sleep 2")])
+    });
+    kill_when(start(&user, &["--no-plan"]), || workspace_has(&user, "started"));
+    assert_eq!(each(&user.ok(&["resume"]), "status"), ["succeeded"]);
+    assert_eq!((user.read("out/log"), user.requests().len()), ("a\nb\n".into(), 3));
+    assert!(!workspace_has(&user, "log"), "the dead process's workspace is cleared away");
+}
+
+#[test]
+fn cancelling_stops_a_running_task() {
+    let user = builder("shell", |request| in_turn(request, &[shell("touch started; sleep 100")]));
+    let mut child = start(&user, &["--no-plan"]);
+    wait_until(|| workspace_has(&user, "started"));
+    user.ok(&["task", "cancel", text(&user.ok(&["task", "list"])[0]["id"])]);
+    assert_eq!((child.wait().unwrap().code(), user.requests().len()), (Some(1), 1));
+    assert!(!user.path("out").exists());
+}

@@ -1,0 +1,80 @@
+//! What scripted models read from a request, and the skill that most tests of work use.
+
+use serde_json::{Value, json};
+
+use crate::user::{Script, User, call};
+
+pub(crate) type Reply = Result<String, (u16, String)>;
+
+pub(crate) fn system(request: &Value) -> &str {
+    request["messages"][0]["content"].as_str().unwrap()
+}
+
+pub(crate) fn task(request: &Value) -> &str {
+    request["messages"][1]["content"].as_str().unwrap()
+}
+
+/// The results of the calls made so far.
+pub(crate) fn results(request: &Value) -> Vec<&str> {
+    let messages = request["messages"].as_array().unwrap().iter();
+    messages
+        .filter(|message| message["role"] == "tool")
+        .map(|message| message["content"].as_str().unwrap())
+        .collect()
+}
+
+pub(crate) fn is_planning(request: &Value) -> bool {
+    system(request).starts_with("You plan work")
+}
+
+pub(crate) fn write(path: &str, content: &str) -> Reply {
+    call("write_file", json!({ "path": path, "content": content }))
+}
+
+pub(crate) fn shell(command: &str) -> Reply {
+    call("shell", json!({ "command": command }))
+}
+
+/// Makes these calls in turn, then finishes.
+pub(crate) fn in_turn(request: &Value, calls: &[Reply]) -> Reply {
+    calls.get(results(request).len()).cloned().unwrap_or_else(|| Ok("Done.".into()))
+}
+
+pub(crate) fn step(id: u32, goal: &str, after: &[u32], tools: &[&str], outputs: &[&str]) -> Value {
+    json!({ "id": id, "goal": goal, "depends_on": after, "priority": 3, "tools": tools, "outputs": outputs })
+}
+
+pub(crate) fn plan(steps: &[Value]) -> Reply {
+    Ok(json!({ "steps": steps }).to_string())
+}
+
+/// A user who has the skill `build`, with these tools.
+pub(crate) fn builder(tools: &str, script: Script) -> User {
+    let user = User::new(script);
+    user.write(
+        "build/SKILL.md",
+        format!("---\nname: build\ndescription: Builds.\nallowed-tools: {tools}\n---\nBuild it."),
+    );
+    user.ok(&["skill", "add", "build"]);
+    user
+}
+
+impl User {
+    /// Runs `build`, delivering to `out`.
+    #[track_caller]
+    pub(crate) fn build(&self, code: i32, more: &[&str]) -> Value {
+        self.exits(code, &[&["run", "Make it.", "--skill", "build", "--out", "out"], more].concat())
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+}
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+pub(crate) fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    list.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
+}

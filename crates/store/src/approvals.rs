@@ -1,0 +1,97 @@
+//! Questions that a task waits on until a person answers.
+
+use hivewright_core::chat::ToolCall;
+use hivewright_core::plan::Plan;
+use hivewright_core::task::{Task, TaskStatus};
+use hivewright_core::text::clip;
+use hivewright_core::{ApprovalId, TaskId, invalid};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sqlx::any::AnyRow;
+
+use crate::row::{Columns, now};
+use crate::{Actor, Claim, Result, Store, jobs, tasks};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Question {
+    /// May this plan be followed?
+    Plan { plan: Plan },
+    /// May this call be made?
+    RiskyCall { call: ToolCall },
+    /// This call was interrupted, and may or may not have taken effect. Is it to be made again?
+    OutcomeUnknown { call: ToolCall },
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub task: TaskId,
+    #[serde(flatten)]
+    pub question: Question,
+    pub created_at: Timestamp,
+}
+
+impl Store {
+    /// The answer to the question that arose at `place`, which is asked if it has not been. An answer holds only for
+    /// the very question that the person saw.
+    pub async fn answer(&self, claim: &Claim, place: &str, question: &Question) -> Result<Option<bool>> {
+        let (mut tx, question) = (self.begin_claimed(claim).await?, serde_json::to_string(question)?);
+        let upsert = "INSERT INTO approvals VALUES ($1, $2, $3, $4, 'pending', $5)
+                      ON CONFLICT (task_id, place) DO UPDATE SET place = $3 RETURNING state";
+        let place = format!("{place} {}", hivewright_core::Digest::of(&question));
+        let upsert =
+            sqlx::query_scalar(upsert).bind(ApprovalId::generate().to_string()).bind(claim.task.id.as_str());
+        let state: String = upsert.bind(place).bind(question).bind(now()).fetch_one(&mut *tx).await?;
+        tx.commit().await?;
+        Ok((state != "pending").then_some(state == "approved"))
+    }
+
+    /// The first `limit` questions that wait for an answer, the oldest first.
+    pub async fn approvals(&self, limit: u32) -> Result<Vec<Approval>> {
+        let select =
+            sqlx::query("SELECT * FROM approvals WHERE state = 'pending' ORDER BY created_at LIMIT $1");
+        let approval = |row: &AnyRow| {
+            Ok(Approval {
+                id: row.text("id")?,
+                task: row.text("task_id")?,
+                question: row.json("question")?,
+                created_at: row.time("created_at")?,
+            })
+        };
+        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(approval).collect()
+    }
+
+    /// Records a person's answer, and queues the task that waited for it.
+    pub async fn decide_approval(
+        &self,
+        id: &ApprovalId,
+        approved: bool,
+        actor: &Actor,
+        reason: &str,
+    ) -> Result<Task> {
+        let (mut change, state) = (self.begin_audited().await?, if approved { "approved" } else { "denied" });
+        let unknown = || {
+            invalid!(
+                "no question {:?} is waiting; `hivewright approvals` shows those that are",
+                clip(id.as_str(), 80)
+            )
+        };
+        let asked = sqlx::query("SELECT task_id FROM approvals WHERE id = $1").bind(id.as_str());
+        let task: TaskId =
+            asked.fetch_optional(&mut *change.tx).await?.ok_or_else(unknown)?.text("task_id")?;
+        let waits = jobs::lock(&mut change.tx, &task).await? == Some(TaskStatus::AwaitingApproval);
+        let update =
+            sqlx::query("UPDATE approvals SET state = $2 WHERE id = $1 AND state = 'pending' RETURNING id");
+        update.bind(id.as_str()).bind(state).fetch_optional(&mut *change.tx).await?.ok_or_else(unknown)?;
+        let mut task = tasks::load(&mut change.tx, &task).await?;
+        if waits {
+            task.status = TaskStatus::Queued;
+            jobs::release(&mut change.tx, &task).await?;
+        }
+        change
+            .commit(actor, &format!("approval.{state}"), id.as_str(), &format!("for {}: {reason}", task.id))
+            .await?;
+        Ok(task)
+    }
+}

@@ -1,0 +1,244 @@
+//! The queue, and a Worker's hold on the task that it runs.
+
+use hivewright_core::pheromone::{OLDEST_EVERY, Pheromone, base_strength};
+use hivewright_core::task::{Task, TaskStatus};
+use hivewright_core::text::word;
+use hivewright_core::trajectory::Record;
+use hivewright_core::{Score, TaskId, invalid};
+use jiff::Timestamp;
+use serde::Serialize;
+use sqlx::AnyConnection;
+use sqlx::any::AnyRow;
+
+use crate::connection::Tx;
+use crate::row::{Columns, now};
+use crate::{Actor, Result, Store, StoreError, spend, tasks};
+
+/// The right to work on a task. It lapses when the task is cancelled or claimed again.
+#[derive(Debug, Clone)]
+pub struct Claim {
+    pub task: Task,
+    fence: i64,
+}
+
+/// A task that has not ended.
+#[derive(Debug, Clone, Serialize)]
+pub struct Job {
+    pub task: TaskId,
+    pub skill: String,
+    pub status: TaskStatus,
+    pub owner: Option<String>,
+    pub strength: f64,
+    pub queued_at: Timestamp,
+}
+
+async fn trail(connection: &mut AnyConnection, skill: &str) -> Result<Pheromone> {
+    let stored = sqlx::query_scalar("SELECT pheromone FROM trails WHERE skill = $1").bind(skill);
+    Ok(Pheromone(stored.fetch_optional(connection).await?.unwrap_or(0)))
+}
+
+/// Passes a rating on to the skill's trail, and to the task's own pheromone if it is still waiting.
+pub(crate) async fn reward(
+    connection: &mut AnyConnection,
+    task: &Task,
+    score: Score,
+    earlier: Option<Score>,
+) -> Result<()> {
+    let rewarded = |pheromone: Pheromone| pheromone.rewarded(score, earlier, Timestamp::now()).0;
+    let on_trail = rewarded(trail(connection, &task.skill).await?);
+    let upsert =
+        sqlx::query("INSERT INTO trails VALUES ($1, $2) ON CONFLICT (skill) DO UPDATE SET pheromone = $2");
+    upsert.bind(&task.skill).bind(on_trail).execute(&mut *connection).await?;
+    let own = sqlx::query_scalar("SELECT pheromone FROM jobs WHERE task_id = $1").bind(task.id.as_str());
+    if let Some(own) = own.fetch_optional(&mut *connection).await? {
+        let update = sqlx::query("UPDATE jobs SET pheromone = $1 WHERE task_id = $2");
+        update.bind(rewarded(Pheromone(own))).bind(task.id.as_str()).execute(connection).await?;
+    }
+    Ok(())
+}
+
+/// Locks a task's job, if it has one, and returns its state. Whoever changes a task does this first.
+pub(crate) async fn lock(connection: &mut AnyConnection, id: &TaskId) -> Result<Option<TaskStatus>> {
+    let lock =
+        sqlx::query("UPDATE jobs SET fence = fence WHERE task_id = $1 RETURNING state").bind(id.as_str());
+    lock.fetch_optional(connection).await?.map(|row| row.word("state")).transpose()
+}
+
+/// Stores `task`, and brings its job into line with its status. Any claim on it lapses.
+pub(crate) async fn release(connection: &mut AnyConnection, task: &Task) -> Result<()> {
+    tasks::update(connection, task).await?;
+    let id = task.id.as_str();
+    if matches!(task.status, TaskStatus::Queued | TaskStatus::AwaitingApproval) {
+        let update =
+            sqlx::query("UPDATE jobs SET state = $2, owner = NULL, fence = fence + 1 WHERE task_id = $1");
+        update.bind(id).bind(word(&task.status)).execute(connection).await?;
+        return Ok(());
+    }
+    sqlx::query("DELETE FROM jobs WHERE task_id = $1").bind(id).execute(&mut *connection).await?;
+    let withdraw =
+        sqlx::query("UPDATE approvals SET state = 'withdrawn' WHERE task_id = $1 AND state = 'pending'");
+    withdraw.bind(id).execute(&mut *connection).await?;
+    spend::forget_journal(connection, id).await
+}
+
+/// Claims a job that `from` holds, or a queued one if `from` is `None`.
+async fn take(
+    connection: &mut AnyConnection,
+    id: &TaskId,
+    from: Option<&str>,
+    owner: &str,
+) -> Result<Option<Claim>> {
+    let update = "UPDATE jobs SET state = 'running', owner = $2, fence = fence + 1
+                  WHERE task_id = $1 AND state <> 'awaiting_approval' AND COALESCE(owner, '') = $3 RETURNING fence";
+    let update = sqlx::query_scalar(update).bind(id.as_str()).bind(owner).bind(from.unwrap_or_default());
+    let Some(fence) = update.fetch_optional(&mut *connection).await? else { return Ok(None) };
+    let task = Task { status: TaskStatus::Running, ..tasks::load(connection, id).await? };
+    tasks::update(connection, &task).await?;
+    Ok(Some(Claim { task, fence }))
+}
+
+impl Store {
+    /// Queues a task, with a pheromone from its priority, its skill's trail and the load. With an `owner`, it is
+    /// claimed in the same transaction.
+    pub async fn submit(&self, task: &Task, owner: Option<&str>) -> Result<Option<Claim>> {
+        let mut tx = self.begin().await?;
+        let waiting = "SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE state = 'queued' AND skill = $1 LIMIT 100) AS few";
+        let waiting: i64 = sqlx::query_scalar(waiting).bind(&task.skill).fetch_one(&mut *tx).await?;
+        let trail = trail(&mut tx, &task.skill).await?.strength(task.created_at);
+        let pheromone = Pheromone::deposit(
+            base_strength(task.handling.priority, trail, waiting as usize),
+            task.created_at,
+        );
+        tasks::insert(&mut tx, task).await?;
+        let insert =
+            sqlx::query("INSERT INTO jobs VALUES ($1, $2, 'queued', NULL, 0, $3, $4)").bind(task.id.as_str());
+        insert
+            .bind(&task.skill)
+            .bind(pheromone.0)
+            .bind(task.created_at.as_microsecond())
+            .execute(&mut *tx)
+            .await?;
+        let claim = match owner {
+            Some(owner) => take(&mut tx, &task.id, None, owner).await?,
+            None => None,
+        };
+        tx.commit().await?;
+        Ok(claim)
+    }
+
+    /// Claims the queued task with the strongest pheromone or, on every fourth claim, the oldest.
+    pub async fn claim_next(&self, owner: &str) -> Result<Option<Claim>> {
+        let mut tx = self.begin().await?;
+        let count: i64 = sqlx::query_scalar("UPDATE claims SET count = count + 1 RETURNING count")
+            .fetch_one(&mut *tx)
+            .await?;
+        let pick = if (count as u64).is_multiple_of(OLDEST_EVERY) {
+            "SELECT task_id FROM jobs WHERE state = 'queued' ORDER BY queued_at LIMIT 1"
+        } else {
+            "SELECT task_id FROM jobs WHERE state = 'queued' ORDER BY pheromone DESC LIMIT 1"
+        };
+        let Some(row) = sqlx::query(pick).fetch_optional(&mut *tx).await? else { return Ok(None) };
+        let claim = take(&mut tx, &row.text("task_id")?, None, owner).await?;
+        tx.commit().await?;
+        Ok(claim)
+    }
+
+    /// Claims one task: from the owner that holds it, or from the queue. `None` if another got there first.
+    pub async fn claim(&self, id: &TaskId, from: Option<&str>, owner: &str) -> Result<Option<Claim>> {
+        let mut tx = self.begin().await?;
+        let claim = take(&mut tx, id, from, owner).await?;
+        tx.commit().await?;
+        Ok(claim)
+    }
+
+    /// Up to `limit` jobs with this status, the oldest first.
+    pub async fn jobs(&self, status: TaskStatus, limit: u32) -> Result<Vec<Job>> {
+        let select = sqlx::query("SELECT * FROM jobs WHERE state = $1 ORDER BY queued_at LIMIT $2");
+        let job = |row: &AnyRow| {
+            Ok(Job {
+                task: row.text("task_id")?,
+                skill: row.text("skill")?,
+                status,
+                owner: row.maybe_text("owner")?,
+                strength: Pheromone(row.number("pheromone")?).strength(Timestamp::now()),
+                queued_at: row.time("queued_at")?,
+            })
+        };
+        select
+            .bind(word(&status))
+            .bind(i64::from(limit))
+            .fetch_all(&self.pool)
+            .await?
+            .iter()
+            .map(job)
+            .collect()
+    }
+
+    pub async fn holds(&self, claim: &Claim) -> Result<bool> {
+        let select =
+            sqlx::query("SELECT 1 FROM jobs WHERE task_id = $1 AND fence = $2").bind(claim.task.id.as_str());
+        Ok(select.bind(claim.fence).fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// A transaction in which the claim is known to hold.
+    pub(crate) async fn begin_claimed(&self, claim: &Claim) -> Result<Tx> {
+        let mut tx = self.begin().await?;
+        let check = sqlx::query("UPDATE jobs SET fence = fence WHERE task_id = $1 AND fence = $2")
+            .bind(claim.task.id.as_str());
+        match check.bind(claim.fence).execute(&mut *tx).await?.rows_affected() {
+            0 => Err(StoreError::ClaimLapsed),
+            _ => Ok(tx),
+        }
+    }
+
+    pub async fn append(&self, claim: &Claim, record: &Record) -> Result<()> {
+        let mut tx = self.begin_claimed(claim).await?;
+        let insert =
+            sqlx::query("INSERT INTO trajectories VALUES ($1, $2, $3, $4, $5)").bind(claim.task.id.as_str());
+        let insert = insert.bind(&record.lane).bind(i64::from(record.position)).bind(now());
+        insert.bind(serde_json::to_string(&record.entry)?).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Everything that happened in a task, in the order that it did.
+    pub async fn trajectory(&self, id: &TaskId) -> Result<Vec<Record>> {
+        let select =
+            sqlx::query("SELECT * FROM trajectories WHERE task_id = $1 ORDER BY created_at, position")
+                .bind(id.as_str());
+        let record = |row: &AnyRow| {
+            Ok(Record {
+                lane: row.text("lane")?,
+                position: row.number("position")?,
+                entry: row.json("body")?,
+            })
+        };
+        select.fetch_all(&self.pool).await?.iter().map(record).collect()
+    }
+
+    /// Stores how a claimed task ended, or that it waits. If its questions are already answered, it is queued.
+    pub async fn hand_back(&self, claim: &Claim, mut task: Task) -> Result<Task> {
+        let mut tx = self.begin_claimed(claim).await?;
+        let pending = sqlx::query("SELECT 1 FROM approvals WHERE task_id = $1 AND state = 'pending'")
+            .bind(task.id.as_str());
+        if task.status == TaskStatus::AwaitingApproval && pending.fetch_optional(&mut *tx).await?.is_none() {
+            task.status = TaskStatus::Queued;
+        }
+        release(&mut tx, &task).await?;
+        tx.commit().await?;
+        Ok(task)
+    }
+
+    pub async fn cancel_task(&self, id: &TaskId, actor: &Actor) -> Result<Task> {
+        let mut change = self.begin_audited().await?;
+        let is_open = lock(&mut change.tx, id).await?.is_some();
+        let found = tasks::load(&mut change.tx, id).await?;
+        if !is_open {
+            return Err(invalid!("{id} has already ended as {}", word(&found.status)).into());
+        }
+        let reason = format!("it was {}", word(&found.status));
+        let task = Task { status: TaskStatus::Cancelled, ..found };
+        release(&mut change.tx, &task).await?;
+        change.commit(actor, "task.cancel", id.as_str(), &reason).await?;
+        Ok(task)
+    }
+}
