@@ -17,6 +17,11 @@ pub enum Error {
     OverBudget { budget: &'static str, ceiling: String },
     #[error(transparent)]
     Store(StoreError),
+    #[error("no case could be graded: {0}")]
+    Ungraded(String),
+    /// The task is left as it was.
+    #[error("the task cannot go on here: {0}")]
+    CannotResume(String),
     #[error("the task is waiting for a person")]
     Waiting,
     #[error("{0}")]

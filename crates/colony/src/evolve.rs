@@ -1,8 +1,9 @@
 //! One round of evolution: Worm's search, then Queen's replay of its one finalist.
 
 use hivewright_core::candidate::CandidateState;
-use hivewright_core::case::Split;
+use hivewright_core::case::{Case, Split};
 use hivewright_core::gate::Verdict;
+use hivewright_core::skill::Prompter;
 use hivewright_core::{CandidateId, invalid};
 use hivewright_store::{Actor, Evolution, Version};
 
@@ -12,7 +13,10 @@ use crate::purse::{EVOLUTION, Purse};
 use crate::queen::Report;
 use crate::worker::gradable;
 use crate::worm::{self, Proposal};
-use crate::{Colony, Result};
+use crate::{Colony, Error, Result};
+
+/// A stored candidate, or the reason that there is none.
+type Finalist = std::result::Result<CandidateId, String>;
 
 impl Colony {
     /// Looks for a better version of a skill and puts it to the gate. It promotes nothing. After an interruption it
@@ -35,20 +39,13 @@ impl Colony {
         let finalist = match self.undecided_finalist(&evolution).await? {
             Some(id) => Ok(id),
             None => {
-                // The search may use half of the budget, so that there is always some left for the proof.
-                let limit = self.budgets.evolution.halved();
-                let purse = Purse::daily(self).charging(EVOLUTION, account, limit).remembering(account);
-                let cases = shuffled(cases, &format!("{}{}", version.digest, evolution.round));
-                match worm::search(self, &purse, (&version, live), &host, &cases, limit.calls).await? {
-                    Proposal::BlamePlanner => {
-                        tracing::info!("The plans are at fault, so Worm turns to the planner");
-                        let (base, planner) = self.live(PLANNER).await?;
-                        let proposal =
-                            worm::search(self, &purse, (&base, planner.skill()), &host, &cases, limit.calls)
-                                .await?;
-                        self.submit(proposal, &base, &evolution).await?
+                match self.search(&version, &host, cases, &evolution).await {
+                    // The stored replies are the trouble, so going on from them would fail in the same way.
+                    Err(error @ Error::Ungraded(_)) => {
+                        self.store.finish_evolution(&evolution.id).await?;
+                        return Err(error);
                     }
-                    proposal => self.submit(proposal, &version, &evolution).await?,
+                    found => found?,
                 }
             }
         };
@@ -66,20 +63,43 @@ impl Colony {
         Ok(report)
     }
 
-    /// The finalist of an interrupted evolution, unless a person has turned it down since.
+    async fn search(
+        &self,
+        version: &Version,
+        host: &Prompter,
+        cases: Vec<Case>,
+        evolution: &Evolution,
+    ) -> Result<Finalist> {
+        // The search may use half of the budget, so that there is always some left for the proof.
+        let (limit, account) = (self.budgets.evolution.halved(), evolution.id.as_str());
+        let purse = Purse::daily(self).charging(EVOLUTION, account, limit).remembering(account);
+        let mut cases = shuffled(cases, &format!("{}{}", version.digest, evolution.round));
+        // What people have remarked on is studied first, however rare it is.
+        cases.sort_by_key(|case| case.note.is_none());
+        match worm::search(self, &purse, (version, host.skill()), host, &cases, limit.calls).await? {
+            Proposal::BlamePlanner => {
+                tracing::info!("The plans are at fault, so Worm turns to the planner");
+                let (base, planner) = self.live(PLANNER).await?;
+                let proposal =
+                    worm::search(self, &purse, (&base, planner.skill()), host, &cases, limit.calls).await?;
+                self.submit(proposal, &base, evolution).await
+            }
+            proposal => self.submit(proposal, version, evolution).await,
+        }
+    }
+
+    /// The finalist of an interrupted evolution, unless a person has decided on it since.
     async fn undecided_finalist(&self, evolution: &Evolution) -> Result<Option<CandidateId>> {
         let Some(id) = &evolution.candidate else { return Ok(None) };
         let state = self.store.candidate(id).await?.state;
-        Ok((!matches!(state, CandidateState::Rejected | CandidateState::RolledBack)).then(|| id.clone()))
+        Ok((!matches!(
+            state,
+            CandidateState::Rejected | CandidateState::Promoted | CandidateState::RolledBack
+        ))
+        .then(|| id.clone()))
     }
 
-    /// The finalist as a stored candidate, or the reason that there is none.
-    async fn submit(
-        &self,
-        proposal: Proposal,
-        version: &Version,
-        evolution: &Evolution,
-    ) -> Result<std::result::Result<CandidateId, String>> {
+    async fn submit(&self, proposal: Proposal, version: &Version, evolution: &Evolution) -> Result<Finalist> {
         let (skill, rationale) = match proposal {
             Proposal::Finalist(skill, rationale) => (skill, rationale),
             Proposal::BlamePlanner => return Ok(Err("The plans are at fault.".to_owned())),

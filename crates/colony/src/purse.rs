@@ -8,6 +8,8 @@ use hivewright_core::task::Task;
 use hivewright_model::{CallError, Client, Ledger};
 use hivewright_store::{Account, JournalKey, Store};
 
+use tokio::sync::RwLock;
+
 use crate::{Colony, Error, Result, Seat};
 
 const TASK: &str = "task";
@@ -23,7 +25,9 @@ pub fn today() -> String {
 pub async fn ping(store: &Store, day: Limit, seat: &Seat) -> Result<Reply> {
     let messages = vec![Message::new(Speaker::User, "Reply with OK.")];
     let request = Request { messages, max_output_tokens: 16, ..Request::default() };
-    Purse { store: store.clone(), day, own: None, journal: None }.call(&seat.client, &request, "ping").await
+    Purse { store: store.clone(), day, own: None, journal: None, calls: RwLock::default() }
+        .call(&seat.client, &request, "ping")
+        .await
 }
 
 pub(crate) struct Purse {
@@ -32,11 +36,19 @@ pub(crate) struct Purse {
     /// The job's own budget: its name in the configuration, and its account.
     own: Option<(&'static str, Account)>,
     journal: Option<String>,
+    /// Shared by the calls under way.
+    calls: RwLock<()>,
 }
 
 impl Purse {
     pub(crate) fn daily(colony: &Colony) -> Self {
-        Self { store: colony.store.clone(), day: colony.budgets.day, own: None, journal: None }
+        Self {
+            store: colony.store.clone(),
+            day: colony.budgets.day,
+            own: None,
+            journal: None,
+            calls: RwLock::default(),
+        }
     }
 
     pub(crate) fn of_task(colony: &Colony, task: &Task) -> Self {
@@ -65,7 +77,17 @@ impl Purse {
         }
         let day = (DAY, Account { name: today(), limit: self.day });
         let (budgets, accounts) = self.own.clone().into_iter().chain([day]).unzip();
-        Ok(client.call(request, &Charge { store: &self.store, budgets, accounts, key }).await?)
+        let charge = Charge { store: &self.store, budgets, accounts, key };
+        let beside_others = self.calls.read().await;
+        match client.call(request, &charge).await.map_err(Error::from) {
+            // Other calls' reservations are far more than they will use, so a refusal stands only once they have settled.
+            Err(Error::OverBudget { .. }) => {
+                drop(beside_others);
+                let _alone = self.calls.write().await;
+                Ok(client.call(request, &charge).await?)
+            }
+            result => result,
+        }
     }
 }
 

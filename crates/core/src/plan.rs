@@ -74,6 +74,9 @@ impl Plan {
             if let Some(tool) = wanted.iter().find(|tool| !tools.contains(tool)) {
                 return Err(invalid!("step {id} names the tool {tool:?}, which the skill does not allow"));
             }
+            if wanted.is_empty() && !outputs.is_empty() {
+                return Err(invalid!("step {id} has files to write but no tools"));
+            }
             if let Some(path) = outputs.iter().find(|path| !is_file_path(path)) {
                 return Err(invalid!(
                     "step {id}'s output {path:?} is not a relative file path such as src/app.py"
@@ -81,6 +84,9 @@ impl Plan {
             }
         }
         plan.check_order()?;
+        if plan.steps.iter().all(|step| step.tools.is_empty()) {
+            return Err(invalid!("no step has a tool"));
+        }
         Ok(plan)
     }
 
@@ -134,8 +140,8 @@ mod tests {
     fn independent_steps_share_a_wave_in_order_of_priority() {
         let steps = json!([
             { "id": 3, "goal": "join", "depends_on": [1, 2] },
-            { "id": 1, "goal": "left", "priority": 1 },
-            { "id": 2, "goal": "right", "priority": 5 },
+            { "id": 1, "goal": "left", "tools": ["write_file"], "priority": 1 },
+            { "id": 2, "goal": "right", "tools": ["write_file"], "priority": 5 },
         ]);
         let plan = read(steps).unwrap();
         let ids: Vec<Vec<u32>> =
@@ -154,9 +160,12 @@ mod tests {
             ),
             (json!([{ "id": 1, "goal": "a", "depends_on": [7] }]), "does not exist"),
             (json!([{ "id": 1, "goal": "a", "tools": ["shell"] }]), "does not allow"),
-            (json!([{ "id": 1, "goal": "a", "outputs": ["../x"] }]), "relative file path"),
             (
-                json!([{ "id": 1, "goal": "a", "outputs": ["x"] }, { "id": 2, "goal": "b", "outputs": ["x"] }]),
+                json!([{ "id": 1, "goal": "a", "tools": ["write_file"], "outputs": ["../x"] }]),
+                "relative file path",
+            ),
+            (
+                json!([{ "id": 1, "goal": "a", "tools": ["write_file"], "outputs": ["x"] }, { "id": 2, "goal": "b", "tools": ["write_file"], "outputs": ["x"] }]),
                 "at once",
             ),
         ] {

@@ -35,6 +35,9 @@ pub struct Task {
     pub version: u32,
     /// Why this skill.
     pub reason: String,
+    /// What choosing it used, which `work` includes once the task has run.
+    #[serde(default)]
+    pub choosing: Used,
     pub model: String,
     #[serde(flatten)]
     pub brief: Brief,
@@ -45,6 +48,12 @@ pub struct Task {
     /// Where the files that the task made were written, or else their paths in its workspace.
     pub deliverables: Vec<String>,
     pub created_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Used {
+    pub usage: Usage,
+    pub cost_usd: Usd,
 }
 
 /// How a task is to be run, as against what it asks.
@@ -135,7 +144,11 @@ impl Feedback {
         let setup = Setup { brief: Brief { planning, ..task.brief.clone() }, recorded };
         let is_plain = setup.brief == case.brief() && setup.recorded.is_empty();
         Ok(Case {
-            note: self.comment.clone().or(low_rating),
+            note: self
+                .comment
+                .clone()
+                .or(low_rating)
+                .or(self.expected.as_ref().map(|_| "A person gave the right answer.".to_owned())),
             setup: (!is_plain).then(|| Box::new(setup)),
             ..case
         })

@@ -22,3 +22,10 @@ pub enum Effect {
     /// It may change the outside world, so it must never run twice by accident.
     OutsideWrite,
 }
+
+/// Whether `files` has the file `wanted`, in which a leading `*` stands for any beginning.
+pub fn is_written(wanted: &str, files: &Snapshot) -> bool {
+    wanted
+        .strip_prefix('*')
+        .map_or_else(|| files.contains_key(wanted), |end| files.keys().any(|path| path.ends_with(end)))
+}

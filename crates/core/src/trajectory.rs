@@ -12,6 +12,10 @@ use crate::{Digest, Score};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Entry {
+    /// The tools and limits that the task began with. Its record means nothing under others.
+    Terms {
+        terms: String,
+    },
     /// A model's reply: its action.
     Reply(Reply),
     /// The model could not take the request, for this reason.

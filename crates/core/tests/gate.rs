@@ -159,3 +159,25 @@ fn a_proof_names_the_versions_it_is_about() {
     assert!(proof.covers(&Digest::of("live"), &Digest::of("candidate")));
     assert!(!proof.covers(&Digest::of("another"), &Digest::of("candidate")));
 }
+
+#[test]
+fn losing_its_own_grades_does_not_help_a_candidate() {
+    let pair = |n: usize| {
+        if n % 20 < 3 { (outcome(true, 1.0, 100.0), None) } else { scored(n % 20 >= 8, n % 20 >= 6) }
+    };
+    let trial = repeat(200, pair);
+    assert!(trial.gain().unwrap().low > 0.0);
+    assert_eq!(merit(&trial), None);
+}
+
+#[test]
+fn not_answering_is_not_cheaper() {
+    assert_eq!(merit(&repeat(200, |_| (outcome(false, 100.0, 900.0), outcome(false, 1.0, 1.0)))), None);
+    let refused_when_hard = |n: usize| {
+        (
+            outcome(n < 100, 100.0, 900.0),
+            if n < 100 { outcome(true, 100.0, 900.0) } else { outcome(false, 0.0, 0.0) },
+        )
+    };
+    assert_eq!(merit(&repeat(200, refused_when_hard)), None);
+}

@@ -77,16 +77,18 @@ impl Client {
     ///
     /// Dropping the future in mid-attempt leaves its reservation standing, as the provider may still charge.
     pub async fn call(&self, request: &Request, ledger: &dyn Ledger) -> Result<Reply, CallError> {
-        let mut attempts = 1;
+        let (mut attempts, mut last) = (1, None);
         loop {
             let error = match self.attempt(request, ledger).await {
                 Err(CallError::Model(error)) => error,
-                outcome => return outcome,
+                // Where retries have used up a budget, the cause is still the outage.
+                Err(refusal) => return Err(last.map_or(refusal, CallError::Model)),
+                Ok(reply) => return Ok(reply),
             };
             let pause = pause_before_retry(&error, attempts, self.options.retries)?;
             tracing::warn!("{error} (attempt {attempts}, trying again in {pause:.1?})");
             tokio::time::sleep(pause).await;
-            attempts = attempts.saturating_add(1);
+            (attempts, last) = (attempts.saturating_add(1), Some(error));
         }
     }
 

@@ -154,6 +154,7 @@ fn task(goal: &str, priority: u8) -> Task {
         skill: "triage".into(),
         version: 1,
         reason: String::new(),
+        choosing: Default::default(),
         model: "test/model".into(),
         brief: Brief { goal: goal.into(), ..Brief::default() },
         handling: Handling { priority, ..Handling::default() },

@@ -3,9 +3,10 @@
 mod replay;
 mod report;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use hivewright_core::candidate::CandidateState;
+use hivewright_core::case::Split;
 use hivewright_core::evidence::Pair;
 use hivewright_core::gate::{Finding, Trial};
 use hivewright_core::text::word;
@@ -21,6 +22,26 @@ fn standing_pairs(stored: &[Pair]) -> Vec<&Pair> {
     let mut pairs: Vec<&Pair> = stored.iter().rev().filter(|pair| seen.insert(pair.case.id())).collect();
     pairs.reverse();
     pairs
+}
+
+/// The skill whose cases a candidate is proved on. The planner has none of its own, and takes those of the skill whose
+/// plans were bad.
+fn host_of(candidate: &Candidate) -> &str {
+    candidate.rationale.as_ref().and_then(|rationale| rationale.on.as_deref()).unwrap_or(&candidate.skill)
+}
+
+/// Drops the pairs whose case has been corrected since: they were graded against the wrong answer. What a promotion
+/// rested on stays as it was.
+async fn still_true(store: &Store, candidate: &Candidate, mut pairs: Vec<Pair>) -> Result<Vec<Pair>> {
+    if candidate.state != CandidateState::Promoted {
+        let cases = store.cases(host_of(candidate), Some(Split::HeldOut)).await?;
+        let cases: HashMap<_, _> =
+            cases.into_iter().map(|case| (case.id(), (case.expected, case.setup))).collect();
+        pairs.retain(|Pair { case, .. }| {
+            cases.get(&case.id()) == Some(&(case.expected.clone(), case.setup.clone()))
+        });
+    }
+    Ok(pairs)
 }
 
 /// Verdicts are never read from the store: the gate weighs the stored pairs again each time.
@@ -49,7 +70,10 @@ pub async fn promote(
         (None, None, state) => {
             let why = match state {
                 CandidateState::Validated => {
-                    format!("was not validated against the live version {}", live.version)
+                    format!(
+                        "was not validated against the live version {} and the cases as they are now",
+                        live.version
+                    )
                 }
                 state => format!("is {}, not validated", word(&state).replace('_', " ")),
             };
@@ -65,7 +89,8 @@ async fn proof(store: &Store, candidate: &Candidate, live: &Version) -> Result<O
     let replay =
         store.latest_replay(&candidate.id).await?.filter(|_| candidate.state == CandidateState::Validated);
     let Some(replay) = replay else { return Ok(None) };
-    let trial = trial(&replay, candidate, &standing_pairs(&store.pairs(&replay.id).await?));
+    let pairs = still_true(store, candidate, store.pairs(&replay.id).await?).await?;
+    let trial = trial(&replay, candidate, &standing_pairs(&pairs));
     Ok(match trial.finding() {
         Finding::Passed(proof) if proof.covers(&live.digest, &candidate.digest) => {
             Some(Warrant::Proof(proof, report::figures(&trial, &replay)))

@@ -9,9 +9,10 @@ use hivewright_core::evidence::Pair;
 use hivewright_core::grader::Grader;
 use hivewright_core::invalid;
 use hivewright_core::skill::{Prompter, Skill};
+use hivewright_core::text::normalise;
 use hivewright_store::Actor;
 
-use super::{Report, report, standing_pairs, trial};
+use super::{Report, host_of, report, standing_pairs, still_true, trial};
 use crate::ordered::{in_order, shuffled};
 use crate::purse::{EVOLUTION, Purse, unless_spent};
 use crate::worker::{Examiner, gradable};
@@ -27,15 +28,17 @@ impl Colony {
         let candidate = self.store.candidate(id).await?;
         let (version, live) = self.live(&candidate.skill).await?;
         let proposed = self.prompter(self.store.skill(&candidate.digest).await?);
-        // The planner has no cases of its own: it is proved on those of the skill whose plans were bad.
-        let on = candidate.rationale.as_ref().and_then(|rationale| rationale.on.as_deref());
-        let (_, host) = self.live(on.unwrap_or(&candidate.skill)).await?;
+        let on = host_of(&candidate);
+        let (_, host) = self.live(on).await?;
         let cases = self.held_out(host.skill()).await?;
-        let models = self.models_behind(&host.skill().grader)
-            + &on.map(|on| format!(", for {on}")).unwrap_or_default();
+        let mut models = self.models_behind(&host.skill().grader);
+        if on != candidate.skill {
+            models += &format!(", for {on}");
+        }
         let replay = self.store.begin_replay(id, &version.digest, &models, cases.len(), self.rules).await?;
 
-        let mut pairs = self.store.pairs(&replay.id).await?;
+        let stored = self.store.pairs(&replay.id).await?;
+        let (position, mut pairs) = (stored.len(), still_true(&self.store, &candidate, stored).await?);
         let (known, weigh) =
             (pairs.len(), |pairs: &[Pair]| trial(&replay, &candidate, &standing_pairs(pairs)));
         let graded: Vec<&Pair> = pairs.iter().filter(|pair| pair.is_graded()).collect();
@@ -59,7 +62,7 @@ impl Colony {
         })
         .await;
         self.progress.end();
-        self.store.add_pairs(&replay.id, known, &pairs[known..], outcome.is_ok()).await?;
+        self.store.add_pairs(&replay.id, position, &pairs[known..], outcome.is_ok()).await?;
         let within_budget = unless_spent(outcome)?.is_some();
         let trial = weigh(&pairs);
         if within_budget && trial.pairs() == 0 {
@@ -68,9 +71,17 @@ impl Colony {
             ));
         }
 
-        self.store
-            .decide(id, trial.finding().verdict().into(), &Actor::Queen, &report::figures(&trial, &replay))
-            .await?;
+        // A person's decision made meanwhile stands.
+        if self.store.candidate(id).await?.state == candidate.state {
+            self.store
+                .decide(
+                    id,
+                    trial.finding().verdict().into(),
+                    &Actor::Queen,
+                    &report::figures(&trial, &replay),
+                )
+                .await?;
+        }
         let mut report = report(&self.store, id).await?;
         report.spend = Some(self.store.spent(account).await?);
         if !within_budget {
@@ -79,9 +90,12 @@ impl Colony {
         Ok(report)
     }
 
+    /// Respellings of one input are one piece of evidence, so only the first counts.
     pub(crate) async fn held_out(&self, skill: &Skill) -> Result<Vec<Case>> {
         let (name, cases) = (&skill.name, self.store.cases(&skill.name, Some(Split::HeldOut)).await?);
-        Some(gradable(cases, &skill.grader)).filter(|cases| !cases.is_empty()).ok_or_else(|| {
+        let (mut cases, mut seen) = (gradable(cases, &skill.grader), HashSet::new());
+        cases.retain(|case| seen.insert(Case { input: normalise(&case.input), ..case.clone() }.id()));
+        Some(cases).filter(|cases| !cases.is_empty()).ok_or_else(|| {
             invalid!("{name} has no held-out cases to prove a change on; add 50 or more with `hivewright cases import {name} FILE`").into()
         })
     }

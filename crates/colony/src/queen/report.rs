@@ -8,7 +8,7 @@ use hivewright_core::gate::{Estimate, Finding, Merit, Trial, Verdict, alpha};
 use hivewright_store::{Replay, Store};
 use serde::Serialize;
 
-use super::{standing_pairs, trial};
+use super::{standing_pairs, still_true, trial};
 use crate::Result;
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -76,7 +76,7 @@ pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
         ..Report::default()
     };
     if let Some(replay) = replay {
-        let stored = store.pairs(&replay.id).await?;
+        let stored = still_true(store, &candidate, store.pairs(&replay.id).await?).await?;
         let pairs = standing_pairs(&stored);
         let trial = trial(&replay, &candidate, &pairs);
         let verdict = trial.finding().verdict();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hivewright_core::chat::{Constraint, Message, Request, Speaker};
 use hivewright_core::retrieval::Index;
 use hivewright_core::skill::Example;
-use hivewright_core::task::Task;
+use hivewright_core::task::{Task, Used};
 use hivewright_core::text::{clip, json_in, one_line};
 use hivewright_model::Fault;
 use serde_json::json;
@@ -19,8 +19,8 @@ use crate::{Colony, Error, Result};
 const SHORTLIST: usize = 12;
 
 impl Colony {
-    /// A skill's name, and why it fits.
-    pub(super) async fn choose(&self, task: &Task) -> Result<(String, String)> {
+    /// A skill's name, why it fits, and what choosing it used.
+    pub(super) async fn choose(&self, task: &Task) -> Result<(String, String, Used)> {
         let (goal, seat) = (clip(&task.brief.goal, 2000), &self.models.scout);
         let skills = self.shortlist(&goal).await?;
         let names: Vec<&str> = skills.iter().map(|skill| skill.output.as_str()).collect();
@@ -49,17 +49,21 @@ impl Colony {
             max_output_tokens: seat.max_output_tokens,
             ..Request::default()
         };
-        let choice = match Purse::of_task(self, task).call(&seat.client, &request, "choose").await {
-            Err(Error::Model(error)) if error.fault == Fault::Prompt => None,
-            reply => json_in(&reply?.text),
+        let reply = match Purse::of_task(self, task).call(&seat.client, &request, "choose").await {
+            Err(Error::Model(error)) if error.fault == Fault::Prompt => Default::default(),
+            reply => reply?,
         };
-        let choice = choice.unwrap_or_default();
+        let choice = json_in(&reply.text).unwrap_or_default();
         let (name, why) = match choice["skill"].as_str().filter(|name| names.contains(name)) {
             Some(name) => (name, one_line(choice["why"].as_str().unwrap_or_default(), 300)),
             None => (GENERAL, "Scout's model named no skill.".to_owned()),
         };
         tracing::info!("Skill: {name}. {why}");
-        Ok((name.to_owned(), why))
+        Ok((
+            name.to_owned(),
+            why,
+            Used { usage: reply.usage, cost_usd: seat.client.price().cost(reply.usage) },
+        ))
     }
 
     /// Each skill's description as an input, and its name as the output.

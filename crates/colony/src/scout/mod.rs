@@ -59,6 +59,7 @@ impl Colony {
             skill: skill.clone().unwrap_or_else(|| GENERAL.to_owned()),
             version: 0,
             reason: "It was named.".to_owned(),
+            choosing: Default::default(),
             model: self.models.worker.client.name().to_string(),
             brief: brief.checked()?,
             handling,
@@ -68,7 +69,7 @@ impl Colony {
         };
         if skill.is_none() {
             match self.choose(&task).await {
-                Ok(choice) => (task.skill, task.reason) = choice,
+                Ok(choice) => (task.skill, task.reason, task.choosing) = choice,
                 Err(error @ Error::Store(_)) => return Err(error),
                 Err(error) => {
                     (task.status, task.reason, task.work.error) =

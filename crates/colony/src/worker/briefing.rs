@@ -1,10 +1,12 @@
 //! What a Worker is told at the start of its work.
 
 use hivewright_core::brief::{Criterion, CriterionKind};
-use hivewright_core::chat::Request;
+use hivewright_core::chat::{Request, ToolCall};
 use hivewright_core::invalid;
 use hivewright_core::plan::Step;
 use hivewright_core::text::{clip, clip_middle};
+
+use hivewright_core::toolkit::{Snapshot, is_written};
 
 use super::job::{Draft, Job};
 use super::lane::Mode;
@@ -90,7 +92,12 @@ impl Job<'_> {
                 };
                 text += &section(
                     "An earlier attempt fell short on these. Put them right",
-                    unmet.iter().take(5).map(problem),
+                    draft.stopped.clone().into_iter().chain(unmet.iter().take(5).map(problem)),
+                );
+                let call = |call: &ToolCall| format!("{} {}", call.name, clip(&call.arguments, 200));
+                text += &section(
+                    "Already done, and not to be done again",
+                    self.tally().done_once.iter().map(call),
                 );
             }
         }
@@ -105,6 +112,19 @@ impl Job<'_> {
             request.temperature = REPAIR_TEMPERATURE;
         }
         Ok(request)
+    }
+
+    /// Names the required files that are not written yet.
+    pub(super) fn reminder(&self, assignment: &Assignment<'_>, files: &Snapshot) -> String {
+        let wanted = if let Assignment::Step(step) = assignment {
+            &step.outputs
+        } else {
+            &self.skill.skill().work.outputs
+        };
+        let made = self.made(files);
+        let missing: Vec<&str> =
+            wanted.iter().map(String::as_str).filter(|wanted| !is_written(wanted, &made)).collect();
+        if missing.is_empty() { String::new() } else { format!("\n[Still to write: {}]", missing.join(", ")) }
     }
 
     /// With no tool to read them, the files are part of the message.

@@ -105,6 +105,14 @@ impl<'a> Examiner<'a> {
         let (work, mut lane) = (&draft.work, job.lane("grade"));
         if let Some(error) = &work.error {
             let failed = work.criteria.iter().find(|criterion| criterion.status == CriterionStatus::Unmet);
+            // Worm's lessons reach the Worker, so it learns no more of a hidden check than the Worker may.
+            if work
+                .criteria
+                .iter()
+                .any(|it| it.kind == CriterionKind::HiddenCheck && it.status == CriterionStatus::Unmet)
+            {
+                return Ok((Some(Score::ZERO), Some("a hidden check failed".to_owned())));
+            }
             return Ok((
                 Some(Score::ZERO),
                 Some(
@@ -148,6 +156,6 @@ impl Error {
             .into_iter()
             .filter(|graded| graded.score.is_none())
             .find_map(|graded| graded.problem.as_deref());
-        Self::Failed(format!("no case could be graded: {}", problem.unwrap_or("there was none to run")))
+        Self::Ungraded(problem.unwrap_or("there was none to run").to_owned())
     }
 }

@@ -95,6 +95,14 @@ pub async fn deliver(store: &Store, task: &Task, out: &Path, overwrite: bool) ->
     let mut written = Vec::new();
     for (name, file) in &task.work.files {
         let (bytes, wanted) = (store.blob(&file.digest).await?, out.join(name));
+        if let Some(link) =
+            Path::new(name).ancestors().skip(1).find(|up| *up != Path::new("") && out.join(up).is_symlink())
+        {
+            return Err(Error::Failed(format!(
+                "{} is a link, and files are not written through one",
+                out.join(link).display()
+            )));
+        }
         let is_taken = |path: &Path| {
             path.symlink_metadata().is_ok() && fs::read(path).map_or(true, |there| there != bytes)
         };

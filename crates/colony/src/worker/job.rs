@@ -6,17 +6,18 @@ use futures::future::join_all;
 use hivewright_core::agent::Ending;
 use hivewright_core::brief::{self, Brief, Criterion, Planning};
 use hivewright_core::budget::Usd;
-use hivewright_core::chat::Usage;
+use hivewright_core::chat::{ToolCall, Usage};
 use hivewright_core::plan::{Plan, Step};
 use hivewright_core::skill::Prompter;
 use hivewright_core::task::Work;
 use hivewright_core::text::one_line;
-use hivewright_core::toolkit::{Effect, Snapshot};
+use hivewright_core::toolkit::{Effect, Snapshot, is_written};
 use hivewright_core::trajectory::{Changes, Entry};
 use hivewright_store::Question;
 
 use super::briefing::Assignment;
 use super::lane::Mode;
+use super::step::NOT_REPEATED;
 use crate::purse::Purse;
 use crate::toolbox::Kit;
 use crate::{Colony, Error, Result};
@@ -42,6 +43,8 @@ pub(super) struct Tally {
     latency_ms: u64,
     /// What was read from the outside world.
     pub(super) sources: Vec<String>,
+    /// Calls that changed the outside world, or may have, and that only a person can have repeated.
+    pub(super) done_once: Vec<ToolCall>,
     /// A line for each tool call.
     pub(super) trace: Vec<String>,
 }
@@ -87,6 +90,13 @@ impl<'a> Job<'a> {
                     one_line(&seen.call.arguments, 100),
                     one_line(&seen.output, 100)
                 ));
+                // Running one command twice, such as the tests, is ordinary work.
+                let is_command = matches!(seen.call.name.as_str(), "shell" | "run_script");
+                if seen.effect == Effect::OutsideWrite
+                    && ((seen.ok && !is_command) || seen.output == NOT_REPEATED)
+                {
+                    tally.done_once.push(seen.call.clone());
+                }
                 if seen.ok && seen.effect == Effect::OutsideRead && seen.call.name != "web_search" {
                     tally.sources.push(format!(
                         "{}\n{}",
@@ -117,14 +127,7 @@ impl<'a> Job<'a> {
 
     async fn attempt(&self, draft: &mut Draft) -> Result<()> {
         let (skill, target) = (self.skill.skill(), self.brief.quality_target);
-        let (kit, absent) = self.colony.toolbox.kit(skill).await?;
-        if !absent.is_empty() && matches!(self.mode, Mode::Live { .. }) {
-            tracing::warn!(
-                "{} goes without {}, which this installation does not have",
-                skill.name,
-                absent.join(", ")
-            );
-        }
+        let mut kit = self.equip().await?;
         // Better refused now than after the work is paid for.
         if !self.checks().is_empty() || !self.brief.hidden_checks.is_empty() {
             self.colony.toolbox.sandbox().await?;
@@ -136,6 +139,9 @@ impl<'a> Job<'a> {
             _ => self.follow_plans(&kit, draft).await?,
         }
 
+        // A repair has no tool that the plans did not have.
+        let steps: Vec<&Step> = draft.work.plans.iter().flat_map(|plan| &plan.steps).collect();
+        kit.retain(|name, _| steps.is_empty() || steps.iter().any(|step| step.tools.contains(name)));
         let mut criteria = self.verify(0, draft).await?;
         draft.work.first_score = brief::quality(&criteria);
         while draft.work.repairs < self.colony.limits.repairs
@@ -162,8 +168,9 @@ impl<'a> Job<'a> {
     async fn conclude(&self, criteria: Vec<Criterion>, draft: &mut Draft) -> Result<()> {
         let unmet = brief::obstacles(&criteria, self.brief.quality_target);
         let unmet: Vec<String> = unmet.iter().map(|criterion| one_line(&criterion.text, 100)).collect();
-        // Only checks that ran can vouch for work that broke off.
-        let is_vouched_for = !self.checks().is_empty() && unmet.is_empty();
+        // Only the user's own checks can vouch for work that broke off, and only if something was done.
+        let is_vouched_for =
+            !self.brief.checks.is_empty() && unmet.is_empty() && draft.files != self.brief.inputs;
         let stopped = draft.stopped.take().filter(|_| !is_vouched_for);
         let unmet = (!unmet.is_empty()).then(|| format!("not met: {}", unmet.join("; ")));
         draft.work.error =
@@ -184,9 +191,9 @@ impl<'a> Job<'a> {
         kit: &Kit,
         draft: &mut Draft,
     ) -> Result<()> {
-        let (ending, files) = self.perform(lane, &assignment, kit, draft).await?;
+        let (ending, files) = self.perform(lane, &assignment, kit, draft).await;
         (draft.files, draft.stopped) = (files, None);
-        match ending {
+        match ending? {
             Ending::Done(answer) => draft.work.output = Some(answer),
             Ending::Stopped(reason) => draft.stopped = Some(reason),
         }
@@ -224,9 +231,8 @@ impl<'a> Job<'a> {
                 self.perform(&format!("step {round}.{}", step.id), &assignment, &kit, so_far).await
             };
             let results = join_all(wave.iter().map(|step| run(step))).await;
-            let mut joined = Changes::default();
-            for (step, result) in wave.into_iter().zip(results) {
-                let (ending, files) = result?;
+            let (mut joined, mut failure) = (Changes::default(), Ok(()));
+            for (step, (ending, files)) in wave.into_iter().zip(results) {
                 let changes = Changes::between(&start, &files);
                 let clash = changes
                     .clash(&joined)
@@ -235,7 +241,12 @@ impl<'a> Job<'a> {
                     changes.apply_to(&mut draft.files);
                     joined.0.extend(changes.0);
                 }
-                match clash.map_or_else(|| outcome(step, ending, &files), Err) {
+                // Every step's files are kept before an error ends the job.
+                let Ok(ending) = ending else {
+                    failure = failure.and(ending.map(drop));
+                    continue;
+                };
+                match clash.map_or_else(|| outcome(step, ending, &self.made(&files)), Err) {
                     Ok(answer) => {
                         draft.work.output = Some(answer.clone());
                         draft.finished.push((step.goal.clone(), answer));
@@ -246,6 +257,7 @@ impl<'a> Job<'a> {
                     }
                 }
             }
+            failure?;
             if draft.stopped.is_some() {
                 break;
             }
@@ -256,7 +268,7 @@ impl<'a> Job<'a> {
 
 /// A step is done when its files are there, not when the model says so.
 fn outcome(step: &Step, ending: Ending, files: &Snapshot) -> std::result::Result<String, String> {
-    match (ending, step.outputs.iter().find(|path| !files.contains_key(*path))) {
+    match (ending, step.outputs.iter().find(|path| !is_written(path, files))) {
         (Ending::Stopped(reason), _) => Err(reason),
         (Ending::Done(_), Some(path)) => Err(format!("it did not write {path}")),
         (Ending::Done(answer), None) => Ok(answer),

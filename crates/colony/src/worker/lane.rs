@@ -10,6 +10,7 @@ use hivewright_model::Fault;
 use hivewright_store::{Claim, Question};
 
 use super::job::Job;
+use crate::toolbox::Kit;
 use crate::{Error, Result, Seat};
 
 pub(crate) enum Mode<'a> {
@@ -37,12 +38,44 @@ impl<'a> Job<'a> {
     }
 }
 
+impl Job<'_> {
+    /// The skill's tools, once it is certain that an earlier run of this task had the same.
+    pub(super) async fn equip(&self) -> Result<Kit> {
+        let (skill, seat, mut lane) = (self.skill.skill(), &self.colony.models.worker, self.lane("start"));
+        let earlier = lane.recall();
+        let (kit, absent) = match self.colony.toolbox.kit(skill).await {
+            Err(error) if earlier.is_some() => return Err(Error::CannotResume(error.to_string())),
+            found => found?,
+        };
+        if !absent.is_empty() {
+            lane.note(format_args!(
+                "{} goes without {}, which is not set up here",
+                skill.name,
+                absent.join(", ")
+            ));
+        }
+        let (names, limits) =
+            (kit.keys().map(String::as_str).collect::<Vec<_>>().join(" "), self.colony.limits);
+        let terms = format!(
+            "tools [{names}], {:?} calls, {} tokens of context, {} turns, {} seconds, {} repairs",
+            seat.tool_calls, seat.context_tokens, limits.turns, limits.seconds, limits.repairs
+        );
+        match earlier {
+            Some(Entry::Terms { terms: then }) if then != terms => {
+                return Err(Error::CannotResume(format!(
+                    "it began with {then}, and now has {terms}; resume it with those, or cancel it"
+                )));
+            }
+            None if !skill.allowed_tools.is_empty() => lane.record(Entry::Terms { terms }).await?,
+            _ => {}
+        }
+        Ok(kit)
+    }
+}
+
 /// The recorded run did something else here.
 pub(super) fn diverged() -> Error {
-    Error::Failed(
-        "the task cannot go on from its record, since its tools or limits have changed; start it again"
-            .into(),
-    )
+    Error::CannotResume("its record does not match what this version of Hivewright would do".into())
 }
 
 impl Lane<'_> {

@@ -17,6 +17,8 @@ use super::lane::{Lane, Mode, diverged};
 use crate::Result;
 use crate::toolbox::Kit;
 
+pub(super) const NOT_REPEATED: &str =
+    "the call was interrupted and may have taken effect; a person chose not to repeat it";
 /// The most characters of one result that are stored.
 const MAX_RESULT: usize = 32_000;
 
@@ -34,24 +36,38 @@ impl Job<'_> {
         assignment: &Assignment<'_>,
         kit: &Kit,
         draft: &Draft,
-    ) -> Result<(Ending, Snapshot)> {
+    ) -> (Result<Ending>, Snapshot) {
+        let mut desk = Desk { files: draft.files.clone(), workspace: None };
+        (self.drive(self.lane(lane), &mut desk, assignment, kit, draft).await, desk.files)
+    }
+
+    async fn drive(
+        &self,
+        mut lane: Lane<'_>,
+        desk: &mut Desk,
+        assignment: &Assignment<'_>,
+        kit: &Kit,
+        draft: &Draft,
+    ) -> Result<Ending> {
         let (seat, limits) = (&self.colony.models.worker, self.colony.limits);
         let caps = Caps { turns: limits.turns, seconds: limits.seconds, context_tokens: seat.context_tokens };
         let opening = self.opening(assignment, draft, !kit.is_empty()).await?;
         let mut agent =
             Agent::new(opening, kit.values().map(|tool| tool.spec()).collect(), seat.tool_calls, caps);
-        let (mut lane, mut desk) = (self.lane(lane), Desk { files: draft.files.clone(), workspace: None });
         loop {
             match agent.next() {
-                Next::End(ending) => return Ok((ending, desk.files)),
+                Next::End(ending) => return Ok(ending),
                 Next::Ask(request) => match lane.ask(seat, &request).await? {
                     Ok(reply) => agent.hear(&reply),
                     Err(reason) => agent.refused(&reason),
                 },
                 Next::Call(call, arguments) => {
-                    let seen = self.act(&mut lane, &mut desk, &*kit[&call.name], call, arguments).await?;
+                    let seen = self.act(&mut lane, desk, &*kit[&call.name], call, arguments).await?;
                     seen.changes.apply_to(&mut desk.files);
-                    let output = if seen.ok { seen.output } else { format!("Failed: {}", seen.output) };
+                    let mut output = if seen.ok { seen.output } else { format!("Failed: {}", seen.output) };
+                    if !seen.changes.0.is_empty() {
+                        output += &self.reminder(assignment, &desk.files);
+                    }
                     agent.observe(&output, !seen.changes.0.is_empty(), seen.elapsed_ms);
                 }
             }
@@ -111,6 +127,7 @@ impl Job<'_> {
         let refusal = |text: &str| Ok(Some(Err(ToolError(text.to_owned()))));
         let (is_risky, call) =
             (tool.is_risky() || self.colony.toolbox.risky.contains(&call.name), call.clone());
+        let is_repeat = self.tally().done_once.iter().any(|done| done.fingerprint() == call.fingerprint());
         let stays_inside = matches!(tool.effect(), Effect::Reads | Effect::Workspace);
         match &self.mode {
             Mode::Rehearsal { .. } if stays_inside && !is_risky => Ok(None),
@@ -124,12 +141,12 @@ impl Job<'_> {
             Mode::Live { .. } if interrupted => {
                 match lane.consult(Question::OutcomeUnknown { call }).await? {
                     true => Ok(None),
-                    false => refusal(
-                        "the call was interrupted and may have taken effect; a person chose not to repeat it",
-                    ),
+                    false => refusal(NOT_REPEATED),
                 }
             }
-            Mode::Live { .. } if is_risky && !lane.consult(Question::RiskyCall { call }).await? => {
+            Mode::Live { .. }
+                if (is_risky || is_repeat) && !lane.consult(Question::RiskyCall { call }).await? =>
+            {
                 refusal("a person did not allow this call")
             }
             Mode::Live { .. } => Ok(None),

@@ -23,7 +23,10 @@ impl Colony {
             if let Some(owner) = job.owner.filter(|owner| station.has_died(owner))
                 && let Some(claim) = self.store.claim(&job.task, Some(&owner), &station.owner()).await?
             {
-                tasks.push(self.work(claim).await?);
+                match self.work(claim).await {
+                    Err(error @ Error::CannotResume(_)) => tracing::warn!("{}: {error}", job.task),
+                    ended => tasks.push(ended?),
+                }
             }
         }
         Ok(tasks)
@@ -78,16 +81,25 @@ impl Colony {
         let mode = Mode::Live { claim, past: self.store.trajectory(&task.id).await? };
         let (draft, result) = Job::new(self, &purse, &claim.task.brief, &skill, mode).run().await;
         task.work = draft.work;
+        task.work.usage += task.choosing.usage;
+        task.work.cost_usd.0 += task.choosing.cost_usd.0;
         match result {
             Err(Error::Waiting) => return Ok(Task { status: TaskStatus::AwaitingApproval, ..task }),
-            Err(error @ Error::Store(_)) => return Err(error),
+            Err(error @ (Error::Store(_) | Error::CannotResume(_))) => return Err(error),
             Err(error) => task.work.error = Some(error.to_string()),
             Ok(()) => {}
         }
-        // A failed task's files are delivered too: they may be nearly right.
+        // A failed task's files are delivered too: they may be nearly right. But they replace nothing.
         task.deliverables = task.work.files.keys().cloned().collect();
         if let Some(out) = &task.handling.out {
-            match super::deliver(&self.store, &task, out, task.handling.overwrite).await {
+            match super::deliver(
+                &self.store,
+                &task,
+                out,
+                task.handling.overwrite && task.work.error.is_none(),
+            )
+            .await
+            {
                 Ok(paths) => task.deliverables = paths,
                 Err(error) => {
                     task.work.error =

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hivewright_core::Score;
 use hivewright_core::brief::{Criterion, CriterionKind, measurement};
 use hivewright_core::text::urls_in;
+use hivewright_core::toolkit::{Snapshot, is_written};
 use hivewright_core::trajectory::Entry;
 
 use super::job::{Draft, Job};
@@ -23,13 +24,10 @@ impl Job<'_> {
         let (work, made, acceptance) =
             (&self.skill.skill().work, self.made(&draft.files), &self.brief.acceptance);
         for wanted in &work.outputs {
-            let (met, text) = match wanted.strip_prefix('*') {
-                Some("") => (!made.is_empty(), "a file is written".to_owned()),
-                Some(end) => {
-                    (made.keys().any(|path| path.ends_with(end)), format!("a {end} file is written"))
-                }
-                None => (made.contains_key(wanted), format!("{wanted} is written")),
-            };
+            let (met, text) = (
+                is_written(wanted, &made),
+                format!("{} is written", if wanted == "*" { "a file" } else { wanted }),
+            );
             criteria.push(Criterion::new(CriterionKind::Output, text, Some(met), ""));
         }
         for command in self.checks() {
@@ -178,10 +176,7 @@ impl Job<'_> {
         Ok(self.colony.analysers.iter().flat_map(|analyser| analyser.review(&review)).collect())
     }
 
-    async fn contents(
-        &self,
-        files: &hivewright_core::toolkit::Snapshot,
-    ) -> Result<BTreeMap<String, Vec<u8>>> {
+    async fn contents(&self, files: &Snapshot) -> Result<BTreeMap<String, Vec<u8>>> {
         let mut contents = BTreeMap::new();
         for (path, file) in files {
             contents.insert(path.clone(), self.colony.store.blob(&file.digest).await?);

@@ -170,3 +170,25 @@ async fn each_round_on_noise_meets_a_stricter_gate() {
     assert!(alphas.len() >= 3);
     assert!(alphas.values().sum::<f64>() < 0.05);
 }
+
+#[tokio::test]
+async fn a_rare_correction_is_studied() {
+    let hive =
+        Hive::new(600, |request| if is_reflection(request) { reflects(request) } else { right(request) })
+            .await;
+    let goal = (0..).map(|n| format!("a quince #{n}")).find(|goal| Split::of(goal) == Split::Search).unwrap();
+    let correction = Feedback::new(None, None, Some("golden")).unwrap();
+    hive.colony.store.add_feedback(&hive.run(&goal).await, correction, &person()).await.unwrap();
+    hive.colony.evolve("sort").await.unwrap();
+    assert!(
+        hive.answered().iter().any(|request| is_reflection(request) && input(request).contains("golden"))
+    );
+}
+
+#[tokio::test]
+async fn reservations_under_way_do_not_end_an_evolution() {
+    let mut hive = Hive::new(200, reflects).await;
+    hive.colony.models.worker.max_output_tokens = 40_000;
+    hive.colony.budgets.evolution.tokens = Some(160_000);
+    assert_eq!(hive.colony.evolve("sort").await.unwrap().verdict, Some(Verdict::Passed));
+}

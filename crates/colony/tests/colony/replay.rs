@@ -1,6 +1,6 @@
 use hivewright_colony::queen::{self, Report};
 use hivewright_core::candidate::CandidateState;
-use hivewright_core::case::Split;
+use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::Request;
 use hivewright_core::gate::Verdict;
 use hivewright_core::grader::Grader;
@@ -165,4 +165,32 @@ async fn an_outage_decides_nothing_and_its_cases_run_again() {
     hive.rescript(needs_magic);
     let report = hive.colony.replay(&id).await.unwrap();
     assert_eq!((report.verdict, report.evidence.unwrap().missing), (Some(Verdict::Passed), 0));
+}
+
+#[tokio::test]
+async fn evidence_lapses_when_its_answers_are_corrected() {
+    let hive = Hive::new(100, needs_magic).await;
+    let id = replay(&hive, skill("Use magic.")).await.id.unwrap();
+    let corrected: Vec<Case> = hive
+        .cases(Split::HeldOut)
+        .await
+        .into_iter()
+        .map(|case| Case { expected: Some("red".into()), ..case })
+        .collect();
+    hive.colony.store.import_cases("sort", &corrected, &person(), "corrected").await.unwrap();
+    assert!(queen::promote(&hive.colony.store, &id, None, &person()).await.is_err());
+    assert_eq!(hive.colony.replay(&id).await.unwrap().verdict, Some(Verdict::Rejected));
+}
+
+#[tokio::test]
+async fn respellings_of_one_input_prove_nothing() {
+    let hive = Hive::new(0, needs_magic).await;
+    let input = (0..)
+        .map(|n| format!("a lime #{};", 4 * n + 1))
+        .find(|input| Split::of(input) == Split::HeldOut)
+        .unwrap();
+    let copies: Vec<Case> =
+        (1..30).map(|gap| Case::new(&input.replace(' ', &" ".repeat(gap)), Some("green")).unwrap()).collect();
+    hive.colony.store.import_cases("sort", &copies, &person(), "copies").await.unwrap();
+    assert_eq!(replay(&hive, skill("Use magic.")).await.pairs, 1);
 }

@@ -18,7 +18,7 @@ pub(super) enum Reading {
 }
 
 /// The schema of a constrained reply. The choice sits under one key, since some providers refuse it at the root.
-pub(super) fn schema(tools: &[ToolSpec]) -> Value {
+pub(super) fn schema<'a>(tools: impl Iterator<Item = &'a ToolSpec>) -> Value {
     let object = |properties: Value| {
         let required: Vec<&String> =
             properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
@@ -32,7 +32,7 @@ pub(super) fn schema(tools: &[ToolSpec]) -> Value {
     };
     let finish = choice(FINISH, object(json!({ "answer": { "type": "string" } })));
     let choices: Vec<Value> =
-        tools.iter().map(|tool| choice(&tool.name, tool.parameters.clone())).chain([finish]).collect();
+        tools.map(|tool| choice(&tool.name, tool.parameters.clone())).chain([finish]).collect();
     object(json!({ "action": { "anyOf": choices } }))
 }
 

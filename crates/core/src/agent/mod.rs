@@ -79,6 +79,8 @@ pub struct Agent {
     summarised: usize,
     /// The last reply tried to call a tool in its text, so the next is constrained.
     insist: bool,
+    /// The tool whose last call was a repeat.
+    repeating: Option<String>,
     malformed: usize,
     elapsed_ms: u64,
     /// Calls and their results since a file last changed.
@@ -98,6 +100,7 @@ impl Agent {
             turns,
             summarised: 0,
             insist: false,
+            repeating: None,
             malformed: 0,
             elapsed_ms: 0,
             unproductive,
@@ -169,6 +172,7 @@ impl Agent {
         }
         let repeats = 1 + self.unproductive.iter().filter(|earlier| **earlier == seen).count();
         self.unproductive.push(seen);
+        self.repeating = (repeats > 1).then(|| pending.call.name.clone());
         // No one result may take more than about a quarter of the context.
         let mut result = clip_middle(output, self.caps.context_tokens);
         if repeats >= MAX_REPEATS {

@@ -1,10 +1,11 @@
 //! The request that an agent's history makes.
 
+use serde_json::json;
+
 use super::{Agent, Call, Turn, action};
 use crate::chat::{Constraint, Message, Request, Speaker, ToolSpec};
-use crate::text::{clip, one_line};
+use crate::text::{clip, clip_middle, one_line};
 
-/// Small models need one example of a whole run to know when to stop.
 const ACTIONS: &str = include_str!("actions.md");
 /// The most calls that a summary lists.
 const SUMMARY_LINES: usize = 20;
@@ -15,17 +16,20 @@ impl Agent {
         if self.tools.is_empty() {
             return request;
         }
-        request.constraint = constrained.then(|| Constraint::Schema(action::schema(&self.tools)));
+        // A small model that has begun to repeat a call goes on doing so, unless for one reply it cannot.
+        let offered = self.tools.iter().filter(|tool| self.repeating.as_ref() != Some(&tool.name));
+        request.constraint = constrained.then(|| Constraint::Schema(action::schema(offered)));
         if !constrained {
             request.tools.clone_from(&self.tools);
         } else if let Some(system) = request.messages.first_mut() {
             system.content +=
                 &format!("\n\n{ACTIONS}{}", self.tools.iter().map(signature).collect::<String>());
             system.content += &format!("- {}(answer): Ends the work, with your answer.", action::FINISH);
+            request.messages.splice(1..1, example_run());
         }
         let (old, recent) = self.turns.split_at(self.summarised);
         if let Some(task) = request.messages.last_mut().filter(|_| !old.is_empty()) {
-            task.content += &summary(old);
+            task.content += &summary(old, self.caps.context_tokens);
         }
         for turn in recent {
             request.messages.extend(if constrained { as_actions(turn) } else { as_calls(turn) });
@@ -33,6 +37,19 @@ impl Agent {
         }
         request
     }
+}
+
+/// Small models need one example of a whole run to know when to stop.
+fn example_run() -> [Message; 4] {
+    [
+        Message::new(Speaker::User, "An example task: put the water on to boil."),
+        Message::new(Speaker::Assistant, action::write("kettle", &json!({ "litres": 1 }))),
+        Message::new(Speaker::User, "Result: the kettle is on"),
+        Message::new(
+            Speaker::Assistant,
+            action::write(action::FINISH, &json!({ "answer": "The kettle is on." })),
+        ),
+    ]
 }
 
 fn signature(tool: &ToolSpec) -> String {
@@ -78,10 +95,15 @@ fn as_actions(turn: &Turn) -> Vec<Message> {
     turn.calls.iter().flat_map(exchange).collect()
 }
 
-/// One line for each recent call, and the last result whole. The files themselves are the rest of the memory.
-fn summary(turns: &[Turn]) -> String {
+/// One line for each recent call, and the results that the model has not seen yet, within `room` characters.
+/// The files themselves are the rest of the memory.
+fn summary(turns: &[Turn], room: usize) -> String {
     let calls: Vec<&Call> = turns.iter().flat_map(|turn| &turn.calls).collect();
-    let Some(last) = calls.last() else { return String::new() };
+    let Some(Turn { calls: latest, .. }) = turns.iter().rfind(|turn| !turn.calls.is_empty()) else {
+        return String::new();
+    };
+    let unseen: Vec<String> =
+        latest.iter().map(|call| clip_middle(result(call), room / latest.len() + 200)).collect();
     let line = |call: &&Call| {
         format!(
             "- {} {} → {}\n",
@@ -92,8 +114,8 @@ fn summary(turns: &[Turn]) -> String {
     };
     let lines: String = calls[calls.len().saturating_sub(SUMMARY_LINES)..].iter().map(line).collect();
     format!(
-        "\n\nYou have already made {} calls. The latest:\n{lines}\nThe last result:\n{}",
+        "\n\nYou have already made {} calls. The latest:\n{lines}\nWhat the last reply's calls returned:\n{}",
         calls.len(),
-        result(last)
+        unseen.join("\n\n")
     )
 }

@@ -115,15 +115,28 @@ pub struct Trial {
     alpha: f64,
     pairs: Vec<(Outcome, Outcome)>,
     missing: usize,
+    /// Each case's gain if the candidate scored 0 wherever only its grade is missing. A pass rests on these, so that
+    /// a candidate gains nothing by breaking the provider or the judge on the cases that it would get wrong.
+    cautious_gains: Vec<f64>,
 }
 
 impl Trial {
     pub fn new(baseline: Digest, candidate: Digest, rules: Rules, attempt: u32) -> Self {
-        Self { baseline, candidate, rules, alpha: alpha(attempt), pairs: Vec::new(), missing: 0 }
+        Self {
+            baseline,
+            candidate,
+            rules,
+            alpha: alpha(attempt),
+            pairs: Vec::new(),
+            missing: 0,
+            cautious_gains: Vec::new(),
+        }
     }
 
     /// Adds one case. Where either grade is missing, the case counts for neither version.
     pub fn record(&mut self, baseline: Option<Outcome>, candidate: Option<Outcome>) {
+        let earned = candidate.map_or(0.0, |candidate| candidate.score.get());
+        self.cautious_gains.extend(baseline.map(|baseline| earned - baseline.score.get()));
         match baseline.zip(candidate) {
             Some(pair) => self.pairs.push(pair),
             None => self.missing += 1,
@@ -200,13 +213,13 @@ impl Trial {
 
     /// The ways to pass that the observed means allow, each with the bets that it must win.
     fn routes(&self) -> Vec<(Merit, Vec<Wager>)> {
-        let gains = self.gains();
-        let (gain, mut routes) = (mean(&gains) + 1e-9, Vec::new());
+        let gains = &self.cautious_gains;
+        let (gain, mut routes) = (mean(gains) + 1e-9, Vec::new());
         if gain >= self.required_gain() {
-            routes.push((Merit::Better, vec![Wager(Bet::above(0.0, &gains), self.alpha)]));
+            routes.push((Merit::Better, vec![Wager(Bet::above(0.0, gains), self.alpha)]));
         }
         for (merit, savings) in self.savings().into_iter().filter(|_| gain >= 0.0) {
-            let no_worse = Wager(Bet::above(-self.rules.quality_margin, &gains), self.alpha);
+            let no_worse = Wager(Bet::above(-self.rules.quality_margin, gains), self.alpha);
             routes.push((merit, vec![no_worse, Wager(Bet::above(0.0, &savings), self.alpha / 2.0)]));
         }
         routes
@@ -220,9 +233,15 @@ impl Trial {
 
     /// Each pair's relative saving, for cost and for time, where the observed saving is large enough to count.
     fn savings(&self) -> Vec<(Merit, Vec<f64>)> {
+        if self.pairs.iter().all(|(_, candidate)| candidate.score == Score::ZERO) {
+            return Vec::new();
+        }
         let saving = |merit: Merit, least: f64, measure: fn(&Outcome) -> f64| {
-            let (old, new): (Vec<f64>, Vec<f64>) =
-                self.pairs.iter().map(|(a, b)| (measure(a), measure(b))).unzip();
+            // A request that was refused cost nothing, which is no saving.
+            let both = |(old, new): &(Outcome, Outcome)| {
+                (measure(old), measure(if new.cost > 0.0 { new } else { old }))
+            };
+            let (old, new): (Vec<f64>, Vec<f64>) = self.pairs.iter().map(both).unzip();
             let saved = mean(&old) - mean(&new);
             let shares =
                 old.iter().zip(&new).map(|(old, new)| (old - new) / old.max(*new).max(f64::MIN_POSITIVE));

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use hivewright_colony::queen;
+use hivewright_core::candidate::CandidateState;
 use hivewright_core::chat::Constraint;
 use hivewright_core::gate::Verdict;
 use hivewright_core::skill::Skill;
@@ -51,7 +52,14 @@ pub(super) async fn run(context: &Context) -> Result<Output> {
     tracing::info!(
         "2/5  Worm searches half of the {count} messages for a change, and Queen tests it on the other half.\n"
     );
-    let evolved = colony.evolve(name).await?;
+    let candidates = store.candidates(Some(name), u32::MAX).await?;
+    let evolved = match candidates
+        .iter()
+        .find(|found| found.state == CandidateState::Validated && found.rationale.is_some())
+    {
+        Some(found) => queen::report(store, &found.id).await?,
+        None => colony.evolve(name).await?,
+    };
     tracing::info!("\n{}\n", report::describe(&evolved));
 
     tracing::info!("3/5  A harmful edit renames every queue after its team, and meets the same test.\n");

@@ -58,7 +58,7 @@ pub(super) struct Run {
 #[derive(Args)]
 #[command(next_help_heading = "Acceptance")]
 struct Demands {
-    /// A command that must succeed on the result; the Worker repairs what it finds
+    /// A command that must succeed on the result, in place of the skill's own; the Worker repairs what it finds
     #[arg(long, value_name = "CMD")]
     check: Vec<String>,
     /// A command that must succeed, and that the Worker never sees

@@ -151,6 +151,7 @@ fn trace_row(record: &Record) -> [String; 3] {
                 .iter()
                 .fold(reply.text.clone(), |text, call| format!("{text} {} {}", call.name, call.arguments)),
         ),
+        Entry::Terms { terms } => ("terms", terms.clone()),
         Entry::Refusal { reason } => ("refusal", reason.clone()),
         Entry::Intent { call } => ("starting", call.name.clone()),
         Entry::Observation(seen) => (if seen.ok { "result" } else { "failure" }, seen.output.clone()),

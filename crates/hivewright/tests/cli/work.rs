@@ -200,3 +200,35 @@ fn a_skill_calls_a_real_mcp_server() {
     );
     assert!(text(&user.build(0, &["--no-plan"])["output"]).contains("21:00"));
 }
+
+#[test]
+fn files_made_before_a_failure_are_kept_but_replace_nothing() {
+    let user = builder("write_file", |request| {
+        in_turn(request, &[write("a.txt", "new"), Err((401, "revoked".into()))])
+    });
+    user.write("out/a.txt", "mine");
+    let task = user.build(1, &["--no-plan", "--overwrite"]);
+    assert_eq!(
+        (user.read("out/a.txt"), user.read(text(&task["deliverables"][0]))),
+        ("mine".into(), "new".into())
+    );
+}
+
+#[test]
+fn checks_do_not_vouch_for_work_that_was_never_done() {
+    builder("shell", |_| shell("echo same")).build(1, &["--no-plan", "--check", "true"]);
+}
+
+#[test]
+fn a_task_does_not_go_on_under_other_terms() {
+    let user = builder("write_file", |request| in_turn(request, &[write("a.txt", "a")]));
+    user.write("hivewright.toml", "tools.risky = ['write_file']");
+    let waiting = user.build(0, &["--no-plan"]);
+    user.write("hivewright.toml", "worker.turns = 1");
+    assert!(
+        text(&user.exits(1, &["approve", text(&waiting["approvals"][0]["id"])])["error"])
+            .contains("40 turns")
+    );
+    user.write("hivewright.toml", "");
+    assert_eq!(each(&user.ok(&["resume"]), "status"), ["succeeded"]);
+}
