@@ -159,3 +159,8 @@ async fn a_page_embeds_the_images_of_the_workspace_and_no_others() {
     assert_eq!(page.matches("<img").count(), 3);
     assert_has(&reply, &["notes.png is not a PNG or an SVG", "x.png is not in the workspace"]);
 }
+
+#[tokio::test]
+async fn a_fence_around_the_whole_document_is_not_code() {
+    assert_eq!(html("T", "```markdown\n# Sales\n```").await.1, html("T", "# Sales").await.1);
+}

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use hivewright_core::agent::Ending;
 use hivewright_core::brief::{self, Brief, Criterion, Planning};
 use hivewright_core::budget::Usd;
@@ -230,7 +230,10 @@ impl<'a> Job<'a> {
                     if step.goal == self.brief.goal { Assignment::Whole } else { Assignment::Step(step) };
                 self.perform(&format!("step {round}.{}", step.id), &assignment, &kit, so_far).await
             };
-            let results = join_all(wave.iter().map(|step| run(step))).await;
+            // More steps at once than the model takes would only push each other out of its prompt cache.
+            let steps: Vec<_> = wave.iter().map(|step| run(step)).collect();
+            let results: Vec<_> =
+                stream::iter(steps).buffered(self.colony.models.worker.client.concurrency()).collect().await;
             let (mut joined, mut failure) = (Changes::default(), Ok(()));
             for (step, (ending, files)) in wave.into_iter().zip(results) {
                 let changes = Changes::between(&start, &files);

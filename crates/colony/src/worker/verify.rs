@@ -152,7 +152,16 @@ impl Job<'_> {
         } else {
             let cites_input = self.brief.inputs.keys().any(|path| result.contains(path));
             (cited.is_empty() && !cites_input).then(|| {
-                "No source is cited. Give the URL or file name of each one that you read.".to_owned()
+                let sources: Vec<&str> = read
+                    .iter()
+                    .copied()
+                    .chain(self.brief.inputs.keys().map(String::as_str))
+                    .take(10)
+                    .collect();
+                format!(
+                    "No source is cited. End with a list of references, from those that were read: {}",
+                    sources.join(" ")
+                )
             })
         };
         Ok(Criterion::new(

@@ -1,4 +1,4 @@
-use hivewright_colony::today;
+use hivewright_colony::{Order, patrol, today};
 use hivewright_core::budget::{Limit, Usd};
 use hivewright_core::chat::Speaker;
 use hivewright_core::task::{Task, TaskStatus};
@@ -67,4 +67,16 @@ async fn a_provider_that_is_down_fails_an_evaluation_early() {
     let hive = Hive::new(200, |_| fault(Fault::Outage)).await;
     assert!(hive.colony.evaluate("sort", None, None).await.is_err());
     assert!(hive.colony.store.spent(&today()).await.unwrap().calls < 12);
+}
+
+#[tokio::test]
+async fn a_task_left_in_the_queue_past_its_time_to_live_is_found() {
+    let hive = Hive::new(0, right).await;
+    let mut order = Order { skill: Some("sort".into()), ..Order::default() };
+    order.brief.goal = "a lime #1".into();
+    let queued = hive.colony.enqueue(order).await.unwrap();
+    let after =
+        |hours: i64| jiff::Timestamp::from_second(queued.created_at.as_second() + hours * 3600).unwrap();
+    assert!(patrol(&hive.colony.store, after(71)).await.unwrap().forgotten.is_empty());
+    assert_eq!(patrol(&hive.colony.store, after(73)).await.unwrap().forgotten[0].task, queued.id);
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Agent, Call, Turn, action};
 use crate::chat::{Constraint, Message, Request, Speaker, ToolSpec};
-use crate::text::{clip, clip_middle, one_line};
+use crate::text::{clip_middle, one_line};
 
 const ACTIONS: &str = include_str!("actions.md");
 /// The most calls that a summary lists.
@@ -66,13 +66,14 @@ fn result(call: &Call) -> &str {
     call.result.as_deref().filter(|result| !result.trim().is_empty()).unwrap_or("(no output)")
 }
 
-fn unusable(turn: &Turn) -> Vec<Message> {
-    vec![Message::new(Speaker::Assistant, format!("{}…", clip(&turn.text, 200)))]
+/// The reply itself is not shown, since a model copies what it is shown as its own.
+fn unusable() -> Vec<Message> {
+    vec![Message::new(Speaker::Assistant, "(a reply that could not be used)")]
 }
 
 fn as_calls(turn: &Turn) -> Vec<Message> {
     if turn.calls.is_empty() {
-        return unusable(turn);
+        return unusable();
     }
     let tool_calls = turn.calls.iter().map(|call| call.call.clone()).collect();
     let asked =
@@ -86,7 +87,7 @@ fn as_calls(turn: &Turn) -> Vec<Message> {
 
 fn as_actions(turn: &Turn) -> Vec<Message> {
     if turn.calls.is_empty() {
-        return unusable(turn);
+        return unusable();
     }
     let exchange = |call: &Call| {
         let asked = Message::new(Speaker::Assistant, action::write(&call.call.name, &call.arguments));

@@ -133,3 +133,15 @@ fn cancelling_stops_a_running_task() {
     assert_eq!((child.wait().unwrap().code(), user.requests().len()), (Some(1), 1));
     assert!(!user.path("out").exists());
 }
+
+#[test]
+fn ctrl_c_leaves_a_task_to_be_resumed() {
+    let user =
+        builder("shell", |request| in_turn(request, &[shell("touch started; sleep 2; echo a >> log")]));
+    let mut child = start(&user, &["--no-plan"]);
+    wait_until(|| workspace_has(&user, "started"));
+    std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+    assert_eq!(each(&user.ok(&["resume"]), "status"), ["succeeded"]);
+    assert_eq!(user.read("out/log"), "a\n");
+}

@@ -103,3 +103,26 @@ fn a_replay_starts_from_the_stored_inputs_and_repeats_no_outside_effect() {
     assert_eq!(user.read("effects"), "sent\n");
     assert!(user.requests().last().unwrap().to_string().contains("this is a rehearsal"));
 }
+
+#[test]
+#[ignore = "needs the example that scripts/test builds"]
+fn the_librarys_tool_is_called_and_its_analysers_findings_reach_worm() {
+    let user = User::new(|request| match results(request)[..] {
+        [] => call("stock", json!({ "item": "lamp" })),
+        _ => Ok(format!("We have {}.", results(request)[0])),
+    });
+    let command = user.command(&[]);
+    let mut example = std::process::Command::new(
+        std::path::Path::new(command.get_program()).with_file_name("examples").join("library"),
+    );
+    example.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let output = example.current_dir(user.path(".")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        String::from_utf8_lossy(&output.stdout)
+            .starts_with("lamp: We have 12. [\"The answer must be a bare number.\"]")
+    );
+    assert!(
+        user.requests().iter().any(|request| is_reflection(request) && task(request).contains("bare number"))
+    );
+}

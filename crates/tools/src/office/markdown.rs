@@ -4,15 +4,18 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 /// Raw HTML comes out as text, so no writer has to know of it.
 pub(super) fn events(markdown: &str) -> impl Iterator<Item = Event<'_>> {
-    Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).map(|event| match event
-    {
-        // A table's cell has no other way to break a line.
-        Event::InlineHtml(html) if matches!(&*html, "<br>" | "<br/>" | "<br />") => Event::HardBreak,
-        Event::Html(html) | Event::InlineHtml(html) => Event::Text(html),
-        Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
-        Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
-        other => other,
-    })
+    // Models often put the whole document in a fence, which would make it one block of code.
+    let unfenced = markdown.trim().strip_prefix("```markdown\n").and_then(|rest| rest.strip_suffix("```"));
+    Parser::new_ext(unfenced.unwrap_or(markdown), Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).map(
+        |event| match event {
+            // A table's cell has no other way to break a line.
+            Event::InlineHtml(html) if matches!(&*html, "<br>" | "<br/>" | "<br />") => Event::HardBreak,
+            Event::Html(html) | Event::InlineHtml(html) => Event::Text(html),
+            Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
+            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
+            other => other,
+        },
+    )
 }
 
 /// Takes the events up to the end of an image that has begun, and returns their text.

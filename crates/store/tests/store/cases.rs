@@ -1,0 +1,40 @@
+use crate::*;
+
+on_both!(
+    importing_twice_adds_nothing,
+    a_correction_outranks_files_and_ratings,
+    a_withdrawn_rating_withdraws_its_answer
+);
+
+async fn importing_twice_adds_nothing(database: Database) {
+    let (store, _) = database.open().await;
+    let mut cases: Vec<Case> = (0..20).map(|n| case(&format!("환불 '{n}'; --"), "007")).collect();
+    let import =
+        async |cases: &[Case]| store.import_cases("triage", cases, &person(), "a.csv").await.unwrap();
+    assert_eq!(import(&cases).await, Imported { imported: 20, updated: 0, unchanged: 0 });
+    assert_eq!(import(&cases).await, Imported { imported: 0, updated: 0, unchanged: 20 });
+    cases[3].expected = Some("fixed".into());
+    assert_eq!(import(&cases).await, Imported { imported: 0, updated: 1, unchanged: 19 });
+    assert_eq!(store.cases("triage", None).await.unwrap(), cases);
+    cases.retain(|case| case.split() == Split::Search);
+    assert_eq!(store.cases("triage", Some(Split::Search)).await.unwrap(), cases);
+}
+
+async fn a_correction_outranks_files_and_ratings(database: Database) {
+    let (store, _) = database.open().await;
+    let (file, task) = ([case("question", "from the file")], finished_task(&store, "question").await);
+    store.import_cases("triage", &file, &person(), "a.csv").await.unwrap();
+    assert_eq!(store.add_feedback(&task, rating(1.0), &person()).await.unwrap().expected, file[0].expected);
+    let correction = Feedback::new(None, Some("look again"), Some("corrected")).unwrap();
+    store.add_feedback(&task, correction, &person()).await.unwrap();
+    store.import_cases("triage", &file, &person(), "a.csv").await.unwrap();
+    let corrected = Case { note: Some("look again".into()), ..case("question", "corrected") };
+    assert_eq!(store.cases("triage", None).await.unwrap(), [corrected]);
+}
+
+async fn a_withdrawn_rating_withdraws_its_answer(database: Database) {
+    let (store, _) = database.open().await;
+    let task = finished_task(&store, "question").await;
+    assert_eq!(store.add_feedback(&task, rating(0.9), &person()).await.unwrap().expected.unwrap(), "answer");
+    assert_eq!(store.add_feedback(&task, rating(0.1), &person()).await.unwrap().expected, None);
+}
