@@ -30,12 +30,14 @@ const ALIASES: [(&str, &str); 9] = [
 
 pub(crate) type Kit = BTreeMap<String, Arc<dyn Tool>>;
 
+type Tools = Vec<Arc<dyn Tool>>;
+
 pub struct Toolbox {
     /// Everything but the shell, scripts and MCP servers, which are set up when a skill first needs them.
     pub tools: Vec<Arc<dyn Tool>>,
     /// More tools whose every call needs a person's approval.
     pub risky: Vec<String>,
-    servers: BTreeMap<String, (McpServer, OnceCell<Vec<Arc<dyn Tool>>>)>,
+    servers: BTreeMap<String, (McpServer, OnceCell<Tools>)>,
     options: SandboxOptions,
     sandbox: OnceCell<std::result::Result<Arc<Sandbox>, Invalid>>,
     folder: PathBuf,
@@ -83,7 +85,7 @@ impl Toolbox {
     }
 
     /// An MCP server's name stands for all of its tools.
-    async fn find(&self, name: &str, skill: &Skill) -> Result<Vec<Arc<dyn Tool>>> {
+    async fn find(&self, name: &str, skill: &Skill) -> Result<Tools> {
         let named = |tools: &[Arc<dyn Tool>]| {
             tools.iter().rfind(|tool| tool.spec().name == name).cloned().into_iter().collect()
         };

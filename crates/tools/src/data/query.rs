@@ -127,7 +127,7 @@ fn select(database: &Connection, query: &str) -> Result<Table, Failure> {
     if statement.column_count() == 0 || !statement.readonly() {
         return Err(Failure::Refused(ONLY_SELECT.to_owned()));
     }
-    let columns: Vec<String> = statement.column_names().into_iter().map(str::to_owned).collect();
+    let columns: Vec<String> = statement.column_names().map(str::to_owned).collect();
     let (mut found, mut rows, mut bytes) = (statement.query([])?, Vec::new(), 0);
     while let Some(row) = found.next()? {
         let mut cells = Vec::with_capacity(columns.len());
