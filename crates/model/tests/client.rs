@@ -125,7 +125,8 @@ async fn a_refused_reservation_stops_first_attempts_and_retries() {
     for budget in [0, 2] {
         let bench = Bench { failures: vec![outage(); 9], call_budget: Some(budget), ..Bench::default() };
         let (outcome, log) = run(bench, 1, 1).await;
-        assert!(matches!(outcome, Err(CallError::Ledger(_))));
+        // Where retries used the budget up, the outage is the cause to report.
+        assert_eq!(matches!(outcome.unwrap_err(), CallError::Ledger(_)), budget == 0);
         assert_eq!((log.starts.len(), log.settled.len()), (budget, budget));
     }
 }
