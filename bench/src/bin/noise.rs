@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use clap::Parser;
-use hivewright_colony::{Budgets, Colony, Models, Seat, Strategy, Toolbox};
+use hivewright_colony::{Colony, Models, Seat, Toolbox};
 use hivewright_core::Digest;
 use hivewright_core::case::Case;
 use hivewright_core::chat::{Reply, Request, Usage};
@@ -101,17 +101,6 @@ async fn colony(store: Store, seed: u64) -> Result<Colony> {
             tool_calls: Default::default(),
         })
     };
-    Ok(Colony {
-        store,
-        models: Models { scout: seat(false)?, worker: seat(false)?, worm: seat(true)?, judge: seat(false)? },
-        budgets: Budgets::default(),
-        rules: Rules::default(),
-        max_pairs: 200,
-        strategy: Strategy::default(),
-        limits: Default::default(),
-        toolbox: Toolbox::new(std::env::temp_dir(), Default::default(), Default::default()),
-        library: Default::default(),
-        analysers: Vec::new(),
-        progress: Arc::new(()),
-    })
+    let toolbox = Toolbox::new(std::env::temp_dir(), Default::default(), Default::default());
+    Ok(Colony::new(store, Models { worm: seat(true)?, ..Models::all(seat(false)?) }, toolbox))
 }

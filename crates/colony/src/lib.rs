@@ -3,6 +3,7 @@
 mod error;
 mod evolve;
 mod library;
+pub mod meta;
 mod ordered;
 mod purse;
 pub mod queen;
@@ -27,7 +28,6 @@ pub use purse::{ping, today};
 pub use scout::{Order, Patrol, patrol};
 pub use toolbox::Toolbox;
 pub use worker::{Evaluation, deliver};
-pub use worm::Strategy;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -39,7 +39,7 @@ pub struct Colony {
     pub rules: Rules,
     /// The most pairs that one replay adds.
     pub max_pairs: usize,
-    pub strategy: Strategy,
+    pub meta: meta::Settings,
     pub limits: Limits,
     pub toolbox: Toolbox,
     pub library: Library,
@@ -51,7 +51,18 @@ pub struct Models {
     pub scout: Seat,
     pub worker: Seat,
     pub worm: Seat,
+    pub meta: Seat,
     pub judge: Seat,
+    /// Takes over from the Worker's model in the gateway while that is down.
+    pub fallback: Option<Seat>,
+}
+
+impl Models {
+    /// One model in every role.
+    pub fn all(seat: Seat) -> Self {
+        let [scout, worker, worm, meta, judge] = std::array::repeat(seat);
+        Self { scout, worker, worm, meta, judge, fallback: None }
+    }
 }
 
 /// The model that fills a role.
@@ -114,6 +125,23 @@ pub trait Progress: Send + Sync {
 impl Progress for () {}
 
 impl Colony {
+    /// A colony with the usual rules, no budgets and no bundled skills.
+    pub fn new(store: Store, models: Models, toolbox: Toolbox) -> Self {
+        Self {
+            store,
+            models,
+            budgets: Budgets::default(),
+            rules: Rules::default(),
+            max_pairs: 200,
+            meta: meta::Settings::default(),
+            limits: Limits::default(),
+            toolbox,
+            library: Library::default(),
+            analysers: Vec::new(),
+            progress: Arc::new(()),
+        }
+    }
+
     fn prompter(&self, skill: Skill) -> Prompter {
         let seat = if skill.name == library::PLANNER { &self.models.scout } else { &self.models.worker };
         Prompter::new(skill, seat.max_output_tokens)

@@ -73,6 +73,8 @@ struct File {
     web: WebSettings,
     tools: ToolSettings,
     mcp: BTreeMap<String, McpServer>,
+    meta: hivewright_colony::meta::Settings,
+    supervisor: hivewright_supervisor::Settings,
     #[serde(rename = "APP_SHADOW_IMPROVEMENT_THRESHOLD", alias = "app_shadow_improvement_threshold")]
     improvement: Option<f64>,
     #[serde(rename = "APP_AUTO_ROLLBACK_QUALITY_DROP", alias = "app_auto_rollback_quality_drop")]
@@ -162,6 +164,8 @@ pub(crate) struct Config {
     pub(crate) web: WebSettings,
     pub(crate) risky: Vec<String>,
     pub(crate) mcp: BTreeMap<String, McpServer>,
+    pub(crate) meta: hivewright_colony::meta::Settings,
+    pub(crate) supervisor: hivewright_supervisor::Settings,
 }
 
 /// Who is at the keyboard, for the audit log.
@@ -231,6 +235,8 @@ impl Config {
             web: file.web,
             risky: file.tools.risky,
             mcp: file.mcp,
+            meta: file.meta,
+            supervisor: file.supervisor,
             providers: file.providers,
             prices: file.prices,
             budgets: Budgets {

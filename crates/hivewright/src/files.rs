@@ -20,7 +20,7 @@ fn failed(verb: &str, path: &Path) -> impl Fn(io::Error) -> Invalid {
 }
 
 /// Stops at the limit, so that an endless file is refused as quickly as a large one.
-fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Invalid> {
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Invalid> {
     let mut bytes = Vec::new();
     fs::File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))

@@ -5,7 +5,7 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hivewright_colony::{Colony, Error, Models, Progress, Seat, Strategy, Toolbox};
+use hivewright_colony::{Colony, Error, Models, Progress, Seat, Toolbox};
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::{Invalid, invalid};
 use hivewright_model::{Client, ClientOptions, Endpoint, Model, ModelName, Provider};
@@ -45,12 +45,14 @@ impl Config {
                 scout: seat(Role::Scout)?,
                 worker: seat(Role::Worker)?,
                 worm: seat(Role::Worm)?,
+                meta: seat(Role::Meta)?,
                 judge: seat(Role::Judge)?,
+                fallback: None,
             },
             budgets: self.budgets,
             rules: self.rules,
             max_pairs: self.max_pairs,
-            strategy: Strategy::default(),
+            meta: self.meta.clone(),
             limits: self.limits,
             toolbox: self.toolbox()?,
             library: bundled::library()?,

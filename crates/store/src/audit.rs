@@ -18,6 +18,8 @@ pub enum Actor {
     Scout,
     Worm,
     Queen,
+    Meta,
+    Supervisor,
 }
 
 impl Actor {
@@ -28,6 +30,8 @@ impl Actor {
             Self::Scout => "scout".to_owned(),
             Self::Worm => "worm".to_owned(),
             Self::Queen => "queen".to_owned(),
+            Self::Meta => "meta".to_owned(),
+            Self::Supervisor => "supervisor".to_owned(),
         }
     }
 }
@@ -66,8 +70,21 @@ pub(crate) struct Audited {
 }
 
 impl Audited {
+    /// Adds the change's audit row, and commits both.
     pub(crate) async fn commit(
         mut self,
+        actor: &Actor,
+        action: &str,
+        subject: &str,
+        reason: &str,
+    ) -> Result<()> {
+        self.note(actor, action, subject, reason).await?;
+        Ok(self.tx.commit().await?)
+    }
+
+    /// Adds an audit row, for a change that has several.
+    pub(crate) async fn note(
+        &mut self,
         actor: &Actor,
         action: &str,
         subject: &str,
@@ -87,7 +104,8 @@ impl Audited {
             .await?;
         let advance = sqlx::query("UPDATE audit_head SET seq = $1, hash = $2");
         advance.bind(seq as i64).bind(hash.as_str()).execute(&mut *self.tx).await?;
-        Ok(self.tx.commit().await?)
+        (self.seq, self.head) = (seq, hash);
+        Ok(())
     }
 }
 

@@ -17,7 +17,13 @@ struct Migration {
     postgres: &'static str,
 }
 
-const MIGRATIONS: [Migration; 2] = [
+impl Migration {
+    const fn shared(shared: &'static str) -> Self {
+        Self { shared, sqlite: "", postgres: "" }
+    }
+}
+
+const MIGRATIONS: [Migration; 5] = [
     Migration {
         shared: include_str!("../migrations/0001_tables.sql"),
         sqlite: include_str!("../migrations/0001_append_only.sqlite.sql"),
@@ -28,6 +34,9 @@ const MIGRATIONS: [Migration; 2] = [
         sqlite: include_str!("../migrations/0002_append_only.sqlite.sql"),
         postgres: include_str!("../migrations/0002_append_only.postgres.sql"),
     },
+    Migration::shared(include_str!("../migrations/0003_live.sql")),
+    Migration::shared(include_str!("../migrations/0004_strategies.sql")),
+    Migration::shared(include_str!("../migrations/0005_watch.sql")),
 ];
 
 pub(crate) type Tx = Transaction<'static, Any>;

@@ -11,10 +11,13 @@ mod connection;
 mod evolutions;
 mod jobs;
 mod replays;
+mod reviews;
 mod row;
 mod skills;
 mod spend;
+pub mod strategies;
 mod tasks;
+pub mod watch;
 
 pub use approvals::{Approval, Question};
 pub use audit::{Actor, AuditEntry, Verification};
@@ -25,6 +28,7 @@ pub use evolutions::Evolution;
 use hivewright_core::Invalid;
 pub use jobs::{Claim, Job};
 pub use replays::Replay;
+pub use reviews::{Ask, Review, ReviewKind, ReviewState};
 pub use skills::{Standing, Version};
 pub use spend::{Account, JournalKey, Overdraft};
 

@@ -20,7 +20,7 @@ use hivewright_store::Version;
 use self::race::Variant;
 use self::reflect::{Finding, Reflection};
 use self::strategy::Parameters;
-pub use self::strategy::Strategy;
+use self::strategy::Strategy;
 use crate::purse::{Purse, unless_spent};
 use crate::worker::{Examiner, gradable};
 use crate::{Colony, Error, Result};
@@ -59,8 +59,9 @@ pub(crate) async fn search(
 ) -> Result<Proposal> {
     let calls_to_answer = if host.skill().allowed_tools.is_empty() { 1 } else { CALLS_WITH_TOOLS };
     let calls_a_case = calls_to_answer + usize::from(matches!(host.skill().grader, Grader::Judge { .. }));
-    let parameters =
-        colony.strategy.parameters.within(calls.map_or(usize::MAX, |calls| calls as usize / calls_a_case));
+    let parameters = Strategy::default()
+        .parameters
+        .within(calls.map_or(usize::MAX, |calls| calls as usize / calls_a_case));
     let search = Search {
         colony,
         base,
@@ -188,7 +189,7 @@ impl Search<'_> {
         self.colony.progress.begin("Reflecting on the failures", rounds);
         for round in 0..rounds {
             let request = reflect::request(
-                &self.colony.strategy,
+                &Strategy::default(),
                 self.live,
                 &scripts,
                 &findings,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Strategy {
+pub(super) struct Strategy {
     pub(super) parameters: Parameters,
     #[serde(skip)]
     pub(super) reflect: String,

@@ -3,12 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use hivewright_colony::{Budgets, Colony, Library, Limits, Models, Order, Seat, Strategy, Toolbox};
+use hivewright_colony::{Colony, Models, Order, Seat, Toolbox};
 use hivewright_core::CandidateId;
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::{Reply, Request, Speaker, Usage};
-use hivewright_core::gate::Rules;
 use hivewright_core::skill::Skill;
 use hivewright_core::task::Task;
 use hivewright_model::{Client, ClientOptions, Fault, Model, ModelError, Price};
@@ -115,19 +114,11 @@ impl Hive {
             context_tokens: 8000,
             tool_calls: ToolCalls::Schema,
         };
-        let colony = Colony {
-            store: Store::sqlite(&folder.path().join("state.db")).await.unwrap(),
-            models: Models { scout: seat.clone(), worker: seat.clone(), worm: seat.clone(), judge: seat },
-            budgets: Budgets::default(),
-            rules: Rules::default(),
-            max_pairs: 200,
-            strategy: Strategy::default(),
-            limits: Limits::default(),
-            toolbox: Toolbox::new(folder.path().join("work"), SandboxOptions::default(), Default::default()),
-            library: Library::default(),
-            analysers: Vec::new(),
-            progress: Arc::new(()),
-        };
+        let colony = Colony::new(
+            Store::sqlite(&folder.path().join("state.db")).await.unwrap(),
+            Models::all(seat),
+            Toolbox::new(folder.path().join("work"), SandboxOptions::default(), Default::default()),
+        );
         colony.store.add_skill(&skill, &[], &person()).await.unwrap();
         let hive = Self { colony, model, _folder: folder };
         hive.import(cases).await;

@@ -6,12 +6,15 @@ mod candidate;
 mod cases;
 mod demo;
 mod doctor;
+mod evolve;
+mod meta;
 mod patrol;
 mod report;
 mod run;
 mod screen;
 mod skill;
 mod task;
+mod watch;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -77,10 +80,16 @@ enum Command {
     /// Score a skill's live version
     Eval(cases::Eval),
     /// Search for a better version and test it on held-out cases
-    Evolve(candidate::Evolve),
+    Evolve(evolve::Evolve),
     /// Inspect, replay, promote and reject proposed versions
     #[command(subcommand)]
     Candidate(candidate::Command),
+    /// Inspect and revise the strategy by which skills are improved
+    #[command(subcommand)]
+    Meta(meta::Command),
+    /// Watch pipelines and scheduled jobs
+    #[command(subcommand)]
+    Watch(watch::Command),
     /// Show who changed what and why
     Audit(audit::Arguments),
     /// Check the settings, the store and the models
@@ -95,11 +104,13 @@ struct Output {
     text: String,
     /// The work was done but failed, for this reason.
     failure: Option<String>,
+    /// The exit status that goes with a failure.
+    status: u8,
 }
 
 impl Output {
     fn new(value: impl Serialize, text: impl Into<String>) -> Self {
-        Self { json: json!(value), text: text.into(), failure: None }
+        Self { json: json!(value), text: text.into(), failure: None, status: FAILED }
     }
 
     fn failing(self, failure: Option<String>) -> Self {
@@ -147,13 +158,10 @@ pub fn main() -> ExitCode {
         },
     );
     hivewright_colony::Progress::end(&*screen);
-    let (output, code) = match result {
-        Ok(output) => (output, FAILED),
-        Err(error) => {
-            let code = if matches!(error, Error::Invalid(_)) { BAD_INPUT } else { FAILED };
-            (Output::new(json!({ "error": error.to_string() }), "").failing(Some(error.to_string())), code)
-        }
-    };
+    let output = result.unwrap_or_else(|error| Output {
+        status: if matches!(error, Error::Invalid(_)) { BAD_INPUT } else { FAILED },
+        ..Output::new(json!({ "error": error.to_string() }), "").failing(Some(error.to_string()))
+    });
     if json {
         screen::print_json(&output.json);
     } else {
@@ -161,7 +169,7 @@ pub fn main() -> ExitCode {
     }
     output.failure.map_or(ExitCode::SUCCESS, |failure| {
         tracing::error!("{failure}");
-        ExitCode::from(code)
+        ExitCode::from(output.status)
     })
 }
 
@@ -188,6 +196,8 @@ async fn execute(command: Command, flags: Flags, screen: Arc<Screen>) -> Result<
         Command::Eval(arguments) => arguments.run(&context).await,
         Command::Evolve(arguments) => arguments.run(&context).await,
         Command::Candidate(command) => command.run(&context).await,
+        Command::Meta(command) => command.run(&context).await,
+        Command::Watch(command) => command.run(&context).await,
         Command::Audit(arguments) => arguments.run(&context).await,
         Command::Doctor(arguments) => arguments.run(&context).await,
         Command::Completions { shell } => Ok(completions(shell)),

@@ -96,7 +96,9 @@ mod audit;
 mod budgets;
 mod cases;
 mod jobs;
+mod strategies;
 mod versions;
+mod watch;
 
 fn person() -> Actor {
     Actor::Person("tester".into())
