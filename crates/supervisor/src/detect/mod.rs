@@ -1,6 +1,16 @@
 //! Finding anomalies in a series, online and in fixed memory.
 
+mod file;
+mod memory;
+mod numbers;
+mod standard;
+mod surprise;
+mod times;
+
 use jiff::Timestamp;
+
+pub use file::{Point, read_series};
+pub use standard::Standard;
 
 /// Reads one series, a value at a time, and never looks ahead.
 pub trait Detector: Send {

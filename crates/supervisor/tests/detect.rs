@@ -1,0 +1,231 @@
+//! The built-in detector, and the files that it reads.
+
+use hivewright_supervisor::detect::{Detector, Reading, Standard, read_series};
+use jiff::{SignedDuration, Timestamp};
+
+const DAY: usize = 96;
+
+/// A value every quarter of an hour.
+fn time(row: usize) -> Timestamp {
+    Timestamp::UNIX_EPOCH + SignedDuration::from_mins(15 * row as i64)
+}
+
+fn readings(values: &[f64]) -> Vec<Reading> {
+    let mut detector = Standard::default();
+    values.iter().enumerate().map(|(row, value)| detector.observe(time(row), *value)).collect()
+}
+
+fn alarms(values: &[f64]) -> Vec<usize> {
+    readings(values).iter().enumerate().filter(|(_, reading)| reading.anomaly).map(|(row, _)| row).collect()
+}
+
+fn noise(rows: usize) -> Vec<f64> {
+    let mut rng = fastrand::Rng::with_seed(7);
+    (0..rows).map(|_| 57.0 + 6.0 * rng.f64()).collect()
+}
+
+/// Busy for the middle third of each day.
+fn working_days(days: usize) -> Vec<f64> {
+    let load = |row: usize| if (32..64).contains(&(row % DAY)) { 100.0 } else { 0.0 };
+    noise(days * DAY).iter().enumerate().map(|(row, value)| value + load(row)).collect()
+}
+
+/// The alarms after the first two days, in which the routine is learnt.
+fn later_alarms(values: &[f64]) -> Vec<usize> {
+    alarms(values).into_iter().filter(|row| *row >= 2 * DAY).collect()
+}
+
+#[test]
+fn a_prefix_gives_the_same_readings_as_the_whole() {
+    let mut values = working_days(10);
+    values[700] = 1e4;
+    let whole = readings(&values);
+    assert!(whole[700].anomaly);
+    for length in [1, 40, 700, 701] {
+        assert_eq!(readings(&values[..length]), whole[..length]);
+    }
+}
+
+#[test]
+fn a_job_that_takes_ten_times_as_long_is_an_anomaly() {
+    for usual in [vec![60.0; 40], noise(40), noise(12), vec![0.0; 40]] {
+        assert_eq!(alarms(&[usual.as_slice(), &[600.0]].concat()), [usual.len()]);
+    }
+}
+
+#[test]
+fn a_second_more_after_identical_runs_is_not_an_anomaly() {
+    let values = [&[60.0; 40][..], &[61.0, 60.0, 60.0, 59.0], &[60.0; 20]].concat();
+    assert_eq!(alarms(&values), [0; 0]);
+}
+
+#[test]
+fn flat_noisy_and_daily_series_raise_no_alarm() {
+    assert!(readings(&[0.1; 500]).iter().all(|reading| *reading == Reading::default()));
+    assert_eq!(later_alarms(&noise(1000)), [0; 0]);
+    assert_eq!(later_alarms(&working_days(12)), [0; 0]);
+}
+
+#[test]
+fn a_day_whose_work_never_starts_is_found_though_its_values_are_ordinary() {
+    let mut values = working_days(12);
+    let start = 10 * DAY + 32;
+    values[start..start + 32].iter_mut().for_each(|value| *value -= 100.0);
+    let first = later_alarms(&values)[0];
+    assert!((start..start + 6).contains(&first), "{first}");
+}
+
+#[test]
+fn an_episode_is_reported_once_unless_it_gets_much_worse() {
+    let mut values = noise(1000);
+    values[800..].iter_mut().for_each(|value| *value += 20.0);
+    assert_eq!(later_alarms(&values), [800]);
+    values[830] = 5000.0;
+    assert_eq!(later_alarms(&values), [800, 830]);
+}
+
+#[test]
+fn the_unit_of_measure_does_not_matter() {
+    let mut values = noise(400);
+    values[300] = 90.0;
+    let expected = alarms(&values);
+    assert!(expected.contains(&300));
+    for unit in [1e-300, -1.0, 1e300] {
+        assert_eq!(alarms(&values.iter().map(|value| value * unit).collect::<Vec<_>>()), expected);
+    }
+}
+
+#[test]
+fn a_value_that_is_not_finite_changes_nothing() {
+    let values = noise(300);
+    let mut detector = Standard::default();
+    for (row, expected) in readings(&values).into_iter().enumerate() {
+        let missing = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY][row % 3];
+        assert_eq!(detector.observe(time(row), missing), Reading::default());
+        assert_eq!(detector.observe(time(row), values[row]), expected);
+    }
+}
+
+#[test]
+fn one_wild_value_does_not_blind_the_detector() {
+    let mut values = noise(2000);
+    (values[600], values[1900]) = (f64::MAX, 600.0);
+    let found = alarms(&values);
+    assert!(found.contains(&600) && found.contains(&1900), "{found:?}");
+}
+
+#[test]
+fn scores_stay_in_range_for_any_values_and_times() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut detector = Standard::default();
+    for row in 0..1500 {
+        let at = [Timestamp::MIN, Timestamp::MAX, time(row), time(rng.usize(..1_000_000))][rng.usize(..4)];
+        let Reading { score, anomaly } = detector.observe(at, f64::from_bits(rng.u64(..)));
+        assert!((0.0..=1.0).contains(&score), "{score}");
+        assert_eq!(anomaly, score >= 0.5);
+    }
+}
+
+#[test]
+fn memory_starts_small_and_stops_growing() {
+    let mut detector = Standard::default();
+    let sizes: Vec<usize> = (noise(4000).into_iter().enumerate())
+        .map(|(row, value)| {
+            detector.observe(time(row * 4), value);
+            detector.footprint()
+        })
+        .collect();
+    assert!(sizes[0] < 4 << 10 && sizes[40] < 32 << 10, "{} and {}", sizes[0], sizes[40]);
+    assert!(sizes[3999] <= 128 << 10, "{}", sizes[3999]);
+    assert_eq!(sizes[3000], sizes[3999]);
+}
+
+fn read(text: &str) -> Result<Vec<(i64, f64)>, String> {
+    let points = read_series("cpu.csv", text.as_bytes()).map_err(|error| error.0)?;
+    Ok(points.iter().map(|point| (point.at.as_second(), point.value)).collect())
+}
+
+/// 2024-03-31 14:05 UTC.
+const MOMENT: i64 = 1_711_893_900;
+
+#[test]
+fn files_as_people_save_them_give_the_clean_result() {
+    let (a, b) = ("2024-03-31 14:05:00", "2024-03-31 14:10:00");
+    for text in [
+        format!("timestamp,value\n{a},1.5\n{b},1200.25\n"),
+        format!("\u{feff}Timestamp , VALUE\r\n\r\n{a}, 1.5\r\n,\r\n{b},\"1,200.25\"\r\n"),
+        format!("timestamp;value\n{a};1,5\n{b};1.200,25\n"),
+        format!("CPU load\n\ntimestamp\tvalue\n{a}\t1,5\n{b}\t1\u{a0}200,25"),
+        format!("CPU, percent\ntimestamp;value\n{a};1,5\n{b};1200,25\n"),
+        format!("Host,web-1\ntimestamp,value\n{a},1.5\ntimestamp,value\n{b},1200.25\n"),
+        format!(",value,host,timestamp\n0,1.5,web,{a}\n1,1.20025e3,web,{b}\n"),
+        format!("When,CPU\n{a},1.5%\n{b},1200.25%\n"),
+        format!("{a},1.5\n{b},1200.25\n"),
+        format!("{a};1,5\n{b};1200,25\n"),
+    ] {
+        assert_eq!(read(&text), Ok(vec![(MOMENT, 1.5), (MOMENT + 300, 1200.25)]), "{text}");
+    }
+}
+
+#[test]
+fn times_may_be_spelled_in_many_ways_and_are_kept_as_written() {
+    for stamp in [
+        "2024-03-31T14:05:00Z",
+        "2024-03-31 16:05:00.000+02:00",
+        "2024-03-31 14:05:00 UTC",
+        "2024/3/31 14:05",
+        "31.03.2024 14:05",
+        "31/03/2024 14:05:00",
+        "3/31/24 2:05\u{202f}PM",
+        "31-Mar-24 14:05",
+        "March 31, 2024, 2:05 pm",
+        "Sun, 31 Mar 2024 09:05:00 -0500",
+        "1711893900",
+        "1711893900.0",
+        "1711893900000",
+        "1711893900000000000",
+    ] {
+        let points = read_series("cpu.csv", format!("timestamp,value\n\"{stamp}\",1\n").as_bytes()).unwrap();
+        assert_eq!((points[0].timestamp.as_str(), points[0].at.as_second()), (stamp, MOMENT));
+    }
+    assert_eq!(read("date,value\n20240331,1"), read("date,value\n2024-03-31,1"));
+}
+
+#[test]
+fn one_row_settles_the_order_of_day_and_month_for_all() {
+    let clean = read("timestamp,value\n2024-03-01,1\n2024-03-13,2").unwrap();
+    assert_eq!(read("timestamp,value\n1/3/2024,1\n13/3/2024,2").unwrap(), clean);
+    assert_eq!(read("timestamp,value\n3/1/2024,1\n3/13/2024,2").unwrap(), clean);
+}
+
+#[test]
+fn a_row_with_no_value_is_kept_as_missing() {
+    let points = read("timestamp,value\n1,\n2,N/A\n3,NaN\n4,7").unwrap();
+    assert_eq!(points.iter().map(|(_, value)| value.is_nan()).collect::<Vec<_>>(), [true, true, true, false]);
+}
+
+#[test]
+fn a_file_that_cannot_be_read_for_certain_says_why() {
+    for (text, cause) in [
+        ("", "is empty"),
+        ("timestamp,value\n", "has no values"),
+        ("a,b,c\n1,2,3", "found: a, b, c"),
+        ("timestamp,value,Value\n1,2,3", "more than one column"),
+        ("timestamp,value\n1,2\n2,high", "data row 2: \"high\" is not a number"),
+        ("timestamp;value\n1;2,5\n2;2.5", "data row 2: \"2.5\" is not a number"),
+        ("timestamp,value\n1,2\n2024-02-30,3", "data row 2: \"2024-02-30\" is not a time"),
+        ("timestamp,value\n1/3/2024,1\n2/3/2024,2", "the day or the month first"),
+        ("timestamp,value\n1,\"1,200\"\n2,900", "decimals or thousands"),
+        ("timestamp;value\n1;1.200\n2;900", "decimals or thousands"),
+        ("timestamp,value\n3,1\n2,1\n1,1", "newest row first"),
+    ] {
+        let error = read(text).unwrap_err();
+        assert!(error.starts_with("cpu.csv") && error.contains(cause), "{text}: {error}");
+    }
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused() {
+    let error = read_series("cpu.csv", &vec![b'1'; (64 << 20) + 1]).unwrap_err();
+    assert!(error.0.contains("larger than 64 MiB"), "{error}");
+}
