@@ -85,6 +85,14 @@ fn an_episode_is_reported_once_unless_it_gets_much_worse() {
 }
 
 #[test]
+fn steady_growth_does_not_raise_alarm_after_alarm() {
+    let mut values: Vec<f64> = (0..2000).map(|row| (f64::from(row) / 500.0).exp()).collect();
+    assert!(alarms(&values).len() <= 2, "{:?}", alarms(&values));
+    values[1900] *= 3.0;
+    assert!(alarms(&values).contains(&1900));
+}
+
+#[test]
 fn the_unit_of_measure_does_not_matter() {
     let mut values = noise(400);
     values[300] = 90.0;

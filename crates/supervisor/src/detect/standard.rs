@@ -186,13 +186,15 @@ struct Alarm {
     seen: u64,
     quiet_until: u64,
     peak: f64,
+    /// The latest surprise, until it has fallen to half the threshold. Steady growth is thus one episode.
+    lingering: Option<f64>,
 }
 
 impl Alarm {
     fn judge(&mut self, surprise: f64) -> Reading {
         self.seen += 1;
         if self.seen > self.quiet_until {
-            self.peak = 0.0;
+            self.peak = self.lingering.unwrap_or(0.0);
         }
         let threshold = THRESHOLD.max(ESCALATION * self.peak);
         let score = surprise / (surprise + threshold);
@@ -202,6 +204,8 @@ impl Alarm {
             self.quiet_until = self.seen + QUIET.min(self.seen / 8);
         }
         self.peak = self.peak.max(surprise);
+        let lingers = anomaly || (self.lingering.is_some() && surprise > THRESHOLD / 2.0);
+        self.lingering = lingers.then_some(surprise);
         Reading { score, anomaly }
     }
 }
