@@ -1,0 +1,114 @@
+//! GitHub Actions' `workflow_run` and `workflow_job` webhooks.
+
+use hivewright_core::{Invalid, invalid};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::payload::{self, Fields, joined, labels};
+use super::{Events, Format};
+use crate::event::{Event, State};
+
+pub(super) const FORMAT: Format = Format {
+    name: "github",
+    expects: "a GitHub webhook, such as one with workflow_run or workflow_job",
+    parse,
+    recognises: |document| {
+        ["workflow_run", "workflow_job", "zen", "sender", "repository.full_name"]
+            .iter()
+            .any(|key| document.has(key))
+    },
+    events,
+};
+
+/// A new webhook is form-encoded unless its owner chooses JSON.
+fn parse(text: &str) -> Result<Vec<Value>, Invalid> {
+    if !text.starts_with("payload=") {
+        return payload::json(text);
+    }
+    let form =
+        reqwest::Url::parse(&format!("form:?{text}")).map_err(|error| invalid!("bad form: {error}"))?;
+    payload::json(&form.query_pairs().next().unwrap_or_default().1)
+}
+
+fn events(documents: &[Value], now: Timestamp) -> Events {
+    // Deployment events also carry a workflow_run, but only as context.
+    let about_a_run = |hook: &Value| hook.has("workflow_run") && !hook.has("deployment");
+    let read = |hook: &Value| match hook.has("workflow_job") {
+        true => Some(job(hook, now)),
+        false => about_a_run(hook).then(|| run(hook, now)),
+    };
+    documents.iter().filter_map(read).collect()
+}
+
+fn run(hook: &Value, now: Timestamp) -> Result<Event, Invalid> {
+    let run = &hook["workflow_run"];
+    let workflow = hook.first(&["workflow.name", "workflow_run.name", "workflow_run.path"]);
+    let mut event = shared(hook, run, name(hook, run, workflow, ""), hook.required("workflow_run.id")?, now)?;
+    event.started_at = run.time("run_started_at").filter(|_| ran(&event));
+    event.labels.extend(labels([("workflow", workflow)]));
+    Ok(event)
+}
+
+fn job(hook: &Value, now: Timestamp) -> Result<Event, Invalid> {
+    let job = &hook["workflow_job"];
+    let workflow = job.text("workflow_name");
+    let full_name = name(hook, job, workflow, &hook.required("workflow_job.name")?);
+    let mut event = shared(hook, job, full_name, hook.required("workflow_job.run_id")?, now)?;
+    event.started_at = job.time("started_at").filter(|_| ran(&event));
+    event.parent = (!workflow.is_empty()).then(|| name(hook, job, workflow, ""));
+    let environment = hook.text("deployment.environment");
+    event.labels.extend(labels([
+        ("workflow", workflow),
+        ("job_id", &job.id("id")),
+        ("environment", environment),
+    ]));
+    let steps = job.list("steps");
+    let failed = steps.iter().filter(|step| step.text("conclusion") == "failure");
+    event.detail = failed.map(|step| format!("step failed: {}\n", step.text("name"))).collect();
+    if event.state == State::Running && steps.len() > 1 {
+        let done = steps.iter().filter(|step| step.text("status") == "completed").count();
+        event.progress = Some(done as f64 / steps.len() as f64);
+    }
+    Ok(event)
+}
+
+/// The branch is part of the name, so that a success on one does not hide a failure on another.
+fn name(hook: &Value, subject: &Value, workflow: &str, job: &str) -> String {
+    let path = joined(&[hook.text("repository.full_name"), workflow, job], "/");
+    joined(&[&path, subject.text("head_branch")], "@")
+}
+
+fn shared(
+    hook: &Value,
+    subject: &Value,
+    name: String,
+    run: String,
+    now: Timestamp,
+) -> Result<Event, Invalid> {
+    let word = subject.first(&["conclusion", "status"]);
+    let state = match word {
+        "requested" | "queued" | "pending" | "waiting" | "action_required" => State::Waiting,
+        "in_progress" => State::Running,
+        "success" | "neutral" | "skipped" | "completed" => State::Complete,
+        "failure" | "timed_out" | "cancelled" | "startup_failure" | "stale" => State::Failed,
+        _ => return Err(invalid!("{name} has the unknown status {word:?}")),
+    };
+    let at = subject.latest(&["created_at", "started_at", "updated_at", "completed_at"]).unwrap_or(now);
+    Ok(Event {
+        attempt: subject.number("run_attempt").map_or(1, |attempt| (attempt as u32).max(1)),
+        reason: word.to_owned(),
+        labels: labels([
+            ("repository", hook.text("repository.full_name")),
+            ("run_id", &run),
+            ("branch", subject.text("head_branch")),
+            ("commit", subject.text("head_sha")),
+            ("url", subject.text("html_url")),
+        ]),
+        ..Event::new(FORMAT.name, name, run, at, state)
+    })
+}
+
+/// GitHub gives a start time even to what is still queued or was skipped.
+fn ran(event: &Event) -> bool {
+    event.state != State::Waiting && event.reason != "skipped"
+}

@@ -1,0 +1,143 @@
+//! GitLab's pipeline and job webhooks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hivewright_core::{Invalid, invalid};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::bounds::LINKS;
+use super::payload::{self, Fields, joined, labels, metrics};
+use super::{Events, Format};
+use crate::event::{Event, State};
+
+pub(super) const FORMAT: Format = Format {
+    name: "gitlab",
+    expects: "a GitLab webhook, which has an object_kind",
+    parse: payload::json,
+    recognises: |document| document.has("object_kind") || document.has("event_name"),
+    events,
+};
+
+fn events(documents: &[Value], now: Timestamp) -> Events {
+    let mut events = Vec::new();
+    for hook in documents {
+        match hook.text("object_kind") {
+            "pipeline" => events.extend(pipeline(hook, now)?),
+            kind @ ("build" | "job") => {
+                let pipeline = Pipeline::new(hook, hook, hook.id("pipeline_id"));
+                events.push(pipeline.job(hook, &format!("{kind}_"), now)?);
+            }
+            _ => {}
+        }
+    }
+    Ok(events)
+}
+
+fn pipeline(hook: &Value, now: Timestamp) -> Events {
+    let attributes = &hook["object_attributes"];
+    let pipeline = Pipeline::new(hook, attributes, hook.required("object_attributes.id")?);
+    let builds = hook.list("builds");
+    let mut jobs = builds.iter().map(|build| pipeline.job(build, "", now)).collect::<Events>()?;
+    let mut stages: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+    for build in builds.iter().filter(|build| !build.is("allow_failure")) {
+        stages.entry(build.text("stage")).or_default().insert(pipeline.name(build.text("name")));
+    }
+    let order = attributes.list("stages").iter().filter_map(Value::as_str);
+    let before: BTreeMap<&str, &str> = order.clone().skip(1).zip(order).collect();
+    for (job, build) in jobs.iter_mut().zip(builds) {
+        let earlier = before.get(build.text("stage")).and_then(|stage| stages.get(stage));
+        job.depends_on = earlier.into_iter().flatten().take(LINKS).cloned().collect();
+    }
+
+    // A pipeline has no time of its latest change, so its jobs' times stand in.
+    let times = builds.iter().chain([attributes]);
+    let at = times.filter_map(|part| part.latest(&["created_at", "started_at", "finished_at"])).max();
+    let mut event = pipeline.event("", &pipeline.id, attributes.text("status"), at.unwrap_or(now))?;
+    event.started_at = jobs.iter().filter_map(|job| job.started_at).min();
+    event.labels.extend(labels([("url", attributes.text("url"))]));
+    let failed = jobs.iter().filter(|job| job.state == State::Failed);
+    event.detail = failed.map(|job| format!("{}: {}\n", job.name, job.reason)).collect();
+    if event.state == State::Running && !jobs.is_empty() {
+        let ended = jobs.iter().filter(|job| job.state >= State::Complete).count();
+        event.progress = Some(ended as f64 / jobs.len() as f64);
+    }
+    Ok([event].into_iter().chain(jobs).collect())
+}
+
+struct Pipeline<'a> {
+    id: String,
+    project: &'a str,
+    project_id: String,
+    branch: &'a str,
+    commit: &'a str,
+}
+
+impl<'a> Pipeline<'a> {
+    fn new(hook: &'a Value, attributes: &'a Value, id: String) -> Self {
+        // An older job hook has only a display name, "Group / Project", and the path in its home page.
+        let shown = hook.text("project_name");
+        let from_page =
+            hook.text("repository.homepage").splitn(4, '/').nth(3).filter(|_| shown.contains(' '));
+        Self {
+            id,
+            project: hook.at("project.path_with_namespace").as_str().or(from_page).unwrap_or(shown),
+            project_id: hook.id(if hook.has("project.id") { "project.id" } else { "project_id" }),
+            branch: attributes.text("ref"),
+            commit: attributes.text("sha"),
+        }
+    }
+
+    fn name(&self, job: &str) -> String {
+        joined(&[&joined(&[self.project, job], "/"), self.branch], "@")
+    }
+
+    fn event(&self, job: &str, run: &str, status: &str, at: Timestamp) -> Result<Event, Invalid> {
+        let state = match status {
+            "created"
+            | "pending"
+            | "preparing"
+            | "scheduled"
+            | "manual"
+            | "waiting_for_resource"
+            | "waiting_for_callback" => State::Waiting,
+            "running" | "canceling" => State::Running,
+            "success" | "skipped" => State::Complete,
+            "failed" | "canceled" => State::Failed,
+            _ => return Err(invalid!("{} has the unknown status {status:?}", self.name(job))),
+        };
+        Ok(Event {
+            reason: status.to_owned(),
+            labels: labels([
+                ("repository", self.project),
+                ("project_id", &self.project_id),
+                ("pipeline_id", &self.id),
+                ("branch", self.branch),
+                ("commit", self.commit),
+            ]),
+            ..Event::new(FORMAT.name, self.name(job), run, at, state)
+        })
+    }
+
+    /// A job hook has the fields of a pipeline's job, each with a prefix.
+    fn job(&self, job: &Value, prefix: &str, now: Timestamp) -> Result<Event, Invalid> {
+        let key = |name: &str| format!("{prefix}{name}");
+        let (id, name) = (job.required(&key("id"))?, job.required(&key("name"))?);
+        let at = job.latest(&[&key("created_at"), &key("started_at"), &key("finished_at")]).unwrap_or(now);
+        let mut event = self.event(&name, &id, job.text(&key("status")), at)?;
+        // Jobs that have not failed carry a failure reason too.
+        if event.reason == "failed" {
+            event.reason = joined(&["failed", job.text(&key("failure_reason"))], ": ");
+        }
+        event.started_at = job.time(&key("started_at"));
+        event.parent = Some(self.name(""));
+        event.metrics = metrics([("queued_seconds", job.number(&key("queued_duration")))]);
+        event.labels.extend(labels([
+            ("job_id", &id),
+            ("stage", job.text(&key("stage"))),
+            ("environment", job.text("environment.name")),
+            ("allow_failure", if job.is(&key("allow_failure")) { "true" } else { "" }),
+        ]));
+        Ok(event)
+    }
+}
