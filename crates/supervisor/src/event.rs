@@ -79,6 +79,11 @@ pub struct Schedule {
     pub time_zone: Option<String>,
 }
 
+impl Schedule {
+    /// Never due. An event without a schedule leaves the earlier one standing; this one ends it.
+    pub const WITHDRAWN: Self = Self { cron: String::new(), time_zone: None };
+}
+
 impl Event {
     /// An event with the health that usually goes with `state`, and nothing more.
     pub fn new(

@@ -1,7 +1,8 @@
 //! ansible-runner's job events. A playbook is a workflow, and each of its hosts is a step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use hivewright_core::Invalid;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::event::{Event, Health, State};
 pub(super) const FORMAT: Format = Format {
     name: "ansible",
     expects: "an ansible-runner job event, which has an event and its event_data",
-    parse: payload::json,
+    parse,
     recognises: |document| {
         document.has("runner_ident")
             || document["event"].is_string() && (document.has("event_data") || document.has("counter"))
@@ -24,6 +25,20 @@ pub(super) const FORMAT: Format = Format {
 const TOTALS: [(&str, &str); 4] =
     [("ok", "ok"), ("changed", "changed"), ("dark", "unreachable"), ("failures", "failed")];
 
+/// `ansible-runner --json` prints warnings as plain text between its events.
+fn parse(text: &str) -> Result<Vec<Value>, Invalid> {
+    payload::json(text).or_else(|error| {
+        let is_event = |line: &&str| line.starts_with("{\"");
+        if !text.lines().any(|line| is_event(&line)) {
+            return Err(error);
+        }
+        // Blank lines stand in for the rest, so that an error gives the file's own line number.
+        let lines: Vec<&str> =
+            text.lines().map(|line| Some(line).filter(is_event).unwrap_or_default()).collect();
+        payload::json(&lines.join("\n"))
+    })
+}
+
 fn events(documents: &[Value], now: Timestamp) -> Events {
     let mut ordered: Vec<&Value> = documents.iter().collect();
     ordered.sort_by_key(|line| line["counter"].as_i64());
@@ -31,20 +46,22 @@ fn events(documents: &[Value], now: Timestamp) -> Events {
     for line in ordered.iter().filter(|line| line.has("event_data.playbook")) {
         runs.entry(line.first(&["event_data.playbook_uuid", "runner_ident"])).or_default().push(line);
     }
-    if runs.is_empty() {
-        return Ok(ordered.into_iter().filter_map(|line| failure_to_start(line, now)).collect());
-    }
-    Ok(runs.iter().flat_map(|(run, lines)| playbook(run, lines, now)).collect())
+    let mut known: BTreeSet<&str> = runs.values().flatten().map(|line| line.text("runner_ident")).collect();
+    let errors = ordered.into_iter().filter(|line| is_error(line) && known.insert(line.text("runner_ident")));
+    let failures = errors.map(|line| failure_to_start(line, now));
+    Ok(runs.iter().flat_map(|(run, lines)| playbook(run, lines, now)).chain(failures).collect())
 }
 
-/// A playbook that cannot be found or parsed gives an error that does not name it.
-fn failure_to_start(line: &Value, now: Timestamp) -> Option<Event> {
+fn is_error(line: &Value) -> bool {
+    let marked = || ["[ERROR]", "ERROR!"].iter().any(|mark| line.text("stdout").contains(mark));
+    line["event"] == "error" || line["event"] == "verbose" && marked()
+}
+
+/// A playbook that cannot be found or parsed gives only an error, which does not name it.
+fn failure_to_start(line: &Value, now: Timestamp) -> Event {
     let at = line.time("created").unwrap_or(now);
-    (line["event"] == "error").then(|| Event {
-        reason: "error".to_owned(),
-        detail: line.text("stdout").to_owned(),
-        ..Event::new(FORMAT.name, FORMAT.name, line.text("runner_ident"), at, State::Failed)
-    })
+    let event = Event::new(FORMAT.name, FORMAT.name, line.text("runner_ident"), at, State::Failed);
+    Event { reason: line.text("stdout").to_owned(), ..event }
 }
 
 fn playbook(run: &str, lines: &[&Value], now: Timestamp) -> Vec<Event> {

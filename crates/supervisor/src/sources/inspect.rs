@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::bounds::tidy;
 use super::{FORMATS, Source};
-use crate::event::{Event, State};
+use crate::event::Event;
 
 /// Parents are followed this far, which also ends a circle of them.
 const DEEPEST: usize = 8;
@@ -41,10 +41,9 @@ pub fn inspect(format: &str, bytes: &[u8], now: Timestamp) -> Result<Vec<Event>,
     Ok(rows)
 }
 
-/// An end outranks a start whatever the clocks say. The last fields only settle ties.
+/// The later word stands. Of two at the same moment, the one that is further on does, then the worse.
 fn lateness(event: &Event) -> impl Ord {
-    let ended = event.state >= State::Complete;
-    (event.attempt, event.deleted, ended, event.at, event.state, event.health, &event.reason, &event.detail)
+    (event.attempt, event.deleted, event.at, event.state, event.health, &event.reason, &event.detail)
 }
 
 /// Keeps what only an earlier event of the run said.

@@ -27,13 +27,15 @@ fn events(documents: &[Value], now: Timestamp) -> Events {
     for document in runs() {
         failures.entry(document.text("run.runId")).or_default().extend(failed_assertions(document));
     }
-    runs().map(|document| event(document, &failures[document.text("run.runId")], now)).collect()
+    // OTHER only adds facets, and may come after the run has ended.
+    let changes = runs().filter(|document| !matches!(document.text("eventType"), "OTHER" | ""));
+    changes.map(|document| event(document, &failures[document.text("run.runId")], now)).collect()
 }
 
 fn event(document: &Value, failures: &BTreeSet<String>, now: Timestamp) -> Result<Event, Invalid> {
     let (name, word) = (qualified(&document["job"]), document.text("eventType"));
     let state = match word {
-        "START" | "RUNNING" | "OTHER" | "" => State::Running,
+        "START" | "RUNNING" => State::Running,
         "COMPLETE" => State::Complete,
         "FAIL" | "ABORT" => State::Failed,
         _ => return Err(invalid!("{name} has the unknown eventType {word:?}")),

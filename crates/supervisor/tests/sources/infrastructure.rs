@@ -1,7 +1,8 @@
 use hivewright_supervisor::event::Risk;
+use hivewright_supervisor::sources::inspect;
 use serde_json::{Value, json};
 
-use crate::{read, refusal, rows};
+use crate::{now, read, refusal, rows};
 
 #[test]
 fn a_plan_grades_each_change_and_keeps_no_value() {
@@ -114,4 +115,17 @@ fn ansibles_recap_decides_and_a_run_without_one_is_still_running() {
         ]
     );
     assert!(events[0].detail.starts_with("db: failed: migrate: locked"));
+}
+
+#[test]
+fn a_playbook_that_never_starts_has_failed_and_warnings_between_events_are_skipped() {
+    let error = json!({"event": "verbose", "runner_ident": "r1", "stdout": "\u{1b}[0;31m[ERROR]: no such file\u{1b}[0m"});
+    let start =
+        json!({"event": "playbook_on_start", "runner_ident": "r2", "event_data": {"playbook": "site.yml"}});
+    let output = format!("[WARNING]: no inventory\n{error}\n{start}\n");
+    assert_eq!(
+        rows(&inspect("ansible", output.as_bytes(), now()).unwrap()),
+        ["ansible failed degraded [ERROR]: no such file", "site.yml running progressing"]
+    );
+    assert!(refusal("ansible", &output[..output.len() - 9]).contains("line 3"));
 }

@@ -79,7 +79,8 @@ fn a_cron_jobs_job_is_its_run_and_the_parent_of_its_pod() {
         "spec": {"schedule": "0 12 * * *", "timeZone": "Europe/Paris"}, "status": {"lastScheduleTime": "2026-10-01T10:00:00Z"}});
     let job = json!({"type": "DELETED", "object": {"kind": "Job",
         "metadata": {"name": job_name, "namespace": "shop", "ownerReferences": [{"kind": "CronJob", "name": "report"}]},
-        "status": {"conditions": [{"type": "Failed", "status": "True", "reason": "DeadlineExceeded"}]}}});
+        "status": {"conditions": [{"type": "Failed", "status": "True", "reason": "DeadlineExceeded",
+            "lastTransitionTime": "2026-10-01T10:05:00Z"}]}}});
     let mut pod = pod(json!({"phase": "Failed"}));
     pod["metadata"]["ownerReferences"] = json!([{"kind": "Job", "name": job_name}]);
     let events = read("kubernetes", &[pod, job, cron_job]);
@@ -93,6 +94,21 @@ fn a_cron_jobs_job_is_its_run_and_the_parent_of_its_pod() {
     );
     assert!(!events[0].deleted);
     assert_eq!(events[1].parent.as_ref(), Some(&events[0].name));
+}
+
+#[test]
+fn a_schedule_may_name_its_zone_and_suspension_withdraws_it() {
+    let schedule = |suspend: bool| {
+        let spec = json!({"schedule": "CRON_TZ=Asia/Tokyo 0 9 * * *", "suspend": suspend});
+        read("kubernetes", &[json!({"kind": "CronJob", "metadata": {"name": "report"}, "spec": spec})])
+            .remove(0)
+            .schedule
+    };
+    assert_eq!(
+        schedule(false),
+        Some(Schedule { cron: "0 9 * * *".into(), time_zone: Some("Asia/Tokyo".into()) })
+    );
+    assert_eq!(schedule(true), Some(Schedule::WITHDRAWN));
 }
 
 #[test]

@@ -56,8 +56,8 @@ pub(super) fn cron_job(cron_job: &Value, gone: bool, now: Timestamp) -> Result<E
     if let Some(due) = due {
         event.run = format!("{}-{}", cron_job.id("metadata.name"), due.as_second() / 60);
     }
-    event.started_at = due.filter(|_| event.state != State::Waiting);
-    event.schedule = (!suspended).then(|| schedule(&cron_job["spec"])).flatten();
+    event.started_at = due;
+    event.schedule = if suspended { Some(Schedule::WITHDRAWN) } else { schedule(&cron_job["spec"]) };
     Ok(event)
 }
 
