@@ -6,6 +6,7 @@ use hivewright_core::Invalid;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::bounds::brief;
 use super::payload::{self, Fields, joined, labels};
 use super::{Events, Format};
 use crate::event::{Event, Health, State};
@@ -65,7 +66,7 @@ fn failure_to_start(line: &Value, now: Timestamp) -> Event {
 }
 
 fn playbook(run: &str, lines: &[&Value], now: Timestamp) -> Vec<Event> {
-    let name = lines[0].text("event_data.playbook");
+    let name = brief(lines[0].text("event_data.playbook"));
     let find = |kind: &str| lines.iter().copied().find(|line| line["event"] == kind);
     let stats = find("playbook_on_stats");
     let at = lines.iter().filter_map(|line| line.time("created")).max().unwrap_or(now);
@@ -88,7 +89,7 @@ fn playbook(run: &str, lines: &[&Value], now: Timestamp) -> Vec<Event> {
         }
     }
 
-    let mut whole = Event::new(FORMAT.name, name, run, at, State::Running);
+    let mut whole = Event::new(FORMAT.name, name, brief(run), at, State::Running);
     whole.labels = labels([("playbook", name)]);
     let steps: Vec<Event> = hosts.iter().map(|(host, failure)| step(&whole, host, *failure, stats)).collect();
     whole.started_at = find("playbook_on_start").and_then(|line| line.time("created"));

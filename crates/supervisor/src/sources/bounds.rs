@@ -46,6 +46,11 @@ pub fn bounded(mut event: Event) -> Event {
     event
 }
 
+/// For a text that is copied into many events, so that a small payload cannot become a huge list.
+pub(super) fn brief(text: &str) -> &str {
+    &text[..text.floor_char_boundary(NAME)]
+}
+
 pub(super) fn tidy(links: &mut Vec<String>) {
     links.sort();
     links.dedup();

@@ -1,9 +1,10 @@
-//! dbt's `run_results.json`, and the `sources.json` of a freshness check.
+//! dbt's `run_results.json`.
 
 use hivewright_core::{Invalid, invalid};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::bounds::brief;
 use super::payload::{self, Fields, joined, labels, metrics};
 use super::{Events, Format};
 use crate::event::{Event, Health, State};
@@ -36,8 +37,8 @@ fn node(file: &Value, result: &Value, now: Timestamp) -> Result<Event, Invalid> 
     };
     let times = |key| result.list("timing").iter().filter_map(move |phase| phase.time(key));
     let at = times("completed_at").max().or(file.time("metadata.generated_at")).unwrap_or(now);
-    let run = file.first(&["metadata.invocation_id", "metadata.generated_at"]);
-    let message = if health == Health::Degraded { result.first(&["message", "error"]) } else { "" };
+    let run = brief(file.first(&["metadata.invocation_id", "metadata.generated_at"]));
+    let message = if health == Health::Degraded { result.text("message") } else { "" };
     let mut parts = name.split('.');
     let [kind, project, node] = [(); 3].map(|()| parts.next().unwrap_or_default());
     let relation = result.text("relation_name").replace(['"', '`'], "");
@@ -51,7 +52,7 @@ fn node(file: &Value, result: &Value, now: Timestamp) -> Result<Event, Invalid> 
             ("kind", kind),
             ("project", project),
             ("node", node),
-            ("target", file.text("args.target")),
+            ("target", brief(file.text("args.target"))),
         ]),
         metrics: metrics([
             ("rows", result.number("adapter_response.rows_affected").filter(|rows| *rows >= 0.0)),

@@ -6,7 +6,7 @@ use hivewright_core::{Invalid, invalid};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::bounds::LINKS;
+use super::bounds::{LINKS, brief};
 use super::payload::{self, Fields, joined, labels, metrics};
 use super::{Events, Format};
 use crate::event::{Event, State};
@@ -18,6 +18,9 @@ pub(super) const FORMAT: Format = Format {
     recognises: |document| document.has("object_kind") || document.has("event_name"),
     events,
 };
+
+/// Links between stages grow with the square of the jobs, so only this many jobs get them.
+const MOST_LINKED: usize = 500;
 
 fn events(documents: &[Value], now: Timestamp) -> Events {
     let mut events = Vec::new();
@@ -45,7 +48,7 @@ fn pipeline(hook: &Value, now: Timestamp) -> Events {
     }
     let order = attributes.list("stages").iter().filter_map(Value::as_str);
     let before: BTreeMap<&str, &str> = order.clone().skip(1).zip(order).collect();
-    for (job, build) in jobs.iter_mut().zip(builds) {
+    for (job, build) in jobs.iter_mut().zip(builds).take(MOST_LINKED) {
         let earlier = before.get(build.text("stage")).and_then(|stage| stages.get(stage));
         job.depends_on = earlier.into_iter().flatten().take(LINKS).cloned().collect();
     }
@@ -80,16 +83,17 @@ impl<'a> Pipeline<'a> {
         let from_page =
             hook.text("repository.homepage").splitn(4, '/').nth(3).filter(|_| shown.contains(' '));
         Self {
-            id,
-            project: hook.at("project.path_with_namespace").as_str().or(from_page).unwrap_or(shown),
-            project_id: hook.id(if hook.has("project.id") { "project.id" } else { "project_id" }),
-            branch: attributes.text("ref"),
-            commit: attributes.text("sha"),
+            id: brief(&id).to_owned(),
+            project: brief(hook.at("project.path_with_namespace").as_str().or(from_page).unwrap_or(shown)),
+            project_id: brief(&hook.id(if hook.has("project.id") { "project.id" } else { "project_id" }))
+                .to_owned(),
+            branch: brief(attributes.text("ref")),
+            commit: brief(attributes.text("sha")),
         }
     }
 
     fn name(&self, job: &str) -> String {
-        joined(&[&joined(&[self.project, job], "/"), self.branch], "@")
+        joined(&[&joined(&[self.project, brief(job)], "/"), self.branch], "@")
     }
 
     fn event(&self, job: &str, run: &str, status: &str, at: Timestamp) -> Result<Event, Invalid> {

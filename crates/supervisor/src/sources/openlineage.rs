@@ -6,7 +6,7 @@ use hivewright_core::{Invalid, invalid};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::bounds::LINKS;
+use super::bounds::{LINKS, brief};
 use super::payload::{self, Fields, joined, labels, metrics};
 use super::{Events, Format};
 use crate::event::{Event, Health, State};
@@ -18,6 +18,8 @@ pub(super) const FORMAT: Format = Format {
     recognises: |document| document.has("job.name") || document.has("dataset.name"),
     events,
 };
+
+const FAILURES_SHOWN: usize = 8;
 
 fn events(documents: &[Value], now: Timestamp) -> Events {
     // Events without a run describe a job or a data set, not how it went.
@@ -53,7 +55,7 @@ fn event(document: &Value, failures: &BTreeSet<String>, now: Timestamp) -> Resul
             .iter()
             .find(|job| facets.has(job))
             .map(|job| qualified(facets.at(job))),
-        depends_on: upstream_tasks(document.text("job.namespace"), &facets["airflow"]),
+        depends_on: upstream_tasks(brief(document.text("job.namespace")), &facets["airflow"]),
         inputs: document.list("inputs").iter().map(qualified).collect(),
         outputs: outputs.iter().map(qualified).collect(),
         labels: labels([
@@ -69,7 +71,7 @@ fn event(document: &Value, failures: &BTreeSet<String>, now: Timestamp) -> Resul
     if let Some(first) = failures.first().filter(|_| word != "START") {
         event.health = Health::Degraded;
         event.reason = joined(&[&event.reason, "data quality", first], ": ");
-        event.detail.extend(failures.iter().take(LINKS).map(|failure| format!("\n{failure}")));
+        event.detail.extend(failures.iter().take(FAILURES_SHOWN).map(|failure| format!("\n{failure}")));
         event.metrics.insert("failed_assertions".to_owned(), failures.len() as f64);
     }
     Ok(event)
@@ -85,8 +87,8 @@ fn failed_assertions(document: &Value) -> Vec<String> {
         let facets = ["facets", "inputFacets", "outputFacets"].iter();
         let assertions = facets.flat_map(|place| dataset[place].list("dataQualityAssertions.assertions"));
         failures.extend(assertions.filter(|assertion| assertion["success"] == false).map(|assertion| {
-            let subject = joined(&[dataset.text("name"), assertion.text("column")], ".");
-            format!("{} failed on {subject}", assertion.text("assertion"))
+            let subject = joined(&[brief(dataset.text("name")), brief(assertion.text("column"))], ".");
+            format!("{} failed on {subject}", brief(assertion.text("assertion")))
         }));
     }
     failures
@@ -97,5 +99,5 @@ fn upstream_tasks(namespace: &str, airflow: &Value) -> Vec<String> {
     const KEY: &str = "task.upstream_task_ids";
     let listed = airflow.list(KEY).iter().filter_map(Value::as_str);
     let tasks = listed.chain(airflow.text(KEY).split('\'').skip(1).step_by(2)).take(LINKS);
-    tasks.map(|task| format!("{namespace}/{}.{task}", airflow.text("dag.dag_id"))).collect()
+    tasks.map(|task| format!("{namespace}/{}.{task}", brief(airflow.text("dag.dag_id")))).collect()
 }
