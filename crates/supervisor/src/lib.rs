@@ -1,10 +1,50 @@
 //! The Supervisor: knows the state of workflows, explains what is wrong, and acts only within policy.
+//!
+//! ```text
+//! Source → Event → Workflow → findings → Incident → recommendation → policy → approval → Action
+//! ```
+//!
+//! All of its state is in the store, so any number of processes can share it and none loses anything by stopping.
+//! Start with [`Supervisor`], or with `examples/framework.rs`, which plugs in a [`Source`], a [`Detector`], an
+//! [`Action`] and a [`Notifier`].
 
+mod action;
+mod ask;
 pub mod detect;
+mod duties;
 pub mod event;
+mod graph;
+mod incident;
+mod ingest;
+mod memory;
+mod own_tasks;
+mod ping;
+mod process;
+mod report;
+mod runbook;
+mod schedule;
+mod settings;
 pub mod sources;
+mod supervisor;
+mod view;
+mod workflow;
 
-/// `[supervisor]` in the settings file.
-#[derive(Debug, Clone, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {}
+pub use action::{Action, Impact, LogLine, Phase, Record, Remedy};
+pub use ask::{Answer, Citation, Diagnoser, Diagnosis};
+pub use async_trait::async_trait;
+pub use detect::Detector;
+pub use graph::{Graph, Node};
+pub use incident::{Advice, Incident, Kind, Notice, Notifier, Recommendation};
+pub use memory::Admission;
+pub use ping::{Ping, Signal};
+pub use process::run_to_end;
+pub use runbook::{Http, Parameters, Plan, Runbook, Step};
+pub use schedule::span;
+pub use settings::{Mode, Settings};
+pub use sources::Source;
+pub use supervisor::{Error, Supervisor};
+pub use tokio_util::sync::CancellationToken;
+pub use view::{Detail, Overview, RunbookStanding, Standing};
+pub use workflow::{Fault, Run, Summary};
+
+type Result<T> = std::result::Result<T, Error>;

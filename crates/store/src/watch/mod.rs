@@ -1,1 +1,62 @@
-//! What the Supervisor keeps.
+//! What the Supervisor keeps. The records are its own types, so this module knows only what they are searched by.
+
+mod entries;
+mod links;
+mod retention;
+mod workflows;
+
+pub use entries::{Entry, Heading};
+pub use links::{Direction, Link, LinkKind};
+pub use retention::Retention;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, AssertSqlSafe};
+pub use workflows::{Count, GONE, WorkflowRow};
+
+use crate::audit::Audited;
+use crate::{Actor, Ask, Result, Review, Store, reviews};
+
+/// Rows to a statement. With one size, the databases prepare and keep each statement only once.
+const WIDTH: usize = 16;
+
+/// One change to what is watched. Changes take turns across processes, so what one reads stays true until it commits.
+pub struct Change(Audited);
+
+impl Store {
+    pub async fn begin_watch(&self) -> Result<Change> {
+        self.begin_audited().await.map(Change)
+    }
+}
+
+impl Change {
+    pub async fn audit(&mut self, actor: &Actor, action: &str, subject: &str, reason: &str) -> Result<()> {
+        self.0.note(actor, action, subject, reason).await
+    }
+
+    pub async fn ask_review(&mut self, question: &Ask, actor: &Actor) -> Result<Review> {
+        reviews::ask(&mut self.0, question, actor).await
+    }
+
+    pub async fn withdraw_review(&mut self, subject: &str) -> Result<()> {
+        reviews::withdraw(&mut self.0.tx, subject).await
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.0.tx.commit().await?)
+    }
+}
+
+/// `$first, …`, `count` of them.
+fn placeholders(first: usize, count: usize) -> String {
+    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+}
+
+/// Runs `select`, in which `{names}` stands for a list, over any number of names.
+async fn select_named(connection: &mut AnyConnection, select: &str, names: &[&str]) -> Result<Vec<AnyRow>> {
+    let (select, mut rows) = (select.replace("{names}", &placeholders(1, WIDTH)), Vec::new());
+    for names in names.chunks(WIDTH) {
+        let padded = names.iter().cycle().take(WIDTH);
+        let query = padded.fold(sqlx::query(AssertSqlSafe(select.clone())), |query, name| query.bind(*name));
+        rows.extend(query.fetch_all(&mut *connection).await?);
+    }
+    Ok(rows)
+}

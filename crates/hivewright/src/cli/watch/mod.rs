@@ -1,14 +1,112 @@
-//! `watch`.
+//! `watch`. Every command works from the store, beside a server or with none.
+
+mod diagnoser;
+mod exec;
+mod files;
+mod runbook;
+mod status;
+
+use std::sync::Arc;
 
 use clap::Subcommand;
+use hivewright_colony::Error;
+use hivewright_supervisor::Supervisor;
+use serde_json::json;
 
 use super::{Context, Output, Result};
 
 #[derive(Subcommand)]
-pub(super) enum Command {}
+pub(super) enum Command {
+    /// Show how workflows stand, or all that is known of one
+    Status(status::Status),
+    /// List incidents, or show one with its evidence
+    Incidents(status::List),
+    /// List actions, or show one with its log
+    Actions(status::List),
+    /// Answer a question from what is stored, with citations
+    Ask {
+        #[arg(required = true)]
+        question: Vec<String>,
+    },
+    /// Run a command, and record when it started and how it ended
+    Exec(exec::Exec),
+    /// Show what a file from another system says, and store nothing
+    Inspect(files::Payload),
+    /// Store the events in a file from another system
+    Ingest(files::Payload),
+    /// Score each row of a CSV file of timestamp,value for how unusual it is
+    Detect(files::Series),
+    /// List, try, run and reset runbooks
+    #[command(subcommand)]
+    Runbook(runbook::Command),
+    /// Do once what a server does every few seconds: announce, diagnose, propose and act
+    Tick,
+    /// Resolve a workflow's incidents, and expect nothing of it until it is next heard from
+    Forget { workflow: String },
+}
 
 impl Command {
-    pub(super) async fn run(self, _context: &Context) -> Result<Output> {
-        match self {}
+    pub(super) async fn run(self, context: &Context) -> Result<Output> {
+        self.supervise(context).await.map_err(|error| match error {
+            Failure::Invalid(invalid) => Error::Invalid(invalid),
+            Failure::Store(error) => Error::Store(error),
+            other => Error::Failed(other.to_string()),
+        })
     }
+
+    async fn supervise(self, context: &Context) -> Watched {
+        let open = || Supervisor::new(context.store.clone(), context.config.supervisor.clone());
+        let current = async || {
+            let supervisor = open()?;
+            supervisor.refresh().await.map(|()| supervisor)
+        };
+        match self {
+            Self::Status(arguments) => arguments.run(&current().await?).await,
+            Self::Incidents(list) => list.incidents(&current().await?).await,
+            Self::Actions(list) => list.actions(&open()?).await,
+            Self::Ask { question } => ask(&with_model(current().await?, context), &question.join(" ")).await,
+            Self::Exec(exec) => exec.run(open()).await,
+            Self::Inspect(payload) => payload.inspect(),
+            Self::Ingest(payload) => payload.ingest(&open()?).await,
+            Self::Detect(series) => series.detect(),
+            Self::Runbook(command) => command.run(&current().await?, &context.person).await,
+            Self::Tick => {
+                let supervisor = with_model(open()?, context);
+                supervisor.tick().await?;
+                let unsent = supervisor.report().await?.err();
+                Ok(status::overview(&supervisor, status::ROWS).await?.failing(unsent))
+            }
+            Self::Forget { workflow } => {
+                open()?.forget(&workflow, &context.person).await?;
+                Ok(Output::new(json!({ "forgotten": workflow }), format!("{workflow} is no longer watched.")))
+            }
+        }
+    }
+}
+
+fn with_model(supervisor: Supervisor, context: &Context) -> Supervisor {
+    let colony = diagnoser::is_wanted(&context.config).then(|| context.colony());
+    match colony
+        .and_then(|colony| colony.inspect_err(|error| tracing::warn!("no model is used: {error}")).ok())
+    {
+        Some(colony) => supervisor.with_diagnoser(Arc::new(diagnoser::Skill(colony.into()))),
+        None => supervisor,
+    }
+}
+
+type Failure = hivewright_supervisor::Error;
+type Watched = std::result::Result<Output, Failure>;
+
+async fn ask(supervisor: &Supervisor, question: &str) -> Watched {
+    let answer = supervisor.ask(question).await?;
+    let mut text = format!("{}\n", answer.answer.trim());
+    for citation in &answer.citations {
+        // Without a model, the answer is the facts themselves.
+        let fact = if answer.task.is_some() { format!(": {}", citation.fact) } else { String::new() };
+        text += &format!("\n[{}] {}{fact}", citation.number, citation.record);
+    }
+    if let Some(task) = &answer.task {
+        text += &format!("\n\nRate or correct this answer with `hivewright feedback {task}`.");
+    }
+    Ok(Output::new(answer, text))
 }

@@ -1,0 +1,60 @@
+//! Keeping what is watched within its share of the disk.
+
+use jiff::Timestamp;
+
+use super::{Entry, GONE};
+use crate::{Result, Store};
+
+/// The most rows that one statement removes, so that other writers do not wait long.
+const BITE: i64 = 10_000;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Retention {
+    /// What has not changed since then goes.
+    pub before: Timestamp,
+    /// Past this many, the least useful go too.
+    pub most: u32,
+}
+
+impl Store {
+    /// Removes workflows with nothing open, and says how many. One that is still expected goes only for want of room.
+    pub async fn prune_workflows(&self, Retention { before, most }: Retention) -> Result<u64> {
+        let delete = "DELETE FROM watch_workflows WHERE name IN (
+                          SELECT name FROM watch_workflows w
+                          WHERE health = $1 AND updated_at < $2 AND COALESCE(due_at, 0) <= $3
+                          AND NOT EXISTS (SELECT 1 FROM watch_entries e WHERE e.workflow = w.name AND e.is_open = 1)
+                          ORDER BY updated_at LIMIT $4)";
+        let count = sqlx::query_scalar("SELECT COUNT(*) FROM watch_workflows");
+        let (count, mut removed): (i64, i64) = (count.fetch_one(&self.pool).await?, 0);
+        // The old; then, while there are too many, those that are not expected again; then any.
+        for (before, due) in [(before.as_microsecond(), 0), (i64::MAX, 0), (i64::MAX, i64::MAX)] {
+            for health in [GONE, "healthy", "progressing", "degraded"] {
+                loop {
+                    let excess = count - removed - i64::from(most);
+                    let limit = if before == i64::MAX { excess.min(BITE) } else { BITE };
+                    if limit <= 0 {
+                        break;
+                    }
+                    let mut change = self.begin_watch().await?;
+                    let delete = sqlx::query(delete).bind(health).bind(before).bind(due).bind(limit);
+                    let bitten = delete.execute(&mut *change.0.tx).await?.rows_affected() as i64;
+                    change.commit().await?;
+                    removed += bitten;
+                    if bitten < limit {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(removed as u64)
+    }
+
+    /// Removes closed entries.
+    pub async fn prune_entries<T: Entry>(&self, Retention { before, most }: Retention) -> Result<u64> {
+        let delete = "DELETE FROM watch_entries WHERE kind = $1 AND is_open = 0 AND (updated_at < $2 OR updated_at <= (
+                          SELECT updated_at FROM watch_entries WHERE kind = $1 AND is_open = 0
+                          ORDER BY updated_at DESC LIMIT 1 OFFSET $3))";
+        let delete = sqlx::query(delete).bind(T::KIND).bind(before.as_microsecond()).bind(i64::from(most));
+        Ok(delete.execute(&self.pool).await?.rows_affected())
+    }
+}

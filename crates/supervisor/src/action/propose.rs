@@ -1,0 +1,175 @@
+//! From a recommendation, or a person's request, to a stored action.
+
+use hivewright_core::text::word;
+use hivewright_core::{ApprovalId, Digest, invalid};
+use hivewright_store::watch::Direction;
+use hivewright_store::{Actor, Ask, ReviewKind};
+use jiff::SignedDuration;
+
+use super::execute::Outcome;
+use super::{Impact, LogLine, Phase, Remedy};
+use crate::event::Risk;
+use crate::workflow::Workflow;
+use crate::{Error, Incident, Mode, Notice, Plan, Result, Supervisor};
+
+pub(super) const MAX_OPEN_ACTIONS: u32 = 100;
+const APPROVAL_LIFE: SignedDuration = SignedDuration::from_hours(24);
+/// How long a proposal waits for a model to say which runbook it would choose.
+const DIAGNOSIS_WAIT: SignedDuration = SignedDuration::from_mins(2);
+const MAX_DEPENDANTS: usize = 50;
+
+impl Supervisor {
+    /// What a runbook would do about an incident, as things stand now.
+    pub async fn plan(&self, runbook: &str, incident: &Incident) -> Result<(Plan, Impact)> {
+        let (declared, workflow) = (self.runbook(runbook)?, self.workflow(&incident.workflow).await?);
+        let facts = self.settings.facts(&workflow);
+        if incident.resolved_at.is_some() {
+            return Err(invalid!("{} is resolved", incident.id).into());
+        }
+        if !declared.is_for(incident, &workflow, &facts) {
+            return Err(invalid!("the runbook {runbook} is not for {}; see its `when`", incident.id).into());
+        }
+        let plan =
+            declared.plan(runbook, &facts).map_err(|error| invalid!("{runbook} cannot be used: {error}"))?;
+        let plan = Plan { kubeconfig: self.settings.kubeconfig(&facts), ..plan };
+        let dependants = self.reach(&workflow.name, Direction::Downstream, MAX_DEPENDANTS).await?.names.len();
+        let impact = Impact::of(&plan, declared.risk, reported_risk(&workflow), dependants, &facts);
+        Ok((plan, impact))
+    }
+
+    /// Runs a plan's dry run, if it has one, and nothing else. Either way, the text says what happened.
+    pub async fn dry_run(&self, plan: &Plan) -> Option<std::result::Result<String, String>> {
+        let (outcome, text) = self.execute(plan.dry_run.as_ref()?, plan).await;
+        Some(if outcome == Outcome::Done { Ok(text) } else { Err(text) })
+    }
+
+    /// Stores an action that a person asks for. A tick, or [`Self::advance`], carries it out.
+    pub async fn request(&self, runbook: &str, incident: &Incident, person: &Actor) -> Result<Remedy> {
+        self.propose(self.plan(runbook, incident).await?, incident, person).await
+    }
+
+    /// Proposes the recommended runbook for each incident that has been announced, as far as the mode allows.
+    pub(crate) async fn propose_recommended(&self, open: &[Incident]) -> Result<()> {
+        if self.settings.mode == Mode::Recommend {
+            return Ok(());
+        }
+        let mut busy: Vec<Remedy> = self.store.entries(None, true, MAX_OPEN_ACTIONS).await?;
+        for incident in
+            open.iter().filter(|one| one.needs_attention() && one.is_announced && !one.is_left_to_people)
+        {
+            let Some(runbook) = incident.recommendation.as_ref().and_then(|advice| advice.runbook.as_ref())
+            else {
+                continue;
+            };
+            let awaits_model = self.wants_diagnosis(incident)
+                && incident.diagnosis.as_ref().is_none_or(|diagnosis| diagnosis.text.is_empty())
+                && self.now().duration_since(incident.opened_at) < DIAGNOSIS_WAIT;
+            let is_busy = busy.len() >= MAX_OPEN_ACTIONS as usize
+                || busy.iter().any(|one| one.workflow == incident.workflow);
+            if awaits_model || is_busy {
+                continue;
+            }
+            let proposed = match self.plan(runbook, incident).await {
+                // Two jobs of one run, or two pods of one deployment, need it done only once.
+                Ok((plan, _))
+                    if busy.iter().any(|one| {
+                        (&one.plan.run, &one.plan.parameters) == (&plan.run, &plan.parameters)
+                    }) =>
+                {
+                    continue;
+                }
+                Ok(planned) => self.propose(planned, incident, &Actor::Supervisor).await,
+                Err(error) => Err(error),
+            };
+            match proposed {
+                Ok(remedy) => busy.push(remedy),
+                // The recommendation is out of date, so the next survey makes another.
+                Err(Error::Invalid(_)) => {
+                    self.amend(&incident.id, |stored| stored.recommendation = None).await?
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    async fn propose(
+        &self,
+        (plan, impact): (Plan, Impact),
+        incident: &Incident,
+        actor: &Actor,
+    ) -> Result<Remedy> {
+        let runbook = plan.runbook.as_str();
+        if self.record(runbook).await?.is_breaker_open {
+            return Err(invalid!(
+                "the breaker of {runbook} is open; `hivewright watch runbook reset {runbook}` closes it"
+            )
+            .into());
+        }
+        let (mut change, now, is_requested) =
+            (self.store.begin_watch().await?, self.now(), *actor != Actor::Supervisor);
+        if let Some(other) = change.open_for::<Remedy>(&[&incident.workflow]).await?.pop() {
+            return Err(invalid!(
+                "{} already has the action {}, which is {}",
+                other.workflow,
+                other.id,
+                word(&other.phase)
+            )
+            .into());
+        }
+        if change.count_open::<Remedy>().await? >= MAX_OPEN_ACTIONS.into() {
+            return Err(invalid!("{MAX_OPEN_ACTIONS} actions are open; approve or deny some first").into());
+        }
+        let had_its_turn =
+            |stored: &Incident| stored.is_left_to_people || stored.tried.iter().any(|name| name == runbook);
+        let stored = change.find::<Incident>(&incident.id).await?;
+        let stored =
+            stored.filter(|stored| stored.resolved_at.is_none() && (is_requested || !had_its_turn(stored)));
+        let mut incident = stored.ok_or_else(|| invalid!("{} has moved on", incident.id))?;
+        incident.tried.retain(|name| name != runbook);
+        incident.tried.push(runbook.to_owned());
+        change.put(&incident).await?;
+
+        let id = format!("act_{}", Digest::of(ApprovalId::generate().as_str()).short());
+        let text =
+            format!("{runbook} for {}, at {impact}, because {}.\n{plan}", incident.id, incident.summary);
+        let needs_approval = impact.needs_approval(self.settings.mode, is_requested);
+        let mut approval = None;
+        if needs_approval {
+            let (subject, digest, summary) = (id.clone(), plan.digest(), text.clone());
+            let ask = Ask { kind: ReviewKind::Action, subject, digest, summary, lifetime: APPROVAL_LIFE };
+            approval = Some(change.ask_review(&ask, actor).await?.id);
+        }
+        let phase = if needs_approval { Phase::AwaitingApproval } else { Phase::Ready };
+        let remedy = Remedy {
+            id,
+            incident: incident.id,
+            workflow: incident.workflow,
+            plan,
+            impact,
+            phase,
+            approval,
+            is_automatic: !needs_approval && !is_requested,
+            until: None,
+            log: vec![LogLine { at: now, phase, text: text.clone() }],
+            updated_at: now,
+        };
+        change.put(&remedy).await?;
+        self.commit(change, vec![Notice::new("action.proposed", &remedy.id, text)], actor).await?;
+        Ok(remedy)
+    }
+
+    pub(crate) async fn amend(&self, id: &str, edit: impl FnOnce(&mut Incident)) -> Result<()> {
+        let mut change = self.store.begin_watch().await?;
+        if let Some(mut incident) = change.find::<Incident>(id).await? {
+            edit(&mut incident);
+            change.put(&incident).await?;
+        }
+        Ok(change.commit().await?)
+    }
+}
+
+/// The risk of the latest run that had one, since an apply that failed need not repeat what its plan said.
+fn reported_risk(workflow: &Workflow) -> Option<Risk> {
+    workflow.runs.iter().rev().find_map(|run| run.risk)
+}

@@ -1,0 +1,273 @@
+//! Explaining: questions are answered, and incidents diagnosed, from numbered facts out of the store.
+
+use async_trait::async_trait;
+use hivewright_core::invalid;
+use hivewright_core::retrieval::Index;
+use hivewright_core::skill::Example;
+use hivewright_core::text::{clip, one_line, word};
+use serde::{Deserialize, Serialize};
+
+use crate::schedule::{moment, span};
+use crate::sources::redact;
+use crate::{Detail, Incident, Result, Supervisor, own_tasks};
+
+const MAX_QUESTION: usize = 2000;
+const MAX_FACTS: usize = 16;
+const MAX_FACT: usize = 900;
+const MAX_DIAGNOSIS: usize = 1500;
+/// A question is matched against this many names: the degraded first, then those that changed last.
+const SEARCHED: u32 = 2000;
+const DIAGNOSES_A_TICK: usize = 4;
+
+/// A model that explains facts. The binary runs the `diagnose` skill.
+#[async_trait]
+pub trait Diagnoser: Send + Sync {
+    /// The reply to a question and its facts, and the id of the task that made it, where there is one.
+    async fn explain(&self, input: String) -> std::result::Result<(String, Option<String>), String>;
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    /// Empty while the model is at work.
+    pub text: String,
+    /// The runbook that the model chose from those offered.
+    pub runbook: Option<String>,
+    /// What `hivewright feedback` takes.
+    pub task: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Answer {
+    pub answer: String,
+    /// What `[1]`, `[2]` and so on in the answer stand for.
+    pub citations: Vec<Citation>,
+    /// The task that answered, if a model did.
+    pub task: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Citation {
+    pub number: usize,
+    /// The name of the workflow, or the id of the incident or action.
+    pub record: String,
+    pub fact: String,
+}
+
+#[derive(Default)]
+struct Facts(Vec<Citation>);
+
+impl Facts {
+    fn add(&mut self, record: &str, fact: String) {
+        let fact = one_line(&fact, MAX_FACT);
+        if self.0.len() < MAX_FACTS && self.0.iter().all(|known| known.fact != fact) {
+            self.0.push(Citation { number: self.0.len() + 1, record: record.to_owned(), fact });
+        }
+    }
+
+    fn add_incident(&mut self, incident: &Incident, lead: &str) {
+        self.add(
+            &incident.id,
+            format!("{lead}{}. {}", incident.summary.trim_end_matches('.'), incident.evidence.join(" ")),
+        );
+        if let Some(advice) = incident.recommendation.as_ref().filter(|_| incident.cause.is_none()) {
+            self.add(&incident.id, format!("Recommended for {}: {advice}", incident.workflow));
+        }
+    }
+
+    /// Facts quote logs, so each is a JSON string that cannot pass for an instruction or for another fact.
+    fn prompt(&self, question: &str) -> String {
+        let facts = self.0.iter().map(|fact| format!("\n[{}] {}", fact.number, serde_json::json!(fact.fact)));
+        format!("Facts:{}\n\nQuestion: {question}", facts.collect::<String>())
+    }
+
+    /// Whether a reply cites some of these facts, and no others.
+    fn are_cited_by(&self, reply: &str) -> bool {
+        let brackets = reply.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
+        let cited: Vec<usize> =
+            brackets.flat_map(|list| list.split(',')).filter_map(|n| n.trim().parse().ok()).collect();
+        !cited.is_empty() && cited.iter().all(|number| (1..=self.0.len()).contains(number))
+    }
+}
+
+impl Supervisor {
+    /// Answers from what is stored. A model's answer is used only if it cites the facts that it was given.
+    pub async fn ask(&self, question: &str) -> Result<Answer> {
+        if question.trim().is_empty() || question.chars().count() > MAX_QUESTION {
+            return Err(invalid!("a question has from 1 to {MAX_QUESTION} characters").into());
+        }
+        let mut facts = Facts::default();
+        match self.subject(question).await? {
+            Some(name) => self.gather(&self.detail(&name).await?, &mut facts).await?,
+            None => {
+                let overview = self.overview(MAX_FACTS as u32).await?;
+                let (watched, open) = (
+                    overview.counts.iter().map(|count| count.workflows).sum::<u64>(),
+                    overview.open_incidents,
+                );
+                let fact = format!(
+                    "The question names no watched workflow. Workflows: {watched}. Open incidents: {open}."
+                );
+                facts.add("overview", fact);
+                overview.incidents.iter().for_each(|incident| facts.add_incident(incident, ""));
+            }
+        }
+        if let Some(diagnoser) = &self.diagnoser {
+            match diagnoser.explain(facts.prompt(&one_line(question, MAX_QUESTION))).await {
+                Ok((answer, task)) if facts.are_cited_by(&answer) => {
+                    return Ok(Answer { answer, citations: facts.0, task });
+                }
+                Ok(_) => tracing::warn!(
+                    "the model's answer did not cite the stored facts, so here are the facts alone"
+                ),
+                Err(error) => {
+                    tracing::warn!("the model gave no answer, so here are the facts alone: {error}")
+                }
+            }
+        }
+        let lines: Vec<String> =
+            facts.0.iter().map(|fact| format!("{} [{}]", fact.fact, fact.number)).collect();
+        Ok(Answer { answer: lines.join("\n"), citations: facts.0, task: None })
+    }
+
+    /// The workflow that a question names exactly, or else the one whose name is most like it.
+    async fn subject(&self, question: &str) -> Result<Option<String>> {
+        let words =
+            question.split_whitespace().map(|word| word.trim_matches(|c: char| "\"'`?!.,;:()\0".contains(c)));
+        let words: Vec<&str> = words.filter(|word| !word.contains('\0')).take(64).collect();
+        let exact =
+            self.store.workflows::<crate::workflow::Workflow>(&words).await?.into_iter().map(|one| one.name);
+        let mut names: Vec<String> = exact.chain(self.names(None, SEARCHED).await?).collect();
+        let spaced = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), " ").to_lowercase();
+        let asked = spaced(question);
+        let asked: Vec<&str> = asked.split_whitespace().filter(|word| !FILLER.contains(word)).collect();
+        names.retain(|name| spaced(name).split_whitespace().any(|part| asked.contains(&part)));
+        let examples: Vec<Example> =
+            names.iter().map(|name| Example { input: spaced(name), output: String::new() }).collect();
+        Ok(Index::new(&examples).rank(&asked.join(" ")).first().map(|&best| names.swap_remove(best)))
+    }
+
+    async fn gather(&self, detail: &Detail, facts: &mut Facts) -> Result<()> {
+        let Detail { standing, graph, .. } = detail;
+        let name = &standing.name;
+        let (state, health, at) =
+            (word(&standing.state), word(&standing.health), moment(standing.updated_at));
+        facts.add(name, format!("{name} is {state} and {health}, as of {at}."));
+        for incident in detail.incidents.iter().filter(|incident| incident.resolved_at.is_none()) {
+            facts.add_incident(incident, "");
+            if let Some(cause) = &incident.cause
+                && let Some(cause) = self.store.find_entry::<Incident>(cause).await?
+            {
+                facts.add_incident(
+                    &cause,
+                    if cause.workflow == *name { "" } else { "The cause is upstream: " },
+                );
+            }
+            if !incident.blocks.is_empty() {
+                facts.add(&incident.id, format!("{name} holds up {}.", incident.blocks.join(", ")));
+            }
+        }
+        if let Some(slowest) =
+            graph.nodes.iter().find(|node| Some(&node.standing.name) == graph.bottleneck.as_ref())
+            && graph.critical_path.len() > 1
+        {
+            let (path, slowest) = (graph.critical_path.join(" → "), &slowest.standing);
+            let state = word(&slowest.state);
+            let fact = format!(
+                "Its critical path is {path}. The bottleneck is {} ({state}). {}",
+                slowest.name, slowest.reason
+            );
+            facts.add(&slowest.name, fact);
+        }
+        let usual =
+            standing.usual_seconds.and_then(|seconds| jiff::SignedDuration::try_from_secs_f64(seconds).ok());
+        let times = [
+            usual.map(|usual| format!("{name} usually takes {}.", span(usual))),
+            graph.expected_finish.map(|at| format!("{name} should finish at {}.", moment(at))),
+            standing.next_due.map(|at| format!("{name} is next due at {}.", moment(at))),
+        ];
+        times.into_iter().flatten().for_each(|fact| facts.add(name, fact));
+        for action in detail.actions.iter().take(2) {
+            facts.add(
+                &action.id,
+                format!("The runbook {} on {name}: {}.", action.plan.runbook, word(&action.phase)),
+            );
+        }
+        if let Some((past, at)) = detail.incidents.iter().find_map(|past| Some((past, past.resolved_at?))) {
+            facts.add(&past.id, format!("Earlier, and resolved at {}: {}", moment(at), past.summary));
+        }
+        Ok(())
+    }
+
+    /// Hivewright's own failures are left out: the model may be what is down, and its failure would be diagnosed in turn.
+    pub(crate) fn wants_diagnosis(&self, incident: &Incident) -> bool {
+        self.diagnoser.is_some() && incident.source != own_tasks::SOURCE && incident.kind.is_outage()
+    }
+
+    /// Has the model explain a few announced incidents, each once, so that the cap on notices caps its calls too.
+    pub(crate) async fn diagnose(&self) -> Result<()> {
+        let Some(diagnoser) = &self.diagnoser else { return Ok(()) };
+        let mut open = self.open_incidents().await?;
+        open.retain(|one| {
+            one.is_announced && one.needs_attention() && one.diagnosis.is_none() && self.wants_diagnosis(one)
+        });
+        open.truncate(DIAGNOSES_A_TICK);
+        for incident in open {
+            let mut is_ours = false;
+            self.amend(&incident.id, |stored| {
+                is_ours = stored.diagnosis.is_none();
+                stored.diagnosis.get_or_insert_default();
+            })
+            .await?;
+            if !is_ours {
+                continue;
+            }
+            let mut facts = Facts::default();
+            self.gather(&self.detail(&incident.workflow).await?, &mut facts).await?;
+            let offered = self.ranked_runbooks(&incident, &self.workflow(&incident.workflow).await?).await?;
+            let list = offered
+                .iter()
+                .map(|(runbook, record)| format!("\n- {}: {} {record}", record.runbook, runbook.description));
+            let list = if offered.is_empty() {
+                String::new()
+            } else {
+                format!("\n\nRunbooks:{}", list.collect::<String>())
+            };
+            let question =
+                format!("What is wrong with {:?}, and what should be done?{list}", incident.workflow);
+            let diagnosis = match diagnoser.explain(facts.prompt(&question)).await {
+                Ok((reply, task)) => {
+                    let runbook = chosen(&reply)
+                        .filter(|name| offered.iter().any(|(_, record)| record.runbook == *name));
+                    Diagnosis { text: clip(&redact(&reply), MAX_DIAGNOSIS), runbook, task }
+                }
+                Err(error) => Diagnosis {
+                    text: format!("The model gave no diagnosis: {}", clip(&error, 300)),
+                    ..Diagnosis::default()
+                },
+            };
+            self.amend(&incident.id, |stored| {
+                stored
+                    .recommendation
+                    .take_if(|_| diagnosis.runbook.is_some() && stored.resolved_at.is_none());
+                stored.diagnosis = Some(diagnosis);
+            })
+            .await?;
+        }
+        Ok(())
+    }
+}
+
+/// Words of a question that say nothing of which workflow is meant.
+const FILLER: [&str; 16] = [
+    "why", "is", "the", "what", "when", "will", "did", "a", "of", "to", "with", "in", "on", "it", "s", "and",
+];
+
+/// The name after a reply's last `Runbook:`.
+fn chosen(reply: &str) -> Option<String> {
+    let name = reply
+        .rsplit_once("Runbook:")?
+        .1
+        .split_whitespace()
+        .find(|word| word.contains(char::is_alphanumeric))?;
+    Some(name.trim_matches(|c: char| !c.is_alphanumeric()).to_owned())
+}

@@ -1,0 +1,151 @@
+//! What the Supervisor does by the clock, once or for as long as it runs.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use hivewright_store::watch::Retention;
+use jiff::SignedDuration;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::event::Event;
+use crate::schedule::later;
+use crate::sources::{kubectl, prometheus};
+use crate::workflow::checked_name;
+use crate::{Error, Incident, Remedy, Result, Supervisor};
+
+/// The most workflows that one tick assesses because their time has come.
+const DUE_A_TICK: u32 = 2048;
+/// The most resolved incidents that are kept, and the most ended actions.
+const MAX_HISTORY: u32 = 50_000;
+const UPKEEP: Duration = Duration::from_secs(60);
+const FEED_QUEUE: usize = 256;
+
+impl Supervisor {
+    /// Brings workflows and incidents up to the present. It announces nothing and runs nothing.
+    pub async fn refresh(&self) -> Result<()> {
+        self.declare().await?;
+        self.look().await.map(drop)
+    }
+
+    /// Does everything once: for a test, or for a scheduler to call where no server runs.
+    pub async fn tick(&self) -> Result<()> {
+        self.declare().await?;
+        self.announce(&self.look().await?).await?;
+        self.diagnose().await?;
+        self.propose_recommended(&self.survey().await?).await?;
+        self.advance_all().await?;
+        self.survey().await?;
+        self.deliver().await;
+        self.prune().await
+    }
+
+    /// Ticks, follows Kubernetes and Prometheus, and reports, until `stop`. A step of an action that is under way is
+    /// finished first. Each duty has its own loop, so that a slow model or command holds up no other.
+    pub async fn run(&self, stop: &CancellationToken) {
+        let tick = Duration::from_secs(self.settings.tick_seconds.into());
+        // The settings may have changed since the open incidents were last looked at.
+        note(self.reconsider().await);
+        note(self.reassess_troubled().await);
+        let (sender, receiver) = mpsc::channel(FEED_QUEUE);
+        let clusters = self.settings.kubernetes.iter().map(|cluster| kubectl::watch(cluster, sender.clone()));
+        let queries = self.settings.prometheus.iter().map(|server| {
+            repeat(Duration::from_secs(server.every_seconds.max(1)), stop, move || self.query(server))
+        });
+        let droppable = async {
+            tokio::join!(
+                repeat(tick, stop, || self.attend()),
+                repeat(tick, stop, || self.diagnose()),
+                repeat(tick, stop, || async {
+                    self.deliver().await;
+                    Ok(())
+                }),
+                repeat(UPKEEP, stop, || self.upkeep()),
+                join_all(clusters),
+                join_all(queries),
+                self.follow(receiver),
+            )
+        };
+        tokio::join!(stop.run_until_cancelled(droppable), repeat(tick, stop, || self.advance_all()));
+    }
+
+    async fn look(&self) -> Result<Vec<Incident>> {
+        self.watch_own_tasks().await?;
+        self.reassess(self.store.due_workflows(self.now(), DUE_A_TICK).await?).await?;
+        self.survey().await
+    }
+
+    async fn attend(&self) -> Result<()> {
+        let open = self.look().await?;
+        self.announce(&open).await?;
+        self.propose_recommended(&open).await
+    }
+
+    async fn upkeep(&self) -> Result<()> {
+        self.declare().await?;
+        self.prune().await?;
+        self.report().await?.unwrap_or_else(|why| tracing::warn!("{why}"));
+        Ok(())
+    }
+
+    /// Workflows that the settings name are watched before their first event, so that a job that never runs is missed.
+    async fn declare(&self) -> Result<()> {
+        let named = self.settings.workflows.keys().filter(|name| !name.contains('*'));
+        let names = named
+            .map(|name| checked_name(name))
+            .collect::<std::result::Result<std::collections::BTreeSet<_>, _>>()?;
+        self.reassess(names.into_iter().collect()).await
+    }
+
+    async fn reassess_troubled(&self) -> Result<()> {
+        let mut names: Vec<String> =
+            self.open_incidents().await?.into_iter().map(|incident| incident.workflow).collect();
+        names.sort();
+        names.dedup();
+        self.reassess(names).await
+    }
+
+    async fn prune(&self) -> Result<()> {
+        let before =
+            later(self.now(), SignedDuration::from_hours(-24 * i64::from(self.settings.retention_days)));
+        self.store.prune_entries::<Incident>(Retention { before, most: MAX_HISTORY }).await?;
+        self.store.prune_entries::<Remedy>(Retention { before, most: MAX_HISTORY }).await?;
+        self.store.prune_workflows(Retention { before, most: self.settings.max_workflows }).await?;
+        Ok(())
+    }
+
+    async fn query(&self, server: &prometheus::Settings) -> Result<()> {
+        let client = self.http().map_err(hivewright_core::Invalid)?;
+        self.ingest(prometheus::query(client, server, self.now()).await?).await.map(drop)
+    }
+
+    /// A watch does not send an event twice, so a batch is held until the store takes it, and one bad event spoils no other.
+    async fn follow(&self, mut receiver: mpsc::Receiver<Event>) {
+        let mut events = Vec::new();
+        while receiver.recv_many(&mut events, FEED_QUEUE).await > 0 {
+            events.retain(|event| {
+                note(crate::workflow::tidy(event.clone(), self.now()).map(drop).map_err(Error::from))
+            });
+            while matches!(self.ingest(events.clone()).await, Err(Error::Store(_))) {
+                tokio::time::sleep(Duration::from_secs(self.settings.tick_seconds.into())).await;
+            }
+            events.clear();
+        }
+    }
+}
+
+/// Logs a failure, and says whether there was none.
+fn note(result: Result<()>) -> bool {
+    result.inspect_err(|error| tracing::warn!("the Supervisor: {error}")).is_ok()
+}
+
+async fn repeat<F: Future<Output = Result<()>>>(
+    every: Duration,
+    stop: &CancellationToken,
+    duty: impl Fn() -> F,
+) {
+    while !stop.is_cancelled() {
+        note(duty().await);
+        stop.run_until_cancelled(tokio::time::sleep(every)).await;
+    }
+}

@@ -1,0 +1,75 @@
+//! Setting each open incident among the others: what it holds up, what explains it, and what to do.
+
+use hivewright_store::watch::Direction;
+
+use super::advise::advise;
+use super::group::causes;
+use super::{Incident, Recommendation};
+use crate::workflow::Workflow;
+use crate::{Result, Supervisor};
+
+/// How many workflows an incident names on each side of its own.
+const REACH: usize = 24;
+
+impl Supervisor {
+    pub(crate) async fn open_incidents(&self) -> Result<Vec<Incident>> {
+        Ok(self.store.entries(None, true, self.settings.max_open_incidents).await?)
+    }
+
+    /// Brings the open incidents up to date, and returns them.
+    pub(crate) async fn survey(&self) -> Result<Vec<Incident>> {
+        let (mut open, now) = (self.open_incidents().await?, self.now());
+        let mut changed = vec![false; open.len()];
+        for (incident, changed) in open.iter_mut().zip(&mut changed) {
+            if incident.recommendation.is_none()
+                && let Some(workflow) = self.store.workflows::<Workflow>(&[&incident.workflow]).await?.pop()
+            {
+                incident.upstream = self.reach(&workflow.name, Direction::Upstream, REACH).await?.names;
+                incident.blocks = self.reach(&workflow.name, Direction::Downstream, REACH).await?.names;
+                (incident.recommendation, *changed) =
+                    (Some(self.recommend(incident, &workflow).await?), true);
+            }
+        }
+        let causes = causes(&open);
+        for ((incident, cause), changed) in open.iter_mut().zip(causes).zip(&mut changed) {
+            let is_silenced = self.settings.is_in_maintenance(&incident.workflow, now);
+            *changed |= (&cause, is_silenced) != (&incident.cause, incident.is_silenced);
+            (incident.cause, incident.is_silenced) = (cause, is_silenced);
+        }
+        if changed.contains(&true) {
+            let mut change = self.store.begin_watch().await?;
+            for (seen, _) in open.iter().zip(changed).filter(|(_, changed)| *changed) {
+                // What changed meanwhile is left for the next survey.
+                let is_same =
+                    |stored: &Incident| stored.summary == seen.summary && stored.tried == seen.tried;
+                if let Some(stored) = change.find::<Incident>(&seen.id).await?.filter(is_same) {
+                    let Incident { upstream, blocks, recommendation, cause, is_silenced, .. } = seen.clone();
+                    change
+                        .put(&Incident { upstream, blocks, recommendation, cause, is_silenced, ..stored })
+                        .await?;
+                }
+            }
+            change.commit().await?;
+        }
+        Ok(open)
+    }
+
+    /// The runbook that a model chose, or else the one with the best record, or else plain advice.
+    async fn recommend(&self, incident: &Incident, workflow: &Workflow) -> Result<Recommendation> {
+        let ranked = self.ranked_runbooks(incident, workflow).await?;
+        let choice = incident.diagnosis.as_ref().and_then(|diagnosis| diagnosis.runbook.as_ref());
+        let chosen = ranked.iter().find(|(_, record)| Some(&record.runbook) == choice);
+        Ok(match chosen.or(ranked.first()) {
+            Some((runbook, record)) => Recommendation {
+                advice: runbook.advice,
+                runbook: Some(record.runbook.clone()),
+                why: format!("{}{record}", if chosen.is_some() { "The diagnosis chose it. " } else { "" }),
+            },
+            None if incident.tried.is_empty() => advise(incident, workflow),
+            None => Recommendation {
+                why: format!("It is still open after {}.", incident.tried.join(" and ")),
+                ..Recommendation::default()
+            },
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! Taking events in: each batch changes its workflows, and opens and resolves their incidents, in one transaction.
+
+use std::collections::BTreeMap;
+
+use hivewright_core::text::word;
+use hivewright_store::watch::{Change, GONE, WorkflowRow};
+use hivewright_store::{Actor, StoreError};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::event::{Event, Health, State};
+use crate::incident::{Incident, Kind};
+use crate::memory::Detectors;
+use crate::schedule::later;
+use crate::workflow::{DURATION, Finding, Workflow, assess, tidy};
+use crate::{Admission, Notice, Result, Supervisor};
+
+/// Workflows to a transaction.
+const BATCH: usize = 128;
+/// How soon a workflow tries again for an incident, when too many were open.
+const RETRY: SignedDuration = SignedDuration::from_mins(15);
+
+/// What a batch does to one workflow, before that is assessed.
+pub(crate) enum Update {
+    Events(Vec<Event>),
+    /// A person wants it watched no longer.
+    Forget(Actor),
+}
+
+impl Supervisor {
+    /// Reserves memory for a payload of this size, before it is read. Hold the result until it has been ingested.
+    pub fn admit(&self, bytes: usize) -> Result<Admission> {
+        self.intake.admit(bytes)
+    }
+
+    /// The largest payload that the memory budget allows.
+    pub fn max_payload(&self) -> usize {
+        self.intake.max_payload
+    }
+
+    /// Reads a payload and stores its events, within the memory budget. Returns how many there were.
+    pub async fn receive(&self, format: &str, payload: &[u8]) -> Result<usize> {
+        let _room = self.admit(payload.len())?;
+        self.receive_admitted(format, payload).await
+    }
+
+    /// [`Self::receive`], for a caller that holds an [`Admission`] or has a limit of its own.
+    pub async fn receive_admitted(&self, format: &str, payload: &[u8]) -> Result<usize> {
+        self.ingest(self.source(format)?.read(payload, self.now())?).await
+    }
+
+    /// Stores events, durably by the time it returns. If one is invalid, none is stored.
+    pub async fn ingest(&self, mut events: Vec<Event>) -> Result<usize> {
+        let (now, count) = (self.now(), events.len());
+        let mut by_name: BTreeMap<String, Vec<Event>> = BTreeMap::new();
+        events.sort_by_key(|event| event.at);
+        for event in events {
+            let event = tidy(event, now)?;
+            by_name.entry(event.name.clone()).or_insert_with(|| Vec::with_capacity(1)).push(event);
+        }
+        self.update(by_name.into_iter().map(|(name, events)| (name, Update::Events(events))).collect())
+            .await?;
+        Ok(count)
+    }
+
+    /// Assesses workflows again, though nothing was heard of them.
+    pub(crate) async fn reassess(&self, names: Vec<String>) -> Result<()> {
+        self.update(names.into_iter().map(|name| (name, Update::Events(Vec::new()))).collect()).await
+    }
+
+    /// Resolves a workflow's incidents and expects nothing more of it, until it is next heard from.
+    pub async fn forget(&self, name: &str, person: &Actor) -> Result<()> {
+        let name = self.workflow(name).await?.name;
+        self.update(vec![(name, Update::Forget(person.clone()))]).await
+    }
+
+    /// Each name may come once.
+    async fn update(&self, mut updates: Vec<(String, Update)>) -> Result<()> {
+        while !updates.is_empty() {
+            let batch = updates.split_off(updates.len().saturating_sub(BATCH));
+            let mut detectors = self.detectors.lock().await;
+            self.update_batch(batch, &mut detectors).await?;
+        }
+        Ok(())
+    }
+
+    async fn update_batch(&self, batch: Vec<(String, Update)>, detectors: &mut Detectors) -> Result<()> {
+        let (mut change, now) = (self.store.begin_watch().await?, self.now());
+        let names: Vec<&str> = batch.iter().map(|(name, _)| name.as_str()).collect();
+        let stored = change.workflows::<Workflow>(&names).await?;
+        let mut stored: BTreeMap<String, Workflow> =
+            stored.into_iter().map(|one| (one.name.clone(), one)).collect();
+        let open = change.open_for::<Incident>(&names).await?;
+        let mut ledger =
+            Ledger { open, room: None, most: self.settings.max_open_incidents, resolved: Vec::new(), now };
+        let (mut rows, mut relinked) = (Vec::new(), Vec::new());
+        for (name, update) in batch {
+            let mut workflow = stored.remove(&name).unwrap_or_else(|| Workflow::new(&name, now));
+            let (expected, linked) = (self.settings.expectation(&name), workflow.links());
+            workflow.declared.clone_from(&expected.depends_on);
+            match update {
+                Update::Events(events) => {
+                    events.into_iter().for_each(|event| absorb(&mut workflow, event, detectors, now));
+                }
+                Update::Forget(person) => {
+                    workflow.forget(now);
+                    change
+                        .audit(&person, "workflow.forgotten", &name, "it is no longer to be watched")
+                        .await?;
+                }
+            }
+            let mut assessment = assess(&workflow, expected, now);
+            let is_troubled = assessment.findings.iter().any(|finding| finding.kind.is_outage());
+            if !ledger.reconcile(&mut change, &workflow, assessment.findings).await? {
+                assessment.due_at = assessment.due_at.into_iter().chain([later(now, RETRY)]).min();
+            }
+            let health = if is_troubled { Health::Degraded } else { workflow.health() };
+            rows.push(WorkflowRow {
+                state: word(&workflow.state()),
+                health: if workflow.is_gone() && !is_troubled { GONE.to_owned() } else { word(&health) },
+                updated_at: workflow.updated_at(),
+                due_at: assessment.due_at,
+                body: serde_json::to_string(&workflow).map_err(StoreError::from)?,
+                name,
+            });
+            relinked.extend(
+                Some(workflow.links()).filter(|links| *links != linked).map(|links| (workflow.name, links)),
+            );
+        }
+        change.put_workflows(&rows).await?;
+        for (name, links) in &relinked {
+            change.put_links(name, links).await?;
+        }
+        change.commit().await?;
+        ledger.resolved.into_iter().for_each(|notice| self.post(notice));
+        Ok(())
+    }
+}
+
+fn absorb(workflow: &mut Workflow, event: Event, detectors: &mut Detectors, now: Timestamp) {
+    let (at, completed) = (event.at, (event.state == State::Complete).then(|| DURATION.to_owned()));
+    let series: Vec<String> = event.metrics.keys().cloned().chain(completed).collect();
+    let is_new = |metric: &String| workflow.series(metric).last().is_none_or(|last| last.0 < at);
+    // A repeat or a straggler is no news, even to a detector that has only just been made.
+    let series: Vec<String> = series.into_iter().filter(is_new).collect();
+    workflow.absorb(event);
+    for metric in series {
+        let points = workflow.series(&metric);
+        if points.last().is_some_and(|last| last.0 == at)
+            && let Some(what) = detectors.observe(&workflow.name, &metric, &points)
+        {
+            workflow.anomaly = Some((at.min(now), what));
+        }
+    }
+}
+
+/// The open incidents of a batch's workflows.
+struct Ledger {
+    open: Vec<Incident>,
+    /// How many more may be opened, once that has been counted.
+    room: Option<u64>,
+    most: u32,
+    resolved: Vec<Notice>,
+    now: Timestamp,
+}
+
+impl Ledger {
+    /// Makes a workflow's incidents match its findings, one of each kind. False if there was no room for one.
+    async fn reconcile(
+        &mut self,
+        change: &mut Change,
+        workflow: &Workflow,
+        findings: Vec<Finding>,
+    ) -> Result<bool> {
+        let own = self.open.extract_if(.., |incident| incident.workflow == workflow.name);
+        let mut open: BTreeMap<Kind, Incident> = own.map(|incident| (incident.kind, incident)).collect();
+        let mut has_room = true;
+        for finding in findings {
+            match open.remove(&finding.kind) {
+                Some(mut incident) => {
+                    if incident.revise(finding, self.now) {
+                        change.put(&incident).await?;
+                    }
+                }
+                None if self.take_room(change).await? => {
+                    change.put(&Incident::open(workflow, finding, self.now)).await?;
+                }
+                None => has_room = false,
+            }
+        }
+        for mut incident in open.into_values() {
+            (incident.resolved_at, incident.updated_at) = (Some(self.now), self.now);
+            change.put(&incident).await?;
+            if incident.is_announced {
+                let notice = Notice::resolved(&incident);
+                notice.audit(change, &Actor::Supervisor).await?;
+                self.resolved.push(notice);
+            }
+        }
+        Ok(has_room)
+    }
+
+    async fn take_room(&mut self, change: &mut Change) -> Result<bool> {
+        let room = match self.room {
+            Some(room) => room,
+            None => u64::from(self.most).saturating_sub(change.count_open::<Incident>().await?),
+        };
+        self.room = Some(room.saturating_sub(1));
+        Ok(room > 0)
+    }
+}

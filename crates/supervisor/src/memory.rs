@@ -1,0 +1,91 @@
+//! The memory budget. Workflows live in the store, so memory holds only payloads on their way in (half of the
+//! budget), detectors (a quarter), and the batch or the incidents being worked on (the rest).
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use lru::LruCache;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::schedule::moment;
+use crate::workflow::Point;
+use crate::{Detector, Error, Result};
+
+const MIB: usize = 1 << 20;
+/// Parsed, a payload takes up to this many times its size.
+const EXPANSION: usize = 16;
+/// What a request costs however small it is.
+const MIN_PAYLOAD: usize = 2048;
+/// A series gets no detector until it has this many values, since most short-lived workflows never will.
+const MIN_POINTS: usize = 5;
+/// A detector's key and its place in the cache.
+const ENTRY_BYTES: usize = 700;
+
+pub(crate) struct Intake {
+    room: Arc<Semaphore>,
+    pub(crate) max_payload: usize,
+}
+
+/// Room for one payload, given back when this is dropped.
+pub struct Admission(#[expect(dead_code, reason = "held for its drop")] OwnedSemaphorePermit);
+
+impl Intake {
+    pub(crate) fn new(memory_mb: u32) -> Self {
+        let max_payload = memory_mb as usize * MIB / 2 / EXPANSION;
+        Self { room: Arc::new(Semaphore::new(max_payload)), max_payload }
+    }
+
+    pub(crate) fn admit(&self, bytes: usize) -> Result<Admission> {
+        if bytes > self.max_payload {
+            return Err(Error::TooLarge(self.max_payload));
+        }
+        let room = self.room.clone().try_acquire_many_owned(bytes.max(MIN_PAYLOAD) as u32);
+        room.map(Admission).map_err(|_| Error::Overloaded)
+    }
+}
+
+type Make = Box<dyn Fn() -> Box<dyn Detector> + Send>;
+
+/// A detector for each series that was heard from lately.
+pub(crate) struct Detectors {
+    make: Make,
+    cache: LruCache<(String, String), Fed>,
+    room: usize,
+    used: usize,
+}
+
+struct Fed {
+    detector: Box<dyn Detector>,
+    until: Timestamp,
+    bytes: usize,
+}
+
+impl Detectors {
+    pub(crate) fn new(memory_mb: u32, make: Make) -> Self {
+        Self { make, cache: LruCache::unbounded(), room: memory_mb as usize * MIB / 4, used: 0 }
+    }
+
+    /// Shows the series' detector the values that it has not seen, and describes the last if that is unusual.
+    /// A detector that was evicted, or lost with its process, thus starts again from the stored values.
+    pub(crate) fn observe(&mut self, workflow: &str, metric: &str, points: &[Point]) -> Option<String> {
+        let &(at, value) = points.last().filter(|_| points.len() >= MIN_POINTS)?;
+        let new = || Fed { detector: (self.make)(), until: Timestamp::MIN, bytes: 0 };
+        let fed = self.cache.get_or_insert_mut((workflow.to_owned(), metric.to_owned()), new);
+        let mut is_unusual = false;
+        for &(at, value) in &points[points.partition_point(|point| point.0 <= fed.until)..] {
+            (is_unusual, fed.until) = (fed.detector.observe(at, value).anomaly, at);
+        }
+        let bytes = fed.detector.footprint() + ENTRY_BYTES;
+        self.used = self.used + bytes - std::mem::replace(&mut fed.bytes, bytes);
+        while self.used > self.room
+            && let Some((_, evicted)) = self.cache.pop_lru()
+        {
+            self.used -= evicted.bytes;
+        }
+        is_unusual.then(|| {
+            let before = points[..points.len() - 1].iter().map(|point| point.1);
+            let (low, high) = (before.clone().fold(f64::MAX, f64::min), before.fold(f64::MIN, f64::max));
+            format!("{metric} was {value} at {}, after values from {low} to {high}", moment(at))
+        })
+    }
+}

@@ -1,0 +1,216 @@
+//! Runbooks: the only things that the Supervisor can do, each declared by a person.
+
+mod parameter;
+mod step;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use hivewright_core::{Digest, Invalid, invalid};
+pub use parameter::Parameters;
+use parameter::Type;
+use serde::{Deserialize, Serialize};
+pub use step::{Http, Step};
+
+use crate::event::Risk;
+use crate::settings::fits;
+use crate::workflow::Workflow;
+use crate::{Advice, Incident, Kind, Settings};
+
+const SHIPPED: [(&str, &str); 3] = [
+    ("ci-rerun", include_str!("../../runbooks/ci-rerun.toml")),
+    ("pod-restart", include_str!("../../runbooks/pod-restart.toml")),
+    ("rollout-undo", include_str!("../../runbooks/rollout-undo.toml")),
+];
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Runbook {
+    #[serde(default)]
+    pub description: String,
+    /// The least that an action is graded. Its impact can raise that.
+    pub risk: Risk,
+    #[serde(default)]
+    pub advice: Advice,
+    #[serde(default)]
+    when: When,
+    #[serde(default)]
+    parameters: BTreeMap<String, Type>,
+    run: Step,
+    dry_run: Option<Step>,
+    check: Option<Step>,
+    rollback: Option<Step>,
+    /// The environment variables that its commands get, beyond the usual few.
+    #[serde(default)]
+    env: Vec<String>,
+    #[serde(default = "number::<60>")]
+    timeout_seconds: u32,
+    #[serde(default = "number::<300>")]
+    check_seconds: u32,
+    #[serde(default = "number::<3>")]
+    pub max_per_hour: u32,
+    /// This many failures in a row open its breaker.
+    #[serde(default = "number::<3>")]
+    pub breaker_failures: u32,
+}
+
+fn number<const N: u32>() -> u32 {
+    N
+}
+
+/// The incidents that a runbook is for. Each text is a pattern in which `*` stands for anything.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct When {
+    workflow: String,
+    source: String,
+    kinds: Vec<Kind>,
+    /// One must fit the reason that the source gave, if there are any.
+    reasons: Vec<String>,
+    labels: BTreeMap<String, String>,
+}
+
+impl Default for When {
+    fn default() -> Self {
+        let any = || "*".to_owned();
+        Self {
+            workflow: any(),
+            source: any(),
+            kinds: vec![Kind::Failed],
+            reasons: Vec::new(),
+            labels: BTreeMap::new(),
+        }
+    }
+}
+
+/// A runbook with its parameters filled in: exactly what would be done, which is what a person approves.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub runbook: String,
+    pub parameters: Parameters,
+    pub dry_run: Option<Step>,
+    pub run: Step,
+    /// Without one, the check is that the incident resolves.
+    pub check: Option<Step>,
+    pub rollback: Option<Step>,
+    pub env: Vec<String>,
+    /// That of the cluster in which the workflow is watched, so that `kubectl` acts on no other.
+    pub kubeconfig: Option<PathBuf>,
+    pub timeout_seconds: u32,
+    /// For how long the check is tried.
+    pub check_seconds: u32,
+}
+
+impl Plan {
+    pub(crate) fn digest(&self) -> Digest {
+        Digest::of(serde_json::json!(self).to_string())
+    }
+}
+
+impl Runbook {
+    fn steps(&self) -> impl Iterator<Item = &Step> {
+        [&self.dry_run, &self.check, &self.rollback].into_iter().flatten().chain([&self.run])
+    }
+
+    fn checked(&self) -> Result<Self, Invalid> {
+        if !(1..=3600).contains(&self.timeout_seconds) {
+            return Err(invalid!("timeout_seconds is from 1 to 3600"));
+        }
+        if !(1..=1000).contains(&self.max_per_hour) || self.breaker_failures == 0 {
+            return Err(invalid!("max_per_hour is from 1 to 1000, and breaker_failures is at least 1"));
+        }
+        self.parameters.iter().try_for_each(|(name, kind)| kind.check(name))?;
+        let sample = self.parameters.keys().map(|name| (name.clone(), "0".to_owned())).collect();
+        self.steps().try_for_each(|step| step.check().and(step.filled(&sample).map(drop)))?;
+        Ok(self.clone())
+    }
+
+    pub(crate) fn is_for(&self, incident: &Incident, workflow: &Workflow, facts: &Parameters) -> bool {
+        let When { workflow: name, source, kinds, reasons, labels } = &self.when;
+        let fault =
+            workflow.verdict().and_then(|run| run.fault.as_ref()).filter(|_| incident.kind == Kind::Failed);
+        let reason = fault.map(|fault| &fault.reason).or(workflow.current().map(|run| &run.reason));
+        fits(name, &workflow.name)
+            && fits(source, workflow.source())
+            && kinds.contains(&incident.kind)
+            && (reasons.is_empty()
+                || reason.is_some_and(|reason| reasons.iter().any(|pattern| fits(pattern, reason))))
+            && labels
+                .iter()
+                .all(|(label, pattern)| facts.get(label).is_some_and(|value| fits(pattern, value)))
+    }
+
+    /// Fails if a parameter is not among the facts, or is not of its type.
+    pub(crate) fn plan(&self, name: &str, facts: &Parameters) -> Result<Plan, Invalid> {
+        let take = |(key, kind): (&String, &Type)| Ok((key.clone(), kind.take(key, facts)?));
+        let parameters: Parameters = self.parameters.iter().map(take).collect::<Result<_, Invalid>>()?;
+        let fill = |step: &Option<Step>| step.as_ref().map(|step| step.filled(&parameters)).transpose();
+        Ok(Plan {
+            runbook: name.to_owned(),
+            dry_run: fill(&self.dry_run)?,
+            run: self.run.filled(&parameters)?,
+            check: fill(&self.check)?,
+            rollback: fill(&self.rollback)?,
+            env: self.env.clone(),
+            kubeconfig: None,
+            timeout_seconds: self.timeout_seconds,
+            check_seconds: self.check_seconds,
+            parameters,
+        })
+    }
+}
+
+impl Settings {
+    /// The shipped runbooks that are asked for, and the user's own, which come first where a name is shared.
+    pub(crate) fn all_runbooks(&self) -> Result<BTreeMap<String, Runbook>, Invalid> {
+        let mut all: BTreeMap<String, Runbook> = BTreeMap::new();
+        for name in &self.use_runbooks {
+            let known = SHIPPED.map(|(name, _)| name).join(", ");
+            let shipped = SHIPPED.iter().find(|(shipped, _)| shipped == name);
+            let (_, text) =
+                shipped.ok_or_else(|| invalid!("no runbook {name:?} is shipped; use one of {known}"))?;
+            all.insert(name.clone(), toml::from_str(text).map_err(|error| invalid!("{name}: {error}"))?);
+        }
+        all.extend(self.runbooks.clone());
+        let check = |(name, runbook): (String, Runbook)| {
+            let runbook =
+                runbook.checked().map_err(|error| invalid!("supervisor.runbooks.{name}: {error}"))?;
+            Ok((name, runbook))
+        };
+        all.into_iter().map(check).collect()
+    }
+
+    pub(crate) fn kubeconfig(&self, facts: &Parameters) -> Option<PathBuf> {
+        self.kubernetes
+            .iter()
+            .find(|cluster| cluster.context.as_ref() == facts.get("context"))?
+            .kubeconfig
+            .clone()
+    }
+
+    /// What parameters are taken from: the workflow's labels, its name, and the run that is in trouble.
+    pub(crate) fn facts(&self, workflow: &Workflow) -> Parameters {
+        let mut facts = workflow.labels(self.expectation(&workflow.name));
+        facts.insert("workflow".to_owned(), workflow.name.clone());
+        if let Some(run) = workflow.current() {
+            facts.extend([
+                ("run".to_owned(), run.id.clone()),
+                ("attempt".to_owned(), run.attempt.to_string()),
+            ]);
+        }
+        facts
+    }
+}
+
+impl std::fmt::Display for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let or = |step: &Option<Step>, none: &str| step.as_ref().map_or(none.to_owned(), Step::to_string);
+        writeln!(f, "Dry run: {}\nRun: {}", or(&self.dry_run, "none"), self.run)?;
+        write!(
+            f,
+            "Check: {}\nRollback: {}",
+            or(&self.check, "the incident resolves"),
+            or(&self.rollback, "none")
+        )
+    }
+}

@@ -1,0 +1,230 @@
+//! `[supervisor]` in the settings file.
+
+use std::collections::BTreeMap;
+
+use hivewright_core::{Invalid, invalid};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::Runbook;
+use crate::schedule::{Timetable, later};
+use crate::sources::{kubectl, prometheus};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub mode: Mode,
+    pub memory_mb: u32,
+    pub tick_seconds: u32,
+    pub retention_days: u32,
+    pub max_workflows: u32,
+    pub max_open_incidents: u32,
+    pub notices_per_hour: u32,
+    /// Watch Hivewright's own tasks, as one workflow for each skill.
+    pub own_tasks: bool,
+    /// Whether a model diagnoses. Unset, that is for the program around the Supervisor to say.
+    pub use_model: Option<bool>,
+    /// For each format, and for `ping`, the environment variable that holds its webhook's secret.
+    pub secrets: BTreeMap<String, String>,
+    pub kubernetes: Vec<kubectl::Settings>,
+    pub prometheus: Vec<prometheus::Settings>,
+    pub report_to: Option<ReportTo>,
+    /// By name, or by a pattern in which `*` stands for anything.
+    pub workflows: BTreeMap<String, Expectation>,
+    pub maintenance: Vec<Maintenance>,
+    /// Which of the shipped runbooks to use.
+    pub use_runbooks: Vec<String>,
+    pub runbooks: BTreeMap<String, Runbook>,
+}
+
+/// How far the Supervisor goes unasked.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Recommend,
+    /// Ask a person to approve each action.
+    Ask,
+    /// Carry out actions of low risk, and ask about the others.
+    Automatic,
+}
+
+/// Another supervisor, which is told of this one's incidents.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReportTo {
+    /// Its route for generic events.
+    pub url: String,
+    pub secret_env: String,
+    /// What this supervisor is called there.
+    pub name: String,
+}
+
+/// What a person expects of a workflow, beyond what its events say.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expectation {
+    pub cron: Option<String>,
+    pub time_zone: Option<String>,
+    pub grace_seconds: Option<u32>,
+    pub timeout_seconds: Option<u32>,
+    pub stuck_seconds: Option<u32>,
+    /// From when a run was due, or from when it began if there is no schedule.
+    pub deadline_seconds: Option<u32>,
+    pub depends_on: Vec<String>,
+    pub labels: BTreeMap<String, String>,
+    pub limits: BTreeMap<String, Limit>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limit {
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub warn_hours: Option<u16>,
+}
+
+/// A time in which incidents are recorded but not announced or acted on: once, or by `cron` for `minutes`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Maintenance {
+    pub workflows: Option<String>,
+    #[serde(deserialize_with = "moment")]
+    pub from: Option<Timestamp>,
+    #[serde(deserialize_with = "moment")]
+    pub until: Option<Timestamp>,
+    pub cron: Option<String>,
+    pub time_zone: Option<String>,
+    pub minutes: u32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            mode: Mode::default(),
+            memory_mb: 64,
+            tick_seconds: 5,
+            retention_days: 30,
+            max_workflows: 200_000,
+            max_open_incidents: 1000,
+            notices_per_hour: 120,
+            own_tasks: true,
+            use_model: None,
+            secrets: BTreeMap::new(),
+            kubernetes: Vec::new(),
+            prometheus: Vec::new(),
+            report_to: None,
+            workflows: BTreeMap::new(),
+            maintenance: Vec::new(),
+            use_runbooks: Vec::new(),
+            runbooks: BTreeMap::new(),
+        }
+    }
+}
+
+/// TOML's own date and time, or the same in quotes.
+fn moment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        toml::Value::Datetime(time) => time.to_string(),
+        other => other.type_str().to_owned(),
+    };
+    let wrong = |_| serde::de::Error::custom("give a time with its offset, such as 2026-03-01T22:00:00Z");
+    text.parse().map(Some).map_err(wrong)
+}
+
+/// Whether `text` fits a pattern in which `*` stands for anything.
+pub(crate) fn fits(pattern: &str, text: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, tail) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let rest = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail));
+    rest.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
+        .is_some()
+}
+
+impl Settings {
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        for (key, value, range) in [
+            ("memory_mb", self.memory_mb, 16..=4096),
+            ("tick_seconds", self.tick_seconds, 1..=3600),
+            ("retention_days", self.retention_days, 1..=3650),
+            ("max_workflows", self.max_workflows, 1..=10_000_000),
+            ("max_open_incidents", self.max_open_incidents, 1..=self.memory_mb.saturating_mul(64)),
+            ("notices_per_hour", self.notices_per_hour, 1..=10_000),
+        ] {
+            if !range.contains(&value) {
+                return Err(invalid!(
+                    "supervisor.{key} is from {} to {}, not {value}",
+                    range.start(),
+                    range.end()
+                ));
+            }
+        }
+        for (name, expected) in &self.workflows {
+            let timetable =
+                expected.cron.as_ref().map(|cron| Timetable::new(cron, expected.time_zone.as_deref()));
+            timetable.transpose().map_err(|error| invalid!("supervisor.workflows.{name:?}: {error}"))?;
+            if expected.cron.is_none() && expected.time_zone.is_some() {
+                return Err(invalid!("supervisor.workflows.{name:?} has a time_zone but no cron"));
+            }
+        }
+        let clash = |a: &kubectl::Settings| {
+            self.kubernetes.iter().any(|b| a.context == b.context && a.kubeconfig != b.kubeconfig)
+        };
+        if self.kubernetes.iter().any(clash) {
+            return Err(invalid!(
+                "supervisor.kubernetes: give each cluster its own `context`, which tells them apart"
+            ));
+        }
+        for window in &self.maintenance {
+            match &window.cron {
+                Some(cron) if window.minutes > 0 => drop(Timetable::new(cron, window.time_zone.as_deref())?),
+                None if window.until > window.from => {}
+                _ => {
+                    return Err(invalid!(
+                        "supervisor.maintenance needs `cron` and `minutes`, or an `until` that is after its `from`"
+                    ));
+                }
+            }
+        }
+        match &self.report_to {
+            Some(to) if reqwest::Url::parse(&to.url).is_err() => {
+                Err(invalid!("supervisor.report_to.url is no URL"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The entry of this very name, or else the longest pattern that fits it.
+    pub(crate) fn expectation(&self, name: &str) -> &Expectation {
+        static NONE: std::sync::LazyLock<Expectation> = std::sync::LazyLock::new(Expectation::default);
+        let fitting = self.workflows.iter().filter(|(pattern, _)| fits(pattern, name));
+        fitting
+            .max_by_key(|(pattern, _)| (*pattern == name, pattern.len()))
+            .map_or(&NONE, |(_, expected)| expected)
+    }
+
+    pub(crate) fn is_in_maintenance(&self, name: &str, now: Timestamp) -> bool {
+        self.maintenance.iter().any(|window| {
+            let recurs = |cron: &String| {
+                let began = Timetable::new(cron, window.time_zone.as_deref())
+                    .ok()
+                    .and_then(|times| times.latest(now));
+                began
+                    .is_some_and(|began| now < later(began, SignedDuration::from_mins(window.minutes.into())))
+            };
+            window.workflows.as_ref().is_none_or(|pattern| fits(pattern, name))
+                && window.from.is_none_or(|from| from <= now)
+                && window.until.is_none_or(|until| now < until)
+                && window.cron.as_ref().is_none_or(recurs)
+        })
+    }
+}
+
+/// The value of the environment variable that a setting names.
+pub(crate) fn secret(variable: &str) -> Result<String, String> {
+    let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
+    value
+        .map(|value| value.trim().to_owned())
+        .ok_or_else(|| format!("the environment variable {variable} is not set"))
+}

@@ -1,0 +1,138 @@
+//! The Supervisor's parts, and how to plug in your own.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use hivewright_core::text::clip;
+use hivewright_core::{Invalid, invalid};
+use hivewright_store::{Store, StoreError};
+use jiff::Timestamp;
+
+use crate::memory::{Detectors, Intake};
+use crate::{
+    Action, Detector, Diagnoser, Notice, Notifier, Result, Runbook, Settings, Source, detect, sources,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request is at fault, and nothing was done.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// Nothing was done, and the same request will succeed later. Over HTTP this is 429.
+    #[error("the Supervisor is taking in all that its memory budget allows; try again shortly")]
+    Overloaded,
+    #[error("the payload is over the limit of {} KiB; raise supervisor.memory_mb", .0 / 1024)]
+    TooLarge(usize),
+    #[error(transparent)]
+    Store(StoreError),
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Invalid(invalid) => Self::Invalid(invalid),
+            other => Self::Store(other),
+        }
+    }
+}
+
+pub struct Supervisor {
+    pub(crate) store: Store,
+    pub(crate) settings: Settings,
+    pub(crate) runbooks: BTreeMap<String, Runbook>,
+    pub(crate) sources: Vec<Box<dyn Source>>,
+    pub(crate) actions: Vec<Box<dyn Action>>,
+    pub(crate) notifiers: Vec<Box<dyn Notifier>>,
+    pub(crate) diagnoser: Option<Arc<dyn Diagnoser>>,
+    pub(crate) intake: Intake,
+    /// Its lock is also the queue in which this process's writers wait their turn.
+    pub(crate) detectors: tokio::sync::Mutex<Detectors>,
+    pub(crate) notices: Mutex<VecDeque<Notice>>,
+    http: OnceLock<reqwest::Result<reqwest::Client>>,
+    clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+}
+
+impl Supervisor {
+    /// Fails if the settings make no sense.
+    pub fn new(store: Store, settings: Settings) -> Result<Self> {
+        settings.check()?;
+        Ok(Self {
+            store,
+            runbooks: settings.all_runbooks()?,
+            sources: sources::built_in(),
+            actions: Vec::new(),
+            notifiers: Vec::new(),
+            diagnoser: None,
+            intake: Intake::new(settings.memory_mb),
+            detectors: Detectors::new(settings.memory_mb, Box::new(|| Box::new(detect::Standard::default())))
+                .into(),
+            notices: Mutex::default(),
+            http: OnceLock::new(),
+            clock: Box::new(Timestamp::now),
+            settings,
+        })
+    }
+
+    /// Adds a format, or replaces the one of the same name.
+    #[must_use]
+    pub fn with_source(mut self, source: impl Source + 'static) -> Self {
+        self.sources.retain(|other| other.name() != source.name());
+        self.sources.push(Box::new(source));
+        self
+    }
+
+    /// Replaces the detector. `make` is called once for each series.
+    #[must_use]
+    pub fn with_detector<D: Detector + 'static>(mut self, make: impl Fn() -> D + Send + 'static) -> Self {
+        self.detectors = Detectors::new(self.settings.memory_mb, Box::new(move || Box::new(make()))).into();
+        self
+    }
+
+    /// Adds code that a runbook may name as a step.
+    #[must_use]
+    pub fn with_action(mut self, action: impl Action + 'static) -> Self {
+        self.actions.push(Box::new(action));
+        self
+    }
+
+    #[must_use]
+    pub fn with_notifier(mut self, notifier: impl Notifier + 'static) -> Self {
+        self.notifiers.push(Box::new(notifier));
+        self
+    }
+
+    #[must_use]
+    pub fn with_diagnoser(mut self, diagnoser: Arc<dyn Diagnoser>) -> Self {
+        self.diagnoser = Some(diagnoser);
+        self
+    }
+
+    /// Replaces the system's clock, to replay history or to test a schedule.
+    #[must_use]
+    pub fn with_clock(mut self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
+        self.clock = Box::new(clock);
+        self
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn source(&self, format: &str) -> std::result::Result<&dyn Source, Invalid> {
+        self.sources.iter().map(|source| &**source).find(|source| source.name() == format).ok_or_else(|| {
+            let known: Vec<&str> = self.sources.iter().map(|source| source.name()).collect();
+            invalid!("there is no format {:?}; use one of {}", clip(format, 40), known.join(", "))
+        })
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// Made on first use, since loading certificates would slow every `watch exec`. It follows no redirect, so a
+    /// call goes only where it was declared to go.
+    pub(crate) fn http(&self) -> std::result::Result<&reqwest::Client, String> {
+        let build = || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build();
+        self.http.get_or_init(build).as_ref().map_err(|error| format!("no HTTP client can be made: {error}"))
+    }
+}

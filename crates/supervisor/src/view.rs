@@ -1,0 +1,206 @@
+//! Reading what is stored, for a terminal, an API or a page. Every read has a bound.
+
+use std::collections::BTreeMap;
+
+use hivewright_core::invalid;
+use hivewright_core::text::{clip, word};
+use hivewright_store::watch::{Count, Entry};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::event::{Health, Risk, State};
+use crate::workflow::{Point, Workflow, assess, checked_name};
+use crate::{Graph, Incident, Mode, Record, Remedy, Result, Run, Runbook, Summary, Supervisor};
+
+/// The most that any list holds.
+const MAX_ROWS: u32 = 500;
+const RECENT: u32 = 20;
+
+/// How one workflow stands.
+#[derive(Debug, Clone, Serialize)]
+pub struct Standing {
+    pub name: String,
+    pub source: String,
+    pub state: State,
+    /// Degraded also when it is stuck, timed out or missed, or its last result was a failure.
+    pub health: Health,
+    /// Its gravest trouble, or else what its source last said.
+    pub reason: String,
+    pub risk: Option<Risk>,
+    pub progress: Option<f64>,
+    pub expected_finish: Option<Timestamp>,
+    pub usual_seconds: Option<f64>,
+    pub schedule: Option<String>,
+    pub next_due: Option<Timestamp>,
+    pub updated_at: Timestamp,
+    pub is_gone: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Overview {
+    pub mode: Mode,
+    pub counts: Vec<Count>,
+    /// The degraded first, then the progressing, each by when they last changed.
+    pub workflows: Vec<Standing>,
+    pub open_incidents: u64,
+    /// As many incidents are open as may be, so some degraded workflows may have none.
+    pub is_full: bool,
+    pub incidents: Vec<Incident>,
+    /// Those that have not ended.
+    pub actions: Vec<Remedy>,
+}
+
+/// All that is known of one workflow.
+#[derive(Debug, Clone, Serialize)]
+pub struct Detail {
+    #[serde(flatten)]
+    pub standing: Standing,
+    pub labels: BTreeMap<String, String>,
+    /// Its timeline, oldest first.
+    pub runs: Vec<Run>,
+    pub earlier: Option<Summary>,
+    pub metrics: BTreeMap<String, Vec<Point>>,
+    pub graph: Graph,
+    /// The open ones, then the latest that have ended.
+    pub incidents: Vec<Incident>,
+    pub actions: Vec<Remedy>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct RunbookStanding {
+    pub name: String,
+    #[serde(flatten)]
+    pub runbook: Runbook,
+    pub record: Record,
+}
+
+impl Supervisor {
+    pub async fn overview(&self, limit: u32) -> Result<Overview> {
+        let open_incidents = self.store.count_open_entries::<Incident>().await?;
+        Ok(Overview {
+            mode: self.settings.mode,
+            counts: self.store.count_workflows().await?,
+            workflows: self.workflows(None, limit).await?,
+            open_incidents,
+            is_full: open_incidents >= self.settings.max_open_incidents.into(),
+            incidents: self.incidents(false, limit).await?,
+            actions: self.actions(false, limit).await?,
+        })
+    }
+
+    /// The workflows that changed last, of one health or with the degraded first.
+    pub async fn workflows(&self, health: Option<Health>, limit: u32) -> Result<Vec<Standing>> {
+        let mut standings = Vec::new();
+        for names in self.names(health, limit.min(MAX_ROWS)).await?.chunks(32) {
+            let mut stored: Vec<Workflow> =
+                self.store.workflows(&Vec::from_iter(names.iter().map(String::as_str))).await?;
+            stored.sort_by_key(|workflow| names.iter().position(|name| *name == workflow.name));
+            standings.extend(stored.iter().map(|workflow| self.standing(workflow)));
+        }
+        Ok(standings)
+    }
+
+    pub(crate) async fn names(&self, only: Option<Health>, limit: u32) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for health in [Health::Degraded, Health::Progressing, Health::Healthy] {
+            if only.is_none_or(|only| only == health) {
+                names.extend(self.store.latest_workflows(&word(&health), limit - names.len() as u32).await?);
+            }
+        }
+        Ok(names)
+    }
+
+    pub async fn detail(&self, name: &str) -> Result<Detail> {
+        let workflow = self.workflow(name).await?;
+        Ok(Detail {
+            standing: self.standing(&workflow),
+            labels: workflow.labels(self.settings.expectation(&workflow.name)),
+            graph: self.graph(&workflow.name).await?,
+            incidents: self.list(Some(&workflow.name), true, RECENT).await?,
+            actions: self.list(Some(&workflow.name), true, RECENT).await?,
+            runs: workflow.runs,
+            earlier: workflow.summary,
+            metrics: workflow.metrics,
+        })
+    }
+
+    /// The open incidents that changed last, with causes before their effects; with `all`, resolved ones follow.
+    pub async fn incidents(&self, all: bool, limit: u32) -> Result<Vec<Incident>> {
+        let mut incidents: Vec<Incident> = self.list(None, all, limit).await?;
+        incidents.sort_by_key(|incident| incident.resolved_at.is_some() || incident.cause.is_some());
+        Ok(incidents)
+    }
+
+    pub async fn actions(&self, all: bool, limit: u32) -> Result<Vec<Remedy>> {
+        self.list(None, all, limit).await
+    }
+
+    pub async fn incident(&self, id: &str) -> Result<Incident> {
+        self.entry(id).await
+    }
+
+    pub async fn action(&self, id: &str) -> Result<Remedy> {
+        self.entry(id).await
+    }
+
+    /// The most promising first.
+    pub async fn runbooks(&self) -> Result<Vec<RunbookStanding>> {
+        let mut all = Vec::new();
+        for (name, runbook) in &self.runbooks {
+            all.push(RunbookStanding {
+                name: name.clone(),
+                runbook: runbook.clone(),
+                record: self.record(name).await?,
+            });
+        }
+        all.sort_by(|a, b| b.record.promise().total_cmp(&a.record.promise()));
+        Ok(all)
+    }
+
+    async fn entry<T: Entry>(&self, id: &str) -> Result<T> {
+        let (kind, id) = (T::KIND, clip(&id.replace('\0', " "), 80));
+        let unknown = || invalid!("there is no {kind} {id:?}; `hivewright watch {kind}s --all` shows them");
+        Ok(self.store.find_entry(&id).await?.ok_or_else(unknown)?)
+    }
+
+    async fn list<T: Entry>(&self, workflow: Option<&str>, all: bool, limit: u32) -> Result<Vec<T>> {
+        let limit = limit.min(MAX_ROWS);
+        let mut entries: Vec<T> = self.store.entries(workflow, true, limit).await?;
+        if all {
+            entries.extend(self.store.entries(workflow, false, limit - entries.len() as u32).await?);
+        }
+        Ok(entries)
+    }
+
+    pub(crate) async fn workflow(&self, name: &str) -> Result<Workflow> {
+        let name = checked_name(name)?;
+        let unknown = || invalid!("no workflow {name:?} is watched; `hivewright watch status` shows them");
+        Ok(self.store.workflows(&[&name]).await?.pop().ok_or_else(unknown)?)
+    }
+
+    pub(crate) fn standing(&self, workflow: &Workflow) -> Standing {
+        let (expected, now, run) =
+            (self.settings.expectation(&workflow.name), self.now(), workflow.current());
+        let gravest = assess(workflow, expected, now).findings.into_iter().min_by_key(|finding| finding.kind);
+        let timetable = workflow.timetable(expected);
+        Standing {
+            name: workflow.name.clone(),
+            source: workflow.source().to_owned(),
+            state: workflow.state(),
+            health: if gravest.as_ref().is_some_and(|one| one.kind.is_outage()) {
+                Health::Degraded
+            } else {
+                workflow.health()
+            },
+            reason: gravest.map(|one| one.summary).or(run.map(|run| run.reason.clone())).unwrap_or_default(),
+            risk: run.and_then(|run| run.risk),
+            progress: workflow.progress(now),
+            expected_finish: workflow.expected_finish(now),
+            usual_seconds: workflow.usual().map(|usual| usual.median.as_secs_f64()),
+            next_due: timetable.as_ref().and_then(|timetable| timetable.after(now)),
+            schedule: timetable.map(|timetable| timetable.text),
+            updated_at: workflow.updated_at(),
+            is_gone: workflow.is_gone(),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Making any source's event fit to store.
+
+use hivewright_core::{Invalid, invalid};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::event::{Event, State};
+use crate::schedule::{later, moment};
+use crate::sources::bounded;
+
+/// An event from further ahead would outrank the true ones until its time came.
+const MAX_SKEW: SignedDuration = SignedDuration::from_hours(1);
+
+/// The name under which a workflow that is called this is stored.
+pub(crate) fn checked_name(name: &str) -> Result<String, Invalid> {
+    let at = Timestamp::UNIX_EPOCH;
+    Ok(tidy(Event::new("", name, "", at, State::Waiting), at)?.name)
+}
+
+pub(crate) fn tidy(event: Event, now: Timestamp) -> Result<Event, Invalid> {
+    if event.name.trim().is_empty() {
+        return Err(invalid!("a workflow needs a name"));
+    }
+    let event = bounded(event);
+    if event.at > later(now, MAX_SKEW) {
+        let (name, at, now) = (event.name, moment(event.at), moment(now));
+        return Err(invalid!(
+            "an event of {name:?} is dated {at}, and it is now {now}; check its sender's clock"
+        ));
+    }
+    Ok(event)
+}

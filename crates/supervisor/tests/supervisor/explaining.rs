@@ -1,0 +1,58 @@
+//! Questions and diagnoses, with and without a model.
+
+use hivewright_supervisor::{Diagnoser, async_trait};
+
+use crate::*;
+
+struct Says(&'static str);
+
+#[async_trait]
+impl Diagnoser for Says {
+    async fn explain(&self, _input: String) -> Result<(String, Option<String>), String> {
+        Ok((self.0.to_owned(), Some("task_1".into())))
+    }
+}
+
+#[tokio::test]
+async fn a_question_is_answered_with_the_upstream_cause_and_its_record() {
+    let rig = Rig::new("workflows.nightly-load = { cron = '0 1 * * *', depends_on = ['extract'] }").await;
+    rig.tell("load-test", 1, State::Failed).await;
+    rig.send(Event { reason: "disk full".into(), ..rig.event("extract", 1, State::Failed) }).await;
+    rig.tick().await.unwrap();
+    rig.wait(70);
+    let cause = rig.open().await.remove(0);
+    let answer = rig.ask("Why is the nightly load late?").await.unwrap();
+    let cited = answer.citations.iter().find(|cited| cited.record == cause.id).unwrap();
+    assert!(cited.fact.starts_with("The cause is upstream: extract failed: disk full"), "{}", cited.fact);
+    assert!(
+        answer.answer.starts_with("nightly-load is waiting")
+            && answer.answer.contains(&format!("[{}]", cited.number))
+    );
+    assert!(rig.ask("anything wrong?").await.unwrap().answer.contains("Open incidents: 3"));
+}
+
+#[tokio::test]
+async fn a_models_answer_counts_only_if_it_cites_real_facts() {
+    let rig = Rig::new("").await;
+    rig.tell("load", 1, State::Failed).await;
+    for (reply, is_used) in
+        [("It failed [1, 2].", true), ("It failed.", false), ("It failed [1] [99].", false)]
+    {
+        let answer =
+            rig.another("").unwrap().with_diagnoser(Arc::new(Says(reply))).ask("load?").await.unwrap();
+        assert_eq!((answer.answer == reply, answer.task.is_some()), (is_used, is_used), "{reply}");
+    }
+}
+
+#[tokio::test]
+async fn a_model_may_choose_a_declared_runbook_and_no_other() {
+    let settings = "mode = 'ask'\nrunbooks.a = { risk = 'low', run.command = ['true'] }\n\
+                    runbooks.b = { risk = 'low', run.command = ['true'] }";
+    for (reply, expected) in [("Disk [2].\n**Runbook:** `b`.", "b"), ("Runbook: reboot-everything", "a")] {
+        let mut rig = Rig::new(settings).await;
+        rig.supervisor = rig.another(settings).unwrap().with_diagnoser(Arc::new(Says(reply)));
+        rig.tell("load", 1, State::Failed).await;
+        assert_eq!(rig.remedy().await.plan.runbook, expected);
+        assert_eq!(rig.open().await[0].diagnosis.as_ref().unwrap().text, reply);
+    }
+}
