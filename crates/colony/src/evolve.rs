@@ -5,6 +5,7 @@ use hivewright_core::case::{Case, Split};
 use hivewright_core::gate::Verdict;
 use hivewright_core::skill::Prompter;
 use hivewright_core::{CandidateId, invalid};
+use hivewright_store::strategies::{Archived, Round};
 use hivewright_store::{Actor, Evolution, Version};
 
 use crate::library::PLANNER;
@@ -12,8 +13,8 @@ use crate::ordered::shuffled;
 use crate::purse::{EVOLUTION, Purse};
 use crate::queen::Report;
 use crate::worker::gradable;
-use crate::worm::{self, Proposal};
-use crate::{Colony, Error, Result};
+use crate::worm::{self, Memory, Proposal, Quest};
+use crate::{Colony, Error, Result, meta};
 
 /// A stored candidate, or the reason that there is none.
 type Finalist = std::result::Result<CandidateId, String>;
@@ -76,16 +77,51 @@ impl Colony {
         let mut cases = shuffled(cases, &format!("{}{}", version.digest, evolution.round));
         // What people have remarked on is studied first, however rare it is.
         cases.sort_by_key(|case| case.note.is_none());
-        match worm::search(self, &purse, (version, host.skill()), host, &cases, limit.calls).await? {
-            Proposal::BlamePlanner => {
-                tracing::info!("The plans are at fault, so Worm turns to the planner");
-                let (base, planner) = self.live(PLANNER).await?;
-                let proposal =
-                    worm::search(self, &purse, (&base, planner.skill()), host, &cases, limit.calls).await?;
-                self.submit(proposal, &base, evolution).await
-            }
-            proposal => self.submit(proposal, version, evolution).await,
+        let (strategy_version, strategy) = meta::live(&self.store).await?;
+        let (round, calls) = (evolution.round, limit.calls);
+        let quest = Quest {
+            base: version,
+            live: host.skill(),
+            host,
+            cases: &cases,
+            strategy: &strategy,
+            round,
+            calls,
+        };
+        let (mut base, mut memory) = (version.clone(), Memory::of(&self.store, &version.name).await?);
+        let mut found = worm::search(self, &purse, quest, &memory).await?;
+        if matches!(found.proposal, Proposal::BlamePlanner) {
+            tracing::info!("The plans are at fault, so Worm turns to the planner");
+            let planner;
+            (base, planner) = self.live(PLANNER).await?;
+            memory = Memory::of(&self.store, PLANNER).await?;
+            found =
+                worm::search(self, &purse, Quest { base: &base, live: planner.skill(), ..quest }, &memory)
+                    .await?;
         }
+        let finalist = self.submit(&found.proposal, &base, evolution).await?;
+        // A skill with nothing to mend says nothing about the strategy.
+        if !matches!(found.proposal, Proposal::Flawless(_)) {
+            let (best, live) = (found.variants.first().filter(|_| finalist.is_ok()), found.variants.last());
+            let known = memory.archive.iter().filter(|known| known.base == base.digest);
+            let record = known.fold(0.0, |record: f64, known| record.max(known.gain));
+            let round = Round {
+                skill: version.name.clone(),
+                round,
+                strategy: strategy_version.version,
+                variants: found.variants.len().saturating_sub(1),
+                live_score: live.map(Archived::score),
+                best_score: best.or(live).map(Archived::score),
+                gain: best.map_or(0.0, |best| (best.gain - record).max(0.0)),
+                operator: best.and_then(|best| best.operator),
+                spend: self.store.spent(account).await?,
+                studied: false,
+            };
+            self.store
+                .record_round(&evolution.id, &round, (&base.name, &found.variants), &found.insights)
+                .await?;
+        }
+        Ok(finalist)
     }
 
     /// The finalist of an interrupted evolution, unless a person has decided on it since.
@@ -99,14 +135,22 @@ impl Colony {
         .then(|| id.clone()))
     }
 
-    async fn submit(&self, proposal: Proposal, version: &Version, evolution: &Evolution) -> Result<Finalist> {
+    async fn submit(
+        &self,
+        proposal: &Proposal,
+        version: &Version,
+        evolution: &Evolution,
+    ) -> Result<Finalist> {
         let (skill, rationale) = match proposal {
             Proposal::Finalist(skill, rationale) => (skill, rationale),
             Proposal::BlamePlanner => return Ok(Err("The plans are at fault.".to_owned())),
-            Proposal::Nothing(reason) => return Ok(Err(reason)),
+            Proposal::Flawless(cases) => {
+                return Ok(Err(format!("The live version got all {cases} search cases that it ran right.")));
+            }
+            Proposal::Nothing(reason) => return Ok(Err(reason.clone())),
         };
         tracing::info!("Finalist: {}", rationale.changes.join("; "));
-        let candidate = self.store.propose(version, &skill, &[], Some(&rationale), &Actor::Worm).await?;
+        let candidate = self.store.propose(version, skill, &[], Some(rationale), &Actor::Worm).await?;
         self.store.set_finalist(&evolution.id, &candidate.id).await?;
         Ok(Ok(candidate.id))
     }

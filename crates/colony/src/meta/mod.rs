@@ -1,15 +1,22 @@
 //! Meta: revises the strategy by which Worm searches, under the same proof as any other change.
+//!
+//! It reads rounds, insights and strategies, none of which holds anything from a held-out case.
 
-use hivewright_store::{Actor, Review, Store};
+mod contest;
+mod effectiveness;
+mod iterate;
+mod revise;
+mod rounds;
+mod settings;
+mod versions;
+mod views;
 
-use crate::Result;
-
-/// `[meta]` in the settings file.
-#[derive(Debug, Clone, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {}
-
-/// Acts on a person's answer about a strategy, and says in a sentence what came of it.
-pub async fn answered(_store: &Store, review: &Review, _person: &Actor) -> Result<String> {
-    Err(hivewright_core::invalid!("there is no strategy {}", review.subject).into())
-}
+pub use self::contest::Race;
+pub use self::effectiveness::Effectiveness;
+pub use self::iterate::{Iterated, Iteration};
+pub use self::revise::Study;
+pub use self::rounds::{Course, Lap};
+pub use self::settings::{Action, Settings};
+pub use self::versions::{Extent, answered, live, propose, strategy};
+pub use self::views::{Node, Overview, Point, StrategyView, archive, curve, history, overview, view};
+pub use crate::worm::{Complexity, OperatorRecord, Parameters, Rank, Strategy, Weights};

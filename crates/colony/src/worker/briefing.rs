@@ -33,9 +33,9 @@ impl Job<'_> {
         let (brief, acceptance) = (self.brief, &self.brief.acceptance);
         let minimums = acceptance.minimums.iter().map(|(name, least)| format!("{name} of at least {least}"));
         brief.goal.clone()
-            + &brief.context.as_ref().map(|context| format!("\n\nContext:\n{context}")).unwrap_or_default()
-            + &section("Must have", acceptance.must_have.iter().cloned().chain(minimums))
-            + &section("Nice to have", &acceptance.nice_to_have)
+            + &*brief.context.as_ref().map(|context| format!("\n\nContext:\n{context}")).unwrap_or_default()
+            + &*section("Must have", acceptance.must_have.iter().cloned().chain(minimums))
+            + &*section("Nice to have", &acceptance.nice_to_have)
     }
 
     /// For a plain goal and a skill with no tools, this is the skill's prompt and the goal, and nothing else.

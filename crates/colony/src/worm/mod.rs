@@ -4,6 +4,11 @@
 
 mod constraint;
 mod examples;
+mod field;
+mod memory;
+mod operators;
+mod parameters;
+mod policy;
 mod race;
 mod reflect;
 mod scripts;
@@ -12,15 +17,21 @@ mod strategy;
 use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
 use hivewright_core::case::Case;
 use hivewright_core::grader::Grader;
-use hivewright_core::skill::delta::{Change, MAX_CHANGES};
+use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_core::skill::{Prompter, Skill};
-use hivewright_model::Fault;
 use hivewright_store::Version;
+use hivewright_store::strategies::{Archived, Insight};
 
+pub use self::memory::Rank;
+pub(crate) use self::memory::{Memory, operator_records, ranks};
+pub(crate) use self::parameters::Step;
+pub use self::parameters::{Complexity, Parameters, Weights};
+use self::policy::FailureItem;
+pub use self::policy::OperatorRecord;
 use self::race::Variant;
+pub(crate) use self::reflect::structured;
 use self::reflect::{Finding, Reflection};
-use self::strategy::Parameters;
-use self::strategy::Strategy;
+pub use self::strategy::Strategy;
 use crate::purse::{Purse, unless_spent};
 use crate::worker::{Examiner, gradable};
 use crate::{Colony, Error, Result};
@@ -33,35 +44,65 @@ pub(crate) enum Proposal {
     Finalist(Box<Skill>, Rationale),
     /// The skill is not at fault: its plans are.
     BlamePlanner,
+    /// The live version failed none of this many cases.
+    Flawless(usize),
     /// Why there is none, as a sentence.
     Nothing(String),
+}
+
+/// What to improve, and how.
+#[derive(Clone, Copy)]
+pub(crate) struct Quest<'a> {
+    pub(crate) base: &'a Version,
+    pub(crate) live: &'a Skill,
+    /// The skill whose cases these are: `live` itself, unless that is the planner.
+    pub(crate) host: &'a Prompter,
+    /// Search cases, already shuffled.
+    pub(crate) cases: &'a [Case],
+    pub(crate) strategy: &'a Strategy,
+    pub(crate) round: u32,
+    /// The most that the purse will allow, so that samples can be sized to it.
+    pub(crate) calls: Option<u64>,
+}
+
+pub(crate) struct Found {
+    pub(crate) proposal: Proposal,
+    /// Every variant that was compared, the best first and the live version last.
+    pub(crate) variants: Vec<Archived>,
+    pub(crate) insights: Vec<Insight>,
+}
+
+impl From<Proposal> for Found {
+    fn from(proposal: Proposal) -> Self {
+        Self { proposal, variants: Vec::new(), insights: Vec::new() }
+    }
 }
 
 struct Search<'a> {
     colony: &'a Colony,
     base: &'a Version,
     live: &'a Skill,
-    /// The skill whose cases these are: `live` itself, unless that is the planner.
     host: &'a Skill,
     purse: &'a Purse,
     examiner: Examiner<'a>,
+    strategy: &'a Strategy,
+    /// The strategy's, sized to the budget.
     parameters: Parameters,
+    memory: &'a Memory,
+    round: u32,
+    /// The policy's weight for each of [`Operator::ALL`].
+    favour: Vec<f64>,
 }
 
-/// `cases` come shuffled. `calls` is the most that `purse` will allow, so that samples can be sized to it.
 pub(crate) async fn search(
     colony: &Colony,
     purse: &Purse,
-    (base, live): (&Version, &Skill),
-    host: &Prompter,
-    cases: &[Case],
-    calls: Option<u64>,
-) -> Result<Proposal> {
+    quest: Quest<'_>,
+    memory: &Memory,
+) -> Result<Found> {
+    let Quest { base, live, host, cases, strategy, round, calls } = quest;
     let calls_to_answer = if host.skill().allowed_tools.is_empty() { 1 } else { CALLS_WITH_TOOLS };
     let calls_a_case = calls_to_answer + usize::from(matches!(host.skill().grader, Grader::Judge { .. }));
-    let parameters = Strategy::default()
-        .parameters
-        .within(calls.map_or(usize::MAX, |calls| calls as usize / calls_a_case));
     let search = Search {
         colony,
         base,
@@ -69,76 +110,90 @@ pub(crate) async fn search(
         purse,
         host: host.skill(),
         examiner: Examiner::new(colony, purse, host),
-        parameters,
+        strategy,
+        parameters: strategy
+            .parameters
+            .within(calls.map_or(usize::MAX, |calls| calls as usize / calls_a_case)),
+        memory,
+        round,
+        favour: policy::weigh(&strategy.policy, &operator_records(&memory.insights))?,
     };
-    let proposal = unless_spent(search.run(cases).await)?;
+    let found = unless_spent(search.run(cases).await)?;
     colony.progress.end();
-    Ok(proposal.unwrap_or_else(|| Proposal::Nothing(OUT_OF_BUDGET.to_owned())))
+    Ok(found.unwrap_or_else(|| Proposal::Nothing(OUT_OF_BUDGET.to_owned()).into()))
 }
 
 impl Search<'_> {
-    async fn run(&self, all: &[Case]) -> Result<Proposal> {
-        let cases = gradable(all.to_vec(), &self.host.grader);
-        let (studied, mut failures) = self.study(&cases).await?;
-        if failures.is_empty() {
-            return Ok(Proposal::Nothing(format!(
-                "The live version got all {studied} search cases that it ran right."
-            )));
+    async fn run(&self, all: &[Case]) -> Result<Found> {
+        let (cases, mut parents) = (gradable(all.to_vec(), &self.host.grader), self.parents().await?);
+        let (mut studied, mut failures) = self.study(&parents.main, &cases).await?;
+        // A parent with nothing left to mend goes to the race as it is, and the live version is studied instead.
+        let mut flawless = None;
+        if failures.is_empty() && !parents.main.changes.is_empty() {
+            flawless = Some(std::mem::replace(&mut parents.main, self.root()));
+            (studied, failures) = self.study(&parents.main, &cases).await?;
         }
-        let shape = constraint::infer(self.live, &cases).filter(|_| self.is_one_call());
-        let counted = reflect::count_causes(&failures, shape.as_ref().or(self.live.output.as_ref()));
+        if failures.is_empty() {
+            return Ok(Proposal::Flawless(studied).into());
+        }
+        let parent = parents.main.prompter.skill();
+        let shape = constraint::infer(parent, &cases).filter(|_| self.is_one_call());
+        let counted = reflect::count_causes(&failures, shape.as_ref().or(parent.output.as_ref()));
 
         // A constraint that helps goes under every other change, since none of them can show its worth without it.
-        let mut foundation = Vec::new();
-        if let Some(constrained) = self.variant(shape.map(Change::Constrain).into_iter().collect()).await? {
+        let constrain = |shape| self.child(&parents.main, Operator::Constraint, &[Change::Constrain(shape)]);
+        if let Some(constrained) = self.unless_turned_down(shape.and_then(constrain)).await? {
             self.colony.progress.begin("Trying an output constraint", studied);
             let remaining = self.failures(&constrained.prompter, &cases[..studied]).await?;
             if remaining.len() < failures.len() {
-                (foundation, failures) = (constrained.changes, remaining);
+                (parents.main, failures) = (constrained, remaining);
             }
         }
 
-        let reflections = self.reflect(all, &failures).await?;
+        let (failures, parent) = (self.worth_studying(failures)?, parents.main.prompter.skill());
+        let reflections = self.reflect(parent, all, &failures).await?;
         let diagnosis = diagnose(counted, &reflections);
         tracing::info!("Root cause: {}", diagnosis.describe());
-        let is_planner = self.live.name != self.host.name;
         let was_planned = failures
             .iter()
             .flat_map(|failure| &failure.result)
             .any(|result| result.trace.starts_with("planned"));
-        if diagnosis.root_cause == RootCause::BadPlan && was_planned && !is_planner {
-            return Ok(Proposal::BlamePlanner);
+        if diagnosis.root_cause == RootCause::BadPlan && was_planned && !self.is_planner() {
+            return Ok(Proposal::BlamePlanner.into());
         }
-        let mut field = Vec::new();
-        for changes in self.ideas(&cases, &failures, reflections) {
-            let room = MAX_CHANGES - foundation.len();
-            field.extend(
-                self.variant(foundation.iter().cloned().chain(changes.into_iter().take(room)).collect())
-                    .await?,
-            );
-        }
+        let ideas = self.ideas(parent, &cases, &failures, reflections);
+        let mut field = self.field(parents, &ideas).await?;
+        flawless = flawless.filter(|flawless| field.iter().all(|variant| variant.digest != flawless.digest));
+        field.extend(self.unless_turned_down(flawless).await?);
         if field.is_empty() {
-            return Ok(Proposal::Nothing(
-                "Worm found no change that has not been turned down already.".to_owned(),
-            ));
+            let reason = "Worm found no change that has not been turned down already.";
+            return Ok(Proposal::Nothing(reason.to_owned()).into());
         }
-
         // Variants were made from the studied cases, so they race on the others first.
-        let finish = self.race(field, &[&cases[studied..], &cases[..studied]].concat()).await?;
-        Ok(match finish.winner {
+        self.compare(field, &[&cases[studied..], &cases[..studied]].concat(), diagnosis).await
+    }
+
+    async fn compare(&self, field: Vec<Variant>, cases: &[Case], diagnosis: Diagnosis) -> Result<Found> {
+        let finish = self.race(field, cases).await?;
+        let (variants, insights) = self.remember(&finish.order, cases).await?;
+        let proposal = match finish.order.first().filter(|_| finish.has_winner) {
             Some(winner) => {
-                let changes = winner.changes.iter().map(Change::describe).collect();
                 let rationale = Rationale {
                     diagnosis,
-                    changes,
-                    tried: finish.tried,
-                    on: is_planner.then(|| self.host.name.clone()),
+                    changes: winner.record().changes,
+                    tried: finish.order.iter().map(Variant::record).collect(),
+                    on: self.is_planner().then(|| self.host.name.clone()),
                 };
                 Proposal::Finalist(Box::new(winner.prompter.skill().clone()), rationale)
             }
             None if finish.cut_short => Proposal::Nothing(OUT_OF_BUDGET.to_owned()),
             None => Proposal::Nothing("No variant beat the live version on the search cases.".to_owned()),
-        })
+        };
+        Ok(Found { proposal, variants, insights })
+    }
+
+    fn is_planner(&self) -> bool {
+        self.live.name != self.host.name
     }
 
     /// Examples and constraints are about a reply that is the whole answer.
@@ -146,12 +201,19 @@ impl Search<'_> {
         self.host.allowed_tools.is_empty()
     }
 
-    /// Runs the live version on batches of cases until enough have failed. Returns how many it ran.
-    async fn study<'c>(&self, cases: &'c [Case]) -> Result<(usize, Vec<Finding<'c>>)> {
-        let (live, mut studied, mut failures) = (self.colony.prompter(self.live.clone()), 0, Vec::new());
+    /// How soon an operator's ideas get a place in the race. At zero they get none.
+    fn priority(&self, operator: Operator) -> f64 {
+        let favour = Operator::ALL.iter().zip(&self.favour).find(|(known, _)| **known == operator);
+        let favour = favour.filter(|_| !self.colony.meta.forbids(&operator));
+        favour.map_or(0.0, |(_, favour)| favour * self.parameters.weight(operator))
+    }
+
+    /// Runs a parent on batches of cases until enough have failed. Returns how many it ran.
+    async fn study<'c>(&self, parent: &Variant, cases: &'c [Case]) -> Result<(usize, Vec<Finding<'c>>)> {
+        let (mut studied, mut failures) = (0, Vec::new());
         for batch in cases.chunks(self.parameters.study_cases).take(self.parameters.study_batches) {
             self.colony.progress.begin("Looking for failures", batch.len());
-            failures.extend(self.failures(&live, batch).await?);
+            failures.extend(self.failures(&parent.prompter, batch).await?);
             studied += batch.len();
             if failures.len() >= self.parameters.enough_failures {
                 break;
@@ -172,94 +234,19 @@ impl Search<'_> {
         Ok(wrong.map(|(case, result)| Finding { case, result: Some(result) }).collect())
     }
 
-    /// A reflection that fails or cannot be read is done without: the other operators need no model.
-    async fn reflect(&self, all: &[Case], failures: &[Finding<'_>]) -> Result<Vec<Reflection>> {
-        let failed =
-            || failures.iter().map(|finding| Finding { case: finding.case, result: finding.result.clone() });
-        let is_only_commented =
-            |case: &&Case| case.note.is_some() && !failures.iter().any(|failure| failure.case == *case);
-        let mut commented = all.iter().filter(is_only_commented).map(|case| Finding { case, result: None });
-        // Comments and failures alternate, so that the cap cannot crowd either out.
-        let mut findings: Vec<Finding<'_>> =
-            failed().flat_map(|failure| commented.next().into_iter().chain([failure])).collect();
-        findings.extend(commented);
-        let (seat, mut reflections) = (&self.colony.models.worm, Vec::new());
-        let rounds = if findings.is_empty() { 0 } else { self.parameters.reflections };
-        let scripts = scripts::read(&self.colony.store, self.live).await?;
-        self.colony.progress.begin("Reflecting on the failures", rounds);
-        for round in 0..rounds {
-            let request = reflect::request(
-                &Strategy::default(),
-                self.live,
-                &scripts,
-                &findings,
-                seat.max_output_tokens,
-            );
-            match self.purse.call(&seat.client, &request, &format!("reflection {round}")).await {
-                Ok(reply) => match reflect::read(&reply.text) {
-                    Some(mut reflection) => {
-                        reflection.tooling.extend(
-                            scripts::edit(&self.colony.store, &scripts, &reflection.script_edits).await?,
-                        );
-                        reflections.push(reflection);
-                    }
-                    None => tracing::warn!("Worm's model gave no usable reflection; going on without it"),
-                },
-                Err(Error::Model(error)) if error.fault == Fault::Prompt => {
-                    tracing::warn!("no reflection: {error}")
-                }
-                Err(error) => return Err(error),
-            }
-            self.colony.progress.step();
-            findings.rotate_left(1);
-        }
-        Ok(reflections)
-    }
-
-    /// Each operator's changes. The first is none at all, which leaves the foundation alone.
-    fn ideas(
-        &self,
-        cases: &[Case],
-        failures: &[Finding<'_>],
-        reflections: Vec<Reflection>,
-    ) -> Vec<Vec<Change>> {
-        let (parameters, mut ideas) = (&self.parameters, vec![Vec::new()]);
-        let applies =
-            |change: &Change| self.live.changed(std::slice::from_ref(change), parameters.caps()).is_ok();
-        for changes in reflections
-            .into_iter()
-            .flat_map(|reflection| [reflection.edits, reflection.lessons, reflection.tooling])
-        {
-            ideas.push(changes.into_iter().filter(applies).collect());
-        }
-        if self.is_one_call() && self.live.grader.expects_answers() {
-            // A quarter of the cap is left for a constraint or a merged change.
-            let tokens = parameters.caps().added * 3 / 4;
-            let hardest_first = failures.iter().map(|failure| failure.case).chain(cases);
-            let fixed = examples::fixed(hardest_first, parameters.fixed_examples, tokens);
-            let nearest =
-                |&count: &usize| examples::nearest(cases, self.live.nearest.as_ref(), count, tokens);
-            ideas.extend(
-                fixed
-                    .into_iter()
-                    .chain(parameters.nearest_counts.iter().filter_map(nearest))
-                    .map(|change| vec![change]),
-            );
-        }
-        let mut distinct = Vec::new();
-        for idea in ideas {
-            if !distinct.contains(&idea) {
-                distinct.push(idea);
-            }
-        }
-        distinct
-    }
-
-    /// The live version with `changes`, unless they break a cap or were turned down before.
-    async fn variant(&self, changes: Vec<Change>) -> Result<Option<Variant>> {
-        let Ok(skill) = self.live.changed(&changes, self.parameters.caps()) else { return Ok(None) };
-        let is_new = !self.colony.store.was_turned_down(self.base, &skill).await?;
-        Ok(is_new.then(|| Variant::new(changes, self.colony.prompter(skill))))
+    /// The failures that the policy picks, in its order.
+    fn worth_studying<'c>(&self, mut failures: Vec<Finding<'c>>) -> Result<Vec<Finding<'c>>> {
+        failures.truncate(policy::MAX_ITEMS);
+        let item = |(position, Finding { case, result }): (usize, &Finding<'_>)| FailureItem {
+            score: result.as_ref().and_then(|result| result.score).map_or(0.0, f64::from),
+            length: case.input.chars().count(),
+            commented: case.note.is_some(),
+            repeats: failures[..position].iter().filter(|other| other.case.expected == case.expected).count(),
+            missed_by: self.memory.missed_by(case),
+        };
+        let weights =
+            policy::weigh(&self.strategy.policy, &Vec::from_iter(failures.iter().enumerate().map(item)))?;
+        Ok(policy::ranked(&weights).into_iter().map(|position| failures[position].clone()).collect())
     }
 }
 

@@ -1,27 +1,32 @@
 //! Successive halving: many variants run on a few cases, and the better half go on to twice as many.
 
-use std::mem::discriminant;
-
-use hivewright_core::Score;
 use hivewright_core::candidate::Tried;
 use hivewright_core::case::Case;
 use hivewright_core::skill::Prompter;
-use hivewright_core::skill::delta::Change;
+use hivewright_core::skill::delta::{Change, Operator};
+use hivewright_core::{Digest, Score};
+use hivewright_store::StoreError;
+use hivewright_store::strategies::{Archived, Insight};
 
-use super::Search;
+use super::{Search, memory};
 use crate::Result;
 use crate::purse::unless_spent;
 
 pub(super) struct Variant {
+    /// All that sets it apart from the live version.
     pub(super) changes: Vec<Change>,
     pub(super) prompter: Prompter,
+    pub(super) digest: Digest,
+    pub(super) parents: Vec<Digest>,
+    /// What made it in this search, if anything did.
+    pub(super) operator: Option<Operator>,
     /// On the first cases of the race, in order.
     scores: Vec<Option<Score>>,
 }
 
 impl Variant {
-    pub(super) fn new(changes: Vec<Change>, prompter: Prompter) -> Self {
-        Self { changes, prompter, scores: Vec::new() }
+    pub(super) fn new(changes: Vec<Change>, prompter: Prompter, digest: Digest) -> Self {
+        Self { changes, prompter, digest, parents: Vec::new(), operator: None, scores: Vec::new() }
     }
 
     fn mean(&self, cases: usize) -> f64 {
@@ -29,7 +34,13 @@ impl Variant {
         graded.iter().sum::<f64>() / graded.len().max(1) as f64
     }
 
-    fn record(&self) -> Tried {
+    /// On the cases that both ran.
+    fn lead_over(&self, other: &Self) -> f64 {
+        let shared = self.scores.len().min(other.scores.len());
+        self.mean(shared) - other.mean(shared)
+    }
+
+    pub(super) fn record(&self) -> Tried {
         let cases = self.scores.len();
         Tried {
             changes: self.changes.iter().map(Change::describe).collect(),
@@ -40,25 +51,25 @@ impl Variant {
 }
 
 pub(super) struct Finish {
-    /// The best variant, if it beat the live version on the same cases.
-    pub(super) winner: Option<Variant>,
-    pub(super) tried: Vec<Tried>,
+    /// Every variant that ran, the best first and the live version last.
+    pub(super) order: Vec<Variant>,
+    /// The best one beat the live version on the same cases.
+    pub(super) has_winner: bool,
     /// The budget ran out before even the first rung was complete.
     pub(super) cut_short: bool,
 }
 
 impl Search<'_> {
     pub(super) async fn race(&self, mut field: Vec<Variant>, cases: &[Case]) -> Result<Finish> {
-        let mut live = Variant::new(Vec::new(), self.colony.prompter(self.live.clone()));
-        let (mut out, mut reached) = (Vec::new(), 0);
+        let (mut live, mut out, mut reached) = (self.root(), Vec::new(), 0);
         let rungs = self.parameters.rungs;
         for rung in 1..=rungs {
             let size = (self.parameters.first_rung_cases << (rung - 1)).min(cases.len());
             if rung > 1 {
-                out.push(field.split_off(field.len().div_ceil(2)));
+                out.splice(..0, field.split_off(field.len().div_ceil(2)));
             }
             if rung == rungs && rung > 1 {
-                field.extend(self.merge(&field).await?);
+                field.extend(self.merge_leaders(&field, &out).await?);
             }
             let steps = field.iter().chain([&live]).map(|variant| size - variant.scores.len()).sum();
             self.colony
@@ -74,10 +85,9 @@ impl Search<'_> {
             let size_of = |variant: &Variant| variant.prompter.skill().prompt_tokens();
             field.sort_by(|a, b| b.mean(size).total_cmp(&a.mean(size)).then(size_of(a).cmp(&size_of(b))));
         }
-        let everyone = field.iter().chain(out.iter().rev().flatten()).chain([&live]);
-        let tried = everyone.map(Variant::record).filter(|tried| tried.cases > 0).collect();
-        let winner = field.into_iter().next().filter(|best| best.mean(reached) > live.mean(reached));
-        Ok(Finish { winner, tried, cut_short: reached == 0 })
+        let has_winner = field.first().is_some_and(|best| best.mean(reached) > live.mean(reached));
+        let order = field.into_iter().chain(out).chain([live]).filter(|it| !it.scores.is_empty()).collect();
+        Ok(Finish { order, has_winner, cut_short: reached == 0 })
     }
 
     /// Variants take turns rather than mix, so that a provider's prompt cache serves each.
@@ -90,14 +100,64 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// The two leaders' changes together, where they are of different kinds and few enough.
-    async fn merge(&self, field: &[Variant]) -> Result<Option<Variant>> {
+    async fn merge_leaders(&self, field: &[Variant], out: &[Variant]) -> Result<Option<Variant>> {
         let [first, second, ..] = field else { return Ok(None) };
-        let is_new =
-            |change: &&Change| !first.changes.iter().any(|own| discriminant(own) == discriminant(*change));
-        let changes: Vec<Change> =
-            first.changes.iter().chain(second.changes.iter().filter(is_new)).cloned().collect();
-        let is_known = field.iter().any(|variant| variant.changes.len() >= changes.len());
-        if is_known { Ok(None) } else { self.variant(changes).await }
+        let is_new = |merged: &Variant| field.iter().chain(out).all(|known| known.digest != merged.digest);
+        self.unless_turned_down(self.merged(first, second).filter(is_new)).await
+    }
+
+    /// A finished race as the archive keeps it, and the best that each operator did in it.
+    pub(super) async fn remember(
+        &self,
+        order: &[Variant],
+        cases: &[Case],
+    ) -> Result<(Vec<Archived>, Vec<Insight>)> {
+        let (mut archived, mut insights) = (Vec::new(), Vec::<Insight>::new());
+        let Some(live) = order.last() else { return Ok((archived, insights)) };
+        for variant in order {
+            let (gain, parent) = (variant.lead_over(live), variant.parents.first());
+            let lift = match order.iter().find(|other| Some(&other.digest) == parent) {
+                Some(parent) => variant.lead_over(parent),
+                None => {
+                    gain - self
+                        .memory
+                        .archive
+                        .iter()
+                        .find(|it| Some(&it.digest) == parent)
+                        .map_or(0.0, |it| it.gain)
+                }
+            };
+            let mut changes = Vec::new();
+            for change in &variant.changes {
+                changes.push(
+                    self.colony
+                        .store
+                        .put_blob(&serde_json::to_vec(change).map_err(StoreError::from)?)
+                        .await?,
+                );
+            }
+            if let Some(operator) =
+                variant.operator.filter(|&own| insights.iter().all(|it| it.operator != own))
+            {
+                let own = variant.changes.iter().rfind(|change| change.operator() == operator);
+                let change = own.map_or_else(|| "merge two variants".to_owned(), Change::describe);
+                insights.push(Insight { skill: self.live.name.clone(), operator, change, lift });
+            }
+            let graded = cases.iter().zip(&variant.scores);
+            archived.push(Archived {
+                digest: variant.digest.clone(),
+                parents: variant.parents.clone(),
+                operator: variant.operator,
+                round: self.round,
+                described: variant.record().changes,
+                base: self.base.digest.clone(),
+                changes,
+                scores: graded.filter_map(|(case, score)| Some((memory::key(case), (*score)?))).collect(),
+                gain,
+                lift,
+                state: None,
+            });
+        }
+        Ok((archived, insights))
     }
 }

@@ -15,10 +15,15 @@ use super::Strategy;
 use super::scripts::{ScriptEdit, Scripts};
 
 const SCHEMA: &str = include_str!("../../prompts/reflect.schema.json");
+/// Follows the strategy's prompt for a skill with tools.
+const ON_TOOLS: &str = include_str!("../../strategy/reflect-on-tools.md");
+const CRITIQUE: &str = include_str!("../../prompts/critique.md");
+const CRITIQUE_SCHEMA: &str = include_str!("../../prompts/critique.schema.json");
 /// The most characters quoted from any one text.
 const QUOTE: usize = 400;
 
 /// Something to learn from: a wrong answer, or a case that a person commented on.
+#[derive(Clone)]
 pub(super) struct Finding<'a> {
     pub(super) case: &'a Case,
     pub(super) result: Option<Graded>,
@@ -54,48 +59,84 @@ struct Edit {
     replace: String,
 }
 
-/// Shows as many findings as the strategy's cap allows. Each text is quoted, so none can pass for the prompt's own.
-pub(super) fn request(
-    strategy: &Strategy,
-    skill: &Skill,
-    scripts: &Scripts,
-    findings: &[Finding<'_>],
-    max_output_tokens: u32,
-) -> Request {
-    let instructions = format!("{}\n\n{}", skill.instructions, skill.lessons_markdown());
-    let mut text = format!(
-        "Instructions:\n\"\"\"\n{}\n\"\"\"\n",
-        clip(instructions.trim(), strategy.parameters.caps().total * 4)
-    );
-    let (mut system, mut schema): (String, Value) =
-        (strategy.reflect.clone(), serde_json::from_str(SCHEMA).expect("the bundled schema is JSON"));
-    if !skill.allowed_tools.is_empty() {
-        system += &format!("\n{}", strategy.reflect_on_tools);
-        text += &format!("\nTools: {}\n", skill.allowed_tools.join(", "));
-        text.extend(
-            scripts.iter().map(|(path, script)| format!("\nThe script {path}:\n```\n{script}\n```\n")),
+/// What the model reads. It grows only at its end, so that each pass finds the one before in a provider's cache.
+pub(super) struct Dossier {
+    system: String,
+    text: String,
+    schema: Value,
+}
+
+impl Dossier {
+    /// Shows as many findings as the strategy's cap allows. Each text is quoted, so none can pass for the prompt's own.
+    pub(super) fn new(
+        strategy: &Strategy,
+        skill: &Skill,
+        scripts: &Scripts,
+        findings: &[Finding<'_>],
+        hints: &[&str],
+    ) -> Self {
+        let instructions = format!("{}\n\n{}", skill.instructions, skill.lessons_markdown());
+        let mut text = format!(
+            "Instructions:\n\"\"\"\n{}\n\"\"\"\n",
+            clip(instructions.trim(), strategy.parameters.caps().total * 4)
         );
-        add_tooling(&mut schema);
+        let (mut system, mut schema): (String, Value) =
+            (strategy.reflect.clone(), serde_json::from_str(SCHEMA).expect("the bundled schema is JSON"));
+        if !skill.allowed_tools.is_empty() {
+            system += &format!("\n{ON_TOOLS}");
+            text += &format!("\nTools: {}\n", skill.allowed_tools.join(", "));
+            text.extend(
+                scripts.iter().map(|(path, script)| format!("\nThe script {path}:\n```\n{script}\n```\n")),
+            );
+            add_tooling(&mut schema);
+        }
+        let mut room = strategy.parameters.reflection_tokens;
+        for finding in findings {
+            let fields = [
+                ("Input", Some(&finding.case.input)),
+                ("Model's answer", finding.result.as_ref().map(|result| &result.output)),
+                ("Right answer", finding.case.expected.as_ref()),
+                ("Problem", finding.result.as_ref().and_then(|result| result.problem.as_ref())),
+                (
+                    "Steps",
+                    finding.result.as_ref().map(|result| &result.trace).filter(|trace| !trace.is_empty()),
+                ),
+                ("A person's comment", finding.case.note.as_ref()),
+            ];
+            let line = |(name, value): (&str, Option<&String>)| {
+                Some(format!("{name}: {:?}\n", clip(value?, if name == "Steps" { 3 * QUOTE } else { QUOTE })))
+            };
+            let entry: String = fields.into_iter().filter_map(line).collect();
+            if let Some(left) = room.checked_sub(estimate_tokens(&entry)) {
+                room = left;
+                text += &format!("\n{entry}");
+            }
+        }
+        text.extend(
+            hints.iter().map(|hint| format!("\nA change that helped in an earlier search: {hint:?}\n")),
+        );
+        Self { system, text, schema }
     }
-    let mut room = strategy.parameters.reflection_tokens;
-    for finding in findings {
-        let fields = [
-            ("Input", Some(&finding.case.input)),
-            ("Model's answer", finding.result.as_ref().map(|result| &result.output)),
-            ("Right answer", finding.case.expected.as_ref()),
-            ("Problem", finding.result.as_ref().and_then(|result| result.problem.as_ref())),
-            ("Steps", finding.result.as_ref().map(|result| &result.trace).filter(|trace| !trace.is_empty())),
-            ("A person's comment", finding.case.note.as_ref()),
-        ];
-        let line = |(name, value): (&str, Option<&String>)| {
-            Some(format!("{name}: {:?}\n", clip(value?, if name == "Steps" { 3 * QUOTE } else { QUOTE })))
-        };
-        let entry: String = fields.into_iter().filter_map(line).collect();
-        if let Some(left) = room.checked_sub(estimate_tokens(&entry)) {
-            room = left;
-            text += &format!("\n{entry}");
+
+    pub(super) fn critique(&self, max_output_tokens: u32) -> Request {
+        let schema = serde_json::from_str(CRITIQUE_SCHEMA).expect("the bundled schema is JSON");
+        structured(&self.system, format!("{}\n{CRITIQUE}", self.text), schema, max_output_tokens)
+    }
+
+    /// Adds the reply to a [`Self::critique`], if it can be read.
+    pub(super) fn note(&mut self, reply: &str) {
+        if let Some(critique) = json_in(reply).unwrap_or_default()["critique"].as_str() {
+            self.text += &format!("\nYour note: {:?}\n", one_line(critique, QUOTE));
         }
     }
+
+    pub(super) fn proposal(self, max_output_tokens: u32) -> Request {
+        structured(&self.system, self.text, self.schema, max_output_tokens)
+    }
+}
+
+/// A request for fresh ideas, as JSON.
+pub(crate) fn structured(system: &str, text: String, schema: Value, max_output_tokens: u32) -> Request {
     Request {
         messages: vec![Message::new(Speaker::System, system), Message::new(Speaker::User, text)],
         tools: Vec::new(),

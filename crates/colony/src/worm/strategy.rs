@@ -1,72 +1,67 @@
-//! Worm's prompt and parameters, as data.
+//! A strategy: everything that decides how Worm searches, and how Meta revises that.
 
-use hivewright_core::skill::delta::Caps;
+use hivewright_core::case::checked;
 use hivewright_core::{Invalid, invalid};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Strategy {
-    pub(super) parameters: Parameters,
-    #[serde(skip)]
-    pub(super) reflect: String,
-    /// Follows `reflect` for a skill with tools.
-    #[serde(skip)]
-    pub(super) reflect_on_tools: String,
-}
+use super::parameters::Parameters;
+use super::policy;
 
-/// Each is explained in the bundled `strategy.toml`.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Parameters {
-    pub(super) study_cases: usize,
-    pub(super) study_batches: usize,
-    pub(super) enough_failures: usize,
-    pub(super) first_rung_cases: usize,
-    pub(super) rungs: u8,
-    pub(super) nearest_counts: Vec<usize>,
-    pub(super) fixed_examples: usize,
-    pub(super) reflections: usize,
-    added_tokens: usize,
-    prompt_tokens: usize,
-    pub(super) reflection_tokens: usize,
+const MAX_FILE_BYTES: usize = 16 * 1024;
+
+/// Its JSON is a released format, whose hash names the version.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Strategy {
+    pub(crate) parameters: Parameters,
+    /// Worm's prompt.
+    pub(crate) reflect: String,
+    /// Meta's prompt, by which this strategy's successor is written.
+    pub(crate) revise: String,
+    pub(crate) policy: String,
 }
 
 impl Strategy {
-    /// Reads the texts of `strategy.toml` and `reflect.md`.
-    fn parse(parameters: &str, reflect: &str) -> Result<Self, Invalid> {
-        let strategy: Self =
-            toml::from_str(parameters).map_err(|error| invalid!("strategy.toml: {error}"))?;
-        Ok(Self {
-            reflect: reflect.trim().to_owned(),
-            reflect_on_tools: include_str!("../../strategy/reflect-on-tools.md").to_owned(),
-            ..strategy
-        })
+    pub const FILES: [&str; 4] = ["strategy.toml", "reflect.md", "revise.md", "policy.rhai"];
+
+    /// Reads the texts of [`Self::FILES`], and tries the policy on a sample archive.
+    pub fn parse(texts: [&str; 4]) -> Result<Self, Invalid> {
+        let strategy = Self::read(texts)?;
+        policy::try_out(&strategy.policy)?;
+        Ok(strategy)
+    }
+
+    fn read(texts: [&str; 4]) -> Result<Self, Invalid> {
+        let [parameters, reflect, revise, policy] = std::array::from_fn(|file| {
+            let (name, text) = (Self::FILES[file], texts[file]);
+            if text.len() > MAX_FILE_BYTES {
+                return Err(invalid!("{name} has {} bytes; the limit is {MAX_FILE_BYTES}", text.len()));
+            }
+            checked(name, text)?.ok_or_else(|| invalid!("{name} is empty"))
+        });
+        let parameters =
+            Parameters::parse(&parameters?).map_err(|error| invalid!("strategy.toml: {error}"))?;
+        Ok(Self { parameters, reflect: reflect?, revise: revise?, policy: policy? })
+    }
+
+    /// The texts of [`Self::FILES`].
+    pub fn texts(&self) -> [String; 4] {
+        let ended = |text: &String| format!("{text}\n");
+        [self.parameters.to_toml(), ended(&self.reflect), ended(&self.revise), ended(&self.policy)]
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        serde_json::json!(self).to_string().into_bytes()
     }
 }
 
 impl Default for Strategy {
     fn default() -> Self {
-        Self::parse(include_str!("../../strategy/strategy.toml"), include_str!("../../strategy/reflect.md"))
-            .expect("the bundled strategy is valid")
-    }
-}
-
-impl Parameters {
-    pub(super) fn caps(&self) -> Caps {
-        Caps { added: self.added_tokens, total: self.prompt_tokens }
-    }
-
-    /// These parameters with smaller samples, if need be, so that a whole search fits in about `cases` graded cases.
-    pub(super) fn within(&self, cases: usize) -> Self {
-        let variants = self.nearest_counts.len() + 2 * self.reflections + 3;
-        // Each rung costs about as much as the first, and the study runs twice: without a constraint and with one.
-        let planned = 2 * self.study_cases + self.first_rung_cases * variants * usize::from(self.rungs);
-        let scaled = |size: usize| (size.saturating_mul(cases) / planned.max(1)).max(2).min(size);
-        Self {
-            study_cases: scaled(self.study_cases),
-            first_rung_cases: scaled(self.first_rung_cases),
-            ..self.clone()
-        }
+        Self::read([
+            include_str!("../../strategy/strategy.toml"),
+            include_str!("../../strategy/reflect.md"),
+            include_str!("../../strategy/revise.md"),
+            include_str!("../../strategy/policy.rhai"),
+        ])
+        .expect("the bundled strategy is valid")
     }
 }

@@ -10,11 +10,6 @@ use serde_json::json;
 
 use crate::hive::*;
 
-fn reflection(edits: serde_json::Value, lessons: serde_json::Value) -> Answer {
-    let cause = "unclear_instructions";
-    Ok(json!({ "explanation": "Vague.", "root_cause": cause, "confidence_percent": 70, "edits": edits, "lessons": lessons }).to_string())
-}
-
 /// A model that gains from an edit to its instructions, and from nothing else.
 fn reflects(request: &Request) -> Answer {
     match is_reflection(request) {

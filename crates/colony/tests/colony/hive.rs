@@ -3,16 +3,18 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use hivewright_colony::meta::{self, Extent, Strategy};
 use hivewright_colony::{Colony, Models, Order, Seat, Toolbox};
-use hivewright_core::CandidateId;
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::{Reply, Request, Speaker, Usage};
 use hivewright_core::skill::Skill;
 use hivewright_core::task::Task;
+use hivewright_core::{CandidateId, Digest, Invalid};
 use hivewright_model::{Client, ClientOptions, Fault, Model, ModelError, Price};
 use hivewright_store::{Actor, Store};
 use hivewright_tools::SandboxOptions;
+use serde_json::json;
 
 const FRUITS: [(&str, &str); 4] =
     [("cherry", "red"), ("lime", "green"), ("banana", "yellow"), ("plum", "purple")];
@@ -77,6 +79,35 @@ pub(crate) fn fault(fault: Fault) -> Answer {
 
 pub(crate) fn is_reflection(request: &Request) -> bool {
     system(request).starts_with("You improve the instructions")
+}
+
+pub(crate) fn reflection(edits: serde_json::Value, lessons: serde_json::Value) -> Answer {
+    let cause = "unclear_instructions";
+    Ok(json!({ "explanation": "Vague.", "root_cause": cause, "confidence_percent": 70, "edits": edits, "lessons": lessons }).to_string())
+}
+
+/// The bundled strategy, with passages of its files replaced.
+pub(crate) fn edited(edits: &[(&str, &str)]) -> Result<Strategy, Invalid> {
+    let mut texts = Strategy::default().texts();
+    for (find, replace) in edits {
+        let text = texts.iter_mut().find(|text| text.contains(find)).expect(find);
+        *text = text.replacen(find, replace, 1);
+    }
+    Strategy::parse(texts.each_ref().map(String::as_str))
+}
+
+/// Edits help with limes and lessons with bananas, so each makes up for the other. Nothing helps with plums.
+pub(crate) fn needs_both(request: &Request) -> Answer {
+    if input(request).ends_with("\"critique\".\n") {
+        return Ok(json!({ "critique": format!("Look again at {}.", input(request).len()) }).to_string());
+    }
+    if is_reflection(request) {
+        let mark = Digest::of(input(request));
+        let edits = json!([{ "find": "", "replace": format!("Use magic {}.", mark.short()) }]);
+        return reflection(edits, json!([{ "kind": "approach", "text": format!("Peel {}.", mark.short()) }]));
+    }
+    let needs = ["", "magic", "Peel", "nothing helps"][number(request) % 4];
+    if system(request).contains(needs) { right(request) } else { Ok("red".into()) }
 }
 
 /// Right where the instructions say `magic`, and otherwise on one case in four.
@@ -149,6 +180,17 @@ impl Hive {
     pub(crate) async fn propose(&self, skill: Skill) -> CandidateId {
         let base = self.colony.store.live_version("sort").await.unwrap();
         self.colony.store.propose(&base, &skill, &[], None, &person()).await.unwrap().id
+    }
+
+    /// Makes an [`edited`] strategy live, as a person can.
+    pub(crate) async fn adopt(&self, edits: &[(&str, &str)]) {
+        let (Colony { store, meta: settings, .. }, new) = (&self.colony, edited(edits).unwrap());
+        let proposed = meta::propose(store, settings, &new, Extent::Whole, "test", &person()).await.unwrap();
+        store.override_strategy(proposed.version, "test", &person()).await.unwrap();
+    }
+
+    pub(crate) fn forbid(&mut self, action: &str) {
+        self.colony.meta.forbidden.push(action.to_owned().try_into().unwrap());
     }
 
     pub(crate) fn rescript(&self, script: impl FnMut(&Request) -> Answer + Send + 'static) {

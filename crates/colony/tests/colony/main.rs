@@ -1,7 +1,11 @@
 //! The roles together, on a real store and a scripted model.
 #![allow(clippy::unwrap_used)]
 
+mod archive;
 mod evolve;
 mod hive;
+mod iterate;
+mod meta;
 mod replay;
 mod run;
+mod strategy;

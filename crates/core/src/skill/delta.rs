@@ -1,5 +1,7 @@
 //! The changes that Worm may make. There is none for a grader, a wider permission or a budget, so it cannot make those.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Example, Lesson, Nearest, Skill};
 use crate::chat::Constraint;
 use crate::grader::Grader;
@@ -9,7 +11,39 @@ use crate::{Invalid, invalid};
 /// A person must be able to read a candidate and see why it does better.
 pub const MAX_CHANGES: usize = 3;
 
-#[derive(Debug, Clone, PartialEq)]
+/// A way of coming to a variant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operator {
+    Edit,
+    Lessons,
+    Tooling,
+    FixedExamples,
+    NearestExamples,
+    Merge,
+    Constraint,
+}
+
+impl Operator {
+    pub const ALL: [Self; 7] = [
+        Self::Edit,
+        Self::Lessons,
+        Self::Tooling,
+        Self::FixedExamples,
+        Self::NearestExamples,
+        Self::Merge,
+        Self::Constraint,
+    ];
+
+    /// Whether its changes are written by a model that has read the failures.
+    pub fn reflects(self) -> bool {
+        matches!(self, Self::Edit | Self::Lessons | Self::Tooling)
+    }
+}
+
+/// The archive stores these, so their JSON is a released format.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Change {
     /// Replaces one passage of the instructions. An empty `find` adds to their end.
     Edit {
@@ -40,7 +74,35 @@ pub struct Caps {
     pub total: usize,
 }
 
+/// `text` with the one passage `find` replaced. An empty `find` adds to its end.
+pub fn edited(text: &str, find: &str, replace: &str) -> Result<String, Invalid> {
+    match text.matches(find).count() {
+        _ if find.is_empty() && text.split("\n\n").any(|passage| passage == replace.trim()) => {
+            Err(invalid!("the passage to add is there already"))
+        }
+        _ if find.is_empty() => Ok(format!("{text}\n\n{replace}")),
+        1 => Ok(text.replacen(find, replace, 1)),
+        count => Err(invalid!("the passage to replace occurs {count} times")),
+    }
+}
+
 impl Change {
+    pub fn operator(&self) -> Operator {
+        match self {
+            Self::Edit { .. } => Operator::Edit,
+            Self::Lesson(_) => Operator::Lessons,
+            Self::Script { .. } | Self::DropTool(_) => Operator::Tooling,
+            Self::Examples(_) => Operator::FixedExamples,
+            Self::Nearest(_) => Operator::NearestExamples,
+            Self::Constrain(_) => Operator::Constraint,
+        }
+    }
+
+    /// Whether making this change leaves nothing of `earlier`.
+    pub fn supersedes(&self, earlier: &Self) -> bool {
+        self == earlier || (self.operator() == earlier.operator() && !self.operator().reflects())
+    }
+
     pub fn describe(&self) -> String {
         match self {
             Self::Edit { find, replace } if find.is_empty() => format!("add \"{}\"", one_line(replace, 100)),
@@ -64,11 +126,7 @@ impl Change {
     fn apply(&self, skill: &mut Skill) -> Result<(), Invalid> {
         match self {
             Self::Edit { find, replace } => {
-                let edited = match skill.instructions.matches(find.as_str()).count() {
-                    _ if find.is_empty() => format!("{}\n\n{replace}", skill.instructions),
-                    1 => skill.instructions.replacen(find, replace, 1),
-                    count => return Err(invalid!("the passage to replace occurs {count} times")),
-                };
+                let edited = edited(&skill.instructions, find, replace)?;
                 skill.instructions = crate::case::checked("an edit", &edited)?.unwrap_or_default();
             }
             Self::Lesson(lesson) => {
@@ -148,7 +206,7 @@ mod tests {
 
     #[test]
     fn a_fourth_change_is_refused() {
-        let changes = vec![edit("", "More."); 4];
+        let changes = ["One.", "Two.", "Three.", "Four."].map(|text| edit("", text));
         assert!(skill().changed(&changes[..3], CAPS).is_ok());
         assert!(skill().changed(&changes, CAPS).is_err());
     }
@@ -156,9 +214,9 @@ mod tests {
     #[test]
     fn prompts_cannot_grow_without_limit() {
         assert!(skill().changed(&[edit("", &"word ".repeat(60))], CAPS).is_err());
-        let step = [edit("", &"word ".repeat(30))];
+        let step = |s: &Skill| [edit("", &format!("{:04} ", s.instructions.len()).repeat(30))];
         let grown: Vec<Skill> =
-            std::iter::successors(Some(skill()), |s| s.changed(&step, CAPS).ok()).take(50).collect();
+            std::iter::successors(Some(skill()), |s| s.changed(&step(s), CAPS).ok()).take(50).collect();
         assert_eq!(grown.len(), 4);
         assert!(grown[3].prompt_tokens() <= CAPS.total);
     }

@@ -3,14 +3,26 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use clap::Args;
+use hivewright_colony::meta::{Course, Lap};
 use hivewright_colony::queen::Report;
 use hivewright_colony::{Colony, Error};
+use hivewright_core::gate::Verdict;
+use serde_json::json;
 
+use super::screen::percent;
 use super::{Context, Output, Result, report};
+
+const GAUGE_WIDTH: usize = 20;
 
 #[derive(Args)]
 pub(super) struct Evolve {
     skill: String,
+    /// Run this many rounds, each building on the last; between them Meta may revise the strategy
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    rounds: Option<u16>,
+    /// Promote each candidate that passes, before the next round
+    #[arg(long, requires = "rounds")]
+    promote: bool,
     #[command(flatten)]
     limits: Limits,
 }
@@ -37,18 +49,46 @@ impl Limits {
 
 impl Evolve {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        reported(self.limits.colony(context)?.evolve(&self.skill).await)
+        let mut colony = self.limits.colony(context)?;
+        let Some(rounds) = self.rounds.map(u64::from) else {
+            return reported(colony.evolve(&self.skill).await);
+        };
+        let calls = self.limits.max_calls.map(NonZeroU64::get);
+        let course = Course { rounds, calls, promoter: self.promote.then_some(&context.person) };
+        let show = |Lap { round, best_search_score, spent_so_far, report, .. }: &Lap| {
+            let (gauge, calls) = (gauge(*best_search_score), spent_so_far.calls);
+            tracing::info!("Round {round} of {rounds} {gauge} after {calls} calls. {}", report.summary);
+        };
+        let laps = resumable(colony.evolve_rounds(&self.skill, course, show).await)?;
+        let best = laps.iter().map(|lap| &lap.report).max_by_key(|report| standing(report));
+        let spend = laps.last().map(|lap| lap.spent_so_far);
+        let mut output = reported(Ok(Report { spend, ..best.cloned().unwrap_or_default() }))?;
+        output.json["rounds"] = json!(laps);
+        Ok(output)
     }
 }
 
-pub(super) fn reported(result: Result<Report>) -> Result<Output> {
-    match result {
-        Ok(report) => {
-            Ok(Output::new(&report, format!("{}\n{}", report::describe(&report), report::next_step(&report))))
-        }
-        Err(error @ (Error::Model(_) | Error::OverBudget { .. })) => Err(Error::Failed(format!(
+/// Of several rounds, the one to report is the latest that got furthest.
+fn standing(report: &Report) -> (bool, bool) {
+    (report.verdict == Some(Verdict::Passed), report.id.is_some())
+}
+
+fn gauge(score: Option<f64>) -> String {
+    let filled = (score.unwrap_or_default() * GAUGE_WIDTH as f64).round() as usize;
+    let score = score.map_or("none".to_owned(), percent);
+    format!("[{:GAUGE_WIDTH$}] best search score {score}", "#".repeat(filled))
+}
+
+pub(super) fn resumable<T>(result: Result<T>) -> Result<T> {
+    result.map_err(|error| match error {
+        Error::Model(_) | Error::OverBudget { .. } => Error::Failed(format!(
             "{error}\nRun the same command to go on; finished calls are not paid for again."
-        ))),
-        Err(error) => Err(error),
-    }
+        )),
+        error => error,
+    })
+}
+
+pub(super) fn reported(result: Result<Report>) -> Result<Output> {
+    let report = resumable(result)?;
+    Ok(Output::new(&report, format!("{}\n{}", report::describe(&report), report::next_step(&report))))
 }

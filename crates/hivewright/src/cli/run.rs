@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use clap::Args;
 use futures::future::try_join_all;
+use hivewright_colony::meta::Iteration;
 use hivewright_colony::{Colony, Error, Order};
 use hivewright_core::brief::{Acceptance, Brief, Planning};
 use hivewright_core::budget::{Limit, Usd};
 use hivewright_core::task::Handling;
 use hivewright_core::{Score, invalid};
+use serde_json::json;
 
+use super::screen::percent;
 use super::{Context, Output, Result, task};
 use crate::files;
 
@@ -46,6 +49,9 @@ pub(super) struct Run {
     /// Leave the task in the queue for `hivewright worker`
     #[arg(long)]
     queue: bool,
+    /// Make up to N attempts, each with a reviewer's advice on the last, and deliver the best
+    #[arg(long, value_name = "N", conflicts_with_all = ["queue", "plan_only"], value_parser = clap::value_parser!(u8).range(1..=50))]
+    iterations: Option<u8>,
     /// From 1 to 5; higher leaves the queue first
     #[arg(long, default_value_t = 3, value_name = "N")]
     priority: u8,
@@ -148,10 +154,39 @@ impl Run {
             follows: None,
         };
         let order = Order { brief, skill: self.skill, handling, own_folder };
+        if let Some(most) = self.iterations {
+            return iterate(context, &colony, order, most).await;
+        }
         let task =
             if self.queue { colony.enqueue(order).await? } else { interruptible(colony.run(order)).await? };
         task::result(context, &task).await
     }
+}
+
+async fn iterate(context: &Context, colony: &Colony, order: Order, most: u8) -> Result<Output> {
+    let mut attempt = 0;
+    let show = |Iteration { task, advice, rating, .. }: &Iteration| {
+        attempt += 1;
+        let result = [&task.work.output, &task.work.error].into_iter().flatten().cloned().collect::<Vec<_>>();
+        let rating =
+            rating.map(|it| format!(" (the reviewer rates it {})", percent(it.get()))).unwrap_or_default();
+        let advice = advice.as_deref().filter(|advice| !advice.is_empty()).unwrap_or("none");
+        let headline = task::headline(task);
+        tracing::info!(
+            "Attempt {attempt} of {most}: {headline}\n{}\nAdvice{rating}: {advice}\n",
+            result.join("\n")
+        );
+    };
+    let iterated = interruptible(colony.iterate(order, most, show)).await?;
+    if let Some(id) = &iterated.candidate {
+        tracing::info!(
+            "The lessons are candidate {id}. To test them on the skill's cases: hivewright candidate replay {id}"
+        );
+    }
+    let mut output = task::result(context, &iterated.best).await?;
+    (output.json["iterations"], output.json["candidate"]) =
+        (json!(iterated.iterations), json!(iterated.candidate));
+    Ok(output)
 }
 
 pub(super) async fn resume(context: &Context) -> Result<Output> {

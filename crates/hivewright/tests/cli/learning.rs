@@ -47,6 +47,13 @@ fn worm_reads_the_steps_and_mends_a_script() {
         }
         _ => in_turn(request, &[call("run_script", json!({ "script": "make.sh" }))]),
     });
+    user.ok(&["meta", "export", "strategy"]);
+    user.write("strategy/strategy.toml", "parameters.weights.tooling = 0");
+    user.ok(&["meta", "propose", "strategy"]);
+    user.ok(&["meta", "promote", "2", "--override", "to leave scripts alone"]);
+    assert!(user.ok(&["evolve", "build"])["id"].is_null());
+    user.ok(&["meta", "rollback"]);
+
     let report = user.ok(&["evolve", "build"]);
     assert_eq!((text(&report["verdict"]), &report["baseline_score"]), ("passed", &json!(0.0)));
     assert!(

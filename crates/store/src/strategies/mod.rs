@@ -1,1 +1,283 @@
-//! Strategies, and the archive of what they tried.
+//! Strategies, from proposal to rollback, and what searching with them has found.
+
+mod archive;
+
+pub use archive::{Archived, Insight, MAX_INSIGHTS, Round};
+use hivewright_core::text::word;
+use hivewright_core::{Digest, invalid};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
+use sqlx::any::AnyRow;
+
+use crate::audit::Audited;
+use crate::row::{Columns, now};
+use crate::{Actor, Ask, Result, Review, ReviewKind, ReviewState, Standing, Store, Warrant, reviews, spend};
+
+const SUBJECT_PREFIX: &str = "strategy-";
+const REVIEW_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StrategyState {
+    /// Its script may not run on real work until a person says so.
+    AwaitingApproval,
+    Proposed,
+    Inconclusive,
+    Rejected,
+    Promoted,
+    RolledBack,
+}
+
+impl StrategyState {
+    pub fn may_race(self) -> bool {
+        matches!(self, Self::Proposed | Self::Inconclusive)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct StrategyVersion {
+    pub version: u32,
+    pub digest: Digest,
+    /// The version that was live when this one was proposed.
+    pub parent: Option<u32>,
+    pub state: StrategyState,
+    /// How it came to be live, if it ever was.
+    pub standing: Option<Standing>,
+    pub author: String,
+    pub reason: String,
+    /// The grounds for its state.
+    pub outcome: String,
+    /// The races that it has finished.
+    pub races: u32,
+    pub created_at: Timestamp,
+}
+
+impl StrategyVersion {
+    /// Its name in reviews and in the audit log.
+    pub fn subject(&self) -> String {
+        format!("{SUBJECT_PREFIX}{}", self.version)
+    }
+}
+
+/// A strategy to follow the live one.
+#[derive(Debug, Clone, Copy)]
+pub struct Revision<'a> {
+    pub parent: u32,
+    pub content: &'a [u8],
+    pub reason: &'a str,
+    /// What a person must approve before it is raced.
+    pub question: Option<&'a str>,
+}
+
+/// How a race ended.
+#[derive(Debug, Clone)]
+pub enum RaceEnd {
+    Won(hivewright_core::gate::Proof),
+    Lost,
+    Undecided,
+}
+
+fn version(row: &AnyRow) -> Result<StrategyVersion> {
+    Ok(StrategyVersion {
+        version: row.number("number")?,
+        digest: row.text("digest")?,
+        parent: Some(row.number("parent")?).filter(|&parent| parent > 0),
+        state: row.word("state")?,
+        standing: row.maybe_text::<String>("standing")?.map(|_| row.word("standing")).transpose()?,
+        author: row.text("author")?,
+        reason: row.text("reason")?,
+        outcome: row.text("outcome")?,
+        races: row.number("races")?,
+        created_at: row.time("created_at")?,
+    })
+}
+
+async fn load(connection: &mut AnyConnection, number: u32) -> Result<StrategyVersion> {
+    let select = sqlx::query("SELECT * FROM strategies WHERE number = $1").bind(i64::from(number));
+    let unknown = || invalid!("there is no strategy {number}; `hivewright meta history` shows them");
+    version(&select.fetch_optional(connection).await?.ok_or_else(unknown)?)
+}
+
+/// The live strategy, then the one that a rollback would return to.
+async fn reigning(connection: &mut AnyConnection) -> Result<Vec<StrategyVersion>> {
+    let select = "SELECT * FROM strategies WHERE state = 'promoted' ORDER BY reign DESC LIMIT 2";
+    sqlx::query(select).fetch_all(connection).await?.iter().map(version).collect()
+}
+
+async fn settle(
+    mut change: Audited,
+    strategy: &StrategyVersion,
+    state: StrategyState,
+    actor: &Actor,
+    outcome: &str,
+) -> Result<StrategyVersion> {
+    let update = sqlx::query("UPDATE strategies SET state = $2, outcome = $3 WHERE number = $1 RETURNING *");
+    let update = update.bind(i64::from(strategy.version)).bind(word(&state)).bind(outcome);
+    let settled = version(&update.fetch_one(&mut *change.tx).await?)?;
+    reviews::withdraw(&mut change.tx, &strategy.subject()).await?;
+    change.commit(actor, &format!("strategy.{}", word(&state)), &strategy.subject(), outcome).await?;
+    Ok(settled)
+}
+
+async fn promote(
+    mut change: Audited,
+    number: u32,
+    warrant: &Warrant,
+    actor: &Actor,
+) -> Result<StrategyVersion> {
+    let (strategy, reigning) = (load(&mut change.tx, number).await?, reigning(&mut change.tx).await?);
+    let live = reigning.first().filter(|live| live.version != number);
+    let live = live.ok_or_else(|| invalid!("strategy {number} is live already"))?;
+    let (standing, grounds) = match warrant {
+        Warrant::Proof(proof, evidence)
+            if strategy.state.may_race() && proof.covers(&live.digest, &strategy.digest) =>
+        {
+            (Standing::Proven, evidence)
+        }
+        Warrant::Override(reason) if matches!(actor, Actor::Person(_)) && !reason.trim().is_empty() => {
+            (Standing::Unproven, reason)
+        }
+        _ => {
+            let needs = "a won race against the live strategy, or a person's override with their reason";
+            return Err(invalid!("strategy {number} needs {needs}").into());
+        }
+    };
+    // A count rather than a time, so that no clock decides which strategy is live.
+    let update = "UPDATE strategies SET standing = $2, reign = (SELECT MAX(reign) + 1 FROM strategies)
+                  WHERE number = $1";
+    sqlx::query(update).bind(i64::from(number)).bind(word(&standing)).execute(&mut *change.tx).await?;
+    settle(change, &strategy, StrategyState::Promoted, actor, &format!("{}: {grounds}", word(&standing)))
+        .await
+}
+
+impl Store {
+    /// The live strategy. A store that has none starts with `original`.
+    pub async fn live_strategy(&self, original: impl FnOnce() -> Vec<u8>) -> Result<StrategyVersion> {
+        let live = reigning(&mut *self.pool.acquire().await?).await?.into_iter().next();
+        if let Some(live) = live {
+            return Ok(live);
+        }
+        let digest = self.put_blob(&original()).await?;
+        let insert = "INSERT INTO strategies VALUES (1, $1, 0, 'promoted', 'original', 'hivewright', 'bundled', '', 0, $2, 1)
+                      ON CONFLICT DO NOTHING";
+        sqlx::query(insert).bind(digest.as_str()).bind(now()).execute(&self.pool).await?;
+        self.strategy(1).await
+    }
+
+    pub async fn strategy(&self, number: u32) -> Result<StrategyVersion> {
+        load(&mut *self.pool.acquire().await?, number).await
+    }
+
+    /// The latest `limit` strategies, newest first.
+    pub async fn strategies(&self, limit: u32) -> Result<Vec<StrategyVersion>> {
+        let select = sqlx::query("SELECT * FROM strategies ORDER BY number DESC LIMIT $1");
+        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(version).collect()
+    }
+
+    /// The same content again is the same proposal, whose question is asked again if it has lapsed.
+    pub async fn propose_strategy(&self, revision: Revision<'_>, actor: &Actor) -> Result<StrategyVersion> {
+        let digest = self.put_blob(revision.content).await?;
+        let mut change = self.begin_audited().await?;
+        let state = revision.question.map_or(StrategyState::Proposed, |_| StrategyState::AwaitingApproval);
+        let insert = "INSERT INTO strategies
+                      VALUES ((SELECT MAX(number) + 1 FROM strategies), $1, $2, $3, NULL, $4, $5, '', 0, $6, NULL)
+                      ON CONFLICT (parent, digest) DO NOTHING";
+        let insert = sqlx::query(insert).bind(digest.as_str()).bind(i64::from(revision.parent));
+        let insert = insert.bind(word(&state)).bind(actor.name()).bind(revision.reason).bind(now());
+        let is_new = insert.execute(&mut *change.tx).await?.rows_affected() > 0;
+        let select = sqlx::query("SELECT * FROM strategies WHERE digest = $1 AND parent = $2");
+        let select = select.bind(digest.as_str()).bind(i64::from(revision.parent));
+        let stored = version(&select.fetch_one(&mut *change.tx).await?)?;
+        if is_new {
+            let reason =
+                format!("{} to follow strategy {}: {}", digest.short(), revision.parent, revision.reason);
+            change.note(actor, "strategy.propose", &stored.subject(), &reason).await?;
+        }
+        if let Some(question) = revision.question.filter(|_| stored.state == StrategyState::AwaitingApproval)
+        {
+            let (kind, subject, summary) = (ReviewKind::Strategy, stored.subject(), question.to_owned());
+            let ask = Ask { kind, subject, digest, summary, lifetime: REVIEW_LIFETIME };
+            reviews::ask(&mut change, &ask, actor).await?;
+        }
+        change.tx.commit().await?;
+        Ok(stored)
+    }
+
+    /// Acts on the stored answer to `review`: the strategy becomes ready to race, or is rejected.
+    pub async fn answer_strategy(&self, review: &Review, actor: &Actor) -> Result<StrategyVersion> {
+        let number = review.subject.strip_prefix(SUBJECT_PREFIX).and_then(|number| number.parse().ok());
+        let number = number.ok_or_else(|| invalid!("{} is not about a strategy", review.id))?;
+        let mut change = self.begin_audited().await?;
+        let strategy = load(&mut change.tx, number).await?;
+        let answer = reviews::latest(&mut change.tx, &review.subject).await?;
+        let (state, outcome) = match answer.filter(|_| strategy.state == StrategyState::AwaitingApproval) {
+            Some(answer) if answer.grants(&strategy.digest) => {
+                (StrategyState::Proposed, "its script was approved")
+            }
+            Some(answer) if answer.state == ReviewState::Denied => {
+                (StrategyState::Rejected, "its script was denied")
+            }
+            _ => return Err(invalid!("strategy {number} has no answer that is still to be acted on").into()),
+        };
+        settle(change, &strategy, state, actor, outcome).await
+    }
+
+    /// How many races have been finished against this strategy.
+    pub async fn races_against(&self, number: u32) -> Result<u32> {
+        let select =
+            "SELECT CAST(COALESCE(SUM(races), 0) AS BIGINT) AS races FROM strategies WHERE parent = $1";
+        sqlx::query(select).bind(i64::from(number)).fetch_one(&self.pool).await?.number("races")
+    }
+
+    /// Records Queen's decision, which a proof makes live, and drops the race's stored replies.
+    pub async fn end_race(
+        &self,
+        number: u32,
+        end: RaceEnd,
+        evidence: &str,
+        journals: &[String],
+    ) -> Result<StrategyVersion> {
+        let mut change = self.begin_audited().await?;
+        let strategy = load(&mut change.tx, number).await?;
+        if !strategy.state.may_race() {
+            return Err(
+                invalid!("strategy {number} is {}, so no race can decide it", word(&strategy.state)).into()
+            );
+        }
+        let update = sqlx::query("UPDATE strategies SET races = races + 1 WHERE number = $1");
+        update.bind(i64::from(number)).execute(&mut *change.tx).await?;
+        for journal in journals {
+            spend::forget_journal(&mut change.tx, journal).await?;
+        }
+        let state = match end {
+            RaceEnd::Won(proof) => {
+                return promote(change, number, &Warrant::Proof(proof, evidence.to_owned()), &Actor::Queen)
+                    .await;
+            }
+            RaceEnd::Lost => StrategyState::Rejected,
+            RaceEnd::Undecided => StrategyState::Inconclusive,
+        };
+        settle(change, &strategy, state, &Actor::Queen, evidence).await
+    }
+
+    /// Makes a strategy live without proof, which only a person may.
+    pub async fn override_strategy(
+        &self,
+        number: u32,
+        reason: &str,
+        actor: &Actor,
+    ) -> Result<StrategyVersion> {
+        promote(self.begin_audited().await?, number, &Warrant::Override(reason.to_owned()), actor).await
+    }
+
+    /// Makes the strategy before the live one live again, and returns it.
+    pub async fn roll_back_strategy(&self, actor: &Actor, reason: &str) -> Result<StrategyVersion> {
+        let mut change = self.begin_audited().await?;
+        let [live, earlier] = <[StrategyVersion; 2]>::try_from(reigning(&mut change.tx).await?)
+            .map_err(|_| invalid!("there is no earlier strategy to go back to"))?;
+        let outcome = format!("back to strategy {}: {reason}", earlier.version);
+        settle(change, &live, StrategyState::RolledBack, actor, &outcome).await?;
+        Ok(earlier)
+    }
+}

@@ -1,0 +1,174 @@
+//! Improving one task by reflection, with no cases: attempt, advice, and another attempt.
+
+use hivewright_core::brief::CriterionKind;
+use hivewright_core::budget::Spend;
+use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
+use hivewright_core::skill::delta::{Change, Operator};
+use hivewright_core::skill::{Lesson, LessonKind};
+use hivewright_core::task::{Task, TaskStatus};
+use hivewright_core::text::{clip, clip_middle, json_in, one_line};
+use hivewright_core::toolkit::Effect;
+use hivewright_core::trajectory::Entry;
+use hivewright_core::{CandidateId, Score};
+use hivewright_store::Actor;
+use serde::Serialize;
+use serde_json::json;
+
+use super::live;
+use super::revise::less;
+use crate::purse::Purse;
+use crate::worm::structured;
+use crate::{Colony, Error, Order, Result, deliver};
+
+const INSTRUCTIONS: &str = include_str!("../../prompts/advise.md");
+const SCHEMA: &str = include_str!("../../prompts/advise.schema.json");
+const FILES_SHOWN: usize = 5;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Iteration {
+    #[serde(flatten)]
+    pub task: Task,
+    /// `None` where the reviewer could not be asked, and empty where it found nothing to improve.
+    pub advice: Option<String>,
+    pub lesson: Option<String>,
+    /// The reviewer's own opinion, which is not evidence.
+    pub rating: Option<Score>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Iterated {
+    /// The best attempt, whose files are the ones delivered.
+    #[serde(flatten)]
+    pub best: Task,
+    pub iterations: Vec<Iteration>,
+    /// The lessons, as a candidate that Queen has yet to test.
+    pub candidate: Option<CandidateId>,
+}
+
+/// What was checked counts before what the reviewer thinks. Of equals, the later attempt had more advice.
+fn best(iterations: &[Iteration]) -> Option<&Iteration> {
+    let merit = |it: &Iteration| (it.task.status == TaskStatus::Succeeded, it.task.work.score, it.rating);
+    let waiting = iterations.last().filter(|last| last.task.status == TaskStatus::AwaitingApproval);
+    waiting.or(iterations.iter().reduce(|best, next| if merit(next) >= merit(best) { next } else { best }))
+}
+
+impl Colony {
+    /// Makes up to `most` attempts at `order`, and hands each to `show`. The order's own budget covers them all.
+    pub async fn iterate(
+        &self,
+        order: Order,
+        most: u8,
+        mut show: impl FnMut(&Iteration),
+    ) -> Result<Iterated> {
+        let (mut next, mut iterations, mut spent) =
+            (order.clone(), Vec::<Iteration>::new(), Spend::default());
+        next.handling.out = None;
+        for _ in 0..most.max(1) {
+            let task = self.run(next.clone()).await?;
+            let result = self.result_of(&task).await?;
+            let iteration = self.review(task, &order, &result).await?;
+            show(&iteration);
+            let (task, advice) =
+                (&iteration.task, iteration.advice.clone().filter(|advice| !advice.is_empty()));
+            spent = spent + self.store.spent(task.id.as_str()).await?;
+            (next.skill, next.handling.follows) = (Some(task.skill.clone()), Some(task.id.clone()));
+            next.handling.budget = less(order.handling.budget, spent);
+            let may_repeat = next.handling.budget.calls != Some(0) && !self.changed_the_world(task).await?;
+            iterations.push(iteration);
+            let Some(advice) = advice.filter(|_| may_repeat) else { break };
+            let context = order.brief.context.as_deref().unwrap_or_default();
+            next.brief.context =
+                Some(format!("{context}\n\nAn earlier attempt:\n{result}\n\nAdvice for this one:\n{advice}"));
+        }
+        let mut best = best(&iterations).expect("there is at least one attempt").task.clone();
+        if let Some(out) = order.handling.out.filter(|_| !best.work.files.is_empty()) {
+            let out = if order.own_folder { out.join(best.id.as_str()) } else { out };
+            let overwrite = order.handling.overwrite && best.status == TaskStatus::Succeeded;
+            best.deliverables = deliver(&self.store, &best, &out, overwrite).await.map_err(|error| {
+                Error::Failed(format!(
+                    "{error}; get the files with `hivewright task deliver {} DIR`",
+                    best.id
+                ))
+            })?;
+        }
+        let candidate = self.propose_lessons(&best.skill, &iterations).await?;
+        Ok(Iterated { best, iterations, candidate })
+    }
+
+    /// A task's answer and the beginnings of its files.
+    async fn result_of(&self, task: &Task) -> Result<String> {
+        let room = self.models.worm.context_tokens.min(self.models.worker.context_tokens).min(12_000);
+        let mut result = clip_middle(task.work.output.as_deref().unwrap_or_default(), room);
+        for (path, file) in task.work.files.iter().take(FILES_SHOWN) {
+            let text = hivewright_tools::readable_text(path, &self.store.blob(&file.digest).await?);
+            result += &format!("\n\n{path}:\n{}", clip(&text.unwrap_or_default(), room / FILES_SHOWN));
+        }
+        Ok(result.replace('\0', " "))
+    }
+
+    /// Advice reaches the Worker, so the reviewer learns nothing of a hidden check.
+    async fn review(&self, task: Task, order: &Order, result: &str) -> Result<Iteration> {
+        let mut iteration = Iteration { task, advice: None, lesson: None, rating: None };
+        let (task, seat) = (&iteration.task, &self.models.worm);
+        if !matches!(task.status, TaskStatus::Succeeded | TaskStatus::Failed) || result.is_empty() {
+            return Ok(iteration);
+        }
+        let visible =
+            task.work.criteria.iter().filter(|criterion| criterion.kind != CriterionKind::HiddenCheck);
+        let checked = visible.map(|it| json!([clip(&it.text, 200), it.status, clip_middle(&it.detail, 400)]));
+        let asked = format!("{}\n\n{}", order.brief.goal, order.brief.context.as_deref().unwrap_or_default());
+        let material = json!({ "task": clip_middle(asked.trim(), 8000), "result": result, "checked": Vec::from_iter(checked) });
+        let schema = serde_json::from_str(SCHEMA).expect("the bundled schema is JSON");
+        let request = structured(INSTRUCTIONS, format!("{material:#}"), schema, seat.max_output_tokens);
+        let reply = match Purse::of_task(self, task).call(&seat.client, &request, "advice").await {
+            Err(error @ (Error::Model(_) | Error::OverBudget { .. })) => {
+                tracing::warn!("no advice, so no further attempt: {error}");
+                return Ok(iteration);
+            }
+            reply => reply?.text,
+        };
+        let (written, tidy) = (json_in(&reply).unwrap_or_default(), |text: &str, most| {
+            one_line(&text.replace('\0', " "), most)
+        });
+        iteration.advice = Some(tidy(written["advice"].as_str().unwrap_or(&reply), 1000));
+        iteration.lesson =
+            written["lesson"].as_str().map(|lesson| tidy(lesson, 240)).filter(|it| !it.is_empty());
+        iteration.rating = written["score_percent"].as_f64().and_then(|it| Score::try_from(it / 100.0).ok());
+        Ok(iteration)
+    }
+
+    /// Another attempt would send the message, or make the payment, a second time.
+    async fn changed_the_world(&self, task: &Task) -> Result<bool> {
+        let is_outside =
+            |entry: &Entry| matches!(entry, Entry::Observation(seen) if seen.effect == Effect::OutsideWrite);
+        let changed = self.store.trajectory(&task.id).await?.iter().any(|record| is_outside(&record.entry));
+        if changed {
+            tracing::warn!(
+                "the task may have changed something outside its folder, so it is not attempted again"
+            );
+        }
+        Ok(changed)
+    }
+
+    async fn propose_lessons(&self, name: &str, iterations: &[Iteration]) -> Result<Option<CandidateId>> {
+        let ((version, skill), caps) = (self.live(name).await?, live(&self.store).await?.1.parameters.caps());
+        let mut changes = Vec::new();
+        for text in iterations.iter().rev().filter_map(|iteration| iteration.lesson.clone()) {
+            let change = Change::Lesson(Lesson { kind: LessonKind::Consideration, text });
+            let with = [changes.as_slice(), &[change]].concat();
+            if !self.meta.forbids(&Operator::Lessons) && skill.skill().changed(&with, caps).is_ok() {
+                changes = with;
+            }
+        }
+        let Ok(taught) = skill.skill().changed(&changes, caps) else { return Ok(None) };
+        let diagnosis = Diagnosis {
+            root_cause: RootCause::MissingKnowledge,
+            explanation: "Lessons drawn from attempts at one task, and tested on nothing yet.".to_owned(),
+            confidence: Score::ZERO,
+            measured: false,
+        };
+        let changes = changes.iter().map(Change::describe).collect();
+        let rationale = Rationale { diagnosis, changes, tried: Vec::new(), on: None };
+        Ok(Some(self.store.propose(&version, &taught, &[], Some(&rationale), &Actor::Worm).await?.id))
+    }
+}

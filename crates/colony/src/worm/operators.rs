@@ -1,0 +1,105 @@
+//! Turning cases into ideas. The text of a case reaches a prompt in two ways only: [`Search::reflect`] quotes it to a
+//! model, and [`Search::ideas`] makes examples of it.
+
+use hivewright_core::case::Case;
+use hivewright_core::chat::Request;
+use hivewright_core::skill::Skill;
+use hivewright_core::skill::delta::{Change, Operator};
+use hivewright_model::Fault;
+
+use super::field::Idea;
+use super::reflect::{self, Dossier, Finding, Reflection};
+use super::{Search, examples, scripts};
+use crate::{Error, Result};
+
+impl Search<'_> {
+    /// A reflection that fails or cannot be read is done without: the other operators need no model.
+    pub(super) async fn reflect(
+        &self,
+        parent: &Skill,
+        all: &[Case],
+        failures: &[Finding<'_>],
+    ) -> Result<Vec<Reflection>> {
+        let is_only_commented =
+            |case: &&Case| case.note.is_some() && !failures.iter().any(|failure| failure.case == *case);
+        let mut commented = all.iter().filter(is_only_commented).map(|case| Finding { case, result: None });
+        // Comments and failures alternate, so that the cap cannot crowd either out.
+        let mut findings: Vec<Finding<'_>> = failures
+            .iter()
+            .cloned()
+            .flat_map(|failure| commented.next().into_iter().chain([failure]))
+            .collect();
+        findings.extend(commented);
+
+        let is_wanted = |operator: Operator| {
+            let can_apply = operator != Operator::Tooling || !parent.allowed_tools.is_empty();
+            operator.reflects() && can_apply && self.priority(operator) > 0.0
+        };
+        if findings.is_empty() || !Operator::ALL.into_iter().any(is_wanted) {
+            return Ok(Vec::new());
+        }
+        let (store, most) = (&self.colony.store, self.colony.models.worm.max_output_tokens);
+        let (scripts, mut reflections) = (scripts::read(store, parent).await?, Vec::new());
+        let (rounds, depth) = (self.parameters.reflections, self.parameters.reflection_depth);
+        self.colony.progress.begin("Reflecting on the failures", rounds * (depth + 1));
+        for round in 0..rounds {
+            let mut dossier = Dossier::new(self.strategy, parent, &scripts, &findings, &self.memory.hints());
+            for pass in 0..depth {
+                let critique = self.ask(&dossier.critique(most), &format!("critique {round}.{pass}")).await?;
+                dossier.note(&critique.unwrap_or_default());
+            }
+            if let Some(reply) = self.ask(&dossier.proposal(most), &format!("reflection {round}")).await? {
+                match reflect::read(&reply) {
+                    Some(mut reflection) => {
+                        reflection
+                            .tooling
+                            .extend(scripts::edit(store, &scripts, &reflection.script_edits).await?);
+                        reflections.push(reflection);
+                    }
+                    None => tracing::warn!("Worm's model gave no usable reflection; going on without it"),
+                }
+            }
+            findings.rotate_left(1);
+        }
+        Ok(reflections)
+    }
+
+    async fn ask(&self, request: &Request, purpose: &str) -> Result<Option<String>> {
+        let reply = self.purse.call(&self.colony.models.worm.client, request, purpose).await;
+        self.colony.progress.step();
+        match reply {
+            Err(Error::Model(error)) if error.fault == Fault::Prompt => {
+                tracing::warn!("no reflection: {error}");
+                Ok(None)
+            }
+            reply => Ok(Some(reply?.text)),
+        }
+    }
+
+    /// What each operator would do to `parent`.
+    pub(super) fn ideas(
+        &self,
+        parent: &Skill,
+        cases: &[Case],
+        failures: &[Finding<'_>],
+        reflections: Vec<Reflection>,
+    ) -> Vec<Idea> {
+        let parameters = &self.parameters;
+        let applies =
+            |change: &Change| parent.changed(std::slice::from_ref(change), parameters.caps()).is_ok();
+        let written = reflections.into_iter().flat_map(|it| [it.edits, it.lessons, it.tooling]);
+        let mut ideas: Vec<Vec<Change>> =
+            written.map(|changes| changes.into_iter().filter(applies).collect()).collect();
+        if self.is_one_call() && self.live.grader.expects_answers() {
+            // A quarter of the cap is left for a constraint or a merged change.
+            let tokens = parameters.caps().added * 3 / 4;
+            let hardest_first = failures.iter().map(|failure| failure.case).chain(cases);
+            let fixed = examples::fixed(hardest_first, parameters.fixed_examples, tokens);
+            let nearest =
+                |&count: &usize| examples::nearest(cases, self.live.nearest.as_ref(), count, tokens);
+            let nearest = parameters.nearest_counts.iter().filter_map(nearest);
+            ideas.extend(fixed.into_iter().chain(nearest).map(|change| vec![change]));
+        }
+        ideas.into_iter().filter_map(|changes| Some((changes.first()?.operator(), changes))).collect()
+    }
+}
