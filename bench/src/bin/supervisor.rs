@@ -25,7 +25,7 @@ struct Arguments {
     #[arg(long, default_value_t = 500)]
     batch: u64,
     /// Enough to keep the intake full
-    #[arg(long, default_value_t = 32)]
+    #[arg(long, default_value_t = 48)]
     senders: usize,
 }
 

@@ -45,21 +45,16 @@ impl Supervisor {
 
     /// [`Self::receive`], for a caller that holds an [`Admission`] or has a limit of its own.
     pub async fn receive_admitted(&self, format: &str, payload: &[u8]) -> Result<usize> {
-        self.ingest(self.source(format)?.read(payload, self.now())?).await
+        let (source, _turn) = (self.source(format)?.clone(), self.reading.lock().await);
+        let (payload, now) = (payload.to_vec(), self.now());
+        let (count, updates) = self.desk.run(move |_| sorted(source.read(&payload, now)?, now)).await?;
+        self.update(updates).await.map(|()| count)
     }
 
     /// Stores events, durably by the time it returns. If one is invalid, none is stored.
-    pub async fn ingest(&self, mut events: Vec<Event>) -> Result<usize> {
-        let (now, count) = (self.now(), events.len());
-        let mut by_name: BTreeMap<String, Vec<Event>> = BTreeMap::new();
-        events.sort_by_key(|event| event.at);
-        for event in events {
-            let event = tidy(event, now)?;
-            by_name.entry(event.name.clone()).or_insert_with(|| Vec::with_capacity(1)).push(event);
-        }
-        self.update(by_name.into_iter().map(|(name, events)| (name, Update::Events(events))).collect())
-            .await?;
-        Ok(count)
+    pub async fn ingest(&self, events: Vec<Event>) -> Result<usize> {
+        let (count, updates) = sorted(events, self.now())?;
+        self.update(updates).await.map(|()| count)
     }
 
     /// Assesses workflows again, though nothing was heard of them.
@@ -77,13 +72,13 @@ impl Supervisor {
     async fn update(&self, mut updates: Vec<(String, Update)>) -> Result<()> {
         while !updates.is_empty() {
             let batch = updates.split_off(updates.len().saturating_sub(BATCH));
-            let mut detectors = self.detectors.lock().await;
-            self.update_batch(batch, &mut detectors).await?;
+            let _turn = self.writing.lock().await;
+            self.update_batch(batch).await?;
         }
         Ok(())
     }
 
-    async fn update_batch(&self, batch: Vec<(String, Update)>, detectors: &mut Detectors) -> Result<()> {
+    async fn update_batch(&self, batch: Vec<(String, Update)>) -> Result<()> {
         let (mut change, now) = (self.store.begin_watch().await?, self.now());
         let names: Vec<&str> = batch.iter().map(|(name, _)| name.as_str()).collect();
         let stored = change.workflows::<Workflow>(&names).await?;
@@ -92,22 +87,33 @@ impl Supervisor {
         let open = change.open_for::<Incident>(&names).await?;
         let mut ledger =
             Ledger { open, room: None, most: self.settings.max_open_incidents, resolved: Vec::new(), now };
-        let (mut rows, mut relinked) = (Vec::new(), Vec::new());
+        let mut work = Vec::with_capacity(batch.len());
         for (name, update) in batch {
             let mut workflow = stored.remove(&name).unwrap_or_else(|| Workflow::new(&name, now));
-            let (expected, linked) = (self.settings.expectation(&name), workflow.links());
-            workflow.declared.clone_from(&expected.depends_on);
-            match update {
-                Update::Events(events) => {
-                    events.into_iter().for_each(|event| absorb(&mut workflow, event, detectors, now));
-                }
+            let events = match update {
+                Update::Events(events) => events,
                 Update::Forget(person) => {
                     workflow.forget(now);
                     change
                         .audit(&person, "workflow.forgotten", &name, "it is no longer to be watched")
                         .await?;
+                    Vec::new()
                 }
-            }
+            };
+            work.push((workflow, events));
+        }
+        let absorb_all = move |detectors: &mut Detectors| {
+            let absorbed = work.into_iter().map(|(mut workflow, events): (Workflow, Vec<Event>)| {
+                let linked = workflow.links();
+                events.into_iter().for_each(|event| absorb(&mut workflow, event, detectors, now));
+                (workflow, linked)
+            });
+            absorbed.collect::<Vec<_>>()
+        };
+        let (mut rows, mut relinked) = (Vec::new(), Vec::new());
+        for (mut workflow, linked) in self.desk.run(absorb_all).await {
+            let expected = self.settings.expectation(&workflow.name);
+            workflow.declared.clone_from(&expected.depends_on);
             let mut assessment = assess(&workflow, expected, now);
             let is_troubled = assessment.findings.iter().any(|finding| finding.kind.is_outage());
             if !ledger.reconcile(&mut change, &workflow, assessment.findings).await? {
@@ -120,7 +126,7 @@ impl Supervisor {
                 updated_at: workflow.updated_at(),
                 due_at: assessment.due_at,
                 body: serde_json::to_string(&workflow).map_err(StoreError::from)?,
-                name,
+                name: workflow.name.clone(),
             });
             relinked.extend(
                 Some(workflow.links()).filter(|links| *links != linked).map(|links| (workflow.name, links)),
@@ -134,6 +140,17 @@ impl Supervisor {
         ledger.resolved.into_iter().for_each(|notice| self.post(notice));
         Ok(())
     }
+}
+
+/// How many events there are, and each workflow's, checked and in the order of their times.
+fn sorted(mut events: Vec<Event>, now: Timestamp) -> Result<(usize, Vec<(String, Update)>)> {
+    let (count, mut by_name) = (events.len(), BTreeMap::<String, Vec<Event>>::new());
+    events.sort_by_key(|event| event.at);
+    for event in events {
+        let event = tidy(event, now)?;
+        by_name.entry(event.name.clone()).or_insert_with(|| Vec::with_capacity(1)).push(event);
+    }
+    Ok((count, by_name.into_iter().map(|(name, events)| (name, Update::Events(events))).collect()))
 }
 
 fn absorb(workflow: &mut Workflow, event: Event, detectors: &mut Detectors, now: Timestamp) {

@@ -10,6 +10,7 @@
 
 mod action;
 mod ask;
+mod desk;
 pub mod detect;
 mod duties;
 pub mod event;

@@ -1,5 +1,5 @@
-//! The memory budget. Workflows live in the store, so memory holds only payloads on their way in (half of the
-//! budget), detectors (a quarter), and the batch or the incidents being worked on (the rest).
+//! The memory budget. Workflows live in the store, so memory holds only payloads that wait (a sixteenth of the
+//! budget), the one that is being read (up to a third), detectors (a quarter), and the batch being worked on.
 
 use std::sync::Arc;
 
@@ -12,10 +12,12 @@ use crate::workflow::Point;
 use crate::{Detector, Error, Result};
 
 const MIB: usize = 1 << 20;
-/// Parsed, a payload takes up to this many times its size.
-const EXPANSION: usize = 16;
+/// The budget over the largest payload, which takes up to twenty times its size once it is parsed.
+const PAYLOAD_SHARE: usize = 64;
+/// How many of the largest payloads may wait.
+const WAITING: usize = 4;
 /// What a request costs however small it is.
-const MIN_PAYLOAD: usize = 2048;
+const MIN_PAYLOAD: u32 = 2048;
 /// A series gets no detector until it has this many values, since most short-lived workflows never will.
 const MIN_POINTS: usize = 5;
 /// A detector's key and its place in the cache.
@@ -27,20 +29,35 @@ pub(crate) struct Intake {
 }
 
 /// Room for one payload, given back when this is dropped.
-pub struct Admission(#[expect(dead_code, reason = "held for its drop")] OwnedSemaphorePermit);
+pub struct Admission {
+    held: OwnedSemaphorePermit,
+    most: usize,
+}
+
+impl Admission {
+    /// Makes the room `bytes` in all, for a payload that is still arriving.
+    pub fn grow(&mut self, bytes: usize) -> Result<()> {
+        if bytes > self.most {
+            return Err(Error::TooLarge(self.most));
+        }
+        let more = bytes.saturating_sub(self.held.num_permits()) as u32;
+        let more =
+            self.held.semaphore().clone().try_acquire_many_owned(more).map_err(|_| Error::Overloaded)?;
+        self.held.merge(more);
+        Ok(())
+    }
+}
 
 impl Intake {
     pub(crate) fn new(memory_mb: u32) -> Self {
-        let max_payload = memory_mb as usize * MIB / 2 / EXPANSION;
-        Self { room: Arc::new(Semaphore::new(max_payload)), max_payload }
+        let max_payload = memory_mb as usize * MIB / PAYLOAD_SHARE;
+        Self { room: Arc::new(Semaphore::new(max_payload * WAITING)), max_payload }
     }
 
     pub(crate) fn admit(&self, bytes: usize) -> Result<Admission> {
-        if bytes > self.max_payload {
-            return Err(Error::TooLarge(self.max_payload));
-        }
-        let room = self.room.clone().try_acquire_many_owned(bytes.max(MIN_PAYLOAD) as u32);
-        room.map(Admission).map_err(|_| Error::Overloaded)
+        let held = self.room.clone().try_acquire_many_owned(MIN_PAYLOAD).map_err(|_| Error::Overloaded)?;
+        let mut room = Admission { held, most: self.max_payload };
+        room.grow(bytes).map(|()| room)
     }
 }
 

@@ -8,6 +8,7 @@ use hivewright_core::{Invalid, invalid};
 use hivewright_store::{Store, StoreError};
 use jiff::Timestamp;
 
+use crate::desk::Desk;
 use crate::memory::{Detectors, Intake};
 use crate::{
     Action, Detector, Diagnoser, Notice, Notifier, Result, Runbook, Settings, Source, detect, sources,
@@ -40,13 +41,16 @@ pub struct Supervisor {
     pub(crate) store: Store,
     pub(crate) settings: Settings,
     pub(crate) runbooks: BTreeMap<String, Runbook>,
-    pub(crate) sources: Vec<Box<dyn Source>>,
+    pub(crate) sources: Vec<Arc<dyn Source>>,
     pub(crate) actions: Vec<Box<dyn Action>>,
     pub(crate) notifiers: Vec<Box<dyn Notifier>>,
     pub(crate) diagnoser: Option<Arc<dyn Diagnoser>>,
     pub(crate) intake: Intake,
-    /// Its lock is also the queue in which this process's writers wait their turn.
-    pub(crate) detectors: tokio::sync::Mutex<Detectors>,
+    pub(crate) desk: Desk,
+    /// Held from when a payload is parsed until its events are stored.
+    pub(crate) reading: tokio::sync::Mutex<()>,
+    /// The queue in which this process's batches wait, so that they do not each hold a connection.
+    pub(crate) writing: tokio::sync::Mutex<()>,
     pub(crate) notices: Mutex<VecDeque<Notice>>,
     http: OnceLock<reqwest::Result<reqwest::Client>>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
@@ -59,13 +63,17 @@ impl Supervisor {
         Ok(Self {
             store,
             runbooks: settings.all_runbooks()?,
-            sources: sources::built_in(),
+            sources: sources::built_in().into_iter().map(Arc::from).collect(),
             actions: Vec::new(),
             notifiers: Vec::new(),
             diagnoser: None,
             intake: Intake::new(settings.memory_mb),
-            detectors: Detectors::new(settings.memory_mb, Box::new(|| Box::new(detect::Standard::default())))
-                .into(),
+            desk: Desk::new(Detectors::new(
+                settings.memory_mb,
+                Box::new(|| Box::new(detect::Standard::default())),
+            )),
+            reading: Default::default(),
+            writing: Default::default(),
             notices: Mutex::default(),
             http: OnceLock::new(),
             clock: Box::new(Timestamp::now),
@@ -77,14 +85,14 @@ impl Supervisor {
     #[must_use]
     pub fn with_source(mut self, source: impl Source + 'static) -> Self {
         self.sources.retain(|other| other.name() != source.name());
-        self.sources.push(Box::new(source));
+        self.sources.push(Arc::new(source));
         self
     }
 
     /// Replaces the detector. `make` is called once for each series.
     #[must_use]
     pub fn with_detector<D: Detector + 'static>(mut self, make: impl Fn() -> D + Send + 'static) -> Self {
-        self.detectors = Detectors::new(self.settings.memory_mb, Box::new(move || Box::new(make()))).into();
+        self.desk = Desk::new(Detectors::new(self.settings.memory_mb, Box::new(move || Box::new(make()))));
         self
     }
 
@@ -118,8 +126,8 @@ impl Supervisor {
         &self.settings
     }
 
-    pub fn source(&self, format: &str) -> std::result::Result<&dyn Source, Invalid> {
-        self.sources.iter().map(|source| &**source).find(|source| source.name() == format).ok_or_else(|| {
+    pub fn source(&self, format: &str) -> std::result::Result<&Arc<dyn Source>, Invalid> {
+        self.sources.iter().find(|source| source.name() == format).ok_or_else(|| {
             let known: Vec<&str> = self.sources.iter().map(|source| source.name()).collect();
             invalid!("there is no format {:?}; use one of {}", clip(format, 40), known.join(", "))
         })

@@ -6,7 +6,7 @@ use crate::*;
 async fn a_full_budget_refuses_until_there_is_room() {
     let (rig, payload) = (Rig::new("").await, br#"{"name": "load", "state": "failed"}"#);
     assert!(matches!(rig.admit(rig.max_payload() + 1), Err(Error::TooLarge(_))));
-    let held = rig.admit(rig.max_payload()).unwrap();
+    let held: Vec<_> = (0..4).map(|_| rig.admit(rig.max_payload()).unwrap()).collect();
     assert!(matches!(rig.receive("event", payload).await, Err(Error::Overloaded)));
     drop(held);
     assert_eq!(rig.receive("event", payload).await.unwrap(), 1);
