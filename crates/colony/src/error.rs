@@ -1,6 +1,7 @@
 //! Why a role could not finish.
 
 use hivewright_core::Invalid;
+use hivewright_core::canary::Failure;
 use hivewright_model::{CallError, ModelError};
 use hivewright_store::StoreError;
 
@@ -9,6 +10,9 @@ pub enum Error {
     /// The request is at fault, and nothing was done.
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    /// The request names something that does not exist.
+    #[error(transparent)]
+    Missing(Invalid),
     #[error(transparent)]
     Model(#[from] ModelError),
     #[error(
@@ -28,10 +32,22 @@ pub enum Error {
     Failed(String),
 }
 
+impl Error {
+    /// What a canary holds against the version whose task ended so. The day's budget is no version's doing.
+    pub(crate) fn failure(&self) -> Option<Failure> {
+        match self {
+            Self::OverBudget { budget: crate::purse::DAY, .. } | Self::Store(_) => None,
+            Self::Model(error) if error.timed_out => Some(Failure::Timeout),
+            _ => Some(Failure::Error),
+        }
+    }
+}
+
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Invalid(invalid) => Self::Invalid(invalid),
+            StoreError::Missing(unknown) => Self::Missing(unknown),
             other => Self::Store(other),
         }
     }

@@ -2,14 +2,18 @@
 
 mod error;
 mod evolve;
+mod gateway;
 mod library;
+mod memory;
 pub mod meta;
 mod ordered;
 mod purse;
 pub mod queen;
 mod scout;
 mod station;
+pub mod telemetry;
 mod toolbox;
+pub mod unattended;
 mod worker;
 mod worm;
 
@@ -17,13 +21,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use error::Error;
+pub use gateway::{Answer, Chat, Exchange};
+use hivewright_core::Invalid;
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::budget::Limit;
+use hivewright_core::canary::Policy;
 use hivewright_core::gate::Rules;
 use hivewright_core::skill::{Prompter, Skill};
 use hivewright_model::Client;
 use hivewright_store::{Store, Version};
 pub use library::Library;
+pub use memory::Memory;
 pub use purse::{ping, today};
 pub use scout::{Order, Patrol, patrol};
 pub use toolbox::Toolbox;
@@ -39,12 +47,15 @@ pub struct Colony {
     pub rules: Rules,
     /// The most pairs that one replay adds.
     pub max_pairs: usize,
+    pub canary: Policy,
+    pub unattended: unattended::Settings,
     pub meta: meta::Settings,
     pub limits: Limits,
     pub toolbox: Toolbox,
     pub library: Library,
     pub analysers: Vec<Arc<dyn Analyser>>,
     pub progress: Arc<dyn Progress>,
+    pub memory: Memory,
 }
 
 pub struct Models {
@@ -55,13 +66,25 @@ pub struct Models {
     pub judge: Seat,
     /// Takes over from the Worker's model in the gateway while that is down.
     pub fallback: Option<Seat>,
+    pub connect: Option<Connect>,
 }
+
+/// Gives the seat of a model that a skill names as its own.
+pub type Connect = Arc<dyn Fn(&str) -> std::result::Result<Seat, Invalid> + Send + Sync>;
 
 impl Models {
     /// One model in every role.
     pub fn all(seat: Seat) -> Self {
         let [scout, worker, worm, meta, judge] = std::array::repeat(seat);
-        Self { scout, worker, worm, meta, judge, fallback: None }
+        Self { scout, worker, worm, meta, judge, fallback: None, connect: None }
+    }
+
+    /// The model that does a skill's work.
+    pub(crate) fn working(&self, skill: &Skill) -> Result<Seat> {
+        match skill.model.as_deref().zip(self.connect.as_ref()) {
+            Some((name, connect)) => Ok(connect(name)?),
+            None => Ok(self.worker.clone()),
+        }
     }
 }
 
@@ -133,12 +156,15 @@ impl Colony {
             budgets: Budgets::default(),
             rules: Rules::default(),
             max_pairs: 200,
+            canary: Policy::default(),
+            unattended: unattended::Settings::default(),
             meta: meta::Settings::default(),
             limits: Limits::default(),
             toolbox,
             library: Library::default(),
             analysers: Vec::new(),
             progress: Arc::new(()),
+            memory: Memory::default(),
         }
     }
 

@@ -16,9 +16,10 @@ pub struct Library(pub Vec<Loaded>);
 impl Library {
     /// A skill's live version. A user's own skill of the same name comes first.
     pub async fn live_version(&self, store: &Store, name: &str) -> Result<Version> {
-        if let Some(bundled) = self.0.iter().find(|bundled| bundled.skill.name == name)
-            && store.find_live_version(name).await?.is_none()
-        {
+        if let Some(live) = store.find_live_version(name).await? {
+            return Ok(live);
+        }
+        if let Some(bundled) = self.0.iter().find(|bundled| bundled.skill.name == name) {
             store.add_skill(&bundled.skill, &bundled.blobs, &Actor::Scout).await?;
         }
         Ok(store.live_version(name).await?)

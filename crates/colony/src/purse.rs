@@ -5,7 +5,7 @@ use hivewright_core::Digest;
 use hivewright_core::budget::{Limit, Spend};
 use hivewright_core::chat::{Message, Reply, Request, Speaker};
 use hivewright_core::task::Task;
-use hivewright_model::{CallError, Client, Ledger};
+use hivewright_model::{CallError, Client, Ledger, Passthrough, Relayed};
 use hivewright_store::{Account, JournalKey, Store};
 
 use tokio::sync::RwLock;
@@ -14,11 +14,15 @@ use crate::{Colony, Error, Result, Seat};
 
 const TASK: &str = "task";
 pub(crate) const EVOLUTION: &str = "evolution";
-const DAY: &str = "day";
+pub(crate) const DAY: &str = "day";
 
 /// The account of the current day, in UTC.
 pub fn today() -> String {
-    format!("{DAY}:{}", jiff::Timestamp::now().strftime("%F"))
+    account_of_day(jiff::Timestamp::now())
+}
+
+pub(crate) fn account_of_day(at: jiff::Timestamp) -> String {
+    format!("{DAY}:{}", at.strftime("%F"))
 }
 
 /// Tries a model with a request of a few tokens, which counts against the day's budget.
@@ -75,9 +79,7 @@ impl Purse {
         {
             return Ok(reply);
         }
-        let day = (DAY, Account { name: today(), limit: self.day });
-        let (budgets, accounts) = self.own.clone().into_iter().chain([day]).unzip();
-        let charge = Charge { store: &self.store, budgets, accounts, key };
+        let charge = self.charge(key);
         let beside_others = self.calls.read().await;
         match client.call(request, &charge).await.map_err(Error::from) {
             // Other calls' reservations are far more than they will use, so a refusal stands only once they have settled.
@@ -88,6 +90,17 @@ impl Purse {
             }
             result => result,
         }
+    }
+
+    /// Passes an application's own request on. `None` where the model cannot be sent one.
+    pub(crate) async fn relay(&self, client: &Client, call: &Passthrough<'_>) -> Option<Result<Relayed>> {
+        Some(client.relay(call, &self.charge(None)).await?.map_err(Error::from))
+    }
+
+    fn charge(&self, key: Option<JournalKey>) -> Charge<'_> {
+        let day = (DAY, Account { name: today(), limit: self.day });
+        let (budgets, accounts) = self.own.clone().into_iter().chain([day]).unzip();
+        Charge { store: &self.store, budgets, accounts, key }
     }
 }
 

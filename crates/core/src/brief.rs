@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::case::checked;
+use crate::conversation::Conversation;
 use crate::toolkit::Snapshot;
 use crate::{Invalid, Score, invalid};
 
 const MAX_REQUIREMENTS: usize = 50;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct Brief {
     pub goal: String,
     pub context: Option<String>,
+    #[schema(value_type = BTreeMap<String, crate::skill::Attachment>)]
     pub inputs: Snapshot,
     pub acceptance: Acceptance,
     /// Commands that must succeed on the result. The Worker sees them, and repairs what they find.
@@ -24,9 +26,13 @@ pub struct Brief {
     /// The least share of the checked criteria that must be met.
     pub quality_target: Option<Score>,
     pub planning: Planning,
+    /// For a request through the gateway, the rest of what was sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub conversation: Option<Box<Conversation>>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Acceptance {
     pub must_have: Vec<String>,
@@ -34,7 +40,7 @@ pub struct Acceptance {
     pub minimums: BTreeMap<String, f64>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Planning {
     /// Plan first, if the skill has tools.
@@ -81,7 +87,7 @@ impl Brief {
 }
 
 /// One thing that was asked of a result, and whether it holds.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Criterion {
     pub kind: CriterionKind,
     pub text: String,
@@ -90,7 +96,7 @@ pub struct Criterion {
     pub detail: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CriterionKind {
     Output,
@@ -102,7 +108,7 @@ pub enum CriterionKind {
     NiceToHave,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CriterionStatus {
     Met,

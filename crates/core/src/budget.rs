@@ -5,8 +5,11 @@ use std::{fmt, ops};
 use serde::{Deserialize, Serialize};
 
 /// Money in billionths of a US dollar, so that sums are exact. It is written as dollars.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema,
+)]
 #[serde(try_from = "f64", into = "f64")]
+#[schema(value_type = f64, description = "US dollars")]
 pub struct Usd(pub u64);
 
 impl TryFrom<f64> for Usd {
@@ -35,7 +38,7 @@ impl fmt::Display for Usd {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Spend {
     pub calls: u64,
     pub tokens: u64,
@@ -67,7 +70,7 @@ impl ops::Sub for Spend {
 }
 
 /// A ceiling on spend. What is left unset has none.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limit {
     pub calls: Option<u64>,
@@ -90,6 +93,18 @@ impl Limit {
             calls: self.calls.or(fallback.calls),
             tokens: self.tokens.or(fallback.tokens),
             usd: self.usd.or(fallback.usd),
+        }
+    }
+
+    /// This limit, with none of its ceilings above `outer`'s.
+    pub fn within(self, outer: Self) -> Self {
+        fn lower<T: Ord>(own: Option<T>, outer: Option<T>) -> Option<T> {
+            Some(own?).into_iter().chain(outer).min()
+        }
+        Self {
+            calls: lower(self.calls, outer.calls),
+            tokens: lower(self.tokens, outer.tokens),
+            usd: lower(self.usd, outer.usd),
         }
     }
 

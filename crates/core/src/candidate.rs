@@ -6,15 +6,24 @@ use crate::Score;
 use crate::gate::Verdict;
 use crate::text::word;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CandidateState {
     Proposed,
     Validated,
     Inconclusive,
     Rejected,
+    Canary,
+    AwaitingApproval,
     Promoted,
     RolledBack,
+}
+
+impl CandidateState {
+    /// Whether a canary has it in hand, so that only that canary's end can change it.
+    pub fn is_rolling_out(self) -> bool {
+        matches!(self, Self::Canary | Self::AwaitingApproval)
+    }
 }
 
 impl From<Verdict> for CandidateState {

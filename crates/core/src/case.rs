@@ -12,7 +12,7 @@ use crate::{Digest, Invalid, invalid, text};
 pub const MAX_TEXT_BYTES: usize = 256 * 1024;
 
 /// Which side of the wall a case is on. Worm learns from search cases; only the gate sees held-out ones.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Split {
     Search,
@@ -26,14 +26,18 @@ impl Split {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Case {
     pub input: String,
     pub expected: Option<String>,
     /// What a person said about a past answer to this input.
     pub note: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
     pub setup: Option<Box<Setup>>,
+    /// Its text came from a role that is not trusted. It is graded on, and never enters a prompt for anyone else.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
 }
 
 /// What tools that reach the outside world returned, by the fingerprint of the call.
@@ -51,12 +55,15 @@ impl Case {
     pub fn new(input: &str, expected: Option<&str>) -> Result<Self, Invalid> {
         let input = checked("the input", input)?.ok_or_else(|| invalid!("the input is empty"))?;
         let expected = checked("the expected answer", expected.unwrap_or_default())?;
-        Ok(Self { input, expected, note: None, setup: None })
+        Ok(Self { input, expected, note: None, setup: None, private: false })
     }
 
     /// A skill has one case for each input, with its context and files.
     pub fn id(&self) -> Digest {
         match self.setup.as_ref().map(|setup| &setup.brief) {
+            Some(Brief { conversation: Some(conversation), .. }) => {
+                Digest::of(serde_json::json!([self.input, conversation]).to_string())
+            }
             Some(Brief { context, inputs, .. }) if context.is_some() || !inputs.is_empty() => {
                 Digest::of(serde_json::json!([self.input, context, inputs]).to_string())
             }

@@ -8,7 +8,7 @@ use sha2::{Digest as _, Sha256};
 macro_rules! text_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
         #[serde(transparent)]
         pub struct $name(String);
 
@@ -66,6 +66,14 @@ id_type!(
     /// A question for a person.
     ApprovalId, "ask"
 );
+id_type!(
+    /// One canary, or one watch over a promoted version.
+    RolloutId, "roll"
+);
+id_type!(
+    /// Long work that a server does in the background.
+    OperationId, "op"
+);
 text_type!(
     /// A SHA-256 hash in lower-case hexadecimal.
     Digest
@@ -84,6 +92,11 @@ impl Digest {
             hasher.update(part);
         }
         Self(hex::encode(hasher.finalize()))
+    }
+
+    /// The first 48 bits, which serve as a fair draw or a compact key.
+    pub fn number(&self) -> u64 {
+        u64::from_str_radix(self.short(), 16).unwrap_or_default()
     }
 
     /// Enough of the hash for a person to tell versions apart.

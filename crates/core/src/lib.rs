@@ -3,11 +3,14 @@
 pub mod agent;
 pub mod brief;
 pub mod budget;
+pub mod canary;
 pub mod candidate;
 pub mod case;
 pub mod case_file;
 pub mod chat;
+pub mod conversation;
 pub mod evidence;
+pub mod feedback;
 pub mod gate;
 pub mod grader;
 mod id;
@@ -22,7 +25,7 @@ pub mod text;
 pub mod toolkit;
 pub mod trajectory;
 
-pub use id::{ApprovalId, CandidateId, Digest, EvolutionId, ReplayId, TaskId};
+pub use id::{ApprovalId, CandidateId, Digest, EvolutionId, OperationId, ReplayId, RolloutId, TaskId};
 pub use score::Score;
 pub use table::{Grid, decode};
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Invalid, invalid};
 
 /// A grade from 0 (wrong) to 1 (right). The gate's guarantees rest on these bounds.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(try_from = "f64", into = "f64")]
 pub struct Score(f64);
 

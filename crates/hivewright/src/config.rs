@@ -6,18 +6,21 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use hivewright_colony::{Budgets, Limits};
+use hivewright_colony::{Budgets, Limits, unattended};
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::budget::Limit;
+use hivewright_core::canary::Policy;
 use hivewright_core::gate::Rules;
 use hivewright_core::text::word;
-use hivewright_core::{Invalid, invalid};
+use hivewright_core::{Invalid, Score, invalid};
 use hivewright_model::{ModelName, Price, Provider};
 use hivewright_store::Actor;
 use hivewright_tools::{McpServer, SandboxMode, SandboxOptions};
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use crate::server::settings::{CanarySettings, Webhook};
+use crate::{files, server};
 
 const FILE_NAME: &str = "hivewright.toml";
 const DEFAULT_MODEL: &str = "local/SmolLM2-360M-Instruct";
@@ -73,6 +76,12 @@ struct File {
     web: WebSettings,
     tools: ToolSettings,
     mcp: BTreeMap<String, McpServer>,
+    fallback_model: Option<ModelName>,
+    server: server::settings::Settings,
+    canary: CanarySettings,
+    #[serde(rename = "loop")]
+    unattended: unattended::Settings,
+    webhooks: Vec<Webhook>,
     meta: hivewright_colony::meta::Settings,
     supervisor: hivewright_supervisor::Settings,
     #[serde(rename = "APP_SHADOW_IMPROVEMENT_THRESHOLD", alias = "app_shadow_improvement_threshold")]
@@ -84,10 +93,10 @@ struct File {
     #[serde(rename = "APP_CANARY_SLICE_RATIO", alias = "app_canary_slice_ratio")]
     slice_ratio: Option<f64>,
     #[serde(rename = "APP_CANARY_MIN_FEEDBACK_COUNT", alias = "app_canary_min_feedback_count")]
-    min_feedback: Option<u32>,
+    min_feedback: Option<usize>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Calls {
     pub(crate) timeout_seconds: Option<NonZeroU64>,
@@ -104,7 +113,7 @@ pub(crate) struct ProviderSettings {
     pub(crate) tool_calls: ToolCalls,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SandboxSettings {
     pub(crate) mode: SandboxMode,
@@ -121,7 +130,7 @@ impl Default for SandboxSettings {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct WebSettings {
     pub(crate) allowed_hosts: Vec<String>,
@@ -148,6 +157,7 @@ struct ReplayFile {
     max_pairs: Option<NonZeroUsize>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Config {
     pub(crate) home: PathBuf,
     pub(crate) file: Option<PathBuf>,
@@ -164,6 +174,11 @@ pub(crate) struct Config {
     pub(crate) web: WebSettings,
     pub(crate) risky: Vec<String>,
     pub(crate) mcp: BTreeMap<String, McpServer>,
+    pub(crate) fallback: Option<ModelName>,
+    pub(crate) server: server::settings::Settings,
+    pub(crate) canary: Policy,
+    pub(crate) unattended: unattended::Settings,
+    pub(crate) webhooks: Vec<Webhook>,
     pub(crate) meta: hivewright_colony::meta::Settings,
     pub(crate) supervisor: hivewright_supervisor::Settings,
 }
@@ -192,6 +207,39 @@ fn share(name: &str, in_file: Option<f64>) -> Result<Option<f64>, Invalid> {
     }
 }
 
+fn hours(name: &str, given: Option<f64>) -> Result<Option<SignedDuration>, Invalid> {
+    match given {
+        Some(hours) if !(0.0..=100_000.0).contains(&hours) => {
+            Err(invalid!("[canary] {name} is from 0 to 100000, not {hours}"))
+        }
+        hours => Ok(hours.map(|hours| SignedDuration::from_secs_f64(hours * 3600.0))),
+    }
+}
+
+impl File {
+    fn policy(&self) -> Result<Policy, Invalid> {
+        let (usual, canary) = (Policy::default(), self.canary);
+        let timeout_rate = canary.timeout_rate.map(Score::try_from).transpose();
+        Ok(Policy {
+            rule: canary.rule,
+            slice: share("APP_CANARY_SLICE_RATIO", self.slice_ratio)?.unwrap_or(usual.slice),
+            min_feedback: variable("APP_CANARY_MIN_FEEDBACK_COUNT")?
+                .or(self.min_feedback)
+                .unwrap_or(usual.min_feedback),
+            quality_drop: share("APP_AUTO_ROLLBACK_QUALITY_DROP", self.quality_drop)?
+                .unwrap_or(usual.quality_drop),
+            error_rise: share("APP_AUTO_ROLLBACK_ERROR_RISE", self.error_rise)?.unwrap_or(usual.error_rise),
+            timeout_rate: timeout_rate
+                .map_err(|_| invalid!("[canary] timeout_rate is a share from 0 to 1"))?
+                .map_or(usual.timeout_rate, Score::get),
+            patience: hours("patience_hours", canary.patience_hours)?.unwrap_or(usual.patience),
+            watch: hours("watch_hours", canary.watch_hours)?.unwrap_or(usual.watch),
+            approval_lifetime: hours("approval_hours", canary.approval_hours)?
+                .unwrap_or(usual.approval_lifetime),
+        })
+    }
+}
+
 impl Config {
     pub(crate) fn load(flags: Flags) -> Result<Self, Invalid> {
         let home = flags
@@ -204,6 +252,7 @@ impl Config {
             .or_else(|| [FILE_NAME.into(), home.join(FILE_NAME)].into_iter().find(|path| path.exists()));
         let file = path.as_deref().map(parse).transpose()?.unwrap_or_default();
 
+        let canary = file.policy()?;
         let default = flags.model.clone().or(variable("HIVEWRIGHT_MODEL")?).or(file.model);
         let default = default.map_or_else(|| DEFAULT_MODEL.parse(), Ok)?;
         let mut models = BTreeMap::new();
@@ -216,10 +265,6 @@ impl Config {
             );
         }
 
-        // A replay does not use the canary's thresholds, but a wrong one is better found now than during a canary.
-        share("APP_AUTO_ROLLBACK_ERROR_RISE", file.error_rise)?;
-        share("APP_CANARY_SLICE_RATIO", file.slice_ratio)?;
-        variable("APP_CANARY_MIN_FEEDBACK_COUNT")?.or(file.min_feedback);
         let usual = Rules::default();
         Ok(Self {
             home,
@@ -235,6 +280,11 @@ impl Config {
             web: file.web,
             risky: file.tools.risky,
             mcp: file.mcp,
+            fallback: variable("HIVEWRIGHT_FALLBACK_MODEL")?.or(file.fallback_model),
+            server: file.server,
+            canary,
+            unattended: file.unattended,
+            webhooks: file.webhooks,
             meta: file.meta,
             supervisor: file.supervisor,
             providers: file.providers,
@@ -247,8 +297,7 @@ impl Config {
             rules: Rules {
                 improvement: share("APP_SHADOW_IMPROVEMENT_THRESHOLD", file.improvement)?
                     .unwrap_or(usual.improvement),
-                quality_margin: share("APP_AUTO_ROLLBACK_QUALITY_DROP", file.quality_drop)?
-                    .unwrap_or(usual.quality_margin),
+                quality_margin: canary.quality_drop,
             },
             max_pairs: file.replay.max_pairs.map_or(DEFAULT_MAX_PAIRS, NonZeroUsize::get),
         })

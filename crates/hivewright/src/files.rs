@@ -115,7 +115,7 @@ pub(crate) async fn store_inputs(store: &Store, paths: &[PathBuf]) -> Result<Sna
         }
         for (name, file) in files {
             let stored =
-                Attachment { digest: store.put_blob(&file.bytes).await?, executable: file.executable };
+                Attachment { digest: store.put_file(&file.bytes).await?, executable: file.executable };
             if inputs.insert(name.clone(), stored.clone()).is_some_and(|other| other != stored) {
                 return Err(invalid!(
                     "two inputs are named {name}; rename one, or pass the folder that holds both"

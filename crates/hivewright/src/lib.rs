@@ -7,7 +7,12 @@ mod cli;
 mod config;
 mod files;
 mod hive;
+mod server;
 mod setup;
+mod tokens;
+#[cfg(feature = "otel")]
+mod traces;
+mod versions;
 
 pub use async_trait::async_trait;
 #[doc(hidden)]

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use hivewright_colony::{Colony, Error, Models, Progress, Seat, Toolbox};
+use hivewright_colony::{Colony, Error, Memory, Models, Progress, Seat, Toolbox};
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::{Invalid, invalid};
 use hivewright_model::{Client, ClientOptions, Endpoint, Model, ModelName, Provider};
@@ -32,13 +32,15 @@ impl Config {
         bars: &MultiProgress,
     ) -> Result<Colony, Invalid> {
         // Roles that name one model share its limit on concurrency, and its memory if it is the built-in one.
-        let mut seats: BTreeMap<&ModelName, Seat> = BTreeMap::new();
-        let mut seat = |role: Role| {
-            let name = &self.models[&role];
-            let seat = seats.get(name).cloned().map_or_else(|| self.seat(name, bars), Ok)?;
-            seats.insert(name, seat.clone());
+        let (config, bars, seats) =
+            (self.clone(), bars.clone(), Mutex::new(BTreeMap::<ModelName, Seat>::new()));
+        let named = move |name: &ModelName| {
+            let mut seats = seats.lock().unwrap_or_else(PoisonError::into_inner);
+            let seat = seats.get(name).cloned().map_or_else(|| config.seat(name, &bars), Ok)?;
+            seats.insert(name.clone(), seat.clone());
             Ok::<Seat, Invalid>(seat)
         };
+        let seat = |role: Role| named(&self.models[&role]);
         Ok(Colony {
             store,
             models: Models {
@@ -47,11 +49,15 @@ impl Config {
                 worm: seat(Role::Worm)?,
                 meta: seat(Role::Meta)?,
                 judge: seat(Role::Judge)?,
-                fallback: None,
+                fallback: self.fallback.as_ref().map(&named).transpose()?,
+                connect: Some(Arc::new(move |name: &str| named(&name.parse()?))),
             },
             budgets: self.budgets,
             rules: self.rules,
             max_pairs: self.max_pairs,
+            canary: self.canary,
+            unattended: self.unattended,
+            memory: Memory::default(),
             meta: self.meta.clone(),
             limits: self.limits,
             toolbox: self.toolbox()?,

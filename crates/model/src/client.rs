@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use hivewright_core::{
     budget::Spend,
-    chat::{Reply, Request},
+    chat::{Reply, Request, Usage},
 };
 use tokio::sync::Semaphore;
 
-use crate::{Fault, Model, ModelError, ModelName, Price, size};
+use crate::{Fault, Model, ModelError, ModelName, Passthrough, Price, Relayed, size, span};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -95,15 +95,38 @@ impl Client {
     async fn attempt(&self, request: &Request, ledger: &dyn Ledger) -> Result<Reply, CallError> {
         // The turn comes first, so that calls in the queue tie up no budget. The semaphore is never closed.
         let _turn = self.turns.acquire().await;
-        let reserved = self.price().spend(size::most_usage(request));
+        self.charged(size::most_usage(request), ledger, self.model.complete(request), |reply| reply).await
+    }
+
+    /// Sends an application's own request, once and without waiting for a turn: it has its own retries and its own
+    /// idea of how many to make. `None` where the model does not speak Chat Completions.
+    pub async fn relay(
+        &self,
+        call: &Passthrough<'_>,
+        ledger: &dyn Ledger,
+    ) -> Option<Result<Relayed, CallError>> {
+        let relay = self.model.relay()?;
+        Some(self.charged(call.most_usage(), ledger, relay.send(call), |relayed| &relayed.reply).await)
+    }
+
+    async fn charged<T>(
+        &self,
+        most: Usage,
+        ledger: &dyn Ledger,
+        call: impl Future<Output = Result<T, ModelError>>,
+        reply: fn(&T) -> &Reply,
+    ) -> Result<T, CallError> {
+        let reserved = self.price().spend(most);
         ledger.reserve(reserved).await?;
-        let outcome = self.model.complete(request).await;
+        let span = span::open(&self.name);
+        let outcome = call.await;
+        span::close(span, outcome.as_ref().map(reply));
         let used = match &outcome {
-            Ok(reply) => self.price().spend(reply.usage),
+            Ok(answer) => self.price().spend(reply(answer).usage),
             Err(error) if error.maybe_billed => reserved,
             Err(_) => Spend { calls: 1, ..Spend::default() },
         };
-        ledger.settle(reserved, used, outcome.as_ref().ok()).await?;
+        ledger.settle(reserved, used, outcome.as_ref().ok().map(reply)).await?;
         Ok(outcome?)
     }
 }

@@ -21,10 +21,25 @@ pub struct ModelError {
     pub retry_after: Option<Duration>,
     /// The provider may have done the work and charged for it, as after a timeout.
     pub maybe_billed: bool,
+    pub timed_out: bool,
+    /// The HTTP status that the provider answered with.
+    pub status: Option<u16>,
 }
 
 impl ModelError {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), retry_after: None, maybe_billed: false }
+        Self {
+            fault,
+            message: message.into(),
+            retry_after: None,
+            maybe_billed: false,
+            timed_out: false,
+            status: None,
+        }
+    }
+
+    /// Whether the provider objects to the request, rather than being unable to take any.
+    pub fn blames_request(&self) -> bool {
+        self.fault == Fault::Prompt || matches!(self.status, Some(400 | 422))
     }
 }

@@ -7,10 +7,11 @@ use hivewright_core::text::clip;
 use hivewright_core::{ApprovalId, TaskId, invalid};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sqlx::any::AnyRow;
 
 use crate::row::{Columns, now};
-use crate::{Actor, Claim, Result, Store, jobs, tasks};
+use crate::{Actor, Claim, Result, Store, StoreError, jobs, tasks};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -36,14 +37,26 @@ impl Store {
     /// The answer to the question that arose at `place`, which is asked if it has not been. An answer holds only for
     /// the very question that the person saw.
     pub async fn answer(&self, claim: &Claim, place: &str, question: &Question) -> Result<Option<bool>> {
-        let (mut tx, question) = (self.begin_claimed(claim).await?, serde_json::to_string(question)?);
+        let (mut change, id, question) =
+            (self.begin_audited().await?, ApprovalId::generate(), json!(question));
+        jobs::check(&mut change.tx, claim).await?;
         let upsert = "INSERT INTO approvals VALUES ($1, $2, $3, $4, 'pending', $5)
-                      ON CONFLICT (task_id, place) DO UPDATE SET place = $3 RETURNING state";
-        let place = format!("{place} {}", hivewright_core::Digest::of(&question));
-        let upsert =
-            sqlx::query_scalar(upsert).bind(ApprovalId::generate().to_string()).bind(claim.task.id.as_str());
-        let state: String = upsert.bind(place).bind(question).bind(now()).fetch_one(&mut *tx).await?;
-        tx.commit().await?;
+                      ON CONFLICT (task_id, place) DO UPDATE SET place = $3 RETURNING id, state";
+        let place = format!("{place} {}", hivewright_core::Digest::of(question.to_string()));
+        let upsert = sqlx::query(upsert).bind(id.as_str()).bind(claim.task.id.as_str()).bind(place);
+        let row = upsert.bind(question.to_string()).bind(now()).fetch_one(&mut *change.tx).await?;
+        if row.text::<ApprovalId>("id")? == id {
+            let kind = question["kind"].as_str().unwrap_or_default().replace('_', " ");
+            change
+                .commit(
+                    &Actor::Worker,
+                    "approval.requested",
+                    id.as_str(),
+                    &format!("for {}: {kind}", claim.task.id),
+                )
+                .await?;
+        }
+        let state: String = row.text("state")?;
         Ok((state != "pending").then_some(state == "approved"))
     }
 
@@ -78,8 +91,11 @@ impl Store {
             )
         };
         let asked = sqlx::query("SELECT task_id FROM approvals WHERE id = $1").bind(id.as_str());
-        let task: TaskId =
-            asked.fetch_optional(&mut *change.tx).await?.ok_or_else(unknown)?.text("task_id")?;
+        let task: TaskId = asked
+            .fetch_optional(&mut *change.tx)
+            .await?
+            .ok_or_else(|| StoreError::Missing(unknown()))?
+            .text("task_id")?;
         let waits = jobs::lock(&mut change.tx, &task).await? == Some(TaskStatus::AwaitingApproval);
         let update =
             sqlx::query("UPDATE approvals SET state = $2 WHERE id = $1 AND state = 'pending' RETURNING id");

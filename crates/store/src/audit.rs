@@ -1,5 +1,6 @@
 //! The audit log: who changed what and why. Each row's hash covers the row before it.
 
+use futures::{Stream, stream};
 use hivewright_core::Digest;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -7,7 +8,7 @@ use sqlx::any::AnyRow;
 
 use crate::connection::Tx;
 use crate::row::{Columns, now};
-use crate::{Result, Store};
+use crate::{Cursor, Page, Result, Store};
 
 const PAGE: i64 = 1000;
 
@@ -16,6 +17,7 @@ const PAGE: i64 = 1000;
 pub enum Actor {
     Person(String),
     Scout,
+    Worker,
     Worm,
     Queen,
     Meta,
@@ -28,6 +30,7 @@ impl Actor {
         match self {
             Self::Person(name) => format!("user:{name}"),
             Self::Scout => "scout".to_owned(),
+            Self::Worker => "worker".to_owned(),
             Self::Worm => "worm".to_owned(),
             Self::Queen => "queen".to_owned(),
             Self::Meta => "meta".to_owned(),
@@ -36,7 +39,7 @@ impl Actor {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct AuditEntry {
     pub seq: u64,
     pub at: Timestamp,
@@ -47,7 +50,7 @@ pub struct AuditEntry {
     pub hash: Digest,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Verification {
     pub valid: bool,
     /// Rows that were found intact.
@@ -56,6 +59,18 @@ pub struct Verification {
     pub head: Digest,
     /// The first row that was edited, removed or added by hand.
     pub broken_at: Option<u64>,
+}
+
+fn entry(row: &AnyRow) -> Result<AuditEntry> {
+    Ok(AuditEntry {
+        seq: row.number("seq")?,
+        at: row.time("at")?,
+        actor: row.text("actor")?,
+        action: row.text("action")?,
+        subject: row.text("subject")?,
+        reason: row.text("reason")?,
+        hash: row.text("hash")?,
+    })
 }
 
 fn link(previous: &Digest, seq: u64, at: i64, fields: [&str; 4]) -> Digest {
@@ -120,18 +135,30 @@ impl Store {
     /// The latest `limit` entries, oldest first.
     pub async fn audit(&self, limit: u32) -> Result<Vec<AuditEntry>> {
         let latest = sqlx::query("SELECT * FROM audit ORDER BY seq DESC LIMIT $1").bind(i64::from(limit));
-        let entry = |row: &AnyRow| {
-            Ok(AuditEntry {
-                seq: row.number("seq")?,
-                at: row.time("at")?,
-                actor: row.text("actor")?,
-                action: row.text("action")?,
-                subject: row.text("subject")?,
-                reason: row.text("reason")?,
-                hash: row.text("hash")?,
-            })
-        };
         latest.fetch_all(&self.pool).await?.iter().rev().map(entry).collect()
+    }
+
+    /// Up to `limit` entries that follow entry `seq`. They are numbered as they commit, so a reader misses none.
+    pub async fn audit_after(&self, seq: u64, limit: u32) -> Result<Vec<AuditEntry>> {
+        let select = sqlx::query("SELECT * FROM audit WHERE seq > $1 ORDER BY seq LIMIT $2")
+            .bind(seq.min(1 << 62) as i64);
+        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(entry).collect()
+    }
+
+    /// The whole log as JSON Lines, oldest first, a page of lines at a time.
+    pub fn audit_lines(self) -> impl Stream<Item = Result<String>> {
+        stream::try_unfold((self, 0), async |(store, seq)| {
+            let entries = store.audit_after(seq, PAGE as u32).await?;
+            let lines = entries.iter().map(|entry| format!("{}\n", serde_json::json!(entry))).collect();
+            Ok(entries.last().map(|last| (lines, (store, last.seq))))
+        })
+    }
+
+    /// Entries, newest first.
+    pub async fn audit_page(&self, after: Option<Cursor>, limit: u32) -> Result<Page<AuditEntry>> {
+        let select = sqlx::query("SELECT * FROM audit WHERE seq < $1 ORDER BY seq DESC LIMIT $2");
+        let select = select.bind(Cursor::or_newest(after).number).bind(i64::from(limit) + 1);
+        Page::of(&select.fetch_all(&self.pool).await?, limit, ["seq", "action"], entry)
     }
 
     pub async fn verify_audit(&self) -> Result<Verification> {

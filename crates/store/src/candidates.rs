@@ -1,5 +1,6 @@
 //! Candidates, from proposal to promotion.
 
+use hivewright_core::canary::Phase;
 use hivewright_core::candidate::{CandidateState, Rationale};
 use hivewright_core::gate::Proof;
 use hivewright_core::skill::Skill;
@@ -10,10 +11,11 @@ use serde::Serialize;
 use sqlx::AnyConnection;
 use sqlx::any::AnyRow;
 
+use crate::audit::Audited;
 use crate::row::{Columns, now};
-use crate::{Actor, Result, Standing, Store, Version, blobs, skills};
+use crate::{Actor, Cursor, Page, Result, Standing, Store, StoreError, Version, blobs, rollouts, skills};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Candidate {
     pub id: CandidateId,
     pub skill: String,
@@ -22,6 +24,7 @@ pub struct Candidate {
     pub base_version: u32,
     pub digest: Digest,
     pub author: String,
+    #[schema(value_type = Option<Object>)]
     pub rationale: Option<Rationale>,
     pub created_at: Timestamp,
 }
@@ -56,7 +59,7 @@ async fn load(connection: &mut AnyConnection, id: &CandidateId) -> Result<Candid
     let unknown = || {
         invalid!("there is no candidate {:?}; `hivewright candidate list` shows them", clip(id.as_str(), 80))
     };
-    candidate(&row.ok_or_else(unknown)?)
+    candidate(&row.ok_or_else(|| StoreError::Missing(unknown()))?)
 }
 
 /// A candidate that is not promoted, since only a rollback changes one that is.
@@ -72,10 +75,61 @@ pub(crate) async fn load_open(connection: &mut AnyConnection, id: &CandidateId) 
     Ok(found)
 }
 
-async fn set_state(connection: &mut AnyConnection, id: &CandidateId, state: CandidateState) -> Result<()> {
+pub(crate) async fn set_state(
+    connection: &mut AnyConnection,
+    id: &CandidateId,
+    state: CandidateState,
+) -> Result<()> {
     let update = sqlx::query("UPDATE candidates SET state = $1 WHERE id = $2");
     update.bind(word(&state)).bind(id.as_str()).execute(connection).await?;
     Ok(())
+}
+
+impl Warrant {
+    /// The standing that this gives `candidate` as the successor of `live`, and the grounds for the audit log.
+    pub(crate) fn admit(
+        &self,
+        candidate: &Candidate,
+        live: &Version,
+        actor: &Actor,
+    ) -> Result<(Standing, &str)> {
+        let (id, is_validated) =
+            (&candidate.id, candidate.state == CandidateState::Validated || candidate.state.is_rolling_out());
+        match self {
+            Self::Proof(proof, evidence) if is_validated && proof.covers(&live.digest, &candidate.digest) => {
+                Ok((Standing::Proven, evidence))
+            }
+            Self::Proof(..) => {
+                let (name, number) = (&live.name, live.version);
+                Err(invalid!("{id} is not validated against {name}'s live version {number}; run `hivewright candidate replay {id}`").into())
+            }
+            Self::Override(reason) if matches!(actor, Actor::Person(_)) && !reason.trim().is_empty() => {
+                Ok((Standing::Unproven, reason))
+            }
+            Self::Override(_) => Err(invalid!("an override needs a person, and their reason").into()),
+        }
+    }
+}
+
+/// Makes a candidate live, and starts the watch over it.
+pub(crate) async fn promote(
+    change: &mut Audited,
+    id: &CandidateId,
+    warrant: &Warrant,
+    actor: &Actor,
+) -> Result<Version> {
+    let candidate = load_open(&mut change.tx, id).await?;
+    let live = skills::live(&mut change.tx, &candidate.skill).await?;
+    let (standing, grounds) = warrant.admit(&candidate, &live, actor)?;
+    let origin = Some((live.version, id));
+    let version = skills::go_live(&mut change.tx, &live.name, &candidate.digest, standing, origin).await?;
+    set_state(&mut change.tx, id, CandidateState::Promoted).await?;
+    let reason = format!("{} version {}, {}: {grounds}", live.name, version.version, word(&standing));
+    change.note(actor, "candidate.promoted", id.as_str(), &reason).await?;
+    rollouts::end(&mut change.tx, id).await?;
+    rollouts::overtake(change, &live.name).await?;
+    rollouts::begin(&mut change.tx, id, &live, Phase::Watch, version.version).await?;
+    Ok(version)
 }
 
 impl Store {
@@ -125,16 +179,43 @@ impl Store {
 
     /// The latest `limit` candidates, of one skill or all, newest first.
     pub async fn candidates(&self, skill: Option<&str>, limit: u32) -> Result<Vec<Candidate>> {
+        Ok(self.candidate_page(skill, None, limit).await?.items)
+    }
+
+    /// Candidates, of one skill or all, newest first.
+    pub async fn candidate_page(
+        &self,
+        skill: Option<&str>,
+        after: Option<Cursor>,
+        limit: u32,
+    ) -> Result<Page<Candidate>> {
+        let select = "SELECT * FROM candidates WHERE skill = COALESCE($1, skill) AND created_at <= $2
+                      AND (created_at < $2 OR id < $3) ORDER BY created_at DESC, id DESC LIMIT $4";
+        let after = Cursor::or_newest(after);
         let select =
-            "SELECT * FROM candidates WHERE skill = COALESCE($1, skill) ORDER BY created_at DESC LIMIT $2";
+            sqlx::query(select).bind(skill).bind(after.number).bind(after.id).bind(i64::from(limit) + 1);
+        Page::of(&select.fetch_all(&self.pool).await?, limit, ["created_at", "id"], candidate)
+    }
+
+    /// The candidates that went live after `since`, and have not been rolled back.
+    pub async fn promoted_since(&self, since: Timestamp) -> Result<Vec<CandidateId>> {
+        let select = "SELECT DISTINCT c.id FROM versions v JOIN candidates c ON c.id = v.candidate_id
+                      WHERE v.created_at > $1 AND c.state = 'promoted'";
         sqlx::query(select)
-            .bind(skill)
-            .bind(i64::from(limit))
+            .bind(since.as_microsecond())
             .fetch_all(&self.pool)
             .await?
             .iter()
-            .map(candidate)
+            .map(|row| row.text("id"))
             .collect()
+    }
+
+    /// How many candidates are in each state.
+    pub async fn funnel(&self) -> Result<Vec<(CandidateState, u64)>> {
+        let rows = sqlx::query("SELECT state, COUNT(*) AS count FROM candidates GROUP BY state")
+            .fetch_all(&self.pool)
+            .await?;
+        rows.iter().map(|row| Ok((row.word("state")?, row.number("count")?))).collect()
     }
 
     /// Whether this content was already turned down as the successor of `base`, or rolled back.
@@ -146,7 +227,7 @@ impl Store {
         Ok(select.fetch_optional(&self.pool).await?.is_some())
     }
 
-    /// Records the gate's verdict or a person's rejection. Neither of them makes anything live.
+    /// Records the gate's verdict or a person's rejection. Neither makes anything live, and a rejection ends a canary.
     pub async fn decide(
         &self,
         id: &CandidateId,
@@ -155,42 +236,18 @@ impl Store {
         reason: &str,
     ) -> Result<()> {
         let mut change = self.begin_audited().await?;
-        load_open(&mut change.tx, id).await?;
+        if load_open(&mut change.tx, id).await?.state.is_rolling_out() && *actor == Actor::Queen {
+            return Ok(());
+        }
+        rollouts::end(&mut change.tx, id).await?;
         set_state(&mut change.tx, id, state).await?;
         change.commit(actor, &format!("candidate.{}", word(&state)), id.as_str(), reason).await
     }
 
     pub async fn promote(&self, id: &CandidateId, warrant: &Warrant, actor: &Actor) -> Result<Version> {
         let mut change = self.begin_audited().await?;
-        let candidate = load_open(&mut change.tx, id).await?;
-        let live = skills::live(&mut change.tx, &candidate.skill).await?;
-        let (standing, grounds) = match warrant {
-            Warrant::Proof(proof, evidence)
-                if candidate.state == CandidateState::Validated
-                    && proof.covers(&live.digest, &candidate.digest) =>
-            {
-                (Standing::Proven, evidence)
-            }
-            Warrant::Proof(..) => {
-                let (name, number) = (&live.name, live.version);
-                return Err(invalid!(
-                    "{id} is not validated against {name}'s live version {number}; run `hivewright candidate replay {id}`"
-                )
-                .into());
-            }
-            Warrant::Override(reason) if matches!(actor, Actor::Person(_)) && !reason.trim().is_empty() => {
-                (Standing::Unproven, reason)
-            }
-            Warrant::Override(_) => {
-                return Err(invalid!("an override needs a person, and their reason").into());
-            }
-        };
-        let origin = Some((live.version, id));
-        let version =
-            skills::go_live(&mut change.tx, &live.name, &candidate.digest, standing, origin).await?;
-        set_state(&mut change.tx, id, CandidateState::Promoted).await?;
-        let reason = format!("{} version {}, {}: {grounds}", live.name, version.version, word(&standing));
-        change.commit(actor, "candidate.promoted", id.as_str(), &reason).await?;
+        let version = promote(&mut change, id, warrant, actor).await?;
+        change.tx.commit().await?;
         Ok(version)
     }
 }

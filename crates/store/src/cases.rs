@@ -1,5 +1,7 @@
 //! A skill's cases.
 
+use std::collections::HashSet;
+
 use hivewright_core::case::{Case, Split};
 use hivewright_core::text::word;
 use serde::Serialize;
@@ -7,9 +9,9 @@ use sqlx::AnyConnection;
 use sqlx::any::AnyRow;
 
 use crate::row::Columns;
-use crate::{Actor, Result, Store, skills};
+use crate::{Actor, Cursor, Page, Result, Store, skills};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 pub struct Imported {
     pub imported: usize,
     /// Known inputs whose expected answer changed.
@@ -31,6 +33,30 @@ pub(crate) fn setup_json(case: &Case) -> Result<Option<String>> {
     Ok(case.setup.as_ref().map(serde_json::to_string).transpose()?)
 }
 
+/// The name under which a case holds on to its files.
+pub(crate) fn holder(skill: &str, id: &str) -> String {
+    format!("{skill}/{id}")
+}
+
+pub(crate) fn case(row: &AnyRow) -> Result<Case> {
+    let setup: Option<String> = row.maybe_text("setup")?;
+    Ok(Case {
+        input: row.text("input")?,
+        expected: row.maybe_text("expected")?,
+        note: row.maybe_text("note")?,
+        setup: setup.as_deref().map(serde_json::from_str).transpose()?,
+        private: row.number::<i64>("private")? == 1,
+    })
+}
+
+/// The stored case with the same input.
+pub(crate) async fn find(connection: &mut AnyConnection, skill: &str, like: &Case) -> Result<Option<Case>> {
+    let select = sqlx::query("SELECT * FROM cases WHERE skill = $1 AND id = $2")
+        .bind(skill)
+        .bind(like.id().to_string());
+    select.fetch_optional(connection).await?.as_ref().map(case).transpose()
+}
+
 /// Adds a case, unless its input is known. The audit lock keeps positions from colliding.
 pub(crate) async fn insert(
     connection: &mut AnyConnection,
@@ -39,7 +65,7 @@ pub(crate) async fn insert(
     source: Source,
 ) -> Result<bool> {
     let insert = "INSERT INTO cases
-                  VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1), $3, $4, $5, $6, $7, $8)
+                  VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1), $3, $4, $5, $6, $7, $8, $9, NULL)
                   ON CONFLICT (skill, id) DO NOTHING";
     let insert = sqlx::query(insert)
         .bind(skill)
@@ -50,17 +76,24 @@ pub(crate) async fn insert(
         .bind(&case.input)
         .bind(case.expected.as_deref())
         .bind(case.note.as_deref())
-        .bind(setup_json(case)?);
+        .bind(setup_json(case)?)
+        .bind(i64::from(case.private));
     Ok(insert.execute(connection).await?.rows_affected() > 0)
 }
 
 /// Changes a known case's answer where `source` outranks the one it has: a correction, then a file, then a rating.
+/// Any of them outranks what an untrusted role said.
 pub(crate) async fn revise(
     connection: &mut AnyConnection,
     skill: &str,
     case: &Case,
     source: Source,
 ) -> Result<bool> {
+    if !case.private {
+        let vouch = "UPDATE cases SET expected = NULL, note = NULL, source = 'rating', private = 0
+                     WHERE skill = $1 AND id = $2 AND private = 1";
+        sqlx::query(vouch).bind(skill).bind(case.id().to_string()).execute(&mut *connection).await?;
+    }
     let update = "UPDATE cases SET expected = $3, source = $4 WHERE skill = $1 AND id = $2
                   AND (source = 'rating' OR expected IS NULL OR source = $4 OR $4 = 'correction')
                   AND (COALESCE(expected, '') <> COALESCE($3, '') OR source <> $4)
@@ -99,19 +132,33 @@ impl Store {
 
     /// The cases on one side of the wall, or all of them, in the order they were added.
     pub async fn cases(&self, skill: &str, split: Option<Split>) -> Result<Vec<Case>> {
-        let select = "SELECT input, expected, note, COALESCE(setup, 'null') AS setup FROM cases
-                      WHERE skill = $1 AND split = COALESCE($2, split)
-                      ORDER BY position";
-        let rows =
-            sqlx::query(select).bind(skill).bind(split.as_ref().map(word)).fetch_all(&self.pool).await?;
-        let case = |row: &AnyRow| {
-            Ok(Case {
-                input: row.text("input")?,
-                expected: row.maybe_text("expected")?,
-                note: row.maybe_text("note")?,
-                setup: row.json("setup")?,
-            })
-        };
-        rows.iter().map(case).collect()
+        let select = sqlx::query(
+            "SELECT * FROM cases WHERE skill = $1 AND split = COALESCE($2, split) ORDER BY position",
+        );
+        select
+            .bind(skill)
+            .bind(split.as_ref().map(word))
+            .fetch_all(&self.pool)
+            .await?
+            .iter()
+            .map(case)
+            .collect()
+    }
+
+    /// Cases, in the order they were added.
+    pub async fn case_page(&self, skill: &str, after: Option<Cursor>, limit: u32) -> Result<Page<Case>> {
+        let select =
+            sqlx::query("SELECT * FROM cases WHERE skill = $1 AND position > $2 ORDER BY position LIMIT $3");
+        let select =
+            select.bind(skill).bind(after.map_or(0, |after| after.number)).bind(i64::from(limit) + 1);
+        Page::of(&select.fetch_all(&self.pool).await?, limit, ["position", "id"], case)
+    }
+
+    /// How many of these inputs are users' own requests, rather than rows of an imported file.
+    pub async fn count_from_users(&self, skill: &str, inputs: &[&str]) -> Result<usize> {
+        let select =
+            sqlx::query_scalar("SELECT input FROM cases WHERE skill = $1 AND source <> 'file'").bind(skill);
+        let known: HashSet<String> = select.fetch_all(&self.pool).await?.into_iter().collect();
+        Ok(inputs.iter().filter(|input| known.contains(**input)).count())
     }
 }

@@ -54,7 +54,12 @@ impl Store {
         let url = SqliteConnectOptions::new().filename(absolute).create_if_missing(true).to_url_lossy();
         let options = AnyPoolOptions::new().max_connections(4).test_before_acquire(false).after_connect(
             |connection, _| {
-                Box::pin(async move { connection.execute("PRAGMA busy_timeout = 30000").await.map(drop) })
+                Box::pin(async move {
+                    connection
+                        .execute("PRAGMA busy_timeout = 30000; PRAGMA secure_delete = ON")
+                        .await
+                        .map(drop)
+                })
             },
         );
         let store = Self::connect(options, url.as_str(), true).await?;
@@ -80,6 +85,14 @@ impl Store {
     /// Waits for writes to reach the database file.
     pub async fn close(&self) {
         self.pool.close().await;
+    }
+
+    /// Leaves no copy of deleted rows in SQLite's write-ahead log.
+    pub(crate) async fn empty_log(&self) -> Result<()> {
+        if self.sqlite {
+            self.pool.execute("PRAGMA wal_checkpoint(TRUNCATE)").await?;
+        }
+        Ok(())
     }
 
     async fn connect(options: AnyPoolOptions, url: &str, sqlite: bool) -> Result<Self> {

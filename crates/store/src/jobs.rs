@@ -3,7 +3,7 @@
 use hivewright_core::pheromone::{OLDEST_EVERY, Pheromone, base_strength};
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::word;
-use hivewright_core::trajectory::Record;
+use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Score, TaskId, invalid};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -12,7 +12,7 @@ use sqlx::any::AnyRow;
 
 use crate::connection::Tx;
 use crate::row::{Columns, now};
-use crate::{Actor, Result, Store, StoreError, spend, tasks};
+use crate::{Actor, Result, Store, StoreError, blobs, spend, tallies, tasks};
 
 /// The right to work on a task. It lapses when the task is cancelled or claimed again.
 #[derive(Debug, Clone)]
@@ -22,7 +22,7 @@ pub struct Claim {
 }
 
 /// A task that has not ended.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Job {
     pub task: TaskId,
     pub skill: String,
@@ -49,6 +49,7 @@ pub(crate) async fn reward(
     let upsert =
         sqlx::query("INSERT INTO trails VALUES ($1, $2) ON CONFLICT (skill) DO UPDATE SET pheromone = $2");
     upsert.bind(&task.skill).bind(on_trail).execute(&mut *connection).await?;
+    tallies::mark_trail(connection, &task.skill, on_trail).await?;
     let own = sqlx::query_scalar("SELECT pheromone FROM jobs WHERE task_id = $1").bind(task.id.as_str());
     if let Some(own) = own.fetch_optional(&mut *connection).await? {
         let update = sqlx::query("UPDATE jobs SET pheromone = $1 WHERE task_id = $2");
@@ -62,6 +63,16 @@ pub(crate) async fn lock(connection: &mut AnyConnection, id: &TaskId) -> Result<
     let lock =
         sqlx::query("UPDATE jobs SET fence = fence WHERE task_id = $1 RETURNING state").bind(id.as_str());
     lock.fetch_optional(connection).await?.map(|row| row.word("state")).transpose()
+}
+
+/// Locks the job, if the claim on it holds.
+pub(crate) async fn check(connection: &mut AnyConnection, claim: &Claim) -> Result<()> {
+    let check = sqlx::query("UPDATE jobs SET fence = fence WHERE task_id = $1 AND fence = $2")
+        .bind(claim.task.id.as_str());
+    match check.bind(claim.fence).execute(connection).await?.rows_affected() {
+        0 => Err(StoreError::ClaimLapsed),
+        _ => Ok(()),
+    }
 }
 
 /// Stores `task`, and brings its job into line with its status. Any claim on it lapses.
@@ -174,6 +185,11 @@ impl Store {
             .collect()
     }
 
+    pub async fn count_jobs(&self, status: TaskStatus) -> Result<u64> {
+        let count = sqlx::query_scalar("SELECT COUNT(*) FROM jobs WHERE state = $1").bind(word(&status));
+        Ok(count.fetch_one(&self.pool).await.map(|count: i64| count as u64)?)
+    }
+
     pub async fn holds(&self, claim: &Claim) -> Result<bool> {
         let select =
             sqlx::query("SELECT 1 FROM jobs WHERE task_id = $1 AND fence = $2").bind(claim.task.id.as_str());
@@ -183,12 +199,15 @@ impl Store {
     /// A transaction in which the claim is known to hold.
     pub(crate) async fn begin_claimed(&self, claim: &Claim) -> Result<Tx> {
         let mut tx = self.begin().await?;
-        let check = sqlx::query("UPDATE jobs SET fence = fence WHERE task_id = $1 AND fence = $2")
-            .bind(claim.task.id.as_str());
-        match check.bind(claim.fence).execute(&mut *tx).await?.rows_affected() {
-            0 => Err(StoreError::ClaimLapsed),
-            _ => Ok(tx),
-        }
+        check(&mut tx, claim).await?;
+        Ok(tx)
+    }
+
+    /// Stores a change that the claim's holder has made to its task.
+    pub async fn amend(&self, claim: &Claim) -> Result<()> {
+        let mut tx = self.begin_claimed(claim).await?;
+        tasks::update(&mut tx, &claim.task).await?;
+        Ok(tx.commit().await?)
     }
 
     pub async fn append(&self, claim: &Claim, record: &Record) -> Result<()> {
@@ -197,14 +216,21 @@ impl Store {
             sqlx::query("INSERT INTO trajectories VALUES ($1, $2, $3, $4, $5)").bind(claim.task.id.as_str());
         let insert = insert.bind(&record.lane).bind(i64::from(record.position)).bind(now());
         insert.bind(serde_json::to_string(&record.entry)?).execute(&mut *tx).await?;
+        if let Entry::Observation(seen) = &record.entry {
+            blobs::hold(&mut tx, claim.task.id.as_str(), seen.changes.0.values().flatten().collect()).await?;
+        }
         Ok(tx.commit().await?)
     }
 
     /// Everything that happened in a task, in the order that it did.
     pub async fn trajectory(&self, id: &TaskId) -> Result<Vec<Record>> {
-        let select =
-            sqlx::query("SELECT * FROM trajectories WHERE task_id = $1 ORDER BY created_at, position")
-                .bind(id.as_str());
+        self.trajectory_from(id, 0).await
+    }
+
+    /// The trajectory without its first `skipped` entries. Appends take turns, so none can appear among those.
+    pub async fn trajectory_from(&self, id: &TaskId, skipped: u32) -> Result<Vec<Record>> {
+        let select = "SELECT * FROM trajectories WHERE task_id = $1 ORDER BY created_at, position LIMIT 1000000000 OFFSET $2";
+        let select = sqlx::query(select).bind(id.as_str()).bind(i64::from(skipped));
         let record = |row: &AnyRow| {
             Ok(Record {
                 lane: row.text("lane")?,

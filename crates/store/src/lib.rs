@@ -9,14 +9,25 @@ mod candidates;
 mod cases;
 mod connection;
 mod evolutions;
+mod feedback;
 mod jobs;
+mod operations;
+mod outbox;
+mod page;
+mod receipts;
 mod replays;
+mod retention;
 mod reviews;
+mod rollouts;
+mod rounds;
 mod row;
+mod samples;
 mod skills;
 mod spend;
 pub mod strategies;
+mod tallies;
 mod tasks;
+mod tokens;
 pub mod watch;
 
 pub use approvals::{Approval, Question};
@@ -27,16 +38,30 @@ pub use connection::Store;
 pub use evolutions::Evolution;
 use hivewright_core::Invalid;
 pub use jobs::{Claim, Job};
+pub use operations::{Operation, OperationKind};
+pub use outbox::Delivery;
+pub use page::{Cursor, Page};
+pub use receipts::Receipt;
 pub use replays::Replay;
+pub use retention::Forgotten;
 pub use reviews::{Ask, Review, ReviewKind, ReviewState};
+pub use rollouts::{Incident, Progress, Rollout};
+pub use rounds::Round;
+pub use samples::Agreement;
 pub use skills::{Standing, Version};
 pub use spend::{Account, JournalKey, Overdraft};
+pub use tallies::{DayTally, TrailMark};
+pub use tasks::TaskFilter;
+pub use tokens::{Role, Token};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    /// The request names something that does not exist, or that is in the wrong state.
+    /// The request breaks a rule, or names something that is in the wrong state.
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    /// The request names something that does not exist.
+    #[error(transparent)]
+    Missing(Invalid),
     #[error("the store failed: {0}")]
     Database(#[from] sqlx::Error),
     #[error("the store holds a record that cannot be read: {0}")]

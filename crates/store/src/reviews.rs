@@ -11,7 +11,7 @@ use crate::audit::Audited;
 use crate::row::{Columns, now};
 use crate::{Actor, Result, Store};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReviewKind {
     Candidate,
@@ -19,7 +19,7 @@ pub enum ReviewKind {
     Action,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReviewState {
     Pending,
@@ -43,7 +43,7 @@ pub struct Ask {
     pub lifetime: SignedDuration,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Review {
     pub id: ApprovalId,
     pub kind: ReviewKind,
@@ -57,6 +57,11 @@ pub struct Review {
 }
 
 impl Review {
+    /// Who answered.
+    pub fn person(&self) -> Option<Actor> {
+        Some(Actor::Person(self.decided_by.as_ref()?.strip_prefix("user:")?.to_owned()))
+    }
+
     /// Whether a person has approved this very content, and the approval still holds.
     pub fn grants(&self, digest: &Digest) -> bool {
         self.state == ReviewState::Approved && self.digest == *digest

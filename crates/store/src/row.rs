@@ -15,6 +15,7 @@ pub(crate) trait Columns {
     fn text<T: From<String>>(&self, column: &str) -> Result<T>;
     fn maybe_text<T: From<String>>(&self, column: &str) -> Result<Option<T>>;
     fn number<T: TryFrom<i64>>(&self, column: &str) -> Result<T>;
+    fn maybe_number(&self, column: &str) -> Result<Option<i64>>;
     fn time(&self, column: &str) -> Result<Timestamp>;
     fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T>;
     /// An enum that was stored with `text::word`.
@@ -36,6 +37,10 @@ impl Columns for AnyRow {
 
     fn number<T: TryFrom<i64>>(&self, column: &str) -> Result<T> {
         T::try_from(self.try_get(column)?).map_err(|_| out_of_range(column))
+    }
+
+    fn maybe_number(&self, column: &str) -> Result<Option<i64>> {
+        Ok(self.try_get(column)?)
     }
 
     fn time(&self, column: &str) -> Result<Timestamp> {

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
+use crate::audit::Audited;
 use crate::row::{Columns, now};
-use crate::{Actor, Result, Store, blobs};
+use crate::{Actor, Result, Store, StoreError, blobs, rollouts};
 
 /// How a version came to be live.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     Original,
@@ -21,7 +22,7 @@ pub enum Standing {
     Unproven,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, utoipa::ToSchema)]
 pub struct Version {
     pub name: String,
     pub version: u32,
@@ -51,19 +52,21 @@ async fn find_live(connection: &mut AnyConnection, name: &str) -> Result<Option<
 }
 
 pub(crate) async fn live(connection: &mut AnyConnection, name: &str) -> Result<Version> {
-    let unknown =
-        || invalid!("there is no skill {:?}; `hivewright skill list` shows them", clip(name, 80)).into();
+    let unknown = || {
+        StoreError::Missing(invalid!(
+            "there is no skill {:?}; `hivewright skill list` shows them",
+            clip(name, 80)
+        ))
+    };
     find_live(connection, name).await?.ok_or_else(unknown)
 }
 
 async fn numbered(connection: &mut AnyConnection, name: &str, number: u32) -> Result<Version> {
     let select = sqlx::query("SELECT * FROM versions WHERE skill = $1 AND number = $2");
     let row = select.bind(name).bind(i64::from(number)).fetch_optional(connection).await?;
-    version(
-        &row.ok_or_else(|| {
-            invalid!("{name} has no version {number}; see `hivewright skill history {name}`")
-        })?,
-    )
+    version(&row.ok_or_else(|| {
+        StoreError::Missing(invalid!("{name} has no version {number}; see `hivewright skill history {name}`"))
+    })?)
 }
 
 async fn point_at(connection: &mut AnyConnection, name: &str, number: i64) -> Result<()> {
@@ -94,6 +97,36 @@ pub(crate) async fn go_live(
         .execute(&mut *connection)
         .await?;
     live(connection, name).await
+}
+
+pub(crate) async fn roll_back(
+    change: &mut Audited,
+    name: &str,
+    to: Option<u32>,
+    actor: &Actor,
+    reason: &str,
+) -> Result<Version> {
+    let mut current = live(&mut change.tx, name).await?;
+    let from = current.version;
+    loop {
+        let parent = current.parent.ok_or_else(|| match to {
+            Some(to) => {
+                invalid!("version {to} is not among those that led to {name}'s live version {from}")
+            }
+            None => invalid!("{name} is at its first version, so there is nothing to roll back"),
+        })?;
+        let withdraw = sqlx::query("UPDATE candidates SET state = 'rolled_back' WHERE id = $1");
+        withdraw.bind(current.candidate.as_ref().map(CandidateId::as_str)).execute(&mut *change.tx).await?;
+        current = numbered(&mut change.tx, name, parent).await?;
+        if to.is_none_or(|to| to == parent) {
+            break;
+        }
+    }
+    point_at(&mut change.tx, name, current.version.into()).await?;
+    let reason = format!("from version {from} to {}: {reason}", current.version);
+    change.note(actor, "skill.rollback", name, &reason).await?;
+    rollouts::overtake(change, name).await?;
+    Ok(current)
 }
 
 impl Store {
@@ -149,28 +182,8 @@ impl Store {
         reason: &str,
     ) -> Result<Version> {
         let mut change = self.begin_audited().await?;
-        let mut current = live(&mut change.tx, name).await?;
-        let from = current.version;
-        loop {
-            let parent = current.parent.ok_or_else(|| match to {
-                Some(to) => {
-                    invalid!("version {to} is not among those that led to {name}'s live version {from}")
-                }
-                None => invalid!("{name} is at its first version, so there is nothing to roll back"),
-            })?;
-            let withdraw = sqlx::query("UPDATE candidates SET state = 'rolled_back' WHERE id = $1");
-            withdraw
-                .bind(current.candidate.as_ref().map(CandidateId::as_str))
-                .execute(&mut *change.tx)
-                .await?;
-            current = numbered(&mut change.tx, name, parent).await?;
-            if to.is_none_or(|to| to == parent) {
-                break;
-            }
-        }
-        point_at(&mut change.tx, name, current.version.into()).await?;
-        let reason = format!("from version {from} to {}: {reason}", current.version);
-        change.commit(actor, "skill.rollback", name, &reason).await?;
-        Ok(current)
+        let restored = roll_back(&mut change, name, to, actor, reason).await?;
+        change.tx.commit().await?;
+        Ok(restored)
     }
 }

@@ -1,33 +1,40 @@
-//! Tasks and the feedback on them.
+//! Tasks.
 
-use hivewright_core::case::{Case, Recorded};
-use hivewright_core::task::{Feedback, Task};
+use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::{clip, word};
-use hivewright_core::toolkit::Effect;
-use hivewright_core::trajectory::Entry;
-use hivewright_core::{TaskId, invalid};
-use sqlx::AnyConnection;
+use hivewright_core::{Digest, TaskId, invalid};
+use sqlx::{AnyConnection, AssertSqlSafe};
 
-use crate::cases::{self, Source};
-use crate::row::{Columns, now};
-use crate::{Actor, Result, Store, jobs};
+use crate::row::Columns;
+use crate::{Cursor, Page, Result, Store, StoreError, blobs, samples};
+
+#[derive(Debug, Clone, Default)]
+pub struct TaskFilter {
+    pub skill: Option<String>,
+    pub status: Option<TaskStatus>,
+    pub user: Option<String>,
+}
+
+/// An end user, as a number that can be indexed.
+pub(crate) fn user_key(user: &str) -> i64 {
+    i64::from_str_radix(&Digest::of(user).as_str()[..15], 16).unwrap_or_default()
+}
 
 pub(crate) async fn insert(connection: &mut AnyConnection, task: &Task) -> Result<()> {
-    let insert = sqlx::query("INSERT INTO tasks VALUES ($1, $2, $3, $4, $5, $6)").bind(task.id.as_str());
+    let insert = sqlx::query("INSERT INTO tasks VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(task.id.as_str());
     let insert = insert.bind(&task.skill).bind(i64::from(task.version)).bind(word(&task.status));
-    insert
-        .bind(task.created_at.as_microsecond())
-        .bind(serde_json::to_string(task)?)
-        .execute(connection)
-        .await?;
-    Ok(())
+    let insert = insert.bind(task.created_at.as_microsecond()).bind(serde_json::to_string(task)?);
+    insert.bind(task.origin.user.as_deref().map(user_key)).execute(&mut *connection).await?;
+    blobs::hold(connection, task.id.as_str(), task.brief.inputs.values().collect()).await?;
+    samples::take(connection, task).await
 }
 
 pub(crate) async fn update(connection: &mut AnyConnection, task: &Task) -> Result<()> {
     let update =
         sqlx::query("UPDATE tasks SET status = $1, body = $2 WHERE id = $3").bind(word(&task.status));
-    update.bind(serde_json::to_string(task)?).bind(task.id.as_str()).execute(connection).await?;
-    Ok(())
+    update.bind(serde_json::to_string(task)?).bind(task.id.as_str()).execute(&mut *connection).await?;
+    blobs::hold(connection, task.id.as_str(), task.work.files.values().collect()).await?;
+    samples::take(connection, task).await
 }
 
 pub(crate) async fn load(connection: &mut AnyConnection, id: &TaskId) -> Result<Task> {
@@ -37,13 +44,15 @@ pub(crate) async fn load(connection: &mut AnyConnection, id: &TaskId) -> Result<
         .await?;
     let unknown =
         || invalid!("there is no task {:?}; `hivewright task list` shows them", clip(id.as_str(), 80));
-    row.ok_or_else(unknown)?.json("body")
+    row.ok_or_else(|| StoreError::Missing(unknown()))?.json("body")
 }
 
 impl Store {
-    /// Stores a task that failed before it could be queued.
+    /// Stores a task that ended without being queued.
     pub async fn record_task(&self, task: &Task) -> Result<()> {
-        insert(&mut *self.pool.acquire().await?, task).await
+        let mut tx = self.begin().await?;
+        insert(&mut tx, task).await?;
+        Ok(tx.commit().await?)
     }
 
     pub async fn task(&self, id: &TaskId) -> Result<Task> {
@@ -52,61 +61,33 @@ impl Store {
 
     /// The latest `limit` tasks, newest first.
     pub async fn tasks(&self, limit: u32) -> Result<Vec<Task>> {
-        let select =
-            sqlx::query("SELECT body FROM tasks ORDER BY created_at DESC LIMIT $1").bind(i64::from(limit));
-        select.fetch_all(&self.pool).await?.iter().map(|row| row.json("body")).collect()
+        Ok(self.task_page(&TaskFilter::default(), None, limit).await?.items)
     }
 
-    /// The latest `limit` tasks, newest first, each with the latest feedback on it.
-    pub async fn rated_tasks(&self, limit: u32) -> Result<Vec<(Task, Option<Feedback>)>> {
-        let select = "SELECT body, COALESCE((SELECT f.body FROM feedback f WHERE f.task_id = tasks.id
-                                             ORDER BY f.created_at DESC LIMIT 1), 'null') AS feedback
-                      FROM tasks ORDER BY created_at DESC LIMIT $1";
-        let rows = sqlx::query(select).bind(i64::from(limit)).fetch_all(&self.pool).await?;
-        rows.iter().map(|row| Ok((row.json("body")?, row.json("feedback")?))).collect()
-    }
-
-    /// Stores feedback and the case that it makes. More from the same person amends what they said before.
-    pub async fn add_feedback(&self, task: &Task, feedback: Feedback, actor: &Actor) -> Result<Case> {
-        let recorded = self.outside_results(&task.id).await?;
-        let mut change = self.begin_audited().await?;
-        let earlier = sqlx::query("SELECT body FROM feedback WHERE task_id = $1 AND actor = $2");
-        let earlier =
-            earlier.bind(task.id.as_str()).bind(actor.name()).fetch_optional(&mut *change.tx).await?;
-        let earlier: Feedback = earlier.map(|row| row.json("body")).transpose()?.unwrap_or_default();
-        if let Some(score) = feedback.score {
-            jobs::reward(&mut change.tx, task, score, earlier.score).await?;
-        }
-        let feedback = feedback.over(earlier);
-        let upsert = "INSERT INTO feedback VALUES ($1, $2, $3, $4)
-                      ON CONFLICT (task_id, actor) DO UPDATE SET created_at = $3, body = $4";
-        let upsert = sqlx::query(upsert).bind(task.id.as_str()).bind(actor.name()).bind(now());
-        upsert.bind(serde_json::to_string(&feedback)?).execute(&mut *change.tx).await?;
-
-        let case = feedback.case(task, recorded)?;
-        let source = if feedback.expected.is_some() { Source::Correction } else { Source::Rating };
-        if !cases::insert(&mut change.tx, &task.skill, &case, source).await? {
-            cases::revise(&mut change.tx, &task.skill, &case, source).await?;
-        }
-        let annotate = "UPDATE cases SET note = COALESCE($3, note), setup = COALESCE($4, setup) WHERE skill = $1 AND id = $2
-                        RETURNING expected, note";
-        let annotate =
-            sqlx::query(annotate).bind(&task.skill).bind(case.id().to_string()).bind(case.note.as_deref());
-        let stored = annotate.bind(cases::setup_json(&case)?).fetch_one(&mut *change.tx).await?;
-        let reason = format!("case {} of {}, from a {}", case.id().short(), task.skill, word(&source));
-        change.commit(actor, "task.feedback", task.id.as_str(), &reason).await?;
-        Ok(Case { expected: stored.maybe_text("expected")?, note: stored.maybe_text("note")?, ..case })
-    }
-
-    async fn outside_results(&self, id: &TaskId) -> Result<Recorded> {
-        let outside = |entry: Entry| match entry {
-            Entry::Observation(seen)
-                if seen.ok && matches!(seen.effect, Effect::OutsideRead | Effect::OutsideWrite) =>
-            {
-                Some((seen.call.fingerprint(), seen.output))
-            }
-            _ => None,
+    /// Tasks, newest first.
+    pub async fn task_page(
+        &self,
+        filter: &TaskFilter,
+        after: Option<Cursor>,
+        limit: u32,
+    ) -> Result<Page<Task>> {
+        // A condition that is there only when it applies lets the database pick the matching index.
+        let only = |applies: bool, column: &str, n: u8| {
+            if applies { format!("{column} = ${n}") } else { format!("${n} = ${n}") }
         };
-        Ok(self.trajectory(id).await?.into_iter().filter_map(|record| outside(record.entry)).collect())
+        let select = format!(
+            "SELECT id, created_at, body FROM tasks WHERE {} AND {} AND {}
+             AND created_at <= $4 AND (created_at < $4 OR id < $5) ORDER BY created_at DESC, id DESC LIMIT $6",
+            only(filter.skill.is_some(), "skill", 1),
+            only(filter.status.is_some(), "status", 2),
+            only(filter.user.is_some(), "user_key", 3),
+        );
+        let after = Cursor::or_newest(after);
+        let select = sqlx::query(AssertSqlSafe(select)).bind(filter.skill.clone().unwrap_or_default());
+        let select = select.bind(filter.status.as_ref().map(word).unwrap_or_default());
+        let select =
+            select.bind(filter.user.as_deref().map_or(0, user_key)).bind(after.number).bind(after.id);
+        let rows = select.bind(i64::from(limit) + 1).fetch_all(&self.pool).await?;
+        Page::of(&rows, limit, ["created_at", "id"], |row| row.json("body"))
     }
 }

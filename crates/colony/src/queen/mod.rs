@@ -1,10 +1,14 @@
-//! Queen: replays a candidate beside the live version, reports the evidence, and lets only proof promote.
+//! Queen: replays a candidate beside the live version, canaries it, reports the evidence, and lets only proof promote.
 
+mod answers;
+mod canary;
 mod replay;
 mod report;
 
 use std::collections::{HashMap, HashSet};
 
+pub use answers::{Answered, Waiting, answer, waiting};
+use hivewright_core::canary::Phase;
 use hivewright_core::candidate::CandidateState;
 use hivewright_core::case::Split;
 use hivewright_core::evidence::Pair;
@@ -61,15 +65,44 @@ pub async fn promote(
     override_reason: Option<&str>,
     person: &Actor,
 ) -> Result<Version> {
+    Ok(store.promote(id, &warrant(store, id, override_reason).await?, person).await?)
+}
+
+/// Gives a validated candidate its first slice of live traffic. Any other needs `override_reason`.
+pub async fn start_canary(
+    store: &Store,
+    id: &CandidateId,
+    override_reason: Option<&str>,
+    actor: &Actor,
+) -> Result<Report> {
+    let candidate = store.candidate(id).await?;
+    if candidate.skill == crate::library::PLANNER {
+        return Err(invalid!(
+            "the planner has no traffic of its own for a canary; run `hivewright candidate promote {id}`"
+        )
+        .into());
+    }
+    if candidate.state != CandidateState::Canary {
+        store.start_canary(id, Phase::Canary, &warrant(store, id, override_reason).await?, actor).await?;
+    }
+    report(store, id).await
+}
+
+/// Puts a validated candidate to a person before it meets any traffic.
+pub(crate) async fn hold(store: &Store, id: &CandidateId) -> Result<()> {
+    Ok(store.start_canary(id, Phase::Held, &warrant(store, id, None).await?, &Actor::Queen).await?)
+}
+
+async fn warrant(store: &Store, id: &CandidateId, override_reason: Option<&str>) -> Result<Warrant> {
     let candidate = store.candidate(id).await?;
     let live = store.live_version(&candidate.skill).await?;
-    let warrant = match (proof(store, &candidate, &live).await?, override_reason, candidate.state) {
+    Ok(match (proof(store, &candidate, &live).await?, override_reason, candidate.state) {
         (Some(proof), ..) => proof,
         (None, Some(reason), _) => Warrant::Override(reason.to_owned()),
         (None, None, CandidateState::Promoted) => return Err(invalid!("{id} is already promoted").into()),
         (None, None, state) => {
             let why = match state {
-                CandidateState::Validated => {
+                state if state == CandidateState::Validated || state.is_rolling_out() => {
                     format!(
                         "was not validated against the live version {} and the cases as they are now",
                         live.version
@@ -79,15 +112,14 @@ pub async fn promote(
             };
             let remedy =
                 format!("prove it with `hivewright candidate replay {id}`, or pass --override REASON");
-            return Err(invalid!("{id} {why}; {remedy} to promote it as unproven").into());
+            return Err(invalid!("{id} {why}; {remedy} to go on without proof").into());
         }
-    };
-    Ok(store.promote(id, &warrant, person).await?)
+    })
 }
 
 async fn proof(store: &Store, candidate: &Candidate, live: &Version) -> Result<Option<Warrant>> {
-    let replay =
-        store.latest_replay(&candidate.id).await?.filter(|_| candidate.state == CandidateState::Validated);
+    let is_validated = candidate.state == CandidateState::Validated || candidate.state.is_rolling_out();
+    let replay = store.latest_replay(&candidate.id).await?.filter(|_| is_validated);
     let Some(replay) = replay else { return Ok(None) };
     let pairs = still_true(store, candidate, store.pairs(&replay.id).await?).await?;
     let trial = trial(&replay, candidate, &standing_pairs(&pairs));
@@ -97,4 +129,15 @@ async fn proof(store: &Store, candidate: &Candidate, live: &Version) -> Result<O
         }
         _ => None,
     })
+}
+
+/// The gain that a promoted candidate showed on held-out cases, if the gate passed it.
+pub(crate) async fn proved_gain(store: &Store, candidate: &Candidate) -> Result<Option<f64>> {
+    let Some(replay) = store.latest_replay(&candidate.id).await? else { return Ok(None) };
+    let trial = trial(&replay, candidate, &standing_pairs(&store.pairs(&replay.id).await?));
+    let scores = trial
+        .baseline_score()
+        .zip(trial.candidate_score())
+        .filter(|_| matches!(trial.finding(), Finding::Passed(_)));
+    Ok(scores.map(|(old, new)| new.mean - old.mean))
 }

@@ -31,7 +31,7 @@ impl Colony {
         let on = host_of(&candidate);
         let (_, host) = self.live(on).await?;
         let cases = self.held_out(host.skill()).await?;
-        let mut models = self.models_behind(&host.skill().grader);
+        let mut models = self.models_behind(host.skill(), proposed.skill())?;
         if on != candidate.skill {
             models += &format!(", for {on}");
         }
@@ -100,12 +100,15 @@ impl Colony {
         })
     }
 
-    fn models_behind(&self, grader: &Grader) -> String {
-        let worker = self.models.worker.client.name();
-        match grader {
-            Grader::Judge { .. } => format!("{worker}, judged by {}", self.models.judge.client.name()),
-            _ => worker.to_string(),
-        }
+    fn models_behind(&self, host: &Skill, proposed: &Skill) -> Result<String> {
+        let [old, new] = [self.models.working(host)?, self.models.working(proposed)?]
+            .map(|seat| seat.client.name().to_string());
+        let workers =
+            if old == new || host.name != proposed.name { old } else { format!("{new} against {old}") };
+        Ok(match host.grader {
+            Grader::Judge { .. } => format!("{workers}, judged by {}", self.models.judge.client.name()),
+            _ => workers,
+        })
     }
 }
 

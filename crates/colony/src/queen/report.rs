@@ -1,17 +1,22 @@
 //! What a person needs in order to judge a candidate.
 
+use std::collections::HashSet;
+
 use hivewright_core::CandidateId;
 use hivewright_core::budget::{Spend, Usd};
+use hivewright_core::canary::Phase;
 use hivewright_core::candidate::{CandidateState, Rationale};
 use hivewright_core::evidence::{Graded, Pair};
 use hivewright_core::gate::{Estimate, Finding, Merit, Trial, Verdict, alpha};
-use hivewright_store::{Replay, Store};
+use hivewright_core::skill::Skill;
+use hivewright_store::{Replay, Review, ReviewState, Rollout, Store};
 use serde::Serialize;
 
 use super::{standing_pairs, still_true, trial};
 use crate::Result;
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, utoipa::ToSchema)]
+#[schema(as = CandidateReport)]
 pub struct Report {
     /// `None` where an evolution found nothing to propose.
     pub id: Option<CandidateId>,
@@ -26,9 +31,17 @@ pub struct Report {
     pub pairs: usize,
     /// About how many more held-out cases would settle an inconclusive replay.
     pub more_cases: Option<usize>,
+    #[schema(value_type = Option<Object>)]
     pub evidence: Option<Evidence>,
     pub diff: String,
+    /// What it changes beyond wording and examples, for which only a person may promote it.
+    pub risks: Vec<String>,
+    #[schema(value_type = Option<Object>)]
     pub rationale: Option<Rationale>,
+    /// Its canaries, and the watch after its promotion, newest first.
+    pub rollouts: Vec<Rollout>,
+    /// The question that waits for a person.
+    pub approval: Option<Review>,
     /// What the command that made this report used.
     pub spend: Option<Spend>,
 }
@@ -66,12 +79,19 @@ pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
         Some(replay) => replay.baseline.clone(),
         None => store.version(&candidate.skill, candidate.base_version).await?.digest,
     };
+    let (old, new) = (store.skill(&baseline).await?, store.skill(&candidate.digest).await?);
     let mut report = Report {
         id: Some(candidate.id.clone()),
         skill: candidate.skill.clone(),
         state: Some(candidate.state),
         summary: "It has not been replayed, so there is no evidence for it yet.".to_owned(),
-        diff: store.skill(&baseline).await?.diff(&store.skill(&candidate.digest).await?),
+        diff: old.diff(&new) + &shared_text(store, &old, &new).await?,
+        risks: old.risks(&new),
+        rollouts: store.rollouts_of(id).await?,
+        approval: store
+            .latest_review(id.as_str())
+            .await?
+            .filter(|review| review.state == ReviewState::Pending),
         rationale: candidate.rationale.clone(),
         ..Report::default()
     };
@@ -88,7 +108,45 @@ pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
         report.summary = summary(&trial, report.more_cases);
         report.evidence = evidence(&trial, &replay, &pairs);
     }
+    if let Some(live) = report.rollouts.first().and_then(live_summary) {
+        report.summary = format!("{live} {}", report.summary);
+    }
     Ok(report)
+}
+
+/// A line for the diff, where it would show one user's words to others.
+async fn shared_text(store: &Store, old: &Skill, new: &Skill) -> Result<String> {
+    let known: HashSet<&str> = old.all_examples().map(|example| example.input.as_str()).collect();
+    let added: Vec<&str> = new
+        .all_examples()
+        .map(|example| example.input.as_str())
+        .filter(|input| !known.contains(input))
+        .collect();
+    Ok(match if added.is_empty() { 0 } else { store.count_from_users(&new.name, &added).await? } {
+        0 => String::new(),
+        count => format!(
+            "! {count} of the new examples are users' own requests, and would enter other users' prompts\n"
+        ),
+    })
+}
+
+/// What live traffic has shown.
+fn live_summary(rollout: &Rollout) -> Option<String> {
+    let progress = rollout.progress.as_ref();
+    let figures = progress.map(|progress| super::canary::in_brief(&progress.figures));
+    Some(match (&rollout.incident, rollout.phase, progress) {
+        (Some(incident), ..) => format!("It was rolled back. {}", incident.summary),
+        (_, Phase::Canary, None) => {
+            "Its canary has begun, and needs traffic through `hivewright serve`.".to_owned()
+        }
+        (_, Phase::Canary, Some(progress)) => {
+            let missing = progress.figures.missing.join("; ");
+            let missing = if missing.is_empty() { missing } else { format!(" It still needs {missing}.") };
+            format!("Its canary has {:.0}% of the traffic: {}.{missing}", progress.slice * 100.0, figures?)
+        }
+        (_, Phase::Watch, _) => format!("It is live, and is being watched: {}.", figures?),
+        _ => return None,
+    })
 }
 
 fn evidence(trial: &Trial, replay: &Replay, pairs: &[&Pair]) -> Option<Evidence> {

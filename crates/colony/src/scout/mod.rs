@@ -6,7 +6,8 @@ mod patrol;
 mod plan;
 
 use hivewright_core::brief::Brief;
-use hivewright_core::task::{Handling, Task, TaskStatus, Work};
+use hivewright_core::canary::Phase;
+use hivewright_core::task::{Assignment, Handling, Origin, Task, TaskStatus, Work};
 use hivewright_core::{TaskId, invalid};
 pub use patrol::{Patrol, patrol};
 
@@ -28,7 +29,7 @@ impl Colony {
     /// Runs a task until it ends or waits for a person. Its failure is recorded in it rather than returned.
     pub async fn run(&self, order: Order) -> Result<Task> {
         let owner = self.toolbox.station().await?.owner();
-        let task = self.prepare(order).await?;
+        let task = self.prepare(order, Origin::default()).await?;
         if task.status == TaskStatus::Queued
             && let Some(claim) = self.store.submit(&task, Some(&owner)).await?
         {
@@ -39,15 +40,25 @@ impl Colony {
 
     /// Leaves a task in the queue for a Worker.
     pub async fn enqueue(&self, order: Order) -> Result<Task> {
-        let task = self.prepare(order).await?;
+        self.enqueue_from(order, Origin::default()).await
+    }
+
+    /// The same, for live traffic, which takes part in its skill's canary.
+    pub async fn enqueue_from(&self, order: Order, origin: Origin) -> Result<Task> {
+        let task = self.prepare(order, origin).await?;
         if task.status == TaskStatus::Queued {
             self.store.submit(&task, None).await?;
+            self.memory.queued.notify_one();
         }
         Ok(task)
     }
 
     /// A task that is ready to be queued, or one that has failed and is stored as such.
-    async fn prepare(&self, Order { brief, skill, mut handling, own_folder }: Order) -> Result<Task> {
+    pub(crate) async fn prepare(
+        &self,
+        Order { brief, skill, mut handling, own_folder }: Order,
+        origin: Origin,
+    ) -> Result<Task> {
         if !(1..=5).contains(&handling.priority) {
             return Err(invalid!("a priority is from 1 to 5, not {}", handling.priority).into());
         }
@@ -64,6 +75,7 @@ impl Colony {
             brief: brief.checked()?,
             handling,
             work: Work::default(),
+            origin,
             deliverables: Vec::new(),
             created_at: jiff::Timestamp::now(),
         };
@@ -80,7 +92,21 @@ impl Colony {
         task.version = self.library.live_version(&self.store, &task.skill).await?.version;
         if task.status == TaskStatus::Failed {
             self.store.record_task(&task).await?;
+        } else if task.origin.submitter.is_some() {
+            task.origin.canary = self.assign(&task).await?;
         }
         Ok(task)
+    }
+
+    /// The task's arm, if its skill has a canary. It is read afresh each time, so a rollback takes effect at once.
+    async fn assign(&self, task: &Task) -> Result<Option<Assignment>> {
+        let canary = self.store.canary_of(&task.skill).await?;
+        Ok(canary.filter(|canary| canary.phase == Phase::Canary && canary.base_version == task.version).map(
+            |canary| {
+                let key = task.origin.user.as_deref().unwrap_or(task.id.as_str());
+                let arm = self.canary.assign(&canary.candidate, canary.widenings, key);
+                Assignment { rollout: canary.id, candidate: canary.candidate, arm }
+            },
+        ))
     }
 }

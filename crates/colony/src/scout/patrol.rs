@@ -21,7 +21,7 @@ const CLUSTER_SIZE: usize = 3;
 /// A task that has been running, or waiting for a person, this long has been forgotten.
 const STALE_SECONDS: i64 = 24 * 3600;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Patrol {
     pub forgotten: Vec<Job>,
     pub clusters: Vec<Cluster>,
@@ -29,7 +29,7 @@ pub struct Patrol {
 }
 
 /// Poor results of one skill's live version that have one cause.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Cluster {
     pub skill: String,
     pub cause: String,
@@ -37,7 +37,7 @@ pub struct Cluster {
 }
 
 /// A task worth trying again, known by the id of the one that it would follow.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Recommendation {
     pub id: TaskId,
     pub goal: String,

@@ -4,7 +4,7 @@ use hivewright_core::brief::{Criterion, CriterionKind};
 use hivewright_core::chat::{Request, ToolCall};
 use hivewright_core::invalid;
 use hivewright_core::plan::Step;
-use hivewright_core::text::{clip, clip_middle};
+use hivewright_core::text::{clip, clip_middle, word};
 
 use hivewright_core::toolkit::{Snapshot, is_written};
 
@@ -34,6 +34,14 @@ impl Job<'_> {
         let minimums = acceptance.minimums.iter().map(|(name, least)| format!("{name} of at least {least}"));
         brief.goal.clone()
             + &*brief.context.as_ref().map(|context| format!("\n\nContext:\n{context}")).unwrap_or_default()
+            + &*section(
+                "Said before",
+                brief
+                    .conversation
+                    .iter()
+                    .flat_map(|said| &said.before)
+                    .map(|said| format!("{}: {}", word(&said.role), said.content)),
+            )
             + &*section("Must have", acceptance.must_have.iter().cloned().chain(minimums))
             + &*section("Nice to have", &acceptance.nice_to_have)
     }
@@ -45,7 +53,7 @@ impl Job<'_> {
         draft: &Draft,
         has_tools: bool,
     ) -> Result<Request> {
-        let (mut text, room) = (self.requirements(), self.colony.models.worker.context_tokens.min(12_000));
+        let (mut text, room) = (self.requirements(), self.seat()?.context_tokens.min(12_000));
         let has_workspace = !self.skill.skill().allowed_tools.is_empty();
         if has_workspace && !draft.files.is_empty() {
             text += &format!("\n\nFiles in your folder:{}", self.show(&draft.files, room).await?);
@@ -101,17 +109,20 @@ impl Job<'_> {
                 );
             }
         }
-        let goal = &self.brief.goal;
-        let mut request = if matches!(self.mode, Mode::Live { .. }) {
-            self.skill.request(goal)
-        } else {
-            self.skill.request_unseen(goal)
-        };
+        let mut request = self.request();
         request.messages.last_mut().into_iter().for_each(|input| input.content.clone_from(&text));
         if matches!(assignment, Assignment::Repair(_)) {
             request.temperature = REPAIR_TEMPERATURE;
         }
         Ok(request)
+    }
+
+    /// The skill's request for the bare goal.
+    pub(super) fn request(&self) -> Request {
+        match self.mode {
+            Mode::Live { .. } => self.skill.request(&self.brief.goal),
+            Mode::Rehearsal { .. } => self.skill.request_unseen(&self.brief.goal),
+        }
     }
 
     /// Names the required files that are not written yet.

@@ -79,7 +79,7 @@ impl Colony {
         Ok(Evaluation {
             skill: version.name,
             version: version.version,
-            model: self.models.worker.client.name().to_string(),
+            model: self.models.working(live.skill())?.client.name().to_string(),
             cases: scores().count(),
             score: estimate.mean,
             low: estimate.low,

@@ -42,7 +42,7 @@ impl Job<'_> {
         let mut fresh = Vec::new();
         let files = workspace.snapshot(&mut |_, bytes| fresh.push(bytes));
         for bytes in fresh.iter().filter(|_| files.is_ok()) {
-            self.colony.store.put_blob(bytes).await?;
+            self.colony.store.put_file(bytes).await?;
         }
         Ok(files.map(|files| files.into_iter().filter(|(path, _)| !path.starts_with(SKILL_FOLDER)).collect()))
     }
@@ -63,7 +63,7 @@ impl Job<'_> {
         if !patch.is_empty() {
             files.insert(
                 "changes.patch".to_owned(),
-                Attachment { digest: store.put_blob(patch.as_bytes()).await?, executable: false },
+                Attachment { digest: store.put_file(patch.as_bytes()).await?, executable: false },
             );
         }
         Ok(())

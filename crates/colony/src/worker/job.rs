@@ -7,6 +7,7 @@ use hivewright_core::agent::Ending;
 use hivewright_core::brief::{self, Brief, Criterion, Planning};
 use hivewright_core::budget::Usd;
 use hivewright_core::chat::{ToolCall, Usage};
+use hivewright_core::conversation::Conversation;
 use hivewright_core::plan::{Plan, Step};
 use hivewright_core::skill::Prompter;
 use hivewright_core::task::Work;
@@ -20,7 +21,7 @@ use super::lane::Mode;
 use super::step::NOT_REPEATED;
 use crate::purse::Purse;
 use crate::toolbox::Kit;
-use crate::{Colony, Error, Result};
+use crate::{Colony, Error, Result, Seat};
 
 const MAX_REPLANS: usize = 2;
 
@@ -69,6 +70,11 @@ impl<'a> Job<'a> {
         mode: Mode<'a>,
     ) -> Self {
         Self { colony, brief, skill, planner: None, purse, mode, tally: Mutex::default() }
+    }
+
+    /// The model that does the work.
+    pub(super) fn seat(&self) -> Result<Seat> {
+        self.colony.models.working(self.skill.skill())
     }
 
     pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
@@ -127,6 +133,11 @@ impl<'a> Job<'a> {
 
     async fn attempt(&self, draft: &mut Draft) -> Result<()> {
         let (skill, target) = (self.skill.skill(), self.brief.quality_target);
+        if let Some(conversation) =
+            self.brief.conversation.as_deref().filter(|_| skill.allowed_tools.is_empty())
+        {
+            return self.converse(conversation, draft).await;
+        }
         let mut kit = self.equip().await?;
         // Better refused now than after the work is paid for.
         if !self.checks().is_empty() || !self.brief.hidden_checks.is_empty() {
@@ -163,6 +174,15 @@ impl<'a> Job<'a> {
             self.add_patch(&mut draft.files).await?;
         }
         self.conclude(criteria, draft).await
+    }
+
+    /// One reply, as the gateway gives it. Any tool that it calls is the application's, and is not run.
+    async fn converse(&self, conversation: &Conversation, draft: &mut Draft) -> Result<()> {
+        match self.lane("work").ask(&self.seat()?, &conversation.around(self.request())).await? {
+            Ok(reply) => draft.work.output = Some(reply.transcript()),
+            Err(reason) => draft.work.error = Some(reason),
+        }
+        Ok(())
     }
 
     async fn conclude(&self, criteria: Vec<Criterion>, draft: &mut Draft) -> Result<()> {
@@ -233,7 +253,7 @@ impl<'a> Job<'a> {
             // More steps at once than the model takes would only push each other out of its prompt cache.
             let steps: Vec<_> = wave.iter().map(|step| run(step)).collect();
             let results: Vec<_> =
-                stream::iter(steps).buffered(self.colony.models.worker.client.concurrency()).collect().await;
+                stream::iter(steps).buffered(self.seat()?.client.concurrency()).collect().await;
             let (mut joined, mut failure) = (Changes::default(), Ok(()));
             for (step, (ending, files)) in wave.into_iter().zip(results) {
                 let changes = Changes::between(&start, &files);

@@ -41,7 +41,7 @@ impl<'a> Job<'a> {
 impl Job<'_> {
     /// The skill's tools, once it is certain that an earlier run of this task had the same.
     pub(super) async fn equip(&self) -> Result<Kit> {
-        let (skill, seat, mut lane) = (self.skill.skill(), &self.colony.models.worker, self.lane("start"));
+        let (skill, seat, mut lane) = (self.skill.skill(), self.seat()?, self.lane("start"));
         let earlier = lane.recall();
         let (kit, absent) = match self.colony.toolbox.kit(skill).await {
             Err(error) if earlier.is_some() => return Err(Error::CannotResume(error.to_string())),

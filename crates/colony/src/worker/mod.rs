@@ -8,6 +8,7 @@ mod job;
 mod judge;
 mod lane;
 mod outages;
+mod sampling;
 mod step;
 mod tasks;
 mod verify;

@@ -49,7 +49,7 @@ impl Job<'_> {
         kit: &Kit,
         draft: &Draft,
     ) -> Result<Ending> {
-        let (seat, limits) = (&self.colony.models.worker, self.colony.limits);
+        let (seat, limits) = (&self.seat()?, self.colony.limits);
         let caps = Caps { turns: limits.turns, seconds: limits.seconds, context_tokens: seat.context_tokens };
         let opening = self.opening(assignment, draft, !kit.is_empty()).await?;
         let mut agent =

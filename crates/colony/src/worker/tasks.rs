@@ -1,8 +1,12 @@
 //! Taking a stored task to its end.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hivewright_core::TaskId;
+use hivewright_core::canary::Failure;
+use hivewright_core::candidate::CandidateState;
+use hivewright_core::skill::Prompter;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_store::{Claim, StoreError};
 
@@ -50,6 +54,7 @@ impl Colony {
 
     /// A failure of the work is recorded in the task. One of the store is returned, and leaves the task to be resumed.
     pub(crate) async fn work(&self, claim: Claim) -> Result<Task> {
+        let claim = self.reassigned(claim).await?;
         let watch = async {
             loop {
                 tokio::time::sleep(WATCH_INTERVAL).await;
@@ -72,11 +77,34 @@ impl Colony {
         }
     }
 
+    /// A task keeps the version or candidate that it was given, whatever has been promoted since.
+    pub(crate) async fn version_for(&self, task: &Task) -> Result<Arc<Prompter>> {
+        let digest = match task.origin.candidate() {
+            Some(candidate) => self.store.candidate(candidate).await?.digest,
+            None => self.store.version(&task.skill, task.version).await?.digest,
+        };
+        self.ready(&digest).await
+    }
+
+    /// A task that waited in the queue while its candidate was withdrawn goes to the live version instead.
+    async fn reassigned(&self, mut claim: Claim) -> Result<Claim> {
+        if let Some(id) = claim.task.origin.candidate()
+            && matches!(
+                self.store.candidate(id).await?.state,
+                CandidateState::RolledBack | CandidateState::Rejected
+            )
+            && self.store.trajectory(&claim.task.id).await?.is_empty()
+        {
+            claim.task.origin.canary = None;
+            self.store.amend(&claim).await?;
+        }
+        Ok(claim)
+    }
+
     async fn run_claimed(&self, claim: &Claim) -> Result<Task> {
-        let mut task = Task { model: self.models.worker.client.name().to_string(), ..claim.task.clone() };
-        // A task keeps the version that it began with, whatever has been promoted since.
-        let version = self.store.version(&task.skill, task.version).await?;
-        let skill = self.prompter(self.store.skill(&version.digest).await?);
+        let (mut task, skill) = (claim.task.clone(), self.version_for(&claim.task).await?);
+        task.model =
+            skill.skill().model.clone().unwrap_or_else(|| self.models.worker.client.name().to_string());
         let purse = Purse::of_task(self, &task).remembering(task.id.as_str());
         let mode = Mode::Live { claim, past: self.store.trajectory(&task.id).await? };
         let (draft, result) = Job::new(self, &purse, &claim.task.brief, &skill, mode).run().await;
@@ -86,8 +114,8 @@ impl Colony {
         match result {
             Err(Error::Waiting) => return Ok(Task { status: TaskStatus::AwaitingApproval, ..task }),
             Err(error @ (Error::Store(_) | Error::CannotResume(_))) => return Err(error),
-            Err(error) => task.work.error = Some(error.to_string()),
-            Ok(()) => {}
+            Err(error) => (task.work.failure, task.work.error) = (error.failure(), Some(error.to_string())),
+            Ok(()) => task.work.failure = task.work.error.as_ref().map(|_| Failure::Error),
         }
         // A failed task's files are delivered too: they may be nearly right. But they replace nothing.
         task.deliverables = task.work.files.keys().cloned().collect();

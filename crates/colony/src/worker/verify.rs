@@ -7,6 +7,7 @@ use hivewright_core::brief::{Criterion, CriterionKind, measurement};
 use hivewright_core::text::urls_in;
 use hivewright_core::toolkit::{Snapshot, is_written};
 use hivewright_core::trajectory::Entry;
+use tokio::sync::OnceCell;
 
 use super::job::{Draft, Job};
 use super::judge;
@@ -36,6 +37,7 @@ impl Job<'_> {
         if work.citations {
             criteria.push(self.check_citations(draft).await?);
         }
+        let result = &OnceCell::new();
         let printed: String = criteria.iter().map(|criterion| format!("{}\n", criterion.detail)).collect();
         for (name, least) in &acceptance.minimums {
             let text = format!("{name} is at least {least}");
@@ -46,7 +48,7 @@ impl Job<'_> {
                     Some(found >= *least),
                     format!("a check measured {found}"),
                 ),
-                None => self.judge(&mut lane, CriterionKind::Minimum, &text, draft).await?,
+                None => self.judge(&mut lane, CriterionKind::Minimum, &text, draft, result).await?,
             });
         }
         for (kind, texts) in [
@@ -54,7 +56,7 @@ impl Job<'_> {
             (CriterionKind::NiceToHave, &acceptance.nice_to_have),
         ] {
             for text in texts {
-                criteria.push(self.judge(&mut lane, kind, text, draft).await?);
+                criteria.push(self.judge(&mut lane, kind, text, draft, result).await?);
             }
         }
         Ok(criteria)
@@ -111,13 +113,14 @@ impl Job<'_> {
         kind: CriterionKind,
         text: &str,
         draft: &Draft,
+        result: &OnceCell<String>,
     ) -> Result<Criterion> {
         let seat = &self.colony.models.judge;
         let request = judge::request(
             text,
             &self.brief.goal,
             None,
-            &self.result_for_judge(draft).await?,
+            result.get_or_try_init(|| self.result_for_judge(draft)).await?,
             seat.max_output_tokens,
         );
         let (score, reason) = match lane.ask(seat, &request).await? {

@@ -8,13 +8,13 @@
 const STAKES: [f64; 6] = [0.1, 0.2, 0.35, 0.5, 0.7, 0.9];
 
 /// The bet that a mean is above a bar.
-pub(super) struct Bet {
+pub(crate) struct Bet {
     log_wealth: [f64; STAKES.len()],
     count: usize,
 }
 
 impl Bet {
-    pub(super) fn above(bar: f64, values: &[f64]) -> Self {
+    pub(crate) fn above(bar: f64, values: &[f64]) -> Self {
         let grow = |stake: f64| {
             let scale = stake / (1.0 + bar);
             // One logarithm for sixteen factors is quick, and so few cannot overflow.
@@ -26,16 +26,16 @@ impl Bet {
         Self { log_wealth: STAKES.map(grow), count: values.len() }
     }
 
-    pub(super) fn below(bar: f64, values: &[f64]) -> Self {
+    pub(crate) fn below(bar: f64, values: &[f64]) -> Self {
         Self::above(-bar, &values.iter().map(|x| -x).collect::<Vec<_>>())
     }
 
-    pub(super) fn is_won(&self, alpha: f64) -> bool {
+    pub(crate) fn is_won(&self, alpha: f64) -> bool {
         self.wealth_after(self.count) >= 1.0 / alpha
     }
 
     /// How many more values would win the bet, if they were like those so far. `None` beyond 100,000.
-    pub(super) fn needs(&self, alpha: f64) -> Option<usize> {
+    pub(crate) fn needs(&self, alpha: f64) -> Option<usize> {
         (0..=100_000).step_by(5).find(|more| self.wealth_after(self.count + more) >= 1.0 / alpha)
     }
 
@@ -46,7 +46,7 @@ impl Bet {
 }
 
 /// The means that neither bet rules out at 2.5%: a 95% interval that holds wherever the test stopped.
-pub(super) fn interval(values: &[f64]) -> (f64, f64) {
+pub(crate) fn interval(values: &[f64]) -> (f64, f64) {
     let lowest = |values: &[f64]| {
         let (mut ruled_out, mut open) = (-1.0, 1.0);
         for _ in 0..30 {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Score;
 
 /// A mean and its 95% interval.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Estimate {
     pub mean: f64,
     pub low: f64,

@@ -1,6 +1,6 @@
 //! The gate: decides from paired results whether a candidate is better than the live version.
 
-mod betting;
+pub(crate) mod betting;
 mod estimate;
 
 use serde::{Deserialize, Serialize};
@@ -53,7 +53,7 @@ pub struct Outcome {
     pub latency_ms: f64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Passed,

@@ -56,11 +56,14 @@ impl Skill {
             grader,
             attachments,
             work,
+            model,
+            canary,
         } = self;
         let settings = serde_json::json!({
             "description": description, "license": license, "compatibility": compatibility,
             "allowed-tools": allowed_tools, "metadata": metadata, "grader": grader,
             "max_output_tokens": max_output_tokens, "output": output, "work": work,
+            "model": model, "canary": canary,
         });
         let settings = settings.as_object().into_iter().flatten().filter(|(_, value)| {
             !value.is_null() && **value != serde_json::json!([]) && **value != serde_json::json!({})

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::prompt::Prompter;
+use crate::canary::Terms;
 use crate::chat::Constraint;
 use crate::grader::Grader;
 use crate::{Digest, Invalid, invalid};
@@ -42,6 +43,11 @@ pub struct Skill {
     pub attachments: BTreeMap<String, Attachment>,
     #[serde(skip_serializing_if = "Workflow::is_default")]
     pub work: Workflow,
+    /// `provider/model`, in place of the Worker's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Terms::is_default")]
+    pub canary: Terms,
 }
 
 /// How a skill with tools goes about a task.
@@ -112,7 +118,7 @@ impl LessonKind {
 }
 
 /// A file whose bytes are stored once, by hash.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Attachment {
     pub digest: Digest,
     pub executable: bool,
@@ -148,7 +154,13 @@ impl Skill {
             Some(Constraint::Schema(schema)) => drop(crate::grader::compile_schema(schema)?),
             _ => {}
         }
+        self.canary.validate()?;
         self.grader.validate()
+    }
+
+    /// The fixed examples, then the pool.
+    pub fn all_examples(&self) -> impl Iterator<Item = &Example> {
+        self.examples.iter().chain(self.nearest.iter().flat_map(|nearest| &nearest.pool))
     }
 
     /// The lessons as Markdown lists under their headings; empty when there are none.

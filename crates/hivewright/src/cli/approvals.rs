@@ -1,22 +1,38 @@
 //! `approvals`, `approve` and `deny`.
 
 use clap::Args;
+use hivewright_colony::queen::{self, Answered, Waiting};
 use hivewright_core::plan::{Plan, Step};
 use hivewright_core::text::one_line;
-use hivewright_store::{Approval, Question};
+use hivewright_store::{Approval, Question, Review};
 
 use super::run::interruptible;
-use super::screen::table;
+use super::screen::{local_time, table};
 use super::{Context, Output, Result, task};
 
 const MOST_LISTED: u32 = 1000;
 
 pub(super) async fn list(context: &Context) -> Result<Output> {
-    let waiting = context.store.approvals(MOST_LISTED).await?;
-    Ok(Output::new(
-        &waiting,
-        if waiting.is_empty() { "Nothing is waiting for you.".to_owned() } else { describe(&waiting) },
-    ))
+    let waiting = queen::waiting(&context.store, MOST_LISTED).await?;
+    let one = |waiting: &Waiting| match waiting {
+        Waiting::Task(approval) => describe(std::slice::from_ref(approval)),
+        Waiting::Review(Review { id, subject, summary, expires_at, .. }) => {
+            format!(
+                "{subject}: {summary}
+  hivewright approve {id}   # by {}
+  hivewright deny {id}",
+                local_time(*expires_at)
+            )
+        }
+    };
+    let text = waiting.iter().map(one).reduce(|all, next| {
+        format!(
+            "{all}
+
+{next}"
+        )
+    });
+    Ok(Output::new(&waiting, text.unwrap_or_else(|| "Nothing is waiting for you.".to_owned())))
 }
 
 /// A call's arguments are shown whole: they are what is being approved.
@@ -71,9 +87,18 @@ pub(super) struct Decision {
 
 impl Decision {
     pub(super) async fn run(self, context: &Context, approved: bool) -> Result<Output> {
-        let colony = if self.queue { None } else { Some(context.colony()?) };
-        let mut task =
-            context.store.decide_approval(&self.id.into(), approved, &context.person, &self.reason).await?;
+        let (Context { store, config, person, .. }, id) = (context, self.id.into());
+        // A model that cannot be set up is found before the answer is stored.
+        let colony = if self.queue || store.find_review(&id).await?.is_some() {
+            None
+        } else {
+            Some(context.colony()?)
+        };
+        let mut task = match queen::answer(store, &config.canary, &id, approved, person, &self.reason).await?
+        {
+            Answered::Task(task) => *task,
+            ref answered @ Answered::Review { ref outcome, .. } => return Ok(Output::new(answered, outcome)),
+        };
         if let Some(colony) = colony {
             task = interruptible(colony.work_on(&task.id)).await?;
         }

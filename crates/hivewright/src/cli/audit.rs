@@ -1,8 +1,16 @@
 //! `audit`.
 
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+
 use clap::{Args, Subcommand};
+use futures::TryStreamExt;
+use hivewright_core::invalid;
 use hivewright_core::text::one_line;
 use hivewright_store::{AuditEntry, Verification};
+use serde_json::json;
 
 use super::screen::{local_time, table};
 use super::{Context, Output, Result};
@@ -20,16 +28,35 @@ pub(super) struct Arguments {
 enum Command {
     /// Check that no entry was edited or removed
     Verify,
+    /// Write the whole log to a new file, as JSON Lines
+    Export { file: PathBuf },
 }
 
 impl Arguments {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        if let Some(Command::Verify) = self.command {
-            return Ok(verified(&context.store.verify_audit().await?));
+        match self.command {
+            Some(Command::Verify) => return Ok(verified(&context.store.verify_audit().await?)),
+            Some(Command::Export { file }) => return export(context, &file).await,
+            None => {}
         }
         let entries = context.store.audit(self.limit).await?;
         Ok(Output::new(&entries, describe(&entries)))
     }
+}
+
+async fn export(context: &Context, path: &Path) -> Result<Output> {
+    let failed = |error| invalid!("cannot write {}: {error}", path.display());
+    let (mut file, mut pages) =
+        (File::create_new(path).map_err(failed)?, pin!(context.store.clone().audit_lines()));
+    let mut entries = 0;
+    while let Some(lines) = pages.try_next().await? {
+        file.write_all(lines.as_bytes()).map_err(failed)?;
+        entries += lines.lines().count();
+    }
+    Ok(Output::new(
+        json!({ "entries": entries, "path": path.to_string_lossy() }),
+        format!("Wrote {entries} entries to {}.", path.display()),
+    ))
 }
 
 pub(super) fn verified(verification: &Verification) -> Output {

@@ -30,6 +30,13 @@ pub(super) enum Command {
         #[command(flatten)]
         limits: Limits,
     },
+    /// Give a validated candidate a slice of the server's traffic
+    Canary {
+        id: String,
+        /// Start it without a replay that passed, for this reason; only a person can then promote it
+        #[arg(long = "override", value_name = "REASON")]
+        override_reason: Option<String>,
+    },
     /// Approve a validated candidate and make it live
     Promote {
         id: String,
@@ -37,7 +44,7 @@ pub(super) enum Command {
         #[arg(long = "override", value_name = "REASON")]
         override_reason: Option<String>,
     },
-    /// Turn a candidate down; Worm will not propose it again
+    /// Turn a candidate down and end its canary; Worm will not propose it again
     Reject {
         id: String,
         /// Why, for the audit log
@@ -64,6 +71,9 @@ impl Command {
             }
             Self::Show { id } => reported(queen::report(store, &id.into()).await),
             Self::Replay { id, limits } => reported(limits.colony(context)?.replay(&id.into()).await),
+            Self::Canary { id, override_reason } => reported(
+                queen::start_canary(store, &id.into(), override_reason.as_deref(), &context.person).await,
+            ),
             Self::Promote { id, override_reason } => {
                 let id = CandidateId::from(id);
                 let live = queen::promote(store, &id, override_reason.as_deref(), &context.person).await?;

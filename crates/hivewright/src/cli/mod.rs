@@ -12,6 +12,7 @@ mod patrol;
 mod report;
 mod run;
 mod screen;
+mod server;
 mod skill;
 mod task;
 mod watch;
@@ -52,6 +53,8 @@ enum Command {
     Demo,
     /// Turn a goal into an answer or into checked files
     Run(Box<run::Run>),
+    /// Run the API, the gateway, the dashboard, Workers and the evolution loop
+    Serve(server::Serve),
     /// Finish this machine's interrupted tasks
     Resume,
     /// Run the tasks in the queue
@@ -60,11 +63,11 @@ enum Command {
     Queue,
     /// Find forgotten tasks and clusters of poor results, and recommend tasks
     Patrol(patrol::Arguments),
-    /// List the questions that tasks are waiting on
+    /// List the questions that wait for a person
     Approvals,
-    /// Answer a question with yes, and go on with its task
+    /// Answer a question with yes
     Approve(approvals::Decision),
-    /// Answer a question with no, and go on with its task
+    /// Answer a question with no
     Deny(approvals::Decision),
     /// List, show and cancel tasks
     #[command(subcommand)]
@@ -81,7 +84,7 @@ enum Command {
     Eval(cases::Eval),
     /// Search for a better version and test it on held-out cases
     Evolve(evolve::Evolve),
-    /// Inspect, replay, promote and reject proposed versions
+    /// Inspect, replay, canary, promote and reject proposed versions
     #[command(subcommand)]
     Candidate(candidate::Command),
     /// Inspect and revise the strategy by which skills are improved
@@ -90,6 +93,12 @@ enum Command {
     /// Watch pipelines and scheduled jobs
     #[command(subcommand)]
     Watch(watch::Command),
+    /// Show, pause and resume the server's evolution loop
+    #[command(subcommand)]
+    Loop(server::Loop),
+    /// Make, list and revoke tokens for the server
+    #[command(subcommand)]
+    Token(server::Tokens),
     /// Show who changed what and why
     Audit(audit::Arguments),
     /// Check the settings, the store and the models
@@ -148,18 +157,20 @@ pub fn main() -> ExitCode {
             error.exit()
         }
     };
-    let screen = Screen::start();
     let result = tokio::runtime::Runtime::new().map_err(|error| Error::Failed(error.to_string())).and_then(
         |runtime| {
+            let screen = runtime.block_on(async { Screen::start() });
             let result = runtime.block_on(execute(command, flags, screen.clone()));
+            hivewright_colony::Progress::end(&*screen);
+            #[cfg(feature = "otel")]
+            crate::traces::flush();
             // A cancelled call may still be loading the built-in model, and there is no reason to wait for it.
             runtime.shutdown_background();
             result
         },
     );
-    hivewright_colony::Progress::end(&*screen);
     let output = result.unwrap_or_else(|error| Output {
-        status: if matches!(error, Error::Invalid(_)) { BAD_INPUT } else { FAILED },
+        status: if matches!(error, Error::Invalid(_) | Error::Missing(_)) { BAD_INPUT } else { FAILED },
         ..Output::new(json!({ "error": error.to_string() }), "").failing(Some(error.to_string()))
     });
     if json {
@@ -182,6 +193,9 @@ async fn execute(command: Command, flags: Flags, screen: Arc<Screen>) -> Result<
     let result = match command {
         Command::Demo => demo::run(&context).await,
         Command::Run(arguments) => arguments.run(&context).await,
+        Command::Serve(arguments) => return arguments.run(&context).await,
+        Command::Loop(command) => command.run(&context).await,
+        Command::Token(command) => command.run(&context).await,
         Command::Resume => run::resume(&context).await,
         Command::Worker(arguments) => arguments.run(&context).await,
         Command::Queue => patrol::queue(&context).await,

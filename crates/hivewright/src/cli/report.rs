@@ -1,9 +1,11 @@
 //! A candidate's report, as text.
 
 use hivewright_colony::queen::{Arm, Evidence, Report};
+use hivewright_core::canary::ArmFigures;
 use hivewright_core::candidate::{CandidateState, Rationale};
 use hivewright_core::evidence::Graded;
 use hivewright_core::text::{one_line, word};
+use hivewright_store::Rollout;
 
 use super::screen::{percent, table};
 
@@ -24,6 +26,9 @@ pub(super) fn describe(report: &Report) -> String {
         report.rationale.as_ref().map(rationale),
         Some(report.diff.trim_end().to_owned()).filter(|diff| !diff.is_empty()),
         report.evidence.as_ref().map(|found| evidence(found, report.pairs)),
+        report.rollouts.first().and_then(rollout),
+        (!report.risks.is_empty())
+            .then(|| format!("Only a person may promote it: it {}.", report.risks.join(", and "))),
         Some(format!("{heading}\n{}", report.summary)),
         spend,
     ];
@@ -32,7 +37,12 @@ pub(super) fn describe(report: &Report) -> String {
 
 pub(super) fn next_step(report: &Report) -> String {
     match (&report.id, report.state) {
-        (Some(id), Some(CandidateState::Validated)) => format!("Next: hivewright candidate promote {id}"),
+        (Some(id), Some(CandidateState::Validated)) => {
+            format!(
+                "Next: hivewright candidate promote {id}\nOr, to try it on live traffic first: hivewright candidate canary {id}"
+            )
+        }
+        (_, Some(CandidateState::AwaitingApproval)) => "Next: hivewright approvals".to_owned(),
         (Some(id), Some(CandidateState::Proposed)) => format!("Next: hivewright candidate replay {id}"),
         (Some(id), Some(CandidateState::Inconclusive)) => {
             format!(
@@ -51,6 +61,43 @@ pub(super) fn answer(result: &Graded) -> String {
         }
         _ => one_line(&result.output, 30),
     }
+}
+
+/// The live evidence, with the tasks that went badly if it led to a rollback.
+fn rollout(rollout: &Rollout) -> Option<String> {
+    let incident = rollout.incident.as_ref();
+    let figures = incident
+        .map(|incident| &incident.figures)
+        .or(rollout.progress.as_ref().map(|progress| &progress.figures))?;
+    let row = |name: String, arm: &ArmFigures| {
+        let [requests, errors, timeouts, ratings] =
+            [arm.requests, arm.errors, arm.timeouts, arm.ratings].map(|n| n.to_string());
+        [
+            name,
+            requests,
+            errors,
+            timeouts,
+            ratings,
+            arm.score.map_or("-".to_owned(), |score| percent(score.mean)),
+        ]
+    };
+    let rows = [
+        row(format!("version {}", rollout.base_version), &figures.control),
+        row("candidate".to_owned(), &figures.candidate),
+    ];
+    let affected = incident.map(|incident| {
+        let named: Vec<&str> =
+            incident.tasks_affected.iter().take(WORSE_SHOWN).map(|id| id.as_str()).collect();
+        format!(
+            "\n\nIt served {} tasks. The latest that went badly:\n{}",
+            incident.tasks_served,
+            named.join("\n")
+        )
+    });
+    Some(
+        table(["live traffic", "requests", "errors", "timeouts", "rated", "score"], rows, "")
+            + &affected.unwrap_or_default(),
+    )
 }
 
 fn rationale(rationale: &Rationale) -> String {

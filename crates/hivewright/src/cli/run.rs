@@ -139,6 +139,7 @@ impl Run {
                 (_, true) => Planning::Reviewed,
                 _ => Planning::First,
             },
+            conversation: None,
         };
         let own_folder = self.out.is_none();
         let out = std::path::absolute(self.out.unwrap_or_else(|| DEFAULT_OUT.into()))

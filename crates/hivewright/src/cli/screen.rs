@@ -24,7 +24,10 @@ impl Screen {
     pub(super) fn start() -> Arc<Self> {
         let bars = MultiProgress::new();
         let notes = Notes(bars.clone()).with_filter(Targets::new().with_target("hivewright", Level::INFO));
-        drop(tracing_subscriber::registry().with(notes).try_init());
+        let subscriber = tracing_subscriber::registry().with(notes);
+        #[cfg(feature = "otel")]
+        let subscriber = subscriber.with(crate::traces::layer());
+        drop(subscriber.try_init());
         Arc::new(Self { bars, stage: Mutex::new(None) })
     }
 

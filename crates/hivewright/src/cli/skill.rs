@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::screen::{local_time, table};
 use super::{Context, Output, Result};
-use crate::files;
+use crate::{files, versions};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -100,13 +100,10 @@ impl Command {
             Self::Show { name, version } => show(store, &pick(context, &name, version).await?).await,
             Self::History { name } => history(store, &name).await,
             Self::Diff { name, from, to } => {
-                let new = pick(context, &name, to).await?;
-                let old = store.version(&name, from.or(new.parent).unwrap_or(new.version)).await?;
-                let diff = store.skill(&old.digest).await?.diff(&store.skill(&new.digest).await?);
-                let text = if diff.is_empty() { "No difference." } else { &diff };
+                let compared = versions::compare(store, from, &pick(context, &name, to).await?).await?;
                 Ok(Output::new(
-                    json!({ "name": name, "from": old.version, "to": new.version, "diff": diff }),
-                    text,
+                    &compared,
+                    if compared.diff.is_empty() { "No difference." } else { &compared.diff },
                 ))
             }
             Self::Export { name, dir, version } => {
@@ -159,11 +156,6 @@ async fn add(context: &Context, skill: &Skill, attachments: &[Vec<u8>]) -> Resul
 
 async fn show(store: &Store, version: &Version) -> Result<Output> {
     let skill = store.skill(&version.digest).await?;
-    let mut json = json!(skill);
-    json.as_object_mut()
-        .into_iter()
-        .zip(json!(version).as_object().cloned())
-        .for_each(|(all, more)| all.extend(more));
     let mut text = format!(
         "{} version {} ({}, {})\n",
         version.name,
@@ -174,7 +166,7 @@ async fn show(store: &Store, version: &Version) -> Result<Output> {
     for (part, content) in skill.parts().into_iter().filter(|(_, content)| !content.is_empty()) {
         text += &format!("\n[{part}]\n{content}\n");
     }
-    Ok(Output::new(json, text))
+    Ok(Output::new(versions::with_content(version, &skill), text))
 }
 
 async fn history(store: &Store, name: &str) -> Result<Output> {
@@ -200,19 +192,15 @@ async fn history(store: &Store, name: &str) -> Result<Output> {
 }
 
 async fn export(store: &Store, version: &Version, dir: &Path) -> Result<Output> {
-    let (skill, mut blobs) = (store.skill(&version.digest).await?, BTreeMap::new());
-    for attachment in skill.attachments.values() {
-        blobs.insert(attachment.digest.clone(), store.blob(&attachment.digest).await?);
-    }
     let holds_skills = !files::is_vacant(dir) && !dir.join("SKILL.md").exists();
-    let path = if holds_skills { dir.join(&skill.name) } else { dir.to_owned() };
-    files::write_folder(&path, &folder::write(&skill, &blobs)?)?;
-    if files::name_of(&path) != skill.name {
-        tracing::warn!("other agents and validators expect this folder to be named {}", skill.name);
+    let path = if holds_skills { dir.join(&version.name) } else { dir.to_owned() };
+    files::write_folder(&path, &versions::as_folder(store, version).await?)?;
+    if files::name_of(&path) != version.name {
+        tracing::warn!("other agents and validators expect this folder to be named {}", version.name);
     }
-    let text = format!("Wrote {} version {} to {}.", skill.name, version.version, path.display());
+    let text = format!("Wrote {} version {} to {}.", version.name, version.version, path.display());
     Ok(Output::new(
-        json!({ "name": skill.name, "version": version.version, "path": path.to_string_lossy() }),
+        json!({ "name": version.name, "version": version.version, "path": path.to_string_lossy() }),
         text,
     ))
 }

@@ -85,6 +85,12 @@ pub(super) enum Command {
     },
     /// Stop a task that has not ended
     Cancel { id: String },
+    /// Delete an end user's tasks, with their files, feedback and cases
+    Forget {
+        /// The `user` that their requests carried
+        #[arg(long)]
+        user: String,
+    },
 }
 
 impl Command {
@@ -93,6 +99,21 @@ impl Command {
         let task = match self {
             Self::Show { id } => store.task(&id.into()).await?,
             Self::Cancel { id } => store.cancel_task(&id.into(), &context.person).await?,
+            Self::Forget { user } => {
+                let gone = store.forget_user(&user, &context.person).await?;
+                let left = gone.still_in.iter().map(|skill| {
+                    format!("\n{skill} still shows some as examples; propose a version without them.")
+                });
+                return Ok(Output::new(
+                    &gone,
+                    format!(
+                        "Deleted {} tasks and {} cases.{}",
+                        gone.tasks,
+                        gone.cases,
+                        left.collect::<String>()
+                    ),
+                ));
+            }
             Self::Trace { id } => {
                 let records = store.trajectory(&store.task(&id.into()).await?.id).await?;
                 return Ok(Output::new(
@@ -181,7 +202,13 @@ impl Rate {
         let score = self.score.map(Score::try_from).transpose()?;
         let feedback = Feedback::new(score, self.comment.as_deref(), self.expected.as_deref())?;
         let task = context.store.task(&TaskId::from(self.task)).await?;
-        let case = context.store.add_feedback(&task, feedback, &context.person).await?;
+        let Some(case) = context.store.add_feedback(&task, feedback, &context.person).await? else {
+            let text = "Recorded. The task was not kept whole, so it makes no case.";
+            return Ok(Output::new(
+                json!({ "task": task.id, "skill": task.skill, "split": null, "case": null }),
+                text,
+            ));
+        };
         let live = context.store.skill(&context.store.live_version(&task.skill).await?.digest).await?;
         let mut text =
             format!("Recorded as a {} case of {}.", word(&case.split()).replace('_', "-"), task.skill);

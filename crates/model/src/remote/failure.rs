@@ -113,6 +113,7 @@ impl Failure {
         };
         let address = route.address();
         let mut retry_after = None;
+        let status = if let Self::Status { status, .. } = &self { Some(status.as_u16()) } else { None };
         let (cause, event, detail) = match self {
             Self::Transport(error) if error.is_timeout() && !error.is_connect() => {
                 (Cause::Slow, format!("timed out at {address}"), String::new())
@@ -147,7 +148,8 @@ impl Failure {
         let message =
             format!("{} {}{quote}; {}", route.name, route.scrub(&event), cause.remedy(route.name.provider));
         let maybe_billed = maybe_billed || matches!(cause, Cause::BadCall);
-        ModelError { fault: cause.fault(), message, retry_after, maybe_billed }
+        let timed_out = matches!(cause, Cause::Slow) || matches!(status, Some(408 | 504));
+        ModelError { fault: cause.fault(), message, retry_after, maybe_billed, timed_out, status }
     }
 }
 

@@ -1,9 +1,11 @@
 //! Models that are reached over HTTP.
 
+mod assembly;
 mod dialect;
 mod failure;
 mod hosted;
 mod ollama;
+mod relay;
 mod route;
 mod schema;
 mod shape;
@@ -23,6 +25,7 @@ use hivewright_core::{
     text::estimate_tokens,
 };
 
+pub use self::relay::{Passthrough, Relay, Relayed, Remainder};
 use self::{dialect::Turn, hosted::Hosted, ollama::Ollama, route::Route, shape::Shape};
 use crate::{Model, ModelError, ModelName, Provider, size};
 
@@ -66,15 +69,16 @@ pub fn connect(name: &ModelName, endpoint: Endpoint) -> Result<Arc<dyn Model>, I
         |error: &dyn std::error::Error| invalid!("cannot set up an HTTP client for {name}: {error}");
     let http = http.build().map_err(|error| cannot_start(&error))?;
     let api = match name.provider {
-        Provider::Ollama => Api::Ollama(Ollama::new(http, endpoint.context_tokens)),
-        _ => Api::Hosted(Hosted::new(http).map_err(|error| cannot_start(&error))?),
+        Provider::Ollama => Api::Ollama(Ollama::new(http.clone(), endpoint.context_tokens)),
+        _ => Api::Hosted(Hosted::new(http.clone()).map_err(|error| cannot_start(&error))?),
     };
-    Ok(Arc::new(Remote { route, api }))
+    Ok(Arc::new(Remote { route, api, http }))
 }
 
 struct Remote {
     route: Route,
     api: Api,
+    http: reqwest::Client,
 }
 
 enum Api {
@@ -108,6 +112,14 @@ impl Model for Remote {
             truncated: answer.truncated,
             latency_ms: started.elapsed().as_millis() as u64,
         })
+    }
+
+    fn relay(&self) -> Option<Relay<'_>> {
+        let speaks_it = matches!(
+            self.route.name.provider,
+            Provider::OpenAi | Provider::OpenAiCompatible | Provider::DeepSeek
+        );
+        speaks_it.then_some(Relay { http: &self.http, route: &self.route })
     }
 }
 

@@ -78,6 +78,11 @@ impl Shape {
         messages
     }
 
+    /// Whether a reply must be whole before the caller can be given it.
+    pub(super) fn wraps(&self) -> bool {
+        self.wrapper.is_some()
+    }
+
     /// The value inside the wrapper. Any other reply is left as it is, for the caller's grader to judge.
     pub(super) fn unwrap_reply(&self, text: String) -> String {
         let inside = |field| match (field, json_in(&text)?) {

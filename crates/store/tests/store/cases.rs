@@ -24,7 +24,10 @@ async fn a_correction_outranks_files_and_ratings(database: Database) {
     let (store, _) = database.open().await;
     let (file, task) = ([case("question", "from the file")], finished_task(&store, "question").await);
     store.import_cases("triage", &file, &person(), "a.csv").await.unwrap();
-    assert_eq!(store.add_feedback(&task, rating(1.0), &person()).await.unwrap().expected, file[0].expected);
+    assert_eq!(
+        store.add_feedback(&task, rating(1.0), &person()).await.unwrap().unwrap().expected,
+        file[0].expected
+    );
     let correction = Feedback::new(None, Some("look again"), Some("corrected")).unwrap();
     store.add_feedback(&task, correction, &person()).await.unwrap();
     store.import_cases("triage", &file, &person(), "a.csv").await.unwrap();
@@ -35,6 +38,9 @@ async fn a_correction_outranks_files_and_ratings(database: Database) {
 async fn a_withdrawn_rating_withdraws_its_answer(database: Database) {
     let (store, _) = database.open().await;
     let task = finished_task(&store, "question").await;
-    assert_eq!(store.add_feedback(&task, rating(0.9), &person()).await.unwrap().expected.unwrap(), "answer");
-    assert_eq!(store.add_feedback(&task, rating(0.1), &person()).await.unwrap().expected, None);
+    assert_eq!(
+        store.add_feedback(&task, rating(0.9), &person()).await.unwrap().unwrap().expected.unwrap(),
+        "answer"
+    );
+    assert_eq!(store.add_feedback(&task, rating(0.1), &person()).await.unwrap().unwrap().expected, None);
 }

@@ -141,6 +141,7 @@ fn task(goal: &str, priority: u8) -> Task {
         brief: Brief { goal: goal.into(), ..Brief::default() },
         handling: Handling { priority, ..Handling::default() },
         work: Work::default(),
+        origin: Default::default(),
         deliverables: Vec::new(),
         created_at: jiff::Timestamp::now(),
     }

@@ -195,7 +195,8 @@ fn check_size(folder_name: &str, files: &Files) -> Result<(), Invalid> {
 }
 
 /// Refuses a path that would leave the folder on any system, Windows included.
-fn check_path(path: &str) -> Result<(), Invalid> {
+/// A relative path that cannot lead out of a folder.
+pub fn check_path(path: &str) -> Result<(), Invalid> {
     let is_a_name = |part: &str| {
         let has_drive = matches!(part.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
         !has_drive && !part.trim_matches(['.', ' ']).is_empty() && !part.contains(['\\', '\0'])
@@ -203,7 +204,5 @@ fn check_path(path: &str) -> Result<(), Invalid> {
     if path.split('/').all(is_a_name) {
         return Ok(());
     }
-    Err(invalid!(
-        "{path:?} is not a path inside the skill's folder; use a relative one such as scripts/run.py"
-    ))
+    Err(invalid!("{path:?} is not a path inside the folder; use a relative one such as scripts/run.py"))
 }

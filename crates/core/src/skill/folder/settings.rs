@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Folder, SKILL_MD, SKILL_TOML, check_path};
+use crate::canary::Terms;
 use crate::chat::Constraint;
 use crate::grader::Grader;
 use crate::skill::{Skill, Workflow};
@@ -16,6 +17,7 @@ const SHORTHAND: &str = "grader";
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Settings {
+    model: Option<String>,
     max_output_tokens: Option<u32>,
     /// Files that are attachments although they have the name of one of Hivewright's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -26,6 +28,8 @@ pub(super) struct Settings {
     nearest: Option<Nearest>,
     #[serde(skip_serializing_if = "Workflow::is_default")]
     work: Workflow,
+    #[serde(skip_serializing_if = "Terms::is_default")]
+    canary: Terms,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,10 +57,10 @@ impl Settings {
         self.nearest.as_ref().map(|nearest| nearest.count)
     }
 
-    /// Sets the skill's grader, output and token limit.
+    /// Sets all of the skill that this file holds, but for its examples.
     pub(super) fn apply(&self, skill: &mut Skill, folder: &mut Folder<'_>) -> Result<(), Invalid> {
         skill.max_output_tokens = self.max_output_tokens;
-        skill.work = self.work.clone();
+        (skill.work, skill.model, skill.canary) = (self.work.clone(), self.model.clone(), self.canary);
         skill.output = match &self.output {
             None => None,
             Some(Output { labels: Some(labels), schema_file: None }) => {
@@ -104,6 +108,8 @@ impl Settings {
             output,
             nearest,
             work: skill.work.clone(),
+            model: skill.model.clone(),
+            canary: skill.canary,
         })
     }
 

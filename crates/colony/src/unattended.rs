@@ -1,0 +1,152 @@
+//! The loop that needs nobody: when a skill has enough new evidence, a round of evolution, and then a canary.
+
+use hivewright_core::gate::Verdict;
+use hivewright_core::task::TaskStatus;
+use hivewright_core::{CandidateId, Score};
+use hivewright_store::{Actor, Operation, OperationKind, Round, Store, Version};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::library::PLANNER;
+use crate::queen::{self, Report};
+use crate::{Colony, Result, today};
+
+/// With fewer poor results than this there is nothing to learn from.
+const LEAST_POOR: u32 = 3;
+/// Each round in a row that validates nothing doubles the evidence that the next waits for, this many times at most.
+const MOST_DOUBLINGS: u32 = 5;
+
+/// `[loop]` in the settings file.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The newly scored tasks that a round waits for.
+    pub min_feedback: u32,
+    /// The share of live traffic that the judge grades.
+    pub judge_sample: Score,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { min_feedback: 100, judge_sample: Score::ZERO }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+#[schema(as = LoopStatus)]
+pub struct Status {
+    pub paused: bool,
+    pub skills: Vec<SkillStatus>,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct SkillStatus {
+    pub skill: String,
+    /// What the next round waits for. With nothing, it is due.
+    pub waiting_for: Option<String>,
+    pub last_round: Option<Round>,
+}
+
+pub async fn status(store: &Store, settings: &Settings) -> Result<Status> {
+    let (mut skills, open) = (Vec::new(), store.open_operations().await?);
+    for live in store.live_versions().await?.into_iter().filter(|live| live.name != PLANNER) {
+        let last_round = store.last_round(&live.name).await?;
+        let waiting_for =
+            if open.iter().any(|open| open.kind != OperationKind::Eval && open.subject == live.name) {
+                Some("the evolution that is under way".to_owned())
+            } else {
+                waiting_for(store, settings, &live, last_round.clone().unwrap_or_default()).await?
+            };
+        skills.push(SkillStatus { skill: live.name, waiting_for, last_round });
+    }
+    Ok(Status { paused: store.is_paused().await?, skills })
+}
+
+async fn waiting_for(
+    store: &Store,
+    settings: &Settings,
+    live: &Version,
+    last: Round,
+) -> Result<Option<String>> {
+    if let Some(canary) = store.canary_of(&live.name).await? {
+        return Ok(Some(format!("the decision on {}", canary.candidate)));
+    }
+    let rollback = store
+        .rollback_page(Some(&live.name), None, 1)
+        .await?
+        .items
+        .pop()
+        .and_then(|rollout| rollout.incident);
+    let since = rollback.map_or(last.at, |incident| incident.at.max(last.at));
+    let needed = settings.min_feedback.max(1).saturating_mul(1 << last.fruitless.min(MOST_DOUBLINGS));
+    Ok(match store.scored_since(&live.name, live.version, since, needed).await? {
+        (scored, _) if scored < needed => Some(format!("{} more scored tasks", needed - scored)),
+        (_, poor) if poor < LEAST_POOR.min(needed) => Some("results that fall short".to_owned()),
+        _ => None,
+    })
+}
+
+impl Colony {
+    /// Queues a round for each skill that is due one, and says whether any was. None begins once half of the day's
+    /// budget is spent: the rest is for live traffic.
+    pub async fn queue_rounds(&self) -> Result<bool> {
+        let Status { paused, skills } = status(&self.store, &self.unattended).await?;
+        let is_short = self.budgets.day.halved().broken_by(self.store.spent(&today()).await?).is_some();
+        let due: Vec<_> =
+            skills.into_iter().filter(|skill| skill.waiting_for.is_none() && !paused && !is_short).collect();
+        for skill in &due {
+            self.store.queue_operation(OperationKind::Round, &skill.skill, &Actor::Scout).await?;
+        }
+        Ok(!due.is_empty())
+    }
+
+    /// Carries out the oldest operation that is queued, or whose process has died. False if there is none.
+    pub async fn operate(&self) -> Result<bool> {
+        let (station, paused) = (self.toolbox.station().await?, self.store.is_paused().await?);
+        for operation in self.store.open_operations().await? {
+            let is_free = operation.status == TaskStatus::Queued
+                || operation.owner.as_ref().is_some_and(|owner| station.has_died(owner));
+            let is_allowed = !paused || operation.kind != OperationKind::Round;
+            if is_free && is_allowed && self.store.claim_operation(&operation, &station.owner()).await? {
+                let outcome = self.perform(&operation).await.map_err(|error| error.to_string());
+                self.store.finish_operation(&operation.id, outcome).await?;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn perform(&self, Operation { kind, subject, .. }: &Operation) -> Result<Value> {
+        Ok(match kind {
+            OperationKind::Eval => json!(self.evaluate(subject, None, None).await?),
+            OperationKind::Evolve => json!(self.evolve(subject).await?),
+            OperationKind::Replay => json!(self.replay(&subject.clone().into()).await?),
+            OperationKind::Round => json!(self.round(subject).await?),
+        })
+    }
+
+    async fn round(&self, skill: &str) -> Result<Report> {
+        tracing::info!("{skill} has enough new evidence, so Worm looks for a better version");
+        let (at, last) = (Timestamp::now(), self.store.last_round(skill).await?.unwrap_or_default());
+        let report = self.evolve(skill).await;
+        let passed = report.as_ref().ok().filter(|report| report.verdict == Some(Verdict::Passed));
+        let note = report.as_ref().map_or_else(ToString::to_string, |report| report.summary.clone());
+        tracing::info!("{skill}: {note}");
+        let fruitless = if passed.is_some() { 0 } else { last.fruitless + 1 };
+        self.store.record_round(skill, &Round { at, fruitless, note }).await?;
+        if let Some((report, id)) = passed.and_then(|report| Some((report, report.id.as_ref()?))) {
+            self.roll_out(id, report).await?;
+        }
+        report
+    }
+
+    /// Only a change of wording or examples meets users without a person's say.
+    async fn roll_out(&self, id: &CandidateId, report: &Report) -> Result<()> {
+        if report.risks.is_empty() && report.skill != PLANNER && !self.store.is_paused().await? {
+            return queen::start_canary(&self.store, id, None, &Actor::Queen).await.map(drop);
+        }
+        queen::hold(&self.store, id).await
+    }
+}

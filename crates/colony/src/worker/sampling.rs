@@ -1,0 +1,40 @@
+//! The judge's grades on a sample of live traffic.
+
+use hivewright_core::grader::Grader;
+use hivewright_core::text::clip_middle;
+use hivewright_model::Fault;
+
+use super::judge;
+use crate::purse::Purse;
+use crate::{Colony, Error, Result};
+
+const BATCH: u32 = 20;
+const USUAL_RUBRIC: &str =
+    "The answer does what the input asks, correctly, and as these instructions require:\n";
+
+impl Colony {
+    /// Grades some of the recent tasks that fall in the sample, and returns how many.
+    pub async fn judge_sample(&self) -> Result<usize> {
+        let share = self.unattended.judge_sample.get();
+        let ids = if share > 0.0 { self.store.unjudged(share, BATCH).await? } else { Vec::new() };
+        let (seat, purse) = (&self.models.judge, Purse::daily(self));
+        for id in &ids {
+            let task = self.store.task(id).await?;
+            // Both arms are graded by the live version's rubric, whatever the candidate's says.
+            let live = self.ready(&self.store.version(&task.skill, task.version).await?.digest).await?;
+            let rubric = match &live.skill().grader {
+                Grader::Judge { rubric } => rubric.clone(),
+                _ => format!("{USUAL_RUBRIC}{}", live.skill().instructions),
+            };
+            let [input, answer] = [&task.brief.goal, task.work.output.as_deref().unwrap_or_default()]
+                .map(|text| clip_middle(text, seat.context_tokens));
+            let request = judge::request(&rubric, &input, None, &answer, seat.max_output_tokens);
+            let verdict = match purse.call(&seat.client, &request, "sample").await {
+                Err(Error::Model(error)) if error.fault == Fault::Prompt => None,
+                ruling => judge::read(&ruling?.text).0,
+            };
+            self.store.record_judgement(&task, verdict).await?;
+        }
+        Ok(ids.len())
+    }
+}

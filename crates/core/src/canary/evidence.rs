@@ -1,0 +1,258 @@
+//! What a canary's traffic shows.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::rise::Rise;
+use super::traffic::{Arm, Failure, Seen, Series, Traffic};
+use super::{Policy, Rule, Terms};
+use crate::Score;
+use crate::gate::Estimate;
+use crate::gate::betting::{self, Bet};
+
+/// The chance of promoting a candidate that is worse by the whole margin.
+const PROMOTION_ALPHA: f64 = 0.025;
+/// The chances of blaming an equal candidate for quality, and for each kind of failure. They add up to 5%.
+const QUALITY_ALPHA: f64 = 0.04;
+const FAILURE_ALPHA: f64 = 0.005;
+/// The comparisons that each widening waits for.
+const BLOCKS_TO_WIDEN: [usize; 2] = [10, 25];
+/// A version that served nothing is taken to have served this many requests without a failure.
+const ASSUMED_CLEAN: usize = 10;
+
+/// What the candidate is compared with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Comparison {
+    /// A control arm that runs at the same time.
+    Concurrent,
+    /// The record of the version before it.
+    Historical,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Harm {
+    Quality,
+    Errors,
+    Timeouts,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Finding {
+    Harmful(Harm),
+    Undecided,
+    Sound,
+}
+
+/// The evidence, for a person to read.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Figures {
+    pub candidate: ArmFigures,
+    pub control: ArmFigures,
+    /// The candidate's mean rating less the control's, with an interval that allows for stopping early.
+    pub gain: Option<Estimate>,
+    /// What stands between the candidate and promotion.
+    pub missing: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ArmFigures {
+    pub requests: usize,
+    pub errors: usize,
+    pub timeouts: usize,
+    /// The ratings that count, and the users who gave them.
+    pub ratings: usize,
+    pub raters: usize,
+    pub score: Option<Estimate>,
+}
+
+pub struct Evidence<'a> {
+    pub(super) policy: &'a Policy,
+    pub(super) terms: &'a Terms,
+    traffic: &'a Traffic,
+    comparison: Comparison,
+    scores: Series,
+    losses: [(Harm, Series); 3],
+}
+
+fn valued<T: Copy>(seen: &[Seen<T>], value: impl Fn(T) -> f64) -> impl DoubleEndedIterator<Item = Seen<f64>> {
+    seen.iter().map(move |seen| Seen { arm: seen.arm, user: seen.user, value: value(seen.value) })
+}
+
+fn estimate(values: impl Iterator<Item = f64>) -> Option<Estimate> {
+    Estimate::of(values.filter_map(|value| Score::try_from(value).ok()))
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(traffic: &'a Traffic, comparison: Comparison, policy: &'a Policy, terms: &'a Terms) -> Self {
+        let failures =
+            |kind| Series::latest(valued(&traffic.requests, move |failure| f64::from(failure == Some(kind))));
+        let losses = [
+            (Harm::Errors, failures(Failure::Error)),
+            (Harm::Timeouts, failures(Failure::Timeout)),
+            (Harm::Quality, Series::latest(valued(&traffic.ratings, |score| 1.0 - score.get()))),
+        ];
+        Self {
+            policy,
+            terms,
+            traffic,
+            comparison,
+            scores: Series::earliest(valued(&traffic.ratings, Score::get)),
+            losses,
+        }
+    }
+
+    pub fn finding(&self) -> Finding {
+        match self.losses.iter().find(|(harm, losses)| self.is_shown(*harm, losses)) {
+            Some((harm, _)) => Finding::Harmful(*harm),
+            None if self.comparison == Comparison::Concurrent && self.missing(false).is_empty() => {
+                Finding::Sound
+            }
+            None => Finding::Undecided,
+        }
+    }
+
+    /// More users meet the candidate once enough have, with nothing in sight that is past a margin.
+    pub(super) fn supports_widening(&self, widenings: u32) -> bool {
+        let needed = BLOCKS_TO_WIDEN.get(widenings as usize);
+        needed.is_some_and(|&needed| self.scores.blocks().len() >= needed)
+            && self.scores.users(Arm::Candidate) >= self.policy.min_feedback
+            && self.in_sight().next().is_none()
+    }
+
+    pub fn figures(&self) -> Figures {
+        let arm = |arm: Arm| {
+            let requests = || self.traffic.requests.iter().filter(move |seen| seen.arm == arm);
+            let failed = |kind| requests().filter(|seen| seen.value == Some(kind)).count();
+            ArmFigures {
+                requests: requests().count(),
+                errors: failed(Failure::Error),
+                timeouts: failed(Failure::Timeout),
+                ratings: self.latest_scores(arm).count(),
+                raters: self.scores.users(arm),
+                score: estimate(self.latest_scores(arm)),
+            }
+        };
+        let is_concurrent = self.comparison == Comparison::Concurrent;
+        let gains: Vec<f64> = self.losses[2].1.differences().into_iter().map(|loss| -loss).collect();
+        let gain = (is_concurrent && !gains.is_empty()).then(|| {
+            let (low, high) = betting::interval(&gains);
+            Estimate { mean: gains.iter().sum::<f64>() / gains.len() as f64, low, high }
+        });
+        let missing = if is_concurrent { self.missing(true) } else { Vec::new() };
+        Figures { candidate: arm(Arm::Candidate), control: arm(Arm::Control), gain, missing }
+    }
+
+    fn latest_scores(&self, arm: Arm) -> impl Iterator<Item = f64> {
+        self.losses[2].1.of(arm).map(|seen| 1.0 - seen.value)
+    }
+
+    fn rule(&self) -> Rule {
+        self.terms.rule.unwrap_or(self.policy.rule)
+    }
+
+    fn margin(&self, harm: Harm) -> f64 {
+        match harm {
+            Harm::Quality => self.policy.quality_drop,
+            Harm::Errors => self.policy.error_rise,
+            Harm::Timeouts => self.policy.timeout_rate,
+        }
+    }
+
+    /// Whether the observed means differ by more than the margin, by chance or not.
+    fn is_past_margin(&self, harm: Harm, losses: &Series) -> bool {
+        let (candidate, control) = (losses.tally(Arm::Candidate), losses.tally(Arm::Control));
+        let is_absolute = harm == Harm::Timeouts && self.rule() == Rule::Threshold;
+        let bar = if is_absolute { 0.0 } else { control.mean() };
+        (is_absolute || control.count > 0.0) && candidate.mean() - bar > self.margin(harm) + 1e-9
+    }
+
+    fn in_sight(&self) -> impl Iterator<Item = Harm> {
+        self.losses.iter().filter(|(harm, losses)| self.is_past_margin(*harm, losses)).map(|(harm, _)| *harm)
+    }
+
+    fn is_shown(&self, harm: Harm, losses: &Series) -> bool {
+        let alpha = if harm == Harm::Quality { QUALITY_ALPHA } else { FAILURE_ALPHA };
+        let holds = |losses: &Series| {
+            let rise = match (self.rule(), self.comparison) {
+                (Rule::Threshold, _) => return self.is_past_margin(harm, losses),
+                (_, Comparison::Concurrent) => Rise::over_control(&losses.blocks()),
+                (_, Comparison::Historical) => {
+                    // The earlier version is given the worst rate that its record allows.
+                    let assumed = vec![0.0; if harm == Harm::Quality { 0 } else { ASSUMED_CLEAN }];
+                    let Some(bar) = estimate(losses.of(Arm::Control).map(|seen| seen.value).chain(assumed))
+                    else {
+                        return false;
+                    };
+                    Rise::over(bar.high, losses.of(Arm::Candidate).map(|seen| seen.value))
+                }
+            };
+            rise.wealth >= 1.0 / alpha && rise.size > self.margin(harm)
+        };
+        losses.shows(holds) && losses.users(Arm::Candidate) >= self.policy.min_feedback.max(2)
+    }
+
+    /// Each condition for promotion that is not met, in words. `forecast` adds how much more it would take.
+    fn missing(&self, forecast: bool) -> Vec<String> {
+        let (scores, terms, mut missing) = (&self.scores, self.terms, Vec::new());
+        for (arm, name, least) in [
+            (Arm::Candidate, "the candidate", self.policy.min_feedback.max(2)),
+            (Arm::Control, "the live version", 1),
+        ] {
+            let raters = scores.users(arm);
+            if raters < least {
+                missing.push(format!("ratings of {name} from {} more of its users", least - raters));
+            }
+        }
+        if missing.is_empty() {
+            missing.extend(self.unproven_gain(forecast));
+        }
+        missing.extend(self.in_sight().filter(|&harm| harm != Harm::Quality).map(|harm| {
+            let kind = if harm == Harm::Errors { "errors" } else { "timeouts" };
+            format!("{kind} back within {:.1}% of the live version's", self.margin(harm) * 100.0)
+        }));
+        if let Some(most) = terms.max_error_rate {
+            let requests = self.traffic.requests.iter().filter(|seen| seen.arm == Arm::Candidate);
+            let (all, failed) = (
+                requests.clone().count() as f64,
+                requests.filter(|seen| seen.value.is_some()).count() as f64,
+            );
+            // With fewer requests than one error takes to break the limit, it has not been tested.
+            let least = if most > 0.0 { (1.0 / most).ceil() } else { 0.0 };
+            if all < least || failed > most * all {
+                missing.push(format!(
+                    "errors under {:.1}% over at least {least} requests ({failed} in {all} so far)",
+                    most * 100.0
+                ));
+            }
+        }
+        let satisfaction = estimate(self.latest_scores(Arm::Candidate)).map_or(0.0, |score| score.mean);
+        if let Some(least) = terms.min_satisfaction.filter(|&least| satisfaction <= least) {
+            missing.push(format!("a mean rating above {least} ({satisfaction:.2} so far)"));
+        }
+        missing
+    }
+
+    fn unproven_gain(&self, forecast: bool) -> Option<String> {
+        let bar = self.terms.min_gain.unwrap_or(-self.policy.quality_drop);
+        let holds = |scores: &Series| match self.rule() {
+            Rule::Sequential => Bet::above(bar, &scores.differences()).is_won(PROMOTION_ALPHA),
+            Rule::Threshold => {
+                scores.tally(Arm::Candidate).mean() - scores.tally(Arm::Control).mean() >= bar - 1e-9
+            }
+        };
+        if self.scores.shows(holds) && !self.is_past_margin(Harm::Quality, &self.losses[2].1) {
+            return None;
+        }
+        let claim = match self.terms.min_gain {
+            Some(gain) => format!("a gain above {gain}"),
+            None => format!("that it is no more than {:.0} points worse", self.policy.quality_drop * 100.0),
+        };
+        let more =
+            forecast.then(|| Bet::above(bar, &self.scores.differences()).needs(PROMOTION_ALPHA)).flatten();
+        Some(match more {
+            Some(more) => format!("about {} more ratings of the candidate, to show {claim}", more.max(5)),
+            None => format!("ratings that show {claim}"),
+        })
+    }
+}

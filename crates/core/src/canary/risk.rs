@@ -1,0 +1,26 @@
+//! Which changes only a person may let in.
+
+use crate::skill::Skill;
+
+impl Skill {
+    /// What `new` changes beyond wording and examples, each as a phrase.
+    pub fn risks(&self, new: &Self) -> Vec<String> {
+        let tools = new.allowed_tools.iter().filter(|tool| !self.allowed_tools.contains(tool));
+        let is_prose =
+            |path: &str| !path.starts_with("scripts/") && (path.ends_with(".md") || path.ends_with(".txt"));
+        let scripts = new.attachments.iter().filter(|&(path, file)| {
+            self.attachments.get(path) != Some(file) && (file.executable || !is_prose(path))
+        });
+        let model = new.model.as_deref().unwrap_or("the default model");
+        let others = [
+            (self.model != new.model, format!("moves to {model}")),
+            (self.work != new.work, "changes how its work is checked".to_owned()),
+            (self.grader != new.grader, "changes the grader".to_owned()),
+            (self.canary != new.canary, "changes the terms of its canaries".to_owned()),
+        ];
+        (tools.map(|tool| format!("adds the tool {tool}")))
+            .chain(scripts.map(|(path, _)| format!("changes {path}")))
+            .chain(others.into_iter().filter_map(|(differs, phrase)| differs.then_some(phrase)))
+            .collect()
+    }
+}

@@ -1,0 +1,120 @@
+//! `serve`, `loop` and `token`.
+
+use std::sync::Arc;
+
+use clap::{Args, Subcommand};
+use hivewright_colony::unattended::{self, SkillStatus};
+use hivewright_core::text::{one_line, word};
+use hivewright_store::{Role, Token};
+use serde_json::json;
+
+use super::screen::{local_time, table};
+use super::{Context, Output, Result};
+use crate::{server, tokens};
+
+#[derive(Args)]
+pub(super) struct Serve {
+    /// The address to listen on [default: 127.0.0.1:7420]
+    #[arg(long, value_name = "ADDR", env = "HIVEWRIGHT_LISTEN")]
+    listen: Option<String>,
+}
+
+impl Serve {
+    pub(super) async fn run(self, Context { config, store, screen, .. }: &Context) -> Result<Output> {
+        let colony = config.colony(store.clone(), Arc::new(()), screen.bars())?;
+        let address = server::serve(config.clone(), colony, self.listen).await?;
+        Ok(Output::new(json!({ "listened": address }), ""))
+    }
+}
+
+#[derive(Subcommand)]
+pub(super) enum Loop {
+    /// Show what each skill's next round waits for
+    Status,
+    /// Stop new rounds, widening and automatic promotion; rollback goes on
+    Pause {
+        /// Why, for the audit log
+        #[arg(long, default_value = "no reason given", hide_default_value = true)]
+        reason: String,
+    },
+    /// Let the loop go on
+    Resume,
+}
+
+impl Loop {
+    pub(super) async fn run(self, Context { config, store, person, .. }: &Context) -> Result<Output> {
+        match self {
+            Self::Status => {}
+            Self::Pause { reason } => store.set_paused(true, person, &reason).await?,
+            Self::Resume => store.set_paused(false, person, "no reason given").await?,
+        }
+        let status = unattended::status(store, &config.unattended).await?;
+        let row = |skill: &SkillStatus| {
+            let last = skill
+                .last_round
+                .as_ref()
+                .map(|round| format!("{}: {}", local_time(round.at), one_line(&round.note, 100)));
+            [
+                skill.skill.clone(),
+                skill.waiting_for.clone().unwrap_or_else(|| "nothing".to_owned()),
+                last.unwrap_or_default(),
+            ]
+        };
+        let state = if status.paused {
+            "The loop is paused; `hivewright loop resume` lets it go on."
+        } else {
+            "The loop runs while `hivewright serve` does."
+        };
+        Ok(Output::new(
+            &status,
+            format!(
+                "{state}\n\n{}",
+                table(["skill", "waits for", "last round"], status.skills.iter().map(row), "")
+            ),
+        ))
+    }
+}
+
+#[derive(Subcommand)]
+pub(super) enum Tokens {
+    /// Make a token, and show it once
+    Create {
+        /// What the audit log will call it
+        name: String,
+        /// viewer, submitter, approver or admin
+        #[arg(long, value_parser = role)]
+        role: Role,
+    },
+    /// List the tokens
+    List,
+    /// Stop a token from working
+    Revoke { name: String },
+}
+
+fn role(text: &str) -> serde_json::Result<Role> {
+    serde_json::from_value(json!(text))
+}
+
+impl Tokens {
+    pub(super) async fn run(self, Context { store, person, .. }: &Context) -> Result<Output> {
+        match self {
+            Self::Create { name, role } => {
+                let made = tokens::create(store, &name, role, person).await?;
+                tracing::info!("Keep this token now: only its hash is stored.");
+                Ok(Output::new(&made, &made.token))
+            }
+            Self::List => {
+                let all = store.tokens().await?;
+                let row = |token: &Token| {
+                    let state = if token.revoked { "revoked" } else { "in use" };
+                    [token.name.clone(), word(&token.role), local_time(token.created_at), state.to_owned()]
+                };
+                let empty = "No tokens yet. Make one with `hivewright token create NAME --role ROLE`.";
+                Ok(Output::new(&all, table(["name", "role", "made", ""], all.iter().map(row), empty)))
+            }
+            Self::Revoke { name } => {
+                Ok(Output::new(store.revoke_token(&name, person).await?, format!("{name} is revoked.")))
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Questions that wait for a person.
+
+use axum::extract::{Path, State};
+use axum::{Extension, Json};
+use hivewright_colony::queen::{self, Answered, Waiting};
+use hivewright_core::ApprovalId;
+use utoipa_axum::routes;
+
+use super::{MOST_LISTED, Shared, Who, Why};
+use crate::server::App;
+use crate::server::guard::Caller;
+use crate::server::problem::{Answer, Body, Problem};
+use crate::server::routes::Routes;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_approvals)).routes(routes!(approve)).routes(routes!(deny))
+}
+
+/// List the questions that are waiting.
+#[utoipa::path(get, path = "/api/v1/approvals", tag = "approvals", security(("token" = ["viewer"])),
+    responses((status = 200, description = "Each with its `id` and `kind`", body = Vec<Object>)))]
+async fn list_approvals(State(app): Shared) -> Answer<Vec<Waiting>> {
+    Ok(Json(queen::waiting(&app.store, MOST_LISTED).await?))
+}
+
+async fn answer(app: &App, caller: &Caller, id: &ApprovalId, approved: bool, why: Why) -> Answer<Answered> {
+    queen::answer(&app.store, &app.colony.canary, id, approved, &caller.actor(), &why.read()?)
+        .await
+        .map(Json)
+        .map_err(Problem::conflict)
+}
+
+/// Answer a question with yes.
+#[utoipa::path(post, path = "/api/v1/approvals/{id}/approve", tag = "approvals", security(("token" = ["approver"])),
+    request_body = Option<Why>,
+    responses((status = 200, description = "The task that waited, or the review with its `outcome`", body = Object)))]
+async fn approve(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(id): Path<ApprovalId>,
+    Body(why): Body<Why>,
+) -> Answer<Answered> {
+    answer(&app, &caller, &id, true, why).await
+}
+
+/// Answer a question with no.
+#[utoipa::path(post, path = "/api/v1/approvals/{id}/deny", tag = "approvals", security(("token" = ["approver"])),
+    request_body = Option<Why>,
+    responses((status = 200, description = "The task that waited, or the review with its `outcome`", body = Object)))]
+async fn deny(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(id): Path<ApprovalId>,
+    Body(why): Body<Why>,
+) -> Answer<Answered> {
+    answer(&app, &caller, &id, false, why).await
+}

@@ -1,0 +1,144 @@
+//! Candidates, from replay to promotion or rollback.
+
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use hivewright_colony::queen::{self, Report};
+use hivewright_core::candidate::CandidateState;
+use hivewright_core::case::checked;
+use hivewright_core::{CandidateId, Invalid};
+use hivewright_store::{Candidate, Operation, OperationKind, Page, Rollout};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{Paging, Shared, Who, Why, WithStatus};
+use crate::server::problem::{Answer, Body, Problem};
+use crate::server::routes::Routes;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_candidates))
+        .routes(routes!(show_candidate))
+        .routes(routes!(replay))
+        .routes(routes!(start_canary))
+        .routes(routes!(promote))
+        .routes(routes!(reject))
+        .routes(routes!(list_rollbacks))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct OfSkill {
+    skill: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Override {
+    /// The reason for going on with a candidate that no replay has passed.
+    r#override: Option<String>,
+}
+
+impl Override {
+    fn read(self) -> Result<Option<String>, Invalid> {
+        checked("the reason", &self.r#override.unwrap_or_default())
+    }
+}
+
+/// List candidates, newest first.
+#[utoipa::path(get, path = "/api/v1/candidates", tag = "candidates", security(("token" = ["viewer"])),
+    params(OfSkill, Paging),
+    responses((status = 200, description = "A page of candidates", body = Page<Candidate>)))]
+async fn list_candidates(
+    State(app): Shared,
+    Query(of): Query<OfSkill>,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<Candidate>> {
+    let (after, limit) = paging.read()?;
+    Ok(Json(app.store.candidate_page(of.skill.as_deref(), after, limit).await?))
+}
+
+/// Show a candidate's diff and evidence, with its canary's.
+#[utoipa::path(get, path = "/api/v1/candidates/{id}", tag = "candidates", security(("token" = ["viewer"])),
+    responses((status = 200, description = "The candidate", body = Report)))]
+async fn show_candidate(State(app): Shared, Path(id): Path<CandidateId>) -> Answer<Report> {
+    Ok(Json(queen::report(&app.store, &id).await?))
+}
+
+/// Run a candidate beside the live version on held-out cases.
+#[utoipa::path(post, path = "/api/v1/candidates/{id}/replay", tag = "candidates", security(("token" = ["approver"])),
+    responses((status = 202, description = "The operation, to be polled", body = Operation)))]
+async fn replay(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(id): Path<CandidateId>,
+) -> WithStatus<Operation> {
+    let id = app.store.candidate(&id).await?.id;
+    Ok((
+        StatusCode::ACCEPTED,
+        Json(app.store.queue_operation(OperationKind::Replay, id.as_str(), &caller.actor()).await?),
+    ))
+}
+
+/// Give a validated candidate a slice of live traffic.
+#[utoipa::path(post, path = "/api/v1/candidates/{id}/canary", tag = "candidates", security(("token" = ["approver"])),
+    request_body = Option<Override>,
+    responses((status = 200, description = "The candidate", body = Report)))]
+async fn start_canary(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(id): Path<CandidateId>,
+    Body(why): Body<Override>,
+) -> Answer<Report> {
+    queen::start_canary(&app.store, &id, why.read()?.as_deref(), &caller.actor())
+        .await
+        .map(Json)
+        .map_err(Problem::conflict)
+}
+
+/// Make a validated candidate live now.
+#[utoipa::path(post, path = "/api/v1/candidates/{id}/promote", tag = "candidates", security(("token" = ["approver"])),
+    request_body = Option<Override>,
+    responses((status = 200, description = "The candidate", body = Report)))]
+async fn promote(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(id): Path<CandidateId>,
+    Body(why): Body<Override>,
+) -> Answer<Report> {
+    queen::promote(&app.store, &id, why.read()?.as_deref(), &caller.actor())
+        .await
+        .map_err(Problem::conflict)?;
+    Ok(Json(queen::report(&app.store, &id).await?))
+}
+
+/// Turn a candidate down, and end its canary.
+#[utoipa::path(post, path = "/api/v1/candidates/{id}/reject", tag = "candidates", security(("token" = ["approver"])),
+    request_body = Option<Why>,
+    responses((status = 200, description = "The candidate", body = Report)))]
+async fn reject(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(id): Path<CandidateId>,
+    Body(why): Body<Why>,
+) -> Answer<Report> {
+    app.store
+        .decide(&id, CandidateState::Rejected, &caller.actor(), &why.read()?)
+        .await
+        .map_err(Problem::conflict)?;
+    Ok(Json(queen::report(&app.store, &id).await?))
+}
+
+/// List automatic rollbacks with their incident reports, newest first.
+#[utoipa::path(get, path = "/api/v1/rollbacks", tag = "candidates", security(("token" = ["viewer"])),
+    params(OfSkill, Paging),
+    responses((status = 200, description = "A page of rollouts", body = Page<Rollout>)))]
+async fn list_rollbacks(
+    State(app): Shared,
+    Query(of): Query<OfSkill>,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<Rollout>> {
+    let (after, limit) = paging.read()?;
+    Ok(Json(app.store.rollback_page(of.skill.as_deref(), after, limit).await?))
+}

@@ -1,0 +1,75 @@
+//! Feedback on tasks.
+
+use axum::extract::{Path, State};
+use axum::{Extension, Json};
+use hivewright_core::case::{Case, Split, checked};
+use hivewright_core::feedback::{self, Feedback, Signal};
+use hivewright_core::{Score, TaskId};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Shared, Who};
+use crate::server::problem::{Answer, Body};
+use crate::server::routes::Routes;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(give_feedback)).routes(routes!(list_feedback))
+}
+
+/// At least one of these. More from the same token amends what it said before.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewFeedback {
+    /// From 0.8 up, the task's answer becomes the expected one.
+    #[schema(value_type = Option<f64>, minimum = 0, maximum = 1)]
+    score: Option<Score>,
+    comment: Option<String>,
+    /// The right answer.
+    expected: Option<String>,
+    /// What the user did with the answer.
+    signal: Option<Signal>,
+    /// The answer as the user edited it. It scores the share that they kept, and is not stored.
+    edited: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Recorded {
+    task: TaskId,
+    skill: String,
+    /// The case that it made, if it made one, and the side that this is on.
+    case: Option<Case>,
+    split: Option<Split>,
+}
+
+/// Rate or correct a task's answer.
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/feedback", tag = "feedback", security(("token" = ["submitter"])),
+    request_body = NewFeedback,
+    responses((status = 200, description = "It is stored", body = Recorded)))]
+async fn give_feedback(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(id): Path<TaskId>,
+    Body(new): Body<NewFeedback>,
+) -> Answer<Recorded> {
+    let task = app.store.task(&id).await?;
+    checked("the edited answer", new.edited.as_deref().unwrap_or_default())?;
+    let kept =
+        new.edited.map(|edited| feedback::kept(task.work.output.as_deref().unwrap_or_default(), &edited));
+    let feedback = Feedback {
+        score: new.score,
+        comment: new.comment,
+        expected: new.expected,
+        implied: kept.or(new.signal.map(Signal::score)),
+        untrusted: caller.role < app.config.server.trusted_role,
+    };
+    let case = app.store.add_feedback(&task, feedback.checked()?, &caller.actor()).await?;
+    Ok(Json(Recorded { task: task.id, skill: task.skill, split: case.as_ref().map(Case::split), case }))
+}
+
+/// Show what was said of a task, the latest first.
+#[utoipa::path(get, path = "/api/v1/tasks/{id}/feedback", tag = "feedback", security(("token" = ["viewer"])),
+    responses((status = 200, description = "One entry for each actor", body = Vec<Object>)))]
+async fn list_feedback(State(app): Shared, Path(id): Path<TaskId>) -> Answer<Vec<Feedback>> {
+    Ok(Json(app.store.feedback(&app.store.task(&id).await?.id).await?))
+}

@@ -1,0 +1,249 @@
+//! Skills and their versions.
+
+use std::collections::BTreeMap;
+
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use axum::{Extension, Json};
+use hivewright_colony::queen::{self, Report};
+use hivewright_core::case::checked;
+use hivewright_core::skill::Skill;
+use hivewright_core::skill::folder::{self, File, Loaded};
+use hivewright_core::text::one_line;
+use hivewright_core::{Digest, invalid};
+use hivewright_store::{Operation, OperationKind, Version};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::{Shared, Who, Why, WithStatus, files};
+use crate::server::App;
+use crate::server::problem::{Answer, Body, Problem};
+use crate::server::routes::Routes;
+use crate::versions;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_skills))
+        .routes(routes!(add_skill))
+        .routes(routes!(show_skill))
+        .routes(routes!(list_versions))
+        .routes(routes!(diff_skill))
+        .routes(routes!(export_skill))
+        .routes(routes!(propose))
+        .routes(routes!(roll_back))
+        .routes(routes!(evolve))
+        .routes(routes!(evaluate))
+}
+
+/// Either `instructions`, or a whole folder as `files` and `uploads`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SkillContent {
+    /// For a new skill, unless its SKILL.md names it.
+    name: Option<String>,
+    instructions: Option<String>,
+    description: Option<String>,
+    /// Each text file's path and content, SKILL.md among them.
+    #[serde(default)]
+    files: BTreeMap<String, String>,
+    /// Each other file's path, and the digest of its upload.
+    #[serde(default)]
+    uploads: BTreeMap<String, Digest>,
+}
+
+impl SkillContent {
+    /// `base` has all that a change of instructions leaves alone.
+    async fn read(self, app: &App, base: Skill) -> Result<Loaded, Problem> {
+        let description = checked("the description", &self.description.unwrap_or_default())?;
+        match (
+            checked("the instructions", &self.instructions.unwrap_or_default())?,
+            self.files.is_empty() && self.uploads.is_empty(),
+        ) {
+            (Some(instructions), true) => {
+                let known = Some(base.description.clone()).filter(|known| !known.is_empty());
+                let description = description.or(known).unwrap_or_else(|| one_line(&instructions, 200));
+                Ok(Loaded {
+                    skill: Skill { instructions, description, ..base },
+                    blobs: Vec::new(),
+                    warnings: Vec::new(),
+                })
+            }
+            (None, false) => {
+                let mut all =
+                    files::contents(&app.store, &files::uploaded(&app.store, self.uploads).await?).await?;
+                all.extend(
+                    self.files
+                        .into_iter()
+                        .map(|(path, text)| (path, File { bytes: text.into(), executable: false })),
+                );
+                Ok(folder::read(&base.name, &all)?)
+            }
+            _ => Err(invalid!("give either instructions, or files with a SKILL.md among them").into()),
+        }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Which {
+    /// The live one by default.
+    version: Option<u32>,
+}
+
+pub(super) async fn pick(app: &App, name: &str, number: Option<u32>) -> Result<Version, Problem> {
+    let live = app.colony.library.live_version(&app.store, name).await?;
+    Ok(app.store.version(name, number.unwrap_or(live.version)).await?)
+}
+
+/// List the skills' live versions.
+#[utoipa::path(get, path = "/api/v1/skills", tag = "skills", security(("token" = ["viewer"])),
+    responses((status = 200, description = "By name", body = Vec<Version>)))]
+async fn list_skills(State(app): Shared) -> Answer<Vec<Version>> {
+    Ok(Json(app.store.live_versions().await?))
+}
+
+/// Add a skill as version 1.
+#[utoipa::path(post, path = "/api/v1/skills", tag = "skills", security(("token" = ["admin"])),
+    request_body = SkillContent,
+    responses((status = 201, description = "It is live", body = Version)))]
+async fn add_skill(
+    State(app): Shared,
+    Extension(caller): Who,
+    Body(content): Body<SkillContent>,
+) -> WithStatus<Version> {
+    let base = Skill { name: content.name.clone().unwrap_or_default(), ..Skill::default() };
+    let Loaded { skill, blobs, .. } = content.read(&app, base).await?;
+    skill.validate()?;
+    Ok((
+        StatusCode::CREATED,
+        Json(app.store.add_skill(&skill, &blobs, &caller.actor()).await.map_err(Problem::conflict)?),
+    ))
+}
+
+/// Show a version, with its content.
+#[utoipa::path(get, path = "/api/v1/skills/{name}", tag = "skills", security(("token" = ["viewer"])),
+    params(Which),
+    responses((status = 200, description = "With `instructions` and the rest of its content", body = Version)))]
+async fn show_skill(
+    State(app): Shared,
+    Path(name): Path<String>,
+    Query(which): Query<Which>,
+) -> Answer<Value> {
+    let version = pick(&app, &name, which.version).await?;
+    Ok(Json(versions::with_content(&version, &app.store.skill(&version.digest).await?)))
+}
+
+/// List every version of a skill.
+#[utoipa::path(get, path = "/api/v1/skills/{name}/versions", tag = "skills", security(("token" = ["viewer"])),
+    responses((status = 200, description = "Oldest first", body = Vec<Version>)))]
+async fn list_versions(State(app): Shared, Path(name): Path<String>) -> Answer<Vec<Version>> {
+    Ok(Json(app.store.history(&pick(&app, &name, None).await?.name).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Between {
+    /// By default, the version before `to`.
+    from: Option<u32>,
+    /// By default, the live version.
+    to: Option<u32>,
+}
+
+/// Compare two versions.
+#[utoipa::path(get, path = "/api/v1/skills/{name}/diff", tag = "skills", security(("token" = ["viewer"])),
+    params(Between),
+    responses((status = 200, description = "`name`, `from`, `to` and `diff`", body = Object)))]
+async fn diff_skill(
+    State(app): Shared,
+    Path(name): Path<String>,
+    Query(Between { from, to }): Query<Between>,
+) -> Answer<Value> {
+    Ok(Json(json!(versions::compare(&app.store, from, &pick(&app, &name, to).await?).await?)))
+}
+
+/// Download a version as a folder in the Agent Skills format.
+#[utoipa::path(get, path = "/api/v1/skills/{name}/export.zip", tag = "skills", security(("token" = ["viewer"])),
+    params(Which),
+    responses((status = 200, description = "A zip file", content_type = "application/zip")))]
+async fn export_skill(
+    State(app): Shared,
+    Path(name): Path<String>,
+    Query(which): Query<Which>,
+) -> Result<Response, Problem> {
+    let folder = versions::as_folder(&app.store, &pick(&app, &name, which.version).await?).await?;
+    files::zipped(&name, folder.into_iter().map(|(path, file)| (format!("{name}/{path}"), file)).collect())
+}
+
+/// Submit an edit as a candidate.
+#[utoipa::path(post, path = "/api/v1/skills/{name}/candidates", tag = "skills", security(("token" = ["approver"])),
+    request_body = SkillContent,
+    responses((status = 201, description = "The candidate", body = Report)))]
+async fn propose(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(name): Path<String>,
+    Body(content): Body<SkillContent>,
+) -> WithStatus<Report> {
+    let base = pick(&app, &name, None).await?;
+    let Loaded { skill, blobs, .. } = content.read(&app, app.store.skill(&base.digest).await?).await?;
+    let candidate = app.store.propose(&base, &Skill { name, ..skill }, &blobs, None, &caller.actor()).await?;
+    Ok((StatusCode::CREATED, Json(queen::report(&app.store, &candidate.id).await?)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Rollback {
+    /// Go back as far as this version. By default, one step.
+    to: Option<u32>,
+    reason: Option<String>,
+}
+
+/// Make an earlier version live again.
+#[utoipa::path(post, path = "/api/v1/skills/{name}/rollback", tag = "skills", security(("token" = ["approver"])),
+    request_body = Option<Rollback>,
+    responses((status = 200, description = "The version that is now live", body = Version)))]
+async fn roll_back(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(name): Path<String>,
+    Body(Rollback { to, reason }): Body<Rollback>,
+) -> Answer<Version> {
+    app.store
+        .roll_back(&name, to, &caller.actor(), &Why { reason }.read()?)
+        .await
+        .map(Json)
+        .map_err(Problem::conflict)
+}
+
+/// Search for a better version, and test it on held-out cases.
+#[utoipa::path(post, path = "/api/v1/skills/{name}/evolve", tag = "skills", security(("token" = ["approver"])),
+    responses((status = 202, description = "The operation, to be polled", body = Operation)))]
+async fn evolve(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(name): Path<String>,
+) -> WithStatus<Operation> {
+    let name = pick(&app, &name, None).await?.name;
+    Ok((
+        StatusCode::ACCEPTED,
+        Json(app.store.queue_operation(OperationKind::Evolve, &name, &caller.actor()).await?),
+    ))
+}
+
+/// Score the live version on the cases that no search has seen.
+#[utoipa::path(post, path = "/api/v1/skills/{name}/eval", tag = "skills", security(("token" = ["approver"])),
+    responses((status = 202, description = "The operation, to be polled", body = Operation)))]
+async fn evaluate(
+    State(app): Shared,
+    Extension(caller): Who,
+    Path(name): Path<String>,
+) -> WithStatus<Operation> {
+    let name = pick(&app, &name, None).await?.name;
+    Ok((
+        StatusCode::ACCEPTED,
+        Json(app.store.queue_operation(OperationKind::Eval, &name, &caller.actor()).await?),
+    ))
+}

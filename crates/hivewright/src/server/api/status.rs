@@ -1,0 +1,90 @@
+//! How the colony is doing, and its pause switch.
+
+use axum::extract::{Path, State};
+use axum::{Extension, Json};
+use hivewright_colony::telemetry::{self, Telemetry, Usage};
+use hivewright_colony::unattended::{self, Status};
+use hivewright_core::OperationId;
+use hivewright_core::task::TaskStatus;
+use hivewright_store::{Job, Operation, TrailMark};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{MOST_LISTED, Shared, Who, Why};
+use crate::server::problem::{Answer, Body};
+use crate::server::routes::Routes;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(show_telemetry))
+        .routes(routes!(show_usage))
+        .routes(routes!(show_pheromones))
+        .routes(routes!(show_operation))
+        .routes(routes!(show_loop))
+        .routes(routes!(pause_loop))
+        .routes(routes!(resume_loop))
+}
+
+/// Show quality, throughput and the candidate funnel, over the last seven days.
+#[utoipa::path(get, path = "/api/v1/telemetry", tag = "status", security(("token" = ["viewer"])),
+    responses((status = 200, description = "The figures", body = Telemetry)))]
+async fn show_telemetry(State(app): Shared) -> Answer<Telemetry> {
+    Ok(Json(telemetry::telemetry(&app.store).await?))
+}
+
+/// Show what each of the last 30 days has spent.
+#[utoipa::path(get, path = "/api/v1/usage", tag = "status", security(("token" = ["viewer"])),
+    responses((status = 200, description = "Calls, tokens and dollars", body = Usage)))]
+async fn show_usage(State(app): Shared) -> Answer<Usage> {
+    Ok(Json(telemetry::usage(&app.store, app.config.budgets.day, 30).await?))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Pheromones {
+    /// The oldest thousand queued tasks, the strongest first.
+    queue: Vec<Job>,
+    /// The trails that feedback has left on skills in the last seven days.
+    trails: Vec<TrailMark>,
+}
+
+/// Show the queue and the skills' trails.
+#[utoipa::path(get, path = "/api/v1/pheromones", tag = "status", security(("token" = ["viewer"])),
+    responses((status = 200, description = "Their strengths", body = Pheromones)))]
+async fn show_pheromones(State(app): Shared) -> Answer<Pheromones> {
+    let mut queue = app.store.jobs(TaskStatus::Queued, MOST_LISTED).await?;
+    queue.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+    Ok(Json(Pheromones { queue, trails: app.store.trail_marks(7).await? }))
+}
+
+/// Show an evaluation, evolution or replay that was started here.
+#[utoipa::path(get, path = "/api/v1/operations/{id}", tag = "status", security(("token" = ["viewer"])),
+    responses((status = 200, description = "With its result, once it has one", body = Operation)))]
+async fn show_operation(State(app): Shared, Path(id): Path<OperationId>) -> Answer<Operation> {
+    Ok(Json(app.store.operation(&id).await?))
+}
+
+/// Show what each skill's next round of evolution waits for.
+#[utoipa::path(get, path = "/api/v1/loop", tag = "status", security(("token" = ["viewer"])),
+    responses((status = 200, description = "The loop's state", body = Status)))]
+async fn show_loop(State(app): Shared) -> Answer<Status> {
+    Ok(Json(unattended::status(&app.store, &app.colony.unattended).await?))
+}
+
+/// Stop new rounds, widening and automatic promotion. Rollback goes on.
+#[utoipa::path(post, path = "/api/v1/loop/pause", tag = "status", security(("token" = ["approver"])),
+    request_body = Option<Why>,
+    responses((status = 200, description = "The loop's state", body = Status)))]
+async fn pause_loop(app: Shared, Extension(caller): Who, Body(why): Body<Why>) -> Answer<Status> {
+    app.store.set_paused(true, &caller.actor(), &why.read()?).await?;
+    show_loop(app).await
+}
+
+/// Let the loop go on.
+#[utoipa::path(post, path = "/api/v1/loop/resume", tag = "status", security(("token" = ["approver"])),
+    request_body = Option<Why>,
+    responses((status = 200, description = "The loop's state", body = Status)))]
+async fn resume_loop(app: Shared, Extension(caller): Who, Body(why): Body<Why>) -> Answer<Status> {
+    app.store.set_paused(false, &caller.actor(), &why.read()?).await?;
+    show_loop(app).await
+}

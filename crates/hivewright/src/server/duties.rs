@@ -1,0 +1,142 @@
+//! What the server does unasked. Each duty has a thread, so that a slow one holds up no other.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use hivewright_colony::{Error, patrol};
+use hivewright_core::task::TaskStatus;
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::sleep;
+
+use super::webhooks::Hook;
+use super::{App, watch};
+
+/// How soon a change by another process is noticed.
+const POLL: Duration = Duration::from_millis(500);
+const LONGEST_IDLE: Duration = Duration::from_secs(60);
+const HOUR: Duration = Duration::from_secs(3600);
+
+pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
+    for n in 0..app.config.server.workers {
+        spawn(app, async move |app| work(&app, n == 0).await);
+    }
+    spawn(app, watch::run);
+    until_stopped(app, tend);
+    until_stopped(app, keep_house);
+    until_stopped(app, async |app| {
+        backing_off(app, "the loop", async || app.colony.queue_rounds().await).await
+    });
+    until_stopped(app, async |app| {
+        backing_off(app, "the judge", async || Ok(app.colony.judge_sample().await? > 0)).await
+    });
+    // An evolution keeps what it has paid for, and goes on at the next start.
+    until_stopped(app, async |app| polling(app, "an operation", async || app.colony.operate().await).await);
+    until_stopped(app, async |app| polling(app, "counting the queue", async || count_queue(app).await).await);
+    for hook in hooks {
+        until_stopped(app, async move |app| {
+            polling(app, "a webhook", async || hook.deliver(&app.store).await).await
+        });
+    }
+}
+
+fn spawn(app: &Arc<App>, duty: impl AsyncFnOnce(Arc<App>) + Send + 'static) {
+    let (runtime, own) = (tokio::runtime::Handle::current(), app.clone());
+    app.work.spawn_blocking(move || runtime.block_on(duty(own)));
+}
+
+/// A duty that can be dropped at any point.
+fn until_stopped(app: &Arc<App>, duty: impl AsyncFnOnce(&App) + Send + 'static) {
+    spawn(app, async move |app| app.stop.run_until_cancelled(duty(&app)).await.unwrap_or_default());
+}
+
+/// Whether a step found something to do. A failure is logged, and followed by a pause.
+async fn was_busy(what: &str, outcome: Result<bool, Error>) -> bool {
+    if let Err(error) = &outcome {
+        tracing::warn!("{what} failed, and will be tried again: {error}");
+        sleep(10 * POLL).await;
+    }
+    outcome.unwrap_or(false)
+}
+
+async fn polling(app: &App, what: &str, step: impl AsyncFn() -> Result<bool, Error>) {
+    loop {
+        if was_busy(what, step().await).await { app.stir() } else { sleep(POLL).await }
+    }
+}
+
+/// Looks twice a second while there is traffic, and ever less often while there is none.
+async fn backing_off(app: &App, what: &str, step: impl AsyncFn() -> Result<bool, Error>) {
+    let (mut stirred, mut idle) = (app.stirred.subscribe(), POLL);
+    loop {
+        let is_busy = was_busy(what, step().await).await;
+        sleep(POLL).await;
+        let is_stirred = is_busy || tokio::time::timeout(idle, stirred.changed()).await.is_ok();
+        idle = if is_stirred { POLL } else { (idle * 2).min(LONGEST_IDLE) };
+    }
+}
+
+async fn count_queue(app: &App) -> Result<bool, Error> {
+    app.queued.store(app.store.count_jobs(TaskStatus::Queued).await?, Ordering::Relaxed);
+    Ok(false)
+}
+
+/// A Worker finishes its task before it stops. The first also finishes those that an earlier process left.
+async fn work(app: &App, resumes: bool) {
+    if resumes {
+        was_busy("resuming", app.colony.resume().await.map(|tasks| !tasks.is_empty())).await;
+    }
+    while !app.stop.is_cancelled() {
+        let done =
+            app.colony.work_next().await.map(|task| task.inspect(|task| app.metrics.count(task)).is_some());
+        if was_busy("a task", done).await {
+            app.stir();
+            continue;
+        }
+        drop(app.stop.run_until_cancelled(tokio::time::timeout(POLL, app.colony.task_queued())).await);
+    }
+}
+
+/// Weighs canaries as soon as anything has happened, in at most a fifth of this thread's time.
+async fn tend(app: &App) {
+    let (mut stirred, mut last) = (app.stirred.subscribe(), None::<(i64, Instant)>);
+    loop {
+        let started = Instant::now();
+        let look = async {
+            let beat = app.store.heartbeat().await?;
+            // Time alone ends a watch or an approval.
+            if last.is_none_or(|(then, at)| then != beat || at.elapsed() > 10 * POLL) {
+                app.colony.tend_rollouts().await?;
+                last = Some((beat, started));
+            }
+            Ok(true)
+        };
+        if was_busy("weighing a canary", look.await).await {
+            sleep((started.elapsed() * 4).min(4 * POLL)).await;
+        }
+        drop(tokio::time::timeout(POLL, stirred.changed()).await);
+    }
+}
+
+/// Retention, and Scout's patrol.
+async fn keep_house(app: &App) {
+    loop {
+        let round = async {
+            if let Some(days) = app.config.server.retention_days {
+                app.store
+                    .expire_tasks(Timestamp::now() - SignedDuration::from_hours(24 * i64::from(days.get())))
+                    .await?;
+            }
+            app.store.sweep().await?;
+            let found = patrol(&app.store, Timestamp::now()).await?;
+            if !found.forgotten.is_empty() || !found.clusters.is_empty() {
+                let (forgotten, clusters) = (found.forgotten.len(), found.clusters.len());
+                tracing::info!(
+                    "Scout found {forgotten} forgotten tasks and {clusters} clusters of poor results; see `hivewright patrol`"
+                );
+            }
+            Ok(true)
+        };
+        sleep(if was_busy("housekeeping", round.await).await { HOUR } else { LONGEST_IDLE }).await;
+    }
+}

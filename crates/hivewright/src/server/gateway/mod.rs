@@ -1,0 +1,108 @@
+//! The gateway: OpenAI's Chat Completions, with a skill in place of a model.
+
+mod reply;
+mod request;
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use axum::response::sse::{Event, KeepAlive};
+use axum::response::{IntoResponse, Response, Sse};
+use axum::{Extension, Json};
+use futures::{StreamExt, stream};
+use hivewright_colony::{Chat, Error, Exchange};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use utoipa_axum::routes;
+
+use self::reply::Ending;
+use super::App;
+use super::guard::Caller;
+use super::problem::{Answer, Body, Problem};
+use super::routes::Routes;
+
+const MAX_REQUEST_BYTES: usize = 16 << 20;
+/// Chunks that may wait for a slow reader before the upstream is made to wait too.
+const CHUNKS_BUFFERED: usize = 32;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(complete_chat))
+        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+        .routes(routes!(list_skill_models))
+}
+
+/// The skills, as models.
+#[utoipa::path(get, path = "/v1/models", tag = "gateway", security(("token" = ["viewer"])),
+    responses((status = 200, description = "OpenAI's list of models", body = Object)))]
+async fn list_skill_models(State(app): State<Arc<App>>) -> Answer<Value> {
+    let bundled = app.colony.library.0.iter().map(|bundled| (bundled.skill.name.clone(), 0));
+    let stored =
+        app.store.live_versions().await?.into_iter().map(|live| (live.name, live.created_at.as_second()));
+    let skills: BTreeMap<String, i64> = bundled.chain(stored).collect();
+    let model = |(name, created)| json!({ "id": format!("skill/{name}"), "object": "model", "created": created, "owned_by": "hivewright" });
+    Ok(Json(json!({ "object": "list", "data": skills.into_iter().map(model).collect::<Value>() })))
+}
+
+/// Answer a conversation with a skill.
+///
+/// The reply's `id` is the task's, to which feedback is posted. `user` keeps an end user on one arm of a canary.
+#[utoipa::path(post, path = "/v1/chat/completions", tag = "gateway", security(("token" = ["submitter"])),
+    request_body = request::Known,
+    responses((status = 200, description = "OpenAI's completion, or its chunks", content((Object = "application/json"), (String = "text/event-stream")))))]
+async fn complete_chat(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    Body(body): Body<Value>,
+) -> Result<Response, Problem> {
+    let mut chat = request::read(body, &caller)?;
+    let (streams, wants_usage) =
+        (chat.body["stream"] == true, chat.body["stream_options"]["include_usage"] == true);
+    let (sink, mut chunks) = mpsc::channel(CHUNKS_BUFFERED);
+    chat.sink = streams.then_some(sink);
+    // It goes on if the client hangs up, so that what was paid for is recorded.
+    let (place, own) = (app.take_place()?, app.clone());
+    let answered = app.work.spawn(async move { (answer(&own, chat).await, place).0 });
+    let ending =
+        async { answered.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))? };
+    let event = |chunk: Value| Event::default().data(chunk.to_string());
+    let last_events = move |ending: Result<Ending, Problem>| match ending {
+        Ok(ending) => ending
+            .chunks(wants_usage)
+            .into_iter()
+            .map(event)
+            .chain([Event::default().data("[DONE]")])
+            .collect(),
+        Err(problem) => vec![event(problem.for_openai())],
+    };
+    // The status waits for the first chunk, so that a failure before it is an HTTP error.
+    let events = match chunks.recv().await {
+        None if !streams => return Ok(Json(ending.await?.completion()).into_response()),
+        None => stream::iter(last_events(Ok(ending.await?))).boxed(),
+        Some(first) => {
+            let rest = stream::poll_fn(move |context| chunks.poll_recv(context));
+            let last = stream::once(ending).flat_map(move |ending| stream::iter(last_events(ending)));
+            stream::iter([first]).chain(rest).map(event).chain(last).boxed()
+        }
+    };
+    Ok(Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
+}
+
+async fn answer(app: &App, chat: Chat) -> Result<Ending, Problem> {
+    let Exchange { task, answer, was_queued } = app.colony.chat(chat).await.map_err(|error| match error {
+        Error::Invalid(why) => Problem::new(StatusCode::BAD_REQUEST, why),
+        other => other.into(),
+    })?;
+    app.stir();
+    if !was_queued {
+        app.metrics.count(&task);
+    }
+    answer.map(|answer| Ending::new(&task, answer)).map_err(|error| {
+        let mut problem = Problem::from(error);
+        problem.detail += &format!(" ({})", task.id);
+        problem
+    })
+}

@@ -1,0 +1,83 @@
+//! Putting an answer into the form that the application asked for.
+
+use hivewright_colony::Answer;
+use hivewright_core::chat::{Reply, ToolCall};
+use hivewright_core::task::Task;
+use hivewright_model::Remainder;
+use serde_json::{Value, json};
+
+/// What the application has yet to be sent.
+pub(super) enum Ending {
+    Whole(Value),
+    Chunks(Vec<Value>),
+}
+
+fn translated(task: &Task, reply: Reply) -> Value {
+    let call = |call: &ToolCall| json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": call.arguments } });
+    let has_calls = !reply.tool_calls.is_empty();
+    let mut message = json!({ "role": "assistant", "content": Some(&reply.text).filter(|text| !text.is_empty() || !has_calls) });
+    if has_calls {
+        message["tool_calls"] = reply.tool_calls.iter().map(call).collect();
+    }
+    let finish_reason = match (reply.truncated, has_calls) {
+        (true, _) => "length",
+        (_, true) => "tool_calls",
+        _ => "stop",
+    };
+    json!({
+        "id": task.id,
+        "object": "chat.completion",
+        "created": task.created_at.as_second(),
+        "model": task.model,
+        "choices": [{ "index": 0, "message": message, "finish_reason": finish_reason }],
+        "usage": {
+            "prompt_tokens": reply.usage.input_tokens,
+            "completion_tokens": reply.usage.output_tokens,
+            "total_tokens": reply.usage.input_tokens.saturating_add(reply.usage.output_tokens),
+            "prompt_tokens_details": { "cached_tokens": reply.usage.cached_input_tokens },
+        },
+    })
+}
+
+impl Ending {
+    pub(super) fn new(task: &Task, answer: Answer) -> Self {
+        match answer {
+            Answer::Translated(reply) => Self::Whole(translated(task, reply)),
+            Answer::Relayed(Remainder::Completion(completion)) => Self::Whole(completion),
+            Answer::Relayed(Remainder::Chunks(chunks)) => Self::Chunks(chunks),
+            Answer::Relayed(Remainder::Abandoned) => Self::Chunks(Vec::new()),
+        }
+    }
+
+    /// Only a request for a stream ends in chunks.
+    pub(super) fn completion(self) -> Value {
+        if let Self::Whole(completion) = self { completion } else { Value::Null }
+    }
+
+    /// A whole reply becomes one chunk with its content, one with its end, and one with its usage if that is wanted.
+    pub(super) fn chunks(self, wants_usage: bool) -> Vec<Value> {
+        let whole = match self {
+            Self::Chunks(chunks) => return chunks,
+            Self::Whole(whole) => whole,
+        };
+        let chunk = |choices: Value| json!({ "id": whole["id"], "object": "chat.completion.chunk", "created": whole["created"], "model": whole["model"], "choices": choices });
+        let mut chunks = Vec::new();
+        for (index, choice) in whole["choices"].as_array().into_iter().flatten().enumerate() {
+            let mut delta = choice["message"].clone();
+            let calls = delta.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
+            for (place, call) in calls.filter_map(Value::as_object_mut).enumerate() {
+                call.insert("index".into(), json!(place));
+            }
+            chunks.push(chunk(json!([{ "index": index, "delta": delta, "finish_reason": null }])));
+            chunks.push(chunk(
+                json!([{ "index": index, "delta": {}, "finish_reason": choice["finish_reason"] }]),
+            ));
+        }
+        if wants_usage {
+            let mut last = chunk(json!([]));
+            last["usage"] = whole["usage"].clone();
+            chunks.push(last);
+        }
+        chunks
+    }
+}

@@ -1,0 +1,171 @@
+//! Reading an application's request: what is recorded of it, and what a provider of another kind can be given.
+
+use axum::http::StatusCode;
+use hivewright_colony::Chat;
+use hivewright_core::brief::Brief;
+use hivewright_core::case::{MAX_TEXT_BYTES, checked};
+use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
+use hivewright_core::conversation::Conversation;
+use hivewright_core::text::clip;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::server::guard::Caller;
+use crate::server::problem::Problem;
+
+/// The fields that Hivewright reads. Every other goes to an OpenAI-compatible upstream as it is.
+#[derive(Deserialize, ToSchema)]
+#[schema(as = ChatRequest)]
+pub(super) struct Known {
+    /// `skill/NAME`
+    #[schema(example = "skill/general")]
+    model: String,
+    #[schema(min_items = 1)]
+    messages: Vec<Turn>,
+    #[schema(max_length = 256)]
+    user: Option<String>,
+    #[schema(max_length = 256)]
+    safety_identifier: Option<String>,
+    #[serde(rename = "stream")]
+    _stream: Option<bool>,
+    temperature: Option<f32>,
+    max_tokens: Option<u32>,
+    max_completion_tokens: Option<u32>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[schema(as = ChatMessage)]
+struct Turn {
+    role: String,
+    #[serde(default)]
+    content: Value,
+    #[serde(default)]
+    tool_calls: Value,
+    #[serde(default)]
+    tool_call_id: Value,
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn is_media(part: &Value) -> bool {
+    part["type"] != "text" && part["type"] != "refusal"
+}
+
+fn messages(turns: &[Turn]) -> Vec<Message> {
+    let mut calls = std::collections::HashMap::new();
+    let message = |turn: &Turn| {
+        let parts = list(&turn.content)
+            .iter()
+            .map(|part| if is_media(part) { "[media]".to_owned() } else { text(&part["text"]) });
+        let content =
+            turn.content.as_str().map_or_else(|| parts.collect::<Vec<_>>().join("\n"), str::to_owned);
+        let call = |call: &Value| {
+            let function = &call["function"];
+            ToolCall {
+                id: text(&call["id"]),
+                name: text(&function["name"]),
+                arguments: text(&function["arguments"]),
+            }
+        };
+        let tool_calls: Vec<ToolCall> = list(&turn.tool_calls).iter().map(call).collect();
+        // A result needs only the id and name of its call.
+        calls.extend(tool_calls.iter().map(|call| (call.id.clone(), clip(&call.name, 200))));
+        let id = text(&turn.tool_call_id);
+        let answers = calls.get(&id).filter(|_| turn.role == "tool").map(|name| ToolCall {
+            id,
+            name: name.clone(),
+            arguments: String::new(),
+        });
+        let role = match turn.role.as_str() {
+            "system" | "developer" => Speaker::System,
+            "assistant" => Speaker::Assistant,
+            "tool" | "function" => Speaker::Tool,
+            _ => Speaker::User,
+        };
+        Message { role, content, tool_calls, answers, native: None }
+    };
+    turns.iter().map(message).collect()
+}
+
+fn tool(tool: &Value) -> ToolSpec {
+    let function = &tool["function"];
+    let parameters =
+        function.get("parameters").cloned().unwrap_or_else(|| json!({ "type": "object", "properties": {} }));
+    ToolSpec { name: text(&function["name"]), description: text(&function["description"]), parameters }
+}
+
+/// The last user message as the goal, and the rest around it, unless that is too much to keep.
+fn brief(turns: &[Turn], tools: &[Value], has_media: bool) -> Brief {
+    let mut before = messages(turns);
+    let last = before.iter().rposition(|message| message.role == Speaker::User);
+    let mut after = before.split_off(last.unwrap_or(before.len()));
+    let said = last.map(|_| after.remove(0).content).unwrap_or_default();
+    let goal = checked("", &said).ok().flatten();
+    let mut conversation = Conversation {
+        before,
+        after,
+        tools: tools.iter().map(tool).collect(),
+        partial: has_media || goal.is_none(),
+    };
+    if json!(conversation).to_string().len() > 4 * MAX_TEXT_BYTES {
+        conversation = Conversation { partial: true, ..Conversation::default() };
+    }
+    Brief {
+        goal: goal.unwrap_or_else(|| format!("[not kept whole] {}", clip(&said, 2000).replace('\0', ""))),
+        conversation: Some(Box::new(conversation))
+            .filter(|conversation| **conversation != Conversation::default()),
+        ..Brief::default()
+    }
+}
+
+pub(super) fn read(body: Value, caller: &Caller) -> Result<Chat, Problem> {
+    let refused = |why: String| Problem::new(StatusCode::BAD_REQUEST, why);
+    let known = Known::deserialize(&body)
+        .map_err(|error| refused(format!("that is not a chat request: {}", clip(&error.to_string(), 300))))?;
+    if known.messages.is_empty() {
+        return Err(refused("messages is empty".to_owned()));
+    }
+    let skill = known.model.strip_prefix("skill/").filter(|name| !name.contains('\0')).ok_or_else(|| {
+        let model = clip(&known.model, 80);
+        Problem::new(
+            StatusCode::NOT_FOUND,
+            format!("there is no model {model:?} here; name a skill as skill/NAME, from /v1/models"),
+        )
+    })?;
+    let has_media = known.messages.iter().flat_map(|turn| list(&turn.content)).any(is_media);
+    let tools = if body["tool_choice"] == "none" { &[] } else { list(&body["tools"]) };
+    let brief = brief(&known.messages, tools, has_media);
+    let untranslatable = [
+        (has_media, "an image, sound or file"),
+        (
+            brief.conversation.as_ref().is_some_and(|conversation| conversation.partial),
+            "an empty or very long message",
+        ),
+        (body["n"].as_u64().is_some_and(|n| n > 1), "a request for several choices"),
+        (body["tool_choice"].is_object() || body["tool_choice"] == "required", "a forced tool choice"),
+    ];
+    let format = &body["response_format"];
+    Ok(Chat {
+        skill: skill.to_owned(),
+        origin: caller.origin(known.user.or(known.safety_identifier)).map_err(|why| refused(why.0))?,
+        brief,
+        untranslatable: untranslatable
+            .into_iter()
+            .find_map(|(applies, part)| applies.then(|| part.to_owned())),
+        temperature: known.temperature,
+        max_output_tokens: known.max_completion_tokens.or(known.max_tokens),
+        schema: format["json_schema"]
+            .get("schema")
+            .cloned()
+            .or((format["type"] == "json_object").then(|| json!({ "type": "object" }))),
+        sink: None,
+        body,
+    })
+}

@@ -1,0 +1,110 @@
+//! Prometheus metrics. Counters are this process's; gauges are read from the store at each scrape.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Instant;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use hivewright_colony::queen;
+use hivewright_core::task::{Task, TaskStatus};
+use hivewright_core::text::word;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use super::App;
+use super::problem::Problem;
+
+type Labels = Vec<(&'static str, String)>;
+
+pub(super) struct Metrics {
+    requests: Family<Labels, Counter>,
+    seconds: Family<Labels, Histogram>,
+    tasks: Family<Labels, Counter>,
+    tokens: Family<Labels, Counter>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let seconds: Family<Labels, Histogram> =
+            Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 3.0, 12)));
+        Self { requests: Family::default(), seconds, tasks: Family::default(), tokens: Family::default() }
+    }
+}
+
+impl Metrics {
+    pub(super) fn count(&self, task: &Task) {
+        let skill = ("skill", task.skill.clone());
+        let arm = task.origin.canary.as_ref().map_or("live".to_owned(), |canary| word(&canary.arm));
+        self.tasks.get_or_create(&vec![skill.clone(), ("arm", arm), ("status", word(&task.status))]).inc();
+        for (kind, tokens) in
+            [("input", task.work.usage.input_tokens), ("output", task.work.usage.output_tokens)]
+        {
+            self.tokens.get_or_create(&vec![skill.clone(), ("kind", kind.to_owned())]).inc_by(tokens);
+        }
+    }
+}
+
+/// Labelled by the route's pattern and never by its path, so that no caller can make series without bound.
+pub(super) async fn measure(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let route =
+        ("route", request.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str).to_owned());
+    let started = Instant::now();
+    let response = next.run(request).await;
+    app.metrics.seconds.get_or_create(&vec![route.clone()]).observe(started.elapsed().as_secs_f64());
+    app.metrics.requests.get_or_create(&vec![route, ("status", response.status().as_str().to_owned())]).inc();
+    response
+}
+
+/// Metrics for Prometheus.
+#[utoipa::path(get, path = "/metrics", tag = "server", security(("token" = ["viewer"])),
+    responses((status = 200, description = "OpenMetrics text", content_type = "application/openmetrics-text", body = String)))]
+pub(super) async fn scrape(State(app): State<Arc<App>>) -> Result<Response, Problem> {
+    let (Metrics { requests, seconds, tasks, tokens }, store) = (&app.metrics, &app.store);
+    let mut registry = Registry::with_prefix("hivewright");
+    registry.register("http_requests", "Requests answered", requests.clone());
+    registry.register("http_request_seconds", "Time until a reply began", seconds.clone());
+    registry.register("tasks", "Tasks that this process ran", tasks.clone());
+    registry.register("task_tokens", "Tokens that those tasks used", tokens.clone());
+    let mut gauge = |name: &str, help: &str, series: Vec<(Labels, f64)>| {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        for (labels, value) in series {
+            family.get_or_create(&labels).set(value);
+        }
+        registry.register(name, help, family);
+    };
+    let mut jobs = Vec::new();
+    for status in [TaskStatus::Queued, TaskStatus::Running, TaskStatus::AwaitingApproval] {
+        jobs.push((vec![("status", word(&status))], store.count_jobs(status).await? as f64));
+    }
+    gauge("open_tasks", "Tasks that have not ended", jobs);
+    let states =
+        store.funnel().await?.into_iter().map(|(state, count)| (vec![("state", word(&state))], count as f64));
+    gauge("candidates", "Candidates by state", states.collect());
+    let canaries = store.rollouts_under_way().await?.into_iter().filter(|rollout| rollout.version.is_none());
+    let slices = canaries.filter_map(|canary| Some((vec![("skill", canary.skill)], canary.progress?.slice)));
+    gauge("canary_slice", "The share of traffic on a candidate", slices.collect());
+    let spent = store.spent(&hivewright_colony::today()).await?;
+    let units = [("calls", spent.calls as f64), ("tokens", spent.tokens as f64), ("usd", spent.usd.into())];
+    gauge(
+        "spent_today",
+        "What the day's budget has been charged",
+        units.map(|(unit, n)| (vec![("unit", unit.to_owned())], n)).into(),
+    );
+    gauge(
+        "pending_approvals",
+        "Questions that wait for a person",
+        vec![(vec![], queen::waiting(store, 1000).await?.len() as f64)],
+    );
+    gauge("loop_paused", "1 while the loop is paused", vec![(vec![], store.is_paused().await?.into())]);
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry)
+        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+        .into_response())
+}

@@ -1,0 +1,84 @@
+//! Every route, the layers around them, and the OpenAPI document that describes them.
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::middleware::{from_fn, from_fn_with_state};
+use axum::{Extension, Json, Router};
+use serde_json::{Value, json};
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::guard::{self, Roles};
+use super::problem::{self, Answer, Problem};
+use super::{App, api, gateway, idempotency, metrics, watch, web};
+
+pub(super) type Routes = OpenApiRouter<Arc<App>>;
+
+const MAX_JSON_BYTES: usize = 4 << 20;
+pub(super) const MAX_UPLOAD_BYTES: usize = hivewright_core::skill::folder::MAX_BYTES as usize;
+
+#[derive(OpenApi)]
+#[openapi(info(title = "Hivewright", description = include_str!("api/description.md")), components(schemas(Problem)))]
+struct Document;
+
+/// Whether the server and its store are up.
+#[utoipa::path(get, path = "/health", tag = "server", security(()), responses((status = 200, description = "They are", body = Object)))]
+async fn health(State(app): State<Arc<App>>) -> Answer<Value> {
+    app.store.is_paused().await?;
+    Ok(Json(json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") })))
+}
+
+/// This document.
+#[utoipa::path(get, path = "/api/v1/openapi.json", tag = "server", security(("token" = ["viewer"])),
+    responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
+async fn document(Extension(document): Extension<Arc<Value>>) -> Json<Arc<Value>> {
+    Json(document)
+}
+
+/// Adds what every operation has in common.
+fn finished(document: &utoipa::openapi::OpenApi) -> Value {
+    let mut document = json!(document);
+    document["components"]["securitySchemes"] = json!({ "token": { "type": "http", "scheme": "bearer" } });
+    for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
+        for (method, operation) in item.as_object_mut().into_iter().flatten() {
+            let content = if path.starts_with("/v1/") {
+                json!({ "application/json": { "schema": { "type": "object", "required": ["error"] } } })
+            } else {
+                json!({ "application/problem+json": { "schema": { "$ref": "#/components/schemas/Problem" } } })
+            };
+            operation["responses"]["default"] =
+                json!({ "description": "A refusal or a failure, with its cause", "content": content });
+            if method == "post" && idempotency::applies(path) && operation["security"][0] != json!({}) {
+                let key =
+                    json!({ "name": "Idempotency-Key", "in": "header", "schema": { "type": "string" } });
+                operation["parameters"] =
+                    operation["parameters"].as_array().into_iter().flatten().cloned().chain([key]).collect();
+            }
+        }
+    }
+    document
+}
+
+pub(super) fn router(app: &Arc<App>) -> Router {
+    let (described, openapi) = Routes::with_openapi(Document::openapi())
+        .routes(routes!(health))
+        .routes(routes!(document))
+        .routes(routes!(metrics::scrape))
+        .merge(api::routes())
+        .merge(gateway::routes())
+        .merge(watch::routes())
+        .split_for_parts();
+    let openapi = finished(&openapi);
+    described
+        .route_layer(from_fn_with_state(app.clone(), idempotency::once))
+        .route_layer(from_fn_with_state((app.clone(), Arc::new(Roles::of(&openapi))), guard::authorise))
+        .layer(Extension(Arc::new(openapi)))
+        .merge(web::routes(app))
+        .layer(DefaultBodyLimit::max(MAX_JSON_BYTES))
+        .layer(from_fn_with_state(app.clone(), guard::check_origin))
+        .layer(from_fn(problem::uniform))
+        .layer(from_fn_with_state(app.clone(), metrics::measure))
+        .with_state(app.clone())
+}

@@ -1,0 +1,130 @@
+//! Telling other systems of promotions, rollbacks and questions, signed as Standard Webhooks specifies.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hivewright_colony::Error;
+use hivewright_core::{Digest, Invalid, invalid};
+use hivewright_store::{AuditEntry, Delivery, Store};
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::{SignedDuration, Timestamp};
+use reqwest::Url;
+use serde_json::json;
+use sha2::Sha256;
+
+use super::settings::Webhook;
+use crate::config::variable;
+
+const USUAL_EVENTS: [&str; 6] = [
+    "candidate.promoted",
+    "candidate.rolled_back",
+    "skill.rollback",
+    "approval.requested",
+    "incident.",
+    "action.",
+];
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// Pauses double from a second up to an hour, so a notice is given up after about a day.
+const MOST_ATTEMPTS: u32 = 36;
+const ENTRIES_READ: u32 = 1000;
+
+pub(super) struct Hook {
+    /// Its name in the store and in logs, since the address may be a credential.
+    id: String,
+    url: Url,
+    signer: Option<Hmac<Sha256>>,
+    events: Vec<String>,
+    http: reqwest::Client,
+}
+
+fn required(name: &str) -> Result<String, Invalid> {
+    variable(name)?.ok_or_else(|| invalid!("a webhook needs the variable {name}, which is not set"))
+}
+
+fn signer(name: &str) -> Result<Hmac<Sha256>, Invalid> {
+    let secret = required(name)?;
+    let key = secret
+        .strip_prefix("whsec_")
+        .map_or(Ok(secret.clone().into_bytes()), |key| BASE64_STANDARD.decode(key));
+    key.ok()
+        .and_then(|key| Hmac::new_from_slice(&key).ok())
+        .ok_or_else(|| invalid!("what follows whsec_ in {name} is not base64"))
+}
+
+pub(super) async fn connect(webhooks: &[Webhook], store: &Store) -> Result<Vec<Hook>, Error> {
+    let mut hooks = Vec::new();
+    for webhook in webhooks {
+        let address = match (&webhook.url, &webhook.url_variable) {
+            (Some(url), None) => url.clone(),
+            (None, Some(name)) => required(name)?,
+            _ => return Err(invalid!("a webhook takes either url or url_variable").into()),
+        };
+        let url = Url::parse(&address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let events = webhook.events.clone().unwrap_or_else(|| USUAL_EVENTS.map(str::to_owned).into());
+        let http =
+            reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build();
+        let hook = Hook {
+            id: Digest::of_parts([address.as_str(), &events.join(" ")]).short().to_owned(),
+            url: url.ok_or_else(|| invalid!("a webhook's address is not an http:// or https:// URL"))?,
+            signer: webhook.secret_variable.as_deref().map(signer).transpose()?,
+            events,
+            http: http.map_err(|error| Error::Failed(format!("cannot set up webhooks: {error}")))?,
+        };
+        store.open_outbox(&hook.id).await?;
+        hooks.push(hook);
+    }
+    Ok(hooks)
+}
+
+impl Hook {
+    /// Sends the next notice, if one is due, and says whether it got any further.
+    pub(super) async fn deliver(&self, store: &Store) -> Result<bool, Error> {
+        let lease = SignedDuration::from_secs(3 * TIMEOUT.as_secs() as i64);
+        let Some(Delivery { seq, attempts }) = store.claim_outbox(&self.id, lease).await? else {
+            return Ok(false);
+        };
+        let entries = store.audit_after(seq, ENTRIES_READ).await?;
+        let wanted =
+            entries.iter().find(|entry| self.events.iter().any(|event| entry.action.starts_with(event)));
+        let mut reached =
+            Delivery { seq: wanted.or(entries.last()).map_or(seq, |entry| entry.seq), attempts: 0 };
+        let mut pause = SignedDuration::ZERO;
+        if let Some(entry) = wanted
+            && let Err(cause) = self.send(entry).await
+        {
+            let (host, gives_up) = (self.url.host_str().unwrap_or_default(), attempts + 1 >= MOST_ATTEMPTS);
+            tracing::warn!(
+                "the webhook at {host} was not told of {}: {cause}{}",
+                entry.action,
+                if gives_up { "; giving up" } else { "" }
+            );
+            if !gives_up {
+                reached = Delivery { seq: entry.seq - 1, attempts: attempts + 1 };
+                pause = SignedDuration::from_secs((1_i64 << attempts).min(3600));
+            }
+        }
+        store.release_outbox(&self.id, reached, pause).await?;
+        Ok(pause.is_zero() && (wanted.is_some() || entries.len() == ENTRIES_READ as usize))
+    }
+
+    async fn send(&self, entry: &AuditEntry) -> Result<(), String> {
+        // Slack shows `text`, in which these three would make links and mentions.
+        let text =
+            format!("Hivewright: {} {} by {}. {}", entry.action, entry.subject, entry.actor, entry.reason);
+        let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let body =
+            json!({ "type": entry.action, "timestamp": entry.at, "data": entry, "text": text }).to_string();
+        let (id, now) = (format!("msg_{}", entry.hash.short()), Timestamp::now().as_second());
+        let mut post = self.http.post(self.url.clone()).header("content-type", "application/json");
+        if let Some(signer) = self.signer.clone() {
+            let signature = signer.chain_update(format!("{id}.{now}.{body}")).finalize().into_bytes();
+            post = post.header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
+        }
+        let sent = post.header("webhook-id", id).header("webhook-timestamp", now).body(body).send().await;
+        match sent.map_err(|error| error.without_url().to_string())?.status() {
+            status if status.is_success() => Ok(()),
+            status => Err(format!("it answered {status}")),
+        }
+    }
+}

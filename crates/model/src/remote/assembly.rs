@@ -1,0 +1,62 @@
+//! Piecing together a relayed reply, whole or in chunks, for the record and the budget.
+
+use std::collections::BTreeMap;
+
+use hivewright_core::chat::{Reply, ToolCall, Usage};
+use hivewright_core::text::estimate_tokens;
+use serde_json::Value;
+
+use super::dialect::elements;
+use crate::size;
+
+#[derive(Default)]
+pub(super) struct Assembly {
+    reply: Reply,
+    calls: BTreeMap<u64, ToolCall>,
+    /// A choice has given its reason for ending.
+    pub(super) has_finished: bool,
+}
+
+impl Assembly {
+    /// Takes in a completion, or one chunk of it. Only the first choice is kept.
+    pub(super) fn add(&mut self, piece: &Value) {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        for choice in
+            elements(&piece["choices"]).iter().filter(|choice| choice["index"].as_u64().unwrap_or(0) == 0)
+        {
+            let message = choice.get("delta").unwrap_or(&choice["message"]);
+            self.reply.text += &text(&message["content"]);
+            for (place, part) in (0..).zip(elements(&message["tool_calls"])) {
+                let new =
+                    || ToolCall { id: text(&part["id"]), name: String::new(), arguments: String::new() };
+                let call = self.calls.entry(part["index"].as_u64().unwrap_or(place)).or_insert_with(new);
+                call.name += &text(&part["function"]["name"]);
+                call.arguments += &text(&part["function"]["arguments"]);
+            }
+            self.has_finished |= choice["finish_reason"].is_string();
+            self.reply.truncated |= choice["finish_reason"] == "length";
+        }
+        if let Some(usage) = piece.get("usage").filter(|usage| usage.is_object()) {
+            let count = |path: &str| usage.pointer(path).and_then(Value::as_u64).unwrap_or(0);
+            self.reply.usage = Usage {
+                input_tokens: count("/prompt_tokens"),
+                cached_input_tokens: count("/prompt_tokens_details/cached_tokens")
+                    .max(count("/prompt_cache_hit_tokens")),
+                output_tokens: count("/completion_tokens"),
+            };
+        }
+    }
+
+    /// Counts that the server left out are estimated, so that they still draw on a budget.
+    pub(super) fn finish(self, likely_input_tokens: u64, latency_ms: u64) -> Reply {
+        let mut reply = Reply { tool_calls: self.calls.into_values().collect(), latency_ms, ..self.reply };
+        if reply.usage.input_tokens == 0 {
+            reply.usage.input_tokens = likely_input_tokens;
+        }
+        if reply.usage.output_tokens == 0 {
+            reply.usage.output_tokens =
+                size::of_turn(&reply.text, &reply.tool_calls, None, estimate_tokens) as u64;
+        }
+        reply
+    }
+}

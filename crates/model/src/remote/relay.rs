@@ -1,0 +1,213 @@
+//! Passing an application's own Chat Completions request on, with a skill's prompt put into it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use hivewright_core::chat::{Message, Reply, Request, Usage};
+use serde_json::{Value, json};
+use sse_stream::SseStream;
+use tokio::sync::mpsc::Sender;
+
+use super::assembly::Assembly;
+use super::dialect::elements;
+use super::failure::Failure;
+use super::route::Route;
+use super::shape::Shape;
+use super::temperature;
+use crate::{ModelError, size};
+
+/// What an inline image or sound is reserved as, whatever its size in bytes.
+const MEDIA_TOKENS: u64 = 8000;
+const BYTES_A_TOKEN: u64 = 4;
+/// An application that takes no chunk for this long has gone.
+const READER_PATIENCE: Duration = Duration::from_secs(60);
+
+/// An application's request, and what is to be added to it.
+pub struct Passthrough<'a> {
+    /// The reply's `id`.
+    pub id: &'a str,
+    pub body: &'a Value,
+    /// The skill's request for the last user message: its instructions, examples and constraint.
+    pub skill: &'a Request,
+    /// The skill has a limit on its replies, which is sent if the application sets none.
+    pub is_limited: bool,
+    /// Where chunks go as they come, if the application wants a stream.
+    pub sink: Option<&'a Sender<Value>>,
+    /// A chunk has been passed on, so no other model can take over.
+    pub has_begun: AtomicBool,
+}
+
+pub struct Relayed {
+    pub reply: Reply,
+    pub remainder: Remainder,
+}
+
+/// What the application has not been given yet. The end is held back until the task is stored, so that feedback on a
+/// reply always finds it.
+pub enum Remainder {
+    Completion(Value),
+    Chunks(Vec<Value>),
+    /// It stopped listening.
+    Abandoned,
+}
+
+pub struct Relay<'a> {
+    pub(super) http: &'a reqwest::Client,
+    pub(super) route: &'a Route,
+}
+
+/// The most tokens that this JSON can come to.
+fn most_tokens(value: &Value) -> u64 {
+    match value {
+        Value::String(text) => text.len() as u64,
+        Value::Array(items) => items.iter().map(most_tokens).sum(),
+        Value::Object(_) if value["type"] == "image_url" || value["type"] == "input_audio" => MEDIA_TOKENS,
+        Value::Object(fields) => {
+            fields.iter().map(|(key, value)| key.len() as u64 + most_tokens(value)).sum()
+        }
+        _ => 1,
+    }
+}
+
+impl Passthrough<'_> {
+    fn own_limit(&self) -> Option<u64> {
+        self.body["max_completion_tokens"].as_u64().or(self.body["max_tokens"].as_u64())
+    }
+
+    pub(crate) fn most_usage(&self) -> Usage {
+        let usual = size::most_usage(self.skill);
+        let choices = self.body["n"].as_u64().unwrap_or(1).max(1);
+        Usage {
+            input_tokens: usual.input_tokens + most_tokens(self.body),
+            output_tokens: self.own_limit().unwrap_or(usual.output_tokens).saturating_mul(choices),
+            ..usual
+        }
+    }
+
+    /// The skill's constraint gives way to the application's own tools or format.
+    fn shape(&self, route: &Route) -> Shape {
+        let has_own = ["tools", "functions"].iter().any(|field| !elements(&self.body[field]).is_empty())
+            || self.body["response_format"].is_object();
+        Shape::new(route.name.provider, self.skill.constraint.as_ref().filter(|_| !has_own))
+    }
+
+    /// The skill's instructions, the application's own, the skill's examples, then the conversation.
+    fn laid_out(&self, route: &Route, shape: &Shape, streams: bool) -> Value {
+        let spell = |message: &Message| json!({ "role": message.role, "content": message.content });
+        let mut added: Vec<Value> = shape.messages(&self.skill.messages).iter().map(spell).collect();
+        added.pop();
+        let given = elements(&self.body["messages"]);
+        let opening =
+            given.iter().take_while(|message| message["role"] == "system" || message["role"] == "developer");
+        let (opening, turns) = given.split_at(opening.count());
+        let (instructions, examples) = added.split_at(added.len().min(1));
+        let mut body = self.body.as_object().cloned().unwrap_or_default();
+        body.insert("model".into(), json!(route.name.model));
+        body.insert("messages".into(), [instructions, opening, examples, turns].concat().into());
+        body.extend(shape.fields.clone());
+        if self.is_limited && self.own_limit().is_none() {
+            let field = if temperature::is_openai_reasoner(&route.name.model) {
+                "max_completion_tokens"
+            } else {
+                "max_tokens"
+            };
+            body.insert(field.into(), json!(size::output_limit(self.skill)));
+        }
+        if streams {
+            let mut options = self.body["stream_options"].as_object().cloned().unwrap_or_default();
+            options.insert("include_usage".into(), json!(true));
+            body.insert("stream_options".into(), options.into());
+        } else if self.sink.is_some() {
+            body.retain(|field, _| field != "stream" && field != "stream_options");
+        }
+        body.into()
+    }
+}
+
+impl Relay<'_> {
+    pub(crate) async fn send(&self, call: &Passthrough<'_>) -> Result<Relayed, ModelError> {
+        let (started, mut assembly) = (Instant::now(), Assembly::default());
+        let remainder = self
+            .exchange(call, &mut assembly)
+            .await
+            .map_err(|failure| failure.explain(self.route, call.skill))?;
+        let input_tokens =
+            size::likely_input_tokens(call.skill) + most_tokens(&call.body["messages"]) / BYTES_A_TOKEN;
+        Ok(Relayed { reply: assembly.finish(input_tokens, started.elapsed().as_millis() as u64), remainder })
+    }
+
+    async fn exchange(&self, call: &Passthrough<'_>, assembly: &mut Assembly) -> Result<Remainder, Failure> {
+        let shape = call.shape(self.route);
+        let sink = call.sink.filter(|_| !shape.wraps());
+        let post =
+            self.http.post(self.route.url.clone()).json(&call.laid_out(self.route, &shape, sink.is_some()));
+        let post =
+            self.route.headers().into_iter().fold(post, |post, (name, value)| post.header(name, value));
+        let response = post.send().await.map_err(Failure::Transport)?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let is_stream =
+            headers.get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        if let Some(sink) = sink.filter(|_| status.is_success() && is_stream) {
+            return stream(response, call, sink, assembly).await;
+        }
+        let text = response.text().await.map_err(Failure::Transport)?;
+        if !status.is_success() {
+            return Err(Failure::status(status, &headers, text));
+        }
+        let mut completion: Value = serde_json::from_str(&text).unwrap_or_default();
+        let choices =
+            completion.get_mut("choices").and_then(Value::as_array_mut).filter(|choices| !choices.is_empty());
+        for choice in choices.ok_or(Failure::NotAReply(text))? {
+            if let Some(Value::String(content)) = choice.pointer_mut("/message/content") {
+                *content = shape.unwrap_reply(std::mem::take(content));
+            }
+        }
+        completion["id"] = json!(call.id);
+        assembly.add(&completion);
+        Ok(Remainder::Completion(completion))
+    }
+}
+
+async fn stream(
+    response: reqwest::Response,
+    call: &Passthrough<'_>,
+    sink: &Sender<Value>,
+    assembly: &mut Assembly,
+) -> Result<Remainder, Failure> {
+    let (mut events, mut held) = (SseStream::from_bytes_stream(response.bytes_stream()), Vec::new());
+    let wants_usage = call.body["stream_options"]["include_usage"] == true;
+    while let Some(event) = events.next().await {
+        let event = event.map_err(|error| match error {
+            sse_stream::Error::Body(cause) => cause.downcast().map_or_else(
+                |other| Failure::NotAReply(other.to_string()),
+                |cause| Failure::Transport(*cause),
+            ),
+            other => Failure::NotAReply(other.to_string()),
+        })?;
+        let Some(data) = event.data.filter(|data| !data.is_empty()) else { continue };
+        if data == "[DONE]" {
+            return Ok(Remainder::Chunks(held));
+        }
+        let mut chunk: Value = serde_json::from_str(&data).unwrap_or_default();
+        if !chunk.is_object() || !chunk["error"].is_null() {
+            return Err(Failure::NotAReply(data));
+        }
+        chunk["id"] = json!(call.id);
+        assembly.add(&chunk);
+        if !wants_usage && elements(&chunk["choices"]).is_empty() && chunk["usage"].is_object() {
+            continue;
+        }
+        if assembly.has_finished {
+            held.push(chunk);
+        } else if sink.send_timeout(chunk, READER_PATIENCE).await.is_ok() {
+            call.has_begun.store(true, Ordering::Relaxed);
+        } else {
+            return Ok(Remainder::Abandoned);
+        }
+    }
+    assembly
+        .has_finished
+        .then_some(Remainder::Chunks(held))
+        .ok_or_else(|| Failure::NotAReply("the stream was cut off".into()))
+}

@@ -1,0 +1,221 @@
+//! One row for each task that ran to its end: all that canaries, the loop and the judge read of it.
+
+use hivewright_core::canary::{Arm, Failure, Seen, Traffic};
+use hivewright_core::feedback::{Grading, score_of};
+use hivewright_core::task::{Task, TaskStatus};
+use hivewright_core::text::word;
+use hivewright_core::{Digest, Score, TaskId};
+use jiff::Timestamp;
+use serde::Serialize;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, AssertSqlSafe};
+
+use crate::row::{Columns, now};
+use crate::{Result, Rollout, Store, feedback, tallies, tasks};
+
+pub(crate) const MILLION: i64 = 1_000_000;
+/// A rollout is weighed on this many of its latest requests and ratings, and a watch on as many before it.
+const WINDOW: i64 = 20_000;
+const NO_VERDICT: i64 = -1;
+/// The rows of a canary, and those of a version, in terms of the rollout's id, skill and a version.
+const OF_CANARY: &str = "rollout = $1 AND $2 = $2 AND $3 = $3";
+const OF_VERSION: &str = "$1 = $1 AND skill = $2 AND version = $3 AND served = 1";
+
+/// How often the judge and a person put a task on the same side of one half.
+#[derive(Debug, Clone, Copy, Serialize, utoipa::ToSchema)]
+pub struct Agreement {
+    pub judged: u64,
+    /// Those that a person has rated too.
+    pub compared: u64,
+    pub agreed: u64,
+}
+
+fn millionths(score: Score) -> i64 {
+    (score.get() * MILLION as f64).round() as i64
+}
+
+fn score(millionths: i64) -> Option<Score> {
+    Score::try_from(millionths as f64 / MILLION as f64).ok()
+}
+
+/// Adds a task's row, if it has just ended.
+pub(crate) async fn take(connection: &mut AnyConnection, task: &Task) -> Result<()> {
+    if !matches!(task.status, TaskStatus::Succeeded | TaskStatus::Failed) {
+        return Ok(());
+    }
+    let (origin, at) = (&task.origin, now());
+    let version = if origin.candidate().is_some() { 0 } else { i64::from(task.version) };
+    let insert =
+        "INSERT INTO samples (task_id, skill, version, served, rollout, user_key, lot, ended_at, failure)
+                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+    sqlx::query(insert)
+        .bind(task.id.as_str())
+        .bind(&task.skill)
+        .bind(version)
+        .bind(i64::from(origin.submitter.is_some()))
+        .bind(origin.canary.as_ref().map(|canary| canary.rollout.as_str()))
+        .bind(origin.user.as_deref().map(tasks::user_key))
+        .bind((Digest::of(task.id.as_str()).number() % 1000) as i64)
+        .bind(at)
+        .bind(task.work.failure.as_ref().map(word))
+        .execute(&mut *connection)
+        .await?;
+    let succeeded = i64::from(task.status == TaskStatus::Succeeded);
+    tallies::add(connection, (at, &task.skill, version), [succeeded, 1 - succeeded, 0, 0, 0, 0]).await?;
+    if task.work.score.is_some() || !feedback::on(connection, &task.id).await?.is_empty() {
+        rate(connection, task, None).await?;
+    }
+    Ok(())
+}
+
+/// Works a task's score out afresh, so that late, repeated and changed feedback each count once.
+pub(crate) async fn rate(connection: &mut AnyConnection, task: &Task, judged: Option<i64>) -> Result<()> {
+    let lock = sqlx::query("UPDATE samples SET judged = COALESCE($2, judged) WHERE task_id = $1 RETURNING *");
+    let Some(old) = lock.bind(task.id.as_str()).bind(judged).fetch_optional(&mut *connection).await? else {
+        return Ok(());
+    };
+    let said = feedback::on(connection, &task.id).await?;
+    let Some((new, grading)) = score_of(task, &said, old.maybe_number("judged")?.and_then(score)) else {
+        return Ok(());
+    };
+    let first = if task.work.repairs > 0 { task.work.first_score } else { Some(new) };
+    let first = first.filter(|_| task.handling.follows.is_none()).map(millionths);
+    let update = "UPDATE samples SET score = $2, first = $3, grading = $4, rated_at = COALESCE(rated_at, $5) WHERE task_id = $1";
+    let update =
+        sqlx::query(update).bind(task.id.as_str()).bind(millionths(new)).bind(first).bind(word(&grading));
+    update.bind(now()).execute(&mut *connection).await?;
+    let change = |old: Option<i64>, new: Option<i64>| {
+        (i64::from(new.is_some()) - i64::from(old.is_some()), new.unwrap_or(0) - old.unwrap_or(0))
+    };
+    let (score, first) = (
+        change(old.maybe_number("score")?, Some(millionths(new))),
+        change(old.maybe_number("first")?, first),
+    );
+    let key = (old.number("ended_at")?, task.skill.as_str(), old.number("version")?);
+    tallies::add(connection, key, [0, 0, score.0, score.1, first.0, first.1]).await
+}
+
+impl Store {
+    /// The latest rows of one side of a rollout by the time in `column`, oldest first.
+    async fn window(
+        &self,
+        rollout: &Rollout,
+        version: Option<u32>,
+        column: &str,
+        until: Timestamp,
+    ) -> Result<Vec<AnyRow>> {
+        let which = if version.is_some() { OF_VERSION } else { OF_CANARY };
+        let select = format!(
+            "SELECT version, user_key, failure, score FROM samples WHERE {which} AND {column} <= $4 ORDER BY {column} DESC LIMIT $5"
+        );
+        let select = sqlx::query(AssertSqlSafe(select)).bind(rollout.id.as_str()).bind(&rollout.skill);
+        let select = select.bind(i64::from(version.unwrap_or(0))).bind(until.as_microsecond()).bind(WINDOW);
+        Ok(select.fetch_all(&self.pool).await?.into_iter().rev().collect())
+    }
+
+    /// What a rollout is judged on, up to a time. For a watch, the control arm is the record of the version before.
+    pub async fn traffic(&self, rollout: &Rollout, until: Timestamp) -> Result<Traffic> {
+        let sides =
+            rollout.version.map_or(vec![None], |version| vec![Some(rollout.base_version), Some(version)]);
+        let whose = |row: &AnyRow| -> Result<(Arm, Option<u64>)> {
+            let is_control = row.number::<u32>("version")? == rollout.base_version;
+            Ok((
+                if is_control { Arm::Control } else { Arm::Candidate },
+                row.maybe_number("user_key")?.map(|key| key as u64),
+            ))
+        };
+        let mut traffic = Traffic::default();
+        for side in sides {
+            for row in self.window(rollout, side, "ended_at", until).await? {
+                let ((arm, user), failure) = (whose(&row)?, row.maybe_text::<String>("failure")?);
+                let value =
+                    failure.map(|kind| if kind == "timeout" { Failure::Timeout } else { Failure::Error });
+                traffic.requests.push(Seen { arm, user, value });
+            }
+            for row in self.window(rollout, side, "rated_at", until).await? {
+                let (arm, user) = whose(&row)?;
+                traffic.ratings.extend(score(row.number("score")?).map(|value| Seen { arm, user, value }));
+            }
+        }
+        Ok(traffic)
+    }
+
+    /// Changes whenever a task ends or anything is audited, so that an idle server need weigh nothing.
+    pub async fn heartbeat(&self) -> Result<i64> {
+        let select = "SELECT seq + COALESCE((SELECT MAX(ended_at) FROM samples), 0) FROM audit_head";
+        Ok(sqlx::query_scalar(select).fetch_one(&self.pool).await?)
+    }
+
+    /// How many tasks a rollout's candidate served, and the latest `limit` of them that failed or scored under half.
+    pub async fn affected(&self, rollout: &Rollout, limit: u32) -> Result<(u64, Vec<TaskId>)> {
+        let which =
+            if rollout.version.is_some() { OF_VERSION } else { "rollout = $1 AND $2 = $2 AND version = $3" };
+        let query = |select: String| {
+            let select =
+                sqlx::query(AssertSqlSafe(select)).bind(rollout.id.to_string()).bind(rollout.skill.clone());
+            select.bind(i64::from(rollout.version.unwrap_or(0)))
+        };
+        let served = query(format!("SELECT COUNT(*) AS count FROM samples WHERE {which}"))
+            .fetch_one(&self.pool)
+            .await?;
+        let badly = format!(
+            "SELECT task_id FROM samples WHERE {which} AND (failure IS NOT NULL OR score < 500000) ORDER BY ended_at DESC LIMIT {limit}"
+        );
+        let badly = query(badly).fetch_all(&self.pool).await?;
+        Ok((served.number("count")?, badly.iter().map(|row| row.text("task_id")).collect::<Result<_>>()?))
+    }
+
+    /// Clears a watched version of the failures so far, which were found to be the provider's.
+    pub async fn excuse_failures(&self, skill: &str, version: u32) -> Result<()> {
+        let update = sqlx::query(
+            "UPDATE samples SET failure = NULL WHERE skill = $1 AND version = $2 AND failure IS NOT NULL",
+        );
+        update.bind(skill).bind(i64::from(version)).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// How many of a version's tasks have been scored since a time, up to `most`, and how many of those fell short.
+    pub async fn scored_since(
+        &self,
+        skill: &str,
+        version: u32,
+        since: Timestamp,
+        most: u32,
+    ) -> Result<(u32, u32)> {
+        let select = "SELECT score FROM samples WHERE skill = $1 AND version = $2 AND rated_at > $3 ORDER BY rated_at DESC LIMIT $4";
+        let select =
+            sqlx::query_scalar(select).bind(skill).bind(i64::from(version)).bind(since.as_microsecond());
+        let scores: Vec<i64> = select.bind(i64::from(most)).fetch_all(&self.pool).await?;
+        Ok((scores.len() as u32, scores.iter().filter(|&&score| score < MILLION * 8 / 10).count() as u32))
+    }
+
+    /// Tasks among the latest thousand that fall in the judge's `share`, and that it has not seen.
+    pub async fn unjudged(&self, share: f64, limit: u32) -> Result<Vec<TaskId>> {
+        let select = "SELECT task_id FROM (SELECT * FROM samples ORDER BY ended_at DESC LIMIT 1000) AS latest
+                      WHERE lot < $1 AND served = 1 AND judged IS NULL AND failure IS NULL ORDER BY ended_at LIMIT $2";
+        let select = sqlx::query(select).bind((share * 1000.0).round() as i64).bind(i64::from(limit));
+        select.fetch_all(&self.pool).await?.iter().map(|row| row.text("task_id")).collect()
+    }
+
+    pub async fn record_judgement(&self, task: &Task, verdict: Option<Score>) -> Result<()> {
+        let mut tx = self.begin().await?;
+        rate(&mut tx, task, Some(verdict.map_or(NO_VERDICT, millionths))).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Over the latest thousand tasks that the judge graded.
+    pub async fn agreement(&self) -> Result<Agreement> {
+        let select =
+            "SELECT judged, score, grading FROM samples WHERE judged >= 0 ORDER BY ended_at DESC LIMIT 1000";
+        let mut agreement = Agreement { judged: 0, compared: 0, agreed: 0 };
+        for row in sqlx::query(select).fetch_all(&self.pool).await? {
+            let is_good = |column| row.number::<i64>(column).map(|score| score > MILLION / 2);
+            agreement.judged += 1;
+            if row.word::<Grading>("grading")? == Grading::Person {
+                agreement.compared += 1;
+                agreement.agreed += u64::from(is_good("judged")? == is_good("score")?);
+            }
+        }
+        Ok(agreement)
+    }
+}

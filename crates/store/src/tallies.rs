@@ -1,0 +1,102 @@
+//! Running totals over time, kept as tasks end, so that no chart reads history.
+
+use hivewright_core::pheromone::Pheromone;
+use jiff::Timestamp;
+use serde::Serialize;
+use sqlx::AnyConnection;
+use sqlx::any::AnyRow;
+use utoipa::ToSchema;
+
+use crate::row::{Columns, now};
+use crate::samples::MILLION;
+use crate::{Result, Store};
+
+pub(crate) const HOUR: i64 = 3600 * 1_000_000;
+pub(crate) const DAY: i64 = 24 * HOUR;
+
+/// The tasks of one version that ended on one UTC day.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct DayTally {
+    /// The day's first moment.
+    pub day: Timestamp,
+    pub skill: String,
+    /// 0 for candidates in a canary.
+    pub version: u32,
+    pub succeeded: u64,
+    pub failed: u64,
+    /// How many have a score, and the sum of those.
+    pub scored: u64,
+    pub score: f64,
+    /// The same for the score before any repair, leaving out tasks that try another again.
+    pub first_scored: u64,
+    pub first_score: f64,
+}
+
+/// The strength of a skill's trail at the end of an hour in which feedback changed it.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct TrailMark {
+    pub skill: String,
+    pub at: Timestamp,
+    pub strength: f64,
+}
+
+/// Adds to the columns, in the table's order.
+pub(crate) async fn add(
+    connection: &mut AnyConnection,
+    (at, skill, version): (i64, &str, i64),
+    amounts: [i64; 6],
+) -> Result<()> {
+    let upsert = "INSERT INTO tallies VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (day, skill, version)
+                  DO UPDATE SET succeeded = tallies.succeeded + $4, failed = tallies.failed + $5,
+                                scored = tallies.scored + $6, score = tallies.score + $7,
+                                first_scored = tallies.first_scored + $8, first_score = tallies.first_score + $9";
+    let upsert = sqlx::query(upsert).bind(at / DAY * DAY).bind(skill).bind(version);
+    amounts.into_iter().fold(upsert, |upsert, amount| upsert.bind(amount)).execute(connection).await?;
+    Ok(())
+}
+
+pub(crate) async fn mark_trail(connection: &mut AnyConnection, skill: &str, pheromone: i64) -> Result<()> {
+    let upsert = sqlx::query(
+        "INSERT INTO trail_marks VALUES ($1, $2, $3) ON CONFLICT (hour, skill) DO UPDATE SET pheromone = $3",
+    );
+    upsert.bind(now() / HOUR * HOUR + HOUR).bind(skill).bind(pheromone).execute(connection).await?;
+    Ok(())
+}
+
+impl Store {
+    /// The tallies of the last `days` days, today included, oldest first.
+    pub async fn tallies(&self, days: u32) -> Result<Vec<DayTally>> {
+        let select = sqlx::query("SELECT * FROM tallies WHERE day > $1 ORDER BY day")
+            .bind(now() - i64::from(days) * DAY);
+        let tally = |row: &AnyRow| {
+            let sum = |column| row.number::<i64>(column).map(|sum| sum as f64 / MILLION as f64);
+            Ok(DayTally {
+                day: row.time("day")?,
+                skill: row.text("skill")?,
+                version: row.number("version")?,
+                succeeded: row.number("succeeded")?,
+                failed: row.number("failed")?,
+                scored: row.number("scored")?,
+                score: sum("score")?,
+                first_scored: row.number("first_scored")?,
+                first_score: sum("first_score")?,
+            })
+        };
+        select.fetch_all(&self.pool).await?.iter().map(tally).collect()
+    }
+
+    /// The marks of the last `days` days, oldest first.
+    pub async fn trail_marks(&self, days: u32) -> Result<Vec<TrailMark>> {
+        let select = sqlx::query("SELECT * FROM trail_marks WHERE hour > $1 ORDER BY hour")
+            .bind(now() - i64::from(days) * DAY);
+        let mark = |row: &AnyRow| {
+            let at = row.time("hour")?.min(Timestamp::now());
+            Ok(TrailMark {
+                skill: row.text("skill")?,
+                at,
+                strength: Pheromone(row.number("pheromone")?).strength(at),
+            })
+        };
+        select.fetch_all(&self.pool).await?.iter().map(mark).collect()
+    }
+}
