@@ -93,7 +93,7 @@ async fn work(app: &App, resumes: bool) {
             app.stir();
             continue;
         }
-        drop(app.stop.run_until_cancelled(tokio::time::timeout(POLL, app.colony.task_queued())).await);
+        app.stop.run_until_cancelled(tokio::time::timeout(POLL, app.colony.task_queued())).await;
     }
 }
 

@@ -139,11 +139,7 @@ pub(super) async fn authorise(
 }
 
 /// Keeps other sites' pages out. One of them can point a name of its own at this address, but cannot pose as an address.
-pub(super) async fn check_origin(
-    State(app): State<Arc<App>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
+fn check_address(app: &App, request: &Request) -> Result<(), Problem> {
     let text = |name| {
         request
             .headers()
@@ -173,6 +169,16 @@ pub(super) async fn check_origin(
     if request.uri().path_and_query().is_some_and(|address| address.as_str().contains("%00")) {
         return Err(Problem::new(StatusCode::BAD_REQUEST, "the address contains a NUL character"));
     }
+    Ok(())
+}
+
+/// What every request goes through, whatever its route.
+pub(super) async fn screen(
+    State(app): State<Arc<App>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    check_address(&app, &request)?;
     let is_change = !request.method().is_safe();
     let mut response = next.run(request).await;
     if is_change {

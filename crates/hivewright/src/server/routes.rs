@@ -77,7 +77,7 @@ pub(super) fn router(app: &Arc<App>) -> Router {
         .layer(Extension(Arc::new(openapi)))
         .merge(web::routes(app))
         .layer(DefaultBodyLimit::max(MAX_JSON_BYTES))
-        .layer(from_fn_with_state(app.clone(), guard::check_origin))
+        .layer(from_fn_with_state(app.clone(), guard::screen))
         .layer(from_fn(problem::uniform))
         .layer(from_fn_with_state(app.clone(), metrics::measure))
         .with_state(app.clone())

@@ -8,6 +8,7 @@ mod learning;
 mod meta;
 mod scout;
 mod script;
+mod serve;
 mod user;
 mod watch;
 mod work;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::Json;
 use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
 pub(crate) const KEY: &str = "sk-test-4f1c9a7e";
@@ -31,6 +32,45 @@ pub(crate) fn call(name: &str, arguments: Value) -> Result<String, (u16, String)
     Ok(format!("CALL {name} {arguments}"))
 }
 
+/// A reply in chunks of a few characters. One that ends in `CUT` breaks off there.
+fn streamed(text: &str) -> impl IntoResponse + use<> {
+    let pieces =
+        |text: &str| text.chars().collect::<Vec<_>>().chunks(4).map(String::from_iter).collect::<Vec<_>>();
+    let call = |call: Value| json!({ "tool_calls": [call] });
+    let (deltas, reason): (Vec<Value>, _) = match text
+        .strip_prefix("CALL ")
+        .and_then(|call| call.split_once(' '))
+    {
+        Some((name, arguments)) => {
+            let first = call(
+                json!({ "index": 0, "id": "1", "type": "function", "function": { "name": name, "arguments": "" } }),
+            );
+            let rest = pieces(arguments)
+                .into_iter()
+                .map(|piece| call(json!({ "index": 0, "function": { "arguments": piece } })));
+            ([first].into_iter().chain(rest).collect(), "tool_calls")
+        }
+        None => (pieces(text).into_iter().map(|piece| json!({ "content": piece })).collect(), "stop"),
+    };
+    let chunk = |choices: Value, usage: Value| {
+        format!(
+            "data: {}\n\n",
+            json!({ "id": "upstream", "object": "chat.completion.chunk", "choices": choices, "usage": usage })
+        )
+    };
+    let choice = |delta: Value, reason: Option<&str>| {
+        chunk(json!([{ "index": 0, "delta": delta, "finish_reason": reason }]), Value::Null)
+    };
+    let mut body: String =
+        [json!({ "role": "assistant" })].into_iter().chain(deltas).map(|delta| choice(delta, None)).collect();
+    if !text.ends_with("CUT") {
+        body += &choice(json!({}), Some(reason));
+        body += &chunk(json!([]), json!({ "prompt_tokens": 11, "completion_tokens": 3, "total_tokens": 14 }));
+        body += "data: [DONE]\n\n";
+    }
+    ([("content-type", "text/event-stream")], body)
+}
+
 impl User {
     pub(crate) fn new(script: Script) -> Self {
         let (server, requests) =
@@ -39,6 +79,7 @@ impl User {
         let answer = async move |Json(request): Json<Value>| {
             seen.lock().unwrap().push(request.clone());
             match tokio::task::block_in_place(|| script(&request)) {
+                Ok(text) if request["stream"] == true => streamed(&text).into_response(),
                 Ok(text) => {
                     let message = match text.strip_prefix("CALL ").and_then(|call| call.split_once(' ')) {
                         Some((name, arguments)) => {
@@ -47,16 +88,13 @@ impl User {
                         }
                         None => json!({ "role": "assistant", "content": text }),
                     };
-                    let choice = json!({ "message": message, "finish_reason": "stop" });
-                    (
-                        StatusCode::OK,
-                        Json(
-                            json!({ "choices": [choice], "usage": { "prompt_tokens": 11, "completion_tokens": 3 } }),
-                        ),
-                    )
+                    let choice = json!({ "index": 0, "message": message, "finish_reason": "stop" });
+                    let usage = json!({ "prompt_tokens": 11, "completion_tokens": 3, "total_tokens": 14 });
+                    Json(json!({ "id": "upstream", "object": "chat.completion", "model": "scripted", "choices": [choice], "usage": usage })).into_response()
                 }
                 Err((status, message)) => {
                     (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": { "message": message } })))
+                        .into_response()
                 }
             }
         };

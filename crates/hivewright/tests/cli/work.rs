@@ -169,7 +169,10 @@ fn a_risky_call_waits_for_a_person() {
         (user.path("out/a.txt").exists(), user.path("out/b.txt").exists(), user.requests().len()),
         (false, true, 3)
     );
-    assert_eq!(each(&user.ok(&["audit"]), "action"), ["skill.add", "approval.denied", "approval.approved"]);
+    assert_eq!(
+        each(&user.ok(&["audit"]), "action"),
+        ["skill.add", "approval.requested", "approval.denied", "approval.requested", "approval.approved"]
+    );
 }
 
 #[test]

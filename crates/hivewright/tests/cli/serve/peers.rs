@@ -1,0 +1,100 @@
+//! Other people's programs against the server: OpenAI's clients, and schemathesis.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{Server, TOKEN};
+use crate::script::{Reply, results};
+use crate::user::{User, call};
+
+fn uses_its_tool(request: &Value) -> Reply {
+    match results(request).first() {
+        Some(result) => Ok(format!("It is {result}.")),
+        None if request["tools"].is_array() => call("look", json!({ "at": "lime" })),
+        None => Ok("a bright green".into()),
+    }
+}
+
+/// A program that `scripts/test` installs.
+fn tool(variable: &str) -> std::path::PathBuf {
+    std::env::var_os(variable).expect("scripts/test sets this").into()
+}
+
+fn succeeds(server: &Server<'_>, command: &mut Command) {
+    let variables = [
+        ("OPENAI_BASE_URL", format!("{}/v1", server.url)),
+        ("OPENAI_API_KEY", TOKEN.into()),
+        ("NO_PROXY", "127.0.0.1".into()),
+    ];
+    let output = command.envs(variables).current_dir(server.user.path("")).output().unwrap();
+    assert!(
+        output.status.success(),
+        "{}{}",
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr)
+    );
+}
+
+fn beside(name: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/peers").join(name)
+}
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn openais_python_client_works() {
+    let user = User::with_skill(uses_its_tool);
+    succeeds(&user.serve(&[]), Command::new(tool("HIVEWRIGHT_TEST_PYTHON")).arg(beside("openai_client.py")));
+    assert_eq!(user.requests().len(), 5);
+}
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn openais_node_client_works() {
+    let user = User::with_skill(uses_its_tool);
+    succeeds(&user.serve(&[]), Command::new("node").arg(beside("openai-client.mjs")));
+    assert_eq!(user.requests().len(), 5);
+}
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn schemathesis_finds_no_fault() {
+    let user = User::with_skill(|_| Ok("green".into()));
+    let server = user.serve(&[]);
+    let task = server.chat("u", "lime").json(200)["id"].clone();
+    let candidate = server
+        .post("/api/v1/skills/colour/candidates", json!({ "instructions": "Look closely." }))
+        .json(201)["id"]
+        .clone();
+    let mut command = Command::new(tool("HIVEWRIGHT_TEST_PYTHON").with_file_name("schemathesis"));
+    command.env("TASK", task.as_str().unwrap()).env("CANDIDATE", candidate.as_str().unwrap());
+    command
+        .arg("--config-file")
+        .arg(beside("schemathesis.toml"))
+        .args(["run", &format!("{}/api/v1/openapi.json", server.url)]);
+    succeeds(&server, command.args(["--header", &format!("Authorization: Bearer {TOKEN}")]));
+}
+
+#[cfg(feature = "otel")]
+#[test]
+fn a_model_call_reaches_a_collector_as_a_span_without_its_text() {
+    let (runtime, (sender, received)) = (tokio::runtime::Runtime::new().unwrap(), std::sync::mpsc::channel());
+    let collect = async move |body: axum::body::Bytes| sender.send(body).unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    runtime.spawn(
+        axum::serve(listener, axum::Router::new().route("/v1/traces", axum::routing::post(collect)))
+            .into_future(),
+    );
+    let user = User::with_skill(uses_its_tool);
+    let mut server = user.serve(&[("OTEL_EXPORTER_OTLP_ENDPOINT", &url)]);
+    server.chat("u", "a private lime").json(200);
+    assert!(server.stop());
+    let sent = String::from_utf8_lossy(&received.try_recv().unwrap()).into_owned();
+    assert!(
+        ["chat scripted", "gen_ai.usage.output_tokens"].iter().all(|part| sent.contains(part))
+            && !sent.contains("private"),
+        "{sent}"
+    );
+}

@@ -1,0 +1,1 @@
+//! The Supervisor in a running server.
