@@ -10,7 +10,7 @@ use hivewright_colony::{Colony, Models, Seat, Toolbox};
 use hivewright_core::Digest;
 use hivewright_core::case::Case;
 use hivewright_core::chat::{Reply, Request, Usage};
-use hivewright_core::gate::{Rules, Verdict};
+use hivewright_core::gate::Verdict;
 use hivewright_core::skill::Skill;
 use hivewright_model::{Client, ClientOptions, Model, ModelError, Price};
 use hivewright_store::{Actor, Store};

@@ -3,7 +3,7 @@
 use hivewright_core::gate::Verdict;
 use hivewright_core::task::TaskStatus;
 use hivewright_core::{CandidateId, Score};
-use hivewright_store::{Actor, Operation, OperationKind, Round, Store, Version};
+use hivewright_store::{Actor, LastRound, Operation, OperationKind, Store, Version};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use crate::library::PLANNER;
 use crate::queen::{self, Report};
-use crate::{Colony, Result, today};
+use crate::{Colony, Error, Result, today};
 
 /// With fewer poor results than this there is nothing to learn from.
 const LEAST_POOR: u32 = 3;
@@ -46,7 +46,7 @@ pub struct SkillStatus {
     pub skill: String,
     /// What the next round waits for. With nothing, it is due.
     pub waiting_for: Option<String>,
-    pub last_round: Option<Round>,
+    pub last_round: Option<LastRound>,
 }
 
 pub async fn status(store: &Store, settings: &Settings) -> Result<Status> {
@@ -68,7 +68,7 @@ async fn waiting_for(
     store: &Store,
     settings: &Settings,
     live: &Version,
-    last: Round,
+    last: LastRound,
 ) -> Result<Option<String>> {
     if let Some(canary) = store.canary_of(&live.name).await? {
         return Ok(Some(format!("the decision on {}", canary.candidate)));
@@ -132,12 +132,25 @@ impl Colony {
         let (at, last) = (Timestamp::now(), self.store.last_round(skill).await?.unwrap_or_default());
         let report = self.evolve(skill).await;
         let passed = report.as_ref().ok().filter(|report| report.verdict == Some(Verdict::Passed));
-        let note = report.as_ref().map_or_else(ToString::to_string, |report| report.summary.clone());
+        let note = match &report {
+            Ok(report) => report.summary.clone(),
+            Err(Error::Invalid(why)) => {
+                format!("{why}. Worm learns only from feedback by [server] trusted_role or above.")
+            }
+            Err(error) => error.to_string(),
+        };
         tracing::info!("{skill}: {note}");
         let fruitless = if passed.is_some() { 0 } else { last.fruitless + 1 };
-        self.store.record_round(skill, &Round { at, fruitless, note }).await?;
+        self.store.set_last_round(skill, &LastRound { at, fruitless, note }).await?;
         if let Some((report, id)) = passed.and_then(|report| Some((report, report.id.as_ref()?))) {
             self.roll_out(id, report).await?;
+        }
+        if report.is_ok() {
+            // The round stands, whatever comes of Meta's look at the record.
+            match self.reflect_on_strategy().await {
+                Ok(study) => tracing::info!("{}", study.summary),
+                Err(error) => tracing::warn!("Meta could not study the strategy: {error}"),
+            }
         }
         report
     }

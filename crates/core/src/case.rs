@@ -35,7 +35,7 @@ pub struct Case {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub setup: Option<Box<Setup>>,
-    /// Its text came from a role that is not trusted. It is graded on, and never enters a prompt for anyone else.
+    /// Its text came from a role that is not trusted. It may serve as proof, and Worm is never given it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
 }

@@ -156,7 +156,7 @@ CREATE TABLE pause (paused BIGINT NOT NULL);
 INSERT INTO pause VALUES (0);
 
 -- Each skill's last unattended round.
-CREATE TABLE rounds (
+CREATE TABLE loop_rounds (
     skill     TEXT PRIMARY KEY REFERENCES skills,
     at        BIGINT NOT NULL,
     fruitless BIGINT NOT NULL,

@@ -130,10 +130,12 @@ impl Store {
         Ok(counts)
     }
 
-    /// The cases on one side of the wall, or all of them, in the order they were added.
+    /// The cases on one side of the wall, or all of them, in the order they were added. What is searched may enter
+    /// prompts, so the search side leaves out private cases.
     pub async fn cases(&self, skill: &str, split: Option<Split>) -> Result<Vec<Case>> {
         let select = sqlx::query(
-            "SELECT * FROM cases WHERE skill = $1 AND split = COALESCE($2, split) ORDER BY position",
+            "SELECT * FROM cases WHERE skill = $1 AND split = COALESCE($2, split)
+             AND (private = 0 OR COALESCE($2, '') <> 'search') ORDER BY position",
         );
         select
             .bind(skill)

@@ -19,7 +19,6 @@ mod replays;
 mod retention;
 mod reviews;
 mod rollouts;
-mod rounds;
 mod row;
 mod samples;
 mod skills;
@@ -28,6 +27,7 @@ pub mod strategies;
 mod tallies;
 mod tasks;
 mod tokens;
+mod unattended;
 pub mod watch;
 
 pub use approvals::{Approval, Question};
@@ -46,13 +46,13 @@ pub use replays::Replay;
 pub use retention::Forgotten;
 pub use reviews::{Ask, Review, ReviewKind, ReviewState};
 pub use rollouts::{Incident, Progress, Rollout};
-pub use rounds::Round;
 pub use samples::Agreement;
 pub use skills::{Standing, Version};
 pub use spend::{Account, JournalKey, Overdraft};
 pub use tallies::{DayTally, TrailMark};
 pub use tasks::TaskFilter;
 pub use tokens::{Role, Token};
+pub use unattended::LastRound;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {

@@ -40,12 +40,12 @@ impl Job<'_> {
             "The goal: {}\n\nThe Worker's instructions: {}",
             self.requirements(),
             one_line(&skill.instructions, 1500)
-        ) + &*section(
+        ) + &section(
             "Tools",
             kit.iter().map(|(name, tool)| format!("{name}: {}", one_line(&tool.spec().description, 120))),
-        ) + &*section("Files that exist", draft.files.keys().take(50))
-            + &*section("Already done", draft.finished.iter().map(|(goal, _)| goal))
-            + &*section("Plan only the remainder, in another way, because", failure);
+        ) + &section("Files that exist", draft.files.keys().take(50))
+            + &section("Already done", draft.finished.iter().map(|(goal, _)| goal))
+            + &section("Plan only the remainder, in another way, because", failure);
         let mut request = planner.request(&situation);
         request.constraint = Some(Constraint::Schema(Plan::schema(&tools)));
         for _ in 0..ATTEMPTS {

@@ -33,8 +33,8 @@ impl Job<'_> {
         let (brief, acceptance) = (self.brief, &self.brief.acceptance);
         let minimums = acceptance.minimums.iter().map(|(name, least)| format!("{name} of at least {least}"));
         brief.goal.clone()
-            + &*brief.context.as_ref().map(|context| format!("\n\nContext:\n{context}")).unwrap_or_default()
-            + &*section(
+            + &brief.context.as_ref().map(|context| format!("\n\nContext:\n{context}")).unwrap_or_default()
+            + &section(
                 "Said before",
                 brief
                     .conversation
@@ -42,8 +42,8 @@ impl Job<'_> {
                     .flat_map(|said| &said.before)
                     .map(|said| format!("{}: {}", word(&said.role), said.content)),
             )
-            + &*section("Must have", acceptance.must_have.iter().cloned().chain(minimums))
-            + &*section("Nice to have", &acceptance.nice_to_have)
+            + &section("Must have", acceptance.must_have.iter().cloned().chain(minimums))
+            + &section("Nice to have", &acceptance.nice_to_have)
     }
 
     /// For a plain goal and a skill with no tools, this is the skill's prompt and the goal, and nothing else.

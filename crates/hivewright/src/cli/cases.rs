@@ -127,5 +127,5 @@ pub(super) fn describe(evaluation: &Evaluation) -> String {
         let expected = one_line(failure.case.expected.as_deref().unwrap_or_default(), 24);
         [one_line(&failure.case.input, 56), expected, super::report::answer(&failure.result)]
     });
-    text + "\n" + &*table(["some that it missed", "expected", "answered"], rows, "")
+    text + "\n" + &table(["some that it missed", "expected", "answered"], rows, "")
 }

@@ -159,7 +159,7 @@ impl Command {
             .filter(|(_, text)| !text.is_empty())
             .map(|(name, text)| format!("\n\n{name}:\n{text}"))
             .collect();
-        Ok(Output::new(&task, headline(&task) + &*parts))
+        Ok(Output::new(&task, headline(&task) + &parts))
     }
 }
 

@@ -47,7 +47,7 @@ fn a_prompt_and_a_file_become_a_proven_version_that_can_be_undone() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|entry| word(&entry["actor"]) + " " + &*word(&entry["action"]))
+        .map(|entry| word(&entry["actor"]) + " " + &word(&entry["action"]))
         .collect();
     let expected = "user:tester skill.add, user:tester cases.import, worm candidate.propose, queen candidate.validated, \
                     user:tester candidate.promoted, user:tester skill.rollback";

@@ -78,7 +78,7 @@ fn a_failed_step_is_replanned_and_finished_work_is_kept() {
         _ => Ok("I have written b.".into()),
     });
     assert_eq!(user.build(0, &[])["plans"].as_array().unwrap().len(), 2);
-    assert_eq!(user.read("out/a") + &*user.read("out/b"), "12");
+    assert_eq!(user.read("out/a") + &user.read("out/b"), "12");
     assert_eq!(user.requests().iter().filter(|request| task(request).contains("step: FIRST")).count(), 2);
 }
 

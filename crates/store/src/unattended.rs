@@ -7,7 +7,7 @@ use crate::row::Columns;
 use crate::{Actor, Result, Store};
 
 #[derive(Debug, Clone, Default, Serialize, utoipa::ToSchema)]
-pub struct Round {
+pub struct LastRound {
     pub at: Timestamp,
     /// Rounds in a row that validated nothing.
     pub fruitless: u32,
@@ -31,19 +31,23 @@ impl Store {
         Ok(())
     }
 
-    pub async fn last_round(&self, skill: &str) -> Result<Option<Round>> {
-        let row = sqlx::query("SELECT * FROM rounds WHERE skill = $1")
+    pub async fn last_round(&self, skill: &str) -> Result<Option<LastRound>> {
+        let row = sqlx::query("SELECT * FROM loop_rounds WHERE skill = $1")
             .bind(skill)
             .fetch_optional(&self.pool)
             .await?;
         row.map(|row| {
-            Ok(Round { at: row.time("at")?, fruitless: row.number("fruitless")?, note: row.text("note")? })
+            Ok(LastRound {
+                at: row.time("at")?,
+                fruitless: row.number("fruitless")?,
+                note: row.text("note")?,
+            })
         })
         .transpose()
     }
 
-    pub async fn record_round(&self, skill: &str, round: &Round) -> Result<()> {
-        let upsert = "INSERT INTO rounds VALUES ($1, $2, $3, $4) ON CONFLICT (skill) DO UPDATE SET at = $2, fruitless = $3, note = $4";
+    pub async fn set_last_round(&self, skill: &str, round: &LastRound) -> Result<()> {
+        let upsert = "INSERT INTO loop_rounds VALUES ($1, $2, $3, $4) ON CONFLICT (skill) DO UPDATE SET at = $2, fruitless = $3, note = $4";
         let upsert =
             sqlx::query(upsert).bind(skill).bind(round.at.as_microsecond()).bind(i64::from(round.fruitless));
         upsert.bind(round.note.replace('\0', " ")).execute(&self.pool).await?;
