@@ -145,20 +145,39 @@ pub(super) async fn uniform(request: Request, next: Next) -> Response {
 /// A JSON object, whatever the request calls its type. No body is an empty object.
 pub(super) struct Body<T>(pub(super) T);
 
+pub(super) fn unreadable(why: impl ToString) -> Problem {
+    Problem::new(StatusCode::BAD_REQUEST, format!("the body cannot be read: {}", clip(&why.to_string(), 500)))
+}
+
+pub(super) fn object(bytes: &[u8]) -> Result<Value, Problem> {
+    match serde_json::from_slice(if bytes.is_empty() { b"null" } else { bytes }).map_err(unreadable)? {
+        Value::Null => Ok(json!({})),
+        object @ Value::Object(_) => Ok(object),
+        _ => Err(unreadable("it must be a JSON object")),
+    }
+}
+
+/// In JSON Schema, and in many clients, 3.0 is an integer.
+fn round_whole_numbers(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(round_whole_numbers),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().filter(|n| n.fract() == 0.0 && (0.0..=u64::MAX as f64).contains(n));
+            whole.into_iter().for_each(|whole| *number = (whole as u64).into());
+        }
+        _ => {}
+    }
+}
+
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Response;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
         let bytes = Bytes::from_request(request, state).await.map_err(IntoResponse::into_response)?;
-        let refused = |why: &str| {
-            Problem::new(StatusCode::BAD_REQUEST, format!("the body cannot be read: {}", clip(why, 500)))
-                .into_response()
-        };
-        let text = match bytes.trim_ascii() {
-            [] => b"{}",
-            text @ [b'{', ..] => text,
-            _ => return Err(refused("it must be a JSON object")),
-        };
-        serde_json::from_slice(text).map(Self).map_err(|error| refused(&error.to_string()))
+        let read = object(&bytes).and_then(|mut fields| {
+            round_whole_numbers(&mut fields);
+            serde_path_to_error::deserialize(fields).map_err(unreadable)
+        });
+        read.map(Self).map_err(IntoResponse::into_response)
     }
 }

@@ -50,15 +50,38 @@ fn finished(document: &utoipa::openapi::OpenApi) -> Value {
             };
             operation["responses"]["default"] =
                 json!({ "description": "A refusal or a failure, with its cause", "content": content });
+            let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
+            parameters.retain(|parameter| parameter["in"] != "path");
+            let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
+            parameters.extend(names.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } })));
             if method == "post" && idempotency::applies(path) && operation["security"][0] != json!({}) {
-                let key =
-                    json!({ "name": "Idempotency-Key", "in": "header", "schema": { "type": "string" } });
-                operation["parameters"] =
-                    operation["parameters"].as_array().into_iter().flatten().cloned().chain([key]).collect();
+                parameters.push(
+                    json!({ "name": "Idempotency-Key", "in": "header", "schema": { "type": "string" } }),
+                );
             }
+            operation["parameters"] = parameters.into();
         }
     }
+    bound_integers(&mut document);
     document
+}
+
+/// OpenAPI's integer formats are signed, so an unsigned one gets its true bound instead.
+fn bound_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(bound_integers),
+        Value::Object(fields) => {
+            let most = [("int32", u64::from(u32::MAX)), ("int64", u64::MAX)]
+                .into_iter()
+                .find(|(format, _)| fields.get("format") == Some(&json!(format)));
+            if let Some((_, most)) = most.filter(|_| fields.contains_key("minimum")) {
+                fields.remove("format");
+                fields.entry("maximum").or_insert(json!(most));
+            }
+            fields.values_mut().for_each(bound_integers);
+        }
+        _ => {}
+    }
 }
 
 pub(super) fn router(app: &Arc<App>) -> Router {

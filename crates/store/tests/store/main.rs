@@ -96,6 +96,7 @@ mod audit;
 mod budgets;
 mod cases;
 mod jobs;
+mod live;
 mod strategies;
 mod versions;
 mod watch;

@@ -40,7 +40,7 @@ struct Upload {
 
 /// Upload a file of up to 32 MiB, as the body itself.
 #[utoipa::path(post, path = "/api/v1/uploads", tag = "files", security(("token" = ["submitter"])),
-    request_body(content = String, content_type = "application/octet-stream"),
+    request_body(content = Option<String>, content_type = "application/octet-stream"),
     responses((status = 201, description = "It is stored", body = Upload)))]
 async fn upload(State(app): Shared, bytes: Bytes) -> WithStatus<Upload> {
     Ok((StatusCode::CREATED, Json(Upload { digest: app.store.put_file(&bytes).await?, bytes: bytes.len() })))

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::{Extension, Json};
 use hivewright_colony::{Order, Patrol, patrol};
 use hivewright_core::brief::{Acceptance, Brief, Planning};
-use hivewright_core::budget::Limit;
+use hivewright_core::budget::{Limit, Usd};
 use hivewright_core::task::{Handling, Task, TaskStatus};
 use hivewright_core::trajectory::Record;
 use hivewright_core::{Digest, Score, TaskId};
@@ -61,10 +61,19 @@ struct NewTask {
     #[schema(minimum = 1, maximum = 5)]
     priority: Option<u8>,
     /// It may lower the installation's budget for a task, and never raise it.
-    budget: Option<Limit>,
+    budget: Option<Budget>,
     /// The end user, who stays on one arm of a canary, and whose tasks can be deleted together.
     #[schema(max_length = 256)]
     user: Option<String>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Budget {
+    calls: Option<u64>,
+    tokens: Option<u64>,
+    #[schema(value_type = Option<f64>, minimum = 0, maximum = 1000000000)]
+    usd: Option<Usd>,
 }
 
 /// Start a task.
@@ -83,7 +92,8 @@ async fn start_task(
             5,
         ));
     }
-    let budget = new.budget.unwrap_or_default().within(app.config.budgets.task);
+    let Budget { calls, tokens, usd } = new.budget.unwrap_or_default();
+    let budget = Limit { calls, tokens, usd }.within(app.config.budgets.task);
     if budget.usd.is_some() {
         app.config.models.values().try_for_each(|model| app.config.require_price(model))?;
     }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::response::sse::{Event, KeepAlive};
@@ -21,7 +22,7 @@ use utoipa_axum::routes;
 use self::reply::Ending;
 use super::App;
 use super::guard::Caller;
-use super::problem::{Answer, Body, Problem};
+use super::problem::{self, Answer, Problem};
 use super::routes::Routes;
 
 const MAX_REQUEST_BYTES: usize = 16 << 20;
@@ -56,9 +57,10 @@ async fn list_skill_models(State(app): State<Arc<App>>) -> Answer<Value> {
 async fn complete_chat(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,
-    Body(body): Body<Value>,
+    body: Bytes,
 ) -> Result<Response, Problem> {
-    let mut chat = request::read(body, &caller)?;
+    let mut chat = request::read(problem::object(&body)?, &caller)?;
+    drop(body);
     let (streams, wants_usage) =
         (chat.body["stream"] == true, chat.body["stream_options"]["include_usage"] == true);
     let (sink, mut chunks) = mpsc::channel(CHUNKS_BUFFERED);

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::server::guard::Caller;
-use crate::server::problem::Problem;
+use crate::server::problem::{Problem, unreadable};
 
 /// The fields that Hivewright reads. Every other goes to an OpenAI-compatible upstream as it is.
 #[derive(Deserialize, ToSchema)]
@@ -30,8 +30,8 @@ pub(super) struct Known {
     #[serde(rename = "stream")]
     _stream: Option<bool>,
     temperature: Option<f32>,
-    max_tokens: Option<u32>,
-    max_completion_tokens: Option<u32>,
+    max_tokens: Option<f64>,
+    max_completion_tokens: Option<f64>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -127,8 +127,10 @@ fn brief(turns: &[Turn], tools: &[Value], has_media: bool) -> Brief {
 
 pub(super) fn read(body: Value, caller: &Caller) -> Result<Chat, Problem> {
     let refused = |why: String| Problem::new(StatusCode::BAD_REQUEST, why);
-    let known = Known::deserialize(&body)
-        .map_err(|error| refused(format!("that is not a chat request: {}", clip(&error.to_string(), 300))))?;
+    let known: Known = serde_path_to_error::deserialize(&body).map_err(unreadable)?;
+    let [named, identified] =
+        [known.user, known.safety_identifier].map(|user| caller.origin(user).map_err(|why| refused(why.0)));
+    let (named, identified) = (named?, identified?);
     if known.messages.is_empty() {
         return Err(refused("messages is empty".to_owned()));
     }
@@ -154,13 +156,13 @@ pub(super) fn read(body: Value, caller: &Caller) -> Result<Chat, Problem> {
     let format = &body["response_format"];
     Ok(Chat {
         skill: skill.to_owned(),
-        origin: caller.origin(known.user.or(known.safety_identifier)).map_err(|why| refused(why.0))?,
+        origin: if named.user.is_some() { named } else { identified },
         brief,
         untranslatable: untranslatable
             .into_iter()
             .find_map(|(applies, part)| applies.then(|| part.to_owned())),
         temperature: known.temperature,
-        max_output_tokens: known.max_completion_tokens.or(known.max_tokens),
+        max_output_tokens: known.max_completion_tokens.or(known.max_tokens).map(|limit| limit as u32),
         schema: format["json_schema"]
             .get("schema")
             .cloned()

@@ -62,7 +62,7 @@ fn openais_node_client_works() {
 fn schemathesis_finds_no_fault() {
     let user = User::with_skill(|_| Ok("green".into()));
     let server = user.serve(&[]);
-    let task = server.chat("u", "lime").json(200)["id"].clone();
+    let task = server.chat("", "lime").json(200)["id"].clone();
     let candidate = server
         .post("/api/v1/skills/colour/candidates", json!({ "instructions": "Look closely." }))
         .json(201)["id"]
