@@ -1,8 +1,10 @@
 //! Why a role could not finish.
 
 use hivewright_core::Invalid;
+use hivewright_core::budget::Limit;
 use hivewright_core::canary::Failure;
-use hivewright_model::{CallError, ModelError};
+use hivewright_core::task::Task;
+use hivewright_model::{CallError, Fault, ModelError};
 use hivewright_store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
@@ -33,13 +35,17 @@ pub enum Error {
 }
 
 impl Error {
-    /// What a canary holds against the version whose task ended so. The day's budget is no version's doing.
-    pub(crate) fn failure(&self) -> Option<Failure> {
-        match self {
-            Self::OverBudget { budget: crate::purse::DAY, .. } | Self::Store(_) => None,
-            Self::Model(error) if error.timed_out => Some(Failure::Timeout),
-            _ => Some(Failure::Error),
-        }
+    /// What is held against the version whose `task` ended so. The day's budget is not its doing, and nor is a limit or
+    /// a parameter of the caller's, unless a control arm is there to tell.
+    pub(crate) fn failure(&self, task: &Task) -> Option<Failure> {
+        let is_callers = match self {
+            Self::OverBudget { budget: crate::purse::DAY, .. } | Self::Store(_) => return None,
+            Self::Model(error) if error.timed_out => return Some(Failure::Timeout),
+            Self::Model(error) => error.blames_request() && error.fault != Fault::Prompt,
+            Self::OverBudget { .. } => task.handling.budget != Limit::default(),
+            other => matches!(other, Self::Invalid(_)),
+        };
+        (!is_callers || task.origin.canary.is_some()).then_some(Failure::Error)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Answering an application's chat request with a skill, and keeping the exchange as a task.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hivewright_core::brief::Brief;
+use hivewright_core::canary::Failure;
 use hivewright_core::case::MAX_TEXT_BYTES;
 use hivewright_core::chat::{Constraint, Reply};
 use hivewright_core::invalid;
@@ -18,7 +19,10 @@ use crate::purse::Purse;
 use crate::{Colony, Error, Order, Result, Seat};
 
 /// How often a request for a skill with tools looks whether its task is done.
-const POLL: Duration = Duration::from_millis(100);
+const QUICKEST_POLL: Duration = Duration::from_millis(20);
+const SLOWEST_POLL: Duration = Duration::from_secs(2);
+/// OpenAI's clients give up after this long.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// A Chat Completions request for a skill.
 pub struct Chat {
@@ -86,8 +90,13 @@ impl Colony {
             sink: chat.sink.as_ref(),
             has_begun: AtomicBool::new(false),
         };
-        let fallback = self.models.fallback.as_ref();
+        let fallback = self
+            .models
+            .fallback
+            .as_ref()
+            .filter(|seat| chat.untranslatable.is_none() || seat.client.can_relay());
         if let Some(fallback) = fallback.filter(|_| self.memory.is_down(name)) {
+            task.work.failure = Some(Failure::Error);
             return self.ask(fallback, task, chat, &call).await;
         }
         let answer = self.ask(&first, task, chat, &call).await;
@@ -132,8 +141,15 @@ impl Colony {
                     .map(|reply| (reply.clone(), Answer::Translated(reply)))
             }
         };
+        // One call is over a task's budget only by the length that the caller asked for.
+        let failure = outcome
+            .as_ref()
+            .err()
+            .filter(|error| !matches!(error, Error::OverBudget { .. }))
+            .and_then(|error| error.failure(task));
         let work = &mut task.work;
-        let (reply, answer) = outcome.inspect_err(|error| work.failure = work.failure.or(error.failure()))?;
+        work.failure = work.failure.or(failure);
+        let (reply, answer) = outcome?;
         work.output = Some(clip(&reply.transcript(), MAX_TEXT_BYTES));
         (work.usage, work.cost_usd, work.latency_ms) =
             (reply.usage, seat.client.price().cost(reply.usage), reply.latency_ms);
@@ -150,8 +166,11 @@ impl Colony {
         }
         self.store.submit(&task, None).await?;
         self.memory.queued.notify_one();
-        while matches!(task.status, TaskStatus::Queued | TaskStatus::Running) {
-            tokio::time::sleep(POLL).await;
+        let started = Instant::now();
+        while matches!(task.status, TaskStatus::Queued | TaskStatus::Running)
+            && started.elapsed() < LONGEST_WAIT
+        {
+            tokio::time::sleep((started.elapsed() / 10).clamp(QUICKEST_POLL, SLOWEST_POLL)).await;
             task = self.store.task(&task.id).await?;
         }
         let work = &task.work;
@@ -161,6 +180,9 @@ impl Colony {
                 usage: work.usage,
                 ..Reply::default()
             })),
+            TaskStatus::Queued | TaskStatus::Running => {
+                Err(Error::Failed("the task is not done yet, and goes on; ask for it by its id".to_owned()))
+            }
             TaskStatus::AwaitingApproval => Err(Error::Waiting),
             _ => {
                 Err(Error::Failed(work.error.clone().unwrap_or_else(|| "the task was cancelled".to_owned())))

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use hivewright_core::Digest;
 use hivewright_core::skill::Prompter;
+use hivewright_core::{Digest, RolloutId};
 use hivewright_model::ModelName;
 use tokio::sync::Notify;
 
@@ -15,6 +15,7 @@ const MOST_PROMPTERS: usize = 256;
 /// After this many failures in a row a model counts as down, and is left alone for a while.
 const FAILURES_TO_REST: u32 = 3;
 const REST: Duration = Duration::from_secs(10);
+const BETWEEN_DOUBTS: Duration = Duration::from_secs(6 * 3600);
 
 #[derive(Default)]
 pub struct Memory {
@@ -22,6 +23,8 @@ pub struct Memory {
     prompters: Mutex<HashMap<Digest, Arc<Prompter>>>,
     /// Each model's failures in a row, and when the last was.
     failures: Mutex<HashMap<ModelName, (u32, Instant)>>,
+    /// When each watch last let failures pass that could not be repeated.
+    doubts: Mutex<HashMap<RolloutId, Instant>>,
     pub(crate) queued: Notify,
 }
 
@@ -34,6 +37,13 @@ impl Memory {
         locked(&self.failures)
             .get(model)
             .is_some_and(|(count, last)| *count >= FAILURES_TO_REST && last.elapsed() < REST)
+    }
+
+    /// Whether a watched version may be given the benefit of the doubt, which this uses up.
+    pub(crate) fn may_doubt(&self, rollout: &RolloutId) -> bool {
+        let mut doubts = locked(&self.doubts);
+        doubts.retain(|_, at| at.elapsed() < BETWEEN_DOUBTS);
+        doubts.insert(rollout.clone(), Instant::now()).is_none()
     }
 
     pub(crate) fn note_attempt(&self, model: &ModelName, failed: bool) {

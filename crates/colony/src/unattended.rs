@@ -1,10 +1,9 @@
 //! The loop that needs nobody: when a skill has enough new evidence, a round of evolution, and then a canary.
 
 use hivewright_core::gate::Verdict;
-use hivewright_core::task::TaskStatus;
 use hivewright_core::{CandidateId, Score};
 use hivewright_store::{Actor, LastRound, Operation, OperationKind, Store, Version};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -17,6 +16,8 @@ use crate::{Colony, Error, Result, today};
 const LEAST_POOR: u32 = 3;
 /// Each round in a row that validates nothing doubles the evidence that the next waits for, this many times at most.
 const MOST_DOUBLINGS: u32 = 5;
+/// After this long, an operation's process is taken to have gone with its machine.
+const LONGEST_OPERATION: SignedDuration = SignedDuration::from_hours(12);
 
 /// `[loop]` in the settings file.
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -89,11 +90,15 @@ async fn waiting_for(
 }
 
 impl Colony {
-    /// Queues a round for each skill that is due one, and says whether any was. None begins once half of the day's
-    /// budget is spent: the rest is for live traffic.
+    /// Work that nobody asked for stops at half of the day's budget. The rest is for live traffic.
+    pub(crate) async fn has_budget_to_spare(&self) -> Result<bool> {
+        Ok(self.budgets.day.halved().broken_by(self.store.spent(&today()).await?).is_none())
+    }
+
+    /// Queues a round for each skill that is due one, and says whether any was.
     pub async fn queue_rounds(&self) -> Result<bool> {
         let Status { paused, skills } = status(&self.store, &self.unattended).await?;
-        let is_short = self.budgets.day.halved().broken_by(self.store.spent(&today()).await?).is_some();
+        let is_short = !self.has_budget_to_spare().await?;
         let due: Vec<_> =
             skills.into_iter().filter(|skill| skill.waiting_for.is_none() && !paused && !is_short).collect();
         for skill in &due {
@@ -106,8 +111,13 @@ impl Colony {
     pub async fn operate(&self) -> Result<bool> {
         let (station, paused) = (self.toolbox.station().await?, self.store.is_paused().await?);
         for operation in self.store.open_operations().await? {
-            let is_free = operation.status == TaskStatus::Queued
-                || operation.owner.as_ref().is_some_and(|owner| station.has_died(owner));
+            // This process runs one at a time, so one that it still holds was dropped when the store failed.
+            let is_left = |owner: &String| {
+                *owner == station.owner()
+                    || station.has_died(owner)
+                    || Timestamp::now().duration_since(operation.created_at) > LONGEST_OPERATION
+            };
+            let is_free = operation.owner.as_ref().is_none_or(is_left);
             let is_allowed = !paused || operation.kind != OperationKind::Round;
             if is_free && is_allowed && self.store.claim_operation(&operation, &station.owner()).await? {
                 let outcome = self.perform(&operation).await.map_err(|error| error.to_string());

@@ -73,6 +73,10 @@ impl Client {
         self.options.concurrency
     }
 
+    pub fn can_relay(&self) -> bool {
+        self.model.relay().is_some()
+    }
+
     /// Asks the model, and asks again after an outage.
     ///
     /// Dropping the future in mid-attempt leaves its reservation standing, as the provider may still charge.

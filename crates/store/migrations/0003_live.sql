@@ -29,13 +29,15 @@ CREATE TABLE rollouts (
     version      BIGINT NOT NULL,
     started_at   BIGINT NOT NULL,
     progress     TEXT NOT NULL,
-    incident     TEXT
+    incident     TEXT,
+    -- proven, or unproven where a person began it without a replay that passed
+    standing     TEXT NOT NULL
 );
 CREATE UNIQUE INDEX rollouts_under_way ON rollouts (skill, version) WHERE phase <> 'ended';
 CREATE INDEX rollouts_by_candidate ON rollouts (candidate_id, started_at);
 CREATE INDEX rollouts_with_incidents ON rollouts (started_at) WHERE incident IS NOT NULL;
 
--- What the statistics need of each task that succeeded or failed. Scores are in millionths.
+-- What the statistics need of each task that was answered or failed. Scores are in millionths.
 CREATE TABLE samples (
     task_id  TEXT PRIMARY KEY REFERENCES tasks,
     skill    TEXT NOT NULL,
@@ -53,7 +55,7 @@ CREATE TABLE samples (
     first    BIGINT,
     grading  TEXT,
     rated_at BIGINT,
-    -- -1 where the judge gave no verdict.
+    -- -1 where the judge gave no verdict, or there is no answer to judge.
     judged   BIGINT
 );
 CREATE INDEX samples_by_version ON samples (skill, version, ended_at);
@@ -91,7 +93,7 @@ CREATE INDEX tasks_by_skill ON tasks (skill, created_at);
 CREATE INDEX tasks_by_status ON tasks (status, created_at);
 
 ALTER TABLE cases ADD COLUMN private BIGINT NOT NULL DEFAULT 0;
--- The end user whose task made the case.
+-- The end user whose task last made or amended the case.
 ALTER TABLE cases ADD COLUMN user_key BIGINT;
 CREATE INDEX cases_by_user ON cases (user_key) WHERE user_key IS NOT NULL;
 

@@ -15,6 +15,9 @@ use crate::audit::Audited;
 use crate::row::{Columns, now};
 use crate::{Actor, Cursor, Page, Result, Standing, Store, StoreError, Version, blobs, rollouts, skills};
 
+/// Candidates that were turned down before the latest this many are known by their hash alone.
+const COMPARED_BY_CHANGE: usize = 50;
+
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Candidate {
     pub id: CandidateId,
@@ -128,7 +131,7 @@ pub(crate) async fn promote(
     change.note(actor, "candidate.promoted", id.as_str(), &reason).await?;
     rollouts::end(&mut change.tx, id).await?;
     rollouts::overtake(change, &live.name).await?;
-    rollouts::begin(&mut change.tx, id, &live, Phase::Watch, version.version).await?;
+    rollouts::begin(&mut change.tx, id, &live, Phase::Watch, version.version, standing).await?;
     Ok(version)
 }
 
@@ -218,13 +221,29 @@ impl Store {
         rows.iter().map(|row| Ok((row.word("state")?, row.number("count")?))).collect()
     }
 
-    /// Whether this content was already turned down as the successor of `base`, or rolled back.
+    /// Whether `skill` makes the very change to `base` that was rejected, or all of one that was rolled back, on this
+    /// version or an earlier one.
     pub async fn was_turned_down(&self, base: &Version, skill: &Skill) -> Result<bool> {
-        let select = "SELECT 1 FROM candidates WHERE skill = $1 AND base_version = $2 AND digest = $3
-                      AND state IN ('rejected', 'rolled_back')";
-        let digest = Digest::of(serde_json::to_vec(skill)?);
-        let select = sqlx::query(select).bind(&base.name).bind(i64::from(base.version)).bind(digest.as_str());
-        Ok(select.fetch_optional(&self.pool).await?.is_some())
+        let select = "SELECT c.state, c.digest, v.digest AS base FROM candidates c
+                      JOIN versions v ON v.skill = c.skill AND v.number = c.base_version
+                      WHERE c.skill = $1 AND c.state IN ('rejected', 'rolled_back') ORDER BY c.created_at DESC";
+        let rows = sqlx::query(select).bind(&base.name).fetch_all(&self.pool).await?;
+        let (digest, edits) =
+            (Digest::of(serde_json::to_vec(skill)?), self.skill(&base.digest).await?.edits(skill));
+        for (place, row) in rows.iter().enumerate() {
+            let then: Digest = row.text("digest")?;
+            if then == digest {
+                return Ok(true);
+            }
+            if place < COMPARED_BY_CHANGE {
+                let refused = self.skill(&row.text("base")?).await?.edits(&self.skill(&then).await?);
+                let was_live = row.word::<CandidateState>("state")? == CandidateState::RolledBack;
+                if !refused.is_empty() && (refused == edits || (was_live && refused.is_subset(&edits))) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// Records the gate's verdict or a person's rejection. Neither makes anything live, and a rejection ends a canary.

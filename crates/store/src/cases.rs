@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use hivewright_core::Digest;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::text::word;
 use serde::Serialize;
-use sqlx::AnyConnection;
 use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, AssertSqlSafe};
 
 use crate::row::Columns;
 use crate::{Actor, Cursor, Page, Result, Store, skills};
@@ -90,9 +91,14 @@ pub(crate) async fn revise(
     source: Source,
 ) -> Result<bool> {
     if !case.private {
-        let vouch = "UPDATE cases SET expected = NULL, note = NULL, source = 'rating', private = 0
+        let vouch = "UPDATE cases SET expected = NULL, note = NULL, source = 'rating', private = 0, setup = $3, user_key = NULL
                      WHERE skill = $1 AND id = $2 AND private = 1";
-        sqlx::query(vouch).bind(skill).bind(case.id().to_string()).execute(&mut *connection).await?;
+        sqlx::query(vouch)
+            .bind(skill)
+            .bind(case.id().to_string())
+            .bind(setup_json(case)?)
+            .execute(&mut *connection)
+            .await?;
     }
     let update = "UPDATE cases SET expected = $3, source = $4 WHERE skill = $1 AND id = $2
                   AND (source = 'rating' OR expected IS NULL OR source = $4 OR $4 = 'correction')
@@ -154,6 +160,20 @@ impl Store {
         let select =
             select.bind(skill).bind(after.map_or(0, |after| after.number)).bind(i64::from(limit) + 1);
         Page::of(&select.fetch_all(&self.pool).await?, limit, ["position", "id"], case)
+    }
+
+    /// Those of these cases that are stored, as they now stand.
+    pub async fn current_cases(&self, skill: &str, ids: &[Digest]) -> Result<Vec<Case>> {
+        let mut found = Vec::new();
+        for ids in ids.chunks(500) {
+            let places: Vec<String> = (0..ids.len()).map(|n| format!("${}", n + 2)).collect();
+            let select = format!("SELECT * FROM cases WHERE skill = $1 AND id IN ({})", places.join(", "));
+            let select = ids
+                .iter()
+                .fold(sqlx::query(AssertSqlSafe(select)).bind(skill), |select, id| select.bind(id.as_str()));
+            found.extend(select.fetch_all(&self.pool).await?);
+        }
+        found.iter().map(case).collect()
     }
 
     /// How many of these inputs are users' own requests, rather than rows of an imported file.

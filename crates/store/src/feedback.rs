@@ -28,19 +28,19 @@ async fn make_case(connection: &mut AnyConnection, task: &Task, case: Case, sour
     if let Some(known) = known.filter(|known| case.private && !known.private) {
         return Ok(known);
     }
-    if cases::insert(connection, skill, &case, source).await? {
-        let own =
-            sqlx::query("UPDATE cases SET user_key = $3 WHERE skill = $1 AND id = $2").bind(skill).bind(&id);
-        own.bind(task.origin.user.as_deref().map(tasks::user_key)).execute(&mut *connection).await?;
-    } else {
+    if !cases::insert(connection, skill, &case, source).await? {
         cases::revise(connection, skill, &case, source).await?;
     }
     blobs::hold(connection, &cases::holder(skill, &id), task.brief.inputs.values().collect()).await?;
     let annotate =
-        "UPDATE cases SET note = COALESCE($3, note), setup = COALESCE($4, setup) WHERE skill = $1 AND id = $2
-                    RETURNING expected, note";
+        "UPDATE cases SET note = COALESCE($3, note), setup = COALESCE($4, setup), user_key = COALESCE($5, user_key)
+                    WHERE skill = $1 AND id = $2 RETURNING expected, note";
     let annotate = sqlx::query(annotate).bind(skill).bind(&id).bind(case.note.as_deref());
-    let stored = annotate.bind(cases::setup_json(&case)?).fetch_one(connection).await?;
+    let stored = annotate
+        .bind(cases::setup_json(&case)?)
+        .bind(task.origin.user.as_deref().map(tasks::user_key))
+        .fetch_one(connection)
+        .await?;
     Ok(Case { expected: stored.maybe_text("expected")?, note: stored.maybe_text("note")?, ..case })
 }
 

@@ -12,7 +12,9 @@ use utoipa::ToSchema;
 
 use crate::audit::Audited;
 use crate::row::{Columns, now};
-use crate::{Actor, Ask, Cursor, Page, Result, Store, Version, Warrant, candidates, reviews, skills};
+use crate::{
+    Actor, Ask, Cursor, Page, Result, Standing, Store, Version, Warrant, candidates, reviews, skills,
+};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Rollout {
@@ -20,6 +22,8 @@ pub struct Rollout {
     pub candidate: CandidateId,
     pub skill: String,
     pub phase: Phase,
+    /// Unproven where a person began it without a replay that passed.
+    pub standing: Standing,
     pub widenings: u32,
     /// The version that it is compared with, and that a rollback restores.
     pub base_version: u32,
@@ -58,6 +62,7 @@ fn rollout(row: &AnyRow) -> Result<Rollout> {
         candidate: row.text("candidate_id")?,
         skill: row.text("skill")?,
         phase: row.word("phase")?,
+        standing: row.word("standing")?,
         widenings: row.number("widenings")?,
         base_version: row.number("base_version")?,
         version: Some(row.number("version")?).filter(|&version| version > 0),
@@ -78,11 +83,18 @@ pub(crate) async fn begin(
     base: &Version,
     phase: Phase,
     version: u32,
+    standing: Standing,
 ) -> Result<()> {
-    let insert = sqlx::query("INSERT INTO rollouts VALUES ($1, $2, $3, $4, 0, $5, $6, $7, 'null', NULL)");
+    let insert = sqlx::query("INSERT INTO rollouts VALUES ($1, $2, $3, $4, 0, $5, $6, $7, 'null', NULL, $8)");
     let insert =
         insert.bind(RolloutId::generate().to_string()).bind(id.as_str()).bind(&base.name).bind(word(&phase));
-    insert.bind(i64::from(base.version)).bind(i64::from(version)).bind(now()).execute(connection).await?;
+    insert
+        .bind(i64::from(base.version))
+        .bind(i64::from(version))
+        .bind(now())
+        .bind(word(&standing))
+        .execute(connection)
+        .await?;
     Ok(())
 }
 
@@ -133,7 +145,7 @@ impl Store {
         }
         let live = skills::live(&mut change.tx, &candidate.skill).await?;
         let (standing, grounds) = warrant.admit(&candidate, &live, actor)?;
-        begin(&mut change.tx, id, &live, phase, 0).await?;
+        begin(&mut change.tx, id, &live, phase, 0, standing).await?;
         let state =
             if phase == Phase::Held { CandidateState::AwaitingApproval } else { CandidateState::Canary };
         candidates::set_state(&mut change.tx, id, state).await?;

@@ -40,14 +40,18 @@ fn score(millionths: i64) -> Option<Score> {
 
 /// Adds a task's row, if it has just ended.
 pub(crate) async fn take(connection: &mut AnyConnection, task: &Task) -> Result<()> {
-    if !matches!(task.status, TaskStatus::Succeeded | TaskStatus::Failed) {
+    // A reply that its reader broke off can still be rated, and may be the worst of all.
+    let was_broken_off = task.status == TaskStatus::Cancelled && task.work.output.is_some();
+    let [succeeded, failed] =
+        [TaskStatus::Succeeded, TaskStatus::Failed].map(|end| i64::from(task.status == end));
+    if succeeded + failed == 0 && !was_broken_off {
         return Ok(());
     }
     let (origin, at) = (&task.origin, now());
     let version = if origin.candidate().is_some() { 0 } else { i64::from(task.version) };
     let insert =
-        "INSERT INTO samples (task_id, skill, version, served, rollout, user_key, lot, ended_at, failure)
-                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+        "INSERT INTO samples (task_id, skill, version, served, rollout, user_key, lot, ended_at, failure, judged)
+                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
     sqlx::query(insert)
         .bind(task.id.as_str())
         .bind(&task.skill)
@@ -58,10 +62,10 @@ pub(crate) async fn take(connection: &mut AnyConnection, task: &Task) -> Result<
         .bind((Digest::of(task.id.as_str()).number() % 1000) as i64)
         .bind(at)
         .bind(task.work.failure.as_ref().map(word))
+        .bind((succeeded == 0).then_some(NO_VERDICT))
         .execute(&mut *connection)
         .await?;
-    let succeeded = i64::from(task.status == TaskStatus::Succeeded);
-    tallies::add(connection, (at, &task.skill, version), [succeeded, 1 - succeeded, 0, 0, 0, 0]).await?;
+    tallies::add(connection, (at, &task.skill, version), [succeeded, failed, 0, 0, 0, 0]).await?;
     if task.work.score.is_some() || !feedback::on(connection, &task.id).await?.is_empty() {
         rate(connection, task, None).await?;
     }
@@ -192,7 +196,7 @@ impl Store {
     /// Tasks among the latest thousand that fall in the judge's `share`, and that it has not seen.
     pub async fn unjudged(&self, share: f64, limit: u32) -> Result<Vec<TaskId>> {
         let select = "SELECT task_id FROM (SELECT * FROM samples ORDER BY ended_at DESC LIMIT 1000) AS latest
-                      WHERE lot < $1 AND served = 1 AND judged IS NULL AND failure IS NULL ORDER BY ended_at LIMIT $2";
+                      WHERE lot < $1 AND served = 1 AND judged IS NULL ORDER BY ended_at LIMIT $2";
         let select = sqlx::query(select).bind((share * 1000.0).round() as i64).bind(i64::from(limit));
         select.fetch_all(&self.pool).await?.iter().map(|row| row.text("task_id")).collect()
     }

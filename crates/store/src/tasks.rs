@@ -30,9 +30,14 @@ pub(crate) async fn insert(connection: &mut AnyConnection, task: &Task) -> Resul
 }
 
 pub(crate) async fn update(connection: &mut AnyConnection, task: &Task) -> Result<()> {
-    let update =
-        sqlx::query("UPDATE tasks SET status = $1, body = $2 WHERE id = $3").bind(word(&task.status));
-    update.bind(serde_json::to_string(task)?).bind(task.id.as_str()).execute(&mut *connection).await?;
+    let update = sqlx::query("UPDATE tasks SET status = $1, body = $2, version = $4 WHERE id = $3")
+        .bind(word(&task.status));
+    update
+        .bind(serde_json::to_string(task)?)
+        .bind(task.id.as_str())
+        .bind(i64::from(task.version))
+        .execute(&mut *connection)
+        .await?;
     blobs::hold(connection, task.id.as_str(), task.work.files.values().collect()).await?;
     samples::take(connection, task).await
 }

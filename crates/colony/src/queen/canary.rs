@@ -1,13 +1,17 @@
 //! Tending canaries and watches: each look weighs the traffic so far, and makes at most one move.
 
+use std::time::Duration;
+
+use hivewright_core::brief::Brief;
 use hivewright_core::canary::{
     ArmFigures, Comparison, Consent, Evidence, Figures, Finding, Harm, Move, Phase, Policy, Position,
     next_move,
 };
 use hivewright_core::candidate::CandidateState;
-use hivewright_core::skill::Skill;
+use hivewright_core::skill::{Prompter, Skill};
 use hivewright_store::{
-    Actor, Ask, Candidate, Incident, Progress, Review, ReviewKind, ReviewState, Rollout, Store, Warrant,
+    Actor, Ask, Candidate, Incident, Progress, Review, ReviewKind, ReviewState, Rollout, Standing, Store,
+    Warrant,
 };
 use jiff::Timestamp;
 
@@ -16,6 +20,8 @@ use crate::{Colony, Error, Result};
 
 /// How many of the tasks that went badly an incident names.
 const TASKS_NAMED: u32 = 50;
+const PROBE_TOKENS: u32 = 16;
+const PROBE_PATIENCE: Duration = Duration::from_secs(20);
 
 /// One look at a rollout.
 pub(super) struct Look<'a> {
@@ -50,6 +56,9 @@ impl<'a> Look<'a> {
         let mut grounds: Vec<String> =
             base.risks(proposed).into_iter().map(|risk| format!("it {risk}")).collect();
         grounds.extend(base.canary.require_approval.then(|| "the skill requires approval".to_owned()));
+        grounds.extend(
+            (rollout.standing == Standing::Unproven).then(|| "its canary began without proof".to_owned()),
+        );
         let position = Position {
             phase: rollout.phase,
             widenings: rollout.widenings,
@@ -117,7 +126,7 @@ impl<'a> Look<'a> {
             .and_then(Review::person);
         let proof =
             super::proof(store, &self.candidate, &store.live_version(&self.rollout.skill).await?).await?;
-        let warrant = match (proof, &person) {
+        let warrant = match (proof.filter(|_| self.rollout.standing == Standing::Proven), &person) {
             (Some(Warrant::Proof(proof, replay)), _) => {
                 Warrant::Proof(proof, format!("{replay}; in its canary, {canary}"))
             }
@@ -210,20 +219,42 @@ impl Colony {
         let look =
             Look::take(&self.store, &self.canary, rollout, candidate, [base.skill(), proposed.skill()])
                 .await?;
-        // A watch has no control arm to show an outage, so the earlier version is tried before the new one is blamed.
-        if let (Some(version), Move::RollBack(Harm::Errors | Harm::Timeouts)) = (rollout.version, look.next) {
-            let (seat, mut request) = (self.models.working(base.skill())?, base.request("Hello."));
-            request.max_output_tokens = request.max_output_tokens.min(16);
-            if let Err(Error::Model(error)) = Purse::daily(self).call(&seat.client, &request, "probe").await
-                && !error.blames_request()
-            {
-                tracing::warn!(
-                    "{} is not rolled back, since its earlier version fails too: {error}",
-                    rollout.skill
-                );
-                return Ok(self.store.excuse_failures(&rollout.skill, version).await?);
-            }
+        if let (Some(version), Move::RollBack(Harm::Errors | Harm::Timeouts)) = (rollout.version, look.next)
+            && let Some(excuse) = self.excuse(rollout, [&base, &proposed]).await?
+        {
+            tracing::warn!("{} is not rolled back for its failures: {excuse}", rollout.skill);
+            return Ok(self.store.excuse_failures(&rollout.skill, version).await?);
         }
         look.carry_out().await
+    }
+
+    /// A watch has no control arm to show an outage or a bad request, so both versions are tried on one that failed.
+    async fn excuse(&self, rollout: &Rollout, versions: [&Prompter; 2]) -> Result<Option<&'static str>> {
+        let (_, affected) = self.store.affected(rollout, TASKS_NAMED).await?;
+        let mut brief = Brief { goal: "Hello.".to_owned(), ..Brief::default() };
+        for id in &affected {
+            let task = self.store.task(id).await?;
+            if task.work.failure.is_some() {
+                brief = task.brief;
+                break;
+            }
+        }
+        let (old, new) = futures::join!(self.fails(versions[0], &brief), self.fails(versions[1], &brief));
+        Ok(match (old?, new?) {
+            (true, _) => Some("its earlier version fails too"),
+            (false, false) if self.memory.may_doubt(&rollout.id) => {
+                Some("they have stopped, and it is rolled back if they return")
+            }
+            (false, _) => None,
+        })
+    }
+
+    async fn fails(&self, version: &Prompter, brief: &Brief) -> Result<bool> {
+        let mut request =
+            brief.conversation.as_deref().cloned().unwrap_or_default().around(version.request(&brief.goal));
+        request.max_output_tokens = request.max_output_tokens.min(PROBE_TOKENS);
+        let (seat, purse) = (self.models.working(version.skill())?, Purse::daily(self));
+        let outcome = tokio::time::timeout(PROBE_PATIENCE, purse.call(&seat.client, &request, "probe")).await;
+        Ok(matches!(outcome, Err(_) | Ok(Err(Error::Model(_)))))
     }
 }

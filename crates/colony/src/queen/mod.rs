@@ -10,7 +10,6 @@ use std::collections::{HashMap, HashSet};
 pub use answers::{Answered, Waiting, answer, waiting};
 use hivewright_core::canary::Phase;
 use hivewright_core::candidate::CandidateState;
-use hivewright_core::case::Split;
 use hivewright_core::evidence::Pair;
 use hivewright_core::gate::{Finding, Trial};
 use hivewright_core::text::word;
@@ -38,7 +37,8 @@ fn host_of(candidate: &Candidate) -> &str {
 /// rested on stays as it was.
 async fn still_true(store: &Store, candidate: &Candidate, mut pairs: Vec<Pair>) -> Result<Vec<Pair>> {
     if candidate.state != CandidateState::Promoted {
-        let cases = store.cases(host_of(candidate), Some(Split::HeldOut)).await?;
+        let ids: Vec<_> = pairs.iter().map(|pair| pair.case.id()).collect();
+        let cases = store.current_cases(host_of(candidate), &ids).await?;
         let cases: HashMap<_, _> =
             cases.into_iter().map(|case| (case.id(), (case.expected, case.setup))).collect();
         pairs.retain(|Pair { case, .. }| {

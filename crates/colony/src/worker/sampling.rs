@@ -16,7 +16,11 @@ impl Colony {
     /// Grades some of the recent tasks that fall in the sample, and returns how many.
     pub async fn judge_sample(&self) -> Result<usize> {
         let share = self.unattended.judge_sample.get();
-        let ids = if share > 0.0 { self.store.unjudged(share, BATCH).await? } else { Vec::new() };
+        let ids = if share > 0.0 && self.has_budget_to_spare().await? {
+            self.store.unjudged(share, BATCH).await?
+        } else {
+            Vec::new()
+        };
         let (seat, purse) = (&self.models.judge, Purse::daily(self));
         for id in &ids {
             let task = self.store.task(id).await?;
@@ -29,11 +33,15 @@ impl Colony {
             let [input, answer] = [&task.brief.goal, task.work.output.as_deref().unwrap_or_default()]
                 .map(|text| clip_middle(text, seat.context_tokens));
             let request = judge::request(&rubric, &input, None, &answer, seat.max_output_tokens);
-            let verdict = match purse.call(&seat.client, &request, "sample").await {
-                Err(Error::Model(error)) if error.fault == Fault::Prompt => None,
-                ruling => judge::read(&ruling?.text).0,
-            };
-            self.store.record_judgement(&task, verdict).await?;
+            // A task is tried once, so that one which always fails cannot hold up the rest.
+            let ruling = purse.call(&seat.client, &request, "sample").await;
+            self.store
+                .record_judgement(&task, ruling.as_ref().ok().and_then(|ruling| judge::read(&ruling.text).0))
+                .await?;
+            match ruling {
+                Err(Error::Model(error)) if error.fault == Fault::Prompt => {}
+                other => drop(other?),
+            }
         }
         Ok(ids.len())
     }

@@ -86,16 +86,18 @@ impl Colony {
         self.ready(&digest).await
     }
 
-    /// A task that waited in the queue while its candidate was withdrawn goes to the live version instead.
+    /// A task that waited in the queue while its candidate or version was withdrawn goes to the live version instead.
     async fn reassigned(&self, mut claim: Claim) -> Result<Claim> {
-        if let Some(id) = claim.task.origin.candidate()
+        let task = &mut claim.task;
+        let promoted = self.store.version(&task.skill, task.version).await?.candidate;
+        if let Some(id) = task.origin.candidate().or(promoted.as_ref())
             && matches!(
                 self.store.candidate(id).await?.state,
                 CandidateState::RolledBack | CandidateState::Rejected
             )
-            && self.store.trajectory(&claim.task.id).await?.is_empty()
+            && self.store.trajectory(&task.id).await?.is_empty()
         {
-            claim.task.origin.canary = None;
+            (task.origin.canary, task.version) = (None, self.store.live_version(&task.skill).await?.version);
             self.store.amend(&claim).await?;
         }
         Ok(claim)
@@ -114,7 +116,9 @@ impl Colony {
         match result {
             Err(Error::Waiting) => return Ok(Task { status: TaskStatus::AwaitingApproval, ..task }),
             Err(error @ (Error::Store(_) | Error::CannotResume(_))) => return Err(error),
-            Err(error) => (task.work.failure, task.work.error) = (error.failure(), Some(error.to_string())),
+            Err(error) => {
+                (task.work.failure, task.work.error) = (error.failure(&task), Some(error.to_string()))
+            }
             Ok(()) => task.work.failure = task.work.error.as_ref().map(|_| Failure::Error),
         }
         // A failed task's files are delivered too: they may be nearly right. But they replace nothing.

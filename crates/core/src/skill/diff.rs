@@ -37,6 +37,24 @@ impl Skill {
         diff
     }
 
+    /// The lines that `new` adds and removes, which name a change whichever version it is made to.
+    pub fn edits(&self, new: &Self) -> BTreeSet<String> {
+        let lines = |skill: &Self| -> BTreeSet<String> {
+            let of_part = |(part, text): (&str, String)| {
+                text.lines()
+                    .filter(|line| !line.is_empty())
+                    .map(|line| format!("{part}: {line}"))
+                    .collect::<Vec<_>>()
+            };
+            skill.parts().into_iter().flat_map(of_part).collect()
+        };
+        let (old, new) = (lines(self), lines(new));
+        old.difference(&new)
+            .map(|line| format!("-{line}"))
+            .chain(new.difference(&old).map(|line| format!("+{line}")))
+            .collect()
+    }
+
     /// Each part as text, under its name. The pool is only summed up, and comes last so that a diff can list more of it.
     pub fn parts(&self) -> [(&'static str, String); 6] {
         // Naming every field means that a new one cannot be left out of diffs.

@@ -24,12 +24,21 @@ pub(super) struct Problem {
     pub(super) detail: String,
     #[serde(skip)]
     retry_after: Option<u64>,
+    /// Asking again would repeat work that had effects.
+    #[serde(skip)]
+    pub(super) is_final: bool,
 }
 
 impl Problem {
     pub(super) fn new(status: StatusCode, detail: impl ToString) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
-        Self { title, status: status.as_u16(), detail: detail.to_string(), retry_after: None }
+        Self {
+            title,
+            status: status.as_u16(),
+            detail: detail.to_string(),
+            retry_after: None,
+            is_final: false,
+        }
     }
 
     pub(super) fn too_many(detail: impl ToString, retry_after: u64) -> Self {
@@ -99,6 +108,10 @@ impl IntoResponse for Problem {
                 .into_iter()
                 .chain(challenge),
         );
+        if self.is_final {
+            // OpenAI's clients retry most failures unless they are told this.
+            response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+        }
         response.extensions_mut().insert(self);
         response
     }

@@ -11,6 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::*;
 
 on_both!(
+    a_change_that_was_turned_down_is_known_on_a_later_version,
     a_canary_is_weighed_on_one_score_a_task_and_decided_once,
     a_watch_compares_with_the_version_before_and_restores_it,
     a_new_live_version_ends_the_canary_and_its_question,
@@ -232,4 +233,20 @@ async fn keys_turns_and_operations_are_each_taken_once(database: Database) {
     store.set_paused(true, &person(), "why").await.unwrap();
     store.set_last_round("triage", &Default::default()).await.unwrap();
     assert!(store.is_paused().await.unwrap() && store.last_round("triage").await.unwrap().is_some());
+}
+
+async fn a_change_that_was_turned_down_is_known_on_a_later_version(database: Database) {
+    let (store, base) = database.open().await;
+    store
+        .decide(&propose(&store, &base, "one\nrude").await.id, CandidateState::Rejected, &person(), "no")
+        .await
+        .unwrap();
+    force(&store, &propose(&store, &base, "one\nharmful").await).await;
+    store.roll_back("triage", None, &person(), "no").await.unwrap();
+    let later = force(&store, &propose(&store, &base, "one\ntwo").await).await;
+    let mut found = Vec::new();
+    for added in ["rude", "rude\nbut better", "harmful\nand more", "kind"] {
+        found.push(store.was_turned_down(&later, &skill(&format!("one\ntwo\n{added}"))).await.unwrap());
+    }
+    assert_eq!(found, [true, false, true, false]);
 }

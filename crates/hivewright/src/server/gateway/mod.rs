@@ -53,7 +53,7 @@ async fn list_skill_models(State(app): State<Arc<App>>) -> Answer<Value> {
 /// The reply's `id` is the task's, to which feedback is posted. `user` keeps an end user on one arm of a canary.
 #[utoipa::path(post, path = "/v1/chat/completions", tag = "gateway", security(("token" = ["submitter"])),
     request_body = request::Known,
-    responses((status = 200, description = "OpenAI's completion, or its chunks", content((Object = "application/json"), (String = "text/event-stream")))))]
+    responses((status = 200, description = "OpenAI's completion, or its chunks", content((Object = "application/json"), ("text/event-stream")))))]
 async fn complete_chat(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,
@@ -104,6 +104,7 @@ async fn answer(app: &App, chat: Chat) -> Result<Ending, Problem> {
     }
     answer.map(|answer| Ending::new(&task, answer)).map_err(|error| {
         let mut problem = Problem::from(error);
+        problem.is_final = was_queued;
         problem.detail += &format!(" ({})", task.id);
         problem
     })

@@ -223,20 +223,65 @@ fn an_undecided_canary_asks_a_person_and_ends_when_nobody_answers_in_time() {
     assert_eq!(user.ok(&["skill", "show", "colour"])["version"], 1);
 }
 
-#[test]
-fn a_providers_outage_does_not_roll_a_promoted_version_back() {
-    let user = user_without_rounds(|_| Err((503, "down".into())), "[calls]\nretries = 0");
+/// A server on which this edit has just been promoted.
+fn watching<'a>(user: &'a User, instructions: &str) -> Server<'a> {
     let server = user.serve(&[]);
     let id = server
-        .post("/api/v1/skills/colour/candidates", json!({ "instructions": "Look closely." }))
+        .post("/api/v1/skills/colour/candidates", json!({ "instructions": instructions }))
         .json(201)["id"]
         .clone();
     server
         .post(&format!("/api/v1/candidates/{}/promote", text(&id)), json!({ "override": "trust me" }))
         .json(200);
+    server
+}
+
+#[test]
+fn a_providers_outage_or_a_callers_mistake_does_not_roll_a_promoted_version_back() {
+    let script = |request: &Value| Err((if request["temperature"] == 99 { 400 } else { 503 }, "no".into()));
+    let user = user_without_rounds(
+        script,
+        "[calls]
+retries = 0",
+    );
+    let server = watching(&user, "Look closely.");
+    for (field, value, status) in [("temperature", 99, 400), ("max_tokens", 2_000_000, 429)] {
+        let request = json!({ "model": "skill/colour", "messages": [{ "role": "user", "content": "lime" }], field: value });
+        assert_eq!(server.post("/v1/chat/completions", request).status, status);
+        assert_eq!(server.get("/api/v1/tasks")["items"][0]["failure"], Value::Null);
+    }
     (0..20).for_each(|n| assert_eq!(server.chat(&n.to_string(), "lime").status, 502));
     eventually(|| user.read("log").contains("fails too").then_some(()));
     assert_eq!(server.get("/api/v1/skills/colour")["version"], 2);
+}
+
+#[test]
+fn failures_that_cannot_be_repeated_are_let_pass_once_and_the_queue_follows_the_rollback() {
+    let user = user_without_rounds(
+        follows_orders,
+        "[server]
+workers = 0",
+    );
+    let server = watching(&user, "Crash.");
+    assert_eq!(
+        server.post("/api/v1/tasks", json!({ "goal": "lime", "skill": "colour" })).json(202)["version"],
+        2
+    );
+    let mut users = 0..;
+    eventually(|| (server.chat(&users.next()?.to_string(), "lime").status == 200).then_some(()));
+    assert_eq!(user.read("log").matches("they have stopped").count(), 1);
+    assert_eq!(user.ok(&["worker", "--until-empty"])[0]["version"], 1);
+}
+
+#[test]
+fn a_canary_that_began_with_an_override_is_never_promoted_without_a_person() {
+    let user = user_without_rounds(follows_orders, "");
+    let trial = Trial::start(&user, "Look closely.", "", &HALF);
+    user.ok(&["candidate", "reject", &trial.candidate]);
+    user.ok(&["candidate", "canary", &trial.candidate, "--override", "look again"]);
+    let question = trial.until("awaiting_approval", |right| right)["approval"]["id"].clone();
+    trial.server.post(&format!("/api/v1/approvals/{}/deny", text(&question)), json!({})).json(200);
+    assert_eq!(trial.report()["state"], "rejected");
 }
 
 /// A skill with no cases, whose loop begins a round after 80 scored tasks.
