@@ -7,6 +7,7 @@ mod explaining;
 mod incidents;
 mod order;
 mod runbooks;
+mod running;
 mod time;
 
 use std::sync::{Arc, Mutex};
