@@ -10,9 +10,7 @@ use jiff::Timestamp;
 
 use crate::desk::Desk;
 use crate::memory::{Detectors, Intake};
-use crate::{
-    Action, Detector, Diagnoser, Notice, Notifier, Result, Runbook, Settings, Source, detect, sources,
-};
+use crate::{Action, Detector, Diagnoser, Notice, Notifier, Runbook, Settings, Source, detect, sources};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -58,7 +56,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// Fails if the settings make no sense.
-    pub fn new(store: Store, settings: Settings) -> Result<Self> {
+    pub fn new(store: Store, settings: Settings) -> Result<Self, Invalid> {
         settings.check()?;
         Ok(Self {
             store,
@@ -126,7 +124,7 @@ impl Supervisor {
         &self.settings
     }
 
-    pub fn source(&self, format: &str) -> std::result::Result<&Arc<dyn Source>, Invalid> {
+    pub fn source(&self, format: &str) -> Result<&Arc<dyn Source>, Invalid> {
         self.sources.iter().find(|source| source.name() == format).ok_or_else(|| {
             let known: Vec<&str> = self.sources.iter().map(|source| source.name()).collect();
             invalid!("there is no format {:?}; use one of {}", clip(format, 40), known.join(", "))
@@ -139,7 +137,7 @@ impl Supervisor {
 
     /// Made on first use, since loading certificates would slow every `watch exec`. It follows no redirect, so a
     /// call goes only where it was declared to go.
-    pub(crate) fn http(&self) -> std::result::Result<&reqwest::Client, String> {
+    pub(crate) fn http(&self) -> Result<&reqwest::Client, String> {
         let build = || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build();
         self.http.get_or_init(build).as_ref().map_err(|error| format!("no HTTP client can be made: {error}"))
     }

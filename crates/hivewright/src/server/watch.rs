@@ -1,28 +1,73 @@
 //! The Supervisor, as part of the server.
 
+mod diagnosis;
+mod hooks;
+mod reads;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use axum::http::StatusCode;
 use hivewright_colony::{Colony, Error};
+use hivewright_core::invalid;
+use hivewright_supervisor::{Error as Failure, Supervisor};
 
+use self::diagnosis::Questions;
 use super::App;
+use super::problem::Problem;
 use super::routes::Routes;
-use crate::config::Config;
+use crate::config::{Config, variable};
+
+type Shared = axum::extract::State<Arc<App>>;
 
 /// Held as `App::watch`.
-pub(super) struct State;
+pub(super) struct State {
+    pub(super) supervisor: Supervisor,
+    questions: Option<Questions>,
+    /// By format. A format that has none has no webhook.
+    secrets: BTreeMap<String, String>,
+}
 
 impl State {
-    pub(super) async fn open(_config: &Config, _colony: &Colony) -> Result<Self, Error> {
-        Ok(Self)
+    pub(super) async fn open(config: &Config, colony: &Colony) -> Result<Self, Error> {
+        let supervisor = Supervisor::new(colony.store.clone(), config.supervisor.clone())?;
+        let mut secrets = BTreeMap::new();
+        for (format, name) in &config.supervisor.secrets {
+            if format != hooks::PING {
+                supervisor
+                    .source(format)
+                    .map_err(|error| invalid!("[supervisor.secrets]: {error}, or ping"))?;
+            }
+            // The name is not quoted, in case it is the secret itself.
+            let unset =
+                || invalid!("[supervisor.secrets] {format} must name an environment variable that is set");
+            secrets.insert(format.clone(), variable(name)?.ok_or_else(unset)?);
+        }
+        let (supervisor, questions) = config.with_model(supervisor);
+        Ok(Self { supervisor, questions, secrets })
     }
 }
 
-/// Routes as in `api/`. `security(())` marks one that needs no token, because it has a secret of its own.
 pub(super) fn routes() -> Routes {
-    Routes::new()
+    hooks::routes().merge(reads::routes())
 }
 
 /// Runs on a thread of its own, so it need not be `Send`. A stop waits for it to return once `app.stop` is cancelled.
 pub(super) async fn run(app: Arc<App>) {
-    let State = &app.watch;
+    let work = app.watch.supervisor.run(&app.stop);
+    match &app.watch.questions {
+        Some(questions) => questions.answer_during(&app.colony, work).await,
+        None => work.await,
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Overloaded => Self::too_many(failure, 1),
+            Failure::TooLarge(_) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, failure),
+            Failure::Invalid(why) => why.into(),
+            Failure::Store(error) => error.into(),
+        }
+    }
 }

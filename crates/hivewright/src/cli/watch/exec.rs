@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Stdio;
 
+use hivewright_core::Invalid;
 use hivewright_supervisor::event::Schedule;
 use hivewright_supervisor::{Ping, Signal, Supervisor, run_to_end};
 use serde_json::json;
@@ -33,9 +34,9 @@ pub(in crate::cli) struct Exec {
 }
 
 impl Exec {
-    pub(super) async fn run(self, supervisor: Result<Supervisor, Failure>) -> Watched {
+    pub(super) async fn run(self, supervisor: Result<Supervisor, Invalid>) -> Watched {
         let warn = |error: &Failure| tracing::warn!("the run is not recorded: {error}");
-        let supervisor = supervisor.inspect_err(warn).ok();
+        let supervisor = supervisor.map_err(Failure::from).inspect_err(warn).ok();
         let name = self.name.clone().unwrap_or_else(|| files::name_of(Path::new(&self.command[0])));
         let local = || jiff::tz::TimeZone::system().iana_name().map(str::to_owned);
         let schedule =

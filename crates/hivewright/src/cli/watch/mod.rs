@@ -1,12 +1,9 @@
 //! `watch`. Every command works from the store, beside a server or with none.
 
-mod diagnoser;
 mod exec;
 mod files;
 mod runbook;
 mod status;
-
-use std::sync::Arc;
 
 use clap::Subcommand;
 use hivewright_colony::Error;
@@ -14,6 +11,9 @@ use hivewright_supervisor::Supervisor;
 use serde_json::json;
 
 use super::{Context, Output, Result};
+
+type Failure = hivewright_supervisor::Error;
+type Watched = std::result::Result<Output, Failure>;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -64,18 +64,18 @@ impl Command {
             Self::Status(arguments) => arguments.run(&current().await?).await,
             Self::Incidents(list) => list.incidents(&current().await?).await,
             Self::Actions(list) => list.actions(&open()?).await,
-            Self::Ask { question } => ask(&with_model(current().await?, context), &question.join(" ")).await,
+            Self::Ask { question } => {
+                with_model(current().await?, context, async |supervisor| {
+                    ask(supervisor, &question.join(" ")).await
+                })
+                .await
+            }
             Self::Exec(exec) => exec.run(open()).await,
             Self::Inspect(payload) => payload.inspect(),
             Self::Ingest(payload) => payload.ingest(&open()?).await,
             Self::Detect(series) => series.detect(),
             Self::Runbook(command) => command.run(&current().await?, &context.person).await,
-            Self::Tick => {
-                let supervisor = with_model(open()?, context);
-                supervisor.tick().await?;
-                let unsent = supervisor.report().await?.err();
-                Ok(status::overview(&supervisor, status::ROWS).await?.failing(unsent))
-            }
+            Self::Tick => with_model(open()?, context, tick).await,
             Self::Forget { workflow } => {
                 open()?.forget(&workflow, &context.person).await?;
                 Ok(Output::new(json!({ "forgotten": workflow }), format!("{workflow} is no longer watched.")))
@@ -84,18 +84,25 @@ impl Command {
     }
 }
 
-fn with_model(supervisor: Supervisor, context: &Context) -> Supervisor {
-    let colony = diagnoser::is_wanted(&context.config).then(|| context.colony());
-    match colony
-        .and_then(|colony| colony.inspect_err(|error| tracing::warn!("no model is used: {error}")).ok())
-    {
-        Some(colony) => supervisor.with_diagnoser(Arc::new(diagnoser::Skill(colony.into()))),
-        None => supervisor,
+/// A model that cannot be set up gives no answers, and the work goes on without them.
+async fn with_model(
+    supervisor: Supervisor,
+    context: &Context,
+    work: impl AsyncFnOnce(&Supervisor) -> Watched,
+) -> Watched {
+    let (supervisor, questions) = context.config.with_model(supervisor);
+    let colony = || context.colony().inspect_err(|error| tracing::warn!("no model is used: {error}")).ok();
+    match questions.and_then(|questions| Some((questions, colony()?))) {
+        Some((questions, colony)) => questions.answer_during(&colony, work(&supervisor)).await,
+        None => work(&supervisor).await,
     }
 }
 
-type Failure = hivewright_supervisor::Error;
-type Watched = std::result::Result<Output, Failure>;
+async fn tick(supervisor: &Supervisor) -> Watched {
+    supervisor.tick().await?;
+    let unsent = supervisor.report().await?.err();
+    Ok(status::overview(supervisor, status::ROWS).await?.failing(unsent))
+}
 
 async fn ask(supervisor: &Supervisor, question: &str) -> Watched {
     let answer = supervisor.ask(question).await?;

@@ -1,0 +1,144 @@
+//! Webhooks and pings. Each format has a secret of its own, which can do nothing but report.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use futures::StreamExt;
+use hivewright_core::text::clip;
+use hivewright_supervisor::event::Schedule;
+use hivewright_supervisor::{Admission, Ping, Signal, sources};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::Shared;
+use crate::server::App;
+use crate::server::problem::{Answer, Problem};
+use crate::server::routes::Routes;
+
+pub(super) const PING: &str = "ping";
+/// These sign the body, so their secret cannot be checked before it is read.
+const SIGNED: [&str; 2] = ["github", "gitlab"];
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(receive_events)).routes(routes!(ping_success)).routes(routes!(ping))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Stored {
+    events: usize,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Occasion {
+    /// Pairs an end with its start, where runs overlap.
+    rid: Option<String>,
+    /// When the job is due.
+    cron: Option<String>,
+    /// The schedule's time zone; UTC without it.
+    tz: Option<String>,
+}
+
+/// A body from someone who knows the format's secret, and the memory that it may use. That is taken as the bytes
+/// arrive, so a sender that stalls holds no more than it has sent.
+async fn verified(
+    app: &App,
+    format: &str,
+    headers: &HeaderMap,
+    body: Body,
+) -> Result<(Vec<u8>, Admission), Problem> {
+    let closed = || {
+        let detail = format!(
+            "there is no webhook {:?}; give it a secret under [supervisor.secrets]",
+            clip(format, 40)
+        );
+        Problem::new(StatusCode::NOT_FOUND, detail)
+    };
+    let (secret, supervisor) = (app.watch.secrets.get(format).ok_or_else(closed)?, &app.watch.supervisor);
+    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.to_owned());
+    let verify = |body: &[u8]| {
+        sources::verify(format, secret, &text, body)
+            .map_err(|why| Problem::new(StatusCode::UNAUTHORIZED, why))
+    };
+    if !SIGNED.contains(&format) {
+        verify(&[])?;
+    }
+    if let Some(length) = text(header::CONTENT_LENGTH.as_str()).and_then(|length| length.parse().ok()) {
+        // Only to refuse at once what would not fit.
+        supervisor.admit(length)?;
+    }
+    let (mut room, mut bytes, mut chunks) = (supervisor.admit(0)?, Vec::new(), body.into_data_stream());
+    let reading = async {
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the body was cut off"))?;
+            room.grow(bytes.len() + chunk.len())?;
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok::<(), Problem>(())
+    };
+    let slow = |_| {
+        Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {READ_TIMEOUT:?} to arrive"))
+    };
+    tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(slow)??;
+    verify(&bytes)?;
+    Ok((bytes, room))
+}
+
+/// Report what another system says.
+///
+/// `github` and `gitlab` prove the format's secret as those systems do, and the others send it as a bearer token. The
+/// body may be a sixty-fourth of `supervisor.memory_mb`, which is 1 MiB by default. A 429 means try again.
+#[utoipa::path(post, path = "/hooks/{format}", tag = "watch", security(()),
+    params(("format" = String, Path, description = "A format of `watch inspect`, or `event` for your own")),
+    request_body = Object,
+    responses((status = 200, description = "The events are stored", body = Stored)))]
+async fn receive_events(
+    State(app): Shared,
+    Path(format): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<Stored> {
+    let (payload, _room) = verified(&app, &format, &headers, body).await?;
+    Ok(Json(Stored { events: app.watch.supervisor.receive_admitted(&format, &payload).await? }))
+}
+
+/// Say that a job has succeeded.
+///
+/// Send the secret for `ping` as a bearer token.
+#[utoipa::path(post, path = "/hooks/ping/{name}", tag = "watch", security(()),
+    params(("name" = String, Path), Occasion),
+    responses((status = 200, description = "The ping is stored", body = Stored)))]
+async fn ping_success(
+    app: Shared,
+    Path(name): Path<String>,
+    occasion: Query<Occasion>,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<Stored> {
+    ping(app, Path((name, "success".to_owned())), occasion, headers, body).await
+}
+
+/// Say that a job has started, or how it ended.
+///
+/// Send the secret for `ping` as a bearer token. A failure's body, such as the end of a log, is kept as evidence.
+#[utoipa::path(post, path = "/hooks/ping/{name}/{signal}", tag = "watch", security(()),
+    params(("name" = String, Path), ("signal" = String, Path, description = "`start`, `success`, `fail` or an exit status"), Occasion),
+    responses((status = 200, description = "The ping is stored", body = Stored)))]
+async fn ping(
+    State(app): Shared,
+    Path((name, signal)): Path<(String, String)>,
+    Query(Occasion { rid, cron, tz }): Query<Occasion>,
+    headers: HeaderMap,
+    body: Body,
+) -> Answer<Stored> {
+    let (log, _room) = verified(&app, PING, &headers, body).await?;
+    let (signal, detail): (Signal, _) = (signal.parse()?, String::from_utf8_lossy(&log).into_owned());
+    let schedule = cron.map(|cron| Schedule { cron, time_zone: tz });
+    app.watch.supervisor.ping(Ping { name, signal, run: rid, schedule, detail }).await?;
+    Ok(Json(Stored { events: 1 }))
+}

@@ -1,0 +1,139 @@
+//! What the Supervisor knows. Each route gives what the `watch` command of the same name gives.
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use hivewright_core::{Invalid, invalid};
+use hivewright_supervisor::event::Health;
+use hivewright_supervisor::{Detail, Error, Incident, Overview, Remedy, RunbookStanding, Standing};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::Shared;
+use crate::server::problem::{Answer, Problem};
+use crate::server::routes::Routes;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(watch_overview))
+        .routes(routes!(list_workflows))
+        .routes(routes!(show_workflow))
+        .routes(routes!(list_watch_incidents))
+        .routes(routes!(show_watch_incident))
+        .routes(routes!(list_actions))
+        .routes(routes!(show_action))
+        .routes(routes!(list_runbooks))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Most {
+    #[param(minimum = 1, maximum = 500, default = 50)]
+    limit: Option<u32>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct OfHealth {
+    #[param(value_type = Option<String>, pattern = "^(healthy|progressing|degraded)$")]
+    health: Option<Health>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Ended {
+    /// List those that have ended too, after the open ones.
+    all: Option<bool>,
+}
+
+impl Most {
+    fn read(self) -> Result<u32, Invalid> {
+        let limit = self.limit.unwrap_or(50);
+        (1..=500)
+            .contains(&limit)
+            .then_some(limit)
+            .ok_or_else(|| invalid!("limit is from 1 to 500, not {limit}"))
+    }
+}
+
+/// All that can be wrong with a request for one thing is that there is no such thing.
+fn found<T>(result: Result<T, Error>) -> Answer<T> {
+    result.map(Json).map_err(|error| match error {
+        Error::Invalid(why) => Problem::new(StatusCode::NOT_FOUND, why),
+        other => other.into(),
+    })
+}
+
+/// Count the workflows, and list the most pressing of them with the open incidents and actions.
+#[utoipa::path(get, path = "/api/v1/watch", tag = "watch", security(("token" = ["viewer"])),
+    params(Most),
+    responses((status = 200, description = "`counts`, `workflows`, `incidents` and `actions`", body = Object)))]
+async fn watch_overview(State(app): Shared, Query(most): Query<Most>) -> Answer<Overview> {
+    Ok(Json(app.watch.supervisor.overview(most.read()?).await?))
+}
+
+/// List the workflows that changed last, the degraded first.
+#[utoipa::path(get, path = "/api/v1/watch/workflows", tag = "watch", security(("token" = ["viewer"])),
+    params(OfHealth, Most),
+    responses((status = 200, description = "Each with its `name`, `state`, `health` and `reason`", body = Vec<Object>)))]
+async fn list_workflows(
+    State(app): Shared,
+    Query(of): Query<OfHealth>,
+    Query(most): Query<Most>,
+) -> Answer<Vec<Standing>> {
+    Ok(Json(app.watch.supervisor.workflows(of.health, most.read()?).await?))
+}
+
+/// Show a workflow with its runs, its graph and its incidents.
+#[utoipa::path(get, path = "/api/v1/watch/workflows/{name}", tag = "watch", security(("token" = ["viewer"])),
+    params(("name" = String, Path, description = "With each `/` written as `%2F`")),
+    responses((status = 200, description = "The workflow", body = Object)))]
+async fn show_workflow(State(app): Shared, Path(name): Path<String>) -> Answer<Detail> {
+    found(app.watch.supervisor.detail(&name).await)
+}
+
+/// List the incidents that changed last, with causes before their effects.
+#[utoipa::path(get, path = "/api/v1/watch/incidents", tag = "watch", security(("token" = ["viewer"])),
+    params(Ended, Most),
+    responses((status = 200, description = "Each with its `evidence` and `recommendation`", body = Vec<Object>)))]
+async fn list_watch_incidents(
+    State(app): Shared,
+    Query(ended): Query<Ended>,
+    Query(most): Query<Most>,
+) -> Answer<Vec<Incident>> {
+    Ok(Json(app.watch.supervisor.incidents(ended.all.unwrap_or(false), most.read()?).await?))
+}
+
+/// Show a workflow's incident.
+#[utoipa::path(get, path = "/api/v1/watch/incidents/{id}", tag = "watch", security(("token" = ["viewer"])),
+    responses((status = 200, description = "The incident", body = Object)))]
+async fn show_watch_incident(State(app): Shared, Path(id): Path<String>) -> Answer<Incident> {
+    found(app.watch.supervisor.incident(&id).await)
+}
+
+/// List the actions that changed last. One that waits has an `approval`, which `/api/v1/approvals` answers.
+#[utoipa::path(get, path = "/api/v1/watch/actions", tag = "watch", security(("token" = ["viewer"])),
+    params(Ended, Most),
+    responses((status = 200, description = "Each with its `plan`, `impact`, `phase` and `log`", body = Vec<Object>)))]
+async fn list_actions(
+    State(app): Shared,
+    Query(ended): Query<Ended>,
+    Query(most): Query<Most>,
+) -> Answer<Vec<Remedy>> {
+    Ok(Json(app.watch.supervisor.actions(ended.all.unwrap_or(false), most.read()?).await?))
+}
+
+/// Show an action.
+#[utoipa::path(get, path = "/api/v1/watch/actions/{id}", tag = "watch", security(("token" = ["viewer"])),
+    responses((status = 200, description = "The action", body = Object)))]
+async fn show_action(State(app): Shared, Path(id): Path<String>) -> Answer<Remedy> {
+    found(app.watch.supervisor.action(&id).await)
+}
+
+/// List the runbooks, the one with the best record first.
+#[utoipa::path(get, path = "/api/v1/watch/runbooks", tag = "watch", security(("token" = ["viewer"])),
+    responses((status = 200, description = "Each with its steps and its `record`", body = Vec<Object>)))]
+async fn list_runbooks(State(app): Shared) -> Answer<Vec<RunbookStanding>> {
+    Ok(Json(app.watch.supervisor.runbooks().await?))
+}
