@@ -114,20 +114,26 @@ fn a_full_intake_gives_429_until_there_is_room_and_a_large_payload_413() {
         let mut connection = std::net::TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
         let head =
             format!("POST /hooks/event HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {SECRET}\r\n");
-        write!(connection, "{head}content-length: {length}\r\n\r\n{}", " ".repeat(sent)).unwrap();
+        let request = format!("{head}content-length: {length}\r\n\r\n{}", " ".repeat(sent));
+        // One that is refused may be cut off.
+        drop(connection.write_all(request.as_bytes()));
         connection
     };
     let mut status = [0; 12];
     std::io::Read::read_exact(&mut begin(LARGEST + 1, 0), &mut status).unwrap();
     assert_eq!(&status, b"HTTP/1.1 413");
 
-    let slow_senders = [(); 4].map(|()| begin(LARGEST, LARGEST - 8192));
     let padded = format!("{EVENT}{}", " ".repeat(40_000));
     let reply = |status| {
         Some(server.ask(SECRET, "POST", "/hooks/event", padded.clone()))
             .filter(|reply| reply.status == status)
     };
-    assert_eq!(eventually(|| reply(429)).headers["retry-after"], "1");
+    let mut slow_senders = Vec::new();
+    let refusal = eventually(|| {
+        slow_senders.extend([(); 10].map(|()| begin(30_000, 29_999)));
+        reply(429)
+    });
+    assert_eq!(refusal.headers["retry-after"], "1");
     drop(slow_senders);
     eventually(|| reply(200));
 }
