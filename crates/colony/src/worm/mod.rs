@@ -5,6 +5,7 @@
 mod constraint;
 mod examples;
 mod field;
+mod incidents;
 mod memory;
 mod operators;
 mod parameters;

@@ -40,10 +40,12 @@ impl Search<'_> {
         }
         let (store, most) = (&self.colony.store, self.colony.models.worm.max_output_tokens);
         let (scripts, mut reflections) = (scripts::read(store, parent).await?, Vec::new());
+        let incidents = super::incidents::read(store, &self.live.name).await?;
         let (rounds, depth) = (self.parameters.reflections, self.parameters.reflection_depth);
         self.colony.progress.begin("Reflecting on the failures", rounds * (depth + 1));
         for round in 0..rounds {
             let mut dossier = Dossier::new(self.strategy, parent, &scripts, &findings, &self.memory.hints());
+            dossier.warn(&incidents);
             for pass in 0..depth {
                 let critique = self.ask(&dossier.critique(most), &format!("critique {round}.{pass}")).await?;
                 dossier.note(&critique.unwrap_or_default());

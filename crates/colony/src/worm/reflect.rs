@@ -118,6 +118,10 @@ impl Dossier {
         Self { system, text, schema }
     }
 
+    pub(super) fn warn(&mut self, incidents: &str) {
+        self.text += incidents;
+    }
+
     pub(super) fn critique(&self, max_output_tokens: u32) -> Request {
         let schema = serde_json::from_str(CRITIQUE_SCHEMA).expect("the bundled schema is JSON");
         structured(&self.system, format!("{}\n{CRITIQUE}", self.text), schema, max_output_tokens)

@@ -132,6 +132,12 @@ fn a_candidate_that_errors_is_withdrawn_and_a_webhook_hears_of_it_though_it_fail
     assert!(report["rollouts"][0]["incident"]["tasks_served"].as_u64().unwrap() <= 10, "{report}");
     assert!((0..40).all(|n| trial.server.chat(&n.to_string(), "lime").status == 200));
 
+    user.ok(&["evolve", "colour"]);
+    let is_warned = |request: &Value| {
+        ["rolled back", "Crash.", "Errors rose"].iter().all(|part| request.to_string().contains(part))
+    };
+    assert!(user.requests().iter().any(is_warned));
+
     let heard = eventually(|| Some(heard.lock().unwrap().clone()).filter(|heard| heard.len() == 2));
     let (headers, body) = &heard[1];
     assert_eq!((&heard[0].0["webhook-id"], &heard[0].1), (&headers["webhook-id"], body));
