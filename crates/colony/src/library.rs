@@ -9,6 +9,8 @@ use crate::Result;
 pub(crate) const GENERAL: &str = "general";
 /// The skill by which Scout plans.
 pub(crate) const PLANNER: &str = "planner";
+/// The skill by which the Supervisor explains an incident. It needs the Supervisor's facts as its input.
+pub(crate) const DIAGNOSE: &str = "diagnose";
 
 #[derive(Default)]
 pub struct Library(pub Vec<Loaded>);

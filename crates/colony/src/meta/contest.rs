@@ -77,7 +77,7 @@ fn share(limit: Limit, parts: u64, whole: u64) -> Limit {
 fn outcomes(entries: &[Entry; 2], results: &[Graded; 2]) -> [Option<Outcome>; 2] {
     [0, 1].map(|side| {
         let spend = entries[if entries[0].found_one { side } else { 0 }].spend;
-        let cost = if spend.usd.0 > 0 { spend.usd.0 } else { spend.tokens };
+        let cost = if entries.iter().any(|entry| entry.spend.usd.0 > 0) { spend.usd.0 } else { spend.tokens };
         Some(Outcome { score: results[side].score?, cost: cost as f64, latency_ms: 0.0 })
     })
 }
@@ -239,7 +239,11 @@ impl Colony {
             let cases = shuffled(bout.given.clone(), &format!("{seed}{round}"));
             let (base, host, calls) = (&bout.first, &bout.host, limit.calls);
             let quest = Quest { base, live: &first, host, cases: &cases, strategy, round, calls };
-            let found = worm::search(self, &purse, quest, &memory).await?;
+            // The race keeps its replies, so one that failed on them would fail again for good.
+            let found = match worm::search(self, &purse, quest, &memory).await {
+                Err(crate::Error::Ungraded(cause)) => Proposal::Nothing(cause).into(),
+                found => found?,
+            };
             memory.absorb(found.variants, found.insights);
             if let Proposal::Finalist(skill, _) = found.proposal {
                 finalist = Some(*skill);

@@ -81,6 +81,12 @@ impl Colony {
                 Some(format!("{context}\n\nAn earlier attempt:\n{result}\n\nAdvice for this one:\n{advice}"));
         }
         let mut best = best(&iterations).expect("there is at least one attempt").task.clone();
+        if best.status == TaskStatus::AwaitingApproval {
+            tracing::warn!(
+                "once it has finished, get its files with `hivewright task deliver {} DIR`",
+                best.id
+            );
+        }
         if let Some(out) = order.handling.out.filter(|_| !best.work.files.is_empty()) {
             let out = if order.own_folder { out.join(best.id.as_str()) } else { out };
             let overwrite = order.handling.overwrite && best.status == TaskStatus::Succeeded;

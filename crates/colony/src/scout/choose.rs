@@ -10,7 +10,7 @@ use hivewright_core::text::{clip, json_in, one_line};
 use hivewright_model::Fault;
 use serde_json::json;
 
-use crate::library::{GENERAL, PLANNER};
+use crate::library::{DIAGNOSE, GENERAL, PLANNER};
 use crate::purse::Purse;
 use crate::worker::section;
 use crate::{Colony, Error, Result};
@@ -77,7 +77,7 @@ impl Colony {
         for version in self.store.live_versions().await? {
             described.insert(version.name, self.store.skill(&version.digest).await?.description);
         }
-        described.remove(PLANNER);
+        described.retain(|name, _| name != PLANNER && name != DIAGNOSE);
         let mut skills: Vec<(usize, Example)> =
             described.into_iter().map(|(output, input)| Example { input, output }).enumerate().collect();
         let ranked =

@@ -85,6 +85,7 @@ fn overlay(known: &mut Value, given: Value) -> Result<(), Invalid> {
         (Value::Object(known), Value::Object(given)) => given
             .into_iter()
             .try_for_each(|(key, value)| overlay(known.get_mut(&key).ok_or_else(|| unknown(&key))?, value)),
+        (Value::Object(_), _) => Err(invalid!("`parameters` and `parameters.weights` must be tables")),
         (known, given) => {
             *known = given;
             Ok(())

@@ -21,8 +21,8 @@ const MAX_TIME: Duration = Duration::from_secs(5);
 /// Enough for the most deeply nested value that the other limits allow.
 const STACK_BYTES: usize = 256 << 20;
 /// The engine has none of these. They are refused by name too, since a sample need not reach every branch.
-const FORBIDDEN_WORDS: [&str; 9] =
-    ["import", "export", "eval", "sleep", "print", "debug", "timestamp", "exit", "Fn"];
+const FORBIDDEN_WORDS: [&str; 10] =
+    ["import", "export", "eval", "sleep", "print", "debug", "timestamp", "exit", "Fn", "curry"];
 
 /// Rhai's core package is left out: it can sleep.
 static LIBRARY: LazyLock<[Arc<Module>; 6]> = LazyLock::new(|| {
@@ -105,6 +105,8 @@ fn engine() -> Engine {
         .set_max_map_size(2048)
         .set_fail_on_invalid_map_property(true)
         .disable_symbol("eval")
+        // What is curried into a function counts towards no limit of size.
+        .disable_symbol("curry")
         .on_progress(move |_| (started.elapsed() > MAX_TIME).then_some(Dynamic::UNIT));
     engine
 }

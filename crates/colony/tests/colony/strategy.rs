@@ -147,6 +147,7 @@ fn a_strategy_that_breaks_a_rule_or_a_limit_is_refused() {
         (in_failures("let f = || 1; loop { let g = f; f = || g }"), "in failures"),
         (in_failures("failures(failures)"), "Stack overflow"),
         (in_failures("if false { import \"x\" as x }"), "`import`, which is forbidden"),
+        (in_failures("let f = || 1; for i in 0..40 { f = f.curry(f) }"), "`curry`, which is forbidden"),
         (in_failures("sleep(60)"), "`sleep`, which is forbidden"),
         (in_failures("let s = \"//\"; sleep(60)"), "Function not found: sleep"),
         (in_failures("open_file(\"notes\")"), "Function not found"),
@@ -160,4 +161,13 @@ fn a_strategy_that_breaks_a_rule_or_a_limit_is_refused() {
         let error = edited(&[(find, &replace)]).expect_err(&replace).to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_list_in_place_of_a_table_cannot_get_round_the_ranges() {
+    let [_, reflect, revise, policy] = Strategy::default().texts();
+    let refusal =
+        Strategy::parse(["[parameters]\nweights = [999, -5, 1, 1, 1, 1]", &reflect, &revise, &policy])
+            .unwrap_err();
+    assert!(refusal.to_string().contains("must be tables"), "{refusal}");
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use hivewright_colony::meta::{self, Extent, Node, Overview, Strategy, StrategyView};
+use hivewright_core::invalid;
 use hivewright_core::skill::folder::File;
 use hivewright_core::text::{one_line, word};
 use hivewright_store::strategies::{StrategyState, StrategyVersion};
@@ -106,7 +107,15 @@ impl Command {
                 let [parameters, reflect, revise, policy] = texts;
                 let strategy = Strategy::parse([&parameters?, &reflect?, &revise?, &policy?])?;
                 let extent = if whole { Extent::Whole } else { Extent::Step };
-                meta::propose(store, settings, &strategy, extent, "a person's edit", person).await?
+                let stored =
+                    meta::propose(store, settings, &strategy, extent, "a person's edit", person).await?;
+                if matches!(stored.state, StrategyState::Rejected | StrategyState::RolledBack) {
+                    let (number, state) = (stored.version, word(&stored.state).replace('_', " "));
+                    return Err(
+                        invalid!("that is strategy {number}, which was {state}; change it first").into()
+                    );
+                }
+                stored
             }
             Self::Promote { version, reason } => store.override_strategy(version, &reason, person).await?,
             Self::Rollback { reason } => store.roll_back_strategy(person, &reason).await?,
