@@ -1,7 +1,10 @@
 """OpenAI's Python client against the gateway: plain, streamed and with tools."""
 
 import openai
-from openai.types.chat import ChatCompletionFunctionToolParam, ChatCompletionMessageParam
+from openai.types.chat import (
+    ChatCompletionFunctionToolParam,
+    ChatCompletionMessageParam,
+)
 
 client = openai.OpenAI()
 model = "skill/colour"

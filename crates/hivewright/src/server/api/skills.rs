@@ -20,6 +20,7 @@ use utoipa_axum::routes;
 
 use super::{Shared, Who, Why, WithStatus, files};
 use crate::server::App;
+use crate::server::guard::Caller;
 use crate::server::problem::{Answer, Body, Problem};
 use crate::server::routes::Routes;
 use crate::versions;
@@ -218,6 +219,11 @@ async fn roll_back(
         .map_err(Problem::conflict)
 }
 
+async fn operate(app: &App, kind: OperationKind, name: &str, caller: &Caller) -> WithStatus<Operation> {
+    let name = pick(app, name, None).await?.name;
+    Ok((StatusCode::ACCEPTED, Json(app.store.queue_operation(kind, &name, &caller.actor()).await?)))
+}
+
 /// Search for a better version, and test it on held-out cases.
 #[utoipa::path(post, path = "/api/v1/skills/{name}/evolve", tag = "skills", security(("token" = ["approver"])),
     responses((status = 202, description = "The operation, to be polled", body = Operation)))]
@@ -226,11 +232,7 @@ async fn evolve(
     Extension(caller): Who,
     Path(name): Path<String>,
 ) -> WithStatus<Operation> {
-    let name = pick(&app, &name, None).await?.name;
-    Ok((
-        StatusCode::ACCEPTED,
-        Json(app.store.queue_operation(OperationKind::Evolve, &name, &caller.actor()).await?),
-    ))
+    operate(&app, OperationKind::Evolve, &name, &caller).await
 }
 
 /// Score the live version on the cases that no search has seen.
@@ -241,9 +243,5 @@ async fn evaluate(
     Extension(caller): Who,
     Path(name): Path<String>,
 ) -> WithStatus<Operation> {
-    let name = pick(&app, &name, None).await?.name;
-    Ok((
-        StatusCode::ACCEPTED,
-        Json(app.store.queue_operation(OperationKind::Eval, &name, &caller.actor()).await?),
-    ))
+    operate(&app, OperationKind::Eval, &name, &caller).await
 }
