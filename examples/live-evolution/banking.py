@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """An application behind the gateway, whose skill improves with no person involved.
 
-Usage: run.py HIVEWRIGHT BANKING77_TRAIN_CSV [STATE_FOLDER]
+Usage: banking.py HIVEWRIGHT BANKING77_TRAIN_CSV [STATE_FOLDER]
 
 It sends bank customers' messages through `serve` and rates each answer against the data set's label. Once Queen has
 promoted a better version, it forces a bad one into a canary, and waits for the rollback.
