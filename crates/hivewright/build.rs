@@ -1,4 +1,5 @@
 fn main() {
-    // The bundled skills are read by a macro, so cargo does not know that they are inputs.
+    // The bundled skills and the dashboard's files are read by a macro, so cargo does not know that they are inputs.
     println!("cargo::rerun-if-changed=../../skills");
+    println!("cargo::rerun-if-changed=web");
 }

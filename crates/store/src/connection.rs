@@ -23,7 +23,7 @@ impl Migration {
     }
 }
 
-const MIGRATIONS: [Migration; 5] = [
+const MIGRATIONS: [Migration; 6] = [
     Migration {
         shared: include_str!("../migrations/0001_tables.sql"),
         sqlite: include_str!("../migrations/0001_append_only.sqlite.sql"),
@@ -37,6 +37,7 @@ const MIGRATIONS: [Migration; 5] = [
     Migration::shared(include_str!("../migrations/0003_live.sql")),
     Migration::shared(include_str!("../migrations/0004_strategies.sql")),
     Migration::shared(include_str!("../migrations/0005_watch.sql")),
+    Migration::shared(include_str!("../migrations/0006_dashboard.sql")),
 ];
 
 pub(crate) type Tx = Transaction<'static, Any>;

@@ -5,6 +5,7 @@
 mod approvals;
 mod audit;
 mod blobs;
+mod browse;
 mod candidates;
 mod cases;
 mod connection;
@@ -21,6 +22,7 @@ mod reviews;
 mod rollouts;
 mod row;
 mod samples;
+mod sessions;
 mod skills;
 mod spend;
 pub mod strategies;
@@ -32,6 +34,7 @@ pub mod watch;
 
 pub use approvals::{Approval, Question};
 pub use audit::{Actor, AuditEntry, Verification};
+pub use browse::{CaseCounts, SEARCH_WINDOW, TaskSearch, Timed};
 pub use candidates::{Candidate, Warrant};
 pub use cases::Imported;
 pub use connection::Store;

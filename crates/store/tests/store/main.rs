@@ -95,6 +95,7 @@ macro_rules! on_both {
 mod audit;
 mod budgets;
 mod cases;
+mod dashboard;
 mod jobs;
 mod live;
 mod strategies;

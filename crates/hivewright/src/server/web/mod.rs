@@ -1,37 +1,39 @@
-//! The dashboard.
+//! The dashboard. Pages are rendered here, and their forms are posted to the API by a small script.
 
-use std::net::SocketAddr;
+mod assets;
+mod draw;
+mod filters;
+mod frame;
+mod pages;
+mod session;
+
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::request::Parts;
+use axum::middleware::from_fn_with_state;
 use hivewright_colony::Error;
 
+use self::assets::Assets;
+use self::session::Invitation;
+pub(super) use self::session::{greet, signed_in};
 use super::App;
-use super::guard::Caller;
-use super::problem::Problem;
 
 /// Held as `App::web`.
-pub(super) struct State;
+pub(super) struct State {
+    assets: Assets,
+    invitation: Invitation,
+}
 
 impl State {
     pub(super) fn open() -> Result<Self, Error> {
-        Ok(Self)
+        Ok(Self { assets: Assets::load()?, invitation: Invitation::default() })
     }
 }
 
 /// Pages pass the check of Host and Origin, and do their own of who is asking.
-pub(super) fn routes(_app: &Arc<App>) -> Router<Arc<App>> {
-    Router::new()
-}
-
-/// Who a request to the API with no bearer token is signed in as.
-pub(super) async fn signed_in(app: &App, _request: &Parts) -> Result<Option<Caller>, Problem> {
-    let State = &app.web;
-    Ok(None)
-}
-
-/// Says how to sign in.
-pub(super) async fn greet(_app: &App, _address: SocketAddr) -> Result<(), Error> {
-    Ok(())
+pub(super) fn routes(app: &Arc<App>) -> Router<Arc<App>> {
+    pages::routes()
+        .route_layer(from_fn_with_state(app.clone(), frame::around))
+        .merge(session::routes())
+        .merge(assets::routes())
 }

@@ -1,0 +1,64 @@
+//! What surrounds every page: who may see it, the navigation's context, and the page for a failure.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use hivewright_colony::queen;
+use hivewright_store::Role;
+use minijinja::{Value, context};
+
+use super::session;
+use crate::server::App;
+use crate::server::problem::Problem;
+
+/// The navigation counts this many waiting questions of each kind.
+const MOST_COUNTED: u32 = 10;
+
+/// A template and its own context, which [`around`] renders.
+#[derive(Clone)]
+pub(super) struct View(pub(super) &'static str, pub(super) Value);
+
+impl IntoResponse for View {
+    fn into_response(self) -> Response {
+        Extension(self).into_response()
+    }
+}
+
+pub(super) async fn around(
+    State(app): State<Arc<App>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let (mut parts, body) = request.into_parts();
+    let Some(caller) = app.caller(&parts).await? else { return Ok(session::turn_away(&parts)) };
+    app.admit(&caller, Role::Viewer)?;
+    let (path, csrf) = (parts.uri.path().to_owned(), session::csrf(&parts.headers));
+    parts.extensions.insert(caller.clone());
+    let mut response = next.run(Request::from_parts(parts, body)).await;
+
+    let status = response.status();
+    let View(template, own) = match response.extensions_mut().remove() {
+        Some(view) => view,
+        None if status < StatusCode::BAD_REQUEST => return Ok(response),
+        None => {
+            let unreadable =
+                || Problem::new(status, "this address cannot be read; check it for a typing mistake");
+            View(
+                "error.html",
+                context! { problem => response.extensions_mut().remove().unwrap_or_else(unreadable) },
+            )
+        }
+    };
+    let may = context! {
+        submit => caller.role >= Role::Submitter,
+        approve => caller.role >= Role::Approver,
+        administer => caller.role >= Role::Admin,
+    };
+    let questions = queen::waiting(&app.store, MOST_COUNTED).await?.len();
+    let me = context! { name => caller.name, role => caller.role };
+    app.web.assets.page(status, template, context! { path, csrf, may, me, questions, ..own })
+}

@@ -1,0 +1,136 @@
+//! Skills, their versions and their cases.
+
+use std::collections::BTreeMap;
+
+use axum::extract::{Path, Query, State};
+use hivewright_core::skill::Skill;
+use hivewright_core::text::word;
+use hivewright_store::{DayTally, Version};
+use minijinja::{Value, context};
+use serde::{Deserialize, Serialize};
+
+use super::pulse::{MOST_LINES, day_point, days_ago};
+use super::{Listing, ROWS, Shared, Shown, View};
+use crate::server::App;
+use crate::server::problem::Problem;
+use crate::server::web::draw::{Axis, Chart, Graph, Node};
+use crate::server::web::filters::percent;
+use crate::versions;
+
+const CHART_DAYS: u32 = 30;
+const LINEAGE_VERSIONS: usize = 40;
+
+#[derive(Serialize)]
+pub(super) struct Listed {
+    name: String,
+    description: String,
+    /// `None` for a bundled skill that has not been used.
+    live: Option<Version>,
+}
+
+/// The stored skills, then the bundled ones that are not stored yet.
+pub(super) async fn catalogue(app: &App) -> Result<Vec<Listed>, Problem> {
+    let mut all = Vec::new();
+    for live in app.store.live_versions().await? {
+        let description = app.store.skill(&live.digest).await?.description;
+        all.push(Listed { name: live.name.clone(), description, live: Some(live) });
+    }
+    for Skill { name, description, .. } in app.colony.library.0.iter().map(|bundled| &bundled.skill) {
+        if all.iter().all(|listed| listed.name != *name) {
+            all.push(Listed { name: name.clone(), description: description.clone(), live: None });
+        }
+    }
+    Ok(all)
+}
+
+pub(super) async fn list(State(app): Shared) -> Shown {
+    Ok(View(
+        "skills.html",
+        context! { skills => catalogue(&app).await?, tallies => app.store.tallies(7).await? },
+    ))
+}
+
+/// The live version, and what heads each of a skill's pages.
+async fn heading(app: &App, name: &str) -> Result<(Version, Value), Problem> {
+    let live = app.store.live_version(name).await?;
+    let Skill { description, instructions, .. } = app.store.skill(&live.digest).await?;
+    let operation = app.store.open_operations().await?.into_iter().find(|open| open.subject == name);
+    let heading =
+        context! { live, description, instructions, operation, cases => app.store.count_cases(name).await? };
+    Ok((live, heading))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Which {
+    /// The live one by default.
+    version: Option<u32>,
+}
+
+pub(super) async fn show(State(app): Shared, Path(name): Path<String>, Query(which): Query<Which>) -> Shown {
+    let (live, heading) = heading(&app, &name).await?;
+    let (history, mut tallies) = (app.store.history(&name).await?, app.store.tallies(CHART_DAYS).await?);
+    let history = &history[history.len().saturating_sub(LINEAGE_VERSIONS)..];
+    tallies.retain(|tally| tally.skill == name && tally.scored > 0);
+    let shown = app.store.version(&name, which.version.unwrap_or(live.version)).await?;
+    Ok(View(
+        "skill.html",
+        context! {
+            lineage => lineage(history, &live, &shown),
+            quality => quality(&tallies, history),
+            parts => app.store.skill(&shown.digest).await?.parts(),
+            diff => versions::compare(&app.store, None, &shown).await?.diff,
+            candidates => app.store.candidates(Some(&name), 10).await?,
+            shown,
+            ..heading
+        },
+    ))
+}
+
+pub(super) async fn cases(
+    State(app): Shared,
+    Path(name): Path<String>,
+    Query(asked): Query<Listing>,
+) -> Shown {
+    let (_, heading) = heading(&app, &name).await?;
+    let page = app.store.case_page(&name, asked.after()?, ROWS).await?;
+    let splits = Vec::from_iter(page.items.iter().map(|case| case.split()));
+    Ok(View("cases.html", context! { page, splits, asked, ..heading }))
+}
+
+pub(super) async fn edit(State(app): Shared, Path(name): Path<String>) -> Shown {
+    Ok(View("edit.html", heading(&app, &name).await?.1))
+}
+
+fn lineage(history: &[Version], live: &Version, shown: &Version) -> Graph {
+    let node = |Version { version, standing, created_at, .. }: &Version| {
+        let node = Node {
+            title: format!("Version {version}{}", if *version == live.version { " · live" } else { "" }),
+            note: created_at.strftime("%-d %b %Y").to_string(),
+            state: word(standing),
+            link: Some(format!("?version={version}")),
+            is_current: *version == shown.version,
+        };
+        (*version, node)
+    };
+    Graph::new(history.iter().map(node), history.iter().filter_map(|it| Some((it.parent?, it.version))))
+}
+
+/// A line for each of the latest versions, and a mark on the day of each promotion.
+fn quality(tallies: &[DayTally], history: &[Version]) -> Option<Chart> {
+    let start = tallies.first()?.day.min(days_ago(7));
+    let mut chart = Chart::new(Axis::of_time([start, days_ago(0)]), Axis::covering([1.0], percent));
+    let mut by_version: BTreeMap<u32, Vec<_>> = BTreeMap::new();
+    for DayTally { version, day, score, scored, .. } in tallies {
+        by_version.entry(*version).or_default().push(day_point(*day, score / *scored as f64, *scored));
+    }
+    for (version, points) in by_version.into_iter().rev().take(MOST_LINES) {
+        chart.line(&if version == 0 { "Canaries".to_owned() } else { format!("Version {version}") }, points);
+    }
+    let promoted = Vec::from_iter(history.iter().filter(|it| it.parent.is_some() && it.created_at >= start));
+    let day = |version: &Version| version.created_at.as_second() / 86_400 * 86_400;
+    for together in promoted.chunk_by(|a, b| day(a) == day(b)) {
+        let names = Vec::from_iter(together.iter().map(|it| format!("v{}", it.version)));
+        chart.event(day(together[0]) as f64, names.join(", "));
+    }
+    Some(chart)
+}

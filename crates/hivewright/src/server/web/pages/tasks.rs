@@ -1,0 +1,65 @@
+//! Starting, finding, following and rating tasks.
+
+use axum::extract::{Path, Query, State};
+use hivewright_colony::queen::Waiting;
+use hivewright_core::TaskId;
+use hivewright_core::task::TaskStatus;
+use hivewright_store::{SEARCH_WINDOW, TaskSearch};
+use minijinja::context;
+use serde::Deserialize;
+
+use super::{Listing, ROWS, Shared, Shown, View, given, preview, skills, trace};
+
+/// The entries of a trajectory that a page shows.
+const MOST_ENTRIES: u32 = 400;
+/// A task's question is looked for among this many.
+const MOST_QUESTIONS: u32 = 500;
+
+pub(super) async fn start(State(app): Shared, Query(asked): Query<Listing>) -> Shown {
+    Ok(View("start.html", context! { skills => skills::catalogue(&app).await?, asked }))
+}
+
+pub(super) async fn list(State(app): Shared, Query(asked): Query<Listing>) -> Shown {
+    let skill = given(&asked.skill).map(str::to_owned);
+    let search = TaskSearch { skill, status: asked.status()?, text: asked.q.clone(), unrated: false };
+    let page = app.store.search_tasks(&search, asked.after()?, ROWS).await?;
+    let (scores, skills) = (app.store.scores(&page.items).await?, app.store.live_versions().await?);
+    Ok(View("tasks.html", context! { page, asked, scores, skills, window => SEARCH_WINDOW }))
+}
+
+pub(super) async fn rate(State(app): Shared, Query(asked): Query<Listing>) -> Shown {
+    let skill = given(&asked.skill).map(str::to_owned);
+    let search =
+        TaskSearch { skill, status: Some(TaskStatus::Succeeded), unrated: true, text: String::new() };
+    let page = app.store.search_tasks(&search, asked.after()?, 1).await?;
+    Ok(View("rate.html", context! { page, asked, skills => app.store.live_versions().await? }))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Opened {
+    /// The deliverable to preview; by default, the first.
+    file: Option<String>,
+}
+
+pub(super) async fn show(State(app): Shared, Path(id): Path<TaskId>, Query(opened): Query<Opened>) -> Shown {
+    let task = app.store.task(&id).await?;
+    let entries = app.store.timed_trajectory(&id, MOST_ENTRIES).await?;
+    let is_asking = task.status == TaskStatus::AwaitingApproval;
+    let asked = if is_asking { app.store.approvals(MOST_QUESTIONS).await? } else { Vec::new() };
+    let file = opened.file.as_ref().or(task.work.files.keys().next());
+    Ok(View(
+        "task.html",
+        context! {
+            plans => trace::plans(&task, &entries),
+            timeline => trace::timeline(&task, &entries),
+            preview => preview::of(&app.store, &task, file).await?,
+            score => app.store.scores(std::slice::from_ref(&task)).await?.remove(&id),
+            feedback => app.store.feedback(&id).await?,
+            asked => Vec::from_iter(asked.into_iter().filter(|it| it.task == id).map(Waiting::Task)),
+            is_cut => entries.len() == MOST_ENTRIES as usize,
+            has_ended => task.status.has_ended(),
+            entries,
+            task,
+        },
+    ))
+}

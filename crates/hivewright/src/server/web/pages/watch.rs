@@ -1,0 +1,107 @@
+//! The Supervisor: the whole view, one workflow, and incidents.
+
+use axum::extract::{Path, State};
+use axum::response::Redirect;
+use hivewright_core::text::word;
+use hivewright_supervisor::event::{Health, State as RunState};
+use hivewright_supervisor::{Detail, Run};
+use jiff::Timestamp;
+use minijinja::context;
+
+use super::{ROWS, Shared, Shown, View};
+use crate::server::problem::Problem;
+use crate::server::web::draw::{Axis, Chart, Graph, Node, Span, Timeline};
+use crate::server::web::filters::{brief, milliseconds, segment, utc};
+
+const WORKFLOWS_SHOWN: u32 = 100;
+
+pub(super) async fn overview(State(app): Shared) -> Shown {
+    let supervisor = &app.watch.supervisor;
+    let (overview, runbooks) = (supervisor.overview(WORKFLOWS_SHOWN).await?, supervisor.runbooks().await?);
+    Ok(View("watch.html", context! { overview, runbooks }))
+}
+
+pub(super) async fn workflow(State(app): Shared, Path(name): Path<String>) -> Shown {
+    let workflow = app.watch.supervisor.detail(&name).await?;
+    let metrics = Vec::from_iter(workflow.metrics.iter().map(|(name, points)| (name, metric(name, points))));
+    let timeline = Timeline::new(workflow.runs.iter().map(span).collect());
+    let durations =
+        Vec::from_iter(workflow.runs.iter().map(|run| Some(run.duration()?.as_secs_f64() * 1000.0)));
+    Ok(View("workflow.html", context! { graph => graph(&workflow), timeline, durations, metrics, workflow }))
+}
+
+pub(super) async fn incidents(State(app): Shared) -> Shown {
+    Ok(View(
+        "incidents.html",
+        context! { incidents => app.watch.supervisor.incidents(true, 2 * ROWS).await? },
+    ))
+}
+
+pub(super) async fn incident(State(app): Shared, Path(id): Path<String>) -> Shown {
+    let supervisor = &app.watch.supervisor;
+    let incident = supervisor.incident(&id).await?;
+    let mut actions: Vec<hivewright_supervisor::Remedy> = Vec::new();
+    for is_open in [true, false] {
+        actions.extend(app.store.entries(Some(&incident.workflow), is_open, ROWS).await?);
+    }
+    actions.retain(|action| action.incident == id);
+    // What the recommended runbook would do, or why it cannot be run.
+    let runbook = incident.recommendation.as_ref().and_then(|it| it.runbook.as_ref());
+    let offer = match runbook
+        .filter(|_| incident.resolved_at.is_none() && actions.iter().all(|it| !it.phase.is_open()))
+    {
+        Some(runbook) => Some(match supervisor.plan(runbook, &incident).await {
+            Ok((plan, impact)) => context! { plan, impact },
+            Err(why) => context! { refusal => why.to_string() },
+        }),
+        None => None,
+    };
+    Ok(View("incident.html", context! { incident, actions, offer }))
+}
+
+/// An action is shown on its incident's page.
+pub(super) async fn action(State(app): Shared, Path(id): Path<String>) -> Result<Redirect, Problem> {
+    Ok(Redirect::to(&format!("/incidents/{}", segment(&app.watch.supervisor.action(&id).await?.incident))))
+}
+
+fn graph(workflow: &Detail) -> Graph {
+    let node = |node: &hivewright_supervisor::Node| {
+        let (it, name) = (&node.standing, &node.standing.name);
+        let state = match it.health {
+            Health::Degraded if it.state != RunState::Failed => word(&it.health),
+            _ if node.is_blocked && it.state == RunState::Waiting => "blocked".to_owned(),
+            _ => word(&it.state),
+        };
+        let note = match it.usual_seconds {
+            _ if workflow.graph.bottleneck.as_ref() == Some(name) => "bottleneck".to_owned(),
+            Some(seconds) => format!("usually {}", milliseconds(seconds * 1000.0)),
+            None => String::new(),
+        };
+        let (link, is_current) =
+            (Some(format!("/workflows/{}", segment(name))), *name == workflow.standing.name);
+        (name.clone(), Node { title: name.clone(), note, state, link, is_current })
+    };
+    Graph::new(workflow.graph.nodes.iter().map(node), workflow.graph.edges.iter().cloned())
+}
+
+fn span(run: &Run) -> Span {
+    let (start, end) =
+        (run.started_at.unwrap_or(run.began), if run.has_ended() { run.at } else { Timestamp::now() });
+    let kind = word(&run.state);
+    Span {
+        row: kind.clone(),
+        during: (start, end.max(start)),
+        note: format!("Run {}: {}", run.id, utc(start)),
+        kind,
+    }
+}
+
+fn metric(name: &str, points: &[(Timestamp, f64)]) -> Chart {
+    let times = Axis::of_time(points.iter().map(|(at, _)| *at));
+    let mut chart = Chart::new(times, Axis::covering(points.iter().map(|(_, value)| *value), brief));
+    chart.line(
+        name,
+        points.iter().map(|(at, value)| (at.as_second() as f64, *value, format!("{value} at {}", utc(*at)))),
+    );
+    chart
+}
