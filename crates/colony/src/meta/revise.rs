@@ -59,7 +59,8 @@ struct Edit {
 
 /// The strategy that a reply describes, and its reason. An edit that fits no one place is left out.
 fn revised(old: &Strategy, reply: &str) -> std::result::Result<(Strategy, String), Invalid> {
-    let written = serde_json::from_value(json_in(reply).unwrap_or_default());
+    let written = json_in(reply).ok_or_else(|| invalid!("the reply is cut off, or is not JSON"))?;
+    let written = serde_json::from_value(written);
     let Written { steps, edits, reason } = written
         .map_err(|error| invalid!("the reply is not a revision: {}", one_line(&error.to_string(), 200)))?;
     let mut new = old.clone();

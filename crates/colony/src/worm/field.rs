@@ -76,7 +76,7 @@ impl Search<'_> {
         (merged.digest != second.digest).then_some(merged)
     }
 
-    /// An archived variant's changes, made to the version that is live now.
+    /// An archived variant's changes, made to the version that is live now. It keeps its name, for its children's lineage.
     async fn revive(&self, archived: &Archived) -> Result<Option<Variant>> {
         let mut changes = Vec::new();
         for digest in &archived.changes {
@@ -85,9 +85,7 @@ impl Search<'_> {
             );
         }
         Ok(self.variant(changes).map(|mut variant| {
-            variant.parents = vec![
-                if variant.digest == archived.digest { &archived.base } else { &archived.digest }.clone(),
-            ];
+            (variant.digest, variant.parents) = (archived.digest.clone(), vec![archived.base.clone()]);
             variant
         }))
     }

@@ -119,12 +119,8 @@ impl Search<'_> {
             let lift = match order.iter().find(|other| Some(&other.digest) == parent) {
                 Some(parent) => variant.lead_over(parent),
                 None => {
-                    gain - self
-                        .memory
-                        .archive
-                        .iter()
-                        .find(|it| Some(&it.digest) == parent)
-                        .map_or(0.0, |it| it.gain)
+                    let is_parent = |it: &&Archived| Some(&it.digest) == parent && it.base == live.digest;
+                    gain - self.memory.archive.iter().find(is_parent).map_or(0.0, |parent| parent.gain)
                 }
             };
             let mut changes = Vec::new();
