@@ -106,7 +106,7 @@ async fn long_task(store: &Store) -> Result<TaskId> {
 async fn watched(store: &Store) -> Result<String> {
     let supervisor = Supervisor::new(store.clone(), Settings::default())?;
     let event = |n: usize| Event {
-        depends_on: Vec::from_iter((n % 10 > 0).then(|| format!("job-{}", n - 1))),
+        depends_on: Vec::from_iter((!n.is_multiple_of(10)).then(|| format!("job-{}", n - 1))),
         ..Event::new(
             "event",
             format!("job-{n}"),

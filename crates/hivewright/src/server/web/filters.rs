@@ -6,8 +6,10 @@ use minijinja::{Environment, Value};
 
 const UNKNOWN: &str = "–";
 
+type Writer = fn(f64) -> String;
+
 pub(super) fn add_to(templates: &mut Environment<'_>) {
-    let numbers: [(_, fn(f64) -> String); 5] =
+    let numbers: [(_, Writer); 5] =
         [("percent", percent), ("points", points), ("count", count), ("usd", usd), ("ms", milliseconds)];
     for (name, write) in numbers {
         templates.add_filter(name, move |number: Option<f64>| number.map_or(UNKNOWN.to_owned(), write));
