@@ -47,7 +47,18 @@ impl Supervisor {
     pub async fn receive_admitted(&self, format: &str, payload: &[u8]) -> Result<usize> {
         let (source, _turn) = (self.source(format)?.clone(), self.reading.lock().await);
         let (payload, now) = (payload.to_vec(), self.now());
-        let (count, updates) = self.desk.run(move |_| sorted(source.read(&payload, now)?, now)).await?;
+        let read = move || {
+            let (mut events, known) = (source.read(&payload, now)?, crate::sources::built_in());
+            // One source's secret must not set off the runbooks of another.
+            let is_other =
+                |name: &str| name != source.name() && known.iter().any(|other| other.name() == name);
+            for event in events.iter_mut().filter(|event| source.name() == "event" && is_other(&event.source))
+            {
+                event.source = format!("event:{}", event.source);
+            }
+            sorted(events, now)
+        };
+        let (count, updates) = self.desk.run(move |_| read()).await?;
         self.update(updates).await.map(|()| count)
     }
 

@@ -14,6 +14,8 @@ use crate::{Error, Incident, Mode, Notice, Result, Supervisor};
 const AT_ONCE: usize = 4;
 /// How long after its steps must have timed out a process is taken to have ended.
 const MARGIN: SignedDuration = SignedDuration::from_secs(30);
+/// Later than this after its check was due, a rollback might undo what others have done since.
+const LATEST_ROLLBACK: SignedDuration = SignedDuration::from_hours(2);
 
 impl Supervisor {
     pub(crate) async fn advance_all(&self) -> Result<()> {
@@ -123,6 +125,11 @@ impl Supervisor {
         let Some(rollback) = &remedy.plan.rollback else {
             return self.enter(&remedy, Phase::Failed, why).await;
         };
+        if remedy.until.is_some_and(|until| later(until, LATEST_ROLLBACK) < self.now()) {
+            return self
+                .enter(&remedy, Phase::OutcomeUnknown, format!("{why}; it is too late to roll back unasked"))
+                .await;
+        }
         let Some(undoing) = self.enter(&remedy, Phase::RollingBack, why).await? else { return Ok(None) };
         let (phase, text) = match self.execute(rollback, &remedy.plan).await {
             (Outcome::Done, text) => (Phase::RolledBack, text),

@@ -27,13 +27,13 @@ impl Impact {
         dependants: usize,
         facts: &Parameters,
     ) -> Self {
-        let environment =
-            ["environment", "env", "namespace"].iter().find_map(|label| facts.get(*label)).cloned();
-        let is_production = environment.as_ref().is_some_and(|name| {
+        let names = || ["environment", "env", "namespace"].into_iter().filter_map(|label| facts.get(label));
+        let production = names().find(|name| {
             name.to_lowercase()
                 .split(|c: char| !c.is_alphabetic())
                 .any(|part| ["prod", "production", "prd"].contains(&part))
         });
+        let (is_production, environment) = (production.is_some(), production.or(names().next()).cloned());
         let mut steps = [&plan.dry_run, &plan.check, &plan.rollback].into_iter().flatten().chain([&plan.run]);
         let grades = [
             Some((declared, format!("the runbook is of {} risk", word(&declared)))),

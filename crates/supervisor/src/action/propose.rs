@@ -76,6 +76,10 @@ impl Supervisor {
                         (&one.plan.run, &one.plan.parameters) == (&plan.run, &plan.parameters)
                     }) =>
                 {
+                    // Otherwise it would be proposed again as soon as that one has ended, or been denied.
+                    if !incident.tried.contains(runbook) {
+                        self.amend(&incident.id, |stored| stored.tried.push(runbook.clone())).await?;
+                    }
                     continue;
                 }
                 Ok(planned) => self.propose(planned, incident, &Actor::Supervisor).await,

@@ -110,7 +110,7 @@ impl Incident {
     /// Takes the latest word on the same trouble, and says whether that was news.
     pub(crate) fn revise(&mut self, finding: Finding, now: Timestamp) -> bool {
         let summary = format!("{} {}", self.workflow, finding.summary);
-        if self.summary != summary {
+        if self.summary != summary || (self.kind == Kind::Failed && self.evidence != finding.evidence) {
             self.recommendation = None;
         } else if self.evidence == finding.evidence {
             return false;

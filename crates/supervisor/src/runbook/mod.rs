@@ -130,7 +130,11 @@ impl Runbook {
         let fault =
             workflow.verdict().and_then(|run| run.fault.as_ref()).filter(|_| incident.kind == Kind::Failed);
         let reason = fault.map(|fault| &fault.reason).or(workflow.current().map(|run| &run.reason));
-        fits(name, &workflow.name)
+        // Parameters come from the latest run, so a failure that someone is already trying again is left alone.
+        let is_retrying = incident.kind == Kind::Failed
+            && workflow.current().is_some_and(|run| run.is_under_way() && run.is_sound().is_none());
+        !is_retrying
+            && fits(name, &workflow.name)
             && fits(source, workflow.source())
             && kinds.contains(&incident.kind)
             && (reasons.is_empty()

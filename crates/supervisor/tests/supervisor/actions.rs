@@ -179,3 +179,49 @@ async fn the_runbook_with_the_better_record_is_recommended() {
     rig.run_for("load", 1, State::Failed).await;
     assert_eq!(rig.remedy().await.plan.runbook, "b");
 }
+
+#[tokio::test]
+async fn any_label_that_says_production_makes_an_action_wait() {
+    let rig = Rig::new(&settings("automatic", "low", "true", "")).await;
+    rig.send(labelled(
+        rig.event("load", 1, State::Failed),
+        &[("environment", "eu-west"), ("namespace", "prod")],
+    ))
+    .await;
+    assert_eq!((rig.remedy().await.phase, rig.log().as_str()), (Phase::AwaitingApproval, ""));
+}
+
+#[tokio::test]
+async fn a_denied_action_is_not_proposed_again_for_a_sibling() {
+    let rig = Rig::new("mode = 'ask'\nrunbooks.undo = { risk = 'high', run.command = ['true'] }").await;
+    rig.ingest(["a", "b"].map(|pod| rig.event(pod, 1, State::Failed)).into()).await.unwrap();
+    rig.decide(&rig.remedy().await, false).await;
+    rig.tick().await.unwrap();
+    assert_eq!((rig.remedy().await.phase, rig.actions(true, 10).await.unwrap().len()), (Phase::Denied, 1));
+}
+
+#[tokio::test]
+async fn an_approved_action_does_not_touch_a_run_that_has_begun_since() {
+    let rig = Rig::new(&settings("ask", "low", "true", "")).await;
+    rig.tell("load", 1, State::Failed).await;
+    rig.decide(&rig.remedy().await, true).await;
+    rig.wait(1);
+    rig.tell("load", 2, State::Running).await;
+    assert_eq!((rig.remedy().await.phase, rig.log().as_str()), (Phase::Withdrawn, ""));
+}
+
+#[tokio::test]
+async fn a_rollback_that_is_long_overdue_is_left_to_a_person() {
+    let rig = Rig::new(&settings("automatic", "low", "false", "")).await;
+    rig.tell("load", 1, State::Failed).await;
+    assert_eq!(rig.remedy().await.phase, Phase::Checking);
+    rig.wait(180);
+    assert_eq!((rig.remedy().await.phase, rig.log().contains("rollback")), (Phase::OutcomeUnknown, false));
+}
+
+#[tokio::test]
+async fn a_generic_event_cannot_pass_for_another_sources() {
+    let rig = Rig::new("").await;
+    rig.receive("event", br#"{"source": "github", "name": "ci", "state": "failed"}"#).await.unwrap();
+    assert_eq!(rig.open().await[0].source, "event:github");
+}
