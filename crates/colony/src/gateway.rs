@@ -123,13 +123,7 @@ impl Colony {
                 .into());
             }
             (None, None) => {
-                let mut request = task
-                    .brief
-                    .conversation
-                    .as_deref()
-                    .cloned()
-                    .unwrap_or_default()
-                    .around(call.skill.clone());
+                let mut request = task.brief.around(call.skill.clone());
                 request.temperature = chat.temperature.unwrap_or(request.temperature);
                 request.max_output_tokens = chat.max_output_tokens.unwrap_or(request.max_output_tokens);
                 if request.tools.is_empty() {
@@ -164,8 +158,7 @@ impl Colony {
         {
             return Err(invalid!("{} has tools of its own, and cannot be given {part}", task.skill).into());
         }
-        self.store.submit(&task, None).await?;
-        self.memory.queued.notify_one();
+        self.queue(&task).await?;
         let started = Instant::now();
         while matches!(task.status, TaskStatus::Queued | TaskStatus::Running)
             && started.elapsed() < LONGEST_WAIT

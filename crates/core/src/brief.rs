@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::case::checked;
+use crate::chat::Request;
 use crate::conversation::Conversation;
 use crate::toolkit::Snapshot;
 use crate::{Invalid, Score, invalid};
@@ -78,6 +79,14 @@ impl Brief {
             context: checked("the context", self.context.as_deref().unwrap_or_default())?,
             ..self
         })
+    }
+
+    /// A skill's request for the goal, within the conversation if there is one.
+    pub fn around(&self, request: Request) -> Request {
+        match &self.conversation {
+            Some(conversation) => conversation.around(request),
+            None => request,
+        }
     }
 
     /// Whether a result can be scored with no expected answer.

@@ -20,6 +20,11 @@ pub enum CandidateState {
 }
 
 impl CandidateState {
+    /// Whether a replay that it passed can still warrant its promotion.
+    pub fn may_use_proof(self) -> bool {
+        self == Self::Validated || self.is_rolling_out()
+    }
+
     /// Whether a canary has it in hand, so that only that canary's end can change it.
     pub fn is_rolling_out(self) -> bool {
         matches!(self, Self::Canary | Self::AwaitingApproval)

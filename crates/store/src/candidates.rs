@@ -96,10 +96,11 @@ impl Warrant {
         live: &Version,
         actor: &Actor,
     ) -> Result<(Standing, &str)> {
-        let (id, is_validated) =
-            (&candidate.id, candidate.state == CandidateState::Validated || candidate.state.is_rolling_out());
+        let id = &candidate.id;
         match self {
-            Self::Proof(proof, evidence) if is_validated && proof.covers(&live.digest, &candidate.digest) => {
+            Self::Proof(proof, evidence)
+                if candidate.state.may_use_proof() && proof.covers(&live.digest, &candidate.digest) =>
+            {
                 Ok((Standing::Proven, evidence))
             }
             Self::Proof(..) => {

@@ -185,6 +185,13 @@ impl Store {
             .collect()
     }
 
+    /// The oldest `limit` queued jobs, the strongest first.
+    pub async fn queue(&self, limit: u32) -> Result<Vec<Job>> {
+        let mut queued = self.jobs(TaskStatus::Queued, limit).await?;
+        queued.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+        Ok(queued)
+    }
+
     pub async fn count_jobs(&self, status: TaskStatus) -> Result<u64> {
         let count = sqlx::query_scalar("SELECT COUNT(*) FROM jobs WHERE state = $1").bind(word(&status));
         Ok(count.fetch_one(&self.pool).await.map(|count: i64| count as u64)?)

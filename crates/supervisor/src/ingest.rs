@@ -48,13 +48,14 @@ impl Supervisor {
         let (source, _turn) = (self.source(format)?.clone(), self.reading.lock().await);
         let (payload, now) = (payload.to_vec(), self.now());
         let read = move || {
-            let (mut events, known) = (source.read(&payload, now)?, crate::sources::built_in());
-            // One source's secret must not set off the runbooks of another.
-            let is_other =
-                |name: &str| name != source.name() && known.iter().any(|other| other.name() == name);
-            for event in events.iter_mut().filter(|event| source.name() == "event" && is_other(&event.source))
-            {
-                event.source = format!("event:{}", event.source);
+            let mut events = source.read(&payload, now)?;
+            if source.name() == "event" {
+                // One source's secret must not set off the runbooks of another.
+                let known = crate::sources::built_in();
+                let is_other = |name: &str| name != "event" && known.iter().any(|other| other.name() == name);
+                for event in events.iter_mut().filter(|event| is_other(&event.source)) {
+                    event.source = format!("event:{}", event.source);
+                }
             }
             sorted(events, now)
         };

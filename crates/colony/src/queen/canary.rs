@@ -250,8 +250,7 @@ impl Colony {
     }
 
     async fn fails(&self, version: &Prompter, brief: &Brief) -> Result<bool> {
-        let mut request =
-            brief.conversation.as_deref().cloned().unwrap_or_default().around(version.request(&brief.goal));
+        let mut request = brief.around(version.request(&brief.goal));
         request.max_output_tokens = request.max_output_tokens.min(PROBE_TOKENS);
         let (seat, purse) = (self.models.working(version.skill())?, Purse::daily(self));
         let outcome = tokio::time::timeout(PROBE_PATIENCE, purse.call(&seat.client, &request, "probe")).await;

@@ -102,7 +102,7 @@ async fn warrant(store: &Store, id: &CandidateId, override_reason: Option<&str>)
         (None, None, CandidateState::Promoted) => return Err(invalid!("{id} is already promoted").into()),
         (None, None, state) => {
             let why = match state {
-                state if state == CandidateState::Validated || state.is_rolling_out() => {
+                state if state.may_use_proof() => {
                     format!(
                         "was not validated against the live version {} and the cases as they are now",
                         live.version
@@ -118,8 +118,7 @@ async fn warrant(store: &Store, id: &CandidateId, override_reason: Option<&str>)
 }
 
 async fn proof(store: &Store, candidate: &Candidate, live: &Version) -> Result<Option<Warrant>> {
-    let is_validated = candidate.state == CandidateState::Validated || candidate.state.is_rolling_out();
-    let replay = store.latest_replay(&candidate.id).await?.filter(|_| is_validated);
+    let replay = store.latest_replay(&candidate.id).await?.filter(|_| candidate.state.may_use_proof());
     let Some(replay) = replay else { return Ok(None) };
     let pairs = still_true(store, candidate, store.pairs(&replay.id).await?).await?;
     let trial = trial(&replay, candidate, &standing_pairs(&pairs));

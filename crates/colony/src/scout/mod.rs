@@ -47,10 +47,16 @@ impl Colony {
     pub async fn enqueue_from(&self, order: Order, origin: Origin) -> Result<Task> {
         let task = self.prepare(order, origin).await?;
         if task.status == TaskStatus::Queued {
-            self.store.submit(&task, None).await?;
-            self.memory.queued.notify_one();
+            self.queue(&task).await?;
         }
         Ok(task)
+    }
+
+    /// Stores a prepared task, and wakes a Worker for it.
+    pub(crate) async fn queue(&self, task: &Task) -> Result<()> {
+        self.store.submit(task, None).await?;
+        self.memory.queued.notify_one();
+        Ok(())
     }
 
     /// A task that is ready to be queued, or one that has failed and is stored as such.

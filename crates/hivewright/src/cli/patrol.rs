@@ -1,7 +1,6 @@
 //! `patrol` and `queue`.
 
 use clap::{Args, Subcommand};
-use hivewright_core::task::TaskStatus;
 use hivewright_core::text::{one_line, word};
 use hivewright_store::Job;
 
@@ -64,8 +63,7 @@ impl Arguments {
 }
 
 pub(super) async fn queue(context: &Context) -> Result<Output> {
-    let mut queued = context.store.jobs(TaskStatus::Queued, MOST_LISTED).await?;
-    queued.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+    let queued = context.store.queue(MOST_LISTED).await?;
     Ok(Output::new(&queued, jobs("task", &queued, "The queue is empty.")))
 }
 

@@ -5,7 +5,6 @@ use axum::{Extension, Json};
 use hivewright_colony::telemetry::{self, Telemetry, Usage};
 use hivewright_colony::unattended::{self, Status};
 use hivewright_core::OperationId;
-use hivewright_core::task::TaskStatus;
 use hivewright_store::{Job, Operation, TrailMark};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -52,8 +51,7 @@ struct Pheromones {
 #[utoipa::path(get, path = "/api/v1/pheromones", tag = "status", security(("token" = ["viewer"])),
     responses((status = 200, description = "Their strengths", body = Pheromones)))]
 async fn show_pheromones(State(app): Shared) -> Answer<Pheromones> {
-    let mut queue = app.store.jobs(TaskStatus::Queued, MOST_LISTED).await?;
-    queue.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+    let queue = app.store.queue(MOST_LISTED).await?;
     Ok(Json(Pheromones { queue, trails: app.store.trail_marks(7).await? }))
 }
 
