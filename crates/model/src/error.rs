@@ -22,6 +22,8 @@ pub struct ModelError {
     /// The provider may have done the work and charged for it, as after a timeout.
     pub maybe_billed: bool,
     pub timed_out: bool,
+    /// The provider asked that the request not be sent again.
+    pub is_final: bool,
     /// The HTTP status that the provider answered with.
     pub status: Option<u16>,
 }
@@ -34,6 +36,7 @@ impl ModelError {
             retry_after: None,
             maybe_billed: false,
             timed_out: false,
+            is_final: false,
             status: None,
         }
     }

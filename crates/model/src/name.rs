@@ -39,7 +39,8 @@ impl Provider {
             Self::Gemini => Some("GEMINI_API_KEY"),
             Self::DeepSeek => Some("DEEPSEEK_API_KEY"),
             Self::OpenAiCompatible => Some("HIVEWRIGHT_API_KEY"),
-            Self::Local | Self::Ollama => None,
+            Self::Ollama => Some("OLLAMA_API_KEY"),
+            Self::Local => None,
         }
     }
 
@@ -50,7 +51,8 @@ impl Provider {
             Self::Anthropic => Some("ANTHROPIC_BASE_URL"),
             Self::Ollama => Some("OLLAMA_HOST"),
             Self::OpenAiCompatible => Some("HIVEWRIGHT_BASE_URL"),
-            Self::Local | Self::Gemini | Self::DeepSeek => None,
+            Self::Gemini => Some("GOOGLE_GEMINI_BASE_URL"),
+            Self::Local | Self::DeepSeek => None,
         }
     }
 
@@ -183,7 +185,13 @@ mod tests {
         variables.retain(|&variable| variable != "OPENAI_API_KEY");
         assert_eq!(
             variables,
-            ["ANTHROPIC_API_KEY", "GEMINI_API_KEY", "DEEPSEEK_API_KEY", "HIVEWRIGHT_API_KEY"]
+            [
+                "ANTHROPIC_API_KEY",
+                "GEMINI_API_KEY",
+                "DEEPSEEK_API_KEY",
+                "OLLAMA_API_KEY",
+                "HIVEWRIGHT_API_KEY"
+            ]
         );
     }
 }

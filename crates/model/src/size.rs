@@ -38,7 +38,9 @@ pub(crate) fn most_usage(request: &Request) -> Usage {
     let instructions = if request.tools.is_empty() { 0 } else { TOOL_INSTRUCTIONS };
     let constraint = match &request.constraint {
         None => 0,
-        Some(Constraint::Labels(labels)) => PER_CONSTRAINT + serde_json::json!(labels).to_string().len(),
+        Some(Constraint::Labels(labels)) => {
+            PER_CONSTRAINT + serde_json::to_string(labels).map_or(0, |list| list.len())
+        }
         // A schema can reach the model twice: natively, and spelled out in the prompt.
         Some(Constraint::Schema(schema)) => PER_CONSTRAINT + 2 * schema.to_string().len(),
     };

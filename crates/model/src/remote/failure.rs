@@ -26,8 +26,15 @@ const OVERFLOW: &[&str] = &[
     "exceed_context_size_error",            // llama.cpp
     "exceeds the available context size",   // llama.cpp
 ];
-const FILTER: &[&str] =
-    &["content_filter", "content filter", "content_policy", "invalid_prompt", "content exists risk"];
+const FILTER: &[&str] = &[
+    "content_filter",
+    "content filter",
+    "content_policy",
+    "invalid_prompt",
+    "bio_policy",
+    "policy_violation",
+    "content exists risk",
+];
 /// Anthropic refuses a blank message, which is one input's fault and should not stop a whole run.
 const EMPTY: &[&str] = &["non-empty content", "blocks must be non-empty", "non-whitespace text"];
 const BAD_SCHEMA: &[&str] = &["schema", "grammar"];
@@ -63,6 +70,7 @@ pub(super) enum Failure {
     Status {
         status: StatusCode,
         hint: Option<Duration>,
+        is_final: bool,
         body: String,
     },
     /// A successful status with this body, which is an error or cannot be read.
@@ -76,7 +84,10 @@ pub(super) enum Failure {
         prompt: u64,
         context: u64,
     },
-    Unsendable(String),
+    /// The provider could not hold the model to the schema.
+    OffSchema,
+    /// A successful status that turns the request or the account down, for this reason.
+    Rejected(String),
 }
 
 #[derive(Clone, Copy)]
@@ -101,18 +112,19 @@ enum Cause {
 
 impl Failure {
     pub(super) fn status(status: StatusCode, headers: &HeaderMap, body: String) -> Self {
-        Self::Status { status, hint: header_hint(headers), body }
+        let is_final = headers.get("x-should-retry").is_some_and(|value| value == "false");
+        Self::Status { status, hint: header_hint(headers), is_final, body }
     }
 
     pub(super) fn explain(self, route: &Route, request: &Request) -> ModelError {
         let maybe_billed = match &self {
             Self::Transport(error) => !error.is_connect(),
             Self::Status { status, .. } => *status == StatusCode::GATEWAY_TIMEOUT,
-            Self::NotAReply(_) | Self::Refused(_) | Self::UnreadableCall(_) => true,
-            Self::TooLong { .. } | Self::Unsendable(_) => false,
+            Self::NotAReply(_) | Self::Refused(_) | Self::UnreadableCall(_) | Self::OffSchema => true,
+            Self::TooLong { .. } | Self::Rejected(_) => false,
         };
         let address = route.address();
-        let mut retry_after = None;
+        let (mut retry_after, is_final) = (None, matches!(self, Self::Status { is_final: true, .. }));
         let status = if let Self::Status { status, .. } = &self { Some(status.as_u16()) } else { None };
         let (cause, event, detail) = match self {
             Self::Transport(error) if error.is_timeout() && !error.is_connect() => {
@@ -123,16 +135,20 @@ impl Failure {
                 format!("could not be reached at {address}"),
                 root_cause(&error.without_url()),
             ),
-            Self::Status { status, hint, body } => {
+            Self::Status { status, hint, body, .. } => {
                 let complaint = Complaint::read(&body);
-                retry_after = hint.or(complaint.hint);
+                // A wait of nothing would send every retry at once.
+                retry_after = hint.or(complaint.hint).filter(|wait| !wait.is_zero());
                 let cause = complaint.cause(status.as_u16(), request);
                 (cause, format!("answered HTTP {}", status.as_u16()), complaint.message)
             }
             Self::NotAReply(body) => {
                 let complaint = Complaint::read(&body);
-                let cause = if complaint.mentions(OVERFLOW) { Cause::Overflow } else { Cause::Garbled };
-                (cause, "answered HTTP 200 without a valid reply".into(), complaint.message)
+                (
+                    complaint.cause_despite_success(),
+                    "answered HTTP 200 without a valid reply".into(),
+                    complaint.message,
+                )
             }
             Self::Refused(reason) => (Cause::Filter, "answered HTTP 200 with a refusal".into(), reason),
             Self::UnreadableCall(reason) => (Cause::BadCall, "wrote a malformed tool call".into(), reason),
@@ -140,7 +156,10 @@ impl Failure {
                 let event = format!("has a context of {context} tokens, and the prompt needs about {prompt}");
                 (Cause::Overflow, event, String::new())
             }
-            Self::Unsendable(reason) => (Cause::Unsupported, "cannot be sent this request".into(), reason),
+            Self::OffSchema => {
+                (Cause::Schema, "wrote a reply that does not fit the schema".into(), String::new())
+            }
+            Self::Rejected(reason) => (Cause::Unsupported, "turned the request down".into(), reason),
         };
         // Scrubbing comes before clipping, which could cut the key in two and leave half of it.
         let quote = one_line(&route.scrub(&detail), LONGEST_QUOTE);
@@ -149,7 +168,7 @@ impl Failure {
             format!("{} {}{quote}; {}", route.name, route.scrub(&event), cause.remedy(route.name.provider));
         let maybe_billed = maybe_billed || matches!(cause, Cause::BadCall);
         let timed_out = matches!(cause, Cause::Slow) || matches!(status, Some(408 | 504));
-        ModelError { fault: cause.fault(), message, retry_after, maybe_billed, timed_out, status }
+        ModelError { fault: cause.fault(), message, retry_after, maybe_billed, timed_out, is_final, status }
     }
 }
 
@@ -224,6 +243,14 @@ impl Complaint {
 
     fn mentions(&self, phrases: &[&str]) -> bool {
         phrases.iter().any(|phrase| self.wording.contains(phrase))
+    }
+
+    /// Responses, and gateways that have already sent their status, report errors with status 200.
+    fn cause_despite_success(&self) -> Cause {
+        [(OVERFLOW, Cause::Overflow), (NO_CREDIT, Cause::Credit), (FILTER, Cause::Filter)]
+            .into_iter()
+            .find_map(|(phrases, cause)| self.mentions(phrases).then_some(cause))
+            .unwrap_or(Cause::Garbled)
     }
 
     fn cause(&self, status: u16, request: &Request) -> Cause {

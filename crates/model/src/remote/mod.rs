@@ -2,6 +2,7 @@
 
 mod assembly;
 mod dialect;
+mod ending;
 mod failure;
 mod hosted;
 mod ollama;
@@ -10,6 +11,7 @@ mod route;
 mod schema;
 mod shape;
 mod temperature;
+mod wire;
 
 use std::{
     fmt,
@@ -20,13 +22,14 @@ use std::{
 use async_trait::async_trait;
 use hivewright_core::{
     Invalid,
-    chat::{Reply, Request, Usage},
+    chat::{Reply, Request},
     invalid,
     text::estimate_tokens,
 };
+use serde_json::Value;
 
 pub use self::relay::{Passthrough, Relay, Relayed, Remainder};
-use self::{dialect::Turn, hosted::Hosted, ollama::Ollama, route::Route, shape::Shape};
+use self::{failure::Failure, ollama::Ollama, route::Route, shape::Shape};
 use crate::{Model, ModelError, ModelName, Provider, size};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -58,6 +61,7 @@ impl fmt::Debug for Endpoint {
 pub fn connect(name: &ModelName, endpoint: Endpoint) -> Result<Arc<dyn Model>, Invalid> {
     let route = Route::new(name, &endpoint)?;
     let mut http = reqwest::Client::builder()
+        .user_agent(concat!("hivewright/", env!("CARGO_PKG_VERSION")))
         .timeout(endpoint.timeout)
         .connect_timeout(CONNECT_TIMEOUT)
         // A redirect would carry the key's header to whichever host it names.
@@ -65,53 +69,38 @@ pub fn connect(name: &ModelName, endpoint: Endpoint) -> Result<Arc<dyn Model>, I
     if route.is_on_this_machine() {
         http = http.no_proxy();
     }
-    let cannot_start =
-        |error: &dyn std::error::Error| invalid!("cannot set up an HTTP client for {name}: {error}");
-    let http = http.build().map_err(|error| cannot_start(&error))?;
-    let api = match name.provider {
-        Provider::Ollama => Api::Ollama(Ollama::new(http.clone(), endpoint.context_tokens)),
-        _ => Api::Hosted(Hosted::new(http.clone()).map_err(|error| cannot_start(&error))?),
-    };
-    Ok(Arc::new(Remote { route, api, http }))
+    let http = http.build().map_err(|error| invalid!("cannot set up an HTTP client for {name}: {error}"))?;
+    let ollama = (name.provider == Provider::Ollama).then(|| Ollama::new(endpoint.context_tokens));
+    Ok(Arc::new(Remote { route, ollama, http }))
 }
 
 struct Remote {
     route: Route,
-    api: Api,
+    ollama: Option<Ollama>,
     http: reqwest::Client,
 }
 
-enum Api {
-    Hosted(Hosted),
-    Ollama(Ollama),
-}
-
-/// A reply as the server gave it. Counts that it left out are zero.
-struct Answer {
-    text: String,
-    turn: Turn,
-    usage: Usage,
-    truncated: bool,
+impl Remote {
+    async fn ask(&self, request: &Request) -> Result<Reply, Failure> {
+        let (name, started) = (&self.route.name, Instant::now());
+        let mut shape = Shape::new(name.provider, request.constraint.as_ref());
+        let body = match &self.ollama {
+            Some(ollama) => ollama.body(name, request, &mut shape)?,
+            None => hosted::body(name, request, &mut shape),
+        };
+        let body = wire::json(wire::post(&self.http, &self.route, &body).await?).await?;
+        let mut reply = read(name.provider, request, &body)?;
+        estimate_missing_usage(&mut reply, request);
+        reply.text = shape.unwrap_reply(reply.text);
+        reply.latency_ms = started.elapsed().as_millis() as u64;
+        Ok(reply)
+    }
 }
 
 #[async_trait]
 impl Model for Remote {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        let shape = Shape::new(self.route.name.provider, request.constraint.as_ref());
-        let started = Instant::now();
-        let answer = match &self.api {
-            Api::Hosted(api) => api.ask(&self.route, request, &shape).await,
-            Api::Ollama(api) => api.ask(&self.route, request, &shape).await,
-        };
-        let answer = answer.map_err(|failure| failure.explain(&self.route, request))?;
-        Ok(Reply {
-            usage: usage_or_estimate(&answer, request),
-            text: shape.unwrap_reply(answer.text),
-            tool_calls: answer.turn.calls,
-            native: answer.turn.native,
-            truncated: answer.truncated,
-            latency_ms: started.elapsed().as_millis() as u64,
-        })
+        self.ask(request).await.map_err(|failure| failure.explain(&self.route, request))
     }
 
     fn relay(&self) -> Option<Relay<'_>> {
@@ -123,16 +112,32 @@ impl Model for Remote {
     }
 }
 
+/// A reply as the server gave it. Counts that it left out are zero.
+fn read(provider: Provider, request: &Request, body: &Value) -> Result<Reply, Failure> {
+    let said = dialect::read_said(provider, body).filter(|_| body["error"].is_null());
+    let said = said.ok_or_else(|| Failure::NotAReply(body.to_string()))?;
+    let turn = dialect::read_turn(provider, request, body);
+    // llama.cpp's Responses endpoint calls a reply "completed" even when the limit cut it.
+    let used_the_limit = provider == Provider::OpenAiResponses
+        && said.usage.output_tokens >= size::output_limit(request).max(size::LEAST_OUTPUT_LIMIT).into();
+    Ok(Reply {
+        truncated: ending::is_truncated(&said, !turn.calls.is_empty())? || used_the_limit,
+        text: said.text,
+        tool_calls: turn.calls,
+        native: turn.native,
+        usage: said.usage,
+        latency_ms: 0,
+    })
+}
+
 /// Without an estimate, calls to a server that counts nothing would never exhaust a budget.
-fn usage_or_estimate(answer: &Answer, request: &Request) -> Usage {
-    let mut usage = answer.usage;
+fn estimate_missing_usage(reply: &mut Reply, request: &Request) {
+    let Reply { text, tool_calls, native, usage, .. } = reply;
     if usage.input_tokens == 0 {
         usage.input_tokens = size::likely_input_tokens(request);
     }
     if usage.output_tokens == 0 {
-        let Turn { calls, native } = &answer.turn;
-        usage.output_tokens = size::of_turn(&answer.text, calls, native.as_ref(), estimate_tokens) as u64;
+        usage.output_tokens = size::of_turn(text, tool_calls, native.as_ref(), estimate_tokens) as u64;
     }
     usage.cached_input_tokens = usage.cached_input_tokens.min(usage.input_tokens);
-    usage
 }

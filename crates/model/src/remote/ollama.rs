@@ -1,89 +1,42 @@
-//! Ollama's native chat API. It is called directly because `genai` can send it neither `num_ctx` nor a schema.
+//! The body of a request to Ollama's native chat API, which alone can set the size of the context.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use hivewright_core::chat::{Request, Usage};
-use serde::Deserialize;
+use hivewright_core::chat::Request;
 use serde_json::{Value, json};
 
-use super::{Answer, dialect, failure::Failure, route::Route, shape::Shape, temperature};
-use crate::size;
+use super::{failure::Failure, shape::Shape, temperature};
+use crate::{ModelName, size};
 
 const SMALLEST_CONTEXT: u64 = 8192;
 
 pub(super) struct Ollama {
-    http: reqwest::Client,
     fixed_context: Option<u32>,
     grown_context: AtomicU64,
 }
 
-#[derive(Deserialize)]
-struct Response {
-    message: Said,
-    done: bool,
-    done_reason: Option<String>,
-    #[serde(default)]
-    prompt_eval_count: u64,
-    #[serde(default)]
-    prompt_eval_cached_count: u64,
-    #[serde(default)]
-    eval_count: u64,
-}
-
-#[derive(Deserialize)]
-struct Said {
-    #[serde(default)]
-    content: String,
-}
-
 impl Ollama {
-    pub(super) fn new(http: reqwest::Client, fixed_context: Option<u32>) -> Self {
-        Self { http, fixed_context, grown_context: AtomicU64::new(SMALLEST_CONTEXT) }
+    pub(super) fn new(fixed_context: Option<u32>) -> Self {
+        Self { fixed_context, grown_context: AtomicU64::new(SMALLEST_CONTEXT) }
     }
 
-    pub(super) async fn ask(
+    pub(super) fn body(
         &self,
-        route: &Route,
+        name: &ModelName,
         request: &Request,
-        shape: &Shape,
-    ) -> Result<Answer, Failure> {
-        let mut body = json!({
-            "model": route.name.model,
-            "stream": false,
-            // Left on, these two make room in a full context by dropping text without a word.
-            "truncate": false,
-            "shift": false,
-            "options": {"num_ctx": self.context_for(request)?, "num_predict": size::output_limit(request)},
-        });
-        if let Some(temperature) = temperature::for_model(&route.name.model, request.temperature) {
-            body["options"]["temperature"] = Value::from(temperature);
+        shape: &mut Shape,
+    ) -> Result<Value, Failure> {
+        let mut options =
+            json!({"num_ctx": self.context_for(request)?, "num_predict": size::output_limit(request)});
+        if let Some(temperature) = temperature::for_model(&name.model, request.temperature) {
+            options["temperature"] = temperature.into();
         }
-        let conversation =
-            dialect::conversation(&route.name, &shape.messages(&request.messages), &request.tools);
-        for (name, value) in conversation.as_object().into_iter().flatten().chain(&shape.fields) {
-            body[name] = value.clone();
-        }
-        let response =
-            self.http.post(route.url.clone()).json(&body).send().await.map_err(Failure::Transport)?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let body = response.text().await.map_err(Failure::Transport)?;
-        if !status.is_success() {
-            return Err(Failure::status(status, &headers, body));
-        }
-        let json: Value = serde_json::from_str(&body).unwrap_or_default();
-        match Response::deserialize(&json) {
-            Ok(response) if response.done => Ok(Answer {
-                text: response.message.content,
-                turn: dialect::read_turn(route.name.provider, request, &json),
-                usage: Usage {
-                    input_tokens: response.prompt_eval_count,
-                    cached_input_tokens: response.prompt_eval_cached_count,
-                    output_tokens: response.eval_count,
-                },
-                truncated: response.done_reason.as_deref() == Some("length"),
-            }),
-            _ => Err(Failure::NotAReply(body)),
-        }
+        let mut body = shape.body(name, request);
+        body["options"] = options;
+        // Left on, these two make room in a full context by dropping text without a word.
+        body["truncate"] = false.into();
+        body["shift"] = false.into();
+        Ok(body)
     }
 
     fn context_for(&self, request: &Request) -> Result<u64, Failure> {

@@ -23,7 +23,7 @@ impl Route {
         let url = url(name, filled(&endpoint.base_url))?;
         let key = match (name.provider.key_variable(), filled(&endpoint.api_key)) {
             (None, _) => None,
-            (Some(_), None) if name.provider == Provider::OpenAiCompatible => None,
+            (Some(_), None) if matches!(name.provider, Provider::OpenAiCompatible | Provider::Ollama) => None,
             (Some(variable), None) => return Err(invalid!("{name} needs an API key; set {variable}")),
             (Some(_), Some(key)) if key.chars().all(|c| c.is_ascii_graphic() || c == ' ') => {
                 Some(key.to_owned())

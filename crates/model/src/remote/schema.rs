@@ -64,9 +64,8 @@ pub(super) fn for_anthropic(schema: &Value) -> Option<Reduced> {
     fits.then_some(Reduced { schema, lossy })
 }
 
-/// An object whose only field fits `schema`, for providers that want an object at the root.
-pub(super) fn in_field(field: &str, schema: &Value) -> Value {
-    let mut inner = schema.clone();
+/// An object whose only field fits `inner`, for providers that want an object at the root.
+pub(super) fn in_field(field: &str, mut inner: Value) -> Value {
     every_node(&mut inner, &mut |node| {
         if let Some(Value::String(target)) = node.get_mut("$ref")
             && let Some(path) = target.strip_prefix('#')
@@ -176,7 +175,7 @@ mod tests {
     fn references_still_resolve_after_wrapping() {
         let items = json!({"anyOf": [{"$ref": "#"}, {"$ref": "#/$defs/leaf"}]});
         let outer =
-            in_field("value", &json!({"type": "array", "items": items, "$defs": {"leaf": {"type": "null"}}}));
+            in_field("value", json!({"type": "array", "items": items, "$defs": {"leaf": {"type": "null"}}}));
         let choices = outer["properties"]["value"]["items"]["anyOf"].as_array().unwrap();
         let target = |choice: &Value| &outer.pointer(&choice["$ref"].as_str().unwrap()[1..]).unwrap()["type"];
         assert_eq!(choices.iter().map(target).collect::<Vec<_>>(), ["array", "null"]);

@@ -1,13 +1,18 @@
 //! How a constraint is put to each provider, and taken off the reply again.
 
+use std::borrow::Cow;
+
 use hivewright_core::{
-    chat::{Constraint, Message, Speaker},
+    chat::{Constraint, Message, Request, Speaker},
     text::json_in,
 };
 use serde_json::{Value, json};
 
-use super::schema;
-use crate::Provider;
+use super::{
+    dialect::{self, object},
+    schema,
+};
+use crate::{ModelName, Provider};
 
 const SCHEMA_PROMPT: &str = include_str!("../../prompts/schema.txt");
 const LABEL_FIELD: &str = "label";
@@ -30,22 +35,23 @@ impl Shape {
         let (schema, wrapper) = match constraint {
             None => return Self::default(),
             Some(Constraint::Labels(labels)) => {
-                (schema::in_field(LABEL_FIELD, &json!({"type": "string", "enum": labels})), Some(LABEL_FIELD))
+                (schema::in_field(LABEL_FIELD, json!({"type": "string", "enum": labels})), Some(LABEL_FIELD))
             }
             Some(Constraint::Schema(schema)) if wants_object && schema["type"] != "object" => {
-                (schema::in_field(VALUE_FIELD, schema), Some(VALUE_FIELD))
+                (schema::in_field(VALUE_FIELD, schema.clone()), Some(VALUE_FIELD))
             }
             Some(Constraint::Schema(schema)) => (schema.clone(), None),
         };
         let (field, spell_out) = match provider {
             OpenAi | OpenAiCompatible | Local => {
-                let format = json!({"type": "json_schema", "json_schema": openai_format(&schema)});
+                let format =
+                    object([("type", "json_schema".into()), ("json_schema", openai_format(&schema))]);
                 (Some(("response_format", format)), false)
             }
             OpenAiResponses => {
                 let mut format = openai_format(&schema);
                 format["type"] = json!("json_schema");
-                (Some(("text", json!({"format": format}))), false)
+                (Some(("text", object([("format", format)]))), false)
             }
             Anthropic => match schema::for_anthropic(&schema) {
                 Some(reduced) => {
@@ -66,16 +72,28 @@ impl Shape {
     }
 
     /// The caller's messages. A schema goes after the system text, so that prefix caches still match.
-    pub(super) fn messages(&self, given: &[Message]) -> Vec<Message> {
-        let mut messages = given.to_vec();
-        if let Some(schema) = &self.spelled_out {
-            let note = format!("{SCHEMA_PROMPT}{schema}");
-            match messages.iter_mut().find(|message| message.role == Speaker::System) {
-                Some(system) => system.content = format!("{}\n\n{note}", system.content),
-                None => messages.insert(0, Message::new(Speaker::System, note)),
-            }
+    pub(super) fn messages<'a>(&self, given: &'a [Message]) -> Cow<'a, [Message]> {
+        let Some(schema) = &self.spelled_out else { return given.into() };
+        let (mut messages, note) = (given.to_vec(), format!("{SCHEMA_PROMPT}{schema}"));
+        match messages.iter_mut().find(|message| message.role == Speaker::System) {
+            Some(system) => system.content = format!("{}\n\n{note}", system.content),
+            None => messages.insert(0, Message::new(Speaker::System, note)),
         }
-        messages
+        messages.into()
+    }
+
+    /// A request's body without its sampling settings. The constraint's fields are moved into it.
+    pub(super) fn body(&mut self, name: &ModelName, request: &Request) -> Value {
+        let mut body = dialect::conversation(name, &self.messages(&request.messages), &request.tools);
+        for (field, value) in std::mem::take(&mut self.fields) {
+            body[field] = value;
+        }
+        // Gemini takes both of these in the URL.
+        if name.provider != Provider::Gemini {
+            body["model"] = name.model.as_str().into();
+            body["stream"] = false.into();
+        }
+        body
     }
 
     /// Whether a reply must be whole before the caller can be given it.
@@ -96,5 +114,7 @@ impl Shape {
 
 fn openai_format(schema: &Value) -> Value {
     let strict = schema::for_strict_mode(schema);
-    json!({"name": "reply", "strict": strict.is_some(), "schema": strict.as_ref().unwrap_or(schema)})
+    let is_strict = strict.is_some();
+    let schema = strict.unwrap_or_else(|| schema.clone());
+    object([("name", "reply".into()), ("strict", is_strict.into()), ("schema", schema)])
 }

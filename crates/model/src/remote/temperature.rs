@@ -3,7 +3,9 @@
 /// OpenAI's o-series, and GPT-5 onwards.
 pub(super) fn is_openai_reasoner(model: &str) -> bool {
     let model = model.rsplit('/').next().unwrap_or(model);
-    let number_after = |prefix| model.strip_prefix(prefix)?.split(['-', '.']).next()?.parse::<u8>().ok();
+    // A fine-tuned model is named `ft:BASE:OWNER::ID`.
+    let model = model.strip_prefix("ft:").unwrap_or(model);
+    let number_after = |prefix| model.strip_prefix(prefix)?.split(['-', '.', ':']).next()?.parse::<u8>().ok();
     // Azure spells GPT-3.5 as `gpt-35`.
     number_after("o").is_some() || number_after("gpt-").is_some_and(|major| major >= 5 && major != 35)
 }
@@ -28,7 +30,14 @@ mod tests {
 
     #[test]
     fn only_models_that_refuse_a_temperature_go_without() {
-        for model in ["o3", "o4-mini", "gpt-5.1", "openai/gpt-5-mini", "claude-opus-4-7", "claude-sonnet-5"] {
+        for model in [
+            "o3",
+            "ft:o4-mini:acme::a1",
+            "gpt-5.1",
+            "openai/gpt-5-mini",
+            "claude-opus-4-7",
+            "claude-sonnet-5",
+        ] {
             assert_eq!(for_model(model, 0.7), None, "{model}");
         }
         for model in

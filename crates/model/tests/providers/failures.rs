@@ -99,6 +99,12 @@ async fn a_reply_that_broke_off_is_an_outage() {
         ("deepseek/m", json!({"choices": [choice]})),
         ("openai-responses/m", json!({"status": "failed", "error": {"message": "No."}})),
         ("ollama/m", json!({"done": false})),
+        (
+            "openai-compatible/m",
+            json!({"choices": [{"finish_reason": "abort", "message": {"content": "ha"}}]}),
+        ),
+        ("gemini/m", json!({"candidates": [{"finishReason": "OTHER"}]})),
+        ("gemini/m", json!({"candidates": [{"finishReason": "MALFORMED_RESPONSE"}]})),
     ] {
         assert_eq!(
             Call::to(model).answered(200, reply_with(model, fields)).error().await.fault,
@@ -122,7 +128,14 @@ async fn a_refusal_is_the_prompts_fault_and_is_charged_for() {
             json!({"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}),
         ),
         ("anthropic/m", json!({"stop_reason": "refusal"})),
+        ("anthropic/m", json!({"stop_reason": "schema_enforcement_failed"})),
+        (
+            "openai-responses/m",
+            json!({"status": "failed", "error": {"code": "bio_policy", "message": "No."}}),
+        ),
         ("gemini/m", json!({"candidates": [{"finishReason": "SAFETY"}]})),
+        ("gemini/m", json!({"candidates": [{"finishReason": "ESCALATION"}]})),
+        ("gemini/m", json!({"candidates": [{"finishReason": "UNEXPECTED_TOOL_CALL"}]})),
     ] {
         let error = Call::to(model).answered(200, reply_with(model, fields)).error().await;
         assert_eq!((error.fault, error.maybe_billed), (Fault::Prompt, true), "{error}");
@@ -176,6 +189,7 @@ async fn hints_are_read_in_order_of_precision() {
         );
     }
     assert_eq!(hint(&[], json!({})).await, None);
+    assert_eq!(hint(&[("retry-after", "0")], json!({})).await, None);
     let next_century = hint(&[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")], json!({})).await;
     assert!(next_century > Some(Duration::from_secs(86_400)));
 }
@@ -206,4 +220,38 @@ async fn a_timeout_is_an_outage_that_may_be_charged_for() {
     let error = error_from(endpoint(Some(serve(Router::new().fallback(hang)).await))).await;
     assert_eq!((error.fault, error.maybe_billed), (Fault::Outage, true), "{error}");
     assert!(error.message.contains("timed out"), "{error}");
+}
+
+#[tokio::test]
+async fn a_200_that_turns_the_account_down_is_not_retried() {
+    for (model, body) in [
+        ("gemini/m", json!({"candidates": [{"finishReason": "PUP_LIMITED_DISABLED"}]})),
+        ("openai-compatible/m", json!({"error": {"code": "insufficient_quota", "message": "No."}})),
+    ] {
+        assert_eq!(Call::to(model).answered(200, body).error().await.fault, Fault::Setup, "{model}");
+    }
+}
+
+#[tokio::test]
+async fn a_request_for_no_retry_is_passed_on() {
+    for (value, is_final) in [("false", true), ("true", false)] {
+        let mut call = Call::to("anthropic/m").answered(500, complaint("No."));
+        call.headers.push(("x-should-retry", value.into()));
+        let error = call.error().await;
+        assert_eq!((error.fault, error.is_final), (Fault::Outage, is_final));
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_never_ends_is_given_up_at_the_limit() {
+    for (status, fault, words) in
+        [(200, Fault::Outage, "larger than 32 MiB"), (401, Fault::Setup, "HTTP 401")]
+    {
+        let endless = move || async move {
+            let spaces = futures::stream::repeat(Ok::<_, std::convert::Infallible>(vec![b' '; 1 << 20]));
+            (axum::http::StatusCode::from_u16(status).unwrap(), axum::body::Body::from_stream(spaces))
+        };
+        let error = error_from(endpoint(Some(serve(Router::new().fallback(endless)).await))).await;
+        assert!(error.fault == fault && error.message.contains(words), "{error}");
+    }
 }

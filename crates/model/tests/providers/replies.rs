@@ -107,8 +107,37 @@ async fn a_reply_cut_by_the_limit_is_marked() {
         ),
         ("anthropic/m", json!({"stop_reason": "max_tokens"})),
         ("gemini/m", json!({"candidates": [{"finishReason": "MAX_TOKENS", "content": {"role": "model"}}]})),
+        ("anthropic/m", json!({"stop_reason": "model_context_window_exceeded"})),
+        ("gemini/m", json!({"candidates": [{"finishReason": "CONTINUATION"}]})),
         ("ollama/m", json!({"done_reason": "length"})),
     ] {
         assert!(Call::to(model).answered(200, reply_with(model, fields)).reply().await.truncated, "{model}");
     }
+}
+
+#[tokio::test]
+async fn only_the_answer_is_taken_from_a_reply_in_parts() {
+    let message = |phase: &str, text: &str| json!({"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]});
+    let parts = json!([{"type": "thinking", "thinking": "hmm"}, {"type": "text", "text": "4"}, {"type": "text", "text": "2"}]);
+    for (model, fields) in [
+        (
+            "openai-responses/m",
+            json!({"output": [message("commentary", "Adding."), message("final_answer", "42")]}),
+        ),
+        ("openai-responses/m", json!({"output": [message("commentary", "42")]})),
+        ("openai-compatible/m", json!({"choices": [{"message": {"content": parts}}]})),
+    ] {
+        assert_eq!(
+            Call::to(model).answered(200, reply_with(model, fields)).reply().await.text,
+            "42",
+            "{model}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_empty_lines_that_keep_a_connection_open_are_skipped() {
+    let mut call = Call::to("deepseek/m").answered(200, format!("\n\n\n{}", saying("deepseek/m", "ok")));
+    call.headers.push(("content-type", "text/plain".into()));
+    assert_eq!(call.reply().await.text, "ok");
 }

@@ -55,7 +55,6 @@ async fn the_key_travels_in_the_providers_own_header_only() {
         let expected = match model {
             "anthropic/m" => vec!["x-api-key"],
             "gemini/m" => vec!["x-goog-api-key"],
-            "ollama/m" => vec![],
             _ => vec!["authorization"],
         };
         let headers = Call::to(model).sent().await.headers;
@@ -66,10 +65,13 @@ async fn the_key_travels_in_the_providers_own_header_only() {
 }
 
 #[tokio::test]
-async fn a_compatible_server_needs_no_key() {
-    let mut call = Call::to("openai-compatible/m");
-    call.endpoint.api_key = None;
-    assert!(!call.sent().await.headers.contains_key("authorization"));
+async fn a_server_of_ones_own_needs_no_key() {
+    for model in ["openai-compatible/m", "ollama/m"] {
+        let mut call = Call::to(model);
+        call.endpoint.api_key = None;
+        let headers = call.sent().await.headers;
+        assert!(!headers.contains_key("authorization") && headers.contains_key("user-agent"), "{model}");
+    }
 }
 
 #[test]

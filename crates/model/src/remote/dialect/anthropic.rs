@@ -1,9 +1,12 @@
 //! Anthropic's Messages.
 
-use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
+use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec, Usage};
 use serde_json::{Value, json};
 
-use super::{Turn, answered, call, elements, native::Parts, results, system_text, with_results_together};
+use super::{
+    Said, Turn, answered, call, count, elements, native::Parts, object, results, system_text, texts,
+    with_results_together, word,
+};
 use crate::Provider;
 
 const BLOCKS: Parts = Parts { provider: Provider::Anthropic, is_call, arguments: "/input", text, write_call };
@@ -20,7 +23,7 @@ pub(super) fn conversation(messages: &[Message], tools: &[ToolSpec]) -> Value {
             _ => Some(json!({"role": "user", "content": first.content})),
         }
     };
-    let mut body = json!({"messages": with_results_together(messages).filter_map(spell).collect::<Value>()});
+    let mut body = object([("messages", with_results_together(messages).filter_map(spell).collect())]);
     if let Some(system) = system_text(messages) {
         body["system"] = json!(system);
     }
@@ -67,6 +70,20 @@ fn write_call(block: &mut Value, call: &ToolCall) {
     block["id"] = json!(id(call));
     block["name"] = json!(call.name);
     block["input"] = call::arguments_as_object(call);
+}
+
+pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
+    let tokens = |kind: &str| count(&body["usage"][kind]);
+    let cached_input_tokens = tokens("cache_read_input_tokens");
+    // Anthropic's input count leaves out what was read from a cache or written to one.
+    let uncached = tokens("input_tokens").saturating_add(tokens("cache_creation_input_tokens"));
+    let input_tokens = uncached.saturating_add(cached_input_tokens);
+    Some(Said {
+        text: texts(body["content"].as_array()?, "text"),
+        stop: word(&body["stop_reason"]),
+        remark: word(&body["stop_details"]["explanation"]),
+        usage: Usage { input_tokens, cached_input_tokens, output_tokens: tokens("output_tokens") },
+    })
 }
 
 pub(super) fn read_turn(body: &Value) -> Turn {

@@ -3,7 +3,7 @@
 use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
 use serde_json::{Map, Value, json};
 
-use super::{Turn, answered, call, elements, native, plain};
+use super::{Said, Turn, answered, call, count, elements, native, object, plain, texts, usage, word};
 use crate::Provider;
 
 /// Where DeepSeek and llama.cpp, OpenRouter, and Ollama put reasoning that they want back.
@@ -15,7 +15,7 @@ pub(super) fn conversation(provider: Provider, messages: &[Message], tools: &[To
         None if message.role == Speaker::Assistant => assistant(provider, message),
         None => plain(message),
     };
-    let mut body = json!({"messages": messages.iter().map(spell).collect::<Value>()});
+    let mut body = object([("messages", messages.iter().map(spell).collect())]);
     if !tools.is_empty() {
         body["tools"] = tools.iter().map(|tool| json!({"type": "function", "function": tool})).collect();
     }
@@ -50,6 +50,36 @@ fn result(provider: Provider, call: &ToolCall, content: &str) -> Value {
         spelled["tool_name"] = json!(call.name);
     }
     spelled
+}
+
+pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
+    let (choice, counts) = (&body["choices"][0], &body["usage"]);
+    let message = choice.get("message").filter(|message| message.is_object())?;
+    let cached = count(&counts["prompt_tokens_details"]["cached_tokens"])
+        .max(count(&counts["prompt_cache_hit_tokens"]));
+    let output = count(&counts["completion_tokens"]);
+    Said::refusing(&message["refusal"]).or_else(|| {
+        Some(Said {
+            text: match &message["content"] {
+                // Mistral's reasoning models answer in parts.
+                Value::Array(parts) => texts(parts, "text"),
+                text => word(text).to_owned(),
+            },
+            stop: word(&choice["finish_reason"]),
+            remark: word(&choice["error"]["message"]),
+            usage: usage(&counts["prompt_tokens"], cached, output, &counts["total_tokens"]),
+        })
+    })
+}
+
+pub(super) fn read_ollamas(body: &Value) -> Option<Said<'_>> {
+    let (cached, output) = (count(&body["prompt_eval_cached_count"]), count(&body["eval_count"]));
+    (body["done"] == true && body["message"].is_object()).then(|| Said {
+        text: word(&body["message"]["content"]).to_owned(),
+        stop: word(&body["done_reason"]),
+        remark: "",
+        usage: usage(&body["prompt_eval_count"], cached, output, &Value::Null),
+    })
 }
 
 pub(super) fn read_turn(message: &Value) -> Turn {

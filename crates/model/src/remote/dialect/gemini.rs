@@ -3,7 +3,10 @@
 use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
 use serde_json::{Value, json};
 
-use super::{Turn, answered, call, elements, native::Parts, results, system_text, with_results_together};
+use super::{
+    Said, Turn, answered, call, count, elements, native::Parts, object, results, system_text, usage,
+    with_results_together, word,
+};
 use crate::Provider;
 
 const PARTS: Parts =
@@ -23,7 +26,7 @@ pub(super) fn conversation(model: &str, messages: &[Message], tools: &[ToolSpec]
         };
         (!parts.is_empty()).then(|| json!({"role": role, "parts": parts}))
     };
-    let mut body = json!({"contents": with_results_together(messages).filter_map(spell).collect::<Value>()});
+    let mut body = object([("contents", with_results_together(messages).filter_map(spell).collect())]);
     if let Some(system) = system_text(messages) {
         body["systemInstruction"] = json!({"parts": [text(&system)]});
     }
@@ -78,6 +81,21 @@ fn text(text: &str) -> Value {
 
 fn write_call(part: &mut Value, call: &ToolCall) {
     part["functionCall"] = about(call, "args", call::arguments_as_object(call));
+}
+
+pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
+    let (candidate, counts) = (&body["candidates"][0], &body["usageMetadata"]);
+    let spoken = elements(&candidate["content"]["parts"]).iter().filter(|part| part["thought"] != true);
+    let cached = count(&counts["cachedContentTokenCount"]);
+    let output = count(&counts["candidatesTokenCount"]).saturating_add(count(&counts["thoughtsTokenCount"]));
+    Said::refusing(&body["promptFeedback"]["blockReason"]).or_else(|| {
+        candidate.is_object().then(|| Said {
+            text: spoken.map(|part| word(&part["text"])).collect(),
+            stop: word(&candidate["finishReason"]),
+            remark: word(&candidate["finishMessage"]),
+            usage: usage(&counts["promptTokenCount"], cached, output, &counts["totalTokenCount"]),
+        })
+    })
 }
 
 pub(super) fn read_turn(body: &Value) -> Turn {

@@ -3,7 +3,7 @@
 use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
 use serde_json::{Value, json};
 
-use super::{Turn, answered, call, elements, native::Parts, plain};
+use super::{Said, Turn, answered, call, count, elements, native::Parts, object, plain, texts, usage, word};
 use crate::{Provider, remote::temperature::is_openai_reasoner};
 
 const ITEMS: Parts =
@@ -17,7 +17,7 @@ pub(super) fn conversation(model: &str, messages: &[Message], tools: &[ToolSpec]
         None if message.role == Speaker::Assistant => assistant(message),
         None => vec![plain(message)],
     };
-    let mut body = json!({"input": messages.iter().flat_map(spell).collect::<Value>()});
+    let mut body = object([("input", messages.iter().flat_map(spell).collect())]);
     if !tools.is_empty() {
         body["tools"] = tools.iter().map(tool).collect();
         // With `store` off, this is the only way to carry reasoning on. Other models refuse the setting.
@@ -60,6 +60,26 @@ fn write_call(item: &mut Value, call: &ToolCall) {
     item["call_id"] = json!(call.id);
     item["name"] = json!(call.name);
     item["arguments"] = json!(call::arguments_as_text(call));
+}
+
+pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
+    let (items, counts) = (body["output"].as_array()?, &body["usage"]);
+    // What a model says of its progress is no part of its answer, once there is one.
+    let has_answer = items.iter().any(|item| item["phase"] == "final_answer");
+    let is_spoken =
+        |item: &&Value| item["type"] == "message" && !(has_answer && item["phase"] == "commentary");
+    let parts = || items.iter().filter(is_spoken).flat_map(|message| elements(&message["content"]));
+    let is_filtered = body["incomplete_details"]["reason"] == "content_filter";
+    let (cached, output) =
+        (count(&counts["input_tokens_details"]["cached_tokens"]), count(&counts["output_tokens"]));
+    parts().find_map(|part| Said::refusing(&part["refusal"])).or_else(|| {
+        Some(Said {
+            text: texts(parts(), "output_text"),
+            stop: if is_filtered { "content_filter" } else { word(&body["status"]) },
+            remark: "",
+            usage: usage(&counts["input_tokens"], cached, output, &counts["total_tokens"]),
+        })
+    })
 }
 
 pub(super) fn read_turn(body: &Value) -> Turn {
