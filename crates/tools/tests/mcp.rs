@@ -98,6 +98,34 @@ async fn every_page_is_listed_under_safe_and_distinct_names() {
     assert_eq!(tools[0].spec().parameters, json!({"type": "object", "properties": {}}));
 }
 
+/// How many tools come of a server that answers a cursor with this many new tools and this next cursor.
+async fn listed(page: fn(&str) -> (usize, String)) -> Result<usize, String> {
+    let server = move |headers: HeaderMap, Json(request): Json<Value>| async move {
+        if request["method"] != "tools/list" {
+            return scripted(headers, Json(request)).await;
+        }
+        let cursor = request["params"]["cursor"].as_str().unwrap_or_default();
+        let (count, next) = page(cursor);
+        let tools: Value =
+            (0..count).map(|n| json!({"name": format!("t{cursor}{n}"), "inputSchema": {}})).collect();
+        Json(reply(&request["id"], "result", json!({"tools": tools, "nextCursor": next}))).into_response()
+    };
+    let url = serve(Router::new().route("/mcp", post(server))).await;
+    connect(json!({"url": url})).await.map(|tools| tools.len())
+}
+
+#[tokio::test]
+async fn a_list_ends_when_its_cursor_repeats_and_an_endless_one_is_refused() {
+    assert_eq!(listed(|_| (2, String::new())).await, Ok(2));
+    assert_eq!(
+        listed(|cursor| (cursor.len(), "last".to_owned())).await,
+        Ok(4),
+        "an empty page is not the end"
+    );
+    assert!(listed(|_| (1001, String::new())).await.unwrap_err().contains("over 1000 tools"));
+    assert!(listed(|cursor| (0, format!("{cursor}x"))).await.unwrap_err().contains("100 pages"));
+}
+
 #[tokio::test]
 async fn a_tool_that_may_write_is_risky_unless_its_server_is_trusted() {
     let url = scripted_url().await;
@@ -134,12 +162,13 @@ async fn a_call_that_times_out_leaves_the_connection_usable() {
 }
 
 #[tokio::test]
-async fn the_token_is_sent_but_never_shown_in_an_error() {
+async fn the_token_is_sent_but_never_shown() {
     let tools =
         connect(json!({"url": scripted_url().await, "token_variable": SECRET_VARIABLE})).await.unwrap();
     assert!(call(&tools, "leak", json!({})).await.unwrap_err().ends_with("Bearer [secret]"));
     let failure = json!({"content": [text(SECRET)], "isError": true});
     assert_eq!(call(&tools, "echo", failure).await.unwrap_err(), "[secret]");
+    assert_eq!(call(&tools, "echo", json!({"content": [text(SECRET)]})).await.unwrap(), "[secret]");
 
     let deny = |headers: HeaderMap| async move { (StatusCode::UNAUTHORIZED, format!("{headers:?}")) };
     let url = serve(Router::new().fallback(deny)).await;

@@ -110,6 +110,9 @@ async fn text_is_told_from_binary_content() {
     for (content_type, body, expected) in [
         ("application/ld+json", &b"{}"[..], Ok("{}")),
         ("Text/Plain; charset=iso-8859-1", b"caf\xe9", Ok("café")),
+        ("text/html", b"<meta charset=\"gb2312\"><p>\xc3\xdb\xb7\xe4", Ok("蜜蜂")),
+        ("text/html; charset=utf-8", "<meta charset=euc-kr><p>꿀벌".as_bytes(), Ok("꿀벌")),
+        ("text/plain", b"\xff\xfeo\0k\0", Ok("ok")),
         ("text/html", b"<script>run()</script>", Ok("no text")),
         ("application/pdf", b"%PDF", Err("application/pdf, which is not text")),
         ("text/plain", b"PK\0\0", Err("binary data")),
@@ -165,4 +168,35 @@ async fn a_search_that_fails_is_not_one_without_results() {
     ] {
         assert!(search(&host).await.unwrap_err().contains(cause), "{cause}");
     }
+}
+
+#[tokio::test]
+async fn a_page_past_the_byte_limit_is_still_decoded_by_its_charset() {
+    let mut long = b"\xc3\xdb\xb7\xe4".to_vec();
+    long.resize(3 << 20, b'a');
+    let host = answering(([(CONTENT_TYPE, "text/plain; charset=GBK")], long)).await;
+    assert!(read(&host, 0).await.unwrap().contains("\n\n蜜蜂aaa"));
+}
+
+#[tokio::test]
+async fn a_page_is_read_up_to_the_limit_of_nesting_and_refused_past_it() {
+    // A table takes four levels, since the parser adds its body.
+    for (tags, within) in [("<div>", 250), ("<table><tr><td>", 62)] {
+        let page = async |count: usize| read(&answering(Html(tags.repeat(count) + "core")).await, 0).await;
+        assert!(page(within).await.unwrap().contains("core"), "{tags}");
+        assert!(page(2000).await.unwrap_err().contains("nested more than 256 deep"), "{tags}");
+    }
+}
+
+#[tokio::test]
+async fn an_infobox_is_a_result_and_a_query_cannot_ask_for_a_redirect() {
+    let results = |uri: Uri| async move {
+        assert_eq!(uri.query(), Some("q=js+%22%21%21%22+operator&format=json"));
+        let article =
+            json!({"infobox": "Bee", "id": "https://a.test/bee", "content": "An insect.", "url": null});
+        Json(json!({"results": [], "infoboxes": [article]}))
+    };
+    let tool = search_tool(&format!("http://{}", serve(Router::new().fallback(results)).await)).unwrap();
+    let list = call(tool, json!({"query": "js !! operator"})).await.unwrap();
+    assert_eq!(list, "1. Bee\nhttps://a.test/bee\nAn insect.");
 }

@@ -30,10 +30,14 @@ pub(super) enum Route<'a> {
     Http { url: &'a str, token: Option<String> },
 }
 
-/// Values that are taken out of error messages.
+/// Values that are taken out of results and error messages.
 pub(super) struct Secrets(Vec<String>);
 
 impl Secrets {
+    fn among<'a>(values: impl IntoIterator<Item = &'a String>) -> Self {
+        Self(values.into_iter().filter(|value| value.len() >= SHORTEST_SECRET).cloned().collect())
+    }
+
     pub(super) fn hide(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"))
     }
@@ -59,14 +63,13 @@ impl McpServer {
             (Some(command), None) => {
                 let passed = self.pass_env.iter().map(|name| Ok((name.clone(), variable("pass_env", name)?)));
                 let mut env = passed.collect::<Result<Vec<_>, Invalid>>()?;
-                let values = env.iter().map(|(_, value)| value.clone());
-                let secrets = Secrets(values.filter(|value| value.len() >= SHORTEST_SECRET).collect());
+                let secrets = Secrets::among(env.iter().map(|(_, value)| value));
                 env.extend(self.env.clone());
                 Ok((Route::Stdio { command, args: &self.args, env }, secrets))
             }
             (None, Some(url)) => {
                 let token = self.token_variable.as_deref().map(token).transpose()?;
-                let secrets = Secrets(token.iter().cloned().collect());
+                let secrets = Secrets::among(&token);
                 Ok((Route::Http { url, token }, secrets))
             }
             _ => Err(invalid!("give either `command` or `url`")),

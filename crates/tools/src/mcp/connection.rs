@@ -1,13 +1,14 @@
 //! A running server: the handshake, its list of tools, and calls. Dropping it ends the server's process.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::time::Duration;
 
 use hivewright_core::text::clip;
 use hivewright_core::{Invalid, invalid};
 use rmcp::model::{
-    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, JsonObject, ProtocolVersion,
-    Tool,
+    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, JsonObject,
+    PaginatedRequestParams, ProtocolVersion, Tool,
 };
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
@@ -24,6 +25,8 @@ use crate::ToolError;
 use crate::web::http::{self, causes};
 
 const MAX_ERROR_CHARS: usize = 1000;
+const MAX_TOOLS: usize = 1000;
+const MAX_PAGES: usize = 100;
 
 type Client = RunningService<RoleClient, ClientConfig>;
 
@@ -52,11 +55,13 @@ impl Connection {
     pub(super) async fn call(&self, tool: &str, arguments: JsonObject) -> Result<String, ToolError> {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let (cause, stderr) = match timeout(self.timeout, self.client.call_tool(request)).await {
-            Ok(Ok(result)) if result.is_error == Some(true) => {
+            Ok(Ok(result)) => {
                 let text = self.secrets.hide(&output::text(&result));
-                return Err(ToolError(output::bounded(text, "the tool failed and gave no reason")));
+                return match result.is_error {
+                    Some(true) => Err(ToolError(output::bounded(text, "the tool failed and gave no reason"))),
+                    _ => Ok(output::bounded(text, "Done, with no output.")),
+                };
             }
-            Ok(Ok(result)) => return Ok(output::bounded(output::text(&result), "Done, with no output.")),
             Ok(Err(ServiceError::McpError(error))) => (format!("the server refused the call: {error}"), None),
             Ok(Err(error)) => {
                 let cause = explain(&error);
@@ -90,9 +95,31 @@ async fn start(route: &Route<'_>, stderr: &mut Option<Stderr>) -> Result<(Client
         };
         invalid!("cannot connect ({cause}); check {settings}")
     })?;
-    let tools = (client.list_all_tools().await)
-        .map_err(|error| invalid!("cannot list tools ({}); check that it offers some", explain(&error)))?;
+    let tools = list_tools(&client).await?;
     Ok((client, tools))
+}
+
+/// rmcp's own loop has no limit on tools, and fails on a server that marks its last page with an empty cursor.
+async fn list_tools(client: &Client) -> Result<Vec<Tool>, Invalid> {
+    let (mut tools, mut names, mut cursors, mut cursor) =
+        (Vec::new(), BTreeSet::new(), BTreeSet::new(), None);
+    for _ in 0..MAX_PAGES {
+        let page = (client.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await)
+            .map_err(|error| {
+                invalid!("cannot list tools ({}); check that it offers some", explain(&error))
+            })?;
+        // Pages can overlap if the list changes while it is read, and providers refuse a repeated name.
+        tools.extend(page.tools.into_iter().filter(|tool| names.insert(tool.name.clone())));
+        if tools.len() > MAX_TOOLS {
+            break;
+        }
+        // An empty cursor may be a real one, so the list ends only when a cursor comes round again.
+        cursor = page.next_cursor.filter(|next| cursors.insert(next.clone()));
+        if cursor.is_none() {
+            return Ok(tools);
+        }
+    }
+    Err(invalid!("it lists over {MAX_TOOLS} tools or {MAX_PAGES} pages of them; have it offer fewer"))
 }
 
 /// The outer error is a fault in the settings. The inner one is the server's, and may be worth another try.

@@ -1,6 +1,5 @@
 //! A server's tools, as Workers see them.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -21,12 +20,9 @@ const MAX_DESCRIPTION_CHARS: usize = 1000;
 /// Connects to a server and returns its tools, named `NAME__TOOL`. The connection, and the server if it
 /// was started here, end when the last of them is dropped.
 pub async fn connect_mcp(name: &str, server: &McpServer) -> Result<Vec<Arc<dyn Tool>>, Invalid> {
-    let (connection, mut listed) =
+    let (connection, listed) =
         Connection::open(server).await.map_err(|error| invalid!("[mcp.{name}]: {error}"))?;
     let connection = Arc::new(connection);
-    // Pages can overlap if the list changes while it is read, and providers refuse a repeated name.
-    let mut seen = BTreeSet::new();
-    listed.retain(|tool| seen.insert(tool.name.clone()));
     let names = names::for_models(name, &listed.iter().map(|tool| &*tool.name).collect::<Vec<_>>());
     let tools = listed.iter().zip(names).map(|(tool, name)| {
         let description = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name);

@@ -34,17 +34,13 @@ pub(crate) fn service(url: &str) -> Result<(Url, Client), Invalid> {
     Ok((url, client))
 }
 
-/// The start of a response, as text.
+/// The start of a response.
 pub(super) struct Body {
-    pub(super) text: String,
+    pub(super) bytes: Vec<u8>,
     pub(super) is_cut: bool,
 }
 
 pub(super) async fn read(mut response: Response) -> reqwest::Result<Body> {
-    // reqwest decodes other character sets only from a whole body, which is safe to ask for at a known length.
-    if response.content_length().is_some_and(|length| length <= MAX_BODY_BYTES as u64) {
-        return Ok(Body { text: response.text().await?, is_cut: false });
-    }
     let mut bytes = Vec::new();
     while bytes.len() <= MAX_BODY_BYTES
         && let Some(chunk) = response.chunk().await?
@@ -53,7 +49,7 @@ pub(super) async fn read(mut response: Response) -> reqwest::Result<Body> {
     }
     let is_cut = bytes.len() > MAX_BODY_BYTES;
     bytes.truncate(MAX_BODY_BYTES);
-    Ok(Body { text: String::from_utf8_lossy(&bytes).into_owned(), is_cut })
+    Ok(Body { bytes, is_cut })
 }
 
 /// An error with what lies under it, since reqwest keeps the useful part ("connection refused") at the bottom.

@@ -42,6 +42,9 @@ struct Arguments {
 #[derive(Deserialize)]
 struct Answer {
     results: Vec<Hit>,
+    /// Wikipedia's article comes here, and not among the results.
+    #[serde(default)]
+    infoboxes: Vec<Infobox>,
     #[serde(default)]
     unresponsive_engines: Vec<Value>,
 }
@@ -50,6 +53,13 @@ struct Answer {
 struct Hit {
     url: Option<String>,
     title: Option<String>,
+    content: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Infobox {
+    id: Option<String>,
+    infobox: Option<String>,
     content: Option<String>,
 }
 
@@ -70,7 +80,8 @@ impl Tool for Search {
         if query.trim().is_empty() {
             return Err(ToolError("the query is empty; give some words to search for".to_owned()));
         }
-        let request = self.client.get(self.url.clone()).query(&[("q", query.trim()), ("format", "json")]);
+        let request =
+            self.client.get(self.url.clone()).query(&[("q", &*without_jumps(&query)), ("format", "json")]);
         let response = request.timeout(TIMEOUT).send().await.map_err(failed)?;
         let status = response.status();
         if !status.is_success() {
@@ -84,14 +95,25 @@ impl Tool for Search {
             return Err(ToolError(format!("the search engine answered {status}; {remedy}")));
         }
         let body = http::read(response).await.map_err(failed)?;
-        list(serde_json::from_str(&body.text).map_err(|_| {
+        list(serde_json::from_slice(&body.bytes).map_err(|_| {
             ToolError("the answer is not SearXNG's JSON; the user can check the endpoint".to_owned())
         })?)
     }
 }
 
+/// SearXNG answers a word that begins with `!!` by redirecting to another site, unless it is quoted.
+fn without_jumps(query: &str) -> String {
+    let quoted = |word: &str| if word.starts_with("!!") { format!("\"{word}\"") } else { word.to_owned() };
+    query.split_whitespace().map(quoted).collect::<Vec<_>>().join(" ")
+}
+
 fn list(answer: Answer) -> Result<String, ToolError> {
-    let entries = answer.results.into_iter().filter_map(|hit| {
+    let boxes = answer.infoboxes.into_iter().map(|Infobox { id, infobox, content }| Hit {
+        url: id,
+        title: infobox,
+        content,
+    });
+    let entries = boxes.chain(answer.results).filter_map(|hit| {
         // Half a URL is of no use, so an overlong one is left out rather than clipped.
         let url = Url::parse(&hit.url?).ok().filter(|url| url.as_str().len() <= MAX_URL_BYTES)?;
         let title = one_line(&hit.title.unwrap_or_default(), 150);
