@@ -14,9 +14,10 @@ from batch import ansible, dbt, tofu
 from cluster import kubernetes
 from harness import Trial
 from monitoring import prometheus
+from remedies import runbooks
 
 PARTS: dict[str, Callable[[Trial], None]] = {
-    part.__name__: part for part in (ansible, dbt, tofu, prometheus, kubernetes)
+    part.__name__: part for part in (ansible, dbt, tofu, prometheus, kubernetes, runbooks)
 }
 
 

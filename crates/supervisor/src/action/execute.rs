@@ -6,6 +6,7 @@ use std::time::Duration;
 use hivewright_core::text::{clip_middle, one_line};
 use tokio::process::Command;
 
+use super::group::Group;
 use crate::runbook::Http;
 use crate::settings::secret;
 use crate::sources::redact;
@@ -95,9 +96,12 @@ async fn command(words: &[String], plan: &Plan) -> Result<(Outcome, String), Str
     let mut command = Command::new(program);
     command.args(arguments).env_clear().envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.envs(plan.kubeconfig.iter().map(|path| ("KUBECONFIG", path)));
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let mut child = command.spawn().map_err(|error| format!("{program} cannot be started: {error}"))?;
-    Ok(match run_to_end(&mut child, false).await {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (group, mut child) =
+        Group::start(&mut command).map_err(|error| format!("{program} cannot be started: {error}"))?;
+    let ended = run_to_end(&mut child, false).await;
+    group.release().await;
+    Ok(match ended {
         Ok((status, output)) if status.success() => (Outcome::Done, format!("{status} {output}")),
         Ok((status, output)) if status.code().is_some() => (Outcome::Failed, format!("{status} {output}")),
         Ok((status, output)) => (Outcome::Unknown, format!("{status} {output}")),

@@ -8,6 +8,7 @@
 
 mod advance;
 mod execute;
+mod group;
 mod policy;
 mod propose;
 mod record;

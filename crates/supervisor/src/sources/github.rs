@@ -75,7 +75,10 @@ fn job(hook: &Value, now: Timestamp) -> Result<Event, Invalid> {
 /// The branch is part of the name, so that a success on one does not hide a failure on another.
 fn name(hook: &Value, subject: &Value, workflow: &str, job: &str) -> String {
     let path = joined(&[hook.text("repository.full_name"), workflow, job], "/");
-    joined(&[&path, subject.text("head_branch")], "@")
+    // Anyone can call a branch of their fork `main`. Only a run says that it is a fork's, and a job does not.
+    let origin = subject.text("head_repository.full_name");
+    let owner = origin.split('/').next().filter(|_| origin != hook.text("repository.full_name"));
+    joined(&[&path, &joined(&[owner.unwrap_or_default(), subject.text("head_branch")], ":")], "@")
 }
 
 fn shared(

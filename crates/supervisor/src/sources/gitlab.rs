@@ -53,6 +53,11 @@ fn pipeline(hook: &Value, now: Timestamp) -> Events {
         job.depends_on = earlier.into_iter().flatten().take(LINKS).cloned().collect();
     }
 
+    // A child pipeline has its parent's project and branch, so its success would hide the parent's failure.
+    if attributes.text("source") == "parent_pipeline" {
+        return Ok(jobs);
+    }
+
     // A pipeline has no time of its latest change, so its jobs' times stand in.
     let times = builds.iter().chain([attributes]);
     let at = times.filter_map(|part| part.latest(&["created_at", "started_at", "finished_at"])).max();

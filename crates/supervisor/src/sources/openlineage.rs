@@ -81,12 +81,21 @@ fn qualified(thing: &Value) -> String {
     joined(&[thing.text("namespace").trim_end_matches('/'), thing.text("name").trim_start_matches('/')], "/")
 }
 
+/// A test that was skipped has `success: false` too, so `status` decides where there is one.
+fn has_failed(assertion: &Value) -> bool {
+    match assertion.text("status") {
+        "pass" | "skip" => false,
+        "fail" | "error" => true,
+        _ => assertion["success"] == false,
+    }
+}
+
 fn failed_assertions(document: &Value) -> Vec<String> {
     let mut failures = Vec::new();
     for dataset in document.list("inputs").iter().chain(document.list("outputs")) {
         let facets = ["facets", "inputFacets", "outputFacets"].iter();
         let assertions = facets.flat_map(|place| dataset[place].list("dataQualityAssertions.assertions"));
-        failures.extend(assertions.filter(|assertion| assertion["success"] == false).map(|assertion| {
+        failures.extend(assertions.filter(|assertion| has_failed(assertion)).map(|assertion| {
             let subject = joined(&[brief(dataset.text("name")), brief(assertion.text("column"))], ".");
             format!("{} failed on {subject}", brief(assertion.text("assertion")))
         }));

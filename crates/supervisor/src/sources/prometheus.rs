@@ -91,6 +91,9 @@ fn events(data: &Value, settings: &Settings, now: Timestamp) -> Result<Vec<Event
         "vector" if series.len() > MOST_SERIES => {
             Err(invalid!("{} series are more than {MOST_SERIES}; narrow or aggregate it", series.len()))
         }
+        "vector" if series.iter().any(|one| one.has("histogram")) => {
+            Err(invalid!("the result holds histograms, not numbers; wrap it in histogram_quantile() or such"))
+        }
         "vector" => Ok(series.iter().map(|one| event(one, &one["value"], settings, now)).collect()),
         other => {
             Err(invalid!("the result is a {other}, not one value for each series; wrap it in rate() or such"))

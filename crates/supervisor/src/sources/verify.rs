@@ -1,5 +1,7 @@
 //! Checking that a webhook comes from someone who knows its secret.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
 use hivewright_core::{Invalid, invalid};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
@@ -73,12 +75,5 @@ fn same(given: impl AsRef<[u8]>, expected: impl AsRef<[u8]>) -> bool {
 }
 
 fn from_base64(text: &str) -> Option<Vec<u8>> {
-    const DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let mut bytes = Vec::new();
-    for group in text.trim_end_matches('=').as_bytes().chunks(4) {
-        let add = |bits: u32, digit: &u8| Some(bits << 6 | DIGITS.find(char::from(*digit))? as u32);
-        let bits = group.iter().try_fold(0, add)? << (6 * (4 - group.len()));
-        bytes.extend(&bits.to_be_bytes()[1..group.len()]);
-    }
-    Some(bytes)
+    BASE64_STANDARD_NO_PAD.decode(text.trim_end_matches('=')).ok()
 }

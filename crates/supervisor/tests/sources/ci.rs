@@ -81,3 +81,23 @@ fn gitlab_jobs_depend_on_the_stage_before_and_join_their_own_hooks() {
     assert_eq!(events[1].at, time("2026-10-01T10:05:00Z"));
     assert_eq!(events[2].depends_on, ["acme/shop/compile@main"]);
 }
+
+#[test]
+fn a_forks_branch_is_not_the_repositorys_branch_of_that_name() {
+    let run = |id: u32, origin: &str, conclusion: &str| {
+        json!({"repository": {"full_name": "acme/shop"}, "workflow_run": {"id": id, "name": "CI",
+            "head_branch": "main", "head_repository": {"full_name": origin}, "conclusion": conclusion}})
+    };
+    assert_eq!(
+        rows(&read("github", &[run(1, "acme/shop", "failure"), run(2, "guest/shop", "success")])),
+        ["acme/shop/CI@guest:main complete healthy success", "acme/shop/CI@main failed degraded failure"]
+    );
+}
+
+#[test]
+fn a_child_pipeline_reports_its_jobs_and_says_nothing_of_its_parent() {
+    let child = json!({"object_kind": "pipeline", "project": {"path_with_namespace": "acme/shop"},
+        "object_attributes": {"id": 10, "ref": "main", "status": "success", "source": "parent_pipeline"},
+        "builds": [{"id": 3, "name": "lint", "status": "success"}]});
+    assert_eq!(rows(&read("gitlab", &[child])), ["acme/shop/lint@main complete healthy success"]);
+}

@@ -67,3 +67,13 @@ fn each_alert_has_its_own_status_and_a_resolution_ends_its_firing() {
         ["DiskFull{host=a} complete healthy resolved", "DiskFull{host=b} running degraded firing"]
     );
 }
+
+#[test]
+fn an_assertion_that_was_skipped_has_not_failed() {
+    for (status, health) in [("skip", "healthy"), ("fail", "degraded"), ("error", "degraded")] {
+        let mut done = lineage("COMPLETE", 2);
+        done["inputs"] = json!([{"name": "orders", "inputFacets": {"dataQualityAssertions": {
+            "assertions": [{"assertion": "unique", "success": false, "status": status}]}}}]);
+        assert_eq!(json!(read("openlineage", &[done])[0].health), health, "{status}");
+    }
+}

@@ -99,7 +99,7 @@ fn a_cron_jobs_job_is_its_run_and_the_parent_of_its_pod() {
 #[test]
 fn a_schedule_may_name_its_zone_and_suspension_withdraws_it() {
     let schedule = |suspend: bool| {
-        let spec = json!({"schedule": "CRON_TZ=Asia/Tokyo 0 9 * * *", "suspend": suspend});
+        let spec = json!({"schedule": "CRON_TZ=Asia/Tokyo 0 9 * ? *", "suspend": suspend});
         read("kubernetes", &[json!({"kind": "CronJob", "metadata": {"name": "report"}, "spec": spec})])
             .remove(0)
             .schedule

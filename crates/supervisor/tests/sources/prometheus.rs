@@ -56,6 +56,11 @@ async fn a_reply_that_cannot_be_used_is_refused_with_the_cause() {
         (json!({"status": "error", "error": "parse error at char 2"}), None, "parse error at char 2"),
         (json!("a sign-in page"), None, "not a query result"),
         (result("matrix", json!([])), None, "is a matrix"),
+        (
+            result("vector", json!([{"metric": {}, "histogram": [1.5, {"count": "3"}]}])),
+            None,
+            "holds histograms",
+        ),
         (vector(&["1"; 1001]), None, "1001 series"),
         (json!("x".repeat(3 << 20)), None, "larger than 2 MiB"),
         (vector(&[]), Some("HIVEWRIGHT_TEST_UNSET"), "HIVEWRIGHT_TEST_UNSET is not set"),

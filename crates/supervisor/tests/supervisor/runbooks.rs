@@ -97,3 +97,28 @@ async fn the_shipped_kubernetes_runbooks_fit_only_a_deployments_pods_in_the_watc
     assert_eq!(plan.run.to_string(), "kubectl --context= --namespace=shop delete pod web-1");
     assert_eq!(plan.kubeconfig, Some(rig.folder.path().join("config")));
 }
+
+/// What reaches a pipe that a step's background process writes to, until that process is gone.
+async fn written_in_the_background(background: &str, rest: &str, timeout: u32) -> (Phase, String) {
+    let command = format!("['sh', '-c', '({background}) > DIR/pipe 2>&1 & {rest}']");
+    let rig = Rig::new(&format!("mode = 'automatic'\nrunbooks.a = {{ risk = 'low', timeout_seconds = {timeout}, run.command = {command} }}")).await;
+    let (pipe, (sender, written)) = (rig.folder.path().join("pipe"), tokio::sync::oneshot::channel());
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    std::thread::spawn(move || sender.send(std::fs::read_to_string(pipe).unwrap()));
+    rig.tell("load", 1, State::Failed).await;
+    let phase = rig.remedy().await.phase;
+    (phase, tokio::time::timeout(std::time::Duration::from_secs(120), written).await.unwrap().unwrap())
+}
+
+#[tokio::test]
+async fn a_timeout_ends_what_the_command_started_even_if_that_ignores_sigterm() {
+    let ended =
+        written_in_the_background("trap \"\" TERM; echo began; sleep 60; echo survived", "wait", 3).await;
+    assert_eq!(ended, (Phase::OutcomeUnknown, "began\n".to_owned()));
+}
+
+#[tokio::test]
+async fn a_command_that_ends_by_itself_may_leave_a_service_running() {
+    let ended = written_in_the_background("sleep 2; echo survived", "true", 60).await;
+    assert_eq!(ended, (Phase::Checking, "survived\n".to_owned()));
+}

@@ -66,7 +66,8 @@ fn schedule(spec: &Value) -> Option<Schedule> {
     let written = spec["schedule"].as_str()?;
     let zoned = ["CRON_TZ=", "TZ="].iter().find_map(|prefix| written.strip_prefix(prefix)?.split_once(' '));
     let (zone, cron) = zoned.map_or((spec["timeZone"].as_str(), written), |(zone, cron)| (Some(zone), cron));
-    Some(Schedule { cron: cron.trim().to_owned(), time_zone: zone.map(str::to_owned) })
+    // Kubernetes reads `?` as `*` in every field, and other crons only in the days.
+    Some(Schedule { cron: cron.trim().replace('?', "*"), time_zone: zone.map(str::to_owned) })
 }
 
 /// The workflow of a pod's Job. A pod does not name the CronJob, but a CronJob ends each Job's name with the
