@@ -9,7 +9,8 @@ use hivewright_core::{Digest, Invalid, invalid};
 use hivewright_store::{AuditEntry, Delivery, Store};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::{SignedDuration, Timestamp};
-use reqwest::Url;
+use reqwest::header::RETRY_AFTER;
+use reqwest::{StatusCode, Url};
 use serde_json::json;
 use sha2::Sha256;
 
@@ -24,7 +25,9 @@ const USUAL_EVENTS: [&str; 6] = [
     "incident.",
     "action.",
 ];
-const TIMEOUT: Duration = Duration::from_secs(10);
+/// The least that Standard Webhooks recommends.
+const TIMEOUT: Duration = Duration::from_secs(15);
+const LONGEST_PAUSE_SECONDS: u32 = 3600;
 /// Pauses double from a second up to an hour, so a notice is given up after about a day.
 const MOST_ATTEMPTS: u32 = 36;
 const ENTRIES_READ: u32 = 1000;
@@ -38,6 +41,16 @@ pub(super) struct Hook {
     http: reqwest::Client,
 }
 
+/// Why a notice was not taken.
+#[derive(Default)]
+struct Refusal {
+    cause: String,
+    /// The seconds for which the receiver asked to be left alone.
+    retry_after: u32,
+    /// The receiver wants no more, as when a Slack channel is archived.
+    is_gone: bool,
+}
+
 fn required(name: &str) -> Result<String, Invalid> {
     variable(name)?.ok_or_else(|| invalid!("a webhook needs the variable {name}, which is not set"))
 }
@@ -48,6 +61,7 @@ fn signer(name: &str) -> Result<Hmac<Sha256>, Invalid> {
         .strip_prefix("whsec_")
         .map_or(Ok(secret.clone().into_bytes()), |key| BASE64_STANDARD.decode(key));
     key.ok()
+        .filter(|key| !key.is_empty())
         .and_then(|key| Hmac::new_from_slice(&key).ok())
         .ok_or_else(|| invalid!("what follows whsec_ in {name} is not base64"))
 }
@@ -62,8 +76,11 @@ pub(super) async fn connect(webhooks: &[Webhook], store: &Store) -> Result<Vec<H
         };
         let url = Url::parse(&address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let events = webhook.events.clone().unwrap_or_else(|| USUAL_EVENTS.map(str::to_owned).into());
-        let http =
-            reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build();
+        let http = reqwest::Client::builder()
+            .user_agent(concat!("hivewright/", env!("CARGO_PKG_VERSION")))
+            .timeout(TIMEOUT)
+            .redirect(reqwest::redirect::Policy::none())
+            .build();
         let hook = Hook {
             id: Digest::of_parts([address.as_str(), &events.join(" ")]).short().to_owned(),
             url: url.ok_or_else(|| invalid!("a webhook's address is not an http:// or https:// URL"))?,
@@ -91,9 +108,10 @@ impl Hook {
             Delivery { seq: wanted.or(entries.last()).map_or(seq, |entry| entry.seq), attempts: 0 };
         let mut pause = SignedDuration::ZERO;
         if let Some(entry) = wanted
-            && let Err(cause) = self.send(entry).await
+            && let Err(Refusal { cause, retry_after, is_gone }) = self.send(entry).await
         {
-            let (host, gives_up) = (self.url.host_str().unwrap_or_default(), attempts + 1 >= MOST_ATTEMPTS);
+            let (host, gives_up) =
+                (self.url.host_str().unwrap_or_default(), is_gone || attempts + 1 >= MOST_ATTEMPTS);
             tracing::warn!(
                 "the webhook at {host} was not told of {}: {cause}{}",
                 entry.action,
@@ -101,14 +119,15 @@ impl Hook {
             );
             if !gives_up {
                 reached = Delivery { seq: entry.seq - 1, attempts: attempts + 1 };
-                pause = SignedDuration::from_secs((1_i64 << attempts).min(3600));
+                let seconds = 2_u32.saturating_pow(attempts).max(retry_after);
+                pause = SignedDuration::from_secs(seconds.min(LONGEST_PAUSE_SECONDS).into());
             }
         }
         store.release_outbox(&self.id, reached, pause).await?;
         Ok(pause.is_zero() && (wanted.is_some() || entries.len() == ENTRIES_READ as usize))
     }
 
-    async fn send(&self, entry: &AuditEntry) -> Result<(), String> {
+    async fn send(&self, entry: &AuditEntry) -> Result<(), Refusal> {
         // Slack shows `text`, in which these three would make links and mentions.
         let text =
             format!("Hivewright: {} {} by {}. {}", entry.action, entry.subject, entry.actor, entry.reason);
@@ -122,9 +141,21 @@ impl Hook {
             post = post.header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
         }
         let sent = post.header("webhook-id", id).header("webhook-timestamp", now).body(body).send().await;
-        match sent.map_err(|error| error.without_url().to_string())?.status() {
-            status if status.is_success() => Ok(()),
-            status => Err(format!("it answered {status}")),
-        }
+        let answer = sent.map_err(|error| {
+            // The outer layers only say "error sending request", and name the address.
+            let error = error.without_url();
+            let causes =
+                std::iter::successors(Some(&error as &dyn std::error::Error), |cause| (*cause).source());
+            Refusal {
+                cause: causes.last().map(ToString::to_string).unwrap_or_default(),
+                ..Refusal::default()
+            }
+        })?;
+        let (status, wait) = (answer.status(), answer.headers().get(RETRY_AFTER));
+        status.is_success().then_some(()).ok_or_else(|| Refusal {
+            cause: format!("it answered {status}"),
+            retry_after: wait.and_then(|wait| wait.to_str().ok()?.parse().ok()).unwrap_or(0),
+            is_gone: status == StatusCode::GONE,
+        })
     }
 }

@@ -22,6 +22,8 @@ use crate::server::routes::Routes;
 pub(super) const PING: &str = "ping";
 /// These sign the body, so their secret cannot be checked before it is read.
 const SIGNED: [&str; 2] = ["github", "gitlab"];
+/// These send a payload again after a 5xx, and not after a 429.
+const RETRIED_ON_5XX: [&str; 2] = ["alertmanager", "openlineage"];
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn routes() -> Routes {
@@ -68,6 +70,10 @@ async fn verified(
     if !SIGNED.contains(&format) {
         verify(&[])?;
     }
+    if text(header::CONTENT_ENCODING.as_str()).is_some_and(|encoding| encoding != "identity") {
+        let detail = "the body is compressed; turn compression off in its sender";
+        return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
+    }
     if let Some(length) = text(header::CONTENT_LENGTH.as_str()).and_then(|length| length.parse().ok()) {
         // Only to refuse at once what would not fit.
         supervisor.admit(length)?;
@@ -92,7 +98,8 @@ async fn verified(
 /// Report what another system says.
 ///
 /// `github` and `gitlab` prove the format's secret as those systems do, and the others send it as a bearer token. The
-/// body may be a sixty-fourth of `supervisor.memory_mb`, which is 1 MiB by default. A 429 means try again.
+/// body may be a sixty-fourth of `supervisor.memory_mb`, which is 1 MiB by default. A 429 means try again, as does the
+/// 503 that `alertmanager` and `openlineage` get instead.
 #[utoipa::path(post, path = "/hooks/{format}", tag = "watch", security(()),
     params(("format" = String, Path, description = "A format of `watch inspect`, or `event` for your own")),
     request_body = Object,
@@ -103,7 +110,12 @@ async fn receive_events(
     headers: HeaderMap,
     body: Body,
 ) -> Answer<Stored> {
-    let (payload, _room) = verified(&app, &format, &headers, body).await?;
+    let (payload, _room) = verified(&app, &format, &headers, body).await.map_err(|problem| {
+        match problem.status == StatusCode::TOO_MANY_REQUESTS && RETRIED_ON_5XX.contains(&format.as_str()) {
+            true => Problem::new(StatusCode::SERVICE_UNAVAILABLE, problem.detail),
+            false => problem,
+        }
+    })?;
     Ok(Json(Stored { events: app.watch.supervisor.receive_admitted(&format, &payload).await? }))
 }
 

@@ -24,6 +24,8 @@ use crate::server::problem::Problem;
 use crate::tokens;
 
 const COOKIE: &str = "hivewright_session";
+/// Begins the cookie of a session that stands for `HIVEWRIGHT_TOKEN`, and stands for that token in the store.
+const OF_OWN_TOKEN: &str = "env.";
 const CSRF_HEADER: &str = "x-csrf-token";
 const SESSION_DAYS: i64 = 7;
 const LINK_MINUTES: u64 = 30;
@@ -79,6 +81,15 @@ fn secret(headers: &HeaderMap) -> Option<String> {
     cookie.map(|cookie| cookie.value().to_owned())
 }
 
+/// The name of a session's row. A person chooses `HIVEWRIGHT_TOKEN`, so its hash is never stored, where guesses could
+/// be tried against it. It is hashed with the session's secret instead, which also ends the session if it changes.
+fn row(app: &App, secret: &str) -> Digest {
+    match app.own_token.as_ref().filter(|_| secret.starts_with(OF_OWN_TOKEN)) {
+        Some(token) => Digest::of_parts([secret, token.as_str()]),
+        None => Digest::of(secret),
+    }
+}
+
 /// What a change must carry besides the cookie. Only a page of this session can know it.
 pub(super) fn csrf(headers: &HeaderMap) -> Option<Digest> {
     secret(headers).map(|secret| Digest::of_parts(["csrf", &secret]))
@@ -98,11 +109,12 @@ fn check_csrf(headers: &HeaderMap) -> Result<(), Problem> {
 /// Who a request with no bearer token is signed in as.
 pub(in crate::server) async fn signed_in(app: &App, request: &Parts) -> Result<Option<Caller>, Problem> {
     let Some(secret) = secret(&request.headers) else { return Ok(None) };
-    let Some(token) = app.store.session_token(&Digest::of(secret)).await? else { return Ok(None) };
+    let Some(token) = app.store.session_token(&row(app, &secret)).await? else { return Ok(None) };
     if !request.method.is_safe() {
         check_csrf(&request.headers)?;
     }
-    app.identify(&token).await
+    let own = app.own_token.as_ref().filter(|_| token == Digest::of(OF_OWN_TOKEN));
+    app.identify(own.unwrap_or(&token)).await
 }
 
 /// The answer to a stranger.
@@ -165,15 +177,18 @@ async fn admit(
         Some(token) if app.identify(&token).await?.is_some() => token,
         _ => return form(app, next, Some(refusal)),
     };
-    let (secret, expires_at) =
-        (tokens::secret()?, Timestamp::now() + SignedDuration::from_hours(24 * SESSION_DAYS));
-    app.store.open_session(&Digest::of(&secret), &token, expires_at).await?;
+    let (secret, token) = match app.own_token.as_ref() == Some(&token) {
+        true => (format!("{OF_OWN_TOKEN}{}", tokens::secret()?), Digest::of(OF_OWN_TOKEN)),
+        false => (tokens::secret()?, token),
+    };
+    let expires_at = Timestamp::now() + SignedDuration::from_hours(24 * SESSION_DAYS);
+    app.store.open_session(&row(app, &secret), &token, expires_at).await?;
     Ok(([set_cookie(headers, &secret, SESSION_DAYS)], Redirect::to(local(next))).into_response())
 }
 
 async fn sign_out(State(app): State<Arc<App>>, headers: HeaderMap) -> Result<Response, Problem> {
     check_csrf(&headers)?;
-    app.store.close_session(&Digest::of(secret(&headers).unwrap_or_default())).await?;
+    app.store.close_session(&row(&app, &secret(&headers).unwrap_or_default())).await?;
     Ok((StatusCode::NO_CONTENT, [set_cookie(&headers, "", 0)]).into_response())
 }
 

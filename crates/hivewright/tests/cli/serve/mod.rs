@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod canary;
 mod gateway;
+mod notices;
 mod peers;
 mod watch;
 mod web;

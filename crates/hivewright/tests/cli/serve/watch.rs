@@ -14,7 +14,7 @@ const EVENT: &str = r#"{"name": "shop/load", "state": "failed", "reason": "disk 
 
 fn watcher(settings: &str) -> User {
     let user = User::new(|_| Ok("The disk is full [2].".into()));
-    let secrets = "secrets = { github = 'HOOK', event = 'HOOK', ping = 'HOOK' }";
+    let secrets = "secrets = { github = 'HOOK', event = 'HOOK', alertmanager = 'HOOK', ping = 'HOOK' }";
     user.write(
         "hivewright.toml",
         format!("[supervisor]\ntick_seconds = 1\nown_tasks = false\n{secrets}\n{settings}"),
@@ -46,6 +46,8 @@ fn a_webhook_takes_its_own_secret_and_that_opens_nothing_else() {
     server.ask(TOKEN, "POST", "/hooks/event", EVENT).json(401);
     server.send("POST", "/hooks/ping/backup", &[], "").json(401);
     server.ask(SECRET, "POST", "/hooks/dbt", "{}").json(404);
+    let compressed = [("authorization", &*format!("Bearer {SECRET}")), ("content-encoding", "gzip")];
+    server.send("POST", "/hooks/event", &compressed, "").json(415);
     server.ask(SECRET, "GET", "/api/v1/watch", "").json(401);
     assert!(
         text(&server.ask(SECRET, "POST", "/hooks/event", "{}").json(422)["detail"])
@@ -134,6 +136,10 @@ fn a_full_intake_gives_429_until_there_is_room_and_a_large_payload_413() {
         reply(429)
     });
     assert_eq!(refusal.headers["retry-after"], "1");
+    eventually(|| {
+        slow_senders.push(begin(30_000, 29_999));
+        (server.ask(SECRET, "POST", "/hooks/alertmanager", padded.clone()).status == 503).then_some(())
+    });
     drop(slow_senders);
     eventually(|| reply(200));
 }

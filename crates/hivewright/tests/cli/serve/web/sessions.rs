@@ -1,5 +1,6 @@
 //! Who may see a page, and what a session may do.
 
+use hivewright_core::Digest;
 use serde_json::json;
 
 use super::user;
@@ -127,5 +128,23 @@ fn the_printed_link_works_once_and_sign_in_leads_only_to_this_server() {
         [("/tasks?q=a", "/tasks?q=a"), ("//a.invalid", "/"), ("/%5Ca.invalid", "/"), ("/%09/a.invalid", "/")]
     {
         assert_eq!(header(&sign_in(&server, format!("token={TOKEN}&next={next}")), "location"), reached);
+    }
+}
+
+#[test]
+fn a_session_keeps_nothing_to_guess_the_chosen_token_by_and_ends_when_that_changes() {
+    let user = user();
+    let mut server = user.serve(&[]);
+    let [cookie, left] = [(); 2].map(|()| Session::of(&server, TOKEN).cookie);
+    let leaves = Session { server: &server, cookie: left };
+    assert_eq!([leaves.post("/sign-out", &leaves.csrf()), leaves.get("/").status], [204, 303]);
+    assert!(server.stop());
+    let files = std::fs::read_dir(user.path("state")).unwrap().flatten();
+    let stored: Vec<u8> = files.filter_map(|file| std::fs::read(file.path()).ok()).flatten().collect();
+    let holds = |text: &str| String::from_utf8_lossy(&stored).contains(Digest::of(text).as_str());
+    assert_eq!((holds("env."), holds(TOKEN)), (true, false));
+    for (token, status) in [("weak", 303), (TOKEN, 200)] {
+        let server = user.serve(&[("HIVEWRIGHT_TOKEN", token)]);
+        assert_eq!(server.send("GET", "/", &[("cookie", &cookie)], "").status, status);
     }
 }
