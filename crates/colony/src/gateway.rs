@@ -12,6 +12,7 @@ use hivewright_core::skill::Prompter;
 use hivewright_core::task::{Origin, Task, TaskStatus};
 use hivewright_core::text::clip;
 use hivewright_model::{Passthrough, Relayed, Remainder};
+use hivewright_store::StoreError;
 use serde_json::Value;
 use tokio::sync::mpsc::Sender;
 
@@ -65,7 +66,7 @@ impl Colony {
         let mut task = self.prepare(order, chat.origin.clone()).await?;
         let version = self.version_for(&task).await?;
         if !version.skill().allowed_tools.is_empty() {
-            return self.delegate(task, &chat).await;
+            return Box::pin(self.delegate(task, &chat)).await;
         }
         let answer = self.answer(&mut task, &version, &chat).await;
         match &answer {
@@ -86,7 +87,9 @@ impl Colony {
             id: id.as_str(),
             body: &chat.body,
             skill: &request,
-            is_limited: version.skill().max_output_tokens.is_some(),
+            // A ceiling in money holds only if no reply is longer than was reserved.
+            is_limited: version.skill().max_output_tokens.is_some()
+                || self.budgets.day.usd.or(self.budgets.task.usd).is_some(),
             sink: chat.sink.as_ref(),
             has_begun: AtomicBool::new(false),
         };
@@ -110,7 +113,7 @@ impl Colony {
 
     /// One model's answer, noted in the task. A failure stays noted there even if another model then answers.
     async fn ask(&self, seat: &Seat, task: &mut Task, chat: &Chat, call: &Passthrough<'_>) -> Result<Answer> {
-        let (purse, model) = (Purse::of_task(self, task), seat.client.name());
+        let (purse, model) = (Purse::of_request(self), seat.client.name());
         task.model = model.to_string();
         let outcome = match (purse.relay(&seat.client, call).await, &chat.untranslatable) {
             (Some(relayed), _) => {
@@ -129,8 +132,8 @@ impl Colony {
                 if request.tools.is_empty() {
                     request.constraint = chat.schema.clone().map(Constraint::Schema).or(request.constraint);
                 }
-                purse
-                    .call(&seat.client, &request, "gateway")
+                // Boxed, so that requests which are relayed do not carry room for it while they wait.
+                Box::pin(purse.call(&seat.client, &request, "gateway"))
                     .await
                     .map(|reply| (reply.clone(), Answer::Translated(reply)))
             }
@@ -164,7 +167,11 @@ impl Colony {
             && started.elapsed() < LONGEST_WAIT
         {
             tokio::time::sleep((started.elapsed() / 10).clamp(QUICKEST_POLL, SLOWEST_POLL)).await;
-            task = self.store.task(&task.id).await?;
+            // The task is safe, so a store that is away for a moment is no reason to stop waiting.
+            task = match self.store.task(&task.id).await {
+                Err(StoreError::Database(_)) => task,
+                read => read?,
+            };
         }
         let work = &task.work;
         let answer = match task.status {

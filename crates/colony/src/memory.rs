@@ -1,34 +1,35 @@
 //! What a long-running process remembers between requests.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use hivewright_core::Digest;
 use hivewright_core::skill::Prompter;
-use hivewright_core::{Digest, RolloutId};
 use hivewright_model::ModelName;
+use hivewright_store::Version;
 use tokio::sync::Notify;
 
 use crate::{Colony, Result};
 
-const MOST_PROMPTERS: usize = 256;
+const MOST_KEPT: usize = 256;
 /// After this many failures in a row a model counts as down, and is left alone for a while.
 const FAILURES_TO_REST: u32 = 3;
 const REST: Duration = Duration::from_secs(10);
-const BETWEEN_DOUBTS: Duration = Duration::from_secs(6 * 3600);
 
 #[derive(Default)]
 pub struct Memory {
-    /// Content never changes under its hash, so nothing here can be stale.
+    /// Content never changes under its hash, nor a version under its number, so these two cannot be stale.
     prompters: Mutex<HashMap<Digest, Arc<Prompter>>>,
+    versions: Mutex<HashMap<(String, u32), Arc<Version>>>,
     /// Each model's failures in a row, and when the last was.
     failures: Mutex<HashMap<ModelName, (u32, Instant)>>,
-    /// When each watch last let failures pass that could not be repeated.
-    doubts: Mutex<HashMap<RolloutId, Instant>>,
     pub(crate) queued: Notify,
+    pub(crate) terms: OnceLock<Digest>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -37,13 +38,6 @@ impl Memory {
         locked(&self.failures)
             .get(model)
             .is_some_and(|(count, last)| *count >= FAILURES_TO_REST && last.elapsed() < REST)
-    }
-
-    /// Whether a watched version may be given the benefit of the doubt, which this uses up.
-    pub(crate) fn may_doubt(&self, rollout: &RolloutId) -> bool {
-        let mut doubts = locked(&self.doubts);
-        doubts.retain(|_, at| at.elapsed() < BETWEEN_DOUBTS);
-        doubts.insert(rollout.clone(), Instant::now()).is_none()
     }
 
     pub(crate) fn note_attempt(&self, model: &ModelName, failed: bool) {
@@ -56,9 +50,19 @@ impl Memory {
 }
 
 impl Colony {
-    /// Returns when this process has queued a task, which spares an idle Worker its next poll.
-    pub async fn task_queued(&self) {
+    /// Returns when this process has queued a task, or [`Colony::look_for_work`] has found something.
+    pub async fn work_waiting(&self) {
         self.memory.queued.notified().await;
+    }
+
+    /// Wakes the idle Workers if there is a task to claim, or a pair to run.
+    pub async fn look_for_work(&self) -> Result<()> {
+        let has_offers =
+            if let Some(peer) = self.peer().await? { self.store.has_offers(&peer).await? } else { false };
+        if has_offers || self.store.has_work().await? {
+            self.memory.queued.notify_waiters();
+        }
+        Ok(())
     }
 
     /// The version or candidate with this hash, ready to run.
@@ -66,12 +70,23 @@ impl Colony {
         if let Some(known) = locked(&self.memory.prompters).get(digest) {
             return Ok(known.clone());
         }
-        let prompter = Arc::new(self.prompter(self.store.skill(digest).await?));
-        let mut prompters = locked(&self.memory.prompters);
-        if prompters.len() >= MOST_PROMPTERS {
-            prompters.clear();
-        }
-        prompters.insert(digest.clone(), prompter.clone());
-        Ok(prompter)
+        Ok(keep(&self.memory.prompters, digest.clone(), self.prompter(self.store.skill(digest).await?)))
     }
+
+    pub(crate) async fn version(&self, skill: &str, number: u32) -> Result<Arc<Version>> {
+        let key = (skill.to_owned(), number);
+        if let Some(known) = locked(&self.memory.versions).get(&key) {
+            return Ok(known.clone());
+        }
+        Ok(keep(&self.memory.versions, key, self.store.version(skill, number).await?))
+    }
+}
+
+fn keep<K: Hash + Eq, V>(cache: &Mutex<HashMap<K, Arc<V>>>, key: K, value: V) -> Arc<V> {
+    let (mut cache, value) = (locked(cache), Arc::new(value));
+    if cache.len() >= MOST_KEPT {
+        cache.clear();
+    }
+    cache.insert(key, value.clone());
+    value
 }

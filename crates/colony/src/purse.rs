@@ -1,15 +1,18 @@
 //! Every model call goes through a purse, which charges it to its budgets and remembers what it bought.
 
+use std::sync::Mutex;
+
 use async_trait::async_trait;
 use hivewright_core::Digest;
 use hivewright_core::budget::{Limit, Spend};
 use hivewright_core::chat::{Message, Reply, Request, Speaker};
 use hivewright_core::task::Task;
+use hivewright_core::trajectory::{Entry, Record};
 use hivewright_model::{CallError, Client, Ledger, Passthrough, Relayed};
-use hivewright_store::{Account, JournalKey, Store};
-
+use hivewright_store::{Account, Bought, Claim, JournalKey, Store};
 use tokio::sync::RwLock;
 
+use crate::memory::locked;
 use crate::{Colony, Error, Result, Seat};
 
 const TASK: &str = "task";
@@ -29,57 +32,87 @@ pub(crate) fn account_of_day(at: jiff::Timestamp) -> String {
 pub async fn ping(store: &Store, day: Limit, seat: &Seat) -> Result<Reply> {
     let messages = vec![Message::new(Speaker::User, "Reply with OK.")];
     let request = Request { messages, max_output_tokens: 16, ..Request::default() };
-    Purse { store: store.clone(), day, own: None, journal: None, calls: RwLock::default() }
-        .call(&seat.client, &request, "ping")
-        .await
+    Purse::new(store, day).call(&seat.client, &request, "ping").await
 }
 
 pub(crate) struct Purse {
     store: Store,
     day: Limit,
-    /// The job's own budget: its name in the configuration, and its account.
-    own: Option<(&'static str, Account)>,
+    own: Own,
     journal: Option<String>,
     /// Shared by the calls under way.
     calls: RwLock<()>,
 }
 
+/// The job's own budget.
+enum Own {
+    /// Its name in the configuration, and its account.
+    Stored(&'static str, Account),
+    /// For a job that is never resumed, and so needs no account.
+    Passing(Limit, Mutex<Spend>),
+}
+
+/// Where a reply is stored, in the transaction that stores its cost.
+enum Keep<'a> {
+    Nowhere,
+    Journal(JournalKey),
+    Trajectory { claim: &'a Claim, lane: &'a str, position: u32 },
+}
+
 impl Purse {
+    fn new(store: &Store, day: Limit) -> Self {
+        let own = Own::Passing(Limit::default(), Mutex::default());
+        Self { store: store.clone(), day, own, journal: None, calls: RwLock::default() }
+    }
+
     pub(crate) fn daily(colony: &Colony) -> Self {
-        Self {
-            store: colony.store.clone(),
-            day: colony.budgets.day,
-            own: None,
-            journal: None,
-            calls: RwLock::default(),
-        }
+        Self::new(&colony.store, colony.budgets.day)
     }
 
     pub(crate) fn of_task(colony: &Colony, task: &Task) -> Self {
         Self::daily(colony).charging(TASK, task.id.as_str(), task.handling.budget.or(colony.budgets.task))
     }
 
-    pub(crate) fn charging(self, budget: &'static str, account: &str, limit: Limit) -> Self {
-        Self { own: Some((budget, Account { name: account.to_owned(), limit })), ..self }
+    /// For a task that begins and ends within one request.
+    pub(crate) fn of_request(colony: &Colony) -> Self {
+        Self { own: Own::Passing(colony.budgets.task, Mutex::default()), ..Self::daily(colony) }
     }
 
-    /// Keeps replies under `journal`, so that the same job does not pay again after an interruption.
+    pub(crate) fn charging(self, budget: &'static str, account: &str, limit: Limit) -> Self {
+        Self { own: Own::Stored(budget, Account { name: account.to_owned(), limit }), ..self }
+    }
+
+    /// Keeps replies under `journal`, so that the same job does not pay again after an interruption. It must have an account.
     pub(crate) fn remembering(self, journal: &str) -> Self {
         Self { journal: Some(journal.to_owned()), ..self }
     }
 
     /// Equal requests share a reply only if they have the same `purpose`.
     pub(crate) async fn call(&self, client: &Client, request: &Request, purpose: &str) -> Result<Reply> {
-        let key = self.journal.clone().map(|journal| {
-            let (model, request) = (client.name().to_string(), serde_json::json!(request).to_string());
-            JournalKey { journal, request: Digest::of_parts([model.as_str(), purpose, &request]) }
-        });
-        if let Some(key) = &key
-            && let Some(reply) = self.store.journalled(key).await?
-        {
-            return Ok(reply);
+        let Some(journal) = self.journal.clone() else {
+            return self.pay(client, request, Keep::Nowhere).await;
+        };
+        let (model, asked) = (client.name().to_string(), serde_json::json!(request).to_string());
+        let key = JournalKey { journal, request: Digest::of_parts([model.as_str(), purpose, &asked]) };
+        match self.store.journalled(&key).await? {
+            Some(reply) => Ok(reply),
+            None => self.pay(client, request, Keep::Journal(key)).await,
         }
-        let charge = self.charge(key);
+    }
+
+    /// A call whose reply becomes the entry at this place in a claimed task's trajectory.
+    pub(crate) async fn call_as_step(
+        &self,
+        client: &Client,
+        request: &Request,
+        claim: &Claim,
+        (lane, position): (&str, u32),
+    ) -> Result<Reply> {
+        self.pay(client, request, Keep::Trajectory { claim, lane, position }).await
+    }
+
+    async fn pay(&self, client: &Client, request: &Request, keep: Keep<'_>) -> Result<Reply> {
+        let charge = self.charge(keep);
         let beside_others = self.calls.read().await;
         match client.call(request, &charge).await.map_err(Error::from) {
             // Other calls' reservations are far more than they will use, so a refusal stands only once they have settled.
@@ -94,44 +127,81 @@ impl Purse {
 
     /// Passes an application's own request on. `None` where the model cannot be sent one.
     pub(crate) async fn relay(&self, client: &Client, call: &Passthrough<'_>) -> Option<Result<Relayed>> {
-        Some(client.relay(call, &self.charge(None)).await?.map_err(Error::from))
+        Some(client.relay(call, &self.charge(Keep::Nowhere)).await?.map_err(Error::from))
     }
 
-    fn charge(&self, key: Option<JournalKey>) -> Charge<'_> {
-        let day = (DAY, Account { name: today(), limit: self.day });
-        let (budgets, accounts) = self.own.clone().into_iter().chain([day]).unzip();
-        Charge { store: &self.store, budgets, accounts, key }
+    fn charge<'a>(&'a self, keep: Keep<'a>) -> Charge<'a> {
+        Charge { store: &self.store, own: &self.own, day: Account { name: today(), limit: self.day }, keep }
     }
 }
 
-/// One call's claim on its accounts.
+/// One call's claim on its budgets.
 struct Charge<'a> {
     store: &'a Store,
-    budgets: Vec<&'static str>,
-    accounts: Vec<Account>,
-    key: Option<JournalKey>,
+    own: &'a Own,
+    day: Account,
+    keep: Keep<'a>,
+}
+
+fn refused(budget: &'static str, ceiling: Option<String>) -> Result<()> {
+    ceiling.map_or(Ok(()), |ceiling| Err(Error::OverBudget { budget, ceiling }))
+}
+
+impl Charge<'_> {
+    async fn reserve_own(&self, most: Spend) -> Result<()> {
+        match self.own {
+            Own::Stored(budget, account) => refused(budget, self.store.reserve(account, most).await?),
+            Own::Passing(limit, spent) => {
+                let mut spent = locked(spent);
+                refused(TASK, limit.broken_by(*spent + most)).map(|()| *spent = *spent + most)
+            }
+        }
+    }
+
+    async fn settle_own(&self, reserved: Spend, used: Spend, reply: Option<&Reply>) -> Result<()> {
+        let account = match self.own {
+            Own::Stored(_, account) => account,
+            Own::Passing(_, spent) => {
+                let mut spent = locked(spent);
+                *spent = *spent + used - reserved;
+                return Ok(());
+            }
+        };
+        let record;
+        let bought = match (&self.keep, reply) {
+            (Keep::Journal(key), Some(reply)) => Some(Bought::Reply(key, reply)),
+            (&Keep::Trajectory { claim, lane, position }, Some(reply)) => {
+                record = Record { lane: lane.to_owned(), position, entry: Entry::Reply(reply.clone()) };
+                Some(Bought::Step(claim, &record))
+            }
+            _ => None,
+        };
+        Ok(self.store.settle(account, reserved, used, bought).await?)
+    }
 }
 
 #[async_trait]
 impl Ledger for Charge<'_> {
     async fn reserve(&self, most: Spend) -> std::result::Result<(), CallError> {
-        match self.store.reserve(&self.accounts, most).await.map_err(Error::from)? {
-            Some(refusal) => {
-                Err(Error::OverBudget { budget: self.budgets[refusal.account], ceiling: refusal.ceiling }
-                    .into())
-            }
-            None => Ok(()),
+        self.reserve_own(most).await?;
+        let drawn = self.store.draw(&self.day, most).await.map_err(Error::from);
+        let drawn = drawn.and_then(|ceiling| refused(DAY, ceiling));
+        if drawn.is_err() {
+            self.settle_own(most, Spend::default(), None).await?;
         }
+        Ok(drawn?)
     }
 
+    /// The reply is kept first, as it is what a crash would cost.
     async fn settle(
         &self,
         reserved: Spend,
         used: Spend,
         reply: Option<&Reply>,
     ) -> std::result::Result<(), CallError> {
-        let bought = self.key.as_ref().zip(reply);
-        Ok(self.store.settle(&self.accounts, reserved, used, bought).await.map_err(Error::from)?)
+        let own = self.settle_own(reserved, used, reply).await;
+        let day = self.store.settle_drawn(&self.day, reserved, used).await.map_err(Error::from);
+        Ok(own.and(day)?)
     }
 }
 

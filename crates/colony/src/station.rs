@@ -9,7 +9,7 @@ use hivewright_core::TaskId;
 const LOCK: &str = "lock";
 
 pub(crate) struct Station {
-    machine: String,
+    pub(crate) machine: String,
     root: PathBuf,
     folder: tempfile::TempDir,
     /// The system releases it however the process ends, so a crash is known at once, with no lease to wait out.

@@ -69,6 +69,13 @@ impl Toolbox {
         opened.map_err(|error| Error::Failed(format!("cannot work in {}: {error}", self.folder.display())))
     }
 
+    /// What a result could depend on, in words.
+    pub(crate) fn inventory(&self) -> String {
+        let tools: Vec<String> = self.tools.iter().map(|tool| tool.spec().name).collect();
+        let SandboxOptions { network, timeout, memory_mb, .. } = &self.options;
+        format!("{tools:?} {:?} {:?} {network:?} {timeout:?} {memory_mb:?}", self.servers.keys(), self.risky)
+    }
+
     /// The tools that `skill` allows, and the names that it lists in vain.
     pub(crate) async fn kit(&self, skill: &Skill) -> Result<(Kit, Vec<String>)> {
         let (mut kit, mut absent) = (Kit::new(), Vec::new());

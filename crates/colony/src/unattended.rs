@@ -2,8 +2,8 @@
 
 use hivewright_core::gate::Verdict;
 use hivewright_core::{CandidateId, Score};
-use hivewright_store::{Actor, LastRound, Operation, OperationKind, Store, Version};
-use jiff::{SignedDuration, Timestamp};
+use hivewright_store::{Actor, LastRound, Operation, OperationKind, Store, StoreError, Version};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -16,8 +16,6 @@ use crate::{Colony, Error, Result, today};
 const LEAST_POOR: u32 = 3;
 /// Each round in a row that validates nothing doubles the evidence that the next waits for, this many times at most.
 const MOST_DOUBLINGS: u32 = 5;
-/// After this long, an operation's process is taken to have gone with its machine.
-const LONGEST_OPERATION: SignedDuration = SignedDuration::from_hours(12);
 
 /// `[loop]` in the settings file.
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -107,21 +105,23 @@ impl Colony {
         Ok(!due.is_empty())
     }
 
-    /// Carries out the oldest operation that is queued, or whose process has died. False if there is none.
+    /// Carries out the oldest operation that is queued, or whose process has died or gone silent. False if there is none.
     pub async fn operate(&self) -> Result<bool> {
         let (station, paused) = (self.toolbox.station().await?, self.store.is_paused().await?);
         for operation in self.store.open_operations().await? {
             // This process runs one at a time, so one that it still holds was dropped when the store failed.
-            let is_left = |owner: &String| {
-                *owner == station.owner()
-                    || station.has_died(owner)
-                    || Timestamp::now().duration_since(operation.created_at) > LONGEST_OPERATION
-            };
-            let is_free = operation.owner.as_ref().is_none_or(is_left);
-            let is_allowed = !paused || operation.kind != OperationKind::Round;
-            if is_free && is_allowed && self.store.claim_operation(&operation, &station.owner()).await? {
-                let outcome = self.perform(&operation).await.map_err(|error| error.to_string());
-                self.store.finish_operation(&operation.id, outcome).await?;
+            let gone = operation
+                .owner
+                .as_deref()
+                .filter(|&owner| owner == station.owner() || station.has_died(owner));
+            if (!paused || operation.kind != OperationKind::Round)
+                && let Some(lease) = self.store.claim_operation(&operation.id, gone, &station.owner()).await?
+            {
+                let outcome = match self.store.fenced(&lease, self.perform(&operation)).await? {
+                    Err(error @ Error::Store(StoreError::Database(_))) => return Err(error),
+                    outcome => outcome.map_err(|error| error.to_string()),
+                };
+                self.store.finish_operation(&lease, outcome).await?;
                 return Ok(true);
             }
         }
@@ -141,6 +141,9 @@ impl Colony {
         tracing::info!("{skill} has enough new evidence, so Worm looks for a better version");
         let (at, last) = (Timestamp::now(), self.store.last_round(skill).await?.unwrap_or_default());
         let report = self.evolve(skill).await;
+        if matches!(report, Err(Error::Store(StoreError::Database(_)))) {
+            return report;
+        }
         let passed = report.as_ref().ok().filter(|report| report.verdict == Some(Verdict::Passed));
         let note = match &report {
             Ok(report) => report.summary.clone(),

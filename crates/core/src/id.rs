@@ -32,24 +32,35 @@ macro_rules! text_type {
     };
 }
 
+/// The last eight bytes of a version 4 UUID hold 62 random bits.
+fn random() -> u64 {
+    uuid::Uuid::new_v4().as_u64_pair().1
+}
+
 macro_rules! id_type {
     ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
         text_type!($(#[$doc])* $name);
 
         impl $name {
             pub fn generate() -> Self {
-                // The last eight bytes of a version 4 UUID hold 62 random bits.
-                let (_, random) = uuid::Uuid::new_v4().as_u64_pair();
-                Self(format!("{}_{random:016x}", $prefix))
+                Self(format!("{}_{:016x}", $prefix, random()))
             }
         }
     };
 }
 
-id_type!(
+text_type!(
     /// One request to a skill.
-    TaskId, "task"
+    TaskId
 );
+
+impl TaskId {
+    /// It begins with the time, so that a new task's rows go to the end of each index, however long the history.
+    pub fn generate() -> Self {
+        Self(format!("task_{:012x}{:016x}", jiff::Timestamp::now().as_millisecond(), random()))
+    }
+}
+
 id_type!(
     /// A proposed version of a skill.
     CandidateId, "cand"

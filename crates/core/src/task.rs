@@ -98,6 +98,9 @@ pub struct Handling {
     /// The folder to deliver to.
     #[schema(value_type = Option<String>)]
     pub out: Option<PathBuf>,
+    /// The machine that has that folder. A Worker on another leaves the files in the store.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
     pub overwrite: bool,
     /// The task that this one tries again.
     pub follows: Option<TaskId>,
@@ -105,7 +108,14 @@ pub struct Handling {
 
 impl Default for Handling {
     fn default() -> Self {
-        Self { priority: 3, budget: Limit::default(), out: None, overwrite: false, follows: None }
+        Self {
+            priority: 3,
+            budget: Limit::default(),
+            out: None,
+            machine: None,
+            overwrite: false,
+            follows: None,
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod files;
 mod hive;
 mod server;
 mod setup;
+mod shift;
 mod tokens;
 #[cfg(feature = "otel")]
 mod traces;

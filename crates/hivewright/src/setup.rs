@@ -18,11 +18,17 @@ use crate::{bundled, files};
 
 impl Config {
     pub(crate) async fn open_store(&self) -> Result<Store, Error> {
-        if let Some(url) = &self.database_url {
-            return Ok(Store::postgres(url).await?);
-        }
-        files::create_private_folder(&self.home)?;
-        Ok(Store::sqlite(&self.home.join("hivewright.db")).await?)
+        let store = match &self.database_url {
+            Some(url) => Store::postgres(url).await?,
+            None => {
+                files::create_private_folder(&self.home)?;
+                Store::sqlite(&self.home.join("hivewright.db")).await?
+            }
+        };
+        Ok(match self.server.lease_seconds {
+            Some(seconds) => store.with_lease(Duration::from_secs(seconds.get().into())),
+            None => store,
+        })
     }
 
     pub(crate) fn colony(

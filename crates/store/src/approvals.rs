@@ -8,9 +8,8 @@ use hivewright_core::{ApprovalId, TaskId, invalid};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sqlx::any::AnyRow;
 
-use crate::row::{Columns, now};
+use crate::sql::{Row, now, query};
 use crate::{Actor, Claim, Result, Store, StoreError, jobs, tasks};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,12 +38,12 @@ impl Store {
     pub async fn answer(&self, claim: &Claim, place: &str, question: &Question) -> Result<Option<bool>> {
         let (mut change, id, question) =
             (self.begin_audited().await?, ApprovalId::generate(), json!(question));
-        jobs::check(&mut change.tx, claim).await?;
+        claim.lease.check(&mut change.tx).await?;
         let upsert = "INSERT INTO approvals VALUES ($1, $2, $3, $4, 'pending', $5)
                       ON CONFLICT (task_id, place) DO UPDATE SET place = $3 RETURNING id, state";
         let place = format!("{place} {}", hivewright_core::Digest::of(question.to_string()));
-        let upsert = sqlx::query(upsert).bind(id.as_str()).bind(claim.task.id.as_str()).bind(place);
-        let row = upsert.bind(question.to_string()).bind(now()).fetch_one(&mut *change.tx).await?;
+        let upsert = query(upsert).bind(id.as_str()).bind(claim.task.id.as_str()).bind(place);
+        let row = upsert.bind(question.to_string()).bind(now()).fetch_one(&mut change.tx).await?;
         if row.text::<ApprovalId>("id")? == id {
             let kind = question["kind"].as_str().unwrap_or_default().replace('_', " ");
             change
@@ -62,9 +61,8 @@ impl Store {
 
     /// The first `limit` questions that wait for an answer, the oldest first.
     pub async fn approvals(&self, limit: u32) -> Result<Vec<Approval>> {
-        let select =
-            sqlx::query("SELECT * FROM approvals WHERE state = 'pending' ORDER BY created_at LIMIT $1");
-        let approval = |row: &AnyRow| {
+        let select = query("SELECT * FROM approvals WHERE state = 'pending' ORDER BY created_at LIMIT $1");
+        let approval = |row: &Row| {
             Ok(Approval {
                 id: row.text("id")?,
                 task: row.text("task_id")?,
@@ -72,7 +70,7 @@ impl Store {
                 created_at: row.time("created_at")?,
             })
         };
-        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(approval).collect()
+        select.bind(i64::from(limit)).fetch_all(&mut self.pool()).await?.iter().map(approval).collect()
     }
 
     /// Records a person's answer, and queues the task that waited for it.
@@ -90,16 +88,16 @@ impl Store {
                 clip(id.as_str(), 80)
             )
         };
-        let asked = sqlx::query("SELECT task_id FROM approvals WHERE id = $1").bind(id.as_str());
+        let asked = query("SELECT task_id FROM approvals WHERE id = $1").bind(id.as_str());
         let task: TaskId = asked
-            .fetch_optional(&mut *change.tx)
+            .fetch_optional(&mut change.tx)
             .await?
             .ok_or_else(|| StoreError::Missing(unknown()))?
             .text("task_id")?;
         let waits = jobs::lock(&mut change.tx, &task).await? == Some(TaskStatus::AwaitingApproval);
         let update =
-            sqlx::query("UPDATE approvals SET state = $2 WHERE id = $1 AND state = 'pending' RETURNING id");
-        update.bind(id.as_str()).bind(state).fetch_optional(&mut *change.tx).await?.ok_or_else(unknown)?;
+            query("UPDATE approvals SET state = $2 WHERE id = $1 AND state = 'pending' RETURNING id");
+        update.bind(id.as_str()).bind(state).fetch_optional(&mut change.tx).await?.ok_or_else(unknown)?;
         let mut task = tasks::load(&mut change.tx, &task).await?;
         if waits {
             task.status = TaskStatus::Queued;

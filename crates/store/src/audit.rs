@@ -4,10 +4,9 @@ use futures::{Stream, stream};
 use hivewright_core::Digest;
 use jiff::Timestamp;
 use serde::Serialize;
-use sqlx::any::AnyRow;
+use tokio::sync::OwnedMutexGuard;
 
-use crate::connection::Tx;
-use crate::row::{Columns, now};
+use crate::sql::{Connection, Row, now, query};
 use crate::{Cursor, Page, Result, Store};
 
 const PAGE: i64 = 1000;
@@ -61,7 +60,7 @@ pub struct Verification {
     pub broken_at: Option<u64>,
 }
 
-fn entry(row: &AnyRow) -> Result<AuditEntry> {
+fn entry(row: &Row) -> Result<AuditEntry> {
     Ok(AuditEntry {
         seq: row.number("seq")?,
         at: row.time("at")?,
@@ -79,9 +78,10 @@ fn link(previous: &Digest, seq: u64, at: i64, fields: [&str; 4]) -> Digest {
 
 /// A transaction that holds the end of the chain, so that what it reads stays true until it commits.
 pub(crate) struct Audited {
-    pub(crate) tx: Tx,
+    pub(crate) tx: Connection,
     seq: u64,
     head: Digest,
+    _turn: OwnedMutexGuard<()>,
 }
 
 impl Audited {
@@ -94,7 +94,15 @@ impl Audited {
         reason: &str,
     ) -> Result<()> {
         self.note(actor, action, subject, reason).await?;
-        Ok(self.tx.commit().await?)
+        self.finish().await
+    }
+
+    /// Commits a change whose audit rows, if it needs any, have been added.
+    pub(crate) async fn finish(self) -> Result<()> {
+        let Self { tx, _turn, .. } = self;
+        // On SQLite the next change need not wait for this one's sync, and may share it.
+        let _turn = matches!(tx, Connection::Postgres(_)).then_some(_turn);
+        tx.commit().await
     }
 
     /// Adds an audit row, for a change that has several.
@@ -107,18 +115,17 @@ impl Audited {
     ) -> Result<()> {
         let (seq, at, actor) = (self.seq + 1, now(), actor.name());
         let hash = link(&self.head, seq, at, [&actor, action, subject, reason]);
-        let insert =
-            sqlx::query("INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(seq as i64).bind(at);
+        let insert = query("INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(seq as i64).bind(at);
         insert
             .bind(actor)
             .bind(action)
             .bind(subject)
             .bind(reason)
             .bind(hash.as_str())
-            .execute(&mut *self.tx)
+            .execute(&mut self.tx)
             .await?;
-        let advance = sqlx::query("UPDATE audit_head SET seq = $1, hash = $2");
-        advance.bind(seq as i64).bind(hash.as_str()).execute(&mut *self.tx).await?;
+        let advance = query("UPDATE audit_head SET seq = $1, hash = $2");
+        advance.bind(seq as i64).bind(hash.as_str()).execute(&mut self.tx).await?;
         (self.seq, self.head) = (seq, hash);
         Ok(())
     }
@@ -126,23 +133,23 @@ impl Audited {
 
 impl Store {
     pub(crate) async fn begin_audited(&self) -> Result<Audited> {
+        let _turn = self.local.audit_turn.clone().lock_owned().await;
         let mut tx = self.begin().await?;
-        let head =
-            sqlx::query("UPDATE audit_head SET seq = seq RETURNING seq, hash").fetch_one(&mut *tx).await?;
-        Ok(Audited { seq: head.number("seq")?, head: head.text("hash")?, tx })
+        let head = query("UPDATE audit_head SET seq = seq RETURNING seq, hash").fetch_one(&mut tx).await?;
+        Ok(Audited { seq: head.number("seq")?, head: head.text("hash")?, tx, _turn })
     }
 
     /// The latest `limit` entries, oldest first.
     pub async fn audit(&self, limit: u32) -> Result<Vec<AuditEntry>> {
-        let latest = sqlx::query("SELECT * FROM audit ORDER BY seq DESC LIMIT $1").bind(i64::from(limit));
-        latest.fetch_all(&self.pool).await?.iter().rev().map(entry).collect()
+        let latest = query("SELECT * FROM audit ORDER BY seq DESC LIMIT $1").bind(i64::from(limit));
+        latest.fetch_all(&mut self.pool()).await?.iter().rev().map(entry).collect()
     }
 
     /// Up to `limit` entries that follow entry `seq`. They are numbered as they commit, so a reader misses none.
     pub async fn audit_after(&self, seq: u64, limit: u32) -> Result<Vec<AuditEntry>> {
-        let select = sqlx::query("SELECT * FROM audit WHERE seq > $1 ORDER BY seq LIMIT $2")
-            .bind(seq.min(1 << 62) as i64);
-        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(entry).collect()
+        let select =
+            query("SELECT * FROM audit WHERE seq > $1 ORDER BY seq LIMIT $2").bind(seq.min(1 << 62) as i64);
+        select.bind(i64::from(limit)).fetch_all(&mut self.pool()).await?.iter().map(entry).collect()
     }
 
     /// The whole log as JSON Lines, oldest first, a page of lines at a time.
@@ -156,21 +163,21 @@ impl Store {
 
     /// Entries, newest first.
     pub async fn audit_page(&self, after: Option<Cursor>, limit: u32) -> Result<Page<AuditEntry>> {
-        let select = sqlx::query("SELECT * FROM audit WHERE seq < $1 ORDER BY seq DESC LIMIT $2");
+        let select = query("SELECT * FROM audit WHERE seq < $1 ORDER BY seq DESC LIMIT $2");
         let select = select.bind(Cursor::or_newest(after).number).bind(i64::from(limit) + 1);
-        Page::of(&select.fetch_all(&self.pool).await?, limit, ["seq", "action"], entry)
+        Page::of(&select.fetch_all(&mut self.pool()).await?, limit, ["seq", "action"], entry)
     }
 
     pub async fn verify_audit(&self) -> Result<Verification> {
         // One statement reads both, so that a change made meanwhile is not taken for a forged row.
         let end = "SELECT seq, hash, (SELECT COALESCE(MAX(seq), 0) FROM audit) AS last FROM audit_head";
-        let end = sqlx::query(end).fetch_one(&self.pool).await?;
+        let end = query(end).fetch_one(&mut self.pool()).await?;
         let (length, last): (u64, i64) = (end.number("seq")?, end.number("last")?);
         let (mut entries, mut head, mut after) = (0, Digest::from(String::new()), i64::MIN);
         let mut intact = true;
         while intact {
-            let page = sqlx::query("SELECT * FROM audit WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3");
-            let page = page.bind(after).bind(last).bind(PAGE).fetch_all(&self.pool).await?;
+            let page = query("SELECT * FROM audit WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3");
+            let page = page.bind(after).bind(last).bind(PAGE).fetch_all(&mut self.pool()).await?;
             let Some(final_row) = page.last() else { break };
             after = final_row.number("seq")?;
             for row in &page {
@@ -186,7 +193,7 @@ impl Store {
 }
 
 /// The row's hash, if it is the one that should follow `previous`.
-fn follow(previous: &Digest, seq: u64, row: &AnyRow) -> Result<Option<Digest>> {
+fn follow(previous: &Digest, seq: u64, row: &Row) -> Result<Option<Digest>> {
     let [actor, action, subject, reason] =
         ["actor", "action", "subject", "reason"].map(|name| row.text::<String>(name));
     let hash = link(previous, seq, row.number("at")?, [&actor?, &action?, &subject?, &reason?]);

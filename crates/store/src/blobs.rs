@@ -2,42 +2,37 @@
 
 use hivewright_core::Digest;
 use hivewright_core::skill::{Attachment, Skill};
-use sqlx::AnyConnection;
 
-use crate::row::now;
+use crate::sql::{Connection, Row, now, query};
 use crate::{Result, Store, StoreError};
 
 /// Returns the hash, and whether the bytes are new.
-async fn insert(connection: &mut AnyConnection, bytes: &[u8]) -> Result<(Digest, bool)> {
+async fn insert(connection: &mut Connection, bytes: &[u8]) -> Result<(Digest, bool)> {
     let digest = Digest::of(bytes);
-    let insert = sqlx::query("INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING");
-    let is_new = insert.bind(digest.as_str()).bind(bytes).execute(connection).await?.rows_affected() > 0;
+    let insert = query("INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING");
+    let is_new = insert.bind(digest.as_str()).bind(bytes).execute(connection).await? > 0;
     Ok((digest, is_new))
 }
 
 /// Stores bytes for good.
-async fn put(connection: &mut AnyConnection, bytes: &[u8]) -> Result<Digest> {
+async fn put(connection: &mut Connection, bytes: &[u8]) -> Result<Digest> {
     let (digest, _) = insert(connection, bytes).await?;
-    sqlx::query("DELETE FROM files WHERE digest = $1").bind(digest.as_str()).execute(connection).await?;
+    query("DELETE FROM files WHERE digest = $1").bind(digest.as_str()).execute(connection).await?;
     Ok(digest)
 }
 
 /// Keeps files from being swept while `holder` is stored.
-pub(crate) async fn hold(
-    connection: &mut AnyConnection,
-    holder: &str,
-    files: Vec<&Attachment>,
-) -> Result<()> {
+pub(crate) async fn hold(connection: &mut Connection, holder: &str, files: Vec<&Attachment>) -> Result<()> {
     for file in files {
-        let insert = sqlx::query("INSERT INTO holds VALUES ($1, $2) ON CONFLICT DO NOTHING").bind(holder);
-        insert.bind(file.digest.as_str()).execute(&mut *connection).await?;
+        let insert = query("INSERT INTO holds VALUES ($1, $2) ON CONFLICT DO NOTHING").bind(holder);
+        insert.bind(file.digest.as_str()).execute(connection).await?;
     }
     Ok(())
 }
 
 /// Stores a skill with its attachments, and returns the hash by which that version is known.
 pub(crate) async fn put_skill(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     skill: &Skill,
     attachments: &[Vec<u8>],
 ) -> Result<Digest> {
@@ -50,7 +45,10 @@ pub(crate) async fn put_skill(
 
 impl Store {
     pub async fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
-        put(&mut *self.pool.acquire().await?, bytes).await
+        let mut tx = self.begin().await?;
+        let digest = put(&mut tx, bytes).await?;
+        tx.commit().await?;
+        Ok(digest)
     }
 
     /// Stores a task's file, which is swept away once nothing holds it.
@@ -62,21 +60,26 @@ impl Store {
         } else {
             "UPDATE files SET touched_at = $2 WHERE digest = $1"
         };
-        sqlx::query(touch).bind(digest.as_str()).bind(now()).execute(&mut *tx).await?;
+        query(touch).bind(digest.as_str()).bind(now()).execute(&mut tx).await?;
         tx.commit().await?;
         Ok(digest)
     }
 
     /// The size of a blob, if it is stored.
     pub async fn blob_size(&self, digest: &Digest) -> Result<Option<u64>> {
-        let select = sqlx::query_scalar("SELECT CAST(length(bytes) AS BIGINT) FROM blobs WHERE digest = $1");
-        Ok(select.bind(digest.as_str()).fetch_optional(&self.pool).await?.map(|size: i64| size as u64))
+        let select = query("SELECT CAST(length(bytes) AS BIGINT) FROM blobs WHERE digest = $1");
+        select
+            .bind(digest.as_str())
+            .fetch_optional(&mut self.pool())
+            .await?
+            .map(|row| row.number(0))
+            .transpose()
     }
 
     /// The hash is checked on the way out, so that what was tested is what runs.
     pub async fn blob(&self, digest: &Digest) -> Result<Vec<u8>> {
-        let select = sqlx::query_scalar("SELECT bytes FROM blobs WHERE digest = $1").bind(digest.as_str());
-        let bytes: Option<Vec<u8>> = select.fetch_optional(&self.pool).await?;
+        let select = query("SELECT bytes FROM blobs WHERE digest = $1").bind(digest.as_str());
+        let bytes = select.fetch_optional(&mut self.pool()).await?.and_then(Row::into_bytes);
         bytes.filter(|bytes| Digest::of(bytes) == *digest).ok_or_else(|| {
             StoreError::Unusable(format!(
                 "content {} is missing or was altered; restore a backup",

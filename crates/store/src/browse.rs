@@ -9,11 +9,9 @@ use hivewright_core::text::word;
 use hivewright_core::trajectory::Entry;
 use jiff::Timestamp;
 use serde::Serialize;
-use sqlx::AssertSqlSafe;
-use sqlx::any::AnyRow;
 
-use crate::row::Columns;
 use crate::samples::MILLION;
+use crate::sql::{Row, composed, query};
 use crate::{Cursor, Page, Result, Store, tasks};
 
 /// One page of a search looks at this many tasks, and its cursor goes on from there.
@@ -78,8 +76,9 @@ impl Store {
         let floor = format!(
             "SELECT created_at FROM tasks WHERE {indexed} AND created_at <= $2 ORDER BY created_at DESC LIMIT 1 OFFSET $3"
         );
-        let floor = sqlx::query_scalar(AssertSqlSafe(floor)).bind(key).bind(after.number);
-        let floor: Option<i64> = floor.bind(i64::from(SEARCH_WINDOW)).fetch_optional(&self.pool).await?;
+        let floor = composed(floor).bind(key).bind(after.number);
+        let floor = floor.bind(i64::from(SEARCH_WINDOW)).fetch_optional(&mut self.pool()).await?;
+        let floor: Option<i64> = floor.map(|row| row.number(0)).transpose()?;
 
         let unrated =
             if search.unrated { "AND NOT EXISTS (SELECT 1 FROM feedback WHERE task_id = id)" } else { "" };
@@ -90,9 +89,9 @@ impl Store {
              ORDER BY created_at DESC, id DESC LIMIT $7"
         );
         let most = if phrase.is_empty() { limit } else { MOST_COMPARED.max(limit) };
-        let select = sqlx::query(AssertSqlSafe(select)).bind(key).bind(floor.unwrap_or(0)).bind(after.number);
+        let select = composed(select).bind(key).bind(floor.unwrap_or(0)).bind(after.number);
         let select = select.bind(after.id).bind(&status).bind(sieve(&phrase)).bind(i64::from(most) + 1);
-        let rows = select.fetch_all(&self.pool).await?;
+        let rows = select.fetch_all(&mut self.pool()).await?;
 
         let (mut items, mut read) = (Vec::new(), 0);
         while read < rows.len().min(most as usize) && items.len() < limit as usize {
@@ -108,26 +107,23 @@ impl Store {
         let places: String = (1..=tasks.len()).map(|n| format!(", ${n}")).collect();
         let select =
             format!("SELECT task_id, score FROM samples WHERE task_id IN (''{places}) AND score IS NOT NULL");
-        let select = tasks
-            .iter()
-            .fold(sqlx::query(AssertSqlSafe(select)), |select, task| select.bind(task.id.as_str()));
+        let select = tasks.iter().fold(composed(select), |select, task| select.bind(task.id.as_str()));
         let score =
-            |row: &AnyRow| Ok((row.text("task_id")?, row.number::<i64>("score")? as f64 / MILLION as f64));
-        select.fetch_all(&self.pool).await?.iter().map(score).collect()
+            |row: &Row| Ok((row.text("task_id")?, row.number::<i64>("score")? as f64 / MILLION as f64));
+        select.fetch_all(&mut self.pool()).await?.iter().map(score).collect()
     }
 
     /// The first `limit` entries of a task's trajectory.
     pub async fn timed_trajectory(&self, id: &TaskId, limit: u32) -> Result<Vec<Timed>> {
-        let select = sqlx::query(
-            "SELECT * FROM trajectories WHERE task_id = $1 ORDER BY created_at, position LIMIT $2",
-        );
-        let timed = |row: &AnyRow| {
+        let select =
+            query("SELECT * FROM trajectories WHERE task_id = $1 ORDER BY created_at, position LIMIT $2");
+        let timed = |row: &Row| {
             Ok(Timed { lane: row.text("lane")?, at: row.time("created_at")?, entry: row.json("body")? })
         };
         select
             .bind(id.as_str())
             .bind(i64::from(limit))
-            .fetch_all(&self.pool)
+            .fetch_all(&mut self.pool())
             .await?
             .iter()
             .map(timed)
@@ -135,10 +131,9 @@ impl Store {
     }
 
     pub async fn count_cases(&self, skill: &str) -> Result<CaseCounts> {
-        let select =
-            sqlx::query("SELECT split, COUNT(*) AS count FROM cases WHERE skill = $1 GROUP BY split");
+        let select = query("SELECT split, COUNT(*) AS count FROM cases WHERE skill = $1 GROUP BY split");
         let mut counts = CaseCounts::default();
-        for row in select.bind(skill).fetch_all(&self.pool).await? {
+        for row in select.bind(skill).fetch_all(&mut self.pool()).await? {
             *match row.word("split")? {
                 Split::Search => &mut counts.search,
                 Split::HeldOut => &mut counts.held_out,
@@ -153,6 +148,6 @@ impl Store {
         for task in all {
             tasks::insert(&mut tx, task).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 }

@@ -8,11 +8,9 @@ use hivewright_core::text::{clip, word};
 use hivewright_core::{CandidateId, Digest, invalid};
 use jiff::Timestamp;
 use serde::Serialize;
-use sqlx::AnyConnection;
-use sqlx::any::AnyRow;
 
 use crate::audit::Audited;
-use crate::row::{Columns, now};
+use crate::sql::{Connection, Row, now, query};
 use crate::{Actor, Cursor, Page, Result, Standing, Store, StoreError, Version, blobs, rollouts, skills};
 
 /// Candidates that were turned down before the latest this many are known by their hash alone.
@@ -41,7 +39,7 @@ pub enum Warrant {
     Override(String),
 }
 
-fn candidate(row: &AnyRow) -> Result<Candidate> {
+fn candidate(row: &Row) -> Result<Candidate> {
     Ok(Candidate {
         id: row.text("id")?,
         skill: row.text("skill")?,
@@ -54,11 +52,9 @@ fn candidate(row: &AnyRow) -> Result<Candidate> {
     })
 }
 
-async fn load(connection: &mut AnyConnection, id: &CandidateId) -> Result<Candidate> {
-    let row = sqlx::query("SELECT * FROM candidates WHERE id = $1")
-        .bind(id.as_str())
-        .fetch_optional(connection)
-        .await?;
+async fn load(connection: &mut Connection, id: &CandidateId) -> Result<Candidate> {
+    let row =
+        query("SELECT * FROM candidates WHERE id = $1").bind(id.as_str()).fetch_optional(connection).await?;
     let unknown = || {
         invalid!("there is no candidate {:?}; `hivewright candidate list` shows them", clip(id.as_str(), 80))
     };
@@ -66,7 +62,7 @@ async fn load(connection: &mut AnyConnection, id: &CandidateId) -> Result<Candid
 }
 
 /// A candidate that is not promoted, since only a rollback changes one that is.
-pub(crate) async fn load_open(connection: &mut AnyConnection, id: &CandidateId) -> Result<Candidate> {
+pub(crate) async fn load_open(connection: &mut Connection, id: &CandidateId) -> Result<Candidate> {
     let found = load(connection, id).await?;
     if found.state == CandidateState::Promoted {
         return Err(invalid!(
@@ -79,11 +75,11 @@ pub(crate) async fn load_open(connection: &mut AnyConnection, id: &CandidateId) 
 }
 
 pub(crate) async fn set_state(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     id: &CandidateId,
     state: CandidateState,
 ) -> Result<()> {
-    let update = sqlx::query("UPDATE candidates SET state = $1 WHERE id = $2");
+    let update = query("UPDATE candidates SET state = $1 WHERE id = $2");
     update.bind(word(&state)).bind(id.as_str()).execute(connection).await?;
     Ok(())
 }
@@ -159,13 +155,13 @@ impl Store {
         let id = CandidateId::generate();
         let upsert = "INSERT INTO candidates VALUES ($1, $2, $3, $4, 'proposed', $5, $6, $7)
                       ON CONFLICT (skill, base_version, digest) DO UPDATE SET digest = $4 RETURNING *";
-        let upsert = sqlx::query(upsert).bind(id.as_str()).bind(&base.name).bind(i64::from(base.version));
+        let upsert = query(upsert).bind(id.as_str()).bind(&base.name).bind(i64::from(base.version));
         let upsert = upsert
             .bind(digest.as_str())
             .bind(actor.name())
             .bind(serde_json::to_string(&rationale)?)
             .bind(now());
-        let stored = candidate(&upsert.fetch_one(&mut *change.tx).await?)?;
+        let stored = candidate(&upsert.fetch_one(&mut change.tx).await?)?;
         if stored.id == id {
             let cause = rationale.map_or("a person's edit".to_owned(), |why| {
                 format!("root cause {}", word(&why.diagnosis.root_cause))
@@ -178,7 +174,7 @@ impl Store {
     }
 
     pub async fn candidate(&self, id: &CandidateId) -> Result<Candidate> {
-        load(&mut *self.pool.acquire().await?, id).await
+        load(&mut self.pool(), id).await
     }
 
     /// The latest `limit` candidates, of one skill or all, newest first.
@@ -196,18 +192,17 @@ impl Store {
         let select = "SELECT * FROM candidates WHERE skill = COALESCE($1, skill) AND created_at <= $2
                       AND (created_at < $2 OR id < $3) ORDER BY created_at DESC, id DESC LIMIT $4";
         let after = Cursor::or_newest(after);
-        let select =
-            sqlx::query(select).bind(skill).bind(after.number).bind(after.id).bind(i64::from(limit) + 1);
-        Page::of(&select.fetch_all(&self.pool).await?, limit, ["created_at", "id"], candidate)
+        let select = query(select).bind(skill).bind(after.number).bind(after.id).bind(i64::from(limit) + 1);
+        Page::of(&select.fetch_all(&mut self.pool()).await?, limit, ["created_at", "id"], candidate)
     }
 
     /// The candidates that went live after `since`, and have not been rolled back.
     pub async fn promoted_since(&self, since: Timestamp) -> Result<Vec<CandidateId>> {
         let select = "SELECT DISTINCT c.id FROM versions v JOIN candidates c ON c.id = v.candidate_id
                       WHERE v.created_at > $1 AND c.state = 'promoted'";
-        sqlx::query(select)
+        query(select)
             .bind(since.as_microsecond())
-            .fetch_all(&self.pool)
+            .fetch_all(&mut self.pool())
             .await?
             .iter()
             .map(|row| row.text("id"))
@@ -216,8 +211,8 @@ impl Store {
 
     /// How many candidates are in each state.
     pub async fn funnel(&self) -> Result<Vec<(CandidateState, u64)>> {
-        let rows = sqlx::query("SELECT state, COUNT(*) AS count FROM candidates GROUP BY state")
-            .fetch_all(&self.pool)
+        let rows = query("SELECT state, COUNT(*) AS count FROM candidates GROUP BY state")
+            .fetch_all(&mut self.pool())
             .await?;
         rows.iter().map(|row| Ok((row.word("state")?, row.number("count")?))).collect()
     }
@@ -228,7 +223,7 @@ impl Store {
         let select = "SELECT c.state, c.digest, v.digest AS base FROM candidates c
                       JOIN versions v ON v.skill = c.skill AND v.number = c.base_version
                       WHERE c.skill = $1 AND c.state IN ('rejected', 'rolled_back') ORDER BY c.created_at DESC";
-        let rows = sqlx::query(select).bind(&base.name).fetch_all(&self.pool).await?;
+        let rows = query(select).bind(&base.name).fetch_all(&mut self.pool()).await?;
         let (digest, edits) =
             (Digest::of(serde_json::to_vec(skill)?), self.skill(&base.digest).await?.edits(skill));
         for (place, row) in rows.iter().enumerate() {
@@ -267,7 +262,7 @@ impl Store {
     pub async fn promote(&self, id: &CandidateId, warrant: &Warrant, actor: &Actor) -> Result<Version> {
         let mut change = self.begin_audited().await?;
         let version = promote(&mut change, id, warrant, actor).await?;
-        change.tx.commit().await?;
+        change.finish().await?;
         Ok(version)
     }
 }

@@ -1,15 +1,11 @@
 //! A skill's cases.
 
-use std::collections::HashSet;
-
 use hivewright_core::Digest;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::text::word;
 use serde::Serialize;
-use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, AssertSqlSafe};
 
-use crate::row::Columns;
+use crate::sql::{Connection, Row, composed, placeholders, query};
 use crate::{Actor, Cursor, Page, Result, Store, skills};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
@@ -39,7 +35,7 @@ pub(crate) fn holder(skill: &str, id: &str) -> String {
     format!("{skill}/{id}")
 }
 
-pub(crate) fn case(row: &AnyRow) -> Result<Case> {
+pub(crate) fn case(row: &Row) -> Result<Case> {
     let setup: Option<String> = row.maybe_text("setup")?;
     Ok(Case {
         input: row.text("input")?,
@@ -51,16 +47,15 @@ pub(crate) fn case(row: &AnyRow) -> Result<Case> {
 }
 
 /// The stored case with the same input.
-pub(crate) async fn find(connection: &mut AnyConnection, skill: &str, like: &Case) -> Result<Option<Case>> {
-    let select = sqlx::query("SELECT * FROM cases WHERE skill = $1 AND id = $2")
-        .bind(skill)
-        .bind(like.id().to_string());
+pub(crate) async fn find(connection: &mut Connection, skill: &str, like: &Case) -> Result<Option<Case>> {
+    let select =
+        query("SELECT * FROM cases WHERE skill = $1 AND id = $2").bind(skill).bind(like.id().to_string());
     select.fetch_optional(connection).await?.as_ref().map(case).transpose()
 }
 
 /// Adds a case, unless its input is known. The audit lock keeps positions from colliding.
 pub(crate) async fn insert(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     skill: &str,
     case: &Case,
     source: Source,
@@ -68,24 +63,21 @@ pub(crate) async fn insert(
     let insert = "INSERT INTO cases
                   VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1), $3, $4, $5, $6, $7, $8, $9, NULL)
                   ON CONFLICT (skill, id) DO NOTHING";
-    let insert = sqlx::query(insert)
-        .bind(skill)
-        .bind(case.id().to_string())
-        .bind(word(&case.split()))
-        .bind(word(&source));
+    let insert =
+        query(insert).bind(skill).bind(case.id().to_string()).bind(word(&case.split())).bind(word(&source));
     let insert = insert
         .bind(&case.input)
         .bind(case.expected.as_deref())
         .bind(case.note.as_deref())
         .bind(setup_json(case)?)
         .bind(i64::from(case.private));
-    Ok(insert.execute(connection).await?.rows_affected() > 0)
+    Ok(insert.execute(connection).await? > 0)
 }
 
 /// Changes a known case's answer where `source` outranks the one it has: a correction, then a file, then a rating.
 /// Any of them outranks what an untrusted role said.
 pub(crate) async fn revise(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     skill: &str,
     case: &Case,
     source: Source,
@@ -93,19 +85,19 @@ pub(crate) async fn revise(
     if !case.private {
         let vouch = "UPDATE cases SET expected = NULL, note = NULL, source = 'rating', private = 0, setup = $3, user_key = NULL
                      WHERE skill = $1 AND id = $2 AND private = 1";
-        sqlx::query(vouch)
+        query(vouch)
             .bind(skill)
             .bind(case.id().to_string())
             .bind(setup_json(case)?)
-            .execute(&mut *connection)
+            .execute(connection)
             .await?;
     }
     let update = "UPDATE cases SET expected = $3, source = $4 WHERE skill = $1 AND id = $2
                   AND (source = 'rating' OR expected IS NULL OR source = $4 OR $4 = 'correction')
                   AND (COALESCE(expected, '') <> COALESCE($3, '') OR source <> $4)
                   AND ($3 IS NOT NULL OR source = 'rating')";
-    let update = sqlx::query(update).bind(skill).bind(case.id().to_string()).bind(case.expected.as_deref());
-    Ok(update.bind(word(&source)).execute(connection).await?.rows_affected() > 0)
+    let update = query(update).bind(skill).bind(case.id().to_string()).bind(case.expected.as_deref());
+    Ok(update.bind(word(&source)).execute(connection).await? > 0)
 }
 
 impl Store {
@@ -139,14 +131,14 @@ impl Store {
     /// The cases on one side of the wall, or all of them, in the order they were added. What is searched may enter
     /// prompts, so the search side leaves out private cases.
     pub async fn cases(&self, skill: &str, split: Option<Split>) -> Result<Vec<Case>> {
-        let select = sqlx::query(
+        let select = query(
             "SELECT * FROM cases WHERE skill = $1 AND split = COALESCE($2, split)
              AND (private = 0 OR COALESCE($2, '') <> 'search') ORDER BY position",
         );
         select
             .bind(skill)
             .bind(split.as_ref().map(word))
-            .fetch_all(&self.pool)
+            .fetch_all(&mut self.pool())
             .await?
             .iter()
             .map(case)
@@ -156,31 +148,36 @@ impl Store {
     /// Cases, in the order they were added.
     pub async fn case_page(&self, skill: &str, after: Option<Cursor>, limit: u32) -> Result<Page<Case>> {
         let select =
-            sqlx::query("SELECT * FROM cases WHERE skill = $1 AND position > $2 ORDER BY position LIMIT $3");
+            query("SELECT * FROM cases WHERE skill = $1 AND position > $2 ORDER BY position LIMIT $3");
         let select =
             select.bind(skill).bind(after.map_or(0, |after| after.number)).bind(i64::from(limit) + 1);
-        Page::of(&select.fetch_all(&self.pool).await?, limit, ["position", "id"], case)
+        Page::of(&select.fetch_all(&mut self.pool()).await?, limit, ["position", "id"], case)
     }
 
     /// Those of these cases that are stored, as they now stand.
     pub async fn current_cases(&self, skill: &str, ids: &[Digest]) -> Result<Vec<Case>> {
-        let mut found = Vec::new();
-        for ids in ids.chunks(500) {
-            let places: Vec<String> = (0..ids.len()).map(|n| format!("${}", n + 2)).collect();
-            let select = format!("SELECT * FROM cases WHERE skill = $1 AND id IN ({})", places.join(", "));
-            let select = ids
-                .iter()
-                .fold(sqlx::query(AssertSqlSafe(select)).bind(skill), |select, id| select.bind(id.as_str()));
-            found.extend(select.fetch_all(&self.pool).await?);
-        }
-        found.iter().map(case).collect()
+        let ids: Vec<&str> = ids.iter().map(Digest::as_str).collect();
+        self.cases_among("SELECT * FROM cases WHERE skill = $1 AND id IN", skill, &ids)
+            .await?
+            .iter()
+            .map(case)
+            .collect()
     }
 
     /// How many of these inputs are users' own requests, rather than rows of an imported file.
     pub async fn count_from_users(&self, skill: &str, inputs: &[&str]) -> Result<usize> {
-        let select =
-            sqlx::query_scalar("SELECT input FROM cases WHERE skill = $1 AND source <> 'file'").bind(skill);
-        let known: HashSet<String> = select.fetch_all(&self.pool).await?.into_iter().collect();
-        Ok(inputs.iter().filter(|input| known.contains(**input)).count())
+        let select = "SELECT DISTINCT input FROM cases WHERE skill = $1 AND source <> 'file' AND input IN";
+        Ok(self.cases_among(select, skill, inputs).await?.len())
+    }
+
+    /// Ends `select` with a list of any number of values.
+    async fn cases_among(&self, select: &'static str, skill: &str, values: &[&str]) -> Result<Vec<Row>> {
+        let mut found = Vec::new();
+        for values in values.chunks(500) {
+            let select = composed(format!("{select} ({})", placeholders(2, values.len()))).bind(skill);
+            let select = values.iter().fold(select, |select, value| select.bind(*value));
+            found.extend(select.fetch_all(&mut self.pool()).await?);
+        }
+        Ok(found)
     }
 }

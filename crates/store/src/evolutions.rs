@@ -2,7 +2,7 @@
 
 use hivewright_core::{CandidateId, EvolutionId};
 
-use crate::row::{Columns, now};
+use crate::sql::{now, query};
 use crate::{Result, Store, Version, spend};
 
 #[derive(Debug, Clone)]
@@ -18,22 +18,22 @@ pub struct Evolution {
 impl Store {
     /// The unfinished evolution of this version, or else a new one.
     pub async fn begin_evolution(&self, base: &Version) -> Result<Evolution> {
-        let mut tx = self.begin_audited().await?.tx;
+        let mut change = self.begin_audited().await?;
         let unfinished =
             "SELECT * FROM evolutions WHERE skill = $1 AND base_version = $2 AND finished_at IS NULL";
-        let unfinished = sqlx::query(unfinished).bind(&base.name).bind(i64::from(base.version));
-        let unfinished = unfinished.fetch_optional(&mut *tx).await?;
+        let unfinished = query(unfinished).bind(&base.name).bind(i64::from(base.version));
+        let unfinished = unfinished.fetch_optional(&mut change.tx).await?;
         let resumed = unfinished.is_some();
         let row = match unfinished {
             Some(row) => row,
             None => {
                 let insert = "INSERT INTO evolutions (id, skill, round, base_version, created_at)
                               VALUES ($1, $2, (SELECT COUNT(*) + 1 FROM evolutions WHERE skill = $2), $3, $4) RETURNING *";
-                let insert = sqlx::query(insert).bind(EvolutionId::generate().to_string()).bind(&base.name);
-                insert.bind(i64::from(base.version)).bind(now()).fetch_one(&mut *tx).await?
+                let insert = query(insert).bind(EvolutionId::generate().to_string()).bind(&base.name);
+                insert.bind(i64::from(base.version)).bind(now()).fetch_one(&mut change.tx).await?
             }
         };
-        tx.commit().await?;
+        change.finish().await?;
         Ok(Evolution {
             id: row.text("id")?,
             round: row.number("round")?,
@@ -43,22 +43,22 @@ impl Store {
     }
 
     pub async fn set_finalist(&self, id: &EvolutionId, candidate: &CandidateId) -> Result<()> {
-        let update = sqlx::query("UPDATE evolutions SET candidate_id = $1 WHERE id = $2");
-        update.bind(candidate.as_str()).bind(id.as_str()).execute(&self.pool).await?;
+        let update = query("UPDATE evolutions SET candidate_id = $1 WHERE id = $2");
+        update.bind(candidate.as_str()).bind(id.as_str()).write_to(self).await?;
         Ok(())
     }
 
     pub async fn finish_evolution(&self, id: &EvolutionId) -> Result<()> {
         let mut tx = self.begin().await?;
-        let update = sqlx::query("UPDATE evolutions SET finished_at = $1 WHERE id = $2");
-        update.bind(now()).bind(id.as_str()).execute(&mut *tx).await?;
+        let update = query("UPDATE evolutions SET finished_at = $1 WHERE id = $2");
+        update.bind(now()).bind(id.as_str()).execute(&mut tx).await?;
         spend::forget_journal(&mut tx, id.as_str()).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// Whether a search has ever read this skill's search cases.
     pub async fn has_evolved(&self, skill: &str) -> Result<bool> {
-        let select = sqlx::query("SELECT 1 FROM evolutions WHERE skill = $1 LIMIT 1").bind(skill);
-        Ok(select.fetch_optional(&self.pool).await?.is_some())
+        let select = query("SELECT 1 FROM evolutions WHERE skill = $1 LIMIT 1").bind(skill);
+        Ok(select.fetch_optional(&mut self.pool()).await?.is_some())
     }
 }

@@ -7,22 +7,20 @@ use hivewright_core::task::Task;
 use hivewright_core::text::word;
 use hivewright_core::toolkit::Effect;
 use hivewright_core::trajectory::Entry;
-use sqlx::AnyConnection;
 
 use crate::cases::{self, Source};
-use crate::row::{Columns, now};
+use crate::sql::{Connection, now, query};
 use crate::{Actor, Result, Store, blobs, jobs, samples, tasks};
 
 /// All that was said of a task, the latest first.
-pub(crate) async fn on(connection: &mut AnyConnection, id: &TaskId) -> Result<Vec<Feedback>> {
-    let select =
-        sqlx::query("SELECT body FROM feedback WHERE task_id = $1 ORDER BY created_at DESC LIMIT 100");
+pub(crate) async fn on(connection: &mut Connection, id: &TaskId) -> Result<Vec<Feedback>> {
+    let select = query("SELECT body FROM feedback WHERE task_id = $1 ORDER BY created_at DESC LIMIT 100");
     select.bind(id.as_str()).fetch_all(connection).await?.iter().map(|row| row.json("body")).collect()
 }
 
 /// Adds or amends the case, and returns it as it now stands. An untrusted role cannot touch a trusted one's case, and
 /// a trusted role's word replaces all of an untrusted one's.
-async fn make_case(connection: &mut AnyConnection, task: &Task, case: Case, source: Source) -> Result<Case> {
+async fn make_case(connection: &mut Connection, task: &Task, case: Case, source: Source) -> Result<Case> {
     let (skill, id) = (&task.skill, case.id().to_string());
     let known = cases::find(connection, skill, &case).await?;
     if let Some(known) = known.filter(|known| case.private && !known.private) {
@@ -35,7 +33,7 @@ async fn make_case(connection: &mut AnyConnection, task: &Task, case: Case, sour
     let annotate =
         "UPDATE cases SET note = COALESCE($3, note), setup = COALESCE($4, setup), user_key = COALESCE($5, user_key)
                     WHERE skill = $1 AND id = $2 RETURNING expected, note";
-    let annotate = sqlx::query(annotate).bind(skill).bind(&id).bind(case.note.as_deref());
+    let annotate = query(annotate).bind(skill).bind(&id).bind(case.note.as_deref());
     let stored = annotate
         .bind(cases::setup_json(&case)?)
         .bind(task.origin.user.as_deref().map(tasks::user_key))
@@ -50,13 +48,13 @@ impl Store {
         let select = "SELECT body, COALESCE((SELECT f.body FROM feedback f WHERE f.task_id = tasks.id
                                              ORDER BY f.created_at DESC LIMIT 1), 'null') AS feedback
                       FROM tasks ORDER BY created_at DESC LIMIT $1";
-        let rows = sqlx::query(select).bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        let rows = query(select).bind(i64::from(limit)).fetch_all(&mut self.pool()).await?;
         rows.iter().map(|row| Ok((row.json("body")?, row.json("feedback")?))).collect()
     }
 
     /// All that was said of a task, the latest first.
     pub async fn feedback(&self, id: &TaskId) -> Result<Vec<Feedback>> {
-        on(&mut *self.pool.acquire().await?, id).await
+        on(&mut self.pool(), id).await
     }
 
     /// Stores feedback and the case that it makes, if any. More from the same actor amends what they said before.
@@ -65,9 +63,9 @@ impl Store {
         let mut change = self.begin_audited().await?;
         jobs::lock(&mut change.tx, &task.id).await?;
         let task = &tasks::load(&mut change.tx, &task.id).await?;
-        let earlier = sqlx::query("SELECT body FROM feedback WHERE task_id = $1 AND actor = $2");
+        let earlier = query("SELECT body FROM feedback WHERE task_id = $1 AND actor = $2");
         let earlier =
-            earlier.bind(task.id.as_str()).bind(actor.name()).fetch_optional(&mut *change.tx).await?;
+            earlier.bind(task.id.as_str()).bind(actor.name()).fetch_optional(&mut change.tx).await?;
         let earlier: Feedback = earlier.map(|row| row.json("body")).transpose()?.unwrap_or_default();
         if let Some(score) = feedback.score {
             jobs::reward(&mut change.tx, task, score, earlier.score).await?;
@@ -75,8 +73,8 @@ impl Store {
         let feedback = feedback.over(earlier);
         let upsert = "INSERT INTO feedback VALUES ($1, $2, $3, $4)
                       ON CONFLICT (task_id, actor) DO UPDATE SET created_at = $3, body = $4";
-        let upsert = sqlx::query(upsert).bind(task.id.as_str()).bind(actor.name()).bind(now());
-        upsert.bind(serde_json::to_string(&feedback)?).execute(&mut *change.tx).await?;
+        let upsert = query(upsert).bind(task.id.as_str()).bind(actor.name()).bind(now());
+        upsert.bind(serde_json::to_string(&feedback)?).execute(&mut change.tx).await?;
         samples::rate(&mut change.tx, task, None).await?;
 
         let source = if feedback.expected.is_some() { Source::Correction } else { Source::Rating };

@@ -1,5 +1,7 @@
 //! The queue, and a Worker's hold on the task that it runs.
 
+use std::sync::atomic::Ordering;
+
 use hivewright_core::pheromone::{OLDEST_EVERY, Pheromone, base_strength};
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::word;
@@ -7,18 +9,25 @@ use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Score, TaskId, invalid};
 use jiff::Timestamp;
 use serde::Serialize;
-use sqlx::AnyConnection;
-use sqlx::any::AnyRow;
 
-use crate::connection::Tx;
-use crate::row::{Columns, now};
-use crate::{Actor, Result, Store, StoreError, blobs, spend, tallies, tasks};
+use crate::sql::{Connection, Row, now, query};
+use crate::{Actor, Lease, Result, Store, blobs, tallies, tasks};
+
+/// A task that has outlived this many Workers is probably what ended them.
+const MOST_LAPSES: i64 = 5;
 
 /// The right to work on a task. It lapses when the task is cancelled or claimed again.
 #[derive(Debug, Clone)]
 pub struct Claim {
     pub task: Task,
-    fence: i64,
+    pub lease: Lease,
+}
+
+impl Claim {
+    /// Nobody has held the task before, so it has no trajectory.
+    pub fn is_first(&self) -> bool {
+        self.lease.fence == 1
+    }
 }
 
 /// A task that has not ended.
@@ -32,89 +41,122 @@ pub struct Job {
     pub queued_at: Timestamp,
 }
 
-async fn trail(connection: &mut AnyConnection, skill: &str) -> Result<Pheromone> {
-    let stored = sqlx::query_scalar("SELECT pheromone FROM trails WHERE skill = $1").bind(skill);
-    Ok(Pheromone(stored.fetch_optional(connection).await?.unwrap_or(0)))
+async fn trail(connection: &mut Connection, skill: &str) -> Result<Pheromone> {
+    let stored = query("SELECT pheromone FROM trails WHERE skill = $1").bind(skill);
+    Ok(Pheromone(stored.fetch_optional(connection).await?.map_or(Ok(0), |row| row.number(0))?))
 }
 
 /// Passes a rating on to the skill's trail, and to the task's own pheromone if it is still waiting.
 pub(crate) async fn reward(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     task: &Task,
     score: Score,
     earlier: Option<Score>,
 ) -> Result<()> {
     let rewarded = |pheromone: Pheromone| pheromone.rewarded(score, earlier, Timestamp::now()).0;
     let on_trail = rewarded(trail(connection, &task.skill).await?);
-    let upsert =
-        sqlx::query("INSERT INTO trails VALUES ($1, $2) ON CONFLICT (skill) DO UPDATE SET pheromone = $2");
-    upsert.bind(&task.skill).bind(on_trail).execute(&mut *connection).await?;
+    let upsert = query("INSERT INTO trails VALUES ($1, $2) ON CONFLICT (skill) DO UPDATE SET pheromone = $2");
+    upsert.bind(&task.skill).bind(on_trail).execute(connection).await?;
     tallies::mark_trail(connection, &task.skill, on_trail).await?;
-    let own = sqlx::query_scalar("SELECT pheromone FROM jobs WHERE task_id = $1").bind(task.id.as_str());
-    if let Some(own) = own.fetch_optional(&mut *connection).await? {
-        let update = sqlx::query("UPDATE jobs SET pheromone = $1 WHERE task_id = $2");
-        update.bind(rewarded(Pheromone(own))).bind(task.id.as_str()).execute(connection).await?;
+    let own = query("SELECT pheromone FROM jobs WHERE task_id = $1").bind(task.id.as_str());
+    if let Some(own) = own.fetch_optional(connection).await? {
+        let update = query("UPDATE jobs SET pheromone = $1 WHERE task_id = $2");
+        update.bind(rewarded(Pheromone(own.number(0)?))).bind(task.id.as_str()).execute(connection).await?;
     }
     Ok(())
 }
 
 /// Locks a task's job, if it has one, and returns its state. Whoever changes a task does this first.
-pub(crate) async fn lock(connection: &mut AnyConnection, id: &TaskId) -> Result<Option<TaskStatus>> {
-    let lock =
-        sqlx::query("UPDATE jobs SET fence = fence WHERE task_id = $1 RETURNING state").bind(id.as_str());
+pub(crate) async fn lock(connection: &mut Connection, id: &TaskId) -> Result<Option<TaskStatus>> {
+    let lock = query("SELECT state FROM jobs WHERE task_id = $1 {lock}").bind(id.as_str());
     lock.fetch_optional(connection).await?.map(|row| row.word("state")).transpose()
 }
 
-/// Locks the job, if the claim on it holds.
-pub(crate) async fn check(connection: &mut AnyConnection, claim: &Claim) -> Result<()> {
-    let check = sqlx::query("UPDATE jobs SET fence = fence WHERE task_id = $1 AND fence = $2")
-        .bind(claim.task.id.as_str());
-    match check.bind(claim.fence).execute(connection).await?.rows_affected() {
-        0 => Err(StoreError::ClaimLapsed),
-        _ => Ok(()),
+pub(crate) async fn append(tx: &mut Connection, claim: &Claim, record: &Record) -> Result<()> {
+    claim.lease.check(tx).await?;
+    let insert = query("INSERT INTO trajectories VALUES ($1, $2, $3, $4, $5)").bind(claim.task.id.as_str());
+    let insert = insert.bind(&record.lane).bind(i64::from(record.position)).bind(now());
+    insert.bind(serde_json::to_string(&record.entry)?).execute(tx).await?;
+    if let Entry::Observation(seen) = &record.entry {
+        blobs::hold(tx, claim.task.id.as_str(), seen.changes.0.values().flatten().collect()).await?;
     }
+    Ok(())
 }
 
 /// Stores `task`, and brings its job into line with its status. Any claim on it lapses.
-pub(crate) async fn release(connection: &mut AnyConnection, task: &Task) -> Result<()> {
+pub(crate) async fn release(connection: &mut Connection, task: &Task) -> Result<()> {
     tasks::update(connection, task).await?;
     let id = task.id.as_str();
     if matches!(task.status, TaskStatus::Queued | TaskStatus::AwaitingApproval) {
-        let update =
-            sqlx::query("UPDATE jobs SET state = $2, owner = NULL, fence = fence + 1 WHERE task_id = $1");
+        let update = query("UPDATE jobs SET state = $2, owner = NULL, fence = fence + 1 WHERE task_id = $1");
         update.bind(id).bind(word(&task.status)).execute(connection).await?;
         return Ok(());
     }
-    sqlx::query("DELETE FROM jobs WHERE task_id = $1").bind(id).execute(&mut *connection).await?;
-    let withdraw =
-        sqlx::query("UPDATE approvals SET state = 'withdrawn' WHERE task_id = $1 AND state = 'pending'");
-    withdraw.bind(id).execute(&mut *connection).await?;
-    spend::forget_journal(connection, id).await
-}
-
-/// Claims a job that `from` holds, or a queued one if `from` is `None`.
-async fn take(
-    connection: &mut AnyConnection,
-    id: &TaskId,
-    from: Option<&str>,
-    owner: &str,
-) -> Result<Option<Claim>> {
-    let update = "UPDATE jobs SET state = 'running', owner = $2, fence = fence + 1
-                  WHERE task_id = $1 AND state <> 'awaiting_approval' AND COALESCE(owner, '') = $3 RETURNING fence";
-    let update = sqlx::query_scalar(update).bind(id.as_str()).bind(owner).bind(from.unwrap_or_default());
-    let Some(fence) = update.fetch_optional(&mut *connection).await? else { return Ok(None) };
-    let task = Task { status: TaskStatus::Running, ..tasks::load(connection, id).await? };
-    tasks::update(connection, &task).await?;
-    Ok(Some(Claim { task, fence }))
+    query("DELETE FROM jobs WHERE task_id = $1").bind(id).execute(connection).await?;
+    let withdraw = query("UPDATE approvals SET state = 'withdrawn' WHERE task_id = $1 AND state = 'pending'");
+    withdraw.bind(id).execute(connection).await.map(drop)
 }
 
 impl Store {
+    /// Claims a job that `from` holds, or a queued one if `from` is `None`.
+    async fn take(
+        &self,
+        tx: &mut Connection,
+        id: &TaskId,
+        from: Option<&str>,
+        owner: &str,
+    ) -> Result<Option<Claim>> {
+        let update = "UPDATE jobs SET state = 'running', owner = $2, fence = fence + 1, lease_until = {clock} + $4
+                      WHERE task_id = $1 AND state <> 'awaiting_approval' AND COALESCE(owner, '') = $3 RETURNING fence";
+        let update = query(update).bind(id.as_str()).bind(owner).bind(from.unwrap_or_default());
+        let Some(row) = update.bind(self.lease_micros()).fetch_optional(tx).await? else { return Ok(None) };
+        let task = Task { status: TaskStatus::Running, ..tasks::load(tx, id).await? };
+        tasks::update(tx, &task).await?;
+        let lease = Lease { table: ["jobs", "task_id"], id: id.to_string(), fence: row.number("fence")? };
+        Ok(Some(Claim { task, lease }))
+    }
+
+    /// Claims a job whose lease has lapsed, and fails those to which that keeps happening.
+    async fn take_over(&self, tx: &mut Connection, owner: &str) -> Result<Option<Claim>> {
+        let lapsed =
+            "SELECT task_id, owner, lapses FROM jobs WHERE state = 'running' AND lease_until < {clock}
+                      LIMIT 1 {lock or skip}";
+        while let Some(row) = query(lapsed).fetch_optional(tx).await? {
+            let id: TaskId = row.text("task_id")?;
+            if row.number::<i64>("lapses")? + 1 < MOST_LAPSES {
+                query("UPDATE jobs SET lapses = lapses + 1 WHERE task_id = $1")
+                    .bind(id.as_str())
+                    .execute(tx)
+                    .await?;
+                return self.take(tx, &id, row.maybe_text::<String>("owner")?.as_deref(), owner).await;
+            }
+            let mut task = Task { status: TaskStatus::Failed, ..tasks::load(tx, &id).await? };
+            task.work.error = Some(format!(
+                "{MOST_LAPSES} Workers in turn stopped, or could not go on, while they held this task; their logs say why"
+            ));
+            release(tx, &task).await?;
+        }
+        Ok(None)
+    }
+
+    /// Claims the queued job with the strongest pheromone or, on this process's every fourth claim, the oldest.
+    async fn take_queued(&self, tx: &mut Connection, owner: &str) -> Result<Option<Claim>> {
+        let pick = if (self.local.claims.load(Ordering::Relaxed) + 1).is_multiple_of(OLDEST_EVERY) {
+            "SELECT task_id FROM jobs WHERE state = 'queued' ORDER BY queued_at LIMIT 1 {lock or skip}"
+        } else {
+            "SELECT task_id FROM jobs WHERE state = 'queued' ORDER BY pheromone DESC LIMIT 1 {lock or skip}"
+        };
+        let Some(row) = query(pick).fetch_optional(tx).await? else { return Ok(None) };
+        self.local.claims.fetch_add(1, Ordering::Relaxed);
+        self.take(tx, &row.text("task_id")?, None, owner).await
+    }
+
     /// Queues a task, with a pheromone from its priority, its skill's trail and the load. With an `owner`, it is
     /// claimed in the same transaction.
     pub async fn submit(&self, task: &Task, owner: Option<&str>) -> Result<Option<Claim>> {
         let mut tx = self.begin().await?;
         let waiting = "SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE state = 'queued' AND skill = $1 LIMIT 100) AS few";
-        let waiting: i64 = sqlx::query_scalar(waiting).bind(&task.skill).fetch_one(&mut *tx).await?;
+        let waiting = query(waiting).bind(&task.skill).fetch_number(&mut tx).await?;
         let trail = trail(&mut tx, &task.skill).await?.strength(task.created_at);
         let pheromone = Pheromone::deposit(
             base_strength(task.handling.priority, trail, waiting as usize),
@@ -122,50 +164,51 @@ impl Store {
         );
         tasks::insert(&mut tx, task).await?;
         let insert =
-            sqlx::query("INSERT INTO jobs VALUES ($1, $2, 'queued', NULL, 0, $3, $4)").bind(task.id.as_str());
+            query("INSERT INTO jobs VALUES ($1, $2, 'queued', NULL, 0, $3, $4, 0, 0)").bind(task.id.as_str());
         insert
             .bind(&task.skill)
             .bind(pheromone.0)
             .bind(task.created_at.as_microsecond())
-            .execute(&mut *tx)
+            .execute(&mut tx)
             .await?;
         let claim = match owner {
-            Some(owner) => take(&mut tx, &task.id, None, owner).await?,
+            Some(owner) => self.take(&mut tx, &task.id, None, owner).await?,
             None => None,
         };
         tx.commit().await?;
         Ok(claim)
     }
 
-    /// Claims the queued task with the strongest pheromone or, on every fourth claim, the oldest.
+    /// Claims a task whose Worker has gone silent, or else the next in the queue.
     pub async fn claim_next(&self, owner: &str) -> Result<Option<Claim>> {
         let mut tx = self.begin().await?;
-        let count: i64 = sqlx::query_scalar("UPDATE claims SET count = count + 1 RETURNING count")
-            .fetch_one(&mut *tx)
-            .await?;
-        let pick = if (count as u64).is_multiple_of(OLDEST_EVERY) {
-            "SELECT task_id FROM jobs WHERE state = 'queued' ORDER BY queued_at LIMIT 1"
-        } else {
-            "SELECT task_id FROM jobs WHERE state = 'queued' ORDER BY pheromone DESC LIMIT 1"
+        let claim = match self.take_over(&mut tx, owner).await? {
+            None => self.take_queued(&mut tx, owner).await?,
+            lapsed => lapsed,
         };
-        let Some(row) = sqlx::query(pick).fetch_optional(&mut *tx).await? else { return Ok(None) };
-        let claim = take(&mut tx, &row.text("task_id")?, None, owner).await?;
         tx.commit().await?;
         Ok(claim)
+    }
+
+    /// Whether there is a task to claim. It only reads.
+    pub async fn has_work(&self) -> Result<bool> {
+        let select = "SELECT 1 WHERE EXISTS (SELECT 1 FROM jobs WHERE state = 'queued')
+                      OR EXISTS (SELECT 1 FROM jobs WHERE state = 'running' AND lease_until < {clock})";
+        Ok(query(select).fetch_optional(&mut self.pool()).await?.is_some())
     }
 
     /// Claims one task: from the owner that holds it, or from the queue. `None` if another got there first.
     pub async fn claim(&self, id: &TaskId, from: Option<&str>, owner: &str) -> Result<Option<Claim>> {
         let mut tx = self.begin().await?;
-        let claim = take(&mut tx, id, from, owner).await?;
+        let claim = self.take(&mut tx, id, from, owner).await?;
         tx.commit().await?;
         Ok(claim)
     }
 
     /// Up to `limit` jobs with this status, the oldest first.
     pub async fn jobs(&self, status: TaskStatus, limit: u32) -> Result<Vec<Job>> {
-        let select = sqlx::query("SELECT * FROM jobs WHERE state = $1 ORDER BY queued_at LIMIT $2");
-        let job = |row: &AnyRow| {
+        let select = query("SELECT * FROM jobs WHERE state = $1 ORDER BY queued_at LIMIT $2");
+        let job = |row: &Row| {
             Ok(Job {
                 task: row.text("task_id")?,
                 skill: row.text("skill")?,
@@ -178,7 +221,7 @@ impl Store {
         select
             .bind(word(&status))
             .bind(i64::from(limit))
-            .fetch_all(&self.pool)
+            .fetch_all(&mut self.pool())
             .await?
             .iter()
             .map(job)
@@ -193,20 +236,14 @@ impl Store {
     }
 
     pub async fn count_jobs(&self, status: TaskStatus) -> Result<u64> {
-        let count = sqlx::query_scalar("SELECT COUNT(*) FROM jobs WHERE state = $1").bind(word(&status));
-        Ok(count.fetch_one(&self.pool).await.map(|count: i64| count as u64)?)
-    }
-
-    pub async fn holds(&self, claim: &Claim) -> Result<bool> {
-        let select =
-            sqlx::query("SELECT 1 FROM jobs WHERE task_id = $1 AND fence = $2").bind(claim.task.id.as_str());
-        Ok(select.bind(claim.fence).fetch_optional(&self.pool).await?.is_some())
+        let count = query("SELECT COUNT(*) FROM jobs WHERE state = $1").bind(word(&status));
+        Ok(count.fetch_number(&mut self.pool()).await? as u64)
     }
 
     /// A transaction in which the claim is known to hold.
-    pub(crate) async fn begin_claimed(&self, claim: &Claim) -> Result<Tx> {
+    async fn begin_claimed(&self, claim: &Claim) -> Result<Connection> {
         let mut tx = self.begin().await?;
-        check(&mut tx, claim).await?;
+        claim.lease.check(&mut tx).await?;
         Ok(tx)
     }
 
@@ -214,19 +251,13 @@ impl Store {
     pub async fn amend(&self, claim: &Claim) -> Result<()> {
         let mut tx = self.begin_claimed(claim).await?;
         tasks::update(&mut tx, &claim.task).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     pub async fn append(&self, claim: &Claim, record: &Record) -> Result<()> {
-        let mut tx = self.begin_claimed(claim).await?;
-        let insert =
-            sqlx::query("INSERT INTO trajectories VALUES ($1, $2, $3, $4, $5)").bind(claim.task.id.as_str());
-        let insert = insert.bind(&record.lane).bind(i64::from(record.position)).bind(now());
-        insert.bind(serde_json::to_string(&record.entry)?).execute(&mut *tx).await?;
-        if let Entry::Observation(seen) = &record.entry {
-            blobs::hold(&mut tx, claim.task.id.as_str(), seen.changes.0.values().flatten().collect()).await?;
-        }
-        Ok(tx.commit().await?)
+        let mut tx = self.begin().await?;
+        append(&mut tx, claim, record).await?;
+        tx.commit().await
     }
 
     /// Everything that happened in a task, in the order that it did.
@@ -237,23 +268,23 @@ impl Store {
     /// The trajectory without its first `skipped` entries. Appends take turns, so none can appear among those.
     pub async fn trajectory_from(&self, id: &TaskId, skipped: u32) -> Result<Vec<Record>> {
         let select = "SELECT * FROM trajectories WHERE task_id = $1 ORDER BY created_at, position LIMIT 1000000000 OFFSET $2";
-        let select = sqlx::query(select).bind(id.as_str()).bind(i64::from(skipped));
-        let record = |row: &AnyRow| {
+        let select = query(select).bind(id.as_str()).bind(i64::from(skipped));
+        let record = |row: &Row| {
             Ok(Record {
                 lane: row.text("lane")?,
                 position: row.number("position")?,
                 entry: row.json("body")?,
             })
         };
-        select.fetch_all(&self.pool).await?.iter().map(record).collect()
+        select.fetch_all(&mut self.pool()).await?.iter().map(record).collect()
     }
 
     /// Stores how a claimed task ended, or that it waits. If its questions are already answered, it is queued.
     pub async fn hand_back(&self, claim: &Claim, mut task: Task) -> Result<Task> {
         let mut tx = self.begin_claimed(claim).await?;
-        let pending = sqlx::query("SELECT 1 FROM approvals WHERE task_id = $1 AND state = 'pending'")
-            .bind(task.id.as_str());
-        if task.status == TaskStatus::AwaitingApproval && pending.fetch_optional(&mut *tx).await?.is_none() {
+        let pending =
+            query("SELECT 1 FROM approvals WHERE task_id = $1 AND state = 'pending'").bind(task.id.as_str());
+        if task.status == TaskStatus::AwaitingApproval && pending.fetch_optional(&mut tx).await?.is_none() {
             task.status = TaskStatus::Queued;
         }
         release(&mut tx, &task).await?;

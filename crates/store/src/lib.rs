@@ -2,6 +2,7 @@
 //!
 //! Each method that changes something is one transaction, which includes its audit row.
 
+mod allowance;
 mod approvals;
 mod audit;
 mod blobs;
@@ -12,19 +13,23 @@ mod connection;
 mod evolutions;
 mod feedback;
 mod jobs;
+mod leases;
+mod migrations;
+mod offers;
 mod operations;
 mod outbox;
 mod page;
+mod rates;
 mod receipts;
 mod replays;
 mod retention;
 mod reviews;
 mod rollouts;
-mod row;
 mod samples;
 mod sessions;
 mod skills;
 mod spend;
+mod sql;
 pub mod strategies;
 mod tallies;
 mod tasks;
@@ -41,6 +46,8 @@ pub use connection::Store;
 pub use evolutions::Evolution;
 use hivewright_core::Invalid;
 pub use jobs::{Claim, Job};
+pub use leases::Lease;
+pub use offers::{Offer, Peer};
 pub use operations::{Operation, OperationKind};
 pub use outbox::Delivery;
 pub use page::{Cursor, Page};
@@ -51,7 +58,7 @@ pub use reviews::{Ask, Review, ReviewKind, ReviewState};
 pub use rollouts::{Incident, Progress, Rollout};
 pub use samples::Agreement;
 pub use skills::{Standing, Version};
-pub use spend::{Account, JournalKey, Overdraft};
+pub use spend::{Account, Bought, JournalKey};
 pub use tallies::{DayTally, TrailMark};
 pub use tasks::TaskFilter;
 pub use tokens::{Role, Token};
@@ -66,10 +73,10 @@ pub enum StoreError {
     #[error(transparent)]
     Missing(Invalid),
     #[error("the store failed: {0}")]
-    Database(#[from] sqlx::Error),
+    Database(String),
     #[error("the store holds a record that cannot be read: {0}")]
     Record(#[from] serde_json::Error),
-    #[error("the task was cancelled, or another process has taken it over")]
+    #[error("the work was cancelled, or another process has taken it over")]
     ClaimLapsed,
     #[error("{0}")]
     Unusable(String),

@@ -6,11 +6,10 @@ use hivewright_core::{OperationId, invalid};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sqlx::any::AnyRow;
 use utoipa::ToSchema;
 
-use crate::row::{Columns, now};
-use crate::{Actor, Result, Store, StoreError};
+use crate::sql::{Row, now, query};
+use crate::{Actor, Lease, Result, Store, StoreError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -37,7 +36,7 @@ pub struct Operation {
     pub created_at: Timestamp,
 }
 
-fn operation(row: &AnyRow) -> Result<Operation> {
+fn operation(row: &Row) -> Result<Operation> {
     Ok(Operation {
         id: row.text("id")?,
         kind: row.word("kind")?,
@@ -59,64 +58,91 @@ impl Store {
         actor: &Actor,
     ) -> Result<Operation> {
         let mut change = self.begin_audited().await?;
-        let open = sqlx::query(
+        let open = query(
             "SELECT * FROM operations WHERE status IN ('queued', 'running') AND kind = $1 AND subject = $2",
         );
-        if let Some(row) = open.bind(word(&kind)).bind(subject).fetch_optional(&mut *change.tx).await? {
+        if let Some(row) = open.bind(word(&kind)).bind(subject).fetch_optional(&mut change.tx).await? {
             return operation(&row);
         }
-        let insert = sqlx::query(
-            "INSERT INTO operations VALUES ($1, $2, $3, 'queued', NULL, 'null', NULL, $4) RETURNING *",
+        let insert = query(
+            "INSERT INTO operations VALUES ($1, $2, $3, 'queued', NULL, 'null', NULL, $4, 0, 0) RETURNING *",
         );
         let insert =
             insert.bind(OperationId::generate().to_string()).bind(word(&kind)).bind(subject).bind(now());
-        let queued = operation(&insert.fetch_one(&mut *change.tx).await?)?;
+        let queued = operation(&insert.fetch_one(&mut change.tx).await?)?;
         change.commit(actor, &format!("operation.{}", word(&kind)), subject, queued.id.as_str()).await?;
         Ok(queued)
     }
 
     /// Those that have not ended, oldest first.
     pub async fn open_operations(&self) -> Result<Vec<Operation>> {
-        let select = sqlx::query(
+        let select = query(
             "SELECT * FROM operations WHERE status IN ('queued', 'running') ORDER BY created_at LIMIT 1000",
         );
-        select.fetch_all(&self.pool).await?.iter().map(operation).collect()
+        select.fetch_all(&mut self.pool()).await?.iter().map(operation).collect()
     }
 
-    /// Takes an operation from the queue, or from the owner that it was read with. False if another got there first.
-    pub async fn claim_operation(&self, operation: &Operation, owner: &str) -> Result<bool> {
-        let update = "UPDATE operations SET status = 'running', owner = $2
-                      WHERE id = $1 AND status IN ('queued', 'running') AND COALESCE(owner, '') = $3";
-        let update = sqlx::query(update).bind(operation.id.as_str()).bind(owner);
-        Ok(update
-            .bind(operation.owner.as_deref().unwrap_or_default())
-            .execute(&self.pool)
-            .await?
-            .rows_affected()
-            > 0)
+    /// Takes an operation that is queued, whose lease has lapsed, or that is still held by `gone`. A subject has one
+    /// under way at a time, since two would pay for the same search.
+    pub async fn claim_operation(
+        &self,
+        id: &OperationId,
+        gone: Option<&str>,
+        owner: &str,
+    ) -> Result<Option<Lease>> {
+        let free = "SELECT 1 FROM operations own WHERE id = $1
+                    AND (status = 'queued' OR (status = 'running' AND (lease_until < {clock} OR owner = $2)))
+                    AND NOT EXISTS (SELECT 1 FROM operations other WHERE status = 'running' AND id <> $1
+                                    AND subject = own.subject AND lease_until >= {clock})";
+        let free = || query(free).bind(id.as_str()).bind(gone);
+        if free().fetch_optional(&mut self.pool()).await?.is_none() {
+            return Ok(None);
+        }
+        // Its row is locked before the audit log, as it is by the work itself.
+        let _turn = self.local.audit_turn.lock().await;
+        let mut tx = self.begin().await?;
+        query("SELECT 1 FROM operations WHERE id = $1 {lock}")
+            .bind(id.as_str())
+            .fetch_optional(&mut tx)
+            .await?;
+        query("SELECT 1 FROM audit_head {lock}").fetch_optional(&mut tx).await?;
+        if free().fetch_optional(&mut tx).await?.is_none() {
+            return Ok(None);
+        }
+        let update = "UPDATE operations SET status = 'running', owner = $2, fence = fence + 1, lease_until = {clock} + $3
+                      WHERE id = $1 RETURNING fence";
+        let update = query(update).bind(id.as_str()).bind(owner).bind(self.lease_micros());
+        let fence = update.fetch_number(&mut tx).await?;
+        tx.commit().await?;
+        Ok(Some(Lease { table: ["operations", "id"], id: id.to_string(), fence }))
     }
 
     pub async fn finish_operation(
         &self,
-        id: &OperationId,
+        lease: &Lease,
         outcome: std::result::Result<Value, String>,
     ) -> Result<()> {
         let status = if outcome.is_ok() { TaskStatus::Succeeded } else { TaskStatus::Failed };
-        let update = sqlx::query("UPDATE operations SET status = $2, result = $3, error = $4 WHERE id = $1")
-            .bind(id.as_str());
+        let update =
+            query("UPDATE operations SET status = $2, result = $3, error = $4 WHERE id = $1 AND fence = $5")
+                .bind(&lease.id);
         let update = update.bind(word(&status)).bind(outcome.as_ref().unwrap_or(&Value::Null).to_string());
-        update.bind(outcome.err().map(|error| error.replace('\0', " "))).execute(&self.pool).await?;
-        Ok(())
+        update
+            .bind(outcome.err().map(|error| error.replace('\0', " ")))
+            .bind(lease.fence)
+            .write_to(self)
+            .await
+            .map(drop)
     }
 
     pub async fn operation(&self, id: &OperationId) -> Result<Operation> {
-        let select = sqlx::query("SELECT * FROM operations WHERE id = $1").bind(id.as_str());
+        let select = query("SELECT * FROM operations WHERE id = $1").bind(id.as_str());
         let unknown = || {
             StoreError::Missing(invalid!(
                 "there is no operation {:?}; each is kept for a week",
                 clip(id.as_str(), 80)
             ))
         };
-        operation(&select.fetch_optional(&self.pool).await?.ok_or_else(unknown)?)
+        operation(&select.fetch_optional(&mut self.pool()).await?.ok_or_else(unknown)?)
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use crate::row::{Columns, now};
+use crate::sql::query;
 use crate::{Result, Store};
 
 /// A turn at telling one webhook.
@@ -17,29 +17,31 @@ pub struct Delivery {
 impl Store {
     /// A webhook that is new hears only of what happens from now on.
     pub async fn open_outbox(&self, hook: &str) -> Result<()> {
-        let insert = sqlx::query(
+        let insert = query(
             "INSERT INTO outbox VALUES ($1, (SELECT seq FROM audit_head), 0, 0) ON CONFLICT DO NOTHING",
         );
-        insert.bind(hook).execute(&self.pool).await?;
+        insert.bind(hook).write_to(self).await?;
         Ok(())
     }
 
     /// Takes the turn for up to `lease`, if there is something new and no retry is waiting for its time.
     pub async fn claim_outbox(&self, hook: &str, lease: SignedDuration) -> Result<Option<Delivery>> {
-        let update = "UPDATE outbox SET due_at = $3 WHERE hook = $1 AND due_at <= $2 AND seq < (SELECT seq FROM audit_head) RETURNING *";
-        let update = sqlx::query(update).bind(hook).bind(now()).bind(now() + lease.as_micros() as i64);
-        let row = update.fetch_optional(&self.pool).await?;
+        let update = "UPDATE outbox SET due_at = {clock} + $2 WHERE hook = $1 AND due_at <= {clock} AND seq < (SELECT seq FROM audit_head) RETURNING *";
+        let update = query(update).bind(hook).bind(lease.as_micros() as i64);
+        let mut tx = self.begin_single().await?;
+        let row = update.fetch_optional(&mut tx).await?;
+        tx.commit().await?;
         row.map(|row| Ok(Delivery { seq: row.number("seq")?, attempts: row.number("attempts")? })).transpose()
     }
 
     /// Ends the turn. The next comes after `pause`.
     pub async fn release_outbox(&self, hook: &str, reached: Delivery, pause: SignedDuration) -> Result<()> {
-        let update = sqlx::query(
-            "UPDATE outbox SET seq = $2, attempts = $3, due_at = $4 WHERE hook = $1 AND seq <= $2",
+        let update = query(
+            "UPDATE outbox SET seq = $2, attempts = $3, due_at = {clock} + $4 WHERE hook = $1 AND seq <= $2",
         )
         .bind(hook);
         let update = update.bind(reached.seq as i64).bind(i64::from(reached.attempts));
-        update.bind(now() + pause.as_micros() as i64).execute(&self.pool).await?;
+        update.bind(pause.as_micros() as i64).write_to(self).await?;
         Ok(())
     }
 }

@@ -4,10 +4,9 @@ use std::str::FromStr;
 
 use hivewright_core::{Invalid, invalid};
 use serde::Serialize;
-use sqlx::any::AnyRow;
 
 use crate::Result;
-use crate::row::Columns;
+use crate::sql::Row;
 
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Page<T> {
@@ -44,13 +43,13 @@ impl FromStr for Cursor {
 impl<T> Page<T> {
     /// `rows` were selected with a limit of one more than `limit`, in the order of these two columns.
     pub(crate) fn of(
-        rows: &[AnyRow],
+        rows: &[Row],
         limit: u32,
         [number, id]: [&str; 2],
-        item: impl Fn(&AnyRow) -> Result<T>,
+        item: impl Fn(&Row) -> Result<T>,
     ) -> Result<Self> {
         let (shown, rest) = rows.split_at(rows.len().min(limit as usize));
-        let cursor = |row: &AnyRow| -> Result<String> {
+        let cursor = |row: &Row| -> Result<String> {
             Ok(format!("{}.{}", row.number::<i64>(number)?, row.text::<String>(id)?))
         };
         let next = shown.last().filter(|_| !rest.is_empty()).map(cursor).transpose()?;

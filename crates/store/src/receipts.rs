@@ -2,7 +2,7 @@
 
 use hivewright_core::Digest;
 
-use crate::row::{Columns, now};
+use crate::sql::{now, query};
 use crate::{Result, Store};
 
 #[derive(Debug, Clone)]
@@ -17,24 +17,13 @@ impl Store {
     /// Takes a key for this request, or returns what it was taken for.
     pub async fn claim_key(&self, key: &Digest, fingerprint: &Digest) -> Result<Option<Receipt>> {
         let mut tx = self.begin().await?;
-        let insert =
-            sqlx::query("INSERT INTO receipts VALUES ($1, $2, 0, '', NULL, $3) ON CONFLICT DO NOTHING");
-        if insert
-            .bind(key.as_str())
-            .bind(fingerprint.as_str())
-            .bind(now())
-            .execute(&mut *tx)
-            .await?
-            .rows_affected()
-            > 0
-        {
+        let insert = query("INSERT INTO receipts VALUES ($1, $2, 0, '', NULL, $3) ON CONFLICT DO NOTHING");
+        if insert.bind(key.as_str()).bind(fingerprint.as_str()).bind(now()).execute(&mut tx).await? > 0 {
             tx.commit().await?;
             return Ok(None);
         }
-        let row = sqlx::query("SELECT * FROM receipts WHERE key = $1")
-            .bind(key.as_str())
-            .fetch_one(&mut *tx)
-            .await?;
+        let row =
+            query("SELECT * FROM receipts WHERE key = $1").bind(key.as_str()).fetch_one(&mut tx).await?;
         let reply = Some((row.number("status")?, row.text("body")?)).filter(|(status, _)| *status > 0);
         Ok(Some(Receipt { fingerprint: row.text("fingerprint")?, reply }))
     }
@@ -47,14 +36,14 @@ impl Store {
         body: &str,
         task: Option<&str>,
     ) -> Result<()> {
-        let update = sqlx::query("UPDATE receipts SET status = $2, body = $3, task_id = $4 WHERE key = $1")
+        let update = query("UPDATE receipts SET status = $2, body = $3, task_id = $4 WHERE key = $1")
             .bind(key.as_str());
-        update.bind(i64::from(status)).bind(body).bind(task).execute(&self.pool).await?;
+        update.bind(i64::from(status)).bind(body).bind(task).write_to(self).await?;
         Ok(())
     }
 
     pub async fn release_key(&self, key: &Digest) -> Result<()> {
-        sqlx::query("DELETE FROM receipts WHERE key = $1").bind(key.as_str()).execute(&self.pool).await?;
+        query("DELETE FROM receipts WHERE key = $1").bind(key.as_str()).write_to(self).await?;
         Ok(())
     }
 }

@@ -3,9 +3,8 @@
 use hivewright_core::evidence::Pair;
 use hivewright_core::gate::{Rules, attempt_number};
 use hivewright_core::{CandidateId, Digest, ReplayId};
-use sqlx::any::AnyRow;
 
-use crate::row::{Columns, now};
+use crate::sql::{Row, now, query};
 use crate::{Result, Store, StoreError, candidates, spend};
 
 #[derive(Debug, Clone)]
@@ -18,7 +17,7 @@ pub struct Replay {
     pub rules: Rules,
 }
 
-fn replay(row: &AnyRow) -> Result<Replay> {
+fn replay(row: &Row) -> Result<Replay> {
     Ok(Replay {
         id: row.text("id")?,
         baseline: row.text("baseline_digest")?,
@@ -38,12 +37,12 @@ impl Store {
         held_out: usize,
         rules: Rules,
     ) -> Result<Replay> {
-        let mut tx = self.begin_audited().await?.tx;
-        candidates::load_open(&mut tx, candidate).await?;
+        let mut change = self.begin_audited().await?;
+        candidates::load_open(&mut change.tx, candidate).await?;
         let earlier =
-            sqlx::query("SELECT held_out FROM replays WHERE baseline_digest = $1").bind(baseline.as_str());
+            query("SELECT held_out FROM replays WHERE baseline_digest = $1").bind(baseline.as_str());
         let earlier: Vec<usize> = earlier
-            .fetch_all(&mut *tx)
+            .fetch_all(&mut change.tx)
             .await?
             .iter()
             .map(|row| row.number("held_out"))
@@ -51,7 +50,7 @@ impl Store {
         let upsert = "INSERT INTO replays VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
                       ON CONFLICT (candidate_id, baseline_digest, models)
                       DO UPDATE SET held_out = $6, rules = $7, started_at = $8 RETURNING *";
-        let row = sqlx::query(upsert)
+        let row = query(upsert)
             .bind(ReplayId::generate().to_string())
             .bind(candidate.as_str())
             .bind(baseline.as_str())
@@ -60,16 +59,21 @@ impl Store {
             .bind(held_out as i64)
             .bind(serde_json::to_string(&rules)?)
             .bind(now())
-            .fetch_one(&mut *tx)
+            .fetch_one(&mut change.tx)
             .await?;
-        tx.commit().await?;
+        change.finish().await?;
         replay(&row)
     }
 
     pub async fn latest_replay(&self, candidate: &CandidateId) -> Result<Option<Replay>> {
-        let select =
-            sqlx::query("SELECT * FROM replays WHERE candidate_id = $1 ORDER BY started_at DESC LIMIT 1");
-        select.bind(candidate.as_str()).fetch_optional(&self.pool).await?.as_ref().map(replay).transpose()
+        let select = query("SELECT * FROM replays WHERE candidate_id = $1 ORDER BY started_at DESC LIMIT 1");
+        select
+            .bind(candidate.as_str())
+            .fetch_optional(&mut self.pool())
+            .await?
+            .as_ref()
+            .map(replay)
+            .transpose()
     }
 
     /// Appends to the `known` pairs, and drops the journal of calls once the replay is `finished`.
@@ -82,16 +86,9 @@ impl Store {
     ) -> Result<()> {
         let mut tx = self.begin().await?;
         for (position, pair) in (known as i64..).zip(pairs) {
-            let insert = sqlx::query("INSERT INTO pairs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
-                .bind(replay.as_str());
-            if insert
-                .bind(position)
-                .bind(serde_json::to_string(pair)?)
-                .execute(&mut *tx)
-                .await?
-                .rows_affected()
-                == 0
-            {
+            let insert =
+                query("INSERT INTO pairs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING").bind(replay.as_str());
+            if insert.bind(position).bind(serde_json::to_string(pair)?).execute(&mut tx).await? == 0 {
                 return Err(StoreError::Unusable(
                     "another process replayed this candidate meanwhile; run this again".into(),
                 ));
@@ -100,12 +97,12 @@ impl Store {
         if finished {
             spend::forget_journal(&mut tx, replay.as_str()).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     pub async fn pairs(&self, replay: &ReplayId) -> Result<Vec<Pair>> {
-        let select = sqlx::query("SELECT body FROM pairs WHERE replay_id = $1 ORDER BY position")
-            .bind(replay.as_str());
-        select.fetch_all(&self.pool).await?.iter().map(|row| row.json("body")).collect()
+        let select =
+            query("SELECT body FROM pairs WHERE replay_id = $1 ORDER BY position").bind(replay.as_str());
+        select.fetch_all(&mut self.pool()).await?.iter().map(|row| row.json("body")).collect()
     }
 }

@@ -7,9 +7,8 @@ use hivewright_core::case::Case;
 use hivewright_core::evidence::{Graded, Pair};
 use jiff::Timestamp;
 use serde::Serialize;
-use sqlx::{AnyConnection, Executor};
 
-use crate::row::{Columns, now};
+use crate::sql::{Connection, now, query};
 use crate::tallies::DAY;
 use crate::{Actor, Result, Store, cases, tasks};
 
@@ -36,29 +35,28 @@ pub struct Forgotten {
 }
 
 /// Lets go of a holder's files, and deletes those that nothing else holds.
-async fn release(connection: &mut AnyConnection, holder: &str) -> Result<()> {
-    let freed = sqlx::query_scalar("DELETE FROM holds WHERE holder = $1 RETURNING digest").bind(holder);
-    let freed: Vec<String> = freed.fetch_all(&mut *connection).await?;
+async fn release(connection: &mut Connection, holder: &str) -> Result<()> {
+    let freed = query("DELETE FROM holds WHERE holder = $1 RETURNING digest").bind(holder);
+    let freed: Vec<String> = freed.fetch_texts(connection).await?;
     for digest in freed {
         sweep(connection, &digest).await?;
     }
     Ok(())
 }
 
-async fn sweep(connection: &mut AnyConnection, digest: &str) -> Result<()> {
-    let loose = sqlx::query(
-        "DELETE FROM files WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM holds WHERE digest = $1)",
-    );
-    if loose.bind(digest).execute(&mut *connection).await?.rows_affected() > 0 {
-        sqlx::query("DELETE FROM blobs WHERE digest = $1").bind(digest).execute(connection).await?;
+async fn sweep(connection: &mut Connection, digest: &str) -> Result<()> {
+    let loose =
+        query("DELETE FROM files WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM holds WHERE digest = $1)");
+    if loose.bind(digest).execute(connection).await? > 0 {
+        query("DELETE FROM blobs WHERE digest = $1").bind(digest).execute(connection).await?;
     }
     Ok(())
 }
 
-async fn delete_tasks(connection: &mut AnyConnection, ids: &[String]) -> Result<()> {
+async fn delete_tasks(connection: &mut Connection, ids: &[String]) -> Result<()> {
     for id in ids {
         for statement in OF_A_TASK {
-            sqlx::query(statement).bind(id).execute(&mut *connection).await?;
+            query(statement).bind(id).execute(connection).await?;
         }
         release(connection, id).await?;
     }
@@ -66,14 +64,11 @@ async fn delete_tasks(connection: &mut AnyConnection, ids: &[String]) -> Result<
 }
 
 /// Takes the text out of the pairs that ran these cases. Their scores stay, as the evidence for what was promoted.
-async fn blank_pairs(connection: &mut AnyConnection, ids: &BTreeSet<Digest>) -> Result<()> {
-    let replays: Vec<String> =
-        sqlx::query_scalar("SELECT id FROM replays").fetch_all(&mut *connection).await?;
+async fn blank_pairs(connection: &mut Connection, ids: &BTreeSet<Digest>) -> Result<()> {
+    let replays: Vec<String> = query("SELECT id FROM replays").fetch_texts(connection).await?;
     for replay in replays {
-        let rows = sqlx::query("SELECT * FROM pairs WHERE replay_id = $1")
-            .bind(&replay)
-            .fetch_all(&mut *connection)
-            .await?;
+        let rows =
+            query("SELECT * FROM pairs WHERE replay_id = $1").bind(&replay).fetch_all(connection).await?;
         for row in rows {
             let (pair, position): (Pair, i64) = (row.json("body")?, row.number("position")?);
             if ids.contains(&pair.case.id()) {
@@ -89,9 +84,9 @@ async fn blank_pairs(connection: &mut AnyConnection, ids: &BTreeSet<Digest>) -> 
                     baseline: blank(pair.baseline),
                     candidate: blank(pair.candidate),
                 })?;
-                let update = sqlx::query("UPDATE pairs SET body = $3 WHERE replay_id = $1 AND position = $2")
-                    .bind(&replay);
-                update.bind(position).bind(body).execute(&mut *connection).await?;
+                let update =
+                    query("UPDATE pairs SET body = $3 WHERE replay_id = $1 AND position = $2").bind(&replay);
+                update.bind(position).bind(body).execute(connection).await?;
             }
         }
     }
@@ -102,12 +97,12 @@ impl Store {
     /// Deletes an end user's tasks, with their files, feedback and the cases that they made.
     pub async fn forget_user(&self, user: &str, actor: &Actor) -> Result<Forgotten> {
         let (key, mut change) = (tasks::user_key(user), self.begin_audited().await?);
-        let ids = sqlx::query_scalar("SELECT id FROM tasks WHERE user_key = $1").bind(key);
-        let ids: Vec<String> = ids.fetch_all(&mut *change.tx).await?;
+        let ids = query("SELECT id FROM tasks WHERE user_key = $1").bind(key);
+        let ids: Vec<String> = ids.fetch_texts(&mut change.tx).await?;
         delete_tasks(&mut change.tx, &ids).await?;
-        let rows = sqlx::query("DELETE FROM cases WHERE user_key = $1 RETURNING *")
+        let rows = query("DELETE FROM cases WHERE user_key = $1 RETURNING *")
             .bind(key)
-            .fetch_all(&mut *change.tx)
+            .fetch_all(&mut change.tx)
             .await?;
         let mut deleted: BTreeMap<String, Vec<Case>> = BTreeMap::new();
         for row in &rows {
@@ -117,14 +112,17 @@ impl Store {
         }
         if !deleted.is_empty() {
             blank_pairs(&mut change.tx, &deleted.values().flatten().map(Case::id).collect()).await?;
-            // Their results quote cases.
-            change.tx.execute("UPDATE operations SET result = 'null'").await?;
+            // These quote cases.
+            change
+                .tx
+                .script("UPDATE operations SET result = 'null' WHERE result <> 'null'; DELETE FROM offers")
+                .await?;
         }
         let mut forgotten =
             Forgotten { tasks: ids.len() as u64, cases: rows.len() as u64, ..Forgotten::default() };
         let reason = format!("{} tasks and {} cases", forgotten.tasks, forgotten.cases);
         change.commit(actor, "user.forget", Digest::of(user).short(), &reason).await?;
-        self.empty_log().await?;
+        self.pool.empty_log().await?;
         for (name, cases) in deleted {
             let live = self.skill(&self.live_version(&name).await?.digest).await?;
             if live.all_examples().any(|example| cases.iter().any(|case| case.input == example.input)) {
@@ -140,15 +138,12 @@ impl Store {
         loop {
             let mut change = self.begin_audited().await?;
             let old = "SELECT id FROM tasks WHERE created_at < $1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE task_id = tasks.id) LIMIT $2";
-            let ids: Vec<String> = sqlx::query_scalar(old)
-                .bind(cutoff.as_microsecond())
-                .bind(BATCH)
-                .fetch_all(&mut *change.tx)
-                .await?;
+            let ids: Vec<String> =
+                query(old).bind(cutoff.as_microsecond()).bind(BATCH).fetch_texts(&mut change.tx).await?;
             delete_tasks(&mut change.tx, &ids).await?;
             expired += ids.len() as u64;
             if ids.len() == BATCH as usize {
-                change.tx.commit().await?;
+                change.finish().await?;
                 continue;
             }
             if expired > 0 {
@@ -165,22 +160,25 @@ impl Store {
         }
     }
 
-    /// Deletes receipts and unused uploads after a day, operations after a week, and trail marks after 90 days.
+    /// Deletes receipts, unused uploads and what dead processes left after a day, operations after a week, and trail
+    /// marks after 90 days.
     pub async fn sweep(&self) -> Result<()> {
         let mut tx = self.begin().await?;
         for (statement, days) in [
             ("DELETE FROM receipts WHERE created_at < $1", 1),
             ("DELETE FROM operations WHERE created_at < $1 AND status IN ('succeeded', 'failed')", 7),
             ("DELETE FROM trail_marks WHERE hour < $1", 90),
+            ("DELETE FROM offers WHERE created_at < $1", 1),
+            ("DELETE FROM helpers WHERE lease_until < $1", 1),
         ] {
-            sqlx::query(statement).bind(now() - days * DAY).execute(&mut *tx).await?;
+            query(statement).bind(now() - days * DAY).execute(&mut tx).await?;
         }
         let unused = "SELECT digest FROM files WHERE touched_at < $1
                       AND NOT EXISTS (SELECT 1 FROM holds WHERE holds.digest = files.digest) LIMIT 10000";
-        let unused: Vec<String> = sqlx::query_scalar(unused).bind(now() - DAY).fetch_all(&mut *tx).await?;
+        let unused: Vec<String> = query(unused).bind(now() - DAY).fetch_texts(&mut tx).await?;
         for digest in unused {
             sweep(&mut tx, &digest).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 }

@@ -4,11 +4,9 @@ use hivewright_core::text::{clip, word};
 use hivewright_core::{ApprovalId, Digest, invalid};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sqlx::AnyConnection;
-use sqlx::any::AnyRow;
 
 use crate::audit::Audited;
-use crate::row::{Columns, now};
+use crate::sql::{Connection, Row, now, query};
 use crate::{Actor, Result, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -68,7 +66,7 @@ impl Review {
     }
 }
 
-fn review(row: &AnyRow) -> Result<Review> {
+fn review(row: &Row) -> Result<Review> {
     let (state, expires_at) = (row.word("state")?, row.time("expires_at")?);
     let has_lapsed =
         matches!(state, ReviewState::Pending | ReviewState::Approved) && expires_at <= Timestamp::now();
@@ -85,8 +83,8 @@ fn review(row: &AnyRow) -> Result<Review> {
     })
 }
 
-pub(crate) async fn latest(connection: &mut AnyConnection, subject: &str) -> Result<Option<Review>> {
-    let select = sqlx::query("SELECT * FROM reviews WHERE subject = $1 ORDER BY created_at DESC LIMIT 1");
+pub(crate) async fn latest(connection: &mut Connection, subject: &str) -> Result<Option<Review>> {
+    let select = query("SELECT * FROM reviews WHERE subject = $1 ORDER BY created_at DESC LIMIT 1");
     select.bind(subject).fetch_optional(connection).await?.as_ref().map(review).transpose()
 }
 
@@ -99,10 +97,10 @@ pub(crate) async fn ask(change: &mut Audited, ask: &Ask, actor: &Actor) -> Resul
     withdraw(&mut change.tx, &ask.subject).await?;
     let (id, at) = (ApprovalId::generate(), now());
     let insert =
-        sqlx::query("INSERT INTO reviews VALUES ($1, $2, $3, $4, $5, 'pending', NULL, $6, $7) RETURNING *");
+        query("INSERT INTO reviews VALUES ($1, $2, $3, $4, $5, 'pending', NULL, $6, $7) RETURNING *");
     let insert = insert.bind(id.as_str()).bind(word(&ask.kind)).bind(&ask.subject).bind(ask.digest.as_str());
     let insert = insert.bind(&ask.summary).bind(at).bind(at.saturating_add(ask.lifetime.as_micros() as i64));
-    let asked = review(&insert.fetch_one(&mut *change.tx).await?)?;
+    let asked = review(&insert.fetch_one(&mut change.tx).await?)?;
     change
         .note(actor, "approval.requested", id.as_str(), &format!("for {}: {}", ask.subject, ask.summary))
         .await?;
@@ -110,9 +108,8 @@ pub(crate) async fn ask(change: &mut Audited, ask: &Ask, actor: &Actor) -> Resul
 }
 
 /// Closes the open question on `subject`, which events have overtaken.
-pub(crate) async fn withdraw(connection: &mut AnyConnection, subject: &str) -> Result<()> {
-    let update =
-        sqlx::query("UPDATE reviews SET state = 'withdrawn' WHERE subject = $1 AND state = 'pending'");
+pub(crate) async fn withdraw(connection: &mut Connection, subject: &str) -> Result<()> {
+    let update = query("UPDATE reviews SET state = 'withdrawn' WHERE subject = $1 AND state = 'pending'");
     update.bind(subject).execute(connection).await?;
     Ok(())
 }
@@ -121,25 +118,25 @@ impl Store {
     pub async fn ask_review(&self, question: &Ask, actor: &Actor) -> Result<Review> {
         let mut change = self.begin_audited().await?;
         let asked = ask(&mut change, question, actor).await?;
-        change.tx.commit().await?;
+        change.finish().await?;
         Ok(asked)
     }
 
     pub async fn find_review(&self, id: &ApprovalId) -> Result<Option<Review>> {
-        let select = sqlx::query("SELECT * FROM reviews WHERE id = $1").bind(id.as_str());
-        select.fetch_optional(&self.pool).await?.as_ref().map(review).transpose()
+        let select = query("SELECT * FROM reviews WHERE id = $1").bind(id.as_str());
+        select.fetch_optional(&mut self.pool()).await?.as_ref().map(review).transpose()
     }
 
     pub async fn latest_review(&self, subject: &str) -> Result<Option<Review>> {
-        latest(&mut *self.pool.acquire().await?, subject).await
+        latest(&mut self.pool(), subject).await
     }
 
     /// The first `limit` reviews that wait for a person, the soonest to expire first.
     pub async fn pending_reviews(&self, limit: u32) -> Result<Vec<Review>> {
         let select =
             "SELECT * FROM reviews WHERE state = 'pending' AND expires_at > $1 ORDER BY expires_at LIMIT $2";
-        let select = sqlx::query(select).bind(now()).bind(i64::from(limit));
-        select.fetch_all(&self.pool).await?.iter().map(review).collect()
+        let select = query(select).bind(now()).bind(i64::from(limit));
+        select.fetch_all(&mut self.pool()).await?.iter().map(review).collect()
     }
 
     /// Records a person's answer. Whoever asked acts on it.
@@ -153,14 +150,14 @@ impl Store {
         let (mut change, state) = (self.begin_audited().await?, if approved { "approved" } else { "denied" });
         let update = "UPDATE reviews SET state = $2, decided_by = $3
                       WHERE id = $1 AND state = 'pending' AND expires_at > $4 RETURNING *";
-        let update = sqlx::query(update).bind(id.as_str()).bind(state).bind(actor.name()).bind(now());
+        let update = query(update).bind(id.as_str()).bind(state).bind(actor.name()).bind(now());
         let closed = || {
             let id = clip(id.as_str(), 80);
             invalid!(
                 "{id:?} is already decided, withdrawn or expired; `hivewright approvals` shows what is waiting"
             )
         };
-        let decided = review(&update.fetch_optional(&mut *change.tx).await?.ok_or_else(closed)?)?;
+        let decided = review(&update.fetch_optional(&mut change.tx).await?.ok_or_else(closed)?)?;
         let reason = format!("for {} ({}): {reason}", decided.subject, decided.digest.short());
         change.commit(actor, &format!("approval.{state}"), id.as_str(), &reason).await?;
         Ok(decided)

@@ -6,14 +6,14 @@ use hivewright_core::text::word;
 use hivewright_core::{CandidateId, RolloutId, TaskId, invalid};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sqlx::AnyConnection;
-use sqlx::any::AnyRow;
 use utoipa::ToSchema;
 
 use crate::audit::Audited;
-use crate::row::{Columns, now};
+use crate::sql::{Connection, Row, now, query};
+use crate::tallies::HOUR;
 use crate::{
-    Actor, Ask, Cursor, Page, Result, Standing, Store, Version, Warrant, candidates, reviews, skills,
+    Actor, Ask, Cursor, Page, Result, ReviewState, Standing, Store, Version, Warrant, candidates, reviews,
+    skills,
 };
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -55,7 +55,7 @@ pub struct Incident {
     pub tasks_affected: Vec<TaskId>,
 }
 
-fn rollout(row: &AnyRow) -> Result<Rollout> {
+fn rollout(row: &Row) -> Result<Rollout> {
     let incident: Option<String> = row.maybe_text("incident")?;
     Ok(Rollout {
         id: row.text("id")?,
@@ -72,20 +72,20 @@ fn rollout(row: &AnyRow) -> Result<Rollout> {
     })
 }
 
-async fn canary_of(connection: &mut AnyConnection, skill: &str) -> Result<Option<Rollout>> {
-    let select = sqlx::query("SELECT * FROM rollouts WHERE skill = $1 AND version = 0 AND phase <> 'ended'");
+async fn canary_of(connection: &mut Connection, skill: &str) -> Result<Option<Rollout>> {
+    let select = query("SELECT * FROM rollouts WHERE skill = $1 AND version = 0 AND phase <> 'ended'");
     select.bind(skill).fetch_optional(connection).await?.as_ref().map(rollout).transpose()
 }
 
 pub(crate) async fn begin(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     id: &CandidateId,
     base: &Version,
     phase: Phase,
     version: u32,
     standing: Standing,
 ) -> Result<()> {
-    let insert = sqlx::query("INSERT INTO rollouts VALUES ($1, $2, $3, $4, 0, $5, $6, $7, 'null', NULL, $8)");
+    let insert = query("INSERT INTO rollouts VALUES ($1, $2, $3, $4, 0, $5, $6, $7, 'null', NULL, $8, 0)");
     let insert =
         insert.bind(RolloutId::generate().to_string()).bind(id.as_str()).bind(&base.name).bind(word(&phase));
     insert
@@ -99,9 +99,9 @@ pub(crate) async fn begin(
 }
 
 /// Ends whatever is under way for a candidate, with the question that it may have put to a person.
-pub(crate) async fn end(connection: &mut AnyConnection, id: &CandidateId) -> Result<()> {
-    let update = sqlx::query("UPDATE rollouts SET phase = 'ended' WHERE candidate_id = $1").bind(id.as_str());
-    update.execute(&mut *connection).await?;
+pub(crate) async fn end(connection: &mut Connection, id: &CandidateId) -> Result<()> {
+    let update = query("UPDATE rollouts SET phase = 'ended' WHERE candidate_id = $1").bind(id.as_str());
+    update.execute(connection).await?;
     reviews::withdraw(connection, id.as_str()).await
 }
 
@@ -119,8 +119,8 @@ pub(crate) async fn overtake(change: &mut Audited, skill: &str) -> Result<()> {
             )
             .await?;
     }
-    let update = sqlx::query("UPDATE rollouts SET phase = 'ended' WHERE skill = $1 AND phase <> 'ended'");
-    update.bind(skill).execute(&mut *change.tx).await?;
+    let update = query("UPDATE rollouts SET phase = 'ended' WHERE skill = $1 AND phase <> 'ended'");
+    update.bind(skill).execute(&mut change.tx).await?;
     Ok(())
 }
 
@@ -156,12 +156,12 @@ impl Store {
 
     /// The skill's canary, or the candidate that is held in place of one.
     pub async fn canary_of(&self, skill: &str) -> Result<Option<Rollout>> {
-        canary_of(&mut *self.pool.acquire().await?, skill).await
+        canary_of(&mut self.pool(), skill).await
     }
 
     pub async fn rollouts_under_way(&self) -> Result<Vec<Rollout>> {
-        sqlx::query("SELECT * FROM rollouts WHERE phase <> 'ended'")
-            .fetch_all(&self.pool)
+        query("SELECT * FROM rollouts WHERE phase <> 'ended'")
+            .fetch_all(&mut self.pool())
             .await?
             .iter()
             .map(rollout)
@@ -171,8 +171,8 @@ impl Store {
     /// A candidate's latest canaries and watches, newest first.
     pub async fn rollouts_of(&self, id: &CandidateId) -> Result<Vec<Rollout>> {
         let select =
-            sqlx::query("SELECT * FROM rollouts WHERE candidate_id = $1 ORDER BY started_at DESC LIMIT 20");
-        select.bind(id.as_str()).fetch_all(&self.pool).await?.iter().map(rollout).collect()
+            query("SELECT * FROM rollouts WHERE candidate_id = $1 ORDER BY started_at DESC LIMIT 20");
+        select.bind(id.as_str()).fetch_all(&mut self.pool()).await?.iter().map(rollout).collect()
     }
 
     /// Rollouts that ended in an incident, of one skill or all, newest first.
@@ -185,44 +185,61 @@ impl Store {
         let select = "SELECT * FROM rollouts WHERE incident IS NOT NULL AND skill = COALESCE($1, skill) AND started_at < $2
                       ORDER BY started_at DESC LIMIT $3";
         let select =
-            sqlx::query(select).bind(skill).bind(Cursor::or_newest(after).number).bind(i64::from(limit) + 1);
-        Page::of(&select.fetch_all(&self.pool).await?, limit, ["started_at", "id"], rollout)
+            query(select).bind(skill).bind(Cursor::or_newest(after).number).bind(i64::from(limit) + 1);
+        Page::of(&select.fetch_all(&mut self.pool()).await?, limit, ["started_at", "id"], rollout)
     }
 
     pub async fn note_progress(&self, rollout: &Rollout, progress: &Progress) -> Result<()> {
-        let update = sqlx::query("UPDATE rollouts SET progress = $2 WHERE id = $1 AND phase <> 'ended'")
+        let update = query("UPDATE rollouts SET progress = $2 WHERE id = $1 AND phase <> 'ended'")
             .bind(rollout.id.as_str());
-        update.bind(serde_json::to_string(progress)?).execute(&self.pool).await?;
+        update.bind(serde_json::to_string(progress)?).write_to(self).await?;
         Ok(())
+    }
+
+    /// Whether a watched version may be given the benefit of the doubt, which this uses up for six hours.
+    pub async fn may_doubt(&self, rollout: &Rollout) -> Result<bool> {
+        let update =
+            query("UPDATE rollouts SET doubted_at = {clock} WHERE id = $1 AND doubted_at < {clock} - $2");
+        Ok(update.bind(rollout.id.as_str()).bind(6 * HOUR).write_to(self).await? > 0)
     }
 
     /// A change to a rollout that is still as it was read. Otherwise another process has decided first.
     async fn begin_deciding(&self, rollout: &Rollout) -> Result<Option<Audited>> {
         let mut change = self.begin_audited().await?;
-        let same =
-            sqlx::query("SELECT 1 FROM rollouts WHERE id = $1 AND phase <> 'ended' AND widenings = $2");
+        let same = query("SELECT 1 FROM rollouts WHERE id = $1 AND phase <> 'ended' AND widenings = $2");
         let same = same.bind(rollout.id.as_str()).bind(i64::from(rollout.widenings));
-        Ok(same.fetch_optional(&mut *change.tx).await?.map(|_| change))
+        Ok(same.fetch_optional(&mut change.tx).await?.map(|_| change))
     }
 
     pub async fn widen(&self, rollout: &Rollout, reason: &str) -> Result<()> {
         let Some(mut change) = self.begin_deciding(rollout).await? else { return Ok(()) };
-        let update = sqlx::query("UPDATE rollouts SET widenings = widenings + 1 WHERE id = $1");
-        update.bind(rollout.id.as_str()).execute(&mut *change.tx).await?;
+        let update = query("UPDATE rollouts SET widenings = widenings + 1 WHERE id = $1");
+        update.bind(rollout.id.as_str()).execute(&mut change.tx).await?;
         change.commit(&Actor::Queen, "candidate.widened", rollout.candidate.as_str(), reason).await
     }
 
+    /// A rollout asks once, whichever process gets there first.
     pub async fn ask_to_promote(&self, rollout: &Rollout, question: &Ask) -> Result<()> {
         let Some(mut change) = self.begin_deciding(rollout).await? else { return Ok(()) };
+        let asked = reviews::latest(&mut change.tx, &question.subject).await?;
+        if asked.is_some_and(|asked| {
+            asked.created_at >= rollout.started_at && asked.state != ReviewState::Withdrawn
+        }) {
+            return Ok(());
+        }
         candidates::set_state(&mut change.tx, &rollout.candidate, CandidateState::AwaitingApproval).await?;
-        reviews::ask(&mut change, question, &Actor::Queen).await?;
-        Ok(change.tx.commit().await?)
+        let asked = reviews::ask(&mut change, question, &Actor::Queen).await?;
+        // The rollout may have been begun by a machine whose clock is ahead.
+        let after = query("UPDATE reviews SET created_at = $2 WHERE id = $1 AND created_at < $2")
+            .bind(asked.id.as_str());
+        after.bind(rollout.started_at.as_microsecond()).execute(&mut change.tx).await?;
+        change.finish().await
     }
 
     pub async fn promote_rollout(&self, rollout: &Rollout, warrant: &Warrant, actor: &Actor) -> Result<()> {
         let Some(mut change) = self.begin_deciding(rollout).await? else { return Ok(()) };
         candidates::promote(&mut change, &rollout.candidate, warrant, actor).await?;
-        Ok(change.tx.commit().await?)
+        change.finish().await
     }
 
     /// Ends a rollout and leaves its candidate in `state`, with the live version as it is.
@@ -238,13 +255,13 @@ impl Store {
     pub async fn roll_back_rollout(&self, rollout: &Rollout, incident: &Incident) -> Result<()> {
         let Some(mut change) = self.begin_deciding(rollout).await? else { return Ok(()) };
         let Rollout { id, candidate, skill, .. } = rollout;
-        let file = sqlx::query("UPDATE rollouts SET incident = $2 WHERE id = $1").bind(id.as_str());
-        file.bind(serde_json::to_string(incident)?).execute(&mut *change.tx).await?;
+        let file = query("UPDATE rollouts SET incident = $2 WHERE id = $1").bind(id.as_str());
+        file.bind(serde_json::to_string(incident)?).execute(&mut change.tx).await?;
         end(&mut change.tx, candidate).await?;
         if rollout.phase == Phase::Watch {
             let reason = format!("{candidate}: {}", incident.summary);
             skills::roll_back(&mut change, skill, Some(rollout.base_version), &Actor::Queen, &reason).await?;
-            return Ok(change.tx.commit().await?);
+            return change.finish().await;
         }
         candidates::set_state(&mut change.tx, candidate, CandidateState::RolledBack).await?;
         change

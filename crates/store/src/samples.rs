@@ -7,10 +7,8 @@ use hivewright_core::text::word;
 use hivewright_core::{Digest, Score, TaskId};
 use jiff::Timestamp;
 use serde::Serialize;
-use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, AssertSqlSafe};
 
-use crate::row::{Columns, now};
+use crate::sql::{Connection, Row, composed, now, query};
 use crate::{Result, Rollout, Store, feedback, tallies, tasks};
 
 pub(crate) const MILLION: i64 = 1_000_000;
@@ -39,7 +37,7 @@ fn score(millionths: i64) -> Option<Score> {
 }
 
 /// Adds a task's row, if it has just ended.
-pub(crate) async fn take(connection: &mut AnyConnection, task: &Task) -> Result<()> {
+pub(crate) async fn take(connection: &mut Connection, task: &Task, is_new: bool) -> Result<()> {
     // A reply that its reader broke off can still be rated, and may be the worst of all.
     let was_broken_off = task.status == TaskStatus::Cancelled && task.work.output.is_some();
     let [succeeded, failed] =
@@ -52,7 +50,7 @@ pub(crate) async fn take(connection: &mut AnyConnection, task: &Task) -> Result<
     let insert =
         "INSERT INTO samples (task_id, skill, version, served, rollout, user_key, lot, ended_at, failure, judged)
                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
-    sqlx::query(insert)
+    query(insert)
         .bind(task.id.as_str())
         .bind(&task.skill)
         .bind(version)
@@ -63,19 +61,19 @@ pub(crate) async fn take(connection: &mut AnyConnection, task: &Task) -> Result<
         .bind(at)
         .bind(task.work.failure.as_ref().map(word))
         .bind((succeeded == 0).then_some(NO_VERDICT))
-        .execute(&mut *connection)
+        .execute(connection)
         .await?;
     tallies::add(connection, (at, &task.skill, version), [succeeded, failed, 0, 0, 0, 0]).await?;
-    if task.work.score.is_some() || !feedback::on(connection, &task.id).await?.is_empty() {
+    if task.work.score.is_some() || (!is_new && !feedback::on(connection, &task.id).await?.is_empty()) {
         rate(connection, task, None).await?;
     }
     Ok(())
 }
 
 /// Works a task's score out afresh, so that late, repeated and changed feedback each count once.
-pub(crate) async fn rate(connection: &mut AnyConnection, task: &Task, judged: Option<i64>) -> Result<()> {
-    let lock = sqlx::query("UPDATE samples SET judged = COALESCE($2, judged) WHERE task_id = $1 RETURNING *");
-    let Some(old) = lock.bind(task.id.as_str()).bind(judged).fetch_optional(&mut *connection).await? else {
+pub(crate) async fn rate(connection: &mut Connection, task: &Task, judged: Option<i64>) -> Result<()> {
+    let lock = query("UPDATE samples SET judged = COALESCE($2, judged) WHERE task_id = $1 RETURNING *");
+    let Some(old) = lock.bind(task.id.as_str()).bind(judged).fetch_optional(connection).await? else {
         return Ok(());
     };
     let said = feedback::on(connection, &task.id).await?;
@@ -85,9 +83,8 @@ pub(crate) async fn rate(connection: &mut AnyConnection, task: &Task, judged: Op
     let first = if task.work.repairs > 0 { task.work.first_score } else { Some(new) };
     let first = first.filter(|_| task.handling.follows.is_none()).map(millionths);
     let update = "UPDATE samples SET score = $2, first = $3, grading = $4, rated_at = COALESCE(rated_at, $5) WHERE task_id = $1";
-    let update =
-        sqlx::query(update).bind(task.id.as_str()).bind(millionths(new)).bind(first).bind(word(&grading));
-    update.bind(now()).execute(&mut *connection).await?;
+    let update = query(update).bind(task.id.as_str()).bind(millionths(new)).bind(first).bind(word(&grading));
+    update.bind(now()).execute(connection).await?;
     let change = |old: Option<i64>, new: Option<i64>| {
         (i64::from(new.is_some()) - i64::from(old.is_some()), new.unwrap_or(0) - old.unwrap_or(0))
     };
@@ -107,21 +104,21 @@ impl Store {
         version: Option<u32>,
         column: &str,
         until: Timestamp,
-    ) -> Result<Vec<AnyRow>> {
+    ) -> Result<Vec<Row>> {
         let which = if version.is_some() { OF_VERSION } else { OF_CANARY };
         let select = format!(
             "SELECT version, user_key, failure, score FROM samples WHERE {which} AND {column} <= $4 ORDER BY {column} DESC LIMIT $5"
         );
-        let select = sqlx::query(AssertSqlSafe(select)).bind(rollout.id.as_str()).bind(&rollout.skill);
+        let select = composed(select).bind(rollout.id.as_str()).bind(&rollout.skill);
         let select = select.bind(i64::from(version.unwrap_or(0))).bind(until.as_microsecond()).bind(WINDOW);
-        Ok(select.fetch_all(&self.pool).await?.into_iter().rev().collect())
+        Ok(select.fetch_all(&mut self.pool()).await?.into_iter().rev().collect())
     }
 
     /// What a rollout is judged on, up to a time. For a watch, the control arm is the record of the version before.
     pub async fn traffic(&self, rollout: &Rollout, until: Timestamp) -> Result<Traffic> {
         let sides =
             rollout.version.map_or(vec![None], |version| vec![Some(rollout.base_version), Some(version)]);
-        let whose = |row: &AnyRow| -> Result<(Arm, Option<u64>)> {
+        let whose = |row: &Row| -> Result<(Arm, Option<u64>)> {
             let is_control = row.number::<u32>("version")? == rollout.base_version;
             Ok((
                 if is_control { Arm::Control } else { Arm::Candidate },
@@ -147,34 +144,33 @@ impl Store {
     /// Changes whenever a task ends or anything is audited, so that an idle server need weigh nothing.
     pub async fn heartbeat(&self) -> Result<i64> {
         let select = "SELECT seq + COALESCE((SELECT MAX(ended_at) FROM samples), 0) FROM audit_head";
-        Ok(sqlx::query_scalar(select).fetch_one(&self.pool).await?)
+        query(select).fetch_number(&mut self.pool()).await
     }
 
     /// How many tasks a rollout's candidate served, and the latest `limit` of them that failed or scored under half.
     pub async fn affected(&self, rollout: &Rollout, limit: u32) -> Result<(u64, Vec<TaskId>)> {
         let which =
             if rollout.version.is_some() { OF_VERSION } else { "rollout = $1 AND $2 = $2 AND version = $3" };
-        let query = |select: String| {
-            let select =
-                sqlx::query(AssertSqlSafe(select)).bind(rollout.id.to_string()).bind(rollout.skill.clone());
+        let bound = |select: String| {
+            let select = composed(select).bind(rollout.id.to_string()).bind(rollout.skill.clone());
             select.bind(i64::from(rollout.version.unwrap_or(0)))
         };
-        let served = query(format!("SELECT COUNT(*) AS count FROM samples WHERE {which}"))
-            .fetch_one(&self.pool)
+        let served = bound(format!("SELECT COUNT(*) AS count FROM samples WHERE {which}"))
+            .fetch_one(&mut self.pool())
             .await?;
         let badly = format!(
             "SELECT task_id FROM samples WHERE {which} AND (failure IS NOT NULL OR score < 500000) ORDER BY ended_at DESC LIMIT {limit}"
         );
-        let badly = query(badly).fetch_all(&self.pool).await?;
+        let badly = bound(badly).fetch_all(&mut self.pool()).await?;
         Ok((served.number("count")?, badly.iter().map(|row| row.text("task_id")).collect::<Result<_>>()?))
     }
 
     /// Clears a watched version of the failures so far, which were found to be the provider's.
     pub async fn excuse_failures(&self, skill: &str, version: u32) -> Result<()> {
-        let update = sqlx::query(
+        let update = query(
             "UPDATE samples SET failure = NULL WHERE skill = $1 AND version = $2 AND failure IS NOT NULL",
         );
-        update.bind(skill).bind(i64::from(version)).execute(&self.pool).await?;
+        update.bind(skill).bind(i64::from(version)).write_to(self).await?;
         Ok(())
     }
 
@@ -187,9 +183,9 @@ impl Store {
         most: u32,
     ) -> Result<(u32, u32)> {
         let select = "SELECT score FROM samples WHERE skill = $1 AND version = $2 AND rated_at > $3 ORDER BY rated_at DESC LIMIT $4";
-        let select =
-            sqlx::query_scalar(select).bind(skill).bind(i64::from(version)).bind(since.as_microsecond());
-        let scores: Vec<i64> = select.bind(i64::from(most)).fetch_all(&self.pool).await?;
+        let select = query(select).bind(skill).bind(i64::from(version)).bind(since.as_microsecond());
+        let rows = select.bind(i64::from(most)).fetch_all(&mut self.pool()).await?;
+        let scores: Vec<i64> = rows.iter().map(|row| row.number("score")).collect::<Result<_>>()?;
         Ok((scores.len() as u32, scores.iter().filter(|&&score| score < MILLION * 8 / 10).count() as u32))
     }
 
@@ -197,14 +193,20 @@ impl Store {
     pub async fn unjudged(&self, share: f64, limit: u32) -> Result<Vec<TaskId>> {
         let select = "SELECT task_id FROM (SELECT * FROM samples ORDER BY ended_at DESC LIMIT 1000) AS latest
                       WHERE lot < $1 AND served = 1 AND judged IS NULL ORDER BY ended_at LIMIT $2";
-        let select = sqlx::query(select).bind((share * 1000.0).round() as i64).bind(i64::from(limit));
-        select.fetch_all(&self.pool).await?.iter().map(|row| row.text("task_id")).collect()
+        let select = query(select).bind((share * 1000.0).round() as i64).bind(i64::from(limit));
+        select.fetch_all(&mut self.pool()).await?.iter().map(|row| row.text("task_id")).collect()
+    }
+
+    /// Takes a task for the judge, unless another process has. Until there is a verdict, it counts as having got none.
+    pub async fn begin_judging(&self, id: &TaskId) -> Result<bool> {
+        let update = query("UPDATE samples SET judged = $2 WHERE task_id = $1 AND judged IS NULL");
+        Ok(update.bind(id.as_str()).bind(NO_VERDICT).write_to(self).await? > 0)
     }
 
     pub async fn record_judgement(&self, task: &Task, verdict: Option<Score>) -> Result<()> {
         let mut tx = self.begin().await?;
         rate(&mut tx, task, Some(verdict.map_or(NO_VERDICT, millionths))).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// Over the latest thousand tasks that the judge graded.
@@ -212,7 +214,7 @@ impl Store {
         let select =
             "SELECT judged, score, grading FROM samples WHERE judged >= 0 ORDER BY ended_at DESC LIMIT 1000";
         let mut agreement = Agreement { judged: 0, compared: 0, agreed: 0 };
-        for row in sqlx::query(select).fetch_all(&self.pool).await? {
+        for row in query(select).fetch_all(&mut self.pool()).await? {
             let is_good = |column| row.number::<i64>(column).map(|score| score > MILLION / 2);
             agreement.judged += 1;
             if row.word::<Grading>("grading")? == Grading::Person {

@@ -5,11 +5,9 @@ use hivewright_core::text::{clip, word};
 use hivewright_core::{CandidateId, Digest, invalid};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Row};
 
 use crate::audit::Audited;
-use crate::row::{Columns, now};
+use crate::sql::{Connection, Row, now, query};
 use crate::{Actor, Result, Store, StoreError, blobs, rollouts};
 
 /// How a version came to be live.
@@ -33,25 +31,25 @@ pub struct Version {
     pub created_at: Timestamp,
 }
 
-fn version(row: &AnyRow) -> Result<Version> {
+fn version(row: &Row) -> Result<Version> {
     Ok(Version {
         name: row.text("skill")?,
         version: row.number("number")?,
         digest: row.text("digest")?,
         standing: row.word("standing")?,
-        parent: row.try_get::<Option<i64>, _>("parent")?.map(|number| number as u32),
+        parent: row.maybe_number("parent")?.map(|number| number as u32),
         candidate: row.maybe_text("candidate_id")?,
         created_at: row.time("created_at")?,
     })
 }
 
-async fn find_live(connection: &mut AnyConnection, name: &str) -> Result<Option<Version>> {
+async fn find_live(connection: &mut Connection, name: &str) -> Result<Option<Version>> {
     let select = "SELECT v.* FROM skills s JOIN versions v ON v.skill = s.name AND v.number = s.live_version
                   WHERE s.name = $1";
-    sqlx::query(select).bind(name).fetch_optional(connection).await?.as_ref().map(version).transpose()
+    query(select).bind(name).fetch_optional(connection).await?.as_ref().map(version).transpose()
 }
 
-pub(crate) async fn live(connection: &mut AnyConnection, name: &str) -> Result<Version> {
+pub(crate) async fn live(connection: &mut Connection, name: &str) -> Result<Version> {
     let unknown = || {
         StoreError::Missing(invalid!(
             "there is no skill {:?}; `hivewright skill list` shows them",
@@ -61,32 +59,32 @@ pub(crate) async fn live(connection: &mut AnyConnection, name: &str) -> Result<V
     find_live(connection, name).await?.ok_or_else(unknown)
 }
 
-async fn numbered(connection: &mut AnyConnection, name: &str, number: u32) -> Result<Version> {
-    let select = sqlx::query("SELECT * FROM versions WHERE skill = $1 AND number = $2");
+async fn numbered(connection: &mut Connection, name: &str, number: u32) -> Result<Version> {
+    let select = query("SELECT * FROM versions WHERE skill = $1 AND number = $2");
     let row = select.bind(name).bind(i64::from(number)).fetch_optional(connection).await?;
     version(&row.ok_or_else(|| {
         StoreError::Missing(invalid!("{name} has no version {number}; see `hivewright skill history {name}`"))
     })?)
 }
 
-async fn point_at(connection: &mut AnyConnection, name: &str, number: i64) -> Result<()> {
+async fn point_at(connection: &mut Connection, name: &str, number: i64) -> Result<()> {
     let upsert = "INSERT INTO skills VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET live_version = $2";
-    sqlx::query(upsert).bind(name).bind(number).execute(connection).await?;
+    query(upsert).bind(name).bind(number).execute(connection).await?;
     Ok(())
 }
 
 /// Adds the next version and makes it live. `origin` is the version that it replaces and its candidate.
 pub(crate) async fn go_live(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     name: &str,
     digest: &Digest,
     standing: Standing,
     origin: Option<(u32, &CandidateId)>,
 ) -> Result<Version> {
-    let next = sqlx::query_scalar("SELECT COALESCE(MAX(number), 0) + 1 FROM versions WHERE skill = $1");
-    let number: i64 = next.bind(name).fetch_one(&mut *connection).await?;
+    let next = query("SELECT COALESCE(MAX(number), 0) + 1 FROM versions WHERE skill = $1");
+    let number = next.bind(name).fetch_number(connection).await?;
     point_at(connection, name, number).await?;
-    sqlx::query("INSERT INTO versions VALUES ($1, $2, $3, $4, $5, $6, $7)")
+    query("INSERT INTO versions VALUES ($1, $2, $3, $4, $5, $6, $7)")
         .bind(name)
         .bind(number)
         .bind(digest.as_str())
@@ -94,7 +92,7 @@ pub(crate) async fn go_live(
         .bind(origin.map(|(_, candidate)| candidate.as_str()))
         .bind(word(&standing))
         .bind(now())
-        .execute(&mut *connection)
+        .execute(connection)
         .await?;
     live(connection, name).await
 }
@@ -115,8 +113,8 @@ pub(crate) async fn roll_back(
             }
             None => invalid!("{name} is at its first version, so there is nothing to roll back"),
         })?;
-        let withdraw = sqlx::query("UPDATE candidates SET state = 'rolled_back' WHERE id = $1");
-        withdraw.bind(current.candidate.as_ref().map(CandidateId::as_str)).execute(&mut *change.tx).await?;
+        let withdraw = query("UPDATE candidates SET state = 'rolled_back' WHERE id = $1");
+        withdraw.bind(current.candidate.as_ref().map(CandidateId::as_str)).execute(&mut change.tx).await?;
         current = numbered(&mut change.tx, name, parent).await?;
         if to.is_none_or(|to| to == parent) {
             break;
@@ -149,15 +147,15 @@ impl Store {
     }
 
     pub async fn find_live_version(&self, name: &str) -> Result<Option<Version>> {
-        find_live(&mut *self.pool.acquire().await?, name).await
+        find_live(&mut self.pool(), name).await
     }
 
     pub async fn live_version(&self, name: &str) -> Result<Version> {
-        live(&mut *self.pool.acquire().await?, name).await
+        live(&mut self.pool(), name).await
     }
 
     pub async fn version(&self, name: &str, number: u32) -> Result<Version> {
-        numbered(&mut *self.pool.acquire().await?, name, number).await
+        numbered(&mut self.pool(), name, number).await
     }
 
     /// Every skill's live version, by name.
@@ -165,12 +163,12 @@ impl Store {
         let select =
             "SELECT v.* FROM skills s JOIN versions v ON v.skill = s.name AND v.number = s.live_version
                       ORDER BY s.name";
-        sqlx::query(select).fetch_all(&self.pool).await?.iter().map(version).collect()
+        query(select).fetch_all(&mut self.pool()).await?.iter().map(version).collect()
     }
 
     pub async fn history(&self, name: &str) -> Result<Vec<Version>> {
-        let select = sqlx::query("SELECT * FROM versions WHERE skill = $1 ORDER BY number").bind(name);
-        select.fetch_all(&self.pool).await?.iter().map(version).collect()
+        let select = query("SELECT * FROM versions WHERE skill = $1 ORDER BY number").bind(name);
+        select.fetch_all(&mut self.pool()).await?.iter().map(version).collect()
     }
 
     /// Makes the version before the live one live again, or the earlier version `to`. Nothing is deleted.
@@ -183,7 +181,7 @@ impl Store {
     ) -> Result<Version> {
         let mut change = self.begin_audited().await?;
         let restored = roll_back(&mut change, name, to, actor, reason).await?;
-        change.tx.commit().await?;
+        change.finish().await?;
         Ok(restored)
     }
 }

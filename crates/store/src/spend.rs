@@ -3,26 +3,16 @@
 use hivewright_core::Digest;
 use hivewright_core::budget::{Limit, Spend, Usd};
 use hivewright_core::chat::Reply;
-use sqlx::AnyConnection;
-use sqlx::any::AnyRow;
+use hivewright_core::trajectory::Record;
 
-use crate::row::Columns;
-use crate::{Result, Store};
+use crate::sql::{Connection, Row, query};
+use crate::{Claim, Result, Store, jobs};
 
 /// A running total and its ceiling.
 #[derive(Debug, Clone)]
 pub struct Account {
     pub name: String,
     pub limit: Limit,
-}
-
-/// A reservation that was refused.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Overdraft {
-    /// Which of the accounts refused.
-    pub account: usize,
-    /// The ceiling that it would break, in words.
-    pub ceiling: String,
 }
 
 /// Where a reply is kept: the search or replay that asked for it, and a hash of what was asked.
@@ -32,13 +22,21 @@ pub struct JournalKey {
     pub request: Digest,
 }
 
-fn spend(row: &AnyRow) -> Result<Spend> {
+/// What a call bought, to be stored with its cost.
+#[derive(Debug, Clone, Copy)]
+pub enum Bought<'a> {
+    Reply(&'a JournalKey, &'a Reply),
+    /// The next entry of a task's trajectory.
+    Step(&'a Claim, &'a Record),
+}
+
+fn spend(row: &Row) -> Result<Spend> {
     Ok(Spend { calls: row.number("calls")?, tokens: row.number("tokens")?, usd: Usd(row.number("usd")?) })
 }
 
-async fn adjust(
-    connection: &mut AnyConnection,
-    account: &Account,
+pub(crate) async fn adjust(
+    connection: &mut Connection,
+    account: &str,
     add: Spend,
     remove: Spend,
 ) -> Result<Spend> {
@@ -46,66 +44,68 @@ async fn adjust(
                   DO UPDATE SET calls = spend.calls + $2, tokens = spend.tokens + $3, usd = spend.usd + $4 RETURNING *";
     // A provider's count is untrusted, and must not be able to wrap a total around.
     let change = |add: u64, remove: u64| add.min(1 << 50) as i64 - remove.min(1 << 50) as i64;
-    let upsert = sqlx::query(upsert).bind(&account.name).bind(change(add.calls, remove.calls));
+    let upsert = query(upsert).bind(account).bind(change(add.calls, remove.calls));
     let upsert = upsert.bind(change(add.tokens, remove.tokens)).bind(change(add.usd.0, remove.usd.0));
     spend(&upsert.fetch_one(connection).await?)
 }
 
-pub(crate) async fn forget_journal(connection: &mut AnyConnection, journal: &str) -> Result<()> {
-    sqlx::query("DELETE FROM calls WHERE journal = $1").bind(journal).execute(connection).await?;
+pub(crate) async fn forget_journal(connection: &mut Connection, journal: &str) -> Result<()> {
+    query("DELETE FROM calls WHERE journal = $1").bind(journal).execute(connection).await?;
     Ok(())
 }
 
 impl Store {
-    /// Sets `most` aside in every account, or in none if one cannot cover it. What is never settled stays spent.
-    /// Callers list accounts from the narrowest to the widest, so that locks are taken in one order.
-    pub async fn reserve(&self, accounts: &[Account], most: Spend) -> Result<Option<Overdraft>> {
+    /// Sets `most` aside, or returns the ceiling that it would break, in words. What is never settled stays spent.
+    pub async fn reserve(&self, account: &Account, most: Spend) -> Result<Option<String>> {
         let mut tx = self.begin().await?;
-        for (index, account) in accounts.iter().enumerate() {
-            if let Some(ceiling) =
-                account.limit.broken_by(adjust(&mut tx, account, most, Spend::default()).await?)
-            {
-                return Ok(Some(Overdraft { account: index, ceiling }));
-            }
+        let broken = account.limit.broken_by(adjust(&mut tx, &account.name, most, Spend::default()).await?);
+        if broken.is_none() {
+            tx.commit().await?;
         }
-        tx.commit().await?;
-        Ok(None)
+        Ok(broken)
     }
 
-    /// Replaces a reservation with what was used, and keeps the reply that it bought.
+    /// Replaces a reservation with what was used, and keeps what it bought.
     pub async fn settle(
         &self,
-        accounts: &[Account],
+        account: &Account,
         reserved: Spend,
         used: Spend,
-        bought: Option<(&JournalKey, &Reply)>,
+        bought: Option<Bought<'_>>,
     ) -> Result<()> {
         let mut tx = self.begin().await?;
-        for account in accounts {
-            adjust(&mut tx, account, used, reserved).await?;
+        match bought {
+            Some(Bought::Reply(key, reply)) => {
+                let insert =
+                    query("INSERT INTO calls VALUES ($1, $2, $3) ON CONFLICT DO NOTHING").bind(&key.journal);
+                insert
+                    .bind(key.request.as_str())
+                    .bind(serde_json::to_string(reply)?)
+                    .execute(&mut tx)
+                    .await?;
+            }
+            Some(Bought::Step(claim, record)) => jobs::append(&mut tx, claim, record).await?,
+            None => {}
         }
-        if let Some((key, reply)) = bought {
-            let insert = sqlx::query("INSERT INTO calls VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
-                .bind(&key.journal);
-            insert.bind(key.request.as_str()).bind(serde_json::to_string(reply)?).execute(&mut *tx).await?;
-        }
-        Ok(tx.commit().await?)
+        adjust(&mut tx, &account.name, used, reserved).await?;
+        tx.commit().await
     }
 
+    /// What other processes have drawn ahead is included.
     pub async fn spent(&self, account: &str) -> Result<Spend> {
-        let row = sqlx::query("SELECT * FROM spend WHERE account = $1")
+        self.return_allowances().await;
+        let row = query("SELECT * FROM spend WHERE account = $1")
             .bind(account)
-            .fetch_optional(&self.pool)
+            .fetch_optional(&mut self.pool())
             .await?;
         row.as_ref().map_or(Ok(Spend::default()), spend)
     }
 
     pub async fn journalled(&self, key: &JournalKey) -> Result<Option<Reply>> {
-        let select =
-            sqlx::query("SELECT body FROM calls WHERE journal = $1 AND request = $2").bind(&key.journal);
+        let select = query("SELECT body FROM calls WHERE journal = $1 AND request = $2").bind(&key.journal);
         select
             .bind(key.request.as_str())
-            .fetch_optional(&self.pool)
+            .fetch_optional(&mut self.pool())
             .await?
             .map(|row| row.json("body"))
             .transpose()

@@ -3,12 +3,10 @@
 use hivewright_core::pheromone::Pheromone;
 use jiff::Timestamp;
 use serde::Serialize;
-use sqlx::AnyConnection;
-use sqlx::any::AnyRow;
 use utoipa::ToSchema;
 
-use crate::row::{Columns, now};
 use crate::samples::MILLION;
+use crate::sql::{Connection, Row, composed, now, query};
 use crate::{Result, Store};
 
 pub(crate) const HOUR: i64 = 3600 * 1_000_000;
@@ -42,21 +40,27 @@ pub struct TrailMark {
 
 /// Adds to the columns, in the table's order.
 pub(crate) async fn add(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     (at, skill, version): (i64, &str, i64),
     amounts: [i64; 6],
 ) -> Result<()> {
-    let upsert = "INSERT INTO tallies VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (day, skill, version)
-                  DO UPDATE SET succeeded = tallies.succeeded + $4, failed = tallies.failed + $5,
-                                scored = tallies.scored + $6, score = tallies.score + $7,
-                                first_scored = tallies.first_scored + $8, first_score = tallies.first_score + $9";
-    let upsert = sqlx::query(upsert).bind(at / DAY * DAY).bind(skill).bind(version);
-    amounts.into_iter().fold(upsert, |upsert, amount| upsert.bind(amount)).execute(connection).await?;
+    let bound = |statement| {
+        let statement = query(statement).bind(at / DAY * DAY).bind(skill).bind(version);
+        amounts.into_iter().fold(statement, |statement, amount| statement.bind(amount))
+    };
+    let update = "UPDATE tallies SET succeeded = succeeded + $4, failed = failed + $5, scored = scored + $6,
+                         score = score + $7, first_scored = first_scored + $8, first_score = first_score + $9
+                  WHERE day = $1 AND skill = $2 AND version = $3 AND part = (
+                      SELECT part FROM tallies WHERE day = $1 AND skill = $2 AND version = $3 LIMIT 1 {lock or skip})";
+    if bound(update).execute(connection).await? == 0 {
+        let insert = bound("INSERT INTO tallies VALUES ($1, $2, $3, $10, $4, $5, $6, $7, $8, $9)");
+        insert.bind(fastrand::i64(..)).execute(connection).await?;
+    }
     Ok(())
 }
 
-pub(crate) async fn mark_trail(connection: &mut AnyConnection, skill: &str, pheromone: i64) -> Result<()> {
-    let upsert = sqlx::query(
+pub(crate) async fn mark_trail(connection: &mut Connection, skill: &str, pheromone: i64) -> Result<()> {
+    let upsert = query(
         "INSERT INTO trail_marks VALUES ($1, $2, $3) ON CONFLICT (hour, skill) DO UPDATE SET pheromone = $3",
     );
     upsert.bind(now() / HOUR * HOUR + HOUR).bind(skill).bind(pheromone).execute(connection).await?;
@@ -66,10 +70,15 @@ pub(crate) async fn mark_trail(connection: &mut AnyConnection, skill: &str, pher
 impl Store {
     /// The tallies of the last `days` days, today included, oldest first.
     pub async fn tallies(&self, days: u32) -> Result<Vec<DayTally>> {
-        let select = sqlx::query("SELECT * FROM tallies WHERE day > $1 ORDER BY day")
+        let sums = ["succeeded", "failed", "scored", "score", "first_scored", "first_score"]
+            .map(|column| format!("CAST(SUM({column}) AS BIGINT) AS {column}"))
+            .join(", ");
+        let select = composed(format!(
+            "SELECT day, skill, version, {sums} FROM tallies WHERE day > $1 GROUP BY day, skill, version ORDER BY day, skill, version"
+        ))
             .bind(now() - i64::from(days) * DAY);
-        let tally = |row: &AnyRow| {
-            let sum = |column| row.number::<i64>(column).map(|sum| sum as f64 / MILLION as f64);
+        let tally = |row: &Row| {
+            let sum = |column: &str| row.number::<i64>(column).map(|sum| sum as f64 / MILLION as f64);
             Ok(DayTally {
                 day: row.time("day")?,
                 skill: row.text("skill")?,
@@ -82,14 +91,14 @@ impl Store {
                 first_score: sum("first_score")?,
             })
         };
-        select.fetch_all(&self.pool).await?.iter().map(tally).collect()
+        select.fetch_all(&mut self.pool()).await?.iter().map(tally).collect()
     }
 
     /// The marks of the last `days` days, oldest first.
     pub async fn trail_marks(&self, days: u32) -> Result<Vec<TrailMark>> {
-        let select = sqlx::query("SELECT * FROM trail_marks WHERE hour > $1 ORDER BY hour")
+        let select = query("SELECT * FROM trail_marks WHERE hour > $1 ORDER BY hour")
             .bind(now() - i64::from(days) * DAY);
-        let mark = |row: &AnyRow| {
+        let mark = |row: &Row| {
             let at = row.time("hour")?.min(Timestamp::now());
             Ok(TrailMark {
                 skill: row.text("skill")?,
@@ -97,6 +106,6 @@ impl Store {
                 strength: Pheromone(row.number("pheromone")?).strength(at),
             })
         };
-        select.fetch_all(&self.pool).await?.iter().map(mark).collect()
+        select.fetch_all(&mut self.pool()).await?.iter().map(mark).collect()
     }
 }

@@ -3,9 +3,8 @@
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::{clip, word};
 use hivewright_core::{Digest, TaskId, invalid};
-use sqlx::{AnyConnection, AssertSqlSafe};
 
-use crate::row::Columns;
+use crate::sql::{Connection, composed, query};
 use crate::{Cursor, Page, Result, Store, StoreError, blobs, samples};
 
 #[derive(Debug, Clone, Default)]
@@ -20,33 +19,31 @@ pub(crate) fn user_key(user: &str) -> i64 {
     i64::from_str_radix(&Digest::of(user).as_str()[..15], 16).unwrap_or_default()
 }
 
-pub(crate) async fn insert(connection: &mut AnyConnection, task: &Task) -> Result<()> {
-    let insert = sqlx::query("INSERT INTO tasks VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(task.id.as_str());
+pub(crate) async fn insert(connection: &mut Connection, task: &Task) -> Result<()> {
+    let insert = query("INSERT INTO tasks VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(task.id.as_str());
     let insert = insert.bind(&task.skill).bind(i64::from(task.version)).bind(word(&task.status));
     let insert = insert.bind(task.created_at.as_microsecond()).bind(serde_json::to_string(task)?);
-    insert.bind(task.origin.user.as_deref().map(user_key)).execute(&mut *connection).await?;
+    insert.bind(task.origin.user.as_deref().map(user_key)).execute(connection).await?;
     blobs::hold(connection, task.id.as_str(), task.brief.inputs.values().collect()).await?;
-    samples::take(connection, task).await
+    samples::take(connection, task, true).await
 }
 
-pub(crate) async fn update(connection: &mut AnyConnection, task: &Task) -> Result<()> {
-    let update = sqlx::query("UPDATE tasks SET status = $1, body = $2, version = $4 WHERE id = $3")
-        .bind(word(&task.status));
+pub(crate) async fn update(connection: &mut Connection, task: &Task) -> Result<()> {
+    let update =
+        query("UPDATE tasks SET status = $1, body = $2, version = $4 WHERE id = $3").bind(word(&task.status));
     update
         .bind(serde_json::to_string(task)?)
         .bind(task.id.as_str())
         .bind(i64::from(task.version))
-        .execute(&mut *connection)
+        .execute(connection)
         .await?;
     blobs::hold(connection, task.id.as_str(), task.work.files.values().collect()).await?;
-    samples::take(connection, task).await
+    samples::take(connection, task, false).await
 }
 
-pub(crate) async fn load(connection: &mut AnyConnection, id: &TaskId) -> Result<Task> {
-    let row = sqlx::query("SELECT body FROM tasks WHERE id = $1")
-        .bind(id.as_str())
-        .fetch_optional(connection)
-        .await?;
+pub(crate) async fn load(connection: &mut Connection, id: &TaskId) -> Result<Task> {
+    let row =
+        query("SELECT body FROM tasks WHERE id = $1").bind(id.as_str()).fetch_optional(connection).await?;
     let unknown =
         || invalid!("there is no task {:?}; `hivewright task list` shows them", clip(id.as_str(), 80));
     row.ok_or_else(|| StoreError::Missing(unknown()))?.json("body")
@@ -57,11 +54,11 @@ impl Store {
     pub async fn record_task(&self, task: &Task) -> Result<()> {
         let mut tx = self.begin().await?;
         insert(&mut tx, task).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     pub async fn task(&self, id: &TaskId) -> Result<Task> {
-        load(&mut *self.pool.acquire().await?, id).await
+        load(&mut self.pool(), id).await
     }
 
     /// The latest `limit` tasks, newest first.
@@ -88,11 +85,11 @@ impl Store {
             only(filter.user.is_some(), "user_key", 3),
         );
         let after = Cursor::or_newest(after);
-        let select = sqlx::query(AssertSqlSafe(select)).bind(filter.skill.clone().unwrap_or_default());
+        let select = composed(select).bind(filter.skill.clone().unwrap_or_default());
         let select = select.bind(filter.status.as_ref().map(word).unwrap_or_default());
         let select =
             select.bind(filter.user.as_deref().map_or(0, user_key)).bind(after.number).bind(after.id);
-        let rows = select.bind(i64::from(limit) + 1).fetch_all(&self.pool).await?;
+        let rows = select.bind(i64::from(limit) + 1).fetch_all(&mut self.pool()).await?;
         Page::of(&rows, limit, ["created_at", "id"], |row| row.json("body"))
     }
 }

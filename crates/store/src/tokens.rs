@@ -4,10 +4,9 @@ use hivewright_core::text::{clip, word};
 use hivewright_core::{Digest, invalid};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sqlx::any::AnyRow;
 use utoipa::ToSchema;
 
-use crate::row::{Columns, now};
+use crate::sql::{Row, now, query};
 use crate::{Actor, Result, Store, StoreError};
 
 /// Each may do all that those before it may.
@@ -28,7 +27,7 @@ pub struct Token {
     pub revoked: bool,
 }
 
-fn token(row: &AnyRow) -> Result<Token> {
+fn token(row: &Row) -> Result<Token> {
     Ok(Token {
         name: row.text("name")?,
         role: row.word("role")?,
@@ -41,26 +40,24 @@ impl Store {
     /// A name is never used twice, so that the audit log's actors stay unambiguous.
     pub async fn add_token(&self, name: &str, role: Role, hash: &Digest, actor: &Actor) -> Result<Token> {
         let mut change = self.begin_audited().await?;
-        let insert = sqlx::query(
-            "INSERT INTO tokens VALUES ($1, $2, $3, $4, NULL) ON CONFLICT DO NOTHING RETURNING *",
-        );
+        let insert =
+            query("INSERT INTO tokens VALUES ($1, $2, $3, $4, NULL) ON CONFLICT DO NOTHING RETURNING *");
         let insert = insert.bind(hash.as_str()).bind(name).bind(word(&role)).bind(now());
         let taken = || invalid!("there is or was a token named {name}; choose another name");
-        let added = token(&insert.fetch_optional(&mut *change.tx).await?.ok_or_else(taken)?)?;
+        let added = token(&insert.fetch_optional(&mut change.tx).await?.ok_or_else(taken)?)?;
         change.commit(actor, "token.create", name, &format!("as {}", word(&role))).await?;
         Ok(added)
     }
 
     /// The token with this hash, unless it is revoked.
     pub async fn find_token(&self, hash: &Digest) -> Result<Option<Token>> {
-        let select =
-            sqlx::query("SELECT * FROM tokens WHERE hash = $1 AND revoked_at IS NULL").bind(hash.as_str());
-        select.fetch_optional(&self.pool).await?.as_ref().map(token).transpose()
+        let select = query("SELECT * FROM tokens WHERE hash = $1 AND revoked_at IS NULL").bind(hash.as_str());
+        select.fetch_optional(&mut self.pool()).await?.as_ref().map(token).transpose()
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>> {
-        sqlx::query("SELECT * FROM tokens ORDER BY created_at")
-            .fetch_all(&self.pool)
+        query("SELECT * FROM tokens ORDER BY created_at")
+            .fetch_all(&mut self.pool())
             .await?
             .iter()
             .map(token)
@@ -69,18 +66,16 @@ impl Store {
 
     pub async fn revoke_token(&self, name: &str, actor: &Actor) -> Result<Token> {
         let mut change = self.begin_audited().await?;
-        let update = sqlx::query(
-            "UPDATE tokens SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL RETURNING *",
-        );
+        let update =
+            query("UPDATE tokens SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL RETURNING *");
         let unknown = || {
             StoreError::Missing(invalid!(
                 "no token named {:?} is in use; `hivewright token list` shows them",
                 clip(name, 80)
             ))
         };
-        let revoked = token(
-            &update.bind(name).bind(now()).fetch_optional(&mut *change.tx).await?.ok_or_else(unknown)?,
-        )?;
+        let revoked =
+            token(&update.bind(name).bind(now()).fetch_optional(&mut change.tx).await?.ok_or_else(unknown)?)?;
         change.commit(actor, "token.revoke", name, &format!("was {}", word(&revoked.role))).await?;
         Ok(revoked)
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::row::Columns;
+use crate::sql::query;
 use crate::{Actor, Result, Store};
 
 #[derive(Debug, Clone, Default, Serialize, utoipa::ToSchema)]
@@ -16,25 +16,22 @@ pub struct LastRound {
 
 impl Store {
     pub async fn is_paused(&self) -> Result<bool> {
-        Ok(sqlx::query_scalar("SELECT paused FROM pause")
-            .fetch_one(&self.pool)
-            .await
-            .map(|paused: i64| paused == 1)?)
+        Ok(query("SELECT paused FROM pause").fetch_number(&mut self.pool()).await? == 1)
     }
 
     pub async fn set_paused(&self, paused: bool, actor: &Actor, reason: &str) -> Result<()> {
         let mut change = self.begin_audited().await?;
-        let update = sqlx::query("UPDATE pause SET paused = $1 WHERE paused <> $1").bind(i64::from(paused));
-        if update.execute(&mut *change.tx).await?.rows_affected() > 0 {
+        let update = query("UPDATE pause SET paused = $1 WHERE paused <> $1").bind(i64::from(paused));
+        if update.execute(&mut change.tx).await? > 0 {
             change.commit(actor, if paused { "loop.pause" } else { "loop.resume" }, "loop", reason).await?;
         }
         Ok(())
     }
 
     pub async fn last_round(&self, skill: &str) -> Result<Option<LastRound>> {
-        let row = sqlx::query("SELECT * FROM loop_rounds WHERE skill = $1")
+        let row = query("SELECT * FROM loop_rounds WHERE skill = $1")
             .bind(skill)
-            .fetch_optional(&self.pool)
+            .fetch_optional(&mut self.pool())
             .await?;
         row.map(|row| {
             Ok(LastRound {
@@ -49,8 +46,8 @@ impl Store {
     pub async fn set_last_round(&self, skill: &str, round: &LastRound) -> Result<()> {
         let upsert = "INSERT INTO loop_rounds VALUES ($1, $2, $3, $4) ON CONFLICT (skill) DO UPDATE SET at = $2, fruitless = $3, note = $4";
         let upsert =
-            sqlx::query(upsert).bind(skill).bind(round.at.as_microsecond()).bind(i64::from(round.fruitless));
-        upsert.bind(round.note.replace('\0', " ")).execute(&self.pool).await?;
+            query(upsert).bind(skill).bind(round.at.as_microsecond()).bind(i64::from(round.fruitless));
+        upsert.bind(round.note.replace('\0', " ")).write_to(self).await?;
         Ok(())
     }
 }

@@ -242,7 +242,7 @@ impl Colony {
         let (old, new) = futures::join!(self.fails(versions[0], &brief), self.fails(versions[1], &brief));
         Ok(match (old?, new?) {
             (true, _) => Some("its earlier version fails too"),
-            (false, false) if self.memory.may_doubt(&rollout.id) => {
+            (false, false) if self.store.may_doubt(rollout).await? => {
                 Some("they have stopped, and it is rolled back if they return")
             }
             (false, _) => None,

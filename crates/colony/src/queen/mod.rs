@@ -4,6 +4,7 @@ mod answers;
 mod canary;
 mod replay;
 mod report;
+mod sharing;
 
 use std::collections::{HashMap, HashSet};
 

@@ -8,13 +8,14 @@ use hivewright_core::case::{Case, Split};
 use hivewright_core::evidence::Pair;
 use hivewright_core::grader::Grader;
 use hivewright_core::invalid;
-use hivewright_core::skill::{Prompter, Skill};
+use hivewright_core::skill::Skill;
 use hivewright_core::text::normalise;
 use hivewright_store::Actor;
 
+use super::sharing::{Runner, Setting};
 use super::{Report, host_of, report, standing_pairs, still_true, trial};
 use crate::ordered::{in_order, shuffled};
-use crate::purse::{EVOLUTION, Purse, unless_spent};
+use crate::purse::unless_spent;
 use crate::worker::{Examiner, gradable};
 use crate::{Colony, Error, Result};
 
@@ -29,7 +30,7 @@ impl Colony {
         let (version, live) = self.live(&candidate.skill).await?;
         let proposed = self.prompter(self.store.skill(&candidate.digest).await?);
         let on = host_of(&candidate);
-        let (_, host) = self.live(on).await?;
+        let (host_version, host) = self.live(on).await?;
         let cases = self.held_out(host.skill()).await?;
         let mut models = self.models_behind(host.skill(), proposed.skill())?;
         if on != candidate.skill {
@@ -49,13 +50,17 @@ impl Colony {
         cases.truncate(if weigh(&pairs).is_settled() { 0 } else { self.max_pairs });
 
         self.progress.begin("Replaying held-out cases", cases.len());
-        let purse = Purse::daily(self)
-            .charging(EVOLUTION, account, self.budgets.evolution)
-            .remembering(replay.id.as_str());
-        let examiner = Examiner::new(self, &purse, &host);
-        let jobs =
-            cases.iter().enumerate().map(|(turn, case)| run_pair(&examiner, [&live, &proposed], case, turn));
-        let outcome = in_order(jobs, self.models.worker.client.concurrency().div_ceil(2), |pair| {
+        let setting = Setting {
+            replay: replay.id.clone(),
+            account: account.to_owned(),
+            limit: self.budgets.evolution,
+            versions: [host_version.digest, version.digest, candidate.digest.clone()],
+        };
+        let purse = setting.purse(self);
+        let runner =
+            Runner::new(self, &setting, Examiner::new(self, &purse, &host), [&live, &proposed]).await?;
+        let jobs = cases.iter().enumerate().map(|(turn, case)| runner.run(case, turn));
+        let outcome = in_order(jobs, runner.width, |pair| {
             pairs.push(pair);
             self.progress.step();
             if weigh(&pairs).is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -110,22 +115,4 @@ impl Colony {
             _ => workers,
         })
     }
-}
-
-/// The versions take turns to start first, so that neither looks faster for its place in a queue.
-async fn run_pair(
-    examiner: &Examiner<'_>,
-    [live, proposed]: [&Prompter; 2],
-    case: &Case,
-    turn: usize,
-) -> Result<Pair> {
-    let (baseline, candidate) =
-        (examiner.examine(live, case, "baseline"), examiner.examine(proposed, case, "candidate"));
-    let (baseline, candidate) = if turn.is_multiple_of(2) {
-        futures::join!(baseline, candidate)
-    } else {
-        let (candidate, baseline) = futures::join!(candidate, baseline);
-        (baseline, candidate)
-    };
-    Ok(Pair { case: case.clone(), baseline: baseline?, candidate: candidate? })
 }

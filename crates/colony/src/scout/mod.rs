@@ -70,6 +70,9 @@ impl Colony {
         }
         let id = TaskId::generate();
         handling.out = handling.out.map(|out| if own_folder { out.join(id.as_str()) } else { out });
+        if handling.out.is_some() {
+            handling.machine = Some(self.toolbox.station().await?.machine.clone());
+        }
         let mut task = Task {
             id,
             status: TaskStatus::Queued,

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::string::FromUtf8Error;
 
 use hivewright_core::skill::Attachment;
 use hivewright_core::task::Task;
@@ -50,12 +51,9 @@ impl Job<'_> {
     /// Adds the difference between the inputs and the result, as a patch. Files that are not text are left out of it.
     pub(super) async fn add_patch(&self, files: &mut Snapshot) -> Result<()> {
         let (store, mut patch) = (&self.colony.store, String::new());
-        let text = async |file: Option<&Attachment>| match file {
-            Some(file) => Ok::<_, Error>(String::from_utf8(store.blob(&file.digest).await?).map(Some)),
-            None => Ok(Ok(None)),
-        };
         for (path, new) in Changes::between(&self.brief.inputs, files).0 {
-            if let (Ok(old), Ok(new)) = (text(self.brief.inputs.get(&path)).await?, text(new.as_ref()).await?)
+            if let (Ok(old), Ok(new)) =
+                (text(store, self.brief.inputs.get(&path)).await?, text(store, new.as_ref()).await?)
             {
                 patch += &hivewright_core::text::patch(&path, old.as_deref(), new.as_deref());
             }
@@ -87,6 +85,15 @@ impl Job<'_> {
         }
         Ok(shown)
     }
+}
+
+/// A file's text, or an error if it is something else.
+async fn text(
+    store: &Store,
+    file: Option<&Attachment>,
+) -> Result<std::result::Result<Option<String>, FromUtf8Error>> {
+    let Some(file) = file else { return Ok(Ok(None)) };
+    Ok(String::from_utf8(store.blob(&file.digest).await?).map(Some))
 }
 
 /// Writes a task's files under `out`, and returns where they are. A different file that is already there stays, and

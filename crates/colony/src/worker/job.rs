@@ -239,19 +239,25 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
+    async fn take_step(
+        &self,
+        round: usize,
+        step: &Step,
+        kit: &Kit,
+        so_far: &Draft,
+    ) -> (Result<Ending>, Snapshot) {
+        let kit: Kit = kit.clone().into_iter().filter(|(name, _)| step.tools.contains(name)).collect();
+        let assignment =
+            if step.goal == self.brief.goal { Assignment::Whole } else { Assignment::Step(step) };
+        self.perform(&format!("step {round}.{}", step.id), &assignment, &kit, so_far).await
+    }
+
     /// The steps of a wave run side by side, each in its own copy of the files, and their changes are then joined.
     async fn follow(&self, round: usize, plan: &Plan, kit: &Kit, draft: &mut Draft) -> Result<()> {
         for wave in plan.waves() {
-            let (start, so_far) = (draft.files.clone(), &*draft);
-            let run = async |step: &Step| {
-                let kit: Kit =
-                    kit.clone().into_iter().filter(|(name, _)| step.tools.contains(name)).collect();
-                let assignment =
-                    if step.goal == self.brief.goal { Assignment::Whole } else { Assignment::Step(step) };
-                self.perform(&format!("step {round}.{}", step.id), &assignment, &kit, so_far).await
-            };
+            let start = draft.files.clone();
             // More steps at once than the model takes would only push each other out of its prompt cache.
-            let steps: Vec<_> = wave.iter().map(|step| run(step)).collect();
+            let steps: Vec<_> = wave.iter().map(|step| self.take_step(round, step, kit, draft)).collect();
             let results: Vec<_> =
                 stream::iter(steps).buffered(self.seat()?.client.concurrency()).collect().await;
             let (mut joined, mut failure) = (Changes::default(), Ok(()));

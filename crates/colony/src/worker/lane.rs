@@ -111,15 +111,29 @@ impl Lane<'_> {
             Some(Entry::Refusal { reason }) => Err(reason),
             Some(_) => return Err(diverged()),
             None => {
-                let within = if let Mode::Rehearsal { purpose, .. } = &self.job.mode { purpose } else { "" };
-                let purpose = format!("{within} {} {}", self.name, self.position);
-                let answer = match self.job.purse.call(&seat.client, request, &purpose).await {
-                    Err(Error::Model(error)) if error.fault == Fault::Prompt => Err(error.message),
-                    other => Ok(other?),
+                let (purse, client) = (self.job.purse, &seat.client);
+                let bought = match &self.job.mode {
+                    Mode::Live { claim, .. } => {
+                        purse.call_as_step(client, request, claim, (&self.name, self.position)).await
+                    }
+                    Mode::Rehearsal { purpose, .. } => {
+                        purse
+                            .call(client, request, &format!("{purpose} {} {}", self.name, self.position))
+                            .await
+                    }
                 };
-                self.record(answer.clone().map_or_else(|reason| Entry::Refusal { reason }, Entry::Reply))
-                    .await?;
-                answer
+                match bought {
+                    Err(Error::Model(error)) if error.fault == Fault::Prompt => {
+                        self.record(Entry::Refusal { reason: error.message.clone() }).await?;
+                        Err(error.message)
+                    }
+                    bought => {
+                        let reply = bought?;
+                        self.job.count(&Entry::Reply(reply.clone()));
+                        self.position += 1;
+                        Ok(reply)
+                    }
+                }
             }
         };
         answer.iter().for_each(|reply| self.job.tally().cost.0 += seat.client.price().cost(reply.usage).0);

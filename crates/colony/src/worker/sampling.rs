@@ -23,9 +23,13 @@ impl Colony {
         };
         let (seat, purse) = (&self.models.judge, Purse::daily(self));
         for id in &ids {
+            // A task is tried once, by one process, so that one which always fails cannot hold up the rest.
+            if !self.store.begin_judging(id).await? {
+                continue;
+            }
             let task = self.store.task(id).await?;
             // Both arms are graded by the live version's rubric, whatever the candidate's says.
-            let live = self.ready(&self.store.version(&task.skill, task.version).await?.digest).await?;
+            let live = self.ready(&self.version(&task.skill, task.version).await?.digest).await?;
             let rubric = match &live.skill().grader {
                 Grader::Judge { rubric } => rubric.clone(),
                 _ => format!("{USUAL_RUBRIC}{}", live.skill().instructions),
@@ -33,7 +37,6 @@ impl Colony {
             let [input, answer] = [&task.brief.goal, task.work.output.as_deref().unwrap_or_default()]
                 .map(|text| clip_middle(text, seat.context_tokens));
             let request = judge::request(&rubric, &input, None, &answer, seat.max_output_tokens);
-            // A task is tried once, so that one which always fails cannot hold up the rest.
             let ruling = purse.call(&seat.client, &request, "sample").await;
             self.store
                 .record_judgement(&task, ruling.as_ref().ok().and_then(|ruling| judge::read(&ruling.text).0))

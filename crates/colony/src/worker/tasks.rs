@@ -1,7 +1,6 @@
 //! Taking a stored task to its end.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use hivewright_core::TaskId;
 use hivewright_core::canary::Failure;
@@ -15,8 +14,6 @@ use super::lane::Mode;
 use crate::purse::Purse;
 use crate::{Colony, Error, Result};
 
-/// How soon a task notices that it was cancelled.
-const WATCH_INTERVAL: Duration = Duration::from_millis(300);
 const MAX_RESUMED: u32 = 10_000;
 
 impl Colony {
@@ -36,7 +33,7 @@ impl Colony {
         Ok(tasks)
     }
 
-    /// Runs the task that is next in the queue, if there is one.
+    /// Runs a task whose Worker has gone silent, or else the next in the queue, if there is one.
     pub async fn work_next(&self) -> Result<Option<Task>> {
         match self.store.claim_next(&self.toolbox.station().await?.owner()).await? {
             Some(claim) => self.work(claim).await.map(Some),
@@ -52,27 +49,16 @@ impl Colony {
         }
     }
 
-    /// A failure of the work is recorded in the task. One of the store is returned, and leaves the task to be resumed.
+    /// A failure of the work is recorded in the task. One of the store is returned, and the task goes on when its
+    /// lease has lapsed.
     pub(crate) async fn work(&self, claim: Claim) -> Result<Task> {
-        let claim = self.reassigned(claim).await?;
-        let watch = async {
-            loop {
-                tokio::time::sleep(WATCH_INTERVAL).await;
-                if !self.store.holds(&claim).await.unwrap_or(true) {
-                    return Err(StoreError::ClaimLapsed.into());
-                }
-            }
+        let (id, lease) = (claim.task.id.clone(), claim.lease.clone());
+        let run = async {
+            let claim = self.reassigned(claim).await?;
+            Ok(self.store.hand_back(&claim, self.run_claimed(&claim).await?).await?)
         };
-        let ended = tokio::select! {
-            ended = self.run_claimed(&claim) => ended,
-            lapsed = watch => lapsed,
-        };
-        let stored = match ended {
-            Ok(task) => self.store.hand_back(&claim, task).await.map_err(Error::from),
-            Err(error) => Err(error),
-        };
-        match stored {
-            Err(Error::Store(StoreError::ClaimLapsed)) => Ok(self.store.task(&claim.task.id).await?),
+        match self.store.holding(&lease, run).await.unwrap_or_else(|lapsed| Err(lapsed.into())) {
+            Err(Error::Store(StoreError::ClaimLapsed)) => Ok(self.store.task(&id).await?),
             other => other,
         }
     }
@@ -81,7 +67,7 @@ impl Colony {
     pub(crate) async fn version_for(&self, task: &Task) -> Result<Arc<Prompter>> {
         let digest = match task.origin.candidate() {
             Some(candidate) => self.store.candidate(candidate).await?.digest,
-            None => self.store.version(&task.skill, task.version).await?.digest,
+            None => self.version(&task.skill, task.version).await?.digest.clone(),
         };
         self.ready(&digest).await
     }
@@ -89,8 +75,8 @@ impl Colony {
     /// A task that waited in the queue while its candidate or version was withdrawn goes to the live version instead.
     async fn reassigned(&self, mut claim: Claim) -> Result<Claim> {
         let task = &mut claim.task;
-        let promoted = self.store.version(&task.skill, task.version).await?.candidate;
-        if let Some(id) = task.origin.candidate().or(promoted.as_ref())
+        let version = self.version(&task.skill, task.version).await?;
+        if let Some(id) = task.origin.candidate().or(version.candidate.as_ref())
             && matches!(
                 self.store.candidate(id).await?.state,
                 CandidateState::RolledBack | CandidateState::Rejected
@@ -107,8 +93,9 @@ impl Colony {
         let (mut task, skill) = (claim.task.clone(), self.version_for(&claim.task).await?);
         task.model =
             skill.skill().model.clone().unwrap_or_else(|| self.models.worker.client.name().to_string());
-        let purse = Purse::of_task(self, &task).remembering(task.id.as_str());
-        let mode = Mode::Live { claim, past: self.store.trajectory(&task.id).await? };
+        let purse = Purse::of_task(self, &task);
+        let past = if claim.is_first() { Vec::new() } else { self.store.trajectory(&task.id).await? };
+        let mode = Mode::Live { claim, past };
         let (draft, result) = Job::new(self, &purse, &claim.task.brief, &skill, mode).run().await;
         task.work = draft.work;
         task.work.usage += task.choosing.usage;
@@ -123,7 +110,10 @@ impl Colony {
         }
         // A failed task's files are delivered too: they may be nearly right. But they replace nothing.
         task.deliverables = task.work.files.keys().cloned().collect();
-        if let Some(out) = &task.handling.out {
+        let here = &self.toolbox.station().await?.machine;
+        if let Some(out) = &task.handling.out
+            && task.handling.machine.as_ref().is_none_or(|machine| machine == here)
+        {
             match super::deliver(
                 &self.store,
                 &task,

@@ -1,6 +1,7 @@
 //! `run`, `resume` and `worker`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
@@ -9,17 +10,17 @@ use hivewright_colony::meta::Iteration;
 use hivewright_colony::{Colony, Error, Order};
 use hivewright_core::brief::{Acceptance, Brief, Planning};
 use hivewright_core::budget::{Limit, Usd};
-use hivewright_core::task::Handling;
+use hivewright_core::task::{Handling, Task};
 use hivewright_core::{Score, invalid};
 use serde_json::json;
 
 use super::screen::percent;
 use super::{Context, Output, Result, task};
 use crate::files;
+use crate::shift::{Shift, Signals};
 
 /// Where deliverables go when no folder is named. Each task gets a folder of its own inside.
 const DEFAULT_OUT: &str = "hivewright-out";
-const IDLE_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -152,7 +153,7 @@ impl Run {
             budget,
             out: Some(out),
             overwrite: self.overwrite,
-            follows: None,
+            ..Handling::default()
         };
         let order = Order { brief, skill: self.skill, handling, own_folder };
         if let Some(most) = self.iterations {
@@ -207,23 +208,28 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        let colony = context.colony()?;
+        let colony = Arc::new(context.colony()?);
+        if !self.until_empty {
+            let (shift, signals) = (Shift::default(), Signals::listen()?);
+            shift.staff(&colony, self.tasks, |task| tracing::info!("{}", task::headline(task)));
+            tracing::info!("Waiting for tasks, to run {} at a time", self.tasks);
+            shift
+                .until_stopped(signals, Duration::from_secs(context.config.server.grace_seconds.into()))
+                .await;
+            return Ok(task::results(&[], "The Worker has stopped."));
+        }
         let work = async {
             let resumed = colony.resume().await?;
-            Ok([resumed, try_join_all((0..self.tasks).map(|_| self.drain(&colony))).await?.concat()].concat())
+            Ok([resumed, try_join_all((0..self.tasks).map(|_| drain(&colony))).await?.concat()].concat())
         };
         Ok(task::results(&interruptible(work).await?, "The queue is empty."))
     }
+}
 
-    async fn drain(&self, colony: &Colony) -> Result<Vec<hivewright_core::task::Task>> {
-        let mut done = Vec::new();
-        loop {
-            match colony.work_next().await? {
-                Some(task) if self.until_empty => done.push(task),
-                Some(task) => tracing::info!("{}", task::headline(&task)),
-                None if self.until_empty => return Ok(done),
-                None => tokio::time::sleep(IDLE_PAUSE).await,
-            }
-        }
+async fn drain(colony: &Colony) -> Result<Vec<Task>> {
+    let mut done = Vec::new();
+    while let Some(task) = colony.work_next().await? {
+        done.push(task);
     }
+    Ok(done)
 }

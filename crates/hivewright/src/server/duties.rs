@@ -1,4 +1,4 @@
-//! What the server does unasked. Each duty has a thread, so that a slow one holds up no other.
+//! What the server does unasked.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,6 +11,7 @@ use tokio::time::sleep;
 
 use super::webhooks::Hook;
 use super::{App, watch};
+use crate::shift::was_busy;
 
 /// How soon a change by another process is noticed.
 const POLL: Duration = Duration::from_millis(500);
@@ -18,9 +19,11 @@ const LONGEST_IDLE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
 
 pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
-    for n in 0..app.config.server.workers {
-        spawn(app, async move |app| work(&app, n == 0).await);
-    }
+    let own = app.clone();
+    app.shift.staff(&app.colony, app.config.server.workers, move |task| {
+        own.metrics.count(task);
+        own.stir();
+    });
     spawn(app, watch::run);
     until_stopped(app, tend);
     until_stopped(app, keep_house);
@@ -41,22 +44,13 @@ pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
 }
 
 fn spawn(app: &Arc<App>, duty: impl AsyncFnOnce(Arc<App>) + Send + 'static) {
-    let (runtime, own) = (tokio::runtime::Handle::current(), app.clone());
-    app.work.spawn_blocking(move || runtime.block_on(duty(own)));
+    let own = app.clone();
+    app.shift.spawn(async move || duty(own).await);
 }
 
 /// A duty that can be dropped at any point.
 fn until_stopped(app: &Arc<App>, duty: impl AsyncFnOnce(&App) + Send + 'static) {
-    spawn(app, async move |app| app.stop.run_until_cancelled(duty(&app)).await.unwrap_or_default());
-}
-
-/// Whether a step found something to do. A failure is logged, and followed by a pause.
-async fn was_busy(what: &str, outcome: Result<bool, Error>) -> bool {
-    if let Err(error) = &outcome {
-        tracing::warn!("{what} failed, and will be tried again: {error}");
-        sleep(10 * POLL).await;
-    }
-    outcome.unwrap_or(false)
+    spawn(app, async move |app| app.shift.stop.run_until_cancelled(duty(&app)).await.unwrap_or_default());
 }
 
 async fn polling(app: &App, what: &str, step: impl AsyncFn() -> Result<bool, Error>) {
@@ -79,22 +73,6 @@ async fn backing_off(app: &App, what: &str, step: impl AsyncFn() -> Result<bool,
 async fn count_queue(app: &App) -> Result<bool, Error> {
     app.queued.store(app.store.count_jobs(TaskStatus::Queued).await?, Ordering::Relaxed);
     Ok(false)
-}
-
-/// A Worker finishes its task before it stops. The first also finishes those that an earlier process left.
-async fn work(app: &App, resumes: bool) {
-    if resumes {
-        was_busy("resuming", app.colony.resume().await.map(|tasks| !tasks.is_empty())).await;
-    }
-    while !app.stop.is_cancelled() {
-        let done =
-            app.colony.work_next().await.map(|task| task.inspect(|task| app.metrics.count(task)).is_some());
-        if was_busy("a task", done).await {
-            app.stir();
-            continue;
-        }
-        app.stop.run_until_cancelled(tokio::time::timeout(POLL, app.colony.task_queued())).await;
-    }
 }
 
 /// Weighs canaries as soon as anything has happened, in at most a fifth of this thread's time.

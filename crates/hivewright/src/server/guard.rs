@@ -10,7 +10,6 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use governor::clock::Clock;
 use hivewright_core::task::Origin;
 use hivewright_core::text::{clip, word};
 use hivewright_core::{Digest, Invalid, invalid};
@@ -99,7 +98,7 @@ impl App {
     }
 
     /// Whether `caller` may do what takes the role `needed`, and has not asked too often.
-    pub(super) fn admit(&self, caller: &Caller, needed: Role) -> Result<(), Problem> {
+    pub(super) async fn admit(&self, caller: &Caller, needed: Role) -> Result<(), Problem> {
         if caller.role < needed {
             let (name, has, needs) = (&caller.name, word(&caller.role), word(&needed));
             return Err(Problem::new(
@@ -107,13 +106,11 @@ impl App {
                 format!("the token {name} has the role {has}, and this needs {needs}"),
             ));
         }
-        self.rates.check_key(&caller.name).map_err(|refusal| {
-            let limit = self.config.server.requests_per_minute;
-            let wait = refusal.wait_time_from(self.rates.clock().now()).as_secs() + 1;
-            Problem::too_many(
-                format!("a token may make {limit} requests a minute; see [server] requests_per_minute"),
-                wait,
-            )
+        let limit = self.config.server.requests_per_minute;
+        self.store.admit(&caller.name, limit).await.map_or(Ok(()), |wait| {
+            let detail =
+                format!("a token may make {limit} requests a minute; see [server] requests_per_minute");
+            Err(Problem::too_many(detail, wait.as_secs() + 1))
         })
     }
 }
@@ -132,7 +129,7 @@ pub(super) async fn authorise(
             )
         };
         let caller = app.caller(&parts).await?.ok_or_else(unknown)?;
-        app.admit(&caller, needed)?;
+        app.admit(&caller, needed).await?;
         parts.extensions.insert(caller);
     }
     Ok(next.run(Request::from_parts(parts, body)).await)

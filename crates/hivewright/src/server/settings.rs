@@ -19,6 +19,8 @@ pub(crate) struct Settings {
     pub(crate) max_queued_tasks: u64,
     /// How long a stop waits for requests and tasks under way.
     pub(crate) grace_seconds: u16,
+    /// How long work stays with a process that has gone silent.
+    pub(crate) lease_seconds: Option<NonZeroU16>,
     /// The least role whose feedback may enter other users' prompts.
     pub(crate) trusted_role: Role,
     /// Tasks are deleted after this long. Without it they are kept.
@@ -34,6 +36,7 @@ impl Default for Settings {
             requests_per_minute: const { NonZeroU32::new(600_000).expect("it is not zero") },
             max_queued_tasks: 100_000,
             grace_seconds: 25,
+            lease_seconds: None,
             trusted_role: Role::Approver,
             retention_days: None,
         }

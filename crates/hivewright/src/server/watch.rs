@@ -52,9 +52,9 @@ pub(super) fn routes() -> Routes {
     hooks::routes().merge(reads::routes())
 }
 
-/// Runs on a thread of its own, so it need not be `Send`. A stop waits for it to return once `app.stop` is cancelled.
+/// Runs on a thread of its own, so it need not be `Send`. A stop waits for it to return once `app.shift.stop` is cancelled.
 pub(super) async fn run(app: Arc<App>) {
-    let work = app.watch.supervisor.run(&app.stop);
+    let work = app.watch.supervisor.run(&app.shift.stop);
     match &app.watch.questions {
         Some(questions) => questions.answer_during(&app.colony, work).await,
         None => work.await,

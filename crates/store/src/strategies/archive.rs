@@ -7,9 +7,8 @@ use hivewright_core::candidate::CandidateState;
 use hivewright_core::skill::delta::Operator;
 use hivewright_core::{Digest, EvolutionId, Score};
 use serde::{Deserialize, Serialize};
-use sqlx::any::AnyRow;
 
-use crate::row::{Columns, now};
+use crate::sql::{Row, now, query};
 use crate::{Actor, Result, Store};
 
 /// Past this many insights, the oldest are forgotten.
@@ -84,12 +83,12 @@ pub struct Insight {
     pub lift: f64,
 }
 
-fn archived(row: &AnyRow) -> Result<Archived> {
+fn archived(row: &Row) -> Result<Archived> {
     let state = row.maybe_text::<String>("state")?.map(|_| row.word("state")).transpose()?;
     Ok(Archived { state, ..row.json("body")? })
 }
 
-fn round(row: &AnyRow) -> Result<Round> {
+fn round(row: &Row) -> Result<Round> {
     Ok(Round { studied: row.number::<i64>("studied")? > 0, ..row.json("body")? })
 }
 
@@ -102,38 +101,36 @@ impl Store {
         (subject, variants): (&str, &[Archived]),
         insights: &[Insight],
     ) -> Result<()> {
-        let mut tx = self.begin_audited().await?.tx;
+        let mut change = self.begin_audited().await?;
         let insert =
             "INSERT INTO rounds VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM rounds), $1, $2, $3, 0, $4)
                       ON CONFLICT (evolution_id) DO NOTHING";
-        let insert = sqlx::query(insert).bind(evolution.as_str()).bind(&round.skill);
+        let insert = query(insert).bind(evolution.as_str()).bind(&round.skill);
         let insert = insert.bind(i64::from(round.strategy)).bind(serde_json::to_string(round)?);
-        if insert.execute(&mut *tx).await?.rows_affected() == 0 {
+        if insert.execute(&mut change.tx).await? == 0 {
             return Ok(());
         }
         let at = now();
         for variant in variants {
-            let select =
-                sqlx::query("SELECT body FROM archive WHERE skill = $1 AND digest = $2").bind(subject);
-            let variant = match select.bind(variant.digest.as_str()).fetch_optional(&mut *tx).await? {
+            let select = query("SELECT body FROM archive WHERE skill = $1 AND digest = $2").bind(subject);
+            let variant = match select.bind(variant.digest.as_str()).fetch_optional(&mut change.tx).await? {
                 Some(known) => known.json::<Archived>("body")?.updated(variant.clone()),
                 None => variant.clone(),
             };
             let upsert = "INSERT INTO archive VALUES ($1, $2, $3, $4, $5)
                           ON CONFLICT (skill, digest) DO UPDATE SET score = $3, raced_at = $4, body = $5";
-            let upsert = sqlx::query(upsert).bind(subject).bind(variant.digest.as_str());
+            let upsert = query(upsert).bind(subject).bind(variant.digest.as_str());
             let upsert = upsert.bind((variant.score() * 1e6) as i64).bind(at);
-            upsert.bind(serde_json::to_string(&variant)?).execute(&mut *tx).await?;
+            upsert.bind(serde_json::to_string(&variant)?).execute(&mut change.tx).await?;
         }
         for insight in insights {
             let insert =
                 "INSERT INTO insights VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM insights), $1)";
-            sqlx::query(insert).bind(serde_json::to_string(insight)?).execute(&mut *tx).await?;
+            query(insert).bind(serde_json::to_string(insight)?).execute(&mut change.tx).await?;
         }
-        let forget =
-            sqlx::query("DELETE FROM insights WHERE number <= (SELECT MAX(number) FROM insights) - $1");
-        forget.bind(MAX_INSIGHTS as i64).execute(&mut *tx).await?;
-        Ok(tx.commit().await?)
+        let forget = query("DELETE FROM insights WHERE number <= (SELECT MAX(number) FROM insights) - $1");
+        forget.bind(MAX_INSIGHTS as i64).execute(&mut change.tx).await?;
+        change.finish().await
     }
 
     /// A skill's `each` latest variants and its `each` best, in the order in which they were made.
@@ -146,7 +143,7 @@ impl Store {
                             UNION
                             SELECT * FROM (SELECT digest, body FROM archive WHERE skill = $1
                                            ORDER BY score DESC, digest DESC LIMIT $2) AS best) AS chosen";
-        let rows = sqlx::query(select).bind(skill).bind(i64::from(each)).fetch_all(&self.pool).await?;
+        let rows = query(select).bind(skill).bind(i64::from(each)).fetch_all(&mut self.pool()).await?;
         let mut variants = rows.iter().map(archived).collect::<Result<Vec<_>>>()?;
         variants.sort_by_cached_key(|it| (it.round, it.described.len(), it.digest.clone()));
         Ok(variants)
@@ -156,31 +153,31 @@ impl Store {
     pub async fn rounds(&self, skill: Option<&str>, limit: u32) -> Result<Vec<Round>> {
         let select = match skill {
             Some(skill) => {
-                sqlx::query("SELECT * FROM rounds WHERE skill = $1 ORDER BY number DESC LIMIT $2").bind(skill)
+                query("SELECT * FROM rounds WHERE skill = $1 ORDER BY number DESC LIMIT $2").bind(skill)
             }
-            None => sqlx::query("SELECT * FROM rounds ORDER BY number DESC LIMIT $1"),
+            None => query("SELECT * FROM rounds ORDER BY number DESC LIMIT $1"),
         };
-        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().rev().map(round).collect()
+        select.bind(i64::from(limit)).fetch_all(&mut self.pool()).await?.iter().rev().map(round).collect()
     }
 
     /// The latest `limit` rounds that one strategy ran, oldest first.
     pub async fn rounds_by(&self, strategy: u32, limit: u32) -> Result<Vec<Round>> {
-        let select = sqlx::query("SELECT * FROM rounds WHERE strategy = $1 ORDER BY number DESC LIMIT $2");
+        let select = query("SELECT * FROM rounds WHERE strategy = $1 ORDER BY number DESC LIMIT $2");
         let select = select.bind(i64::from(strategy)).bind(i64::from(limit));
-        select.fetch_all(&self.pool).await?.iter().rev().map(round).collect()
+        select.fetch_all(&mut self.pool()).await?.iter().rev().map(round).collect()
     }
 
     /// Notes that Meta has studied a strategy's rounds so far, and what came of it.
     pub async fn mark_studied(&self, strategy: &super::StrategyVersion, outcome: &str) -> Result<()> {
         let mut change = self.begin_audited().await?;
-        let update = sqlx::query("UPDATE rounds SET studied = 1 WHERE strategy = $1 AND studied = 0");
-        update.bind(i64::from(strategy.version)).execute(&mut *change.tx).await?;
+        let update = query("UPDATE rounds SET studied = 1 WHERE strategy = $1 AND studied = 0");
+        update.bind(i64::from(strategy.version)).execute(&mut change.tx).await?;
         change.commit(&Actor::Meta, "strategy.studied", &strategy.subject(), outcome).await
     }
 
     /// Oldest first.
     pub async fn insights(&self) -> Result<Vec<Insight>> {
-        let rows = sqlx::query("SELECT body FROM insights ORDER BY number").fetch_all(&self.pool).await?;
+        let rows = query("SELECT body FROM insights ORDER BY number").fetch_all(&mut self.pool()).await?;
         rows.iter().map(|row| row.json("body")).collect()
     }
 }

@@ -7,11 +7,9 @@ use hivewright_core::text::word;
 use hivewright_core::{Digest, invalid};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use sqlx::AnyConnection;
-use sqlx::any::AnyRow;
 
 use crate::audit::Audited;
-use crate::row::{Columns, now};
+use crate::sql::{Connection, Row, now, query};
 use crate::{Actor, Ask, Result, Review, ReviewKind, ReviewState, Standing, Store, Warrant, reviews, spend};
 
 const SUBJECT_PREFIX: &str = "strategy-";
@@ -78,7 +76,7 @@ pub enum RaceEnd {
     Undecided,
 }
 
-fn version(row: &AnyRow) -> Result<StrategyVersion> {
+fn version(row: &Row) -> Result<StrategyVersion> {
     Ok(StrategyVersion {
         version: row.number("number")?,
         digest: row.text("digest")?,
@@ -93,16 +91,16 @@ fn version(row: &AnyRow) -> Result<StrategyVersion> {
     })
 }
 
-async fn load(connection: &mut AnyConnection, number: u32) -> Result<StrategyVersion> {
-    let select = sqlx::query("SELECT * FROM strategies WHERE number = $1").bind(i64::from(number));
+async fn load(connection: &mut Connection, number: u32) -> Result<StrategyVersion> {
+    let select = query("SELECT * FROM strategies WHERE number = $1").bind(i64::from(number));
     let unknown = || invalid!("there is no strategy {number}; `hivewright meta history` shows them");
     version(&select.fetch_optional(connection).await?.ok_or_else(unknown)?)
 }
 
 /// The live strategy, then the one that a rollback would return to.
-async fn reigning(connection: &mut AnyConnection) -> Result<Vec<StrategyVersion>> {
+async fn reigning(connection: &mut Connection) -> Result<Vec<StrategyVersion>> {
     let select = "SELECT * FROM strategies WHERE state = 'promoted' ORDER BY reign DESC LIMIT 2";
-    sqlx::query(select).fetch_all(connection).await?.iter().map(version).collect()
+    query(select).fetch_all(connection).await?.iter().map(version).collect()
 }
 
 async fn settle(
@@ -112,9 +110,9 @@ async fn settle(
     actor: &Actor,
     outcome: &str,
 ) -> Result<StrategyVersion> {
-    let update = sqlx::query("UPDATE strategies SET state = $2, outcome = $3 WHERE number = $1 RETURNING *");
+    let update = query("UPDATE strategies SET state = $2, outcome = $3 WHERE number = $1 RETURNING *");
     let update = update.bind(i64::from(strategy.version)).bind(word(&state)).bind(outcome);
-    let settled = version(&update.fetch_one(&mut *change.tx).await?)?;
+    let settled = version(&update.fetch_one(&mut change.tx).await?)?;
     reviews::withdraw(&mut change.tx, &strategy.subject()).await?;
     change.commit(actor, &format!("strategy.{}", word(&state)), &strategy.subject(), outcome).await?;
     Ok(settled)
@@ -146,7 +144,7 @@ async fn promote(
     // A count rather than a time, so that no clock decides which strategy is live.
     let update = "UPDATE strategies SET standing = $2, reign = (SELECT MAX(reign) + 1 FROM strategies)
                   WHERE number = $1";
-    sqlx::query(update).bind(i64::from(number)).bind(word(&standing)).execute(&mut *change.tx).await?;
+    query(update).bind(i64::from(number)).bind(word(&standing)).execute(&mut change.tx).await?;
     settle(change, &strategy, StrategyState::Promoted, actor, &format!("{}: {grounds}", word(&standing)))
         .await
 }
@@ -154,25 +152,25 @@ async fn promote(
 impl Store {
     /// The live strategy. A store that has none starts with `original`.
     pub async fn live_strategy(&self, original: impl FnOnce() -> Vec<u8>) -> Result<StrategyVersion> {
-        let live = reigning(&mut *self.pool.acquire().await?).await?.into_iter().next();
+        let live = reigning(&mut self.pool()).await?.into_iter().next();
         if let Some(live) = live {
             return Ok(live);
         }
         let digest = self.put_blob(&original()).await?;
         let insert = "INSERT INTO strategies VALUES (1, $1, 0, 'promoted', 'original', 'hivewright', 'bundled', '', 0, $2, 1)
                       ON CONFLICT DO NOTHING";
-        sqlx::query(insert).bind(digest.as_str()).bind(now()).execute(&self.pool).await?;
+        query(insert).bind(digest.as_str()).bind(now()).write_to(self).await?;
         self.strategy(1).await
     }
 
     pub async fn strategy(&self, number: u32) -> Result<StrategyVersion> {
-        load(&mut *self.pool.acquire().await?, number).await
+        load(&mut self.pool(), number).await
     }
 
     /// The latest `limit` strategies, newest first.
     pub async fn strategies(&self, limit: u32) -> Result<Vec<StrategyVersion>> {
-        let select = sqlx::query("SELECT * FROM strategies ORDER BY number DESC LIMIT $1");
-        select.bind(i64::from(limit)).fetch_all(&self.pool).await?.iter().map(version).collect()
+        let select = query("SELECT * FROM strategies ORDER BY number DESC LIMIT $1");
+        select.bind(i64::from(limit)).fetch_all(&mut self.pool()).await?.iter().map(version).collect()
     }
 
     /// The same content again is the same proposal, whose question is asked again if it has lapsed.
@@ -183,12 +181,12 @@ impl Store {
         let insert = "INSERT INTO strategies
                       VALUES ((SELECT MAX(number) + 1 FROM strategies), $1, $2, $3, NULL, $4, $5, '', 0, $6, NULL)
                       ON CONFLICT (parent, digest) DO NOTHING";
-        let insert = sqlx::query(insert).bind(digest.as_str()).bind(i64::from(revision.parent));
+        let insert = query(insert).bind(digest.as_str()).bind(i64::from(revision.parent));
         let insert = insert.bind(word(&state)).bind(actor.name()).bind(revision.reason).bind(now());
-        let is_new = insert.execute(&mut *change.tx).await?.rows_affected() > 0;
-        let select = sqlx::query("SELECT * FROM strategies WHERE digest = $1 AND parent = $2");
+        let is_new = insert.execute(&mut change.tx).await? > 0;
+        let select = query("SELECT * FROM strategies WHERE digest = $1 AND parent = $2");
         let select = select.bind(digest.as_str()).bind(i64::from(revision.parent));
-        let stored = version(&select.fetch_one(&mut *change.tx).await?)?;
+        let stored = version(&select.fetch_one(&mut change.tx).await?)?;
         if is_new {
             let reason =
                 format!("{} to follow strategy {}: {}", digest.short(), revision.parent, revision.reason);
@@ -200,7 +198,7 @@ impl Store {
             let ask = Ask { kind, subject, digest, summary, lifetime: REVIEW_LIFETIME };
             reviews::ask(&mut change, &ask, actor).await?;
         }
-        change.tx.commit().await?;
+        change.finish().await?;
         Ok(stored)
     }
 
@@ -227,7 +225,7 @@ impl Store {
     pub async fn races_against(&self, number: u32) -> Result<u32> {
         let select =
             "SELECT CAST(COALESCE(SUM(races), 0) AS BIGINT) AS races FROM strategies WHERE parent = $1";
-        sqlx::query(select).bind(i64::from(number)).fetch_one(&self.pool).await?.number("races")
+        query(select).bind(i64::from(number)).fetch_one(&mut self.pool()).await?.number("races")
     }
 
     /// Records Queen's decision, which a proof makes live, and drops the race's stored replies.
@@ -245,8 +243,8 @@ impl Store {
                 invalid!("strategy {number} is {}, so no race can decide it", word(&strategy.state)).into()
             );
         }
-        let update = sqlx::query("UPDATE strategies SET races = races + 1 WHERE number = $1");
-        update.bind(i64::from(number)).execute(&mut *change.tx).await?;
+        let update = query("UPDATE strategies SET races = races + 1 WHERE number = $1");
+        update.bind(i64::from(number)).execute(&mut change.tx).await?;
         for journal in journals {
             spend::forget_journal(&mut change.tx, journal).await?;
         }

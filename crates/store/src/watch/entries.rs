@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::AnyConnection;
 
 use super::{Change, select_named};
-use crate::row::Columns;
+use crate::sql::{Connection, query};
 use crate::{Result, Store};
 
 pub trait Entry: Serialize + DeserializeOwned + Send + Sync {
@@ -24,13 +23,13 @@ pub struct Heading<'a> {
     pub updated_at: Timestamp,
 }
 
-async fn find<T: Entry>(connection: &mut AnyConnection, id: &str) -> Result<Option<T>> {
-    let select = sqlx::query("SELECT body FROM watch_entries WHERE kind = $1 AND id = $2");
+async fn find<T: Entry>(connection: &mut Connection, id: &str) -> Result<Option<T>> {
+    let select = query("SELECT body FROM watch_entries WHERE kind = $1 AND id = $2");
     select.bind(T::KIND).bind(id).fetch_optional(connection).await?.map(|row| row.json("body")).transpose()
 }
 
-async fn count_open(connection: &mut AnyConnection, kind: &str) -> Result<u64> {
-    let count = sqlx::query("SELECT COUNT(*) AS entries FROM watch_entries WHERE kind = $1 AND is_open = 1");
+async fn count_open(connection: &mut Connection, kind: &str) -> Result<u64> {
+    let count = query("SELECT COUNT(*) AS entries FROM watch_entries WHERE kind = $1 AND is_open = 1");
     count.bind(kind).fetch_one(connection).await?.number("entries")
 }
 
@@ -55,20 +54,20 @@ impl Change {
         let Heading { id, workflow, is_open, updated_at } = entry.heading();
         let upsert = "INSERT INTO watch_entries VALUES ($1, $2, $3, $4, $5, $6)
                       ON CONFLICT (kind, id) DO UPDATE SET is_open = $4, updated_at = $5, body = $6";
-        let upsert = sqlx::query(upsert).bind(T::KIND).bind(id).bind(workflow).bind(i64::from(is_open));
+        let upsert = query(upsert).bind(T::KIND).bind(id).bind(workflow).bind(i64::from(is_open));
         let upsert = upsert.bind(updated_at.as_microsecond()).bind(serde_json::to_string(entry)?);
-        upsert.execute(&mut *self.0.tx).await?;
+        upsert.execute(&mut self.0.tx).await?;
         Ok(())
     }
 }
 
 impl Store {
     pub async fn find_entry<T: Entry>(&self, id: &str) -> Result<Option<T>> {
-        find(&mut *self.pool.acquire().await?, id).await
+        find(&mut self.pool(), id).await
     }
 
     pub async fn count_open_entries<T: Entry>(&self) -> Result<u64> {
-        count_open(&mut *self.pool.acquire().await?, T::KIND).await
+        count_open(&mut self.pool(), T::KIND).await
     }
 
     /// The `limit` open or closed entries that changed last, of one workflow or of all.
@@ -78,7 +77,7 @@ impl Store {
         is_open: bool,
         limit: u32,
     ) -> Result<Vec<T>> {
-        let select = sqlx::query(match workflow {
+        let select = query(match workflow {
             None => {
                 "SELECT body FROM watch_entries WHERE kind = $1 AND is_open = $2 ORDER BY updated_at DESC LIMIT $3"
             }
@@ -89,6 +88,6 @@ impl Store {
         });
         let select = select.bind(T::KIND).bind(i64::from(is_open)).bind(i64::from(limit));
         let select = workflow.into_iter().fold(select, |select, workflow| select.bind(workflow));
-        select.fetch_all(&self.pool).await?.iter().map(|row| row.json("body")).collect()
+        select.fetch_all(&mut self.pool()).await?.iter().map(|row| row.json("body")).collect()
     }
 }

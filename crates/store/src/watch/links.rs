@@ -4,6 +4,7 @@ use hivewright_core::text::word;
 use serde::Serialize;
 
 use super::Change;
+use crate::sql::query;
 use crate::{Result, Store};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -28,13 +29,10 @@ pub enum Direction {
 impl Change {
     /// Replaces the links of a stored workflow.
     pub async fn put_links(&mut self, workflow: &str, links: impl IntoIterator<Item = &Link>) -> Result<()> {
-        sqlx::query("DELETE FROM watch_links WHERE workflow = $1")
-            .bind(workflow)
-            .execute(&mut *self.0.tx)
-            .await?;
+        query("DELETE FROM watch_links WHERE workflow = $1").bind(workflow).execute(&mut self.0.tx).await?;
         for (kind, target) in links {
-            let insert = sqlx::query("INSERT INTO watch_links VALUES ($1, $2, $3)").bind(workflow);
-            insert.bind(word(kind)).bind(target).execute(&mut *self.0.tx).await?;
+            let insert = query("INSERT INTO watch_links VALUES ($1, $2, $3)").bind(workflow);
+            insert.bind(word(kind)).bind(target).execute(&mut self.0.tx).await?;
         }
         Ok(())
     }
@@ -53,9 +51,8 @@ impl Store {
                                 JOIN watch_links other ON other.target = own.target AND other.kind = $5
                                 WHERE own.workflow = $1 AND own.kind = $4
                       LIMIT $6";
-        let select =
-            sqlx::query_scalar(select).bind(workflow).bind(outward).bind(inward).bind(own).bind(theirs);
-        let mut names: Vec<String> = select.bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        let select = query(select).bind(workflow).bind(outward).bind(inward).bind(own).bind(theirs);
+        let mut names: Vec<String> = select.bind(i64::from(limit)).fetch_texts(&mut self.pool()).await?;
         names.retain(|name| name != workflow);
         names.sort();
         names.dedup();

@@ -8,11 +8,10 @@ mod workflows;
 pub use entries::{Entry, Heading};
 pub use links::{Direction, Link, LinkKind};
 pub use retention::Retention;
-use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, AssertSqlSafe};
 pub use workflows::{Count, GONE, WorkflowRow};
 
 use crate::audit::Audited;
+use crate::sql::{Connection, Row, composed, placeholders};
 use crate::{Actor, Ask, Result, Review, Store, reviews};
 
 /// Rows to a statement. With one size, the databases prepare and keep each statement only once.
@@ -41,22 +40,17 @@ impl Change {
     }
 
     pub async fn commit(self) -> Result<()> {
-        Ok(self.0.tx.commit().await?)
+        self.0.finish().await
     }
 }
 
-/// `$first, …`, `count` of them.
-fn placeholders(first: usize, count: usize) -> String {
-    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
-}
-
 /// Runs `select`, in which `{names}` stands for a list, over any number of names.
-async fn select_named(connection: &mut AnyConnection, select: &str, names: &[&str]) -> Result<Vec<AnyRow>> {
+async fn select_named(connection: &mut Connection, select: &str, names: &[&str]) -> Result<Vec<Row>> {
     let (select, mut rows) = (select.replace("{names}", &placeholders(1, WIDTH)), Vec::new());
     for names in names.chunks(WIDTH) {
         let padded = names.iter().cycle().take(WIDTH);
-        let query = padded.fold(sqlx::query(AssertSqlSafe(select.clone())), |query, name| query.bind(*name));
-        rows.extend(query.fetch_all(&mut *connection).await?);
+        let query = padded.fold(composed(select.clone()), |query, name| query.bind(*name));
+        rows.extend(query.fetch_all(connection).await?);
     }
     Ok(rows)
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Entry, GONE};
+use crate::sql::query;
 use crate::{Result, Store};
 
 /// The most rows that one statement removes, so that other writers do not wait long.
@@ -24,8 +25,8 @@ impl Store {
                           WHERE health = $1 AND updated_at < $2 AND COALESCE(due_at, 0) <= $3
                           AND NOT EXISTS (SELECT 1 FROM watch_entries e WHERE e.workflow = w.name AND e.is_open = 1)
                           ORDER BY updated_at LIMIT $4)";
-        let count = sqlx::query_scalar("SELECT COUNT(*) FROM watch_workflows");
-        let (count, mut removed): (i64, i64) = (count.fetch_one(&self.pool).await?, 0);
+        let count = query("SELECT COUNT(*) FROM watch_workflows");
+        let (count, mut removed) = (count.fetch_number(&mut self.pool()).await?, 0);
         // The old; then, while there are too many, those that are not expected again; then any.
         for (before, due) in [(before.as_microsecond(), 0), (i64::MAX, 0), (i64::MAX, i64::MAX)] {
             for health in [GONE, "healthy", "progressing", "degraded"] {
@@ -36,8 +37,8 @@ impl Store {
                         break;
                     }
                     let mut change = self.begin_watch().await?;
-                    let delete = sqlx::query(delete).bind(health).bind(before).bind(due).bind(limit);
-                    let bitten = delete.execute(&mut *change.0.tx).await?.rows_affected() as i64;
+                    let delete = query(delete).bind(health).bind(before).bind(due).bind(limit);
+                    let bitten = delete.execute(&mut change.0.tx).await? as i64;
                     change.commit().await?;
                     removed += bitten;
                     if bitten < limit {
@@ -54,7 +55,7 @@ impl Store {
         let delete = "DELETE FROM watch_entries WHERE kind = $1 AND is_open = 0 AND (updated_at < $2 OR updated_at <= (
                           SELECT updated_at FROM watch_entries WHERE kind = $1 AND is_open = 0
                           ORDER BY updated_at DESC LIMIT 1 OFFSET $3))";
-        let delete = sqlx::query(delete).bind(T::KIND).bind(before.as_microsecond()).bind(i64::from(most));
-        Ok(delete.execute(&self.pool).await?.rows_affected())
+        let delete = query(delete).bind(T::KIND).bind(before.as_microsecond()).bind(i64::from(most));
+        delete.write_to(self).await
     }
 }

@@ -3,11 +3,9 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::{Change, WIDTH, placeholders, select_named};
-use crate::row::Columns;
+use super::{Change, WIDTH, select_named};
+use crate::sql::{Connection, Row, composed, placeholders, query};
 use crate::{Result, Store};
 
 /// The health of a workflow that no longer exists.
@@ -33,7 +31,7 @@ pub struct Count {
     pub workflows: u64,
 }
 
-async fn named<T: DeserializeOwned>(connection: &mut AnyConnection, names: &[&str]) -> Result<Vec<T>> {
+async fn named<T: DeserializeOwned>(connection: &mut Connection, names: &[&str]) -> Result<Vec<T>> {
     let select = "SELECT body FROM watch_workflows WHERE name IN ({names})";
     select_named(connection, select, names).await?.iter().map(|row| row.json("body")).collect()
 }
@@ -53,12 +51,12 @@ impl Change {
                  health = excluded.health, updated_at = excluded.updated_at, due_at = excluded.due_at, body = excluded.body",
                 values.collect::<Vec<_>>().join(", ")
             );
-            let upsert = rows.iter().fold(sqlx::query(AssertSqlSafe(upsert)), |upsert, row| {
+            let upsert = rows.iter().fold(composed(upsert), |upsert, row| {
                 let upsert = upsert.bind(&row.name).bind(&row.state).bind(&row.health);
                 let due_at = row.due_at.map(|at| at.as_microsecond());
                 upsert.bind(row.updated_at.as_microsecond()).bind(due_at).bind(&row.body)
             });
-            upsert.execute(&mut *self.0.tx).await?;
+            upsert.execute(&mut self.0.tx).await?;
         }
         Ok(())
     }
@@ -66,34 +64,34 @@ impl Change {
 
 impl Store {
     pub async fn workflows<T: DeserializeOwned>(&self, names: &[&str]) -> Result<Vec<T>> {
-        named(&mut *self.pool.acquire().await?, names).await
+        named(&mut self.pool(), names).await
     }
 
     /// The names of the `limit` workflows of this health that changed last.
     pub async fn latest_workflows(&self, health: &str, limit: u32) -> Result<Vec<String>> {
         let select = "SELECT name FROM watch_workflows WHERE health = $1 ORDER BY updated_at DESC LIMIT $2";
-        let select = sqlx::query_scalar(select).bind(health).bind(i64::from(limit));
-        Ok(select.fetch_all(&self.pool).await?)
+        let select = query(select).bind(health).bind(i64::from(limit));
+        select.fetch_texts(&mut self.pool()).await
     }
 
     /// The names of the `limit` workflows that have been due the longest.
     pub async fn due_workflows(&self, now: Timestamp, limit: u32) -> Result<Vec<String>> {
         let select = "SELECT name FROM watch_workflows WHERE due_at <= $1 ORDER BY due_at LIMIT $2";
-        let select = sqlx::query_scalar(select).bind(now.as_microsecond()).bind(i64::from(limit));
-        Ok(select.fetch_all(&self.pool).await?)
+        let select = query(select).bind(now.as_microsecond()).bind(i64::from(limit));
+        select.fetch_texts(&mut self.pool()).await
     }
 
     /// Reads one index, whose size retention bounds.
     pub async fn count_workflows(&self) -> Result<Vec<Count>> {
         let select = "SELECT state, health, COUNT(*) AS workflows FROM watch_workflows WHERE health <> $1
                       GROUP BY health, state ORDER BY health, state";
-        let count = |row: &AnyRow| {
+        let count = |row: &Row| {
             Ok(Count {
                 state: row.text("state")?,
                 health: row.text("health")?,
                 workflows: row.number("workflows")?,
             })
         };
-        sqlx::query(select).bind(GONE).fetch_all(&self.pool).await?.iter().map(count).collect()
+        query(select).bind(GONE).fetch_all(&mut self.pool()).await?.iter().map(count).collect()
     }
 }

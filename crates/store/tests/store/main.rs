@@ -14,9 +14,10 @@ use hivewright_core::task::{Feedback, Handling, Task, TaskStatus, Work};
 use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Digest, Score, TaskId};
 use hivewright_store::{
-    Account, Actor, Candidate, Claim, Imported, JournalKey, Question, Standing, Store, Version, Warrant,
+    Account, Actor, Bought, Candidate, Claim, Imported, JournalKey, Question, Standing, Store, Version,
+    Warrant,
 };
-use sqlx::{AnyConnection, AssertSqlSafe, Connection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 /// An empty database.
 struct Database {
@@ -27,11 +28,7 @@ struct Database {
 impl Database {
     fn sqlite() -> Self {
         let folder = tempfile::Builder::new().prefix("odd name? #").tempdir().unwrap();
-        let path = folder.path().join("state.db").display().to_string();
-        Self {
-            url: format!("sqlite://{}", path.replace('?', "%3F").replace('#', "%23").replace(' ', "%20")),
-            folder,
-        }
+        Self { url: "sqlite".into(), folder }
     }
 
     async fn postgres() -> Self {
@@ -64,10 +61,12 @@ impl Database {
     }
 
     /// Runs SQL behind the store's back.
-    async fn run(&self, sql: &str) -> Result<(), sqlx::Error> {
-        sqlx::any::install_default_drivers();
-        let mut connection = AnyConnection::connect(&self.url).await?;
-        sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&mut connection).await.map(drop)
+    async fn run(&self, sql: &str) -> Result<(), Box<dyn std::error::Error>> {
+        if self.is_sqlite() {
+            return Ok(rusqlite::Connection::open(self.folder.path().join("state.db"))?.execute_batch(sql)?);
+        }
+        let mut connection = PgConnection::connect(&self.url).await?;
+        Ok(sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&mut connection).await.map(drop)?)
     }
 
     async fn unlock_audit(&self) {
@@ -95,6 +94,7 @@ macro_rules! on_both {
 mod audit;
 mod budgets;
 mod cases;
+mod cluster;
 mod dashboard;
 mod jobs;
 mod live;

@@ -98,7 +98,7 @@ impl Feed {
                 Some((stream::iter(events), (feed, app, place)))
             },
         );
-        let end = tokio::time::timeout(LONGEST, app.stop.clone().cancelled_owned());
+        let end = tokio::time::timeout(LONGEST, app.shift.stop.clone().cancelled_owned());
         let events = batches.flatten().map(Ok::<_, Infallible>).take_until(end);
         Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
     }

@@ -67,7 +67,7 @@ async fn complete_chat(
     chat.sink = streams.then_some(sink);
     // It goes on if the client hangs up, so that what was paid for is recorded.
     let (place, own) = (app.take_place()?, app.clone());
-    let answered = app.work.spawn(async move { (answer(&own, chat).await, place).0 });
+    let answered = app.shift.work.spawn(async move { (answer(&own, chat).await, place).0 });
     let ending =
         async { answered.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))? };
     let event = |chunk: Value| Event::default().data(chunk.to_string());

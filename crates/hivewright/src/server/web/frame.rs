@@ -35,7 +35,7 @@ pub(super) async fn around(
 ) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
     let Some(caller) = app.caller(&parts).await? else { return Ok(session::turn_away(&parts)) };
-    app.admit(&caller, Role::Viewer)?;
+    app.admit(&caller, Role::Viewer).await?;
     let (path, csrf) = (parts.uri.path().to_owned(), session::csrf(&parts.headers));
     parts.extensions.insert(caller.clone());
     let mut response = next.run(Request::from_parts(parts, body)).await;

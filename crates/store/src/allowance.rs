@@ -1,0 +1,131 @@
+//! Drawing on a budget that every call shares, without a write for each.
+//!
+//! A busy process takes a little more than it needs, serves the next calls from that, and gives the rest back twice a
+//! second. The stored total is never below what was spent or reserved, so the ceiling holds across processes and
+//! through a crash.
+
+use std::collections::HashMap;
+use std::mem::take;
+use std::time::Duration;
+
+use hivewright_core::budget::{Limit, Spend, Usd};
+use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
+
+use crate::spend::adjust;
+use crate::{Account, Result, Store};
+
+const PERIOD: Duration = Duration::from_millis(500);
+/// With fewer calls in a period, each is written as it happens.
+const BUSY: u64 = 8;
+const MOST_CALLS_AHEAD: u64 = 256;
+/// A process takes nothing ahead unless the budget has this many times as much left.
+const MARGIN: u64 = 8;
+
+pub(crate) type Allowances = Mutex<HashMap<String, Allowance>>;
+
+#[derive(Debug, Default)]
+pub(crate) struct Allowance {
+    /// Counted as spent in the store, under this limit, and not yet used.
+    credit: Spend,
+    limit: Limit,
+    /// Calls in this period, and in the one before.
+    calls: [u64; 2],
+}
+
+impl Allowance {
+    fn calls_ahead(&self) -> u64 {
+        let pace = self.calls[0].max(self.calls[1]);
+        if pace < BUSY { 0 } else { (pace / 2).min(MOST_CALLS_AHEAD) }
+    }
+
+    fn covers(&self, spend: Spend) -> bool {
+        spend - self.credit == Spend::default()
+    }
+}
+
+fn times(spend: Spend, n: u64) -> Spend {
+    Spend {
+        calls: spend.calls.saturating_mul(n),
+        tokens: spend.tokens.saturating_mul(n),
+        usd: Usd(spend.usd.0.saturating_mul(n)),
+    }
+}
+
+impl Store {
+    /// Sets `most` aside, or returns the ceiling that it would break, in words. What is never settled stays spent.
+    pub async fn draw(&self, account: &Account, most: Spend) -> Result<Option<String>> {
+        let mut allowance = self.allowance(&account.name).await;
+        allowance.calls[0] += 1;
+        if allowance.limit == account.limit && allowance.covers(most) {
+            allowance.credit = allowance.credit - most;
+            return Ok(None);
+        }
+        let mut tx = self.begin().await?;
+        let total = adjust(&mut tx, &account.name, most, allowance.credit).await?;
+        if let Some(ceiling) = account.limit.broken_by(total) {
+            return Ok(Some(ceiling));
+        }
+        let ahead = Some(times(most, allowance.calls_ahead())).filter(|&ahead| {
+            ahead.calls > 0 && account.limit.broken_by(total + times(ahead, MARGIN)).is_none()
+        });
+        if let Some(ahead) = ahead {
+            adjust(&mut tx, &account.name, ahead, Spend::default()).await?;
+        }
+        // A commit that fails may still have happened, and credit must not be given back twice.
+        allowance.credit = Spend::default();
+        tx.commit().await?;
+        (allowance.credit, allowance.limit) = (ahead.unwrap_or_default(), account.limit);
+        Ok(None)
+    }
+
+    /// Replaces what was drawn with what was used.
+    pub async fn settle_drawn(&self, account: &Account, drawn: Spend, used: Spend) -> Result<()> {
+        let mut allowance = self.allowance(&account.name).await;
+        allowance.credit = allowance.credit + drawn;
+        if allowance.calls_ahead() > 0 && allowance.covers(used) {
+            allowance.credit = allowance.credit - used;
+            return Ok(());
+        }
+        self.square(&account.name, &mut allowance, used).await
+    }
+
+    /// Makes the stored totals exact, as far as this process can. What cannot be given back stays spent.
+    pub async fn return_allowances(&self) {
+        for (name, allowance) in self.local.allowances.lock().await.iter_mut() {
+            drop(self.square(name, allowance, Spend::default()).await);
+        }
+    }
+
+    async fn square(&self, name: &str, allowance: &mut Allowance, used: Spend) -> Result<()> {
+        if allowance.credit == used {
+            allowance.credit = Spend::default();
+            return Ok(());
+        }
+        // Money that was spent is counted, whatever has become of the lease under which it was.
+        let mut tx = self.pool.begin().await?;
+        adjust(&mut tx, name, used, take(&mut allowance.credit)).await?;
+        tx.commit().await
+    }
+
+    async fn allowance(&self, name: &str) -> MappedMutexGuard<'_, Allowance> {
+        let all = self.local.allowances.lock().await;
+        if all.is_empty() {
+            tokio::spawn(self.clone().end_periods());
+        }
+        MutexGuard::map(all, |all| all.entry(name.to_owned()).or_default())
+    }
+
+    /// Runs until this process has gone quiet.
+    async fn end_periods(self) {
+        loop {
+            tokio::time::sleep(PERIOD).await;
+            self.return_allowances().await;
+            let mut all = self.local.allowances.lock().await;
+            all.values_mut().for_each(|allowance| allowance.calls = [0, allowance.calls[0]]);
+            all.retain(|_, allowance| allowance.calls[1] > 0 || allowance.credit != Spend::default());
+            if all.is_empty() {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! One way to run SQL on both databases. It carries integers, text and bytes, and nothing else.
+//!
+//! Parameters are `$1`, `$2`, … The few things that the databases spell differently are written as [`MARKERS`].
+
+mod postgres;
+mod row;
+mod sqlite;
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+pub(crate) use row::{Row, Value};
+
+use crate::{Result, StoreError};
+
+/// Each marker, with its spelling for SQLite and for PostgreSQL. A writer on SQLite already holds the only lock.
+const MARKERS: [(&str, [&str; 2]); 3] = [
+    (
+        "{clock}",
+        [
+            "CAST(unixepoch('subsec') * 1000000 AS INTEGER)",
+            "CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000000 AS BIGINT)",
+        ],
+    ),
+    ("{lock}", ["", "FOR NO KEY UPDATE"]),
+    ("{lock or skip}", ["", "FOR NO KEY UPDATE SKIP LOCKED"]),
+];
+
+/// This machine's time. Leases go by the database's, which is `{clock}`.
+pub(crate) fn now() -> i64 {
+    Timestamp::now().as_microsecond()
+}
+
+/// An open database.
+#[derive(Debug, Clone)]
+pub(crate) enum Pool {
+    Sqlite(Arc<sqlite::File>),
+    Postgres(sqlx::PgPool),
+}
+
+/// Where a query runs: in a transaction, or on the pool if it only reads. Dropping a transaction undoes it.
+pub(crate) enum Connection {
+    Pool(Pool),
+    Sqlite(sqlite::Turn),
+    Postgres(sqlx::PgTransaction<'static>),
+}
+
+pub(crate) struct Query {
+    text: Cow<'static, str>,
+    values: Vec<Value>,
+}
+
+/// What a statement returned, and how many rows it changed.
+struct Outcome {
+    rows: Vec<Row>,
+    changed: u64,
+}
+
+pub(crate) fn query(text: &'static str) -> Query {
+    Query { text: text.into(), values: Vec::new() }
+}
+
+/// A query that is put together from this crate's own words. Everything else is bound.
+pub(crate) fn composed(text: String) -> Query {
+    Query { text: text.into(), values: Vec::new() }
+}
+
+/// `$first, …`, `count` of them.
+pub(crate) fn placeholders(first: usize, count: usize) -> String {
+    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+}
+
+impl Pool {
+    pub(crate) async fn sqlite(path: &Path) -> Result<Self> {
+        sqlite::File::open(path).await.map(Arc::new).map(Self::Sqlite)
+    }
+
+    pub(crate) async fn postgres(url: &str) -> Result<Self> {
+        postgres::connect(url).await.map(Self::Postgres)
+    }
+
+    pub(crate) async fn begin(&self) -> Result<Connection> {
+        Ok(match self {
+            Self::Sqlite(file) => Connection::Sqlite(file.begin().await?),
+            Self::Postgres(pool) => Connection::Postgres(pool.begin().await?),
+        })
+    }
+
+    /// Leaves no copy of deleted rows in SQLite's write-ahead log.
+    pub(crate) async fn empty_log(&self) -> Result<()> {
+        if let Self::Sqlite(file) = self { file.empty_log().await } else { Ok(()) }
+    }
+
+    pub(crate) async fn close(&self) {
+        match self {
+            Self::Sqlite(file) => file.close().await,
+            Self::Postgres(pool) => pool.close().await,
+        }
+    }
+}
+
+impl Connection {
+    /// Returns once the change is on disk.
+    pub(crate) async fn commit(self) -> Result<()> {
+        match self {
+            Self::Pool(_) => Ok(()),
+            Self::Sqlite(turn) => turn.commit().await,
+            Self::Postgres(tx) => Ok(tx.commit().await?),
+        }
+    }
+
+    /// Runs any number of statements that have no parameters.
+    pub(crate) async fn script(&mut self, text: &'static str) -> Result<()> {
+        match self {
+            Self::Pool(_) => Err(StoreError::Database("a script needs a transaction".into())),
+            Self::Sqlite(turn) => turn.script(text),
+            Self::Postgres(tx) => Ok(sqlx::raw_sql(text).execute(&mut **tx).await.map(drop)?),
+        }
+    }
+
+    async fn run(&mut self, mut query: Query, may_be_long: bool) -> Result<Outcome> {
+        let is_postgres = matches!(self, Self::Postgres(_) | Self::Pool(Pool::Postgres(_)));
+        if query.text.contains('{') {
+            for (marker, spellings) in MARKERS {
+                query.text = query.text.replace(marker, spellings[usize::from(is_postgres)]).into();
+            }
+        }
+        match self {
+            Self::Pool(Pool::Sqlite(file)) if may_be_long => file.read_aside(query).await,
+            Self::Pool(Pool::Sqlite(file)) => file.read(&query),
+            Self::Sqlite(turn) => turn.run(&query),
+            // Boxed, so that a request which waits on a model does not carry room for the driver's state.
+            Self::Pool(Pool::Postgres(pool)) => postgres::run_alone(pool, query).await,
+            Self::Postgres(tx) => postgres::run(tx, query).await,
+        }
+    }
+}
+
+impl Query {
+    pub(crate) fn bind(mut self, value: impl Into<Value>) -> Self {
+        self.values.push(value.into());
+        self
+    }
+
+    /// Returns how many rows were changed.
+    pub(crate) async fn execute(self, connection: &mut Connection) -> Result<u64> {
+        Ok(connection.run(self, false).await?.changed)
+    }
+
+    pub(crate) async fn fetch_all(self, connection: &mut Connection) -> Result<Vec<Row>> {
+        Ok(connection.run(self, true).await?.rows)
+    }
+
+    /// For a quick query that returns at most one row.
+    pub(crate) async fn fetch_optional(self, connection: &mut Connection) -> Result<Option<Row>> {
+        Ok(connection.run(self, false).await?.rows.into_iter().next())
+    }
+
+    pub(crate) async fn fetch_one(self, connection: &mut Connection) -> Result<Row> {
+        self.fetch_optional(connection).await?.ok_or_else(|| StoreError::Database("a row is missing".into()))
+    }
+
+    /// The first column of the one row.
+    pub(crate) async fn fetch_number(self, connection: &mut Connection) -> Result<i64> {
+        self.fetch_one(connection).await?.number(0)
+    }
+
+    /// The first column of each row.
+    pub(crate) async fn fetch_texts<T: From<String>>(self, connection: &mut Connection) -> Result<Vec<T>> {
+        self.fetch_all(connection).await?.iter().map(|row| row.text(0)).collect()
+    }
+}

@@ -1,0 +1,85 @@
+//! PostgreSQL, through sqlx.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use futures::{FutureExt, TryStreamExt};
+use sqlx::postgres::{PgPoolOptions, PgRow};
+use sqlx::{AssertSqlSafe, Column, Connection, Either, Executor, PgConnection, PgPool, Row as _, TypeInfo};
+
+use super::{Outcome, Query, Row, Value};
+use crate::{Result, StoreError};
+
+/// No transaction waits for anything but the database, so one that is silent belongs to a process that is paused or cut
+/// off. Ending it frees its locks well within a lease.
+const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; SET tcp_user_timeout = '10s'";
+/// A connection that has rested this long is tried before it is used.
+const RESTED: Duration = Duration::from_secs(1);
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(match error {
+            sqlx::Error::PoolTimedOut => {
+                "PostgreSQL does not answer; check that it runs, and the database URL's host and port".into()
+            }
+            other => other.to_string(),
+        })
+    }
+}
+
+pub(super) async fn connect(url: &str) -> Result<PgPool> {
+    let options =
+        PgPoolOptions::new()
+            .acquire_timeout(Duration::from_secs(10))
+            .test_before_acquire(false)
+            .before_acquire(|connection, about| {
+                async move {
+                    if about.idle_for > RESTED { connection.ping().await.map(|()| true) } else { Ok(true) }
+                }
+                .boxed()
+            })
+            .after_connect(|connection, _| async { connection.execute(SESSION).await.map(drop) }.boxed());
+    Ok(options.connect(url).await?)
+}
+
+pub(super) fn run_alone(pool: &PgPool, query: Query) -> BoxFuture<'_, Result<Outcome>> {
+    async { run(&mut *pool.acquire().await?, query).await }.boxed()
+}
+
+pub(super) fn run(
+    connection: &mut PgConnection,
+    Query { text, values }: Query,
+) -> BoxFuture<'_, Result<Outcome>> {
+    let query = values.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| match value {
+        Value::Number(number) => query.bind(number),
+        Value::Text(text) => query.bind(text),
+        Value::Bytes(bytes) => query.bind(bytes),
+    });
+    let mut results = connection.fetch_many(query);
+    async move {
+        let (mut outcome, mut names) = (Outcome { rows: Vec::new(), changed: 0 }, None::<Arc<[String]>>);
+        while let Some(result) = results.try_next().await? {
+            match result {
+                Either::Left(done) => outcome.changed += done.rows_affected(),
+                Either::Right(row) => {
+                    let columns = || row.columns().iter().map(|column| column.name().to_owned()).collect();
+                    let values =
+                        (0..row.len()).map(|position| value(&row, position)).collect::<Result<_>>()?;
+                    outcome.rows.push(Row { names: names.get_or_insert_with(columns).clone(), values });
+                }
+            }
+        }
+        Ok(outcome)
+    }
+    .boxed()
+}
+
+fn value(row: &PgRow, position: usize) -> Result<Value> {
+    Ok(match row.column(position).type_info().name() {
+        "INT8" => Value::Number(row.try_get(position)?),
+        "INT4" => Value::Number(row.try_get::<Option<i32>, _>(position)?.map(i64::from)),
+        "BYTEA" => Value::Bytes(row.try_get(position)?),
+        _ => Value::Text(row.try_get(position)?),
+    })
+}

@@ -1,0 +1,262 @@
+//! SQLite, with grouped commits.
+//!
+//! A statement takes microseconds, far less than handing it to another thread would, so it runs on its caller's. Writers
+//! take turns on one connection, each in a savepoint, and a thread commits all that have finished with one sync. Nobody
+//! is told of success before that sync.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, Weak, mpsc};
+use std::time::{Duration, Instant};
+
+use rusqlite::config::DbConfig;
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql};
+use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, oneshot};
+
+use super::{Outcome, Query, Row, Value};
+use crate::{Result, StoreError};
+
+/// How long to wait for another process's lock.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A busy server lets go of the lock only for moments, so those who wait for it must try often.
+const BETWEEN_TRIES: Duration = Duration::from_millis(1);
+const LONG_READS: usize = 4;
+const STATEMENTS_KEPT: usize = 96;
+
+#[derive(Debug)]
+pub(crate) struct File {
+    path: PathBuf,
+    readers: std::sync::Mutex<Vec<Connection>>,
+    long_reads: Semaphore,
+    writer: Arc<Mutex<Writer>>,
+    bell: mpsc::Sender<()>,
+}
+
+#[derive(Debug)]
+struct Writer {
+    connection: Connection,
+    /// The turns whose changes are in the open transaction.
+    waiting: Vec<oneshot::Sender<std::result::Result<(), String>>>,
+}
+
+/// One writer's part of a transaction.
+pub(crate) struct Turn {
+    writer: OwnedMutexGuard<Writer>,
+    bell: mpsc::Sender<()>,
+    /// Others' changes are below it, so it has a savepoint.
+    follows: bool,
+    is_done: bool,
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Database(error.to_string())
+    }
+}
+
+fn failed(error: impl ToString) -> StoreError {
+    StoreError::Database(error.to_string())
+}
+
+impl ToSql for Value {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        match self {
+            Self::Number(number) => number.to_sql(),
+            Self::Text(text) => text.to_sql(),
+            Self::Bytes(bytes) => bytes.to_sql(),
+        }
+    }
+}
+
+fn connect(path: &Path, pragmas: &str) -> Result<Connection> {
+    let connection = Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
+    connection.busy_timeout(PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
+    // Otherwise a statement is planned again whenever a value that could matter to its plan is bound.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.execute_batch(pragmas)?;
+    Ok(connection)
+}
+
+fn run(connection: &Connection, query: &Query) -> Result<Outcome> {
+    let mut statement = connection.prepare_cached(&query.text)?;
+    // SQLite numbers parameters as they first appear, whatever they are called.
+    for place in 1..=statement.parameter_count() {
+        let number = statement.parameter_name(place).and_then(|name| name[1..].parse::<usize>().ok());
+        let value = number.and_then(|number| query.values.get(number - 1));
+        statement.raw_bind_parameter(place, value.ok_or_else(|| failed("a parameter has no value"))?)?;
+    }
+    let (mut found, mut rows, mut names) = (statement.raw_query(), Vec::new(), None::<Arc<[String]>>);
+    while let Some(row) = found.next()? {
+        let columns = || row.as_ref().column_names().into_iter().map(str::to_owned).collect();
+        let names = names.get_or_insert_with(columns).clone();
+        let value = |position| {
+            Ok(match row.get_ref(position)? {
+                ValueRef::Text(_) => Value::Text(row.get(position)?),
+                ValueRef::Blob(bytes) => bytes.into(),
+                _ => Value::Number(row.get(position)?),
+            })
+        };
+        rows.push(Row { values: (0..names.len()).map(value).collect::<Result<_>>()?, names });
+    }
+    Ok(Outcome { rows, changed: connection.changes() })
+}
+
+impl File {
+    pub(super) async fn open(path: &Path) -> Result<Self> {
+        let pragmas = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY";
+        let mut writer = Writer { connection: connect(path, pragmas)?, waiting: Vec::new() };
+        writer.connection.busy_timeout(Duration::ZERO)?;
+        writer.say_patiently("PRAGMA journal_mode = WAL").await?;
+        let (writer, (bell, rung)) = (Arc::new(Mutex::new(writer)), mpsc::channel());
+        let shared = Arc::downgrade(&writer);
+        let committer = move || {
+            while let Some(writer) = rung.recv().ok().and_then(|()| Weak::upgrade(&shared)) {
+                writer.blocking_lock().commit();
+            }
+        };
+        std::thread::Builder::new().name("commits".into()).spawn(committer).map_err(failed)?;
+        let (path, long_reads) = (std::path::absolute(path).map_err(failed)?, Semaphore::new(LONG_READS));
+        Ok(Self { path, readers: Default::default(), long_reads, writer, bell })
+    }
+
+    fn idle_readers(&self) -> std::sync::MutexGuard<'_, Vec<Connection>> {
+        self.readers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn read(&self, query: &Query) -> Result<Outcome> {
+        let idle = self.idle_readers().pop();
+        // Every commit empties a reader's cache, so a large one would be of no use.
+        let reader =
+            idle.map_or_else(|| connect(&self.path, "PRAGMA query_only = ON; PRAGMA cache_size = -256"), Ok)?;
+        let outcome = run(&reader, query);
+        self.idle_readers().push(reader);
+        outcome
+    }
+
+    /// Reads on a thread that nobody else is waiting for.
+    pub(super) async fn read_aside(self: &Arc<Self>, query: Query) -> Result<Outcome> {
+        let (_place, file) = (self.long_reads.acquire().await, self.clone());
+        tokio::task::spawn_blocking(move || file.read(&query)).await.map_err(failed)?
+    }
+
+    /// The lock is taken first, because SQLite cannot wait for it once a transaction has read.
+    pub(super) async fn begin(&self) -> Result<Turn> {
+        let mut writer = self.writer.clone().lock_owned().await;
+        let follows = !writer.waiting.is_empty();
+        writer.say_patiently(if follows { "SAVEPOINT turn" } else { "BEGIN IMMEDIATE" }).await?;
+        Ok(Turn { writer, bell: self.bell.clone(), follows, is_done: false })
+    }
+
+    pub(super) async fn empty_log(&self) -> Result<()> {
+        let mut writer = self.writer.clone().lock_owned().await;
+        let empty = move || {
+            writer.commit();
+            writer.connection.busy_timeout(PATIENCE)?;
+            let emptied = writer.say("PRAGMA wal_checkpoint(TRUNCATE)");
+            writer.connection.busy_timeout(Duration::ZERO).and(emptied)
+        };
+        Ok(tokio::task::spawn_blocking(empty).await.map_err(failed)??)
+    }
+
+    /// Leaves everything in the main file, unless another process is using it.
+    pub(super) async fn close(&self) {
+        self.idle_readers().clear();
+        let mut writer = self.writer.lock().await;
+        writer.commit();
+        drop(writer.say("PRAGMA wal_checkpoint(TRUNCATE)"));
+    }
+}
+
+impl Writer {
+    fn say(&self, statement: &str) -> rusqlite::Result<()> {
+        self.connection.prepare_cached(statement)?.raw_query().next().map(drop)
+    }
+
+    /// Waits until no other process is in the way, without holding up the thread.
+    async fn say_patiently(&mut self, statement: &str) -> Result<()> {
+        let started = Instant::now();
+        loop {
+            let outcome = self.say(statement);
+            let code = outcome.as_ref().err().and_then(rusqlite::Error::sqlite_error_code);
+            if code != Some(ErrorCode::DatabaseBusy) || started.elapsed() > PATIENCE {
+                return Ok(outcome?);
+            }
+            tokio::time::sleep(BETWEEN_TRIES).await;
+        }
+    }
+
+    fn commit(&mut self) {
+        if !self.waiting.is_empty() {
+            let outcome = self.say("COMMIT").map_err(|error| error.to_string());
+            self.conclude(outcome);
+        }
+    }
+
+    /// Ends the transaction, and tells all who had a part in it how it went.
+    fn conclude(&mut self, outcome: std::result::Result<(), String>) {
+        if !self.connection.is_autocommit() {
+            drop(self.say("ROLLBACK"));
+        }
+        for turn in self.waiting.drain(..) {
+            drop(turn.send(outcome.clone()));
+        }
+    }
+}
+
+impl Turn {
+    pub(super) fn run(&mut self, query: &Query) -> Result<Outcome> {
+        self.attempt(|connection| run(connection, query))
+    }
+
+    pub(super) fn script(&mut self, text: &str) -> Result<()> {
+        self.attempt(|connection| Ok(connection.execute_batch(text)?))
+    }
+
+    /// After some failures, such as a full disk, SQLite undoes the whole transaction, with the turns before this one.
+    fn attempt<T>(&mut self, step: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        if self.is_done {
+            return Err(failed("the transaction was undone"));
+        }
+        let outcome = step(&self.writer.connection);
+        if let Err(StoreError::Database(cause)) = &outcome
+            && self.writer.connection.is_autocommit()
+        {
+            self.is_done = true;
+            self.writer.conclude(Err(cause.clone()));
+        }
+        outcome
+    }
+
+    pub(super) async fn commit(mut self) -> Result<()> {
+        let (teller, told) = oneshot::channel();
+        let follows = self.follows;
+        self.attempt(|connection| {
+            if follows {
+                connection.prepare_cached("RELEASE turn")?.raw_execute()?;
+            }
+            Ok(())
+        })?;
+        if !follows {
+            self.bell.send(()).map_err(failed)?;
+        }
+        self.writer.waiting.push(teller);
+        self.is_done = true;
+        drop(self);
+        told.await.map_err(failed)?.map_err(StoreError::Database)
+    }
+}
+
+impl Drop for Turn {
+    /// Its owner may go on from what it read, so the turns before it are committed at once.
+    fn drop(&mut self) {
+        if self.is_done {
+            return;
+        }
+        match self.follows.then(|| self.writer.say("ROLLBACK TO turn")) {
+            Some(Ok(())) => self.writer.commit(),
+            Some(Err(error)) => self.writer.conclude(Err(error.to_string())),
+            None => self.writer.conclude(Ok(())),
+        }
+    }
+}
