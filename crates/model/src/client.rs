@@ -145,6 +145,7 @@ fn pause_before_retry(error: &ModelError, attempts: u32, retries: u32) -> Result
     match (error.fault, error.retry_after) {
         (Fault::Setup | Fault::Prompt, _) if attempts == 1 => Err(error.clone()),
         (Fault::Setup | Fault::Prompt, _) => give_up(""),
+        (Fault::Outage, _) if error.is_final => give_up(": the provider asked for no retry"),
         (Fault::Outage, Some(hint)) if hint > LONGEST_HINT => {
             give_up(&format!(": the provider asked for a wait of {} s", hint.as_secs_f64().ceil()))
         }

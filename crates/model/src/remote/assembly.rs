@@ -13,19 +13,22 @@ use crate::size;
 pub(super) struct Assembly {
     reply: Reply,
     calls: BTreeMap<u64, ToolCall>,
-    /// A choice has given its reason for ending.
-    pub(super) has_finished: bool,
+    /// How many choices have given their reason for ending.
+    pub(super) finished: u64,
 }
 
 impl Assembly {
     /// Takes in a completion, or one chunk of it. Only the first choice is kept.
     pub(super) fn add(&mut self, piece: &Value) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        for choice in
-            elements(&piece["choices"]).iter().filter(|choice| choice["index"].as_u64().unwrap_or(0) == 0)
-        {
+        let choices = elements(&piece["choices"]);
+        self.finished += choices.iter().filter(|choice| choice["finish_reason"].is_string()).count() as u64;
+        for choice in choices.iter().filter(|choice| choice["index"].as_u64().unwrap_or(0) == 0) {
             let message = choice.get("delta").unwrap_or(&choice["message"]);
-            self.reply.text += &text(&message["content"]);
+            let parts = elements(&message["content"]).iter().map(|part| &part["text"]);
+            self.reply
+                .text
+                .extend(parts.chain([&message["content"], &message["refusal"]]).filter_map(Value::as_str));
             for (place, part) in (0..).zip(elements(&message["tool_calls"])) {
                 let new =
                     || ToolCall { id: text(&part["id"]), name: String::new(), arguments: String::new() };
@@ -33,7 +36,6 @@ impl Assembly {
                 call.name += &text(&part["function"]["name"]);
                 call.arguments += &text(&part["function"]["arguments"]);
             }
-            self.has_finished |= choice["finish_reason"].is_string();
             self.reply.truncated |= choice["finish_reason"] == "length";
         }
         if let Some(usage) = piece.get("usage").filter(|usage| usage.is_object()) {
@@ -53,6 +55,7 @@ impl Assembly {
         if reply.usage.input_tokens == 0 {
             reply.usage.input_tokens = likely_input_tokens;
         }
+        reply.usage.cached_input_tokens = reply.usage.cached_input_tokens.min(reply.usage.input_tokens);
         if reply.usage.output_tokens == 0 {
             reply.usage.output_tokens =
                 size::of_turn(&reply.text, &reply.tool_calls, None, estimate_tokens) as u64;

@@ -1,5 +1,6 @@
 //! Passing an application's own Chat Completions request on, with a skill's prompt put into it.
 
+use std::future::ready;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -14,12 +15,14 @@ use super::dialect::elements;
 use super::failure::Failure;
 use super::route::Route;
 use super::shape::Shape;
-use super::temperature;
+use super::{temperature, wire};
 use crate::{ModelError, size};
 
 /// What an inline image or sound is reserved as, whatever its size in bytes.
 const MEDIA_TOKENS: u64 = 8000;
 const BYTES_A_TOKEN: u64 = 4;
+/// Past this a stream counts as cut off. It is more than for a whole reply, since each chunk repeats its envelope.
+const MOST_STREAMED_BYTES: usize = 4 * wire::MOST_BYTES;
 /// An application that takes no chunk for this long has gone.
 const READER_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -140,25 +143,18 @@ impl Relay<'_> {
     async fn exchange(&self, call: &Passthrough<'_>, assembly: &mut Assembly) -> Result<Remainder, Failure> {
         let shape = call.shape(self.route);
         let sink = call.sink.filter(|_| !shape.wraps());
-        let post =
-            self.http.post(self.route.url.clone()).json(&call.laid_out(self.route, &shape, sink.is_some()));
-        let post =
-            self.route.headers().into_iter().fold(post, |post, (name, value)| post.header(name, value));
-        let response = post.send().await.map_err(Failure::Transport)?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let is_stream =
-            headers.get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
-        if let Some(sink) = sink.filter(|_| status.is_success() && is_stream) {
-            return stream(response, call, sink, assembly).await;
+        let response =
+            wire::post(self.http, self.route, &call.laid_out(self.route, &shape, sink.is_some())).await?;
+        let kind = response.headers().get("content-type");
+        let is_stream = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        if let Some(sink) = sink.filter(|_| is_stream) {
+            return Box::pin(stream(response, call, sink, assembly)).await;
         }
-        let text = response.text().await.map_err(Failure::Transport)?;
-        if !status.is_success() {
-            return Err(Failure::status(status, &headers, text));
+        let mut completion = wire::json(response).await?;
+        if elements(&completion["choices"]).is_empty() || has_failed(&completion) {
+            return Err(Failure::NotAReply(completion.to_string()));
         }
-        let mut completion: Value = serde_json::from_str(&text).unwrap_or_default();
-        let choices =
-            completion.get_mut("choices").and_then(Value::as_array_mut).filter(|choices| !choices.is_empty());
-        for choice in choices.ok_or(Failure::NotAReply(text))? {
+        for choice in completion["choices"].as_array_mut().into_iter().flatten() {
             if let Some(Value::String(content)) = choice.pointer_mut("/message/content") {
                 *content = shape.unwrap_reply(std::mem::take(content));
             }
@@ -169,13 +165,27 @@ impl Relay<'_> {
     }
 }
 
+/// Some servers report a failure inside a reply whose status is a success.
+fn has_failed(piece: &Value) -> bool {
+    let broke_off = |choice: &Value| {
+        matches!(choice["finish_reason"].as_str(), Some("error" | "insufficient_system_resource"))
+    };
+    !piece["error"].is_null() || elements(&piece["choices"]).iter().any(broke_off)
+}
+
 async fn stream(
     response: reqwest::Response,
     call: &Passthrough<'_>,
     sink: &Sender<Value>,
     assembly: &mut Assembly,
 ) -> Result<Remainder, Failure> {
-    let (mut events, mut held) = (SseStream::from_bytes_stream(response.bytes_stream()), Vec::new());
+    let mut room = MOST_STREAMED_BYTES;
+    let bytes = response.bytes_stream().take_while(move |piece| {
+        room = room.saturating_sub(piece.as_ref().map_or(0, |piece| piece.len()));
+        ready(room > 0)
+    });
+    let (mut events, mut held) = (SseStream::from_bytes_stream(bytes), Vec::new());
+    let choices = call.body["n"].as_u64().unwrap_or(1).max(1);
     let wants_usage = call.body["stream_options"]["include_usage"] == true;
     while let Some(event) = events.next().await {
         let event = event.map_err(|error| match error {
@@ -190,7 +200,7 @@ async fn stream(
             return Ok(Remainder::Chunks(held));
         }
         let mut chunk: Value = serde_json::from_str(&data).unwrap_or_default();
-        if !chunk.is_object() || !chunk["error"].is_null() {
+        if !chunk.is_object() || has_failed(&chunk) {
             return Err(Failure::NotAReply(data));
         }
         chunk["id"] = json!(call.id);
@@ -198,7 +208,7 @@ async fn stream(
         if !wants_usage && elements(&chunk["choices"]).is_empty() && chunk["usage"].is_object() {
             continue;
         }
-        if assembly.has_finished {
+        if assembly.finished >= choices {
             held.push(chunk);
         } else if sink.send_timeout(chunk, READER_PATIENCE).await.is_ok() {
             call.has_begun.store(true, Ordering::Relaxed);
@@ -206,8 +216,7 @@ async fn stream(
             return Ok(Remainder::Abandoned);
         }
     }
-    assembly
-        .has_finished
+    (assembly.finished >= choices)
         .then_some(Remainder::Chunks(held))
         .ok_or_else(|| Failure::NotAReply("the stream was cut off".into()))
 }

@@ -29,17 +29,16 @@ impl From<sqlx::Error> for StoreError {
 }
 
 pub(super) async fn connect(url: &str) -> Result<PgPool> {
-    let options =
-        PgPoolOptions::new()
-            .acquire_timeout(Duration::from_secs(10))
-            .test_before_acquire(false)
-            .before_acquire(|connection, about| {
-                async move {
+    let options = PgPoolOptions::new()
+        .acquire_timeout(Duration::from_secs(10))
+        .test_before_acquire(false)
+        .before_acquire(|connection, about| {
+            async move {
                     if about.idle_for > RESTED { connection.ping().await.map(|()| true) } else { Ok(true) }
                 }
                 .boxed()
-            })
-            .after_connect(|connection, _| async { connection.execute(SESSION).await.map(drop) }.boxed());
+        })
+        .after_connect(|connection, _| async { connection.execute(SESSION).await.map(drop) }.boxed());
     Ok(options.connect(url).await?)
 }
 
