@@ -143,6 +143,8 @@ pub trait Progress: Send + Sync {
     fn begin(&self, _stage: &str, _steps: usize) {}
     fn step(&self) {}
     fn end(&self) {}
+    /// What a user's task is doing just now.
+    fn note(&self, _text: std::fmt::Arguments<'_>) {}
 }
 
 impl Progress for () {}

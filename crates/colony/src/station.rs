@@ -3,14 +3,20 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use hivewright_core::TaskId;
+use hivewright_tools::Workspace;
+
+use crate::memory::locked;
 
 const LOCK: &str = "lock";
 
 pub(crate) struct Station {
     pub(crate) machine: String,
     root: PathBuf,
+    /// Empty workspaces. They come before the folder that holds them, and so are dropped before it.
+    spare: Mutex<Vec<Workspace>>,
     folder: tempfile::TempDir,
     /// The system releases it however the process ends, so a crash is known at once, with no lease to wait out.
     _lock: File,
@@ -39,16 +45,23 @@ impl Station {
                 drop(fs::remove_dir_all(other));
             }
         }
-        Ok(Self { machine, root: root.to_owned(), folder, _lock: lock })
+        Ok(Self { machine, root: root.to_owned(), spare: Mutex::default(), folder, _lock: lock })
     }
 
     /// The name under which this process claims tasks.
     pub(crate) fn owner(&self) -> String {
-        format!("{}/{}", self.machine, self.folder().file_name().unwrap_or_default().to_string_lossy())
+        format!("{}/{}", self.machine, self.folder.path().file_name().unwrap_or_default().to_string_lossy())
     }
 
-    pub(crate) fn folder(&self) -> &Path {
-        self.folder.path()
+    pub(crate) fn workspace(&self) -> io::Result<Workspace> {
+        let spare = locked(&self.spare).pop();
+        spare.map_or_else(|| Workspace::create_in(self.folder.path()), Ok)
+    }
+
+    /// There are never more spare ones than were once in use together.
+    pub(crate) fn put_back(&self, workspace: Workspace) {
+        let emptied = workspace.emptied();
+        locked(&self.spare).extend(emptied);
     }
 
     /// Whether `owner` was a process on this machine, and has ended.

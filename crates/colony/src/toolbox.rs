@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures::TryFutureExt;
 use hivewright_core::Invalid;
 use hivewright_core::skill::Skill;
 use hivewright_tools::{McpServer, Sandbox, SandboxOptions, Tool};
@@ -30,14 +31,27 @@ const ALIASES: [(&str, &str); 9] = [
 
 pub(crate) type Kit = BTreeMap<String, Arc<dyn Tool>>;
 
-type Tools = Vec<Arc<dyn Tool>>;
+fn kit_of(tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Kit {
+    tools.into_iter().map(|tool| (tool.spec().name, tool)).collect()
+}
+
+/// Whether a skill uses nothing but single files of its workspace.
+pub(crate) fn is_light(skill: &Skill) -> bool {
+    let is_plain =
+        |listed: &String| matches!(own_name(listed), "read_file" | "write_file" | "edit_file" | "list_files");
+    skill.attachments.is_empty() && skill.work.checks.is_empty() && skill.allowed_tools.iter().all(is_plain)
+}
+
+fn own_name(listed: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == listed).map_or(listed, |(_, name)| name)
+}
 
 pub struct Toolbox {
     /// Everything but the shell, scripts and MCP servers, which are set up when a skill first needs them.
-    pub tools: Vec<Arc<dyn Tool>>,
+    pub(crate) tools: Kit,
     /// More tools whose every call needs a person's approval.
     pub risky: Vec<String>,
-    servers: BTreeMap<String, (McpServer, OnceCell<Tools>)>,
+    servers: BTreeMap<String, (McpServer, OnceCell<Kit>)>,
     options: SandboxOptions,
     sandbox: OnceCell<std::result::Result<Arc<Sandbox>, Invalid>>,
     folder: PathBuf,
@@ -48,7 +62,7 @@ impl Toolbox {
     /// The file and data tools. Workspaces are made under `folder`.
     pub fn new(folder: PathBuf, options: SandboxOptions, servers: BTreeMap<String, McpServer>) -> Self {
         Self {
-            tools: [hivewright_tools::file_tools(), hivewright_tools::data_tools()].concat(),
+            tools: kit_of([hivewright_tools::file_tools(), hivewright_tools::data_tools()].concat()),
             risky: Vec::new(),
             servers: servers.into_iter().map(|(name, server)| (name, (server, OnceCell::new()))).collect(),
             options,
@@ -56,6 +70,11 @@ impl Toolbox {
             folder,
             station: OnceCell::new(),
         }
+    }
+
+    /// It takes the place of any tool of the same name.
+    pub fn add(&mut self, tool: Arc<dyn Tool>) {
+        self.tools.extend(kit_of([tool]));
     }
 
     pub async fn sandbox(&self) -> Result<Arc<Sandbox>> {
@@ -71,7 +90,7 @@ impl Toolbox {
 
     /// What a result could depend on, in words.
     pub(crate) fn inventory(&self) -> String {
-        let tools: Vec<String> = self.tools.iter().map(|tool| tool.spec().name).collect();
+        let tools = self.tools.keys();
         let SandboxOptions { network, timeout, memory_mb, .. } = &self.options;
         format!("{tools:?} {:?} {:?} {network:?} {timeout:?} {memory_mb:?}", self.servers.keys(), self.risky)
     }
@@ -80,32 +99,33 @@ impl Toolbox {
     pub(crate) async fn kit(&self, skill: &Skill) -> Result<(Kit, Vec<String>)> {
         let (mut kit, mut absent) = (Kit::new(), Vec::new());
         for listed in &skill.allowed_tools {
-            let name =
-                ALIASES.iter().find(|(alias, _)| alias == listed).map_or(listed.as_str(), |(_, name)| name);
-            let found = self.find(name, skill).await?;
+            let found = self.find(own_name(listed), skill).await?;
             if found.is_empty() {
                 absent.push(listed.clone());
             }
-            kit.extend(found.into_iter().map(|tool| (tool.spec().name, tool)));
+            kit.extend(found);
         }
         Ok((kit, absent))
     }
 
     /// An MCP server's name stands for all of its tools.
-    async fn find(&self, name: &str, skill: &Skill) -> Result<Tools> {
-        let named = |tools: &[Arc<dyn Tool>]| {
-            tools.iter().rfind(|tool| tool.spec().name == name).cloned().into_iter().collect()
-        };
+    async fn find(&self, name: &str, skill: &Skill) -> Result<Kit> {
+        let named =
+            |tools: &Kit| tools.get(name).map(|tool| (name.to_owned(), tool.clone())).into_iter().collect();
         let scripts = skill.attachments.keys().filter(|path| path.starts_with("scripts/"));
         let scripts: Vec<String> = scripts.map(|path| format!("{SKILL_FOLDER}{path}")).collect();
         let server = name.split_once("__").map_or(name, |(server, _)| server);
         Ok(match (name, self.servers.get(server)) {
-            ("shell", _) => vec![hivewright_tools::shell_tool(self.sandbox().await?)],
+            ("shell", _) => kit_of([hivewright_tools::shell_tool(self.sandbox().await?)]),
             ("run_script", _) if !scripts.is_empty() => {
-                vec![hivewright_tools::script_tool(self.sandbox().await?, scripts)]
+                kit_of([hivewright_tools::script_tool(self.sandbox().await?, scripts)])
             }
             (_, Some((settings, tools))) => {
-                let tools = tools.get_or_try_init(|| hivewright_tools::connect_mcp(server, settings)).await;
+                let tools = tools
+                    .get_or_try_init(|| {
+                        Box::pin(hivewright_tools::connect_mcp(server, settings).map_ok(kit_of))
+                    })
+                    .await;
                 let tools = tools.map_err(|error| Error::Failed(error.0))?;
                 if name == server { tools.clone() } else { named(tools) }
             }

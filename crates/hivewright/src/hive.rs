@@ -59,7 +59,7 @@ impl Hive {
     /// Adds a tool, which a skill may use by listing its name in `allowed-tools`. It runs in your process, unsandboxed.
     #[must_use]
     pub fn with_tool(mut self, tool: impl Tool + 'static) -> Self {
-        self.colony.toolbox.tools.push(Arc::new(tool));
+        self.colony.toolbox.add(Arc::new(tool));
         self
     }
 

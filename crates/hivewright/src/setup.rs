@@ -85,9 +85,11 @@ impl Config {
         let mut toolbox = Toolbox::new(self.home.join("work"), options, self.mcp.clone());
         toolbox.risky.clone_from(&self.risky);
         if !self.web.allowed_hosts.is_empty() {
-            toolbox.tools.push(hivewright_tools::fetch_tool(self.web.allowed_hosts.clone())?);
+            toolbox.add(hivewright_tools::fetch_tool(self.web.allowed_hosts.clone())?);
         }
-        toolbox.tools.extend(self.web.search_url.as_deref().map(hivewright_tools::search_tool).transpose()?);
+        if let Some(url) = &self.web.search_url {
+            toolbox.add(hivewright_tools::search_tool(url)?);
+        }
         Ok(toolbox)
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use hivewright_colony::{Colony, Error};
 use hivewright_core::task::Task;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinHandle;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -59,11 +60,11 @@ impl Shift {
         &self,
         colony: &Arc<Colony>,
         count: u8,
-        ended: impl Fn(&Task) + Clone + Send + 'static,
+        ended: impl Fn(&Task) + Clone + Send + Sync + 'static,
     ) {
         for n in 0..count {
             let (colony, stop, ended) = (colony.clone(), self.stop.clone(), ended.clone());
-            self.spawn(async move || work(&colony, &stop, n == 0, ended).await);
+            self.work.spawn(async move { work(&colony, &stop, n == 0, ended).await });
         }
         if count > 0 {
             let (colony, stop) = (colony.clone(), self.stop.clone());
@@ -86,22 +87,45 @@ impl Shift {
 }
 
 /// A Worker finishes its task before it stops. The first also finishes those that an earlier process left.
-async fn work(colony: &Colony, stop: &CancellationToken, resumes: bool, ended: impl Fn(&Task)) {
+async fn work(colony: &Arc<Colony>, stop: &CancellationToken, resumes: bool, ended: impl Fn(&Task)) {
     if resumes {
-        was_busy(
-            "resuming",
-            colony.resume().await.map(|tasks| tasks.iter().inspect(|task| ended(task)).count() > 0),
-        )
-        .await;
+        let own = colony.clone();
+        let resumed = aside(async move { own.resume().await }).await;
+        was_busy("resuming", resumed.map(|tasks| tasks.iter().for_each(&ended)).map(|()| true)).await;
     }
     while !stop.is_cancelled() {
-        let is_busy = was_busy("a task", colony.work_next().await.map(|task| task.inspect(&ended).is_some()))
-            .await
-            || was_busy("a pair of another process's replay", colony.help_next().await).await;
+        let done = next_task(colony).await.map(|task| task.inspect(&ended).is_some());
+        let is_busy = was_busy("a task", done).await
+            || was_busy("a pair of another process's replay", next_pair(colony).await).await;
         if !is_busy {
             stop.run_until_cancelled(colony.work_waiting()).await;
         }
     }
+}
+
+async fn next_task(colony: &Arc<Colony>) -> Result<Option<Task>, Error> {
+    let Some(claim) = colony.claim_next().await? else { return Ok(None) };
+    let (is_light, own) = (colony.is_light(&claim.task).await, colony.clone());
+    let work = async move { own.work(claim).await };
+    // A task of its own, so that a panic ends one task and not its Worker.
+    if is_light { joined(tokio::spawn(work)).await } else { aside(work).await }.map(Some)
+}
+
+async fn next_pair(colony: &Arc<Colony>) -> Result<bool, Error> {
+    let own = colony.clone();
+    if colony.store.is_shared() { aside(async move { own.help_next().await }).await } else { Ok(false) }
+}
+
+/// Gives `work` a thread, so that it holds up no request if it hashes or parses a large file.
+fn aside<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Error>> + Send + 'static,
+) -> impl Future<Output = Result<T, Error>> {
+    let runtime = tokio::runtime::Handle::current();
+    joined(tokio::task::spawn_blocking(move || runtime.block_on(work)))
+}
+
+async fn joined<T>(work: JoinHandle<Result<T, Error>>) -> Result<T, Error> {
+    work.await.map_err(|panic| Error::Failed(panic.to_string()))?
 }
 
 /// One reader watches the store for all the idle Workers.

@@ -66,10 +66,11 @@ impl Store {
     }
 
     /// Runs `work` and keeps renewing its lease. If the lease is lost, the work is dropped where it is.
-    pub async fn holding<T>(&self, lease: &Lease, work: impl Future<Output = T>) -> Result<T> {
+    pub async fn holding<T>(&self, lease: &Lease, work: impl Future<Output = T> + Unpin) -> Result<T> {
         // On a task of its own, so that work which keeps its thread busy keeps its lease too.
         let kept = AbortOnDropHandle::new(tokio::spawn(self.clone().keep(lease.clone())));
         tokio::select! {
+            biased;
             done = work => Ok(done),
             _ = kept => Err(StoreError::ClaimLapsed),
         }
@@ -77,7 +78,7 @@ impl Store {
 
     /// The same, for work that is handed no claim: each change that it makes to the store checks the lease.
     pub async fn fenced<T>(&self, lease: &Lease, work: impl Future<Output = T>) -> Result<T> {
-        self.holding(lease, FENCE.scope(lease.clone(), work)).await
+        self.holding(lease, Box::pin(FENCE.scope(lease.clone(), work))).await
     }
 
     /// Returns when the lease is known to be lost. A store that does not answer is asked again.

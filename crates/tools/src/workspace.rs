@@ -6,6 +6,7 @@ mod snapshot;
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cap_std::fs::{Dir, File, Metadata, OpenOptions, OpenOptionsExt};
 
@@ -41,6 +42,8 @@ pub struct Workspace {
     outer: Dir,
     outer_path: PathBuf,
     known: Mutex<snapshot::Known>,
+    /// Its path has been given out, so something else may still be writing to it.
+    is_exposed: AtomicBool,
 }
 
 /// The regular files below a folder, in the order of their paths.
@@ -62,11 +65,33 @@ impl Workspace {
         }
         let dir = outer.open_dir(WORK)?;
         let _ = folder.keep();
-        Ok(Self { dir, path: outer_path.join(WORK), outer, outer_path, known: Mutex::default() })
+        Ok(Self {
+            dir,
+            path: outer_path.join(WORK),
+            outer,
+            outer_path,
+            known: Mutex::default(),
+            is_exposed: false.into(),
+        })
     }
 
     pub fn path(&self) -> &Path {
+        self.is_exposed.store(true, Ordering::Relaxed);
         &self.path
+    }
+
+    /// The same folders with nothing in them, for another task, unless a command has ever been let in. Making and
+    /// removing folders is most of what a short task costs the system.
+    #[doc(hidden)]
+    pub fn emptied(mut self) -> Option<Self> {
+        if *self.is_exposed.get_mut() {
+            return None;
+        }
+        for entry in self.dir.entries().ok()?.collect::<io::Result<Vec<_>>>().ok()? {
+            removal::remove(&self.outer, &Path::new(WORK).join(entry.file_name())).ok()?;
+        }
+        self.known = Mutex::default();
+        Some(self)
     }
 
     /// Reads a file by its relative path, or by an absolute one that is inside the workspace.

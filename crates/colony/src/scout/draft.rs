@@ -13,7 +13,7 @@ impl Colony {
     /// `skill`, with instructions and tools that Scout's model writes from its description.
     pub async fn draft_skill(&self, skill: Skill) -> Result<Skill> {
         let specs =
-            self.toolbox.tools.iter().map(|tool| tool.spec()).map(|spec| (spec.name, spec.description));
+            self.toolbox.tools.values().map(|tool| tool.spec()).map(|spec| (spec.name, spec.description));
         let tools: Vec<(String, String)> =
             specs.chain([("shell".into(), "Runs a command in a sandbox.".into())]).collect();
         let names: Vec<&String> = tools.iter().map(|(name, _)| name).collect();

@@ -89,7 +89,7 @@ impl Colony {
             created_at: jiff::Timestamp::now(),
         };
         if skill.is_none() {
-            match self.choose(&task).await {
+            match Box::pin(self.choose(&task)).await {
                 Ok(choice) => (task.skill, task.reason, task.choosing) = choice,
                 Err(error @ Error::Store(_)) => return Err(error),
                 Err(error) => {

@@ -22,8 +22,7 @@ impl Job<'_> {
     pub(super) async fn unpack(&self, files: &Snapshot) -> Result<Workspace> {
         let failed =
             |error: &dyn std::fmt::Display| Error::Failed(format!("cannot set up a workspace: {error}"));
-        let workspace = Workspace::create_in(self.colony.toolbox.station().await?.folder())
-            .map_err(|error| failed(&error))?;
+        let workspace = self.colony.toolbox.station().await?.workspace().map_err(|error| failed(&error))?;
         let own =
             self.skill.skill().attachments.iter().map(|(path, file)| (format!("{SKILL_FOLDER}{path}"), file));
         let all: Vec<_> = files.iter().map(|(path, file)| (path.clone(), file)).chain(own).collect();

@@ -149,7 +149,7 @@ impl Lane<'_> {
 
     pub(crate) fn note(&self, text: impl std::fmt::Display) {
         if matches!(self.job.mode, Mode::Live { .. }) && self.past.is_empty() {
-            tracing::info!("{}: {text}", self.name);
+            self.job.colony.progress.note(format_args!("{}: {text}", self.name));
         }
     }
 }

@@ -38,7 +38,13 @@ impl Job<'_> {
         draft: &Draft,
     ) -> (Result<Ending>, Snapshot) {
         let mut desk = Desk { files: draft.files.clone(), workspace: None };
-        (self.drive(self.lane(lane), &mut desk, assignment, kit, draft).await, desk.files)
+        let ending = self.drive(self.lane(lane), &mut desk, assignment, kit, draft).await;
+        if let Some(workspace) = desk.workspace
+            && let Ok(station) = self.colony.toolbox.station().await
+        {
+            station.put_back(workspace);
+        }
+        (ending, desk.files)
     }
 
     async fn drive(

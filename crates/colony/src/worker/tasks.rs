@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hivewright_core::TaskId;
+use hivewright_core::brief::Brief;
 use hivewright_core::canary::Failure;
 use hivewright_core::candidate::CandidateState;
 use hivewright_core::skill::Prompter;
@@ -12,6 +13,7 @@ use hivewright_store::{Claim, StoreError};
 use super::job::Job;
 use super::lane::Mode;
 use crate::purse::Purse;
+use crate::toolbox::is_light;
 use crate::{Colony, Error, Result};
 
 const MAX_RESUMED: u32 = 10_000;
@@ -35,10 +37,23 @@ impl Colony {
 
     /// Runs a task whose Worker has gone silent, or else the next in the queue, if there is one.
     pub async fn work_next(&self) -> Result<Option<Task>> {
-        match self.store.claim_next(&self.toolbox.station().await?.owner()).await? {
+        match self.claim_next().await? {
             Some(claim) => self.work(claim).await.map(Some),
             None => Ok(None),
         }
+    }
+
+    pub async fn claim_next(&self) -> Result<Option<Claim>> {
+        Ok(self.store.claim_next(&self.toolbox.station().await?.owner()).await?)
+    }
+
+    /// Whether a task can never keep its thread busy for long: it runs no command, and has no files but those that its
+    /// model writes.
+    pub async fn is_light(&self, task: &Task) -> bool {
+        let Brief { inputs, checks, hidden_checks, .. } = &task.brief;
+        let is_bare =
+            inputs.is_empty() && checks.is_empty() && hidden_checks.is_empty() && self.analysers.is_empty();
+        is_bare && self.version_for(task).await.is_ok_and(|version| is_light(version.skill()))
     }
 
     /// Runs one queued task, unless another process has taken it.
@@ -51,13 +66,13 @@ impl Colony {
 
     /// A failure of the work is recorded in the task. One of the store is returned, and the task goes on when its
     /// lease has lapsed.
-    pub(crate) async fn work(&self, claim: Claim) -> Result<Task> {
+    pub async fn work(&self, claim: Claim) -> Result<Task> {
         let (id, lease) = (claim.task.id.clone(), claim.lease.clone());
         let run = async {
             let claim = self.reassigned(claim).await?;
             Ok(self.store.hand_back(&claim, self.run_claimed(&claim).await?).await?)
         };
-        match self.store.holding(&lease, run).await.unwrap_or_else(|lapsed| Err(lapsed.into())) {
+        match self.store.holding(&lease, Box::pin(run)).await.unwrap_or_else(|lapsed| Err(lapsed.into())) {
             Err(Error::Store(StoreError::ClaimLapsed)) => Ok(self.store.task(&id).await?),
             other => other,
         }

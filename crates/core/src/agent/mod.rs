@@ -221,7 +221,8 @@ impl Agent {
     /// Old turns are never edited, since some providers sign them: a fresh transcript starts from a summary.
     fn compact_if_full(&mut self) {
         if self.pending().is_none()
-            && estimate_tokens(&serde_json::json!(self.request()).to_string()) > self.caps.context_tokens
+            && serde_json::to_string(&self.request())
+                .is_ok_and(|json| estimate_tokens(&json) > self.caps.context_tokens)
         {
             self.summarised = self.turns.len();
         }

@@ -61,6 +61,10 @@ impl Progress for Screen {
         self.stage.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|bar| bar.inc(1));
     }
 
+    fn note(&self, text: fmt::Arguments<'_>) {
+        tracing::info!("{text}");
+    }
+
     fn end(&self) {
         self.replace_stage(None);
     }

@@ -1,6 +1,7 @@
 //! One way to run SQL on both databases. It carries integers, text and bytes, and nothing else.
 //!
 //! Parameters are `$1`, `$2`, … The few things that the databases spell differently are written as [`MARKERS`].
+//! PostgreSQL's futures are boxed: they take 13 KB, which every request that waits on a model would otherwise carry.
 
 mod postgres;
 mod row;
@@ -44,7 +45,7 @@ pub(crate) enum Pool {
 pub(crate) enum Connection {
     Pool(Pool),
     Sqlite(sqlite::Turn),
-    Postgres(sqlx::PgTransaction<'static>),
+    Postgres(Box<sqlx::PgTransaction<'static>>),
 }
 
 pub(crate) struct Query {
@@ -84,7 +85,7 @@ impl Pool {
     pub(crate) async fn begin(&self) -> Result<Connection> {
         Ok(match self {
             Self::Sqlite(file) => Connection::Sqlite(file.begin().await?),
-            Self::Postgres(pool) => Connection::Postgres(pool.begin().await?),
+            Self::Postgres(pool) => Connection::Postgres(Box::new(Box::pin(pool.begin()).await?)),
         })
     }
 
@@ -107,7 +108,7 @@ impl Connection {
         match self {
             Self::Pool(_) => Ok(()),
             Self::Sqlite(turn) => turn.commit().await,
-            Self::Postgres(tx) => Ok(tx.commit().await?),
+            Self::Postgres(tx) => Ok(Box::pin(tx.commit()).await?),
         }
     }
 
@@ -116,7 +117,7 @@ impl Connection {
         match self {
             Self::Pool(_) => Err(StoreError::Database("a script needs a transaction".into())),
             Self::Sqlite(turn) => turn.script(text),
-            Self::Postgres(tx) => Ok(sqlx::raw_sql(text).execute(&mut **tx).await.map(drop)?),
+            Self::Postgres(tx) => Ok(sqlx::raw_sql(text).execute(&mut ***tx).await.map(drop)?),
         }
     }
 
@@ -131,7 +132,6 @@ impl Connection {
             Self::Pool(Pool::Sqlite(file)) if may_be_long => file.read_aside(query).await,
             Self::Pool(Pool::Sqlite(file)) => file.read(&query),
             Self::Sqlite(turn) => turn.run(&query),
-            // Boxed, so that a request which waits on a model does not carry room for the driver's state.
             Self::Pool(Pool::Postgres(pool)) => postgres::run_alone(pool, query).await,
             Self::Postgres(tx) => postgres::run(tx, query).await,
         }

@@ -62,7 +62,7 @@ async fn a_lease_is_renewed_while_its_work_runs(database: Database) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    let held = store.holding(&claim.lease, until_renewed);
+    let held = store.holding(&claim.lease, Box::pin(until_renewed));
     tokio::time::timeout(Duration::from_secs(60), held).await.unwrap().unwrap();
 }
 

@@ -221,11 +221,9 @@ async fn keys_turns_and_operations_are_each_taken_once(database: Database) {
         store.queue_operation(OperationKind::Round, "triage", &Actor::Scout).await.unwrap().id,
         queued.id
     );
-    assert!(
-        store.claim_operation(&queued, "first").await.unwrap()
-            && !store.claim_operation(&queued, "second").await.unwrap()
-    );
-    store.finish_operation(&queued.id, Err("no".into())).await.unwrap();
+    let lease = store.claim_operation(&queued.id, None, "first").await.unwrap().unwrap();
+    assert!(store.claim_operation(&queued.id, None, "second").await.unwrap().is_none());
+    store.finish_operation(&lease, Err("no".into())).await.unwrap();
     assert_eq!(
         (store.operation(&queued.id).await.unwrap().status, store.open_operations().await.unwrap().len()),
         (TaskStatus::Failed, 0)

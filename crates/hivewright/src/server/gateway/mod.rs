@@ -63,13 +63,14 @@ async fn complete_chat(
     drop(body);
     let (streams, wants_usage) =
         (chat.body["stream"] == true, chat.body["stream_options"]["include_usage"] == true);
-    let (sink, mut chunks) = mpsc::channel(CHUNKS_BUFFERED);
-    chat.sink = streams.then_some(sink);
+    let (sink, chunks) = streams.then(|| mpsc::channel(CHUNKS_BUFFERED)).unzip();
+    chat.sink = sink;
     // It goes on if the client hangs up, so that what was paid for is recorded.
     let (place, own) = (app.take_place()?, app.clone());
     let answered = app.shift.work.spawn(async move { (answer(&own, chat).await, place).0 });
     let ending =
         async { answered.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))? };
+    let Some(mut chunks) = chunks else { return Ok(Json(ending.await?.completion()).into_response()) };
     let event = |chunk: Value| Event::default().data(chunk.to_string());
     let last_events = move |ending: Result<Ending, Problem>| match ending {
         Ok(ending) => ending
@@ -82,7 +83,6 @@ async fn complete_chat(
     };
     // The status waits for the first chunk, so that a failure before it is an HTTP error.
     let events = match chunks.recv().await {
-        None if !streams => return Ok(Json(ending.await?.completion()).into_response()),
         None => stream::iter(last_events(Ok(ending.await?))).boxed(),
         Some(first) => {
             let rest = stream::poll_fn(move |context| chunks.poll_recv(context));
