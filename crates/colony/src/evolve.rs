@@ -147,6 +147,11 @@ impl Colony {
             Proposal::Flawless(cases) => {
                 return Ok(Err(format!("The live version got all {cases} search cases that it ran right.")));
             }
+            Proposal::OutOfBudget => {
+                return Ok(Err(
+                    "The evolution's budget ran out before any variants were compared.".to_owned()
+                ));
+            }
             Proposal::Nothing(reason) => return Ok(Err(reason.clone())),
         };
         tracing::info!("Finalist: {}", rationale.changes.join("; "));

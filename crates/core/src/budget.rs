@@ -108,11 +108,26 @@ impl Limit {
         }
     }
 
-    pub fn halved(self) -> Self {
+    /// What is left of this limit.
+    pub fn less(self, spent: Spend) -> Self {
         Self {
-            calls: self.calls.map(|calls| calls / 2),
-            tokens: self.tokens.map(|tokens| tokens / 2),
-            usd: self.usd.map(|usd| Usd(usd.0 / 2)),
+            calls: self.calls.map(|calls| calls.saturating_sub(spent.calls)),
+            tokens: self.tokens.map(|tokens| tokens.saturating_sub(spent.tokens)),
+            usd: self.usd.map(|usd| Usd(usd.0.saturating_sub(spent.usd.0))),
         }
+    }
+
+    /// `parts` in `whole` of each ceiling, rounded down.
+    pub fn share(self, parts: u64, whole: u64) -> Self {
+        let part = |amount: u64| amount.saturating_mul(parts) / whole;
+        Self {
+            calls: self.calls.map(part),
+            tokens: self.tokens.map(part),
+            usd: self.usd.map(|usd| Usd(part(usd.0))),
+        }
+    }
+
+    pub fn halved(self) -> Self {
+        self.share(1, 2)
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use hivewright_core::budget::{Limit, Spend, Usd};
+use hivewright_core::budget::{Limit, Spend};
 use hivewright_core::case::{Case, Split};
 use hivewright_core::evidence::Graded;
 use hivewright_core::gate::{Estimate, Finding, Merit, Outcome, Trial, Verdict};
@@ -18,7 +18,6 @@ use hivewright_store::strategies::{RaceEnd, StrategyState, StrategyVersion};
 use serde::Serialize;
 
 use super::effectiveness::WINDOW;
-use super::revise::less;
 use super::{Strategy, live, strategy};
 use crate::ordered::{in_order, shuffled};
 use crate::purse::{EVOLUTION, Purse, unless_spent};
@@ -28,6 +27,7 @@ use crate::{Colony, Error, Result};
 
 /// The searches may use this many quarters of a race's budget, so that some is left to judge them.
 const SEARCH_QUARTERS: u64 = 3;
+const SIDES: [&str; 2] = ["old", "new"];
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Race {
@@ -60,16 +60,20 @@ struct Bout {
 struct Entry {
     finalist: Prompter,
     found_one: bool,
+    /// A search of its ended for want of budget.
+    ran_out: bool,
     spend: Spend,
 }
 
-fn share(limit: Limit, parts: u64, whole: u64) -> Limit {
-    let part = |amount: u64| amount.saturating_mul(parts) / whole;
-    Limit {
-        calls: limit.calls.map(part),
-        tokens: limit.tokens.map(part),
-        usd: limit.usd.map(|usd| Usd(part(usd.0))),
-    }
+/// The account of one round of one strategy's search, which also keeps its replies.
+fn account(bout: &str, round: u32, side: &str) -> String {
+    format!("{bout} round {round} {side}")
+}
+
+/// Whether the budget kept both strategies from finding anything, which leaves nothing to compare.
+fn were_starved(entries: &[[Entry; 2]]) -> bool {
+    let all = || entries.iter().flatten();
+    all().any(|entry| entry.ran_out) && !all().any(|entry| entry.found_one)
 }
 
 /// A strategy's cost is that of its search. Where the live one found nothing, doing nothing would be cheapest of all,
@@ -80,6 +84,18 @@ fn outcomes(entries: &[Entry; 2], results: &[Graded; 2]) -> [Option<Outcome>; 2]
         let cost = if entries.iter().any(|entry| entry.spend.usd.0 > 0) { spend.usd.0 } else { spend.tokens };
         Some(Outcome { score: results[side].score?, cost: cost as f64, latency_ms: 0.0 })
     })
+}
+
+/// What a finding does to the new strategy, and that in words.
+fn ending(finding: Finding) -> (RaceEnd, &'static str) {
+    match finding {
+        Finding::Passed(proof) if proof.merit() == Merit::Better => {
+            (RaceEnd::Won(proof), "is better, and now live")
+        }
+        Finding::Passed(proof) => (RaceEnd::Won(proof), "is cheaper and no worse, and now live"),
+        Finding::Rejected => (RaceEnd::Lost, "is rejected"),
+        Finding::Undecided => (RaceEnd::Undecided, "is not proved"),
+    }
 }
 
 fn may_race(challenger: &StrategyVersion, holder: &StrategyVersion) -> Result<()> {
@@ -116,13 +132,20 @@ impl Colony {
         let attempt = self.store.races_against(holder.version).await? + 1;
         let mut trial = Trial::new(holder.digest, challenger.digest, self.rules, attempt);
 
-        let (allowance, count) = (share(limit, SEARCH_QUARTERS, 8), bouts.len() as u64);
-        let (mut accounts, mut entries, mut fault) = (Vec::new(), Vec::new(), None);
-        for (position, bout) in bouts.iter().enumerate() {
+        let seeds = Vec::from_iter((0..bouts.len()).map(|position| format!("{name} bout {position}")));
+        let rounds = |seed| (1..=self.meta.bout_rounds.get().into()).map(move |round| (seed, round));
+        let searches = seeds.iter().flat_map(rounds);
+        let searches: Vec<String> =
+            searches.flat_map(|(seed, round)| SIDES.map(|side| account(seed, round, side))).collect();
+        let accounts = [searches.as_slice(), std::slice::from_ref(&name)].concat();
+        let spent_before = self.spent_on(&accounts).await?;
+
+        let (allowance, count) = (limit.share(SEARCH_QUARTERS, 8), bouts.len() as u64);
+        let (mut entries, mut fault, each) = (Vec::new(), None, allowance.share(1, count));
+        for (position, (bout, seed)) in bouts.iter().zip(&seeds).enumerate() {
             tracing::info!("Bout {} of {count}: both strategies improve {}", position + 1, bout.first.name);
-            let (seed, each) = (format!("{name} bout {position}"), share(allowance, 1, count));
-            let theirs = self.enter(bout, &old, (&seed, "old"), each, &mut accounts).await?;
-            match self.enter(bout, &new, (&seed, "new"), each, &mut accounts).await {
+            let theirs = self.enter(bout, &old, (seed, SIDES[0]), each).await?;
+            match self.enter(bout, &new, (seed, SIDES[1]), each).await {
                 // The live strategy has just run on the same input, so the fault is the new one's own.
                 Err(Error::Invalid(cause)) => {
                     fault = Some(cause);
@@ -131,12 +154,9 @@ impl Colony {
                 own => entries.push([theirs, own?]),
             }
         }
-        let mut spend = Spend::default();
-        for account in &accounts {
-            spend = spend + self.store.spent(account).await?;
-        }
-        if fault.is_none() {
-            let purse = Purse::daily(self).charging(EVOLUTION, &name, less(limit, spend)).remembering(&name);
+        if fault.is_none() && !were_starved(&entries) {
+            let left = limit.less(self.spent_on(&searches).await?);
+            let purse = Purse::daily(self).charging(EVOLUTION, &name, left).remembering(&name);
             unless_spent(self.judge(&bouts, &entries, &purse, &mut trial).await)?;
             self.progress.end();
         }
@@ -155,21 +175,26 @@ impl Colony {
         );
         let (finding, evidence) =
             fault.map_or((trial.finding(), figures), |cause| (Finding::Rejected, cause.0));
-        let verdict = finding.verdict();
-        let (end, result) = match finding {
-            Finding::Passed(proof) if proof.merit() == Merit::Better => {
-                (RaceEnd::Won(proof), "is better, and now live")
+        let (verdict, spend) = (finding.verdict(), self.spent_on(&accounts).await?);
+        // It stays proposed, with its replies. Its next race finds them, and so is not a second draw.
+        let (summary, spend) = if verdict == Verdict::Inconclusive && !trial.could_have_passed() {
+            let summary = format!(
+                "Strategy {number} was compared on {} cases, too few for any strategy to pass, so this counts as no \
+                 attempt. Give the race a larger budget, or its skills more cases.",
+                trial.pairs()
+            );
+            (summary, spend - spent_before)
+        } else {
+            if self.store.races_against(holder.version).await? >= attempt {
+                return Err(invalid!("another race ended meanwhile; race strategy {number} again").into());
             }
-            Finding::Passed(proof) => (RaceEnd::Won(proof), "is cheaper and no worse, and now live"),
-            Finding::Rejected => (RaceEnd::Lost, "is rejected"),
-            Finding::Undecided => (RaceEnd::Undecided, "is not proved"),
+            let (end, result) = ending(finding);
+            self.store.end_race(number, end, &evidence, &accounts).await?;
+            (format!("Strategy {number} {result}: {evidence}."), spend)
         };
-        spend = spend + self.store.spent(&name).await?;
-        accounts.push(name);
-        self.store.end_race(number, end, &evidence, &accounts).await?;
         Ok(Race {
             verdict,
-            summary: format!("Strategy {number} {result}: {evidence}."),
+            summary,
             skills: bouts.into_iter().map(|bout| bout.first.name).collect(),
             baseline_score,
             candidate_score,
@@ -181,6 +206,14 @@ impl Colony {
             candidate_spend,
             spend,
         })
+    }
+
+    async fn spent_on(&self, accounts: &[String]) -> Result<Spend> {
+        let mut spend = Spend::default();
+        for account in accounts {
+            spend = spend + self.store.spent(account).await?;
+        }
+        Ok(spend)
     }
 
     /// The skills take turns. Bouts on one skill are judged on different cases.
@@ -227,14 +260,12 @@ impl Colony {
         strategy: &Strategy,
         (seed, side): (&str, &str),
         limit: Limit,
-        accounts: &mut Vec<String>,
     ) -> Result<Entry> {
         let (first, rounds) = (self.store.skill(&bout.first.digest).await?, self.meta.bout_rounds.get());
-        let (limit, mut memory) = (share(limit, 1, rounds.into()), Memory::default());
-        let (mut finalist, mut spend) = (None, Spend::default());
+        let (limit, mut memory) = (limit.share(1, rounds.into()), Memory::default());
+        let (mut finalist, mut ran_out, mut spend) = (None, false, Spend::default());
         for round in 1..=u32::from(rounds) {
-            let account = format!("{seed} round {round} {side}");
-            accounts.push(account.clone());
+            let account = account(seed, round, side);
             let purse = Purse::daily(self).charging(EVOLUTION, &account, limit).remembering(&account);
             let cases = shuffled(bout.given.clone(), &format!("{seed}{round}"));
             let (base, host, calls) = (&bout.first, &bout.host, limit.calls);
@@ -245,12 +276,18 @@ impl Colony {
                 found => found?,
             };
             memory.absorb(found.variants, found.insights);
+            ran_out |= matches!(found.proposal, Proposal::OutOfBudget);
             if let Proposal::Finalist(skill, _) = found.proposal {
                 finalist = Some(*skill);
             }
             spend = spend + self.store.spent(&account).await?;
         }
-        Ok(Entry { found_one: finalist.is_some(), finalist: self.prompter(finalist.unwrap_or(first)), spend })
+        Ok(Entry {
+            found_one: finalist.is_some(),
+            ran_out,
+            finalist: self.prompter(finalist.unwrap_or(first)),
+            spend,
+        })
     }
 
     /// The bouts take turns, so that no one of them settles the race alone.

@@ -5,7 +5,7 @@ use hivewright_core::budget::Spend;
 use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
 use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_core::skill::{Lesson, LessonKind};
-use hivewright_core::task::{Task, TaskStatus};
+use hivewright_core::task::{Origin, Task, TaskStatus};
 use hivewright_core::text::{clip, clip_middle, json_in, one_line};
 use hivewright_core::toolkit::Effect;
 use hivewright_core::trajectory::Entry;
@@ -15,7 +15,6 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::live;
-use super::revise::less;
 use crate::purse::Purse;
 use crate::worm::structured;
 use crate::{Colony, Error, Order, Result, deliver};
@@ -62,9 +61,8 @@ impl Colony {
     ) -> Result<Iterated> {
         let (mut next, mut iterations, mut spent) =
             (order.clone(), Vec::<Iteration>::new(), Spend::default());
-        next.handling.out = None;
         for _ in 0..most.max(1) {
-            let task = self.run(next.clone()).await?;
+            let task = self.attempt(next.clone()).await?;
             let result = self.result_of(&task).await?;
             let iteration = self.review(task, &order, &result).await?;
             show(&iteration);
@@ -72,7 +70,7 @@ impl Colony {
                 (&iteration.task, iteration.advice.clone().filter(|advice| !advice.is_empty()));
             spent = spent + self.store.spent(task.id.as_str()).await?;
             (next.skill, next.handling.follows) = (Some(task.skill.clone()), Some(task.id.clone()));
-            next.handling.budget = less(order.handling.budget, spent);
+            next.handling.budget = order.handling.budget.less(spent);
             let may_repeat = next.handling.budget.calls != Some(0) && !self.changed_the_world(task).await?;
             iterations.push(iteration);
             let Some(advice) = advice.filter(|_| may_repeat) else { break };
@@ -99,6 +97,20 @@ impl Colony {
         }
         let candidate = self.propose_lessons(&best.skill, &iterations).await?;
         Ok(Iterated { best, iterations, candidate })
+    }
+
+    /// Runs a task without delivering its files. It is stored with its folder, so that whoever finishes it after an
+    /// interruption does deliver them.
+    async fn attempt(&self, order: Order) -> Result<Task> {
+        let owner = self.toolbox.station().await?.owner();
+        let task = self.prepare(order, Origin::default()).await?;
+        if task.status == TaskStatus::Queued
+            && let Some(mut claim) = self.store.submit(&task, Some(&owner)).await?
+        {
+            claim.task.handling.out = None;
+            return self.work(claim).await;
+        }
+        Ok(task)
     }
 
     /// A task's answer and the beginnings of its files.

@@ -1,13 +1,13 @@
 //! Meta studies its own record, and writes the live strategy's successor by that strategy's own prompt.
 
-use hivewright_core::budget::{Limit, Spend, Usd};
+use hivewright_core::budget::Spend;
 use hivewright_core::chat::Request;
 use hivewright_core::skill::delta::{MAX_CHANGES, edited};
 use hivewright_core::text::{clip, json_in, one_line, word};
 use hivewright_core::{EvolutionId, Invalid, invalid};
 use hivewright_model::Fault;
-use hivewright_store::Actor;
 use hivewright_store::strategies::{Round, StrategyState, StrategyVersion};
+use hivewright_store::{Actor, OperationKind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -103,6 +103,10 @@ impl Colony {
         if !is_requested && !self.meta.enabled {
             return Ok(study);
         }
+        if !is_requested && !self.has_turn_to_study().await? {
+            study.summary += " Another process will study it, after its round.";
+            return Ok(study);
+        }
         let is_waiting =
             |it: &StrategyVersion| it.state == StrategyState::Proposed && it.parent == Some(version.version);
         let mut revision = self.store.strategies(PROPOSALS_KEPT_IN_MIND).await?.into_iter().rfind(is_waiting);
@@ -133,7 +137,7 @@ impl Colony {
             study.summary += " Its script waits for a person; see `hivewright approvals`.";
         } else if !self.store.rounds(None, 1).await?.is_empty() {
             let race =
-                self.race_within(revision.version, &[], less(self.budgets.evolution, study.spend)).await?;
+                self.race_within(revision.version, &[], self.budgets.evolution.less(study.spend)).await?;
             study.summary += &format!(" {}", race.summary);
             (revision, study.spend) =
                 (self.store.strategy(revision.version).await?, study.spend + race.spend);
@@ -141,6 +145,15 @@ impl Colony {
         }
         study.revision = Some(view(&self.store, revision).await?);
         Ok(study)
+    }
+
+    /// Servers may run rounds of different skills at once. Each round is followed by a study, so the one with the
+    /// oldest round makes it, and two never revise or race the strategy together.
+    async fn has_turn_to_study(&self) -> Result<bool> {
+        let (station, open) = (self.toolbox.station().await?, self.store.open_operations().await?);
+        let rounds = open.into_iter().filter(|operation| operation.kind == OperationKind::Round);
+        let oldest = rounds.filter_map(|round| round.owner).find(|owner| !station.has_died(owner));
+        Ok(oldest.is_none_or(|owner| owner == station.owner()))
     }
 
     async fn write_revision(
@@ -196,14 +209,5 @@ impl Colony {
         let names: Vec<String> = strategy.parameters.named().into_iter().map(|(name, _)| name).collect();
         schema["properties"]["steps"]["items"]["properties"]["parameter"]["enum"] = json!(names);
         Ok(structured(&strategy.revise, text, schema, self.models.meta.max_output_tokens))
-    }
-}
-
-/// What is left of `limit`.
-pub(super) fn less(limit: Limit, spent: Spend) -> Limit {
-    Limit {
-        calls: limit.calls.map(|calls| calls.saturating_sub(spent.calls)),
-        tokens: limit.tokens.map(|tokens| tokens.saturating_sub(spent.tokens)),
-        usd: limit.usd.map(|usd| Usd(usd.0.saturating_sub(spent.usd.0))),
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Study, curve};
 use crate::queen::{self, Report};
-use crate::{Colony, Result};
+use crate::{Colony, Error, Result};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Course<'a> {
@@ -69,9 +69,15 @@ impl Colony {
             show(&lap);
             self.budgets.evolution.calls = share(spent);
             if round < course.rounds && share(spent) != Some(0) {
-                let study = self.reflect_on_strategy().await?;
-                tracing::info!("{}", study.summary);
-                (spent, lap.meta) = (spent + study.spend, Some(study));
+                match self.reflect_on_strategy().await {
+                    Ok(study) => {
+                        tracing::info!("{}", study.summary);
+                        (spent, lap.meta) = (spent + study.spend, Some(study));
+                    }
+                    // The rounds are what was asked for, and need no race.
+                    Err(Error::Invalid(why)) => tracing::warn!("Meta could not study the strategy: {why}"),
+                    Err(error) => return Err(error),
+                }
             }
             laps.push(lap);
         }

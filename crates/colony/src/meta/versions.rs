@@ -40,9 +40,20 @@ pub(super) fn changes(old: &Strategy, new: &Strategy) -> Vec<(Part, String)> {
     parameters.chain(files.map(|file| (Part::ALL[file], format!("edit {}", Strategy::FILES[file])))).collect()
 }
 
+/// A patch for each of [`Strategy::FILES`].
+fn patches(old: &Strategy, new: &Strategy) -> [String; 4] {
+    let (old, new) = (old.texts(), new.texts());
+    std::array::from_fn(|file| patch(Strategy::FILES[file], Some(&old[file]), Some(&new[file])))
+}
+
 pub(super) fn diff(old: &Strategy, new: &Strategy) -> String {
-    let texts = Strategy::FILES.into_iter().zip(old.texts().into_iter().zip(new.texts()));
-    texts.map(|(file, (old, new))| patch(file, Some(&old), Some(&new))).collect()
+    patches(old, new).concat()
+}
+
+/// The script is what a person approves, so its change comes first and is never cut.
+fn question(old: &Strategy, new: &Strategy) -> String {
+    let [others @ .., script] = patches(old, new);
+    format!("May this new search policy run?\n{script}{}", clip(&others.concat(), 20_000))
 }
 
 fn check(
@@ -83,8 +94,7 @@ pub async fn propose(
         return Ok(parent);
     }
     check(&changes, extent == Extent::Step || !matches!(actor, Actor::Person(_)), settings)?;
-    let question = (settings.approve_scripts && new.policy != old.policy)
-        .then(|| format!("May this new search policy run?\n{}", clip(&diff(&old, new), 40_000)));
+    let question = (settings.approve_scripts && new.policy != old.policy).then(|| question(&old, new));
     let content = new.to_bytes();
     let revision =
         Revision { parent: parent.version, content: &content, reason, question: question.as_deref() };

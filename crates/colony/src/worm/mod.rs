@@ -39,7 +39,6 @@ use crate::{Colony, Error, Result};
 
 /// A guess at the calls that a case takes when there are tools, for sizing samples.
 const CALLS_WITH_TOOLS: usize = 5;
-const OUT_OF_BUDGET: &str = "The evolution's budget ran out before any variants were compared.";
 
 pub(crate) enum Proposal {
     Finalist(Box<Skill>, Rationale),
@@ -47,6 +46,8 @@ pub(crate) enum Proposal {
     BlamePlanner,
     /// The live version failed none of this many cases.
     Flawless(usize),
+    /// The budget ran out before any variants were compared.
+    OutOfBudget,
     /// Why there is none, as a sentence.
     Nothing(String),
 }
@@ -121,7 +122,7 @@ pub(crate) async fn search(
     };
     let found = unless_spent(search.run(cases).await)?;
     colony.progress.end();
-    Ok(found.unwrap_or_else(|| Proposal::Nothing(OUT_OF_BUDGET.to_owned()).into()))
+    Ok(found.unwrap_or_else(|| Proposal::OutOfBudget.into()))
 }
 
 impl Search<'_> {
@@ -187,7 +188,7 @@ impl Search<'_> {
                 };
                 Proposal::Finalist(Box::new(winner.prompter.skill().clone()), rationale)
             }
-            None if finish.cut_short => Proposal::Nothing(OUT_OF_BUDGET.to_owned()),
+            None if finish.cut_short => Proposal::OutOfBudget,
             None => Proposal::Nothing("No variant beat the live version on the search cases.".to_owned()),
         };
         Ok(Found { proposal, variants, insights })

@@ -9,7 +9,7 @@ use hivewright_core::chat::Request;
 use hivewright_core::gate::Verdict;
 use hivewright_model::Fault;
 use hivewright_store::strategies::StrategyState;
-use hivewright_store::{Actor, Standing};
+use hivewright_store::{Actor, OperationKind, Standing};
 use serde_json::{Value, json};
 
 use crate::hive::*;
@@ -231,4 +231,45 @@ async fn an_interrupted_race_pays_for_nothing_twice() {
     hive.rescript(learns);
     hive.colony.reflect_on_strategy().await.unwrap();
     assert_eq!((live(&hive).await, hive.answered().len()), (2, whole.answered().len()));
+}
+
+#[tokio::test]
+async fn a_race_with_too_small_a_budget_uses_up_no_attempt() {
+    let mut hive = stuck(learns).await;
+    let (store, new) =
+        (hive.colony.store.clone(), edited(&[("State general rules", "Think of charms")]).unwrap());
+    meta::propose(&store, &hive.colony.meta, &new, meta::Extent::Step, "test", &person()).await.unwrap();
+    for calls in [4, 30, 30] {
+        hive.colony.budgets.evolution.calls = Some(calls);
+        let before = hive.answered().len();
+        let race = hive.colony.race_strategy(2, &[]).await.unwrap();
+        assert!(race.summary.contains("counts as no attempt"), "{}", race.summary);
+        assert_eq!(race.spend.calls as usize, hive.answered().len() - before);
+    }
+    assert_eq!(store.strategy(2).await.unwrap().state, StrategyState::Proposed);
+    hive.colony.budgets.evolution.calls = Some(800);
+    let race = hive.colony.race_strategy(2, &[]).await.unwrap();
+    assert_eq!((race.verdict, race.attempt), (Verdict::Passed, 1));
+}
+
+#[tokio::test]
+async fn the_study_is_left_to_the_server_whose_round_began_first() {
+    let hive = stuck(learns).await;
+    let store = &hive.colony.store;
+    let round = store.queue_operation(OperationKind::Round, "sort", &Actor::Scout).await.unwrap();
+    assert!(store.claim_operation(&round, "elsewhere/server").await.unwrap());
+    assert_eq!(hive.colony.reflect_on_strategy().await.unwrap().spend.calls, 0);
+    store.finish_operation(&round.id, Ok(Value::Null)).await.unwrap();
+    assert_eq!(state(&hive.colony.reflect_on_strategy().await.unwrap()), Some(StrategyState::Promoted));
+}
+
+#[tokio::test]
+async fn long_prompts_cannot_push_a_script_out_of_the_question_about_it() {
+    let hive = Hive::new(0, world).await;
+    let (store, mut texts) = (&hive.colony.store, meta::Strategy::default().texts());
+    (texts[1], texts[2]) = ("a\n".repeat(8000), "b\n".repeat(8000));
+    texts[3] += "private fn spare() { 1 }";
+    let new = meta::Strategy::parse(texts.each_ref().map(String::as_str)).unwrap();
+    meta::propose(store, &hive.colony.meta, &new, meta::Extent::Step, "test", &person()).await.unwrap();
+    assert!(store.pending_reviews(1).await.unwrap()[0].summary.contains("+private fn spare"));
 }

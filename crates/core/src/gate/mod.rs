@@ -174,6 +174,11 @@ impl Trial {
         if self.futility().is_won() { Finding::Rejected } else { Finding::Undecided }
     }
 
+    /// Whether it has seen enough cases to pass, had the candidate won every one. Until then it risks no false pass.
+    pub fn could_have_passed(&self) -> bool {
+        Bet::above(0.0, &vec![1.0; self.pairs() + self.missing]).is_won(self.alpha)
+    }
+
     pub fn has_too_many_missing(&self) -> bool {
         self.missing as f64 > MAX_MISSING_SHARE * (self.missing + self.pairs()) as f64
     }

@@ -1,8 +1,11 @@
 //! `meta`, `evolve --rounds` and `run --iterations`.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::json;
 
 use crate::script::*;
+use crate::serve::eventually;
 use crate::user::*;
 
 fn edit(user: &User, file: &str, find: &str, replace: &str) {
@@ -94,4 +97,20 @@ fn a_task_that_changed_the_world_is_not_attempted_again() {
     let user = builder("shell", |request| in_turn(request, &[shell("echo sent")]));
     user.write("hivewright.toml", "sandbox.mode = 'none'");
     assert_eq!(each(&user.build(0, &["--no-plan", "--iterations", "3"])["iterations"], "advice").len(), 1);
+}
+
+#[test]
+fn an_attempt_that_is_resumed_delivers_its_files() {
+    static IS_KILLED: AtomicBool = AtomicBool::new(false);
+    let user = builder("write_file", |request| {
+        eventually(|| IS_KILLED.load(Ordering::Relaxed).then_some(()));
+        in_turn(request, &[write("result", "right")])
+    });
+    let arguments = ["run", "Make it.", "--skill", "build", "--no-plan", "--iterations", "3", "--out", "out"];
+    let mut running = user.command(&arguments).spawn().unwrap();
+    eventually(|| user.requests().pop());
+    running.kill().and_then(|()| running.wait()).unwrap();
+    IS_KILLED.store(true, Ordering::Relaxed);
+    user.ok(&["resume"]);
+    assert_eq!(user.read("out/result"), "right");
 }
