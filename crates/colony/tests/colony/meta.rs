@@ -257,9 +257,9 @@ async fn the_study_is_left_to_the_server_whose_round_began_first() {
     let hive = stuck(learns).await;
     let store = &hive.colony.store;
     let round = store.queue_operation(OperationKind::Round, "sort", &Actor::Scout).await.unwrap();
-    assert!(store.claim_operation(&round, "elsewhere/server").await.unwrap());
+    let lease = store.claim_operation(&round.id, None, "elsewhere/server").await.unwrap().unwrap();
     assert_eq!(hive.colony.reflect_on_strategy().await.unwrap().spend.calls, 0);
-    store.finish_operation(&round.id, Ok(Value::Null)).await.unwrap();
+    store.finish_operation(&lease, Ok(Value::Null)).await.unwrap();
     assert_eq!(state(&hive.colony.reflect_on_strategy().await.unwrap()), Some(StrategyState::Promoted));
 }
 
