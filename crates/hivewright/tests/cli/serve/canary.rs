@@ -118,8 +118,9 @@ fn a_candidate_that_errors_is_withdrawn_and_a_webhook_hears_of_it_though_it_fail
         }
     };
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    // A tick that caught one of the failing tasks would add a notice of its own.
     let hook = format!(
-        "[[webhooks]]\nurl = 'http://{}/'\nsecret_variable = 'SECRET'",
+        "[supervisor]\nown_tasks = false\n[[webhooks]]\nurl = 'http://{}/'\nsecret_variable = 'SECRET'",
         listener.local_addr().unwrap()
     );
     runtime.spawn(
