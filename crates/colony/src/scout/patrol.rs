@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hivewright_core::brief::{Brief, CriterionStatus};
 use hivewright_core::pheromone::TIME_TO_LIVE_SECONDS;
-use hivewright_core::task::{Feedback, Handling, Task, TaskStatus};
+use hivewright_core::task::{Feedback, Handling, Origin, Task, TaskStatus};
 use hivewright_core::text::one_line;
 use hivewright_core::{TaskId, invalid};
 use hivewright_store::{Job, Store};
@@ -44,6 +44,9 @@ pub struct Recommendation {
     pub why: String,
     #[serde(skip)]
     order: Order,
+    /// The new task repeats an end user's words, so it must go when they are forgotten.
+    #[serde(skip)]
+    user: Option<String>,
 }
 
 pub async fn patrol(store: &Store, now: Timestamp) -> Result<Patrol> {
@@ -117,7 +120,13 @@ fn recommend(task: &Task, feedback: Option<&Feedback>, is_current: bool) -> Opti
         handling: Handling { follows: Some(task.id.clone()), overwrite: false, ..task.handling.clone() },
         own_folder: false,
     };
-    Some(Recommendation { id: task.id.clone(), goal: task.brief.goal.clone(), why, order })
+    Some(Recommendation {
+        id: task.id.clone(),
+        goal: task.brief.goal.clone(),
+        why,
+        order,
+        user: task.origin.user.clone(),
+    })
 }
 
 impl Colony {
@@ -128,11 +137,8 @@ impl Colony {
             .recommendations
             .into_iter()
             .find(|found| found.id == *id);
-        self.enqueue(
-            found
-                .ok_or_else(|| invalid!("{id} is not recommended; `hivewright patrol` shows what is"))?
-                .order,
-        )
-        .await
+        let Recommendation { order, user, .. } =
+            found.ok_or_else(|| invalid!("{id} is not recommended; `hivewright patrol` shows what is"))?;
+        self.enqueue_from(order, Origin { user, ..Origin::default() }).await
     }
 }

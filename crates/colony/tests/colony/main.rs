@@ -6,6 +6,7 @@ mod evolve;
 mod hive;
 mod iterate;
 mod meta;
+mod patrol;
 mod replay;
 mod run;
 mod strategy;
