@@ -2,9 +2,7 @@
 //!
 //! Run it with `cargo run --release --example library`. It uses the model that `HIVEWRIGHT_MODEL` names.
 
-use hivewright::{
-    Analyser, Effect, Hive, Request, Review, Tool, ToolError, ToolSpec, Workspace, async_trait,
-};
+use hivewright::{Analyser, Effect, Hive, Request, Review, Tool, ToolError, ToolSpec, Workspace};
 use serde_json::{Value, json};
 
 const STOCK: [(&str, u32); 6] =
@@ -12,24 +10,23 @@ const STOCK: [(&str, u32); 6] =
 
 struct Stock;
 
-#[async_trait]
 impl Tool for Stock {
     fn spec(&self) -> ToolSpec {
         let parameters =
             json!({ "type": "object", "properties": { "item": { "type": "string" } }, "required": ["item"] });
-        ToolSpec { name: "stock".into(), description: "How many of an item are in stock.".into(), parameters }
+        ToolSpec::new("stock", "How many of an item are in stock.", parameters)
     }
 
     fn effect(&self) -> Effect {
         Effect::OutsideRead
     }
 
-    async fn call(&self, _: &Workspace, arguments: Value) -> Result<String, ToolError> {
+    async fn call(&self, _: &Workspace<'_>, arguments: Value) -> Result<String, ToolError> {
         let wanted = arguments["item"].as_str().unwrap_or_default();
         let found = STOCK.iter().find(|(item, _)| wanted.starts_with(item));
         found
             .map(|(_, count)| count.to_string())
-            .ok_or_else(|| ToolError(format!("there is no item {wanted:?}")))
+            .ok_or_else(|| ToolError::new(format!("there is no item {wanted:?}")))
     }
 }
 
@@ -37,7 +34,7 @@ struct DigitsOnly;
 
 impl Analyser for DigitsOnly {
     fn review(&self, result: &Review<'_>) -> Vec<String> {
-        let is_bare = result.output.trim().parse::<u32>().is_ok();
+        let is_bare = result.output().trim().parse::<u32>().is_ok();
         if is_bare { Vec::new() } else { vec!["The answer must be a bare number.".into()] }
     }
 }
@@ -54,7 +51,7 @@ async fn main() -> Result<(), hivewright::Error> {
             .await?;
         println!("{item}: {} {:?}", task.error().unwrap_or(task.output()), task.findings());
         let right = count.to_string();
-        hive.feedback(&task, f64::from(task.output().trim() == right), Some(&right)).await?;
+        hive.feedback(task.id(), f64::from(task.output().trim() == right), Some(&right)).await?;
     }
 
     // Six cases can prove nothing, so expect the summary to say how many more it would take.

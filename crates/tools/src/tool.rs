@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::Workspace;
 
-/// Something that a model may call.
+/// Something that a model may call. Programs implement the `hivewright` crate's trait of the same name instead.
 #[async_trait]
 pub trait Tool: Send + Sync {
     /// The name, description and parameters that the model sees.
