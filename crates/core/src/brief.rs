@@ -90,7 +90,7 @@ impl Brief {
     }
 
     /// Whether a result can be scored with no expected answer.
-    pub fn grades_itself(&self) -> bool {
+    pub(crate) fn grades_itself(&self) -> bool {
         !self.checks.is_empty() || !self.hidden_checks.is_empty() || self.acceptance != Acceptance::default()
     }
 }

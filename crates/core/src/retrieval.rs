@@ -59,7 +59,7 @@ impl Index {
     }
 
     /// The ranking as it would be if `query` itself were not an example: it does not speak for its group either.
-    pub fn rank_others(&self, query: &str) -> Vec<usize> {
+    pub(crate) fn rank_others(&self, query: &str) -> Vec<usize> {
         let same = normalise(query);
         self.rank_among(query, |entry| entry.input != same)
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hivewright_core::TaskId;
 use hivewright_core::brief::Brief;
 use hivewright_core::canary::{
     ArmFigures, Comparison, Consent, Evidence, Figures, Finding, Harm, Move, Phase, Policy, Position,
@@ -35,6 +36,8 @@ pub(super) struct Look<'a> {
     progress: Progress,
     finding: Finding,
     next: Move,
+    /// For a rollback: how many tasks it served, and those that went badly.
+    affected: (u64, Vec<TaskId>),
 }
 
 impl<'a> Look<'a> {
@@ -84,7 +87,11 @@ impl<'a> Look<'a> {
             next_move(position, &evidence),
             Progress { slice, figures: evidence.figures() },
         );
-        Ok(Self { store, policy, rollout, candidate, review, grounds, progress, finding, next })
+        let affected = match next {
+            Move::RollBack(_) => store.affected(rollout, TASKS_NAMED).await?,
+            _ => Default::default(),
+        };
+        Ok(Self { store, policy, rollout, candidate, review, grounds, progress, finding, next, affected })
     }
 
     pub(super) async fn carry_out(self) -> Result<()> {
@@ -165,7 +172,7 @@ impl<'a> Look<'a> {
     }
 
     async fn roll_back(self, harm: Harm) -> Result<()> {
-        let (tasks_served, tasks_affected) = self.store.affected(self.rollout, TASKS_NAMED).await?;
+        let (tasks_served, tasks_affected) = self.affected;
         let figures = self.progress.figures;
         let both = |count: fn(&ArmFigures) -> usize| {
             let [new, old] = [&figures.candidate, &figures.control]
@@ -220,7 +227,7 @@ impl Colony {
             Look::take(&self.store, &self.canary, rollout, candidate, [base.skill(), proposed.skill()])
                 .await?;
         if let (Some(version), Move::RollBack(Harm::Errors | Harm::Timeouts)) = (rollout.version, look.next)
-            && let Some(excuse) = self.excuse(rollout, [&base, &proposed]).await?
+            && let Some(excuse) = self.excuse(&look, [&base, &proposed]).await?
         {
             tracing::warn!("{} is not rolled back for its failures: {excuse}", rollout.skill);
             return Ok(self.store.excuse_failures(&rollout.skill, version).await?);
@@ -229,10 +236,10 @@ impl Colony {
     }
 
     /// A watch has no control arm to show an outage or a bad request, so both versions are tried on one that failed.
-    async fn excuse(&self, rollout: &Rollout, versions: [&Prompter; 2]) -> Result<Option<&'static str>> {
-        let (_, affected) = self.store.affected(rollout, TASKS_NAMED).await?;
+    async fn excuse(&self, look: &Look<'_>, versions: [&Prompter; 2]) -> Result<Option<&'static str>> {
+        let (rollout, (_, affected)) = (look.rollout, &look.affected);
         let mut brief = Brief { goal: "Hello.".to_owned(), ..Brief::default() };
-        for id in &affected {
+        for id in affected {
             let task = self.store.task(id).await?;
             if task.work.failure.is_some() {
                 brief = task.brief;

@@ -9,7 +9,7 @@ use hivewright_core::candidate::{CandidateState, Rationale};
 use hivewright_core::evidence::{Graded, Pair};
 use hivewright_core::gate::{Estimate, Finding, Merit, Trial, Verdict, alpha};
 use hivewright_core::skill::Skill;
-use hivewright_store::{Replay, Review, ReviewState, Rollout, Store};
+use hivewright_store::{Candidate, Replay, Review, ReviewState, Rollout, Store};
 use serde::Serialize;
 
 use super::{standing_pairs, still_true, trial};
@@ -60,6 +60,24 @@ pub struct Evidence {
     pub missing: usize,
     pub better: usize,
     pub worse: Vec<Pair>,
+    /// The graded pairs that count, in the order in which the gate saw them.
+    #[serde(skip)]
+    pub pairs: Vec<Pair>,
+    /// The trial before its first pair.
+    #[serde(skip)]
+    start: Trial,
+}
+
+impl Evidence {
+    /// The number of pairs and the gain, at up to `looks` points while the pairs came in.
+    pub fn narrowing(&self, looks: usize) -> Vec<(usize, Estimate)> {
+        let mut trial = self.start.clone();
+        let look = |batch: &[Pair]| {
+            batch.iter().for_each(|pair| trial.record(pair.baseline.outcome(), pair.candidate.outcome()));
+            Some((trial.pairs(), trial.gain()?))
+        };
+        self.pairs.chunks(self.pairs.len().div_ceil(looks).max(1)).filter_map(look).collect()
+    }
 }
 
 /// One version's results. Tokens, cost and latency are means over the graded cases.
@@ -106,7 +124,7 @@ pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
         report.pairs = trial.pairs();
         report.more_cases = trial.cases_to_settle().filter(|_| verdict == Verdict::Inconclusive);
         report.summary = summary(&trial, report.more_cases);
-        report.evidence = evidence(&trial, &replay, &pairs);
+        report.evidence = evidence(&trial, &replay, &candidate, &pairs);
     }
     if let Some(live) = report.rollouts.first().and_then(live_summary) {
         report.summary = format!("{live} {}", report.summary);
@@ -149,7 +167,7 @@ fn live_summary(rollout: &Rollout) -> Option<String> {
     })
 }
 
-fn evidence(trial: &Trial, replay: &Replay, pairs: &[&Pair]) -> Option<Evidence> {
+fn evidence(trial: &Trial, replay: &Replay, candidate: &Candidate, pairs: &[&Pair]) -> Option<Evidence> {
     let graded = || pairs.iter().copied().filter(|pair| pair.is_graded());
     let arm = |score: Estimate, side: fn(&Pair) -> &Graded| {
         let mean =
@@ -172,6 +190,8 @@ fn evidence(trial: &Trial, replay: &Replay, pairs: &[&Pair]) -> Option<Evidence>
         missing: trial.missing(),
         better: graded().filter(|pair| pair.candidate.score > pair.baseline.score).count(),
         worse: graded().filter(|pair| pair.candidate.score < pair.baseline.score).cloned().collect(),
+        pairs: graded().cloned().collect(),
+        start: super::trial(replay, candidate, &[]),
     })
 }
 

@@ -73,6 +73,7 @@ pub struct Evidence<'a> {
     comparison: Comparison,
     scores: Series,
     losses: [(Harm, Series); 3],
+    finding: Finding,
 }
 
 fn valued<T: Copy>(seen: &[Seen<T>], value: impl Fn(T) -> f64) -> impl DoubleEndedIterator<Item = Seen<f64>> {
@@ -92,17 +93,17 @@ impl<'a> Evidence<'a> {
             (Harm::Timeouts, failures(Failure::Timeout)),
             (Harm::Quality, Series::latest(valued(&traffic.ratings, |score| 1.0 - score.get()))),
         ];
-        Self {
-            policy,
-            terms,
-            traffic,
-            comparison,
-            scores: Series::earliest(valued(&traffic.ratings, Score::get)),
-            losses,
-        }
+        let scores = Series::earliest(valued(&traffic.ratings, Score::get));
+        let unweighed =
+            Self { policy, terms, traffic, comparison, scores, losses, finding: Finding::Undecided };
+        Self { finding: unweighed.weigh(), ..unweighed }
     }
 
     pub fn finding(&self) -> Finding {
+        self.finding
+    }
+
+    fn weigh(&self) -> Finding {
         match self.losses.iter().find(|(harm, losses)| self.is_shown(*harm, losses)) {
             Some((harm, _)) => Finding::Harmful(*harm),
             None if self.comparison == Comparison::Concurrent && self.missing(false).is_empty() => {

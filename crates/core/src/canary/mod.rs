@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::evidence::{ArmFigures, Comparison, Evidence, Figures, Finding, Harm};
-pub use self::traffic::{Arm, Failure, RATINGS_PER_USER, Seen, Traffic};
+pub use self::traffic::{Arm, Failure, Seen, Traffic};
 use crate::{CandidateId, Digest, Invalid, invalid};
 
 /// The slices that follow the first.

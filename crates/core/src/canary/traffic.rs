@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::Score;
 
 /// One user's results are alike, so only so many count on each arm.
-pub const RATINGS_PER_USER: usize = 5;
+const RATINGS_PER_USER: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

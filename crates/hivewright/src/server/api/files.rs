@@ -14,6 +14,7 @@ use hivewright_core::text::clip;
 use hivewright_core::toolkit::Snapshot;
 use hivewright_core::{Digest, TaskId, invalid};
 use hivewright_store::Store;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -78,7 +79,7 @@ pub(super) async fn contents(store: &Store, snapshot: &Snapshot) -> Result<Files
 fn download(name: &str, kind: &'static str, bytes: Vec<u8>) -> Response {
     let plain: String =
         name.chars().map(|c| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' }).collect();
-    let exact: String = name.bytes().map(|byte| format!("%{byte:02X}")).collect();
+    let exact = utf8_percent_encode(name, NON_ALPHANUMERIC);
     let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{exact}");
     let headers = [
         (header::CONTENT_TYPE, kind),

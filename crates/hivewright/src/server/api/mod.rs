@@ -64,10 +64,15 @@ struct Paging {
 
 impl Paging {
     fn read(self) -> Result<(Option<Cursor>, u32), Invalid> {
-        match self.limit.unwrap_or(50) {
-            limit @ 1..=500 => Ok((self.cursor.as_deref().map(str::parse).transpose()?, limit)),
-            limit => Err(invalid!("limit is from 1 to 500, not {limit}")),
-        }
+        let limit = page_size(self.limit)?;
+        Ok((self.cursor.as_deref().map(str::parse).transpose()?, limit))
+    }
+}
+
+pub(super) fn page_size(limit: Option<u32>) -> Result<u32, Invalid> {
+    match limit.unwrap_or(50) {
+        limit @ 1..=500 => Ok(limit),
+        limit => Err(invalid!("limit is from 1 to 500, not {limit}")),
     }
 }
 

@@ -3,7 +3,6 @@
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use hivewright_core::{Invalid, invalid};
 use hivewright_supervisor::event::Health;
 use hivewright_supervisor::{Detail, Error, Incident, Overview, Remedy, RunbookStanding, Standing};
 use serde::Deserialize;
@@ -11,6 +10,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Shared;
+use crate::server::api::page_size;
 use crate::server::problem::{Answer, Problem};
 use crate::server::routes::Routes;
 
@@ -47,16 +47,6 @@ struct Ended {
     all: Option<bool>,
 }
 
-impl Most {
-    fn read(self) -> Result<u32, Invalid> {
-        let limit = self.limit.unwrap_or(50);
-        (1..=500)
-            .contains(&limit)
-            .then_some(limit)
-            .ok_or_else(|| invalid!("limit is from 1 to 500, not {limit}"))
-    }
-}
-
 /// All that can be wrong with a request for one thing is that there is no such thing.
 fn found<T>(result: Result<T, Error>) -> Answer<T> {
     result.map(Json).map_err(|error| match error {
@@ -70,7 +60,7 @@ fn found<T>(result: Result<T, Error>) -> Answer<T> {
     params(Most),
     responses((status = 200, description = "`counts`, `workflows`, `incidents` and `actions`", body = Object)))]
 async fn watch_overview(State(app): Shared, Query(most): Query<Most>) -> Answer<Overview> {
-    Ok(Json(app.watch.supervisor.overview(most.read()?).await?))
+    Ok(Json(app.watch.supervisor.overview(page_size(most.limit)?).await?))
 }
 
 /// List the workflows that changed last, the degraded first.
@@ -82,7 +72,7 @@ async fn list_workflows(
     Query(of): Query<OfHealth>,
     Query(most): Query<Most>,
 ) -> Answer<Vec<Standing>> {
-    Ok(Json(app.watch.supervisor.workflows(of.health, most.read()?).await?))
+    Ok(Json(app.watch.supervisor.workflows(of.health, page_size(most.limit)?).await?))
 }
 
 /// Show a workflow with its runs, its graph and its incidents.
@@ -102,7 +92,7 @@ async fn list_watch_incidents(
     Query(ended): Query<Ended>,
     Query(most): Query<Most>,
 ) -> Answer<Vec<Incident>> {
-    Ok(Json(app.watch.supervisor.incidents(ended.all.unwrap_or(false), most.read()?).await?))
+    Ok(Json(app.watch.supervisor.incidents(ended.all.unwrap_or(false), page_size(most.limit)?).await?))
 }
 
 /// Show a workflow's incident.
@@ -121,7 +111,7 @@ async fn list_actions(
     Query(ended): Query<Ended>,
     Query(most): Query<Most>,
 ) -> Answer<Vec<Remedy>> {
-    Ok(Json(app.watch.supervisor.actions(ended.all.unwrap_or(false), most.read()?).await?))
+    Ok(Json(app.watch.supervisor.actions(ended.all.unwrap_or(false), page_size(most.limit)?).await?))
 }
 
 /// Show an action.

@@ -3,6 +3,7 @@
 use hivewright_core::text::{clip_middle, one_line};
 use jiff::{SignedDuration, Timestamp};
 use minijinja::{Environment, Value};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const UNKNOWN: &str = "–";
 
@@ -79,11 +80,8 @@ fn ago(at: Timestamp, now: Timestamp) -> String {
 
 /// Text as one part of an address.
 pub(super) fn segment(text: &str) -> String {
-    let escape = |byte: u8| match byte {
-        b'-' | b'_' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(escape).collect()
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// A call's arguments as names and values, or as one text where they are no JSON object.

@@ -1,9 +1,8 @@
 //! Candidates and their evidence, and the operations that produce it.
 
 use axum::extract::{Path, Query, State};
-use hivewright_colony::queen;
-use hivewright_core::evidence::Pair;
-use hivewright_core::gate::Trial;
+use hivewright_colony::queen::{self, Evidence};
+use hivewright_core::gate::Estimate;
 use hivewright_core::{CandidateId, OperationId};
 use minijinja::{Value, context};
 
@@ -23,48 +22,32 @@ pub(super) async fn list(State(app): Shared, Query(asked): Query<Listing>) -> Sh
 
 pub(super) async fn show(State(app): Shared, Path(id): Path<CandidateId>) -> Shown {
     let (candidate, report) = (app.store.candidate(&id).await?, queen::report(&app.store, &id).await?);
-    let replayed = match app.store.latest_replay(&id).await? {
-        Some(replay) => {
-            let pairs = app.store.pairs(&replay.id).await?;
-            let trial = Trial::new(replay.baseline, candidate.digest.clone(), replay.rules, replay.attempt);
-            Some(replayed(trial, &Vec::from_iter(pairs.iter().filter(|pair| pair.is_graded()))))
-        }
-        None => None,
-    };
+    let replayed = report.evidence.as_ref().map(replayed);
     let operation = app.store.open_operations().await?.into_iter().find(|open| open.subject == id.as_str());
     let live = app.store.live_version(&candidate.skill).await?;
     Ok(View("candidate.html", context! { candidate, report, replayed, operation, live }))
 }
 
-fn replayed(trial: Trial, pairs: &[&Pair]) -> Value {
-    let moved = |way| {
-        let moved =
-            pairs.iter().filter(|pair| pair.candidate.score.partial_cmp(&pair.baseline.score) == Some(way));
-        Vec::from_iter(moved.take(CASES_SHOWN))
-    };
+fn replayed(evidence: &Evidence) -> Value {
+    let better = evidence.pairs.iter().filter(|pair| pair.candidate.score > pair.baseline.score);
     context! {
-        pairs => pairs.len(),
-        narrowing => narrowing(trial, pairs),
-        better => moved(std::cmp::Ordering::Greater),
-        worse => moved(std::cmp::Ordering::Less),
+        narrowing => narrowing(evidence),
+        better => Vec::from_iter(better.take(CASES_SHOWN)),
+        worse => Vec::from_iter(evidence.worse.iter().take(CASES_SHOWN)),
     }
 }
 
 /// The gain and its interval, as the gate saw them while the pairs came in.
-fn narrowing(mut trial: Trial, pairs: &[&Pair]) -> Chart {
-    let mut looks = Vec::new();
-    for batch in pairs.chunks(pairs.len().div_ceil(LOOKS).max(1)) {
-        batch.iter().for_each(|pair| trial.record(pair.baseline.outcome(), pair.candidate.outcome()));
-        looks.extend(trial.gain().map(|gain| (trial.pairs() as f64, gain)));
-    }
-    let ranges = Vec::from_iter(looks.iter().map(|(count, gain)| (*count, gain.low, gain.high)));
+fn narrowing(evidence: &Evidence) -> Chart {
+    let looks = evidence.narrowing(LOOKS);
+    let ranges = Vec::from_iter(looks.iter().map(|(count, gain)| (*count as f64, gain.low, gain.high)));
     let gains = Axis::covering(ranges.iter().flat_map(|(_, low, high)| [*low, *high]), points);
-    let mut chart = Chart::new(Axis::up_to(pairs.len() as f64, brief), gains);
+    let mut chart = Chart::new(Axis::up_to(evidence.pairs.len() as f64, brief), gains);
     chart.band(&ranges);
-    chart.bar(trial.required_gain(), format!("required {}", points(trial.required_gain())));
-    let point = |(count, gain): &(f64, hivewright_core::gate::Estimate)| {
+    chart.bar(evidence.required_gain, format!("required {}", points(evidence.required_gain)));
+    let point = |(count, gain): &(usize, Estimate)| {
         let [mean, low, high] = [gain.mean, gain.low, gain.high].map(points);
-        (*count, gain.mean, format!("After {count} cases: {mean} points ({low} to {high})"))
+        (*count as f64, gain.mean, format!("After {count} cases: {mean} points ({low} to {high})"))
     };
     chart.line("Gain", looks.iter().map(point));
     chart

@@ -1,6 +1,7 @@
 //! The dashboard.
 
 mod browser;
+mod evidence;
 mod sessions;
 
 use serde_json::{Value, json};
