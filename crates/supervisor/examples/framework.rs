@@ -3,14 +3,12 @@
 //! A queue reports its depth in lines of `NAME DEPTH`. When the depth doubles, a runbook adds a consumer.
 //! Run it with `cargo run -p hivewright-supervisor --example framework`.
 
-use hivewright_core::{Invalid, invalid};
-use hivewright_store::Store;
 use hivewright_supervisor::detect::Reading;
 use hivewright_supervisor::event::{Event, Health, State};
 use hivewright_supervisor::{
-    Action, Detector, Notice, Notifier, Parameters, Source, Supervisor, async_trait,
+    Action, Detector, Invalid, Notice, Notifier, Parameters, Source, Store, Supervisor, Timestamp,
+    async_trait,
 };
-use jiff::Timestamp;
 
 const SETTINGS: &str = r#"
 mode = "automatic"
@@ -41,7 +39,9 @@ impl Source for Queues {
             })
         };
         let text = String::from_utf8_lossy(payload);
-        text.lines().map(|line| event(line).ok_or_else(|| invalid!("{line:?} is not NAME DEPTH"))).collect()
+        text.lines()
+            .map(|line| event(line).ok_or_else(|| Invalid(format!("{line:?} is not NAME DEPTH"))))
+            .collect()
     }
 }
 

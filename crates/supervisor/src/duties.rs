@@ -31,9 +31,10 @@ impl Supervisor {
     /// Does everything once: for a test, or for a scheduler to call where no server runs.
     pub async fn tick(&self) -> Result<()> {
         self.declare().await?;
+        self.drop_silent().await?;
         self.announce(&self.look().await?).await?;
         self.diagnose().await?;
-        self.propose_recommended(&self.survey().await?).await?;
+        self.propose_in_turn(&self.survey().await?).await?;
         self.advance_all().await?;
         self.survey().await?;
         self.deliver().await;
@@ -78,11 +79,12 @@ impl Supervisor {
     async fn attend(&self) -> Result<()> {
         let open = self.look().await?;
         self.announce(&open).await?;
-        self.propose_recommended(&open).await
+        self.propose_in_turn(&open).await
     }
 
     async fn upkeep(&self) -> Result<()> {
         self.declare().await?;
+        self.drop_silent().await?;
         self.prune().await?;
         self.report().await?.unwrap_or_else(|why| tracing::warn!("{why}"));
         Ok(())
@@ -116,7 +118,8 @@ impl Supervisor {
 
     async fn query(&self, server: &prometheus::Settings) -> Result<()> {
         let client = self.http().map_err(hivewright_core::Invalid)?;
-        self.ingest(prometheus::query(client, server, self.now()).await?).await.map(drop)
+        self.ingest(prometheus::query(client, server, self.now()).await?).await?;
+        self.drop_absent_series(server).await
     }
 
     /// A watch does not send an event twice, so a batch is held until the store takes it, and one bad event spoils no other.

@@ -24,6 +24,11 @@ pub(crate) enum Update {
     Events(Vec<Event>),
     /// A person wants it watched no longer.
     Forget(Actor),
+    /// It no longer exists, unless it has been heard from since.
+    Vanished {
+        last_heard: Timestamp,
+        why: String,
+    },
 }
 
 impl Supervisor {
@@ -46,9 +51,9 @@ impl Supervisor {
     /// [`Self::receive`], for a caller that holds an [`Admission`] or has a limit of its own.
     pub async fn receive_admitted(&self, format: &str, payload: &[u8]) -> Result<usize> {
         let (source, _turn) = (self.source(format)?.clone(), self.reading.lock().await);
-        let (payload, now) = (payload.to_vec(), self.now());
+        let (bytes, now) = (payload.to_vec(), self.now());
         let read = move || {
-            let mut events = source.read(&payload, now)?;
+            let mut events = source.read(&bytes, now)?;
             if source.name() == "event" {
                 // One source's secret must not set off the runbooks of another.
                 let known = crate::sources::built_in();
@@ -60,6 +65,9 @@ impl Supervisor {
             sorted(events, now)
         };
         let (count, updates) = self.desk.run(move |_| read()).await?;
+        if count == 0 {
+            self.drop_deleted_branch(format, payload).await?;
+        }
         self.update(updates).await.map(|()| count)
     }
 
@@ -81,7 +89,7 @@ impl Supervisor {
     }
 
     /// Each name may come once.
-    async fn update(&self, mut updates: Vec<(String, Update)>) -> Result<()> {
+    pub(crate) async fn update(&self, mut updates: Vec<(String, Update)>) -> Result<()> {
         while !updates.is_empty() {
             let batch = updates.split_off(updates.len().saturating_sub(BATCH));
             let _turn = self.writing.lock().await;
@@ -102,16 +110,20 @@ impl Supervisor {
         let mut work = Vec::with_capacity(batch.len());
         for (name, update) in batch {
             let mut workflow = stored.remove(&name).unwrap_or_else(|| Workflow::new(&name, now));
-            let events = match update {
-                Update::Events(events) => events,
+            let (events, ending) = match update {
+                Update::Events(events) => (events, None),
                 Update::Forget(person) => {
-                    workflow.forget(now);
-                    change
-                        .audit(&person, "workflow.forgotten", &name, "it is no longer to be watched")
-                        .await?;
-                    Vec::new()
+                    (Vec::new(), Some((person, "it is no longer to be watched".to_owned())))
+                }
+                Update::Vanished { last_heard, why } => {
+                    let still_holds = !workflow.is_gone() && workflow.updated_at() == last_heard;
+                    (Vec::new(), still_holds.then_some((Actor::Supervisor, why)))
                 }
             };
+            if let Some((actor, why)) = ending {
+                workflow.forget(now);
+                change.audit(&actor, "workflow.forgotten", &name, &why).await?;
+            }
             work.push((workflow, events));
         }
         let absorb_all = move |detectors: &mut Detectors| {

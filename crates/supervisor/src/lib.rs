@@ -6,7 +6,8 @@
 //!
 //! All of its state is in the store, so any number of processes can share it and none loses anything by stopping.
 //! Start with [`Supervisor`], or with `examples/framework.rs`, which plugs in a [`Source`], a [`Detector`], an
-//! [`Action`] and a [`Notifier`].
+//! [`Action`] and a [`Notifier`]. Unlike the `hivewright` crate, this one may change in any release, so pin a
+//! revision. `docs/library.md` lists the ways of extending the Supervisor that are stable.
 
 mod action;
 mod ask;
@@ -27,6 +28,8 @@ mod schedule;
 mod settings;
 pub mod sources;
 mod supervisor;
+mod turn;
+mod vanished;
 mod view;
 mod workflow;
 
@@ -35,7 +38,10 @@ pub use ask::{Answer, Citation, Diagnoser, Diagnosis};
 pub use async_trait::async_trait;
 pub use detect::Detector;
 pub use graph::{Graph, Node};
+pub use hivewright_core::Invalid;
+pub use hivewright_store::Store;
 pub use incident::{Advice, Incident, Kind, Notice, Notifier, Recommendation};
+pub use jiff::Timestamp;
 pub use memory::Admission;
 pub use ping::{Ping, Signal};
 pub use process::run_to_end;

@@ -40,8 +40,10 @@ impl Supervisor {
             let mut change = self.store.begin_watch().await?;
             for (seen, _) in open.iter().zip(changed).filter(|(_, changed)| *changed) {
                 // What changed meanwhile is left for the next survey.
-                let is_same =
-                    |stored: &Incident| stored.summary == seen.summary && stored.tried == seen.tried;
+                let is_same = |stored: &Incident| {
+                    (&stored.summary, &stored.tried, &stored.diagnosis)
+                        == (&seen.summary, &seen.tried, &seen.diagnosis)
+                };
                 if let Some(stored) = change.find::<Incident>(&seen.id).await?.filter(is_same) {
                     let Incident { upstream, blocks, recommendation, cause, is_silenced, .. } = seen.clone();
                     change

@@ -9,6 +9,8 @@ mod order;
 mod runbooks;
 mod running;
 mod time;
+mod together;
+mod vanished;
 
 use std::sync::{Arc, Mutex};
 

@@ -6,6 +6,7 @@ mod canary;
 mod gateway;
 mod notices;
 mod peers;
+mod together;
 mod watch;
 mod web;
 

@@ -1,0 +1,121 @@
+//! Workflows that cease to exist with no event of their own, and whose incidents would otherwise stay open for good.
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+use serde::Deserialize;
+
+use crate::ingest::Update;
+use crate::sources::prometheus;
+use crate::workflow::Workflow;
+use crate::{Incident, Result, Supervisor};
+
+const PROMETHEUS: &str = "prometheus";
+const CI: [&str; 2] = ["github", "gitlab"];
+/// A series may miss a few answers without its incident being closed and announced again.
+const SERIES_GRACE: SignedDuration = SignedDuration::from_mins(5);
+/// Workflows to hold in memory at once.
+const READ_AT_ONCE: usize = 32;
+
+/// The parts of GitHub's `delete` and `push` hooks, and of GitLab's push hook, that tell of a deleted branch.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Hook {
+    r#ref: String,
+    ref_type: String,
+    /// GitHub's `create` hook differs from its `delete` by having this.
+    master_branch: Option<String>,
+    /// The branch's commit after a push, which is all zeros if there is none.
+    after: String,
+    repository: Repository,
+    project: Repository,
+}
+
+#[derive(Default, Deserialize)]
+struct Repository {
+    #[serde(default, alias = "path_with_namespace")]
+    full_name: String,
+}
+
+/// The repository and the branch, if this hook says that one was deleted.
+fn deleted_branch(payload: &[u8]) -> Option<(String, String)> {
+    let hook: Hook = match payload.strip_prefix(b"payload=") {
+        Some(_) => serde_json::from_str(&form_urlencoded::parse(payload).next()?.1),
+        None => serde_json::from_slice(payload),
+    }
+    .ok()?;
+    let branch = if hook.ref_type == "branch" && hook.master_branch.is_none() {
+        &hook.r#ref
+    } else {
+        let is_emptied = !hook.after.is_empty() && hook.after.bytes().all(|digit| digit == b'0');
+        hook.r#ref.strip_prefix("refs/heads/").filter(|_| is_emptied)?
+    };
+    let repository = [hook.project, hook.repository].into_iter().find(|it| !it.full_name.is_empty())?;
+    Some((repository.full_name, branch.to_owned()))
+}
+
+impl Supervisor {
+    /// Drops the troubled workflows of a branch, if `payload` says that it was deleted.
+    pub(crate) async fn drop_deleted_branch(&self, format: &str, payload: &[u8]) -> Result<()> {
+        let Some((repository, branch)) = CI.contains(&format).then(|| deleted_branch(payload)).flatten()
+        else {
+            return Ok(());
+        };
+        let is_its = |workflow: &Workflow| {
+            let labels = workflow.labels(self.settings.expectation(&workflow.name));
+            (labels.get("repository"), labels.get("branch")) == (Some(&repository), Some(&branch))
+        };
+        self.drop_troubled(|incident| incident.source == format, is_its, "its branch was deleted").await
+    }
+
+    /// Drops the troubled series that a query, which has just been answered, no longer returns.
+    pub(crate) async fn drop_absent_series(&self, query: &prometheus::Settings) -> Result<()> {
+        let is_its = |incident: &Incident| {
+            let labels = incident.workflow.strip_prefix(&query.name);
+            incident.source == PROMETHEUS
+                && labels.is_some_and(|labels| labels.is_empty() || labels.starts_with('{'))
+        };
+        let is_absent = |workflow: &Workflow| self.now().duration_since(workflow.updated_at()) > SERIES_GRACE;
+        self.drop_troubled(is_its, is_absent, "its query no longer returns it").await
+    }
+
+    /// A deletion's hook may never come, and a query may be taken out of the settings. Such a workflow is kept as long
+    /// as a healthy one is.
+    pub(crate) async fn drop_silent(&self) -> Result<()> {
+        let days = self.settings.retention_days;
+        let is_old = |at| self.now().duration_since(at) > SignedDuration::from_hours(24 * i64::from(days));
+        let may_vanish = |incident: &Incident| {
+            (incident.source == PROMETHEUS || CI.contains(&incident.source.as_str()))
+                && is_old(incident.opened_at)
+        };
+        let is_silent = |workflow: &Workflow| is_old(workflow.updated_at());
+        self.drop_troubled(may_vanish, is_silent, &format!("nothing was heard of it for {days} days")).await
+    }
+
+    /// One that has a schedule is still expected, so it stays.
+    async fn drop_troubled(
+        &self,
+        is_suspect: impl Fn(&Incident) -> bool,
+        has_vanished: impl Fn(&Workflow) -> bool,
+        why: &str,
+    ) -> Result<()> {
+        let suspects: BTreeSet<String> = self
+            .open_incidents()
+            .await?
+            .into_iter()
+            .filter(is_suspect)
+            .map(|incident| incident.workflow)
+            .collect();
+        let (names, mut updates) = (Vec::from_iter(suspects.iter().map(String::as_str)), Vec::new());
+        for names in names.chunks(READ_AT_ONCE) {
+            for workflow in self.store.workflows::<Workflow>(names).await? {
+                let is_expected = workflow.timetable(self.settings.expectation(&workflow.name)).is_some();
+                if !is_expected && has_vanished(&workflow) {
+                    let update = Update::Vanished { last_heard: workflow.updated_at(), why: why.to_owned() };
+                    updates.push((workflow.name, update));
+                }
+            }
+        }
+        self.update(updates).await
+    }
+}
