@@ -1,39 +1,26 @@
-//! Explaining: questions are answered, and incidents diagnosed, from numbered facts out of the store.
+//! Answering questions from numbered facts out of the store.
 
 use async_trait::async_trait;
 use hivewright_core::invalid;
 use hivewright_core::retrieval::Index;
 use hivewright_core::skill::Example;
-use hivewright_core::text::{clip, one_line, word};
-use serde::{Deserialize, Serialize};
+use hivewright_core::text::{one_line, word};
+use serde::Serialize;
 
 use crate::schedule::{moment, span};
-use crate::sources::redact;
-use crate::{Detail, Incident, Result, Supervisor, own_tasks};
+use crate::{Detail, Incident, Result, Supervisor};
 
 const MAX_QUESTION: usize = 2000;
 const MAX_FACTS: usize = 16;
 const MAX_FACT: usize = 900;
-const MAX_DIAGNOSIS: usize = 1500;
 /// A question is matched against this many names: the degraded first, then those that changed last.
 const SEARCHED: u32 = 2000;
-const DIAGNOSES_A_TICK: usize = 4;
 
 /// A model that explains facts. The binary runs the `diagnose` skill.
 #[async_trait]
 pub trait Diagnoser: Send + Sync {
     /// The reply to a question and its facts, and the id of the task that made it, where there is one.
     async fn explain(&self, input: String) -> std::result::Result<(String, Option<String>), String>;
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Diagnosis {
-    /// Empty while the model is at work.
-    pub text: String,
-    /// The runbook that the model chose from those offered.
-    pub runbook: Option<String>,
-    /// What `hivewright feedback` takes.
-    pub task: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -54,7 +41,7 @@ pub struct Citation {
 }
 
 #[derive(Default)]
-struct Facts(Vec<Citation>);
+pub(crate) struct Facts(Vec<Citation>);
 
 impl Facts {
     fn add(&mut self, record: &str, fact: String) {
@@ -75,7 +62,7 @@ impl Facts {
     }
 
     /// Facts quote logs, so each is a JSON string that cannot pass for an instruction or for another fact.
-    fn prompt(&self, question: &str) -> String {
+    pub(crate) fn prompt(&self, question: &str) -> String {
         let facts = self.0.iter().map(|fact| format!("\n[{}] {}", fact.number, serde_json::json!(fact.fact)));
         format!("Facts:{}\n\nQuestion: {question}", facts.collect::<String>())
     }
@@ -146,7 +133,7 @@ impl Supervisor {
         Ok(Index::new(&examples).rank(&asked.join(" ")).first().map(|&best| names.swap_remove(best)))
     }
 
-    async fn gather(&self, detail: &Detail, facts: &mut Facts) -> Result<()> {
+    pub(crate) async fn gather(&self, detail: &Detail, facts: &mut Facts) -> Result<()> {
         let Detail { standing, graph, .. } = detail;
         let name = &standing.name;
         let (state, health, at) =
@@ -197,77 +184,9 @@ impl Supervisor {
         }
         Ok(())
     }
-
-    /// Hivewright's own failures are left out: the model may be what is down, and its failure would be diagnosed in turn.
-    pub(crate) fn wants_diagnosis(&self, incident: &Incident) -> bool {
-        self.diagnoser.is_some() && incident.source != own_tasks::SOURCE && incident.kind.is_outage()
-    }
-
-    /// Has the model explain a few announced incidents, each once, so that the cap on notices caps its calls too.
-    pub(crate) async fn diagnose(&self) -> Result<()> {
-        let Some(diagnoser) = &self.diagnoser else { return Ok(()) };
-        let mut open = self.open_incidents().await?;
-        open.retain(|one| {
-            one.is_announced && one.needs_attention() && one.diagnosis.is_none() && self.wants_diagnosis(one)
-        });
-        open.truncate(DIAGNOSES_A_TICK);
-        for incident in open {
-            let mut is_ours = false;
-            self.amend(&incident.id, |stored| {
-                is_ours = stored.diagnosis.is_none();
-                stored.diagnosis.get_or_insert_default();
-            })
-            .await?;
-            if !is_ours {
-                continue;
-            }
-            let mut facts = Facts::default();
-            self.gather(&self.detail(&incident.workflow).await?, &mut facts).await?;
-            let offered = self.ranked_runbooks(&incident, &self.workflow(&incident.workflow).await?).await?;
-            let list = offered
-                .iter()
-                .map(|(runbook, record)| format!("\n- {}: {} {record}", record.runbook, runbook.description));
-            let list = if offered.is_empty() {
-                String::new()
-            } else {
-                format!("\n\nRunbooks:{}", list.collect::<String>())
-            };
-            let question =
-                format!("What is wrong with {:?}, and what should be done?{list}", incident.workflow);
-            let diagnosis = match diagnoser.explain(facts.prompt(&question)).await {
-                Ok((reply, task)) => {
-                    let runbook = chosen(&reply)
-                        .filter(|name| offered.iter().any(|(_, record)| record.runbook == *name));
-                    Diagnosis { text: clip(&redact(&reply), MAX_DIAGNOSIS), runbook, task }
-                }
-                Err(error) => Diagnosis {
-                    text: format!("The model gave no diagnosis: {}", clip(&error, 300)),
-                    ..Diagnosis::default()
-                },
-            };
-            self.amend(&incident.id, |stored| {
-                stored
-                    .recommendation
-                    .take_if(|_| diagnosis.runbook.is_some() && stored.resolved_at.is_none());
-                stored.diagnosis = Some(diagnosis);
-            })
-            .await?;
-        }
-        Ok(())
-    }
 }
 
 /// Words of a question that say nothing of which workflow is meant.
 const FILLER: [&str; 16] = [
     "why", "is", "the", "what", "when", "will", "did", "a", "of", "to", "with", "in", "on", "it", "s", "and",
 ];
-
-/// The name after a reply's last `Runbook:`.
-fn chosen(reply: &str) -> Option<String> {
-    let name = reply
-        .rsplit_once("Runbook:")?
-        .1
-        .split_whitespace()
-        .find(|word| word.contains(char::is_alphanumeric))?;
-    Some(name.trim_matches(|c: char| !c.is_alphanumeric()).to_owned())
-}

@@ -1,6 +1,6 @@
 //! Questions and diagnoses, with and without a model.
 
-use hivewright_supervisor::{Diagnoser, async_trait};
+use hivewright_supervisor::{CancellationToken, Diagnoser, async_trait};
 
 use crate::*;
 
@@ -54,5 +54,29 @@ async fn a_model_may_choose_a_declared_runbook_and_no_other() {
         rig.tell("load", 1, State::Failed).await;
         assert_eq!(rig.remedy().await.plan.runbook, expected);
         assert_eq!(rig.open().await[0].diagnosis.as_ref().unwrap().text, reply);
+    }
+}
+
+/// Never answers, and says when it is asked.
+struct Hangs(CancellationToken);
+
+#[async_trait]
+impl Diagnoser for Hangs {
+    async fn explain(&self, _input: String) -> Result<(String, Option<String>), String> {
+        self.0.cancel();
+        std::future::pending().await
+    }
+}
+
+#[tokio::test]
+async fn a_diagnosis_is_left_to_the_process_that_began_it_until_that_must_have_ended() {
+    let (mut rig, asked) = (Rig::new("").await, CancellationToken::new());
+    rig.tell("load", 1, State::Failed).await;
+    let stopped = rig.another("").unwrap().with_diagnoser(Arc::new(Hangs(asked.clone())));
+    assert!(asked.run_until_cancelled(stopped.tick()).await.is_none());
+    for (wait, reply, expected) in [(29, "Early.", ""), (2, "Disk.", "Disk."), (60, "Again.", "Disk.")] {
+        rig.supervisor = rig.another("").unwrap().with_diagnoser(Arc::new(Says(reply)));
+        rig.wait(wait);
+        assert_eq!(rig.open().await[0].diagnosis.as_ref().unwrap().text, expected);
     }
 }
