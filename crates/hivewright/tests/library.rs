@@ -175,6 +175,12 @@ const _: () = {
     word([Effect::Reads, Effect::Workspace, Effect::OutsideRead, Effect::OutsideWrite]);
 };
 
+/// These can be awaited in a spawned task, or in a web server's handler.
+const _: fn(&Hive, Request) = |hive, request| {
+    fn send(_: impl Send) {}
+    send((hive.run(request), hive.resume(), hive.feedback("", 1.0, None)));
+};
+
 async fn program() -> Result<(), Error> {
     let hive: Hive = Hive::open().await?.with_tool(Shout).with_tool(Post).with_analyser(Lists);
     hive.add_skill(skill("clerk", "allowed-tools: shout post\n")).await?;
