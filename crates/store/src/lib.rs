@@ -34,6 +34,7 @@ pub mod strategies;
 mod tallies;
 mod tasks;
 mod tokens;
+mod transfer;
 mod unattended;
 pub mod watch;
 
@@ -62,6 +63,7 @@ pub use spend::{Account, Bought, JournalKey};
 pub use tallies::{DayTally, TrailMark};
 pub use tasks::TaskFilter;
 pub use tokens::{Role, Token};
+pub use transfer::Contents;
 pub use unattended::LastRound;
 
 #[derive(Debug, thiserror::Error)]

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod backup;
 mod candidate;
 mod cases;
 mod demo;
@@ -101,6 +102,10 @@ enum Command {
     Token(server::Tokens),
     /// Show who changed what and why
     Audit(audit::Arguments),
+    /// Write the whole store to a new file; servers may go on running
+    Backup { file: std::path::PathBuf },
+    /// Fill an empty store, on SQLite or PostgreSQL, from a backup
+    Restore { file: std::path::PathBuf },
     /// Check the settings, the store and the models
     Doctor(doctor::Arguments),
     /// Print a completion script for a shell
@@ -213,6 +218,8 @@ async fn execute(command: Command, flags: Flags, screen: Arc<Screen>) -> Result<
         Command::Meta(command) => command.run(&context).await,
         Command::Watch(command) => command.run(&context).await,
         Command::Audit(arguments) => arguments.run(&context).await,
+        Command::Backup { file } => backup::back_up(&context, &file).await,
+        Command::Restore { file } => backup::restore(&context, &file).await,
         Command::Doctor(arguments) => arguments.run(&context).await,
         Command::Completions { shell } => Ok(completions(shell)),
     };

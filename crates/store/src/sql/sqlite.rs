@@ -88,7 +88,7 @@ fn run(connection: &Connection, query: &Query) -> Result<Outcome> {
     }
     let (mut found, mut rows, mut names) = (statement.raw_query(), Vec::new(), None::<Arc<[String]>>);
     while let Some(row) = found.next()? {
-        let columns = || row.as_ref().column_names().into_iter().map(str::to_owned).collect();
+        let columns = || row.as_ref().column_names().map(str::to_owned).collect();
         let names = names.get_or_insert_with(columns).clone();
         let value = |position| {
             Ok(match row.get_ref(position)? {
@@ -118,6 +118,10 @@ impl File {
         std::thread::Builder::new().name("commits".into()).spawn(committer).map_err(failed)?;
         let (path, long_reads) = (std::path::absolute(path).map_err(failed)?, Semaphore::new(LONG_READS));
         Ok(Self { path, readers: Default::default(), long_reads, writer, bell })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
     }
 
     fn idle_readers(&self) -> std::sync::MutexGuard<'_, Vec<Connection>> {
