@@ -1,0 +1,133 @@
+//! One server on SQLite, killed or out of room.
+
+use std::process::Command;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use crate::database::Database;
+use crate::ledger::{self, failures, witness_endings};
+use crate::load::Load;
+use crate::node::Node;
+use crate::site::Site;
+use crate::{rest, succeed, wait_until};
+
+/// How the disk is filled, in the copy of the test that does it: `tmpfs` or `limit`.
+const DISK: &str = "HIVEWRIGHT_TEST_DISK";
+
+#[track_caller]
+fn accept_more(load: &Load, more: usize) {
+    let target = load.accepted() + more;
+    wait_until("the server to accept work", || load.accepted() >= target);
+}
+
+#[test]
+fn kill_9_under_load_loses_nothing_and_the_ledger_would_notice() {
+    let (site, load, mut dice) = (Site::on_sqlite(""), Load::default(), fastrand::Rng::with_seed(1));
+    witness_endings(&site.database);
+    site.database.run(
+        "CREATE TABLE takeovers (task_id TEXT);
+         CREATE TRIGGER takeover AFTER UPDATE ON jobs WHEN OLD.state = 'running' AND NEW.fence > OLD.fence
+         BEGIN INSERT INTO takeovers VALUES (NEW.task_id); END",
+    );
+    site.provider.books().latency = Duration::from_millis(20);
+    let servers = [site.serve("only")];
+    load.during(&servers, 1, || {
+        for _ in 0..6 {
+            accept_more(&load, dice.usize(30..90));
+            servers[0].kill();
+            servers[0].start();
+        }
+    });
+    let promises = load.promises();
+    let tasks = ledger::settle(&site, &servers[0], &promises);
+    assert_eq!(failures(&promises, &tasks), [""; 0]);
+    assert_eq!(site.database.lines("PRAGMA integrity_check"), ["ok"]);
+    assert!(promises.iter().any(|promise| promise.was_rated));
+    assert!(site.database.number("SELECT COUNT(*) FROM takeovers") > 0, "no kill hit a running task");
+
+    let lost = &promises.iter().find(|promise| promise.answer.is_some() && !promise.was_rated).unwrap().id;
+    site.database.run(&format!(
+        "PRAGMA foreign_keys = OFF; DELETE FROM tasks WHERE id = '{lost}'; DELETE FROM feedback;
+         UPDATE tasks SET body = body WHERE skill = 'build'; DELETE FROM trajectories WHERE position = 0"
+    ));
+    let found = ledger::faults(&site, &promises, &ledger::ended_tasks(&site, &servers[0]));
+    assert_eq!(
+        found.into_keys().collect::<Vec<_>>(),
+        ["ended twice", "has a step too many or too few", "its feedback is lost", "lost", "miscounted"]
+    );
+}
+
+/// The test runs again in a process of its own: with a mount namespace if that is allowed, or else with the signal
+/// for a file over the size limit ignored.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_loses_nothing_and_the_server_recovers_when_there_is_room() {
+    if let Ok(how) = std::env::var(DISK) {
+        return fill_the_disk(how == "tmpfs");
+    }
+    let (trial, own) = (tempfile::tempdir().unwrap(), ["unshare", "--map-root-user", "--mount"]);
+    let mount = Command::new(own[0])
+        .args(&own[1..])
+        .args(["mount", "-t", "tmpfs", "tmpfs"])
+        .arg(trial.path())
+        .output();
+    let (how, wrapper) = match mount {
+        Ok(mounted) if mounted.status.success() => ("tmpfs", own),
+        _ => ("limit", ["sh", "-c", r#"trap '' XFSZ; exec "$0" "$@""#]),
+    };
+    let mut again = Command::new(wrapper[0]);
+    again.args(&wrapper[1..]).arg(std::env::current_exe().unwrap()).env(DISK, how);
+    assert!(succeed(again.args(["a_full_disk_loses_nothing", "--nocapture"])).contains("1 passed"));
+}
+
+fn fill_the_disk(is_tmpfs: bool) {
+    let site = Site::new("server.lease_seconds = 4", |user| {
+        std::fs::create_dir(user.path("state")).unwrap();
+        if is_tmpfs {
+            succeed(
+                Command::new("mount")
+                    .args(["-t", "tmpfs", "-o", "size=48m", "tmpfs"])
+                    .arg(user.path("state")),
+            );
+        }
+        Database::Sqlite(user.path("state/hivewright.db"))
+    });
+    witness_endings(&site.database);
+    let (servers, load, filler) = ([site.serve("only")], Load::default(), site.user.path("state/filler"));
+    let limit = |server: &Node, bytes: &str| {
+        succeed(Command::new("prlimit").args(["--pid", &server.pid(), &format!("--fsize={bytes}:")]));
+    };
+    load.during(&servers, 2, || {
+        // The second time, the server is also killed while the disk is full.
+        for is_killed in [false, true] {
+            accept_more(&load, 60);
+            let before = load.refusals.load(Ordering::Relaxed);
+            match is_tmpfs {
+                true => assert!(std::fs::write(&filler, vec![0; 48 << 20]).is_err()),
+                false => limit(&servers[0], "65536"),
+            }
+            wait_until("writes to fail", || load.refusals.load(Ordering::Relaxed) > before + 20);
+            rest(1000);
+            assert!(servers[0].is_alive());
+            if is_killed {
+                servers[0].kill();
+            }
+            if is_tmpfs {
+                std::fs::remove_file(&filler).unwrap();
+            }
+            if is_killed { servers[0].start() } else { limit(&servers[0], "unlimited") }
+        }
+        accept_more(&load, 60);
+    });
+    let promises = load.promises();
+    let tasks = ledger::settle(&site, &servers[0], &promises);
+    // Workspaces are on that disk too, and the scripted model gives up when it cannot write to one.
+    for cause in failures(&promises, &tasks) {
+        assert!(cause.contains("No space left"), "{cause}");
+    }
+    assert_eq!(site.database.lines("PRAGMA integrity_check"), ["ok"]);
+    drop(servers);
+    if is_tmpfs {
+        succeed(Command::new("umount").arg(site.user.path("state")));
+    }
+}
