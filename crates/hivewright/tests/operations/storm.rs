@@ -125,7 +125,7 @@ fn no_task_is_lost_or_finished_twice_and_no_candidate_is_promoted_twice() {
             rest(1000);
             assert!(nodes.iter().all(Node::is_alive), "a process ended by itself after {fault:?}");
             let is_enough = blows.len() >= DECK.len() && load.accepted() as u64 >= size.unwrap_or(300);
-            if is_enough && (undecided().is_empty() || blows.len() >= 5 * DECK.len()) {
+            if is_enough && (undecided().is_empty() || blows.len() >= 12 * DECK.len()) {
                 break;
             }
         }
