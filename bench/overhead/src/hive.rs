@@ -49,6 +49,13 @@ impl Hive {
             .with("HIVEWRIGHT_BASE_URL", Some(&model.url()))
     }
 
+    /// Lets the built-in model use the caller's Hugging Face cache.
+    pub(crate) fn with_hub(self) -> Self {
+        ["HOME", "XDG_CACHE_HOME", "HF_HOME", "HF_ENDPOINT"]
+            .into_iter()
+            .fold(self, |hive, name| hive.with(name, std::env::var(name).ok().as_deref()))
+    }
+
     /// Adds the skill, and a stored token to use it with.
     pub(crate) fn install(mut self, tools: &str, instructions: &str) -> Result<Self> {
         self.write_skill(tools, instructions)?;
@@ -58,13 +65,20 @@ impl Hive {
         Ok(self)
     }
 
-    /// Into a folder with the skill's name.
     pub(crate) fn write_skill(&self, tools: &str, instructions: &str) -> Result<()> {
-        let (name, folder) = (&self.skill, self.folder().join(&self.skill));
+        let name = &self.skill;
         let tools = if tools.is_empty() { String::new() } else { format!("allowed-tools: {tools}\n") };
+        self.write(
+            "SKILL.md",
+            &format!("---\nname: {name}\ndescription: A benchmark.\n{tools}---\n{instructions}\n"),
+        )
+    }
+
+    /// Into the skill's folder, which has its name.
+    pub(crate) fn write(&self, file: &str, text: &str) -> Result<()> {
+        let folder = self.folder().join(&self.skill);
         std::fs::create_dir_all(&folder)?;
-        let text = format!("---\nname: {name}\ndescription: A benchmark.\n{tools}---\n{instructions}\n");
-        Ok(std::fs::write(folder.join("SKILL.md"), text)?)
+        Ok(std::fs::write(folder.join(file), text)?)
     }
 
     pub(crate) fn folder(&self) -> &Path {

@@ -20,6 +20,7 @@ enum Row {
     History,
     Waiting,
     Replay,
+    Local,
 }
 
 #[derive(Parser)]
@@ -47,6 +48,15 @@ struct Options {
     /// The tasks in the history row's large store, which takes about 6 KB for each
     #[arg(long, value_parser = clap::value_parser!(u32).range(1000..))]
     history: Option<u32>,
+    /// llama.cpp's server, for the local row
+    #[arg(long, requires = "gguf")]
+    llama_server: Option<PathBuf>,
+    /// SmolLM2-360M-Instruct in Q8_0, for llama.cpp
+    #[arg(long, requires = "llama_server")]
+    gguf: Option<PathBuf>,
+    /// For each side of the local row; by default, one for each CPU
+    #[arg(long)]
+    threads: Option<std::num::NonZeroUsize>,
     /// Holds the peers, and the stores while they are in use; by default, `overhead` in the target folder
     #[arg(long)]
     cache: Option<PathBuf>,
@@ -103,6 +113,7 @@ async fn main() -> Result<()> {
             Row::History => rows::history::measure(&options).await,
             Row::Waiting => rows::waiting::measure(&options).await,
             Row::Replay => rows::replay::measure(&options),
+            Row::Local => rows::local::measure(&options).await,
         };
         match measured {
             Ok(measured) => ratios.extend(measured),

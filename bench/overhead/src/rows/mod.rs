@@ -2,6 +2,7 @@
 
 pub(crate) mod gateway;
 pub(crate) mod history;
+pub(crate) mod local;
 pub(crate) mod replay;
 pub(crate) mod task;
 pub(crate) mod waiting;
