@@ -1,8 +1,9 @@
 //! The kernel for x86 processors with AVX2, which is nearly all of those made since 2013.
 
 use std::arch::x86_64::{
-    __m128i, __m256, _mm256_add_epi32, _mm256_cvtepi8_epi16, _mm256_cvtepi32_ps, _mm256_fmadd_ps,
-    _mm256_madd_epi16, _mm256_mul_ps, _mm256_set1_epi32, _mm256_set1_ps, _mm256_setzero_si256,
+    __m128i, __m256, _MM_HINT_T0, _mm_prefetch, _mm256_add_epi32, _mm256_cvtepi8_epi16, _mm256_cvtepi32_ps,
+    _mm256_fmadd_ps, _mm256_madd_epi16, _mm256_mul_ps, _mm256_set1_epi32, _mm256_set1_ps,
+    _mm256_setzero_si256,
 };
 
 use bytemuck::cast;
@@ -11,6 +12,9 @@ use super::{BLOCK, Inputs, Kernel, PANEL, Weights};
 
 /// Tokens whose sums fit in the sixteen vector registers, beside the weights.
 const TILE: usize = 6;
+/// How far ahead weights are fetched. Writing a token waits on memory, and the processor's own fetching stops at
+/// the end of each page. Each panel is followed by the next, and a fetch past the last one is harmless.
+const AHEAD: usize = 2 * size_of::<Weights>();
 
 #[expect(unsafe_code, reason = "the instructions are used only once the processor is known to have them")]
 pub(super) fn detect() -> Option<Kernel> {
@@ -38,6 +42,9 @@ fn tile<const TOKENS: usize>(panel: &[Weights], inputs: &[Inputs], sums: &mut [[
         let tokens: [&Inputs; TOKENS] = std::array::from_fn(|token| &inputs[token * panel.len() + block]);
         let mut whole = [[_mm256_setzero_si256(); 2]; TOKENS];
         for pair in 0..BLOCK / 2 {
+            if pair.is_multiple_of(2) {
+                _mm_prefetch::<_MM_HINT_T0>(weights.pairs[pair].as_ptr().wrapping_byte_add(AHEAD).cast());
+            }
             let halves: [__m128i; 2] = cast(weights.pairs[pair]);
             let (low, high) = (_mm256_cvtepi8_epi16(halves[0]), _mm256_cvtepi8_epi16(halves[1]));
             for token in 0..TOKENS {
