@@ -18,7 +18,7 @@ pub enum Error {
     #[error(transparent)]
     Model(#[from] ModelError),
     #[error(
-        "the {budget} budget of {ceiling} cannot cover the next call; raise [budget.{budget}] in hivewright.toml"
+        "the {budget} budget of {ceiling} cannot cover the next call; raise [budget.{budget}] in hivewright.toml, or the --max flag if you gave one"
     )]
     OverBudget { budget: &'static str, ceiling: String },
     #[error(transparent)]

@@ -52,7 +52,7 @@ async fn find_live(connection: &mut Connection, name: &str) -> Result<Option<Ver
 pub(crate) async fn live(connection: &mut Connection, name: &str) -> Result<Version> {
     let unknown = || {
         StoreError::Missing(invalid!(
-            "there is no skill {:?}; `hivewright skill list` shows them",
+            "there is no skill {:?}; `hivewright skill list` shows them, and `hivewright skill new` makes one",
             clip(name, 80)
         ))
     };
@@ -135,7 +135,7 @@ impl Store {
         match find_live(&mut change.tx, name).await? {
             Some(live) if live.digest == digest => Ok(live),
             Some(_) => Err(invalid!(
-                "{name} already exists; to change it, run `hivewright skill propose {name} DIR`"
+                "{name} already exists; to change it, run `hivewright skill propose {name}` with --prompt FILE or a folder"
             )
             .into()),
             None => {

@@ -63,10 +63,10 @@ pub(super) fn verified(verification: &Verification) -> Output {
     let Verification { entries, head, broken_at, .. } = verification;
     let failure = broken_at
         .map(|seq| format!("the audit log is broken at entry {seq}: it was edited, removed or inserted"));
-    let text = if verification.valid {
-        format!("All {entries} audit entries are intact. Head: {head}")
-    } else {
-        String::new()
+    let text = match (verification.valid, entries) {
+        (false, _) => String::new(),
+        (true, 0) => "The audit log is empty.".to_owned(),
+        (true, _) => format!("All {entries} audit entries are intact. Head: {head}"),
     };
     Output::new(verification, text).failing(failure)
 }

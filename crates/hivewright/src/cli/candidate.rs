@@ -1,16 +1,39 @@
 //! `candidate`.
 
-use clap::Subcommand;
-use hivewright_colony::queen;
-use hivewright_core::CandidateId;
+use clap::{Args, Subcommand};
+use hivewright_colony::{Error, queen};
 use hivewright_core::candidate::CandidateState;
 use hivewright_core::text::word;
-use hivewright_store::Candidate;
+use hivewright_core::{CandidateId, invalid};
+use hivewright_store::{Candidate, Store};
 use serde_json::json;
 
 use super::evolve::{Limits, reported};
 use super::screen::{local_time, table};
-use super::{Context, Output, Result};
+use super::{Context, Output, Result, report};
+
+#[derive(Args)]
+pub(super) struct Named {
+    /// A candidate's id, or a skill's name for its latest candidate
+    id: String,
+}
+
+impl Named {
+    /// A skill's name has no underscore and an id has one, so neither can hide the other.
+    async fn id(self, store: &Store) -> Result<CandidateId> {
+        Ok(latest(store, &self.id).await?.map_or_else(|| self.id.into(), |candidate| candidate.id))
+    }
+}
+
+/// `None` where `name` is not a skill's.
+async fn latest(store: &Store, name: &str) -> Result<Option<Candidate>> {
+    if store.find_live_version(name).await?.is_none() {
+        return Ok(None);
+    }
+    let none =
+        || Error::Missing(invalid!("{name} has no candidate; `hivewright evolve {name}` looks for one"));
+    store.candidates(Some(name), 1).await?.pop().ok_or_else(none).map(Some)
+}
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -23,16 +46,18 @@ pub(super) enum Command {
         limit: u32,
     },
     /// Show a candidate's diff and evidence
-    Show { id: String },
+    Show(Named),
     /// Run a candidate beside the live version on held-out cases
     Replay {
-        id: String,
+        #[command(flatten)]
+        named: Named,
         #[command(flatten)]
         limits: Limits,
     },
     /// Give a validated candidate a slice of the server's traffic
     Canary {
-        id: String,
+        #[command(flatten)]
+        named: Named,
         /// Start it without a replay that passed, for this reason; only a person can then promote it
         #[arg(long = "override", value_name = "REASON")]
         override_reason: Option<String>,
@@ -46,7 +71,8 @@ pub(super) enum Command {
     },
     /// Turn a candidate down and end its canary; Worm will not propose it again
     Reject {
-        id: String,
+        #[command(flatten)]
+        named: Named,
         /// Why, for the audit log
         #[arg(long, default_value = "no reason given", hide_default_value = true)]
         reason: String,
@@ -69,24 +95,32 @@ impl Command {
                     table(["id", "proposed", "state", "follows", "by"], candidates.iter().map(row), empty);
                 Ok(Output::new(&candidates, text))
             }
-            Self::Show { id } => reported(queen::report(store, &id.into()).await),
-            Self::Replay { id, limits } => reported(limits.colony(context)?.replay(&id.into()).await),
-            Self::Canary { id, override_reason } => reported(
-                queen::start_canary(store, &id.into(), override_reason.as_deref(), &context.person).await,
-            ),
+            Self::Show(named) => reported(queen::report(store, &named.id(store).await?).await),
+            Self::Replay { named, limits } => {
+                reported(limits.colony(context)?.replay(&named.id(store).await?).await)
+            }
+            Self::Canary { named, override_reason } => {
+                let id = named.id(store).await?;
+                reported(queen::start_canary(store, &id, override_reason.as_deref(), &context.person).await)
+            }
             Self::Promote { id, override_reason } => {
+                // The loop may have proposed another since the person looked, so an approval names its candidate.
+                if let Some(Candidate { id: latest, state, .. }) = latest(store, &id).await? {
+                    return Err(invalid!(
+                        "name the candidate that you approve; the latest of {id} is {}: \
+                         hivewright candidate promote {latest}",
+                        word(&state).replace('_', " ")
+                    )
+                    .into());
+                }
                 let id = CandidateId::from(id);
                 let live = queen::promote(store, &id, override_reason.as_deref(), &context.person).await?;
                 let (name, version, standing) = (&live.name, live.version, live.standing);
                 let json = json!({ "id": id, "state": CandidateState::Promoted, "skill": name, "version": version, "standing": standing });
-                let text = format!(
-                    "{name} version {version} is live, {}. To undo: hivewright skill rollback {name}",
-                    word(&standing)
-                );
-                Ok(Output::new(json, text))
+                Ok(Output::new(json, report::now_live(&live)))
             }
-            Self::Reject { id, reason } => {
-                let id = CandidateId::from(id);
+            Self::Reject { named, reason } => {
+                let id = named.id(store).await?;
                 store.decide(&id, CandidateState::Rejected, &context.person, &reason).await?;
                 Ok(Output::new(store.candidate(&id).await?, format!("{id} is rejected.")))
             }

@@ -10,6 +10,7 @@ use hivewright_core::skill::Skill;
 use hivewright_store::Version;
 use serde_json::json;
 
+use super::usage::OWN_MODEL;
 use super::{Context, Output, Result, audit, cases, report};
 use crate::bundled;
 
@@ -31,11 +32,7 @@ To do the same with your own prompt and a spreadsheet of examples:
 
   hivewright skill new my-skill --prompt prompt.txt
   hivewright cases import my-skill examples.xlsx --input Question --expected Answer
-  hivewright evolve my-skill
-  hivewright candidate promote ID
-
-To use your own model, set HIVEWRIGHT_MODEL to openai/MODEL, anthropic/MODEL, gemini/MODEL or deepseek/MODEL, with
-that provider's usual key variable; to ollama/MODEL; or to openai-compatible/MODEL, with HIVEWRIGHT_BASE_URL.";
+  hivewright evolve my-skill --promote";
 
 pub(super) async fn run(context: &Context) -> Result<Output> {
     let (started, colony, store) = (Instant::now(), context.colony()?, &context.store);
@@ -87,7 +84,7 @@ pub(super) async fn run(context: &Context) -> Result<Output> {
     let undo =
         if promoted.is_some() { format!("\n  hivewright skill rollback {name}") } else { String::new() };
     let text = format!(
-        "{outcome}\nThe demo took {} min {} s. Try it:\n\n  hivewright run \"My parcel never arrived\" --skill {name}{undo}\n\n{OWN_FILE}",
+        "{outcome}\nThe demo took {} min {} s. Try it:\n\n  hivewright run \"My parcel never arrived\" --skill {name}{undo}\n\n{OWN_FILE}\n\n{OWN_MODEL}",
         seconds / 60,
         seconds % 60,
     );

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use clap::Args;
 use hivewright_core::budget::Limit;
 use hivewright_core::text::word;
-use hivewright_model::ModelName;
+use hivewright_model::{ModelName, Provider};
 use serde::Serialize;
 use serde_json::json;
 
 use super::screen::table;
+use super::usage::OWN_MODEL;
 use super::{Context, Output, Result, audit};
 
 #[derive(Args)]
@@ -79,7 +80,12 @@ impl Arguments {
         let row = |check: &Check| {
             [if check.ok { "ok" } else { "FAILED" }.to_owned(), check.name.clone(), check.detail.clone()]
         };
-        let text = table(["", "check", "found"], checks.iter().map(row), "");
+        let mut text = table(["", "check", "found"], checks.iter().map(row), "");
+        if config.models.values().all(|model| model.provider == Provider::Local) {
+            text += &format!(
+                "\n\nThe built-in model does everything; a key alone selects no other.\n{OWN_MODEL}"
+            );
+        }
         Ok(Output::new(json!({ "ok": failure.is_none(), "checks": checks }), text).failing(failure))
     }
 

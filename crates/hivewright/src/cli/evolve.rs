@@ -4,8 +4,9 @@ use std::num::{NonZeroU64, NonZeroUsize};
 
 use clap::Args;
 use hivewright_colony::meta::{Course, Lap};
-use hivewright_colony::queen::Report;
+use hivewright_colony::queen::{self, Report};
 use hivewright_colony::{Colony, Error};
+use hivewright_core::candidate::CandidateState;
 use hivewright_core::gate::Verdict;
 use serde_json::json;
 
@@ -16,12 +17,13 @@ const GAUGE_WIDTH: usize = 20;
 
 #[derive(Args)]
 pub(super) struct Evolve {
+    /// A skill that has cases; see `skill new` and `cases import`
     skill: String,
     /// Run this many rounds, each building on the last; between them Meta may revise the strategy
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     rounds: Option<u16>,
-    /// Promote each candidate that passes, before the next round
-    #[arg(long, requires = "rounds")]
+    /// Make each candidate that passes live, with no further approval
+    #[arg(long)]
     promote: bool,
     #[command(flatten)]
     limits: Limits,
@@ -51,7 +53,15 @@ impl Evolve {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         let mut colony = self.limits.colony(context)?;
         let Some(rounds) = self.rounds.map(u64::from) else {
-            return reported(colony.evolve(&self.skill).await);
+            let report = resumable(colony.evolve(&self.skill).await)?;
+            let passed = report.state == Some(CandidateState::Validated);
+            let Some(id) = report.id.as_ref().filter(|_| passed && self.promote) else {
+                return reported(Ok(report));
+            };
+            let live = queen::promote(&context.store, id, None, &context.person).await?;
+            let report = Report { state: Some(CandidateState::Promoted), ..report };
+            let text = format!("{}\n{}", report::describe(&report), report::now_live(&live));
+            return Ok(Output::new(&report, text));
         };
         let calls = self.limits.max_calls.map(NonZeroU64::get);
         let course = Course { rounds, calls, promoter: self.promote.then_some(&context.person) };

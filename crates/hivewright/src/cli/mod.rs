@@ -10,14 +10,18 @@ mod doctor;
 mod evolve;
 mod meta;
 mod patrol;
+mod prompt;
 mod report;
 mod run;
+mod samples;
 mod screen;
 mod server;
 mod skill;
 mod task;
+mod usage;
 mod watch;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -37,7 +41,7 @@ const BAD_INPUT: u8 = 2;
 
 /// Runs LLM agents, improves them from feedback, and proves each improvement before it ships.
 #[derive(Parser)]
-#[command(name = "hivewright", version, after_help = "New here? Run `hivewright demo`.")]
+#[command(name = "hivewright", version, after_help = usage::BEGINNINGS)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -52,6 +56,12 @@ struct Arguments {
 enum Command {
     /// Improve a bundled support-triage skill, prove the gain and promote it
     Demo,
+    /// Write a prompt and a spreadsheet to try the other commands on
+    Samples {
+        /// A new or empty folder
+        #[arg(default_value = "samples")]
+        dir: PathBuf,
+    },
     /// Turn a goal into an answer or into checked files
     Run(Box<run::Run>),
     /// Run the API, the gateway, the dashboard, Workers and the evolution loop
@@ -84,6 +94,7 @@ enum Command {
     /// Score a skill's live version
     Eval(cases::Eval),
     /// Search for a better version and test it on held-out cases
+    #[command(alias = "improve")]
     Evolve(evolve::Evolve),
     /// Inspect, replay, canary, promote and reject proposed versions
     #[command(subcommand)]
@@ -141,6 +152,11 @@ struct Context {
 }
 
 impl Context {
+    async fn open(flags: Flags, screen: Arc<Screen>) -> Result<Self> {
+        let config = Config::load(flags)?;
+        Ok(Self { store: config.open_store().await?, config, screen, person: person() })
+    }
+
     /// A skill's live version. A bundled skill is installed by being named.
     async fn live_version(&self, name: &str) -> Result<Version> {
         crate::bundled::library()?.live_version(&self.store, name).await
@@ -156,6 +172,7 @@ pub fn main() -> ExitCode {
     let Arguments { command, flags, json } = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => {
+            let error = usage::with_tip(error);
             if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
                 screen::print_json(&json!({ "error": error.render().to_string().trim() }));
             }
@@ -193,10 +210,13 @@ async fn execute(command: Command, flags: Flags, screen: Arc<Screen>) -> Result<
     if let Command::Completions { shell } = command {
         return Ok(completions(shell));
     }
-    let config = Config::load(flags)?;
-    let context = Context { store: config.open_store().await?, config, screen, person: person() };
+    let (context, command) = match (Context::open(flags, screen).await, command) {
+        (Err(error), Command::Watch(command)) => return command.run_without_store(error).await,
+        (context, command) => (context?, command),
+    };
     let result = match command {
         Command::Demo => demo::run(&context).await,
+        Command::Samples { dir } => samples::write(&dir),
         Command::Run(arguments) => arguments.run(&context).await,
         Command::Serve(arguments) => return arguments.run(&context).await,
         Command::Loop(command) => command.run(&context).await,

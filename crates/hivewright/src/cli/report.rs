@@ -5,7 +5,7 @@ use hivewright_core::canary::ArmFigures;
 use hivewright_core::candidate::{CandidateState, Rationale};
 use hivewright_core::evidence::Graded;
 use hivewright_core::text::{one_line, word};
-use hivewright_store::Rollout;
+use hivewright_store::{Rollout, Version};
 
 use super::screen::{percent, table};
 
@@ -26,7 +26,8 @@ pub(super) fn describe(report: &Report) -> String {
         report.rationale.as_ref().map(rationale),
         Some(report.diff.trim_end().to_owned()).filter(|diff| !diff.is_empty()),
         report.evidence.as_ref().map(|found| evidence(found, report.pairs)),
-        report.rollouts.first().and_then(rollout),
+        // The watch that follows a promotion has no figures at first, and until then the canary's stand.
+        report.rollouts.iter().find_map(rollout),
         (!report.risks.is_empty())
             .then(|| format!("Only a person may promote it: it {}.", report.risks.join(", and "))),
         Some(format!("{heading}\n{}", report.summary)),
@@ -36,6 +37,7 @@ pub(super) fn describe(report: &Report) -> String {
 }
 
 pub(super) fn next_step(report: &Report) -> String {
+    let skill = &report.skill;
     match (&report.id, report.state) {
         (Some(id), Some(CandidateState::Validated)) => {
             format!(
@@ -46,11 +48,29 @@ pub(super) fn next_step(report: &Report) -> String {
         (Some(id), Some(CandidateState::Proposed)) => format!("Next: hivewright candidate replay {id}"),
         (Some(id), Some(CandidateState::Inconclusive)) => {
             format!(
-                "To go on with cases that it has not run, import more if need be, then: hivewright candidate replay {id}"
+                "To add cases: hivewright cases import {skill} FILE\n\
+                 To go on with those that it has not run: hivewright candidate replay {id}"
             )
         }
+        (Some(id), Some(CandidateState::Canary)) => format!("To follow it: hivewright candidate show {id}"),
+        (_, Some(CandidateState::Rejected)) => {
+            format!("The live version stays. To search for another change: hivewright evolve {skill}")
+        }
+        (None, _) => format!(
+            "To add cases: hivewright cases import {skill} FILE\n\
+             To test a change of your own: hivewright skill propose {skill} --prompt FILE"
+        ),
         _ => String::new(),
     }
+}
+
+pub(super) fn now_live(Version { name, version, standing, .. }: &Version) -> String {
+    format!(
+        "{name} version {version} is live, {}.\n\
+         To take it with you: hivewright skill export {name}\n\
+         To undo: hivewright skill rollback {name}",
+        word(standing)
+    )
 }
 
 /// A version's answer, or why it has none.

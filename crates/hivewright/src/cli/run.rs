@@ -143,6 +143,9 @@ impl Run {
             conversation: None,
         };
         let own_folder = self.out.is_none();
+        if !own_folder {
+            super::usage::warn_if_too_small_for_files(&context.config);
+        }
         let out = std::path::absolute(self.out.unwrap_or_else(|| DEFAULT_OUT.into()))
             .map_err(|error| invalid!("--out: {error}"))?;
         if out.is_file() {

@@ -9,10 +9,20 @@ use hivewright_store::{Role, Token};
 use serde_json::json;
 
 use super::screen::{local_time, table};
+use super::skill::NO_SKILLS;
 use super::{Context, Output, Result};
 use crate::{server, tokens};
 
+const ADOPTION: &str = "\
+To put an application behind it:
+  1. Make its prompt a skill:  hivewright skill new NAME --prompt FILE
+  2. Make its API key:         hivewright token create app --role approver
+  3. Give its OpenAI client the base URL http://127.0.0.1:7420/v1 and the model skill/NAME.
+  4. Post {\"score\": 0 to 1} or {\"expected\": TEXT} to /api/v1/tasks/ID/feedback, with each reply's id.
+`hivewright loop status` then says what the next improvement waits for.";
+
 #[derive(Args)]
+#[command(after_help = ADOPTION)]
 pub(super) struct Serve {
     /// The address to listen on [default: 127.0.0.1:7420]
     #[arg(long, value_name = "ADDR", env = "HIVEWRIGHT_LISTEN")]
@@ -65,13 +75,8 @@ impl Loop {
         } else {
             "The loop runs while `hivewright serve` does."
         };
-        Ok(Output::new(
-            &status,
-            format!(
-                "{state}\n\n{}",
-                table(["skill", "waits for", "last round"], status.skills.iter().map(row), "")
-            ),
-        ))
+        let skills = table(["skill", "waits for", "last round"], status.skills.iter().map(row), NO_SKILLS);
+        Ok(Output::new(&status, format!("{state}\n\n{skills}")))
     }
 }
 
@@ -81,8 +86,8 @@ pub(super) enum Tokens {
     Create {
         /// What the audit log will call it
         name: String,
-        /// viewer, submitter, approver or admin
-        #[arg(long, value_parser = role)]
+        /// Each may do more than the one before; an application whose feedback is to be learned from is an approver
+        #[arg(long, value_name = "viewer|submitter|approver|admin", value_parser = role)]
         role: Role,
     },
     /// List the tokens
@@ -96,11 +101,19 @@ fn role(text: &str) -> serde_json::Result<Role> {
 }
 
 impl Tokens {
-    pub(super) async fn run(self, Context { store, person, .. }: &Context) -> Result<Output> {
+    pub(super) async fn run(self, Context { config, store, person, .. }: &Context) -> Result<Output> {
         match self {
             Self::Create { name, role } => {
                 let made = tokens::create(store, &name, role, person).await?;
                 tracing::info!("Keep this token now: only its hash is stored.");
+                if (Role::Submitter..config.server.trusted_role).contains(&role) {
+                    tracing::info!(
+                        "Its feedback counts as evidence, but Worm does not learn from it. For that, give it the \
+                         role {}, or set trusted_role = \"{}\" under [server] in hivewright.toml.",
+                        word(&config.server.trusted_role),
+                        word(&role)
+                    );
+                }
                 Ok(Output::new(&made, &made.token))
             }
             Self::List => {

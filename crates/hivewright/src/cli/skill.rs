@@ -6,14 +6,18 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use hivewright_colony::queen;
 use hivewright_core::invalid;
-use hivewright_core::skill::{Skill, folder};
+use hivewright_core::skill::Skill;
+use hivewright_core::skill::folder::{self, Loaded};
 use hivewright_core::text::{one_line, word};
 use hivewright_store::{Store, Version};
 use serde_json::json;
 
+use super::prompt::Prompt;
 use super::screen::{local_time, table};
 use super::{Context, Output, Result};
 use crate::{files, versions};
+
+pub(super) const NO_SKILLS: &str = "No skills yet. Make one with `hivewright skill new NAME --prompt FILE`.";
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -37,14 +41,21 @@ pub(super) enum Command {
     /// Write a skill's live version as a folder
     Export {
         name: String,
-        /// A new or empty folder, or a folder of skills to put it in
-        dir: PathBuf,
+        /// A new or empty folder, or a folder of skills to put it in [default: NAME]
+        dir: Option<PathBuf>,
         /// Export this version instead
         #[arg(long, value_name = "N")]
         version: Option<u32>,
     },
-    /// Submit an edited folder as a candidate
-    Propose { name: String, dir: PathBuf },
+    /// Submit a new prompt, or an edited folder, as a candidate
+    Propose {
+        name: String,
+        /// A folder that `skill export` wrote, with your edits
+        #[arg(required_unless_present = "Prompt", conflicts_with = "Prompt")]
+        dir: Option<PathBuf>,
+        #[command(flatten)]
+        prompt: Prompt,
+    },
     /// Make the previous version live again
     Rollback {
         name: String,
@@ -61,17 +72,13 @@ pub(super) enum Command {
 pub(super) struct New {
     /// Lower-case letters, digits and hyphens
     name: String,
-    /// A text file that holds the prompt
-    #[arg(long, value_name = "FILE", conflicts_with = "instructions")]
-    prompt: Option<PathBuf>,
-    /// The prompt itself
-    #[arg(long, value_name = "TEXT")]
-    instructions: Option<String>,
+    #[command(flatten)]
+    prompt: Prompt,
     /// What the skill does and when to use it
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
     /// Have a model write the instructions and choose the tools, from the description
-    #[arg(long, requires = "description", conflicts_with_all = ["prompt", "instructions"])]
+    #[arg(long, requires = "description", conflicts_with = "Prompt")]
     draft: bool,
 }
 
@@ -88,10 +95,9 @@ impl Command {
                 let versions = store.live_versions().await?;
                 let row =
                     |live: &Version| [live.name.clone(), live.version.to_string(), word(&live.standing)];
-                let empty = "No skills yet. Make one with `hivewright skill new NAME --prompt FILE`.";
                 let bundled: Vec<String> =
                     crate::bundled::library()?.0.into_iter().map(|bundled| bundled.skill.name).collect();
-                let text = table(["name", "version", "standing"], versions.iter().map(row), empty);
+                let text = table(["name", "version", "standing"], versions.iter().map(row), NO_SKILLS);
                 Ok(Output::new(
                     &versions,
                     format!("{text}\n\nBundled, and installed on first use: {}.", bundled.join(", ")),
@@ -100,16 +106,22 @@ impl Command {
             Self::Show { name, version } => show(store, &pick(context, &name, version).await?).await,
             Self::History { name } => history(store, &name).await,
             Self::Diff { name, from, to } => {
-                let compared = versions::compare(store, from, &pick(context, &name, to).await?).await?;
-                Ok(Output::new(
-                    &compared,
-                    if compared.diff.is_empty() { "No difference." } else { &compared.diff },
-                ))
+                let new = pick(context, &name, to).await?;
+                let compared = versions::compare(store, from, &new).await?;
+                let text = match compared.diff.as_str() {
+                    "" if from.or(new.parent).is_none() => format!(
+                        "No version of {name} came before this one. To see a change that is not live yet: \
+                         hivewright candidate show {name}"
+                    ),
+                    "" => "No difference.".to_owned(),
+                    diff => diff.to_owned(),
+                };
+                Ok(Output::new(&compared, text))
             }
             Self::Export { name, dir, version } => {
-                export(store, &pick(context, &name, version).await?, &dir).await
+                export(store, &pick(context, &name, version).await?, dir).await
             }
-            Self::Propose { name, dir } => propose(context, name, &dir).await,
+            Self::Propose { name, dir, prompt } => propose(context, name, dir, prompt).await,
             Self::Rollback { name, to, reason } => {
                 let version = store.roll_back(&name, to, &context.person, &reason).await?;
                 Ok(Output::new(
@@ -123,9 +135,9 @@ impl Command {
 
 impl New {
     async fn run(self, context: &Context) -> Result<Output> {
-        let prompt = self.prompt.as_deref().map(files::read_text).transpose()?.or(self.instructions);
-        let instructions = prompt.as_deref().unwrap_or("Say here what the model is to do with each input.");
-        let instructions = hivewright_core::case::checked("the prompt", instructions)?.unwrap_or_default();
+        let prompt = self.prompt.read()?;
+        let instructions =
+            prompt.as_deref().unwrap_or("Say here what the model is to do with each input.").to_owned();
         let description = self.description.unwrap_or_else(|| one_line(&instructions, 200));
         let skill = Skill { name: self.name, description, instructions, ..Skill::default() };
         if prompt.is_some() {
@@ -191,32 +203,55 @@ async fn history(store: &Store, name: &str) -> Result<Output> {
     Ok(Output::new(versions.iter().map(entry).collect::<Vec<_>>(), text))
 }
 
-async fn export(store: &Store, version: &Version, dir: &Path) -> Result<Output> {
-    let holds_skills = !files::is_vacant(dir) && !dir.join("SKILL.md").exists();
-    let path = if holds_skills { dir.join(&version.name) } else { dir.to_owned() };
+async fn export(store: &Store, version: &Version, dir: Option<PathBuf>) -> Result<Output> {
+    let holds_skills = |dir: &Path| !files::is_vacant(dir) && !dir.join("SKILL.md").exists();
+    let path = match dir {
+        Some(dir) if holds_skills(&dir) => dir.join(&version.name),
+        Some(dir) => dir,
+        None => PathBuf::from(&version.name),
+    };
     files::write_folder(&path, &versions::as_folder(store, version).await?)?;
     if files::name_of(&path) != version.name {
         tracing::warn!("other agents and validators expect this folder to be named {}", version.name);
     }
-    let text = format!("Wrote {} version {} to {}.", version.name, version.version, path.display());
+    let (name, number, shown) = (&version.name, version.version, path.display());
+    let text = format!(
+        "Wrote {name} version {number} to {shown}; the prompt is in SKILL.md.\n\
+         To submit an edit: hivewright skill propose {name} {shown}"
+    );
     Ok(Output::new(
         json!({ "name": version.name, "version": version.version, "path": path.to_string_lossy() }),
         text,
     ))
 }
 
-async fn propose(context: &Context, name: String, dir: &Path) -> Result<Output> {
-    let (store, loaded) = (&context.store, files::read_skill(dir)?);
-    let base = context.live_version(&name).await?;
-    let other = &loaded.skill.name;
-    if *other != name && store.find_live_version(other).await?.is_some() {
-        return Err(invalid!("{} holds the skill {other}, not {name}", dir.display()).into());
+/// The folder `dir`, as an edit of the skill `name`.
+async fn read_edit(store: &Store, name: &str, dir: &Path) -> Result<Loaded> {
+    let shown = dir.display();
+    if dir.is_file() && !files::name_of(dir).eq_ignore_ascii_case("SKILL.md") {
+        return Err(
+            invalid!("{shown} is not a skill folder; if it holds the prompt, pass --prompt {shown}").into()
+        );
     }
-    if loaded.skill.grader != store.skill(&base.digest).await?.grader {
+    let loaded = files::read_skill(dir)?;
+    let other = &loaded.skill.name;
+    if other != name && store.find_live_version(other).await?.is_some() {
+        return Err(invalid!("{shown} holds the skill {other}, not {name}").into());
+    }
+    Ok(loaded)
+}
+
+async fn propose(context: &Context, name: String, dir: Option<PathBuf>, prompt: Prompt) -> Result<Output> {
+    let (store, base) = (&context.store, context.live_version(&name).await?);
+    let live = store.skill(&base.digest).await?;
+    let (edited, blobs) = match dir {
+        Some(dir) => read_edit(store, &name, &dir).await.map(|loaded| (loaded.skill, loaded.blobs))?,
+        None => (Skill { instructions: prompt.read()?.unwrap_or_default(), ..live.clone() }, Vec::new()),
+    };
+    if edited.grader != live.grader {
         tracing::warn!("this changes the grader; a replay grades both versions with the live one");
     }
-    let id =
-        store.propose(&base, &Skill { name, ..loaded.skill }, &loaded.blobs, None, &context.person).await?.id;
+    let id = store.propose(&base, &Skill { name, ..edited }, &blobs, None, &context.person).await?.id;
     let report = queen::report(store, &id).await?;
     Ok(Output::new(
         &report,

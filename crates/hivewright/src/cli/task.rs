@@ -3,15 +3,19 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use hivewright_colony::Error;
 use hivewright_core::brief::CriterionStatus;
 use hivewright_core::task::{Feedback, Task, TaskStatus};
 use hivewright_core::text::{clip_middle, one_line, word};
 use hivewright_core::trajectory::{Entry, Record};
-use hivewright_core::{Score, TaskId};
+use hivewright_core::{Score, TaskId, invalid};
+use hivewright_store::Store;
 use serde_json::json;
 
 use super::screen::{local_time, table};
 use super::{Context, Output, Result, approvals};
+
+const NO_TASKS: &str = "No tasks yet. Start one with `hivewright run GOAL`.";
 
 pub(super) fn headline(task: &Task) -> String {
     let Task { id, skill, version, model, work, .. } = task;
@@ -45,9 +49,37 @@ fn outcome(task: &Task) -> String {
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
+/// What a person can do about a task that has not simply given what they asked for.
+fn advice(task: &Task) -> Option<String> {
+    let Task { id, skill, handling, work, .. } = task;
+    let named_a_folder = handling.out.as_ref().is_some_and(|out| !out.ends_with(id.as_str()));
+    let lacks_a_program = work.criteria.iter().any(|criterion| {
+        criterion.status == CriterionStatus::Unmet && criterion.detail.contains("command not found")
+    });
+    Some(match task.status {
+        TaskStatus::Queued => "It waits for `hivewright worker` or `hivewright serve`.".to_owned(),
+        TaskStatus::Failed if lacks_a_program => {
+            "A check needs a program that the sandbox cannot find. Install it, or add the folder that holds its \
+             bin to `read` under [sandbox] in hivewright.toml."
+                .to_owned()
+        }
+        TaskStatus::Failed if !work.criteria.is_empty() => {
+            format!("To see each step: hivewright task trace {id}")
+        }
+        TaskStatus::Succeeded if named_a_folder && task.deliverables.is_empty() => format!(
+            "{skill} made no files. Name a skill that does, such as --skill coding; `hivewright skill list` shows \
+             them."
+        ),
+        _ => return None,
+    })
+}
+
 /// A task that a command has just worked on, with the questions that it waits for.
 pub(super) async fn result(context: &Context, task: &Task) -> Result<Output> {
     tracing::info!("{}", headline(task));
+    if let Some(advice) = advice(task) {
+        tracing::info!("{advice}");
+    }
     let mut output = Output::new(task, outcome(task)).failing(failure(task));
     if task.status == TaskStatus::AwaitingApproval {
         let mut waiting = context.store.approvals(u32::MAX).await?;
@@ -64,6 +96,21 @@ pub(super) fn results(tasks: &[Task], empty: &str) -> Output {
         .failing(tasks.iter().find_map(failure))
 }
 
+#[derive(Args)]
+pub(super) struct Named {
+    /// [default: the latest task]
+    id: Option<String>,
+}
+
+impl Named {
+    async fn task(self, store: &Store) -> Result<Task> {
+        match self.id {
+            Some(id) => Ok(store.task(&id.into()).await?),
+            None => store.tasks(1).await?.pop().ok_or_else(|| Error::Missing(invalid!("{NO_TASKS}"))),
+        }
+    }
+}
+
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// List the latest tasks
@@ -72,9 +119,9 @@ pub(super) enum Command {
         limit: u32,
     },
     /// Show a task
-    Show { id: String },
+    Show(Named),
     /// Show every model reply, tool call and check of a task
-    Trace { id: String },
+    Trace(Named),
     /// Write a task's files to a folder
     Deliver {
         id: String,
@@ -97,7 +144,7 @@ impl Command {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         let store = &context.store;
         let task = match self {
-            Self::Show { id } => store.task(&id.into()).await?,
+            Self::Show(named) => named.task(store).await?,
             Self::Cancel { id } => store.cancel_task(&id.into(), &context.person).await?,
             Self::Forget { user } => {
                 let gone = store.forget_user(&user, &context.person).await?;
@@ -114,8 +161,8 @@ impl Command {
                     ),
                 ));
             }
-            Self::Trace { id } => {
-                let records = store.trajectory(&store.task(&id.into()).await?.id).await?;
+            Self::Trace(named) => {
+                let records = store.trajectory(&named.task(store).await?.id).await?;
                 return Ok(Output::new(
                     &records,
                     table(["lane", "what", ""], records.iter().map(trace_row), "Nothing has happened yet."),
@@ -142,10 +189,9 @@ impl Command {
                         one_line(&task.brief.goal, 50),
                     ]
                 };
-                let empty = "No tasks yet. Start one with `hivewright run GOAL`.";
                 return Ok(Output::new(
                     &tasks,
-                    table(["id", "started", "status", "skill", "goal"], tasks.iter().map(row), empty),
+                    table(["id", "started", "status", "skill", "goal"], tasks.iter().map(row), NO_TASKS),
                 ));
             }
         };

@@ -138,7 +138,7 @@ pub(super) async fn uniform(request: Request, next: Next) -> Response {
                     "the body is over this route's limit, which /api/v1/openapi.json states".into()
                 }
                 _ if said.is_empty() => {
-                    "there is no such route or method; /api/v1/openapi.json lists them".into()
+                    "there is no such route or method; the gateway is POST /v1/chat/completions, and /api/v1/openapi.json lists the rest".into()
                 }
                 _ => clip(&String::from_utf8_lossy(&said), 500),
             };

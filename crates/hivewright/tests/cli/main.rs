@@ -6,6 +6,7 @@ mod inputs;
 mod journey;
 mod learning;
 mod meta;
+mod mistakes;
 mod scout;
 mod script;
 mod serve;

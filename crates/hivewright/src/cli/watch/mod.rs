@@ -54,6 +54,14 @@ impl Command {
         })
     }
 
+    /// A watched job must not depend on its watcher: it runs though the settings or the store are broken.
+    pub(super) async fn run_without_store(self, error: Error) -> Result<Output> {
+        match self {
+            Self::Exec(exec) => Ok(exec.run(Err(error.to_string())).await),
+            _ => Err(error),
+        }
+    }
+
     async fn supervise(self, context: &Context) -> Watched {
         let open = || Supervisor::new(context.store.clone(), context.config.supervisor.clone());
         let current = async || {
@@ -70,7 +78,7 @@ impl Command {
                 })
                 .await
             }
-            Self::Exec(exec) => exec.run(open()).await,
+            Self::Exec(exec) => Ok(exec.run(open().map_err(|error| error.to_string())).await),
             Self::Inspect(payload) => payload.inspect(),
             Self::Ingest(payload) => payload.ingest(&open()?).await,
             Self::Detect(series) => series.detect(),

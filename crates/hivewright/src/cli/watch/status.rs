@@ -18,6 +18,7 @@ pub(in crate::cli) struct Status {
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct List {
+    /// Show this one in full; for incidents, a workflow's name shows each of its own
     id: Option<String>,
     /// Include those that have ended
     #[arg(long)]
@@ -37,6 +38,15 @@ impl Status {
 
 impl List {
     pub(super) async fn incidents(self, supervisor: &Supervisor) -> Watched {
+        if let Some(name) = self.id.as_ref().filter(|id| !id.starts_with("inc_")) {
+            let mut found = supervisor.detail(name).await?.incidents;
+            found.retain(|incident| self.all || incident.resolved_at.is_none());
+            let text = match &found[..] {
+                [] => format!("{name} has no {}incident.", if self.all { "" } else { "open " }),
+                found => joined(found.iter().map(incident), "\n\n"),
+            };
+            return Ok(Output::new(&found, text));
+        }
         if let Some(id) = self.id {
             let found = supervisor.incident(&id).await?;
             return Ok(Output::new(&found, incident(&found)));
@@ -71,6 +81,9 @@ pub(super) async fn overview(supervisor: &Supervisor, limit: u32) -> Watched {
         ),
         incidents(&all.incidents, ""),
         actions(&all.actions, ""),
+        all.incidents.first().map_or_else(String::new, |first| {
+            format!("To see the evidence: hivewright watch incidents {}", first.id)
+        }),
     ];
     Ok(Output::new(all, joined(parts, "\n\n")))
 }

@@ -1,0 +1,39 @@
+//! `samples`: the files that the guides work on, for someone who has only the binary.
+
+use std::path::Path;
+
+use hivewright_core::invalid;
+use hivewright_core::skill::folder::{File, Files};
+use serde_json::json;
+
+use super::{Output, Result};
+use crate::{bundled, files};
+
+const PROMPT: &str = "Which queue should handle this message: billing, delivery or account?\n";
+const QUEUES: [&str; 3] = ["billing", "delivery", "account"];
+
+pub(super) fn write(dir: &Path) -> Result<Output> {
+    let messages = bundled::support_messages()?;
+    let rows = messages.iter().filter_map(|case| {
+        Some([case.input.as_str(), case.expected.as_deref().filter(|queue| QUEUES.contains(queue))?])
+    });
+    let (rows, mut sheet) = (Vec::from_iter(rows), Vec::new());
+    let mut writer = csv::Writer::from_writer(&mut sheet);
+    for row in [["Message", "Queue"]].iter().chain(&rows) {
+        writer.write_record(row).map_err(|error| invalid!("cannot write the samples: {error}"))?;
+    }
+    drop(writer);
+    let samples = [("prompt.txt", PROMPT.into()), ("tickets.csv", sheet)];
+    let samples = samples.map(|(name, bytes)| (name.to_owned(), File { bytes, executable: false }));
+    files::write_folder(dir, &Files::from(samples))?;
+    let text = format!(
+        "Wrote prompt.txt, and tickets.csv with {} messages that a model wrote and labelled. Next:\n\n  \
+         cd {}\n  \
+         hivewright skill new triage --prompt prompt.txt\n  \
+         hivewright cases import triage tickets.csv --input Message --expected Queue\n  \
+         hivewright evolve triage --promote",
+        rows.len(),
+        dir.display()
+    );
+    Ok(Output::new(json!({ "path": dir.to_string_lossy(), "messages": rows.len() }), text))
+}
