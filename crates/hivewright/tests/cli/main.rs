@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod durability;
+mod guides;
 mod inputs;
 mod journey;
 mod learning;

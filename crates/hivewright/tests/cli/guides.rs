@@ -1,0 +1,189 @@
+//! Each guide's own command blocks, run in one shell as a reader would paste them.
+
+use std::fs::File;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TextMergeStream};
+use serde_json::{Value, json};
+
+use crate::script::*;
+use crate::serve::eventually;
+use crate::user::*;
+
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// A shell that has followed a guide to its end. What it left running is killed when this is dropped.
+struct Reader<'a> {
+    user: &'a User,
+    shell: Child,
+}
+
+fn commands(guide: &str) -> String {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/guides").join(guide);
+    let page = std::fs::read_to_string(path).unwrap();
+    let events: Vec<Event> = TextMergeStream::new(Parser::new(&page)).collect();
+    let blocks = events.windows(2).filter_map(|pair| match pair {
+        [Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(kind))), Event::Text(block)] => {
+            assert_eq!(&**kind, "sh", "{guide} has a block that this test would not run");
+            Some(&**block)
+        }
+        _ => None,
+    });
+    blocks.collect()
+}
+
+impl<'a> Reader<'a> {
+    /// The only change to the guide is a free port in place of the usual one.
+    fn follow(user: &'a User, guide: &str, before: &str) -> Self {
+        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let script = format!("{before}\n{}", commands(guide).replace("127.0.0.1:7420", &address));
+        let usual = user.command(&[]);
+        let installed = Path::new(usual.get_program()).parent().unwrap().display();
+        let output = File::create(user.path("output")).unwrap();
+        let shell = Command::new("bash")
+            .args(["-euo", "pipefail", "-c", &script])
+            .current_dir(user.path(""))
+            .env_clear()
+            .envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))))
+            .env("PATH", format!("{installed}:/usr/local/bin:/usr/bin:/bin"))
+            .env("HIVEWRIGHT_HOME", user.path("state"))
+            .env("HIVEWRIGHT_LISTEN", address)
+            .stdin(Stdio::null())
+            .stdout(output.try_clone().unwrap())
+            .stderr(output)
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        let (mut reader, started) = (Self { user, shell }, Instant::now());
+        while reader.shell.try_wait().unwrap().is_none() {
+            assert!(started.elapsed() < PATIENCE, "{guide} never ended:\n{}", user.read("output"));
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        assert!(reader.shell.wait().unwrap().success(), "{guide} failed:\n{}", user.read("output"));
+        reader
+    }
+
+    #[track_caller]
+    fn saw_in_order(&self, parts: &[&str]) {
+        let output = self.user.read("output");
+        let mut rest = output.as_str();
+        for part in parts {
+            rest = rest.split_once(part).unwrap_or_else(|| panic!("{part:?} is missing from:\n{output}")).1;
+        }
+    }
+}
+
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        let group = format!("kill -KILL -- -{}", self.shell.id());
+        drop(Command::new("bash").args(["-c", &group]).output());
+    }
+}
+
+#[test]
+fn a_prompt_is_improved_from_a_spreadsheet_exported_and_rolled_back() {
+    let user = User::new(copies_examples);
+    Reader::follow(&user, "improve-a-prompt.md", "").saw_in_order(&[
+        "180 imported",
+        "for triage: promoted",
+        "triage version 2 is live, proven",
+        "succeeded: triage version 2",
+        "\nbilling\n",
+        "Replaying held-out cases",
+        "triage is back at version 1",
+    ]);
+    assert!(user.read("samples/triage/SKILL.md").contains(user.read("samples/prompt.txt").trim()));
+    assert!(user.read("samples/triage/pool.jsonl").contains(r#""billing""#));
+    assert_eq!(each(&user.ok(&["candidate", "list"]), "author"), ["user:tester", "worm"]);
+}
+
+/// Forgets the lower case until a check has failed, and handles accents only when it is asked to.
+fn writes_slugs(request: &Value) -> Reply {
+    if request["messages"].as_array().unwrap().len() == 1 {
+        return Ok("Ready.".into());
+    }
+    let text = match task(request) {
+        _ if system(request).starts_with("Pick the skill") => {
+            return Ok(json!({ "skill": "coding", "why": "It asks for a program." }).to_string());
+        }
+        _ if is_planning(request) => {
+            return plan(&[step(1, "Write it.", &[], &["write_file"], &["slug.py"])]);
+        }
+        task if task.contains("accented") => {
+            "unicodedata.normalize('NFKD', sys.argv[1]).encode('ascii', 'ignore').decode().lower()"
+        }
+        task if task.contains("exit status 1") => "sys.argv[1].lower()",
+        _ => "sys.argv[1]",
+    };
+    let program = format!("import re, sys, unicodedata\nprint('-'.join(re.findall(r'\\w+', {text})))\n");
+    in_turn(request, &[write("slug.py", &program)])
+}
+
+#[test]
+fn a_goal_becomes_files_that_are_repaired_until_their_checks_pass() {
+    let user = User::new(writes_slugs);
+    Reader::follow(&user, "turn-a-goal-into-files.md", "").saw_in_order(&[
+        "answered in",
+        "hello-world failed",
+        "hello-world passed",
+        "\nit-works-on-my-machine\n",
+        "Plan:",
+        "repair 1",
+    ]);
+    assert_eq!(each(&user.ok(&["task", "list"]), "status"), ["succeeded"; 2]);
+    assert!(user.read("slug/slug.py").contains("NFKD"));
+    assert!(!json!(user.requests()).to_string().contains("ano-nuevo"));
+}
+
+#[test]
+fn an_application_behind_the_gateway_sees_one_canary_promoted_and_one_rolled_back() {
+    let user = User::new(copies_examples);
+    Reader::follow(&user, "serve-an-application.md", "").saw_in_order(&[
+        "0 of 20 right",
+        "more scored tasks",
+        "live traffic  requests",
+        "for router: promoted",
+        "for router: canary",
+        "2 (live)",
+    ]);
+    let mut decisions = Vec::new();
+    for entry in user.ok(&["audit", "--limit", "100000"]).as_array().unwrap() {
+        if let action @ ("candidate.promoted" | "candidate.rolled_back") = text(&entry["action"]) {
+            decisions.push(format!("{} {action}", text(&entry["actor"])));
+        }
+    }
+    assert_eq!(decisions, ["queen candidate.promoted", "queen candidate.rolled_back"]);
+    let live = user.ok(&["skill", "show", "router"]);
+    assert_eq!((&live["version"], text(&live["standing"])), (&json!(2), "proven"));
+}
+
+#[test]
+fn a_cron_job_and_a_build_are_watched_and_a_failure_is_announced_with_no_model() {
+    // The scripted server keeps whatever JSON it is sent, so it serves as the chat room.
+    let user = User::new(|_| Ok(String::new()));
+    let before = "unset HIVEWRIGHT_MODEL; export SLACK_WEBHOOK_URL=$HIVEWRIGHT_BASE_URL/chat/completions";
+    let reader = Reader::follow(&user, "watch-jobs-and-ci.md", before);
+    reader.saw_in_order(&[
+        "the job's own status: ",
+        "backup failed",
+        "tar: data",
+        "Open incidents: 0",
+        "acme/shop/CI@main failed",
+    ]);
+    let is_the_notice = |notice: &Value| {
+        notice["type"] == "incident.opened" && text(&notice["text"]).contains("acme/shop/CI@main")
+    };
+    eventually(|| user.requests().into_iter().find(is_the_notice));
+
+    let output = user.read("output");
+    let line = output.lines().find_map(|line| line.strip_prefix("0 2 * * * ")).unwrap();
+    let mut cron = Command::new("/bin/sh");
+    cron.args(["-c", line]).current_dir("/").env_clear().env("PATH", "/usr/bin:/bin");
+    assert!(cron.env("HIVEWRIGHT_HOME", user.path("state")).status().unwrap().success());
+    let backup = user.ok(&["watch", "status", "backup"]);
+    assert_eq!(each(&backup["runs"], "state"), ["failed", "complete", "complete"]);
+    assert!(backup["next_due"].is_string());
+}
