@@ -22,12 +22,14 @@ pub mod skill;
 mod table;
 pub mod task;
 pub mod text;
+mod text_file;
 pub mod toolkit;
 pub mod trajectory;
 
 pub use id::{ApprovalId, CandidateId, Digest, EvolutionId, OperationId, ReplayId, RolloutId, TaskId};
 pub use score::Score;
-pub use table::{Grid, decode};
+pub use table::{Grid, dates, numbers};
+pub use text_file::{decode, parse_toml};
 
 /// Input that breaks a rule. The message names the cause and, where there is one, the remedy.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -1,6 +1,10 @@
 //! Comparing, measuring and shortening text.
 
+use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
+
+/// The deepest JSON that is stored. The parser stops at 128 levels, and a record adds its own around the value.
+pub const MAX_JSON_DEPTH: usize = 64;
 
 /// The form in which two texts count as the same: compatibility forms, letter case and spacing are ignored.
 pub fn fold(text: &str) -> String {
@@ -46,11 +50,20 @@ pub fn one_line(text: &str, most: usize) -> String {
 }
 
 /// The JSON value in a model's reply, which may stand in a code fence or between sentences.
-pub fn json_in(reply: &str) -> Option<serde_json::Value> {
+pub fn json_in(reply: &str) -> Option<Value> {
     let between = |open: char, close: char| reply.get(reply.find(open)?..=reply.rfind(close)?);
     let mut spans = [between('{', '}'), between('[', ']')];
     spans.sort_by_key(|span| std::cmp::Reverse(span.map(str::len)));
     std::iter::once(reply).chain(spans.into_iter().flatten()).find_map(|span| serde_json::from_str(span).ok())
+}
+
+/// How many arrays and objects lie inside one another.
+pub fn json_depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(json_depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(json_depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 /// One file's part of a patch that `git apply` and `patch -p1` take. `None` is a file that does not exist.

@@ -239,6 +239,46 @@ fn a_workbook_that_unpacks_hugely_is_refused_before_it_is_unpacked() {
 }
 
 #[test]
+fn a_row_past_the_limit_is_refused_wherever_it_stands_and_whatever_it_holds() {
+    for filler in [",", "长", "\n"] {
+        let text = format!("input,expected\na,x\n\"{}\nb,y\n", filler.repeat(4 << 20));
+        check("a.csv", text, Err("a.csv, line 3: it is longer than 4 MiB"));
+    }
+    let wide = |columns: usize| format!("input;expected{}\na;x", ";".repeat(columns - 2));
+    check("a.csv", wide(16_384), Ok(&[("a", "x")]));
+    check("a.csv", wide(16_385), Err("a.csv, line 1: it has more than 16384 columns"));
+}
+
+#[test]
+fn a_workbook_cannot_multiply_its_size_by_naming_one_part_many_times() {
+    let with_sheets = |count: usize| {
+        let sheets: String = (0..count).map(|n| format!(r#"<sheet name="s{n}" r:id="a"/>"#)).collect();
+        let link = |kind: &str, target: &str| {
+            let kind = format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
+            format!(
+                r#"<Relationships><Relationship Id="a" Type="{kind}" Target="{target}"/></Relationships>"#
+            )
+        };
+        let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        let stored =
+            zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+        for (path, xml) in [
+            ("_rels/.rels", link("officeDocument", "xl/workbook.xml")),
+            ("xl/workbook.xml", format!("<workbook><sheets>{sheets}</sheets></workbook>")),
+            ("xl/_rels/workbook.xml.rels", link("worksheet", "worksheets/a.xml")),
+            ("xl/worksheets/a.xml", format!("<worksheet>{}<sheetData/></worksheet>", " ".repeat(100_000))),
+        ] {
+            archive.start_file(path, stored).unwrap();
+            archive.write_all(xml.as_bytes()).unwrap();
+        }
+        read("a.xlsx", archive.finish().unwrap().into_inner(), &Columns::default()).unwrap_err().0
+    };
+    for (count, cause) in [(1, "has no cases"), (50, "repeat one part"), (1001, "more than 1000 sheets")] {
+        assert!(with_sheets(count).contains(cause), "{}", with_sheets(count));
+    }
+}
+
+#[test]
 #[ignore = "needs the public data sets"]
 fn public_data_sets_are_read_whole() {
     let folder = std::path::PathBuf::from(std::env::var_os("HIVEWRIGHT_TEST_DATA").unwrap());

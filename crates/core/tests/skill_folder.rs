@@ -80,6 +80,42 @@ fn the_way_a_file_was_saved_does_not_change_the_skill() {
 }
 
 #[test]
+fn line_ends_and_the_case_of_names_change_nothing_in_any_file() {
+    let mut skill = learned();
+    skill.work.checks = vec!["make\nmake test".into()];
+    for ending in ["\r\n", "\r"] {
+        let resaved = |(path, file): (String, File)| {
+            let bytes = String::from_utf8(file.bytes).unwrap().replace('\n', ending).into();
+            (path, File { bytes, ..file })
+        };
+        check(&export(&skill).into_iter().map(resaved).collect(), &skill, &[]);
+    }
+    let shouted = export(&skill).into_iter().map(|(path, file)| (path.to_uppercase(), file));
+    check(&shouted.collect(), &skill, &["is read as"; 5]);
+    let tools = Skill { allowed_tools: vec!["shell".into(), "sql".into()], ..plain() };
+    check_fields("Allowed_Tools: shell，sql", tools, &[]);
+}
+
+#[test]
+fn an_example_keeps_its_digits_and_cannot_be_null() {
+    let with = |line| files(&[("SKILL.md", PLAIN), ("skill.toml", ""), ("examples.jsonl", line)]);
+    let examples = vec![Example { input: "12345678901234567890123".into(), output: "1.10".into() }];
+    check(
+        &with(r#"{"Input": 12345678901234567890123, "Output": 1.10}"#),
+        &Skill { examples, ..plain() },
+        &[],
+    );
+    check_refused(&with(r#"{"input": "a", "output": null}"#), "line 1: a value is null");
+}
+
+#[test]
+fn a_character_that_only_looks_like_syntax_is_named() {
+    for (settings, code) in [("model = “a/b”", "U+201C"), ("\nmodel\u{a0}= 'a/b'", "U+00A0")] {
+        check_refused(&files(&[("SKILL.md", PLAIN), ("skill.toml", settings)]), code);
+    }
+}
+
+#[test]
 fn a_bent_name_or_description_loads_with_a_warning() {
     let long = "x".repeat(1025);
     for (from, to, description, warning) in [

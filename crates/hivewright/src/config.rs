@@ -304,13 +304,6 @@ impl Config {
     }
 }
 
-/// An error names the line but does not quote it, since it may hold a password.
 fn parse(path: &std::path::Path) -> Result<File, Invalid> {
-    let text = files::read_text(path)?;
-    toml::from_str(&text).map_err(|error| {
-        let line = error
-            .span()
-            .map_or(1, |span| 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count());
-        invalid!("{}, line {line}: {}", path.display(), error.message())
-    })
+    hivewright_core::parse_toml(&path.display().to_string(), &files::read_text(path)?)
 }

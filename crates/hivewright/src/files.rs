@@ -26,7 +26,9 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Invalid> {
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .map_err(failed("read", path))?;
     if bytes.len() as u64 > limit {
-        return Err(invalid!("{} is over the limit of {} KiB", path.display(), limit / 1024));
+        let size =
+            if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+        return Err(invalid!("{} is over the limit of {size}; shorten or split it", path.display()));
     }
     Ok(bytes)
 }

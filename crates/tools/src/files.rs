@@ -93,10 +93,10 @@ struct Reading {
 
 fn read(workspace: &Workspace, Reading { path, offset, lines }: Reading) -> Result<String, ToolError> {
     let bytes = workspace.read(&path)?;
-    if is_binary(&bytes) {
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    if is_binary(text.as_bytes()) {
         return Err(ToolError(format!("{path} is not text; it holds {} bytes of binary data", bytes.len())));
     }
-    let text = String::from_utf8_lossy(&bytes);
     let (first, total) = (offset.unwrap_or(1).max(1), text.lines().count());
     if total == 0 {
         return Ok(format!("[{path} is empty]"));
@@ -214,10 +214,11 @@ async fn search(workspace: &Workspace, Searching { pattern, path }: Searching) -
             continue;
         };
         budget -= metadata.len();
-        if is_binary(&bytes) {
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        if is_binary(text.as_bytes()) {
             continue;
         }
-        for (line, number) in String::from_utf8_lossy(&bytes).lines().zip(1..) {
+        for (line, number) in text.lines().zip(1..) {
             if let Some(found) = pattern.find(line)
                 && !push_line(&mut shown, &format!("{path}:{number}:{}", around(line, found.start())))
             {

@@ -1,22 +1,58 @@
 //! A file's content, as far as a model can read it.
 
-use std::io::{Cursor, Read};
-use std::sync::LazyLock;
+use std::io::{BufReader, Cursor, Read};
 
-use regex::Regex;
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::Event;
 
 const MAX_DOCUMENT_BYTES: u64 = 8 << 20;
-
-static TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new("<[^>]*>").expect("the pattern is valid"));
 
 /// The text of a text file or a Word document; `None` for any other file.
 pub fn readable_text(path: &str, bytes: &[u8]) -> Option<String> {
     if !path.to_lowercase().ends_with(".docx") {
         return hivewright_core::decode(path, bytes).ok();
     }
-    let (mut archive, mut xml) = (zip::ZipArchive::new(Cursor::new(bytes)).ok()?, String::new());
-    archive.by_name("word/document.xml").ok()?.take(MAX_DOCUMENT_BYTES).read_to_string(&mut xml).ok()?;
-    let text = TAG.replace_all(&xml.replace("</w:p>", "\n"), "").into_owned();
-    let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&amp;", "&")];
-    Some(entities.iter().fold(text, |text, (entity, character)| text.replace(entity, character)))
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).ok()?;
+    let mut xml = archive.by_name("word/document.xml").ok()?.take(MAX_DOCUMENT_BYTES);
+    let mut text = String::new();
+    let is_whole = read_body(&mut xml, &mut text).is_some();
+    if xml.limit() == 0 {
+        return Some(text + "\n[the rest of the document is too long to read]");
+    }
+    is_whole.then_some(text)
+}
+
+/// Adds what Word shows. Deleted text and the codes of fields stand in other elements than `t`.
+fn read_body(xml: impl Read, text: &mut String) -> Option<()> {
+    let mut reader = quick_xml::Reader::from_reader(BufReader::new(xml));
+    let (mut buffer, mut in_text) = (Vec::new(), false);
+    loop {
+        buffer.clear();
+        match reader.read_event_into(&mut buffer).ok()? {
+            Event::Start(tag) => match tag.local_name().as_ref() {
+                // Tab stops, text that was moved away, and second copies of text boxes.
+                "tabs" | "moveFrom" | "Fallback" => {
+                    reader.read_to_end_into(tag.name(), &mut Vec::new()).ok()?;
+                }
+                name => in_text = name == "t",
+            },
+            Event::End(tag) => {
+                in_text = false;
+                text.extend((tag.local_name().as_ref() == "p").then_some('\n'));
+            }
+            Event::Empty(tag) => text.push_str(match tag.local_name().as_ref() {
+                "tab" => "\t",
+                "br" | "cr" | "p" => "\n",
+                "noBreakHyphen" => "-",
+                _ => "",
+            }),
+            Event::Text(part) if in_text => text.push_str(&part),
+            Event::GeneralRef(name) if in_text => match name.resolve_char_ref().ok()? {
+                Some(character) => text.push(character),
+                None => text.push_str(resolve_xml_entity(&name)?),
+            },
+            Event::Eof => return Some(()),
+            _ => {}
+        }
+    }
 }

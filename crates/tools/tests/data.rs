@@ -4,7 +4,7 @@ mod data_desk;
 
 use data_desk::{Desk, assert_has};
 use hivewright_core::Grid;
-use hivewright_tools::{data_tools, describe_table};
+use hivewright_tools::{data_tools, describe_table, file_tools};
 use serde_json::json;
 
 const SALES: &str = "region,units,price\nNorth,10,2.5\nSouth,9,4\nNorth,100,NA\n";
@@ -56,6 +56,68 @@ async fn files_are_read_as_people_save_them() {
     ] {
         let shown = query(text, "SELECT * FROM t").await.unwrap();
         assert_has(&shown, &[&format!("\n{rows}\n(2 rows)")]);
+    }
+}
+
+#[tokio::test]
+async fn numbers_add_up_however_they_are_written() {
+    for text in [
+        "n\n1200.5\n(200)\nNaN\n",
+        "n\n１２００.５\n200-\n#N/A\n",
+        "a\tn\nx\t1 200,5\ny\t−200\n",
+        "a,n\nx,\"1.200,5\"\ny,-200\n",
+    ] {
+        assert_has(&query(text, "SELECT sum(n) FROM t").await.unwrap(), &["\n1000.5\n"]);
+    }
+}
+
+#[tokio::test]
+async fn date_functions_work_however_dates_are_written() {
+    for days in [
+        "1/3/2024\n14/3/2024",
+        "3/1/24\n3/14/24 2:05 PM",
+        "01.03.2024\n14.03.2024",
+        "1 Mar 2024\nN/A\n14 Mar 2024",
+        "2024-03-01 9:05\n2024-03-14 10:05",
+        "2024年3月1日\n2024년 3월 14일",
+    ] {
+        let shown = query(&format!("day\n{days}\n"), "SELECT group_concat(date(day)) FROM t").await.unwrap();
+        assert_has(&shown, &["\n2024-03-01,2024-03-14\n", "is read as 2024-03-01"]);
+    }
+    let versions = query("version\n1.2.10\n1.2.11\n", "SELECT * FROM t").await.unwrap();
+    assert_eq!(versions, "version\n1.2.10\n1.2.11\n(2 rows)");
+}
+
+#[tokio::test]
+async fn whatever_could_make_a_result_wrong_is_noted_under_it() {
+    for (text, note) in [
+        ("a,n\nx,$5\ny,$12\n", r#""n" is TEXT because of "$5""#),
+        ("a,n\n,kg\nx,5\ny,12\n", r#""n" is TEXT because of "kg""#),
+        ("a,n\nx,\"1,200\"\n", r#""1,200", which is read as 1200"#),
+        ("a;n\nx;1.200\ny;900\n", r#""1.200", which is read as 1200"#),
+        ("a,n\nx,\"1,5\"\n", r#""1,5", which is read as 1.5"#),
+        ("day\n1/3/2024\n2/3/2024\n", "the day or the month first"),
+        ("a,n\nx,1\ny,2\n合计,3\n", r#"a row labelled "合计""#),
+    ] {
+        assert_has(&query(text, "SELECT 1").await.unwrap(), &[note]);
+    }
+    let mut book = rust_xlsxwriter::Workbook::new();
+    book.add_worksheet().write_column(0, 0, ["n", "1"]).unwrap();
+    book.add_worksheet().write_column(0, 0, ["n", "1", "2"]).unwrap();
+    let desk = Desk::with(&[]);
+    desk.0.write("s.xlsx", &book.save_to_buffer().unwrap()).unwrap();
+    assert_has(&sql(&desk, "s.xlsx", "SELECT 1").await.unwrap(), &[r#"longest sheet of s.xlsx, "Sheet2""#]);
+}
+
+#[tokio::test]
+async fn read_file_and_search_files_take_unicode_text() {
+    let desk = Desk::with(&[]);
+    let bytes: Vec<u8> = "\u{feff}退款\t환불".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    desk.0.write("a.txt", &bytes).unwrap();
+    for tool in file_tools().iter().filter(|tool| ["read_file", "search_files"].contains(&&*tool.spec().name))
+    {
+        let shown = tool.call(&desk.0, json!({"path": "a.txt", "pattern": "환불"})).await.unwrap();
+        assert_has(&shown, &["退款\t환불"]);
     }
 }
 

@@ -2,8 +2,11 @@
 
 mod data_desk;
 
+use std::io::{Cursor, Write};
+
 use data_desk::{Desk, assert_has};
 use hivewright_core::Grid;
+use hivewright_tools::readable_text;
 use serde_json::json;
 
 const SVG: &str = "<svg></svg>";
@@ -163,4 +166,40 @@ async fn a_page_embeds_the_images_of_the_workspace_and_no_others() {
 #[tokio::test]
 async fn a_fence_around_the_whole_document_is_not_code() {
     assert_eq!(html("T", "```markdown\n# Sales\n```").await.1, html("T", "# Sales").await.1);
+}
+
+#[tokio::test]
+async fn a_document_past_a_limit_is_refused() {
+    for (markdown, cause) in [
+        ("a".repeat((1 << 20) + 1), "1 MiB"),
+        ("a\n\n".repeat(25_001), "50000 elements"),
+        (">".repeat(32) + "a", "32 levels"),
+        ("- a\n+ b\n".repeat(501), "1000 lists"),
+        (format!("[a]({})", "b".repeat(2001)), "2000 bytes"),
+    ] {
+        for format in ["docx", "html"] {
+            let arguments = json!({"path": format!("r.{format}"), "title": "t", "markdown": markdown});
+            assert_has(&desk().call(&format!("write_{format}"), arguments).await.unwrap_err(), &[cause]);
+        }
+    }
+}
+
+fn text_of_document(body: &str) -> String {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    archive.start_file("word/document.xml", zip::write::SimpleFileOptions::default()).unwrap();
+    archive.write_all(format!("<w:body>{body}</w:body>").as_bytes()).unwrap();
+    readable_text("a.DOCX", &archive.finish().unwrap().into_inner()).unwrap()
+}
+
+#[test]
+fn a_word_document_reads_as_word_shows_it() {
+    let body = "<w:p><w:pPr><w:tabs><w:tab/></w:tabs></w:pPr><w:t>R&amp;D</w:t><w:tab/><w:delText>9</w:delText>\
+                <w:t>5 &#20803;</w:t><w:br/><w:instrText>PAGE</w:instrText><w:t>환불</w:t></w:p>";
+    assert_eq!(text_of_document(body), "R&D\t5 元\n환불\n");
+}
+
+#[test]
+fn a_word_document_that_unpacks_hugely_is_read_in_part_and_says_so() {
+    let text = text_of_document(&format!("<w:p><w:t>First</w:t></w:p><w:t>{}</w:t>", "长".repeat(3 << 20)));
+    assert!(text.starts_with("First\n") && text.ends_with("too long to read]") && text.len() < 9 << 20);
 }

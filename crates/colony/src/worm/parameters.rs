@@ -124,7 +124,7 @@ fn stepped(value: &Value, step: Step, (least, most): (f64, f64)) -> Value {
 impl Parameters {
     /// Reads `strategy.toml`. What it leaves out is as in the bundled one.
     pub(super) fn parse(text: &str) -> Result<Self, Invalid> {
-        let read = |text| toml::from_str::<Value>(text).map_err(|error| invalid!("{error}"));
+        let read = |text| hivewright_core::parse_toml::<Value>("it is not valid TOML", text);
         let mut file = read(BUNDLED)?;
         overlay(&mut file, read(text)?)?;
         Self::checked(file.get("parameters").cloned().unwrap_or_default())

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::text::{fold, json_in, normalise};
+use crate::text::{MAX_JSON_DEPTH, fold, json_depth, json_in, normalise};
 use crate::{Invalid, Score, invalid};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -201,5 +201,10 @@ fn compile_regex(pattern: &str) -> Result<Regex, Invalid> {
 }
 
 pub(crate) fn compile_schema(schema: &Value) -> Result<jsonschema::Validator, Invalid> {
+    if json_depth(schema) > MAX_JSON_DEPTH {
+        return Err(invalid!(
+            "the JSON schema is nested over {MAX_JSON_DEPTH} deep; move parts of it to $defs"
+        ));
+    }
     jsonschema::validator_for(schema).map_err(|error| invalid!("the JSON schema is not valid: {error}"))
 }

@@ -25,7 +25,7 @@ pub(super) fn rule(expected: &str, tolerance: f64, relative: bool) -> Result<Rul
 fn last_number(text: &str) -> Option<f64> {
     let text = fold(text);
     let found = NUMBER.captures_iter(&text).last()?;
-    let size: f64 = with_decimal_point(&found[2]).parse().ok()?;
+    let size: f64 = with_decimal_point(&found[2]).parse().ok().filter(|size: &f64| size.is_finite())?;
     Some(if found.get(1).is_some() { -size } else { size })
 }
 

@@ -1,7 +1,9 @@
 //! CSV and its relatives. Lines end in `\n` by the time they get here.
 
+use std::io::Read;
+
 use super::header::{self, SEARCHED_ROWS};
-use super::{Place, Row, Table, check_size};
+use super::{MAX_COLUMNS, MAX_ROW_BYTES, Place, Row, Table, check_size, too_wide};
 use crate::{Invalid, invalid};
 
 const DELIMITERS: [u8; 4] = *b",\t;|";
@@ -11,6 +13,8 @@ struct Shape {
     /// Blank cells included.
     width: usize,
     quotes_pair_up: bool,
+    /// Why its cells were not read. No row follows such a one.
+    excess: Option<String>,
 }
 
 /// `usual` is the delimiter that the file's name suggests.
@@ -21,6 +25,9 @@ pub(super) fn read(name: &str, text: &str, usual: u8, wanted: &[String]) -> Resu
     };
     let (mut rows, mut shapes, mut cells) = (Vec::new(), Vec::new(), 0);
     for (row, shape) in records(text, delimiter, first_line) {
+        if let Some(cause) = shape.excess {
+            return Err(invalid!("{name}, {}: {cause}", row.place));
+        }
         cells += row.cells.len();
         check_size(name, rows.len(), cells)?;
         rows.push(row);
@@ -58,24 +65,41 @@ fn records(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item =
         .delimiter(delimiter)
         .has_headers(false)
         .flexible(true)
-        .from_reader(text.as_bytes());
-    let (mut record, mut row) = (csv::StringRecord::new(), 0);
+        .from_reader(text.as_bytes().take(0));
+    let (mut record, mut row, mut stopped) = (csv::StringRecord::new(), 0, false);
     let all = std::iter::from_fn(move || {
+        if stopped {
+            return None;
+        }
         let start = reader.position().clone();
-        // Valid text in memory, with rows of any width allowed, leaves the reader no way to fail.
-        reader.read_record(&mut record).ok().filter(|more| *more)?;
-        let span = text.get(start.byte() as usize..reader.position().byte() as usize)?;
+        reader.get_mut().set_limit(MAX_ROW_BYTES as u64 + 1);
+        let outcome = reader.read_record(&mut record);
+        let (from, to) = (start.byte() as usize, reader.position().byte() as usize);
+        let is_long = to - from > MAX_ROW_BYTES;
+        // Valid text in memory, with rows of any width allowed, fails only where the limit cuts a character.
+        outcome.ok().filter(|more| *more).or(is_long.then_some(true))?;
+        let span = &text[from..text.floor_char_boundary(to)];
         let source = span.trim_start_matches('\n');
         let empty_lines = span.len() - source.len();
         row += empty_lines + 1;
         let place = Place::LineAndRow(first_line + start.line() as usize - 1 + empty_lines, row);
+        let remedy = "look for a quote that is not closed";
+        let excess = is_long.then(|| format!("it is longer than {} MiB; {remedy}", MAX_ROW_BYTES >> 20));
+        let excess = excess.or_else(|| (record.len() > MAX_COLUMNS).then(too_wide));
+        stopped = excess.is_some();
+        if stopped {
+            return Some((
+                Row { place, cells: Vec::new() },
+                Shape { width: record.len(), quotes_pair_up: true, excess },
+            ));
+        }
         let filled = record.iter().enumerate().filter(|(_, field)| !field.trim().is_empty());
         let cells = filled.map(|(column, field)| (column, Ok(field.to_owned()))).collect();
         let mut row = Row { place, cells };
         let quotes_pair_up = review_quotes(source, &record, delimiter.into(), &mut row).is_some();
-        Some((row, Shape { width: record.len(), quotes_pair_up }))
+        Some((row, Shape { width: record.len(), quotes_pair_up, excess }))
     });
-    all.filter(|(row, _)| !row.cells.is_empty())
+    all.filter(|(row, shape)| !row.cells.is_empty() || shape.excess.is_some())
 }
 
 /// The csv crate finds a reading for any quoting, even one that swallows the rest of the file. This compares

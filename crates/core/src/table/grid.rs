@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::check_size;
+use super::{Table, check_size};
 use crate::{Invalid, invalid};
 
 /// Every cell of a table as text, in rows of one width.
@@ -17,6 +17,8 @@ pub struct Grid {
     pub titles: usize,
     /// How many cells are blank here because they hold no value, such as a formula that failed.
     pub broken_cells: usize,
+    /// The sheet that was read, if other visible sheets have tables too.
+    pub chosen_sheet: Option<String>,
 }
 
 impl Grid {
@@ -44,6 +46,7 @@ impl Grid {
             }
             rows.push(texts);
         }
-        Ok(Self { columns, rows, delimiter: table.delimiter, titles: table.titles, broken_cells })
+        let Table { delimiter, titles, chosen_sheet, .. } = table;
+        Ok(Self { columns, rows, delimiter, titles, broken_cells, chosen_sheet })
     }
 }

@@ -8,6 +8,9 @@ use crate::text::fold;
 /// The header is among this many rows from the top, blank ones aside.
 pub(super) const SEARCHED_ROWS: usize = 50;
 
+/// A longer cell is not compared with the wanted names.
+const LONGEST_NAME: usize = 4096;
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Header {
     pub(super) index: usize,
@@ -23,7 +26,8 @@ pub(super) fn find(rows: &[Row], wanted: &[String]) -> Header {
         return Header { index: first_below_titles(rows).unwrap_or(0), matches: 0 };
     }
     let header_at = |index: usize| {
-        let names: Vec<String> = rows[index].texts().map(|(_, text)| fold(text)).collect();
+        let short = rows[index].texts().filter(|(_, text)| text.len() <= LONGEST_NAME);
+        let names: Vec<String> = short.map(|(_, text)| fold(text)).collect();
         Header { index, matches: wanted.iter().filter(|name| names.contains(name)).count() }
     };
     if let Some(header) = (0..rows.len()).map(header_at).find(|header| header.matches == wanted.len()) {
@@ -57,6 +61,6 @@ impl Header {
         let Some(header) = rows.next() else { return Table { name, ..Table::default() } };
         let rows = rows.filter(|row| row.cells != header.cells).collect();
         let header = header.texts().map(|(column, text)| (column, text.to_owned())).collect();
-        Table { name, header, rows, titles: self.index, delimiter: None }
+        Table { name, header, rows, titles: self.index, ..Table::default() }
     }
 }

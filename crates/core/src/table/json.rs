@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Cell, Place, Row, Table, check_size};
+use super::{Cell, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Place, Row, Table, check_size, too_wide};
 use crate::text::fold;
 use crate::{Invalid, invalid};
 
@@ -18,6 +18,11 @@ pub(super) fn read(name: &str, text: &str, wanted: &[String]) -> Result<Table, I
     let (mut cells, mut stranger) = (0, None);
     for (item, (place, source)) in items(name, text)?.into_iter().enumerate() {
         let mut row = Row { place, cells: Vec::new() };
+        if source.len() > MAX_ROW_BYTES {
+            let cause =
+                format!("it is longer than {} MiB; write one object for each row", MAX_ROW_BYTES >> 20);
+            return Err(table.error(&row, cause));
+        }
         let Ok(Members(members)) = serde_json::from_str(source) else {
             return Err(
                 table.error(&row, "it is not a JSON object; write each row as {\"column\": \"value\"}")
@@ -37,6 +42,9 @@ pub(super) fn read(name: &str, text: &str, wanted: &[String]) -> Result<Table, I
             let cell =
                 if repeated { Err(format!("it has the key {key:?} twice; remove one")) } else { cell(value) };
             row.cells.push((*column, cell));
+        }
+        if table.header.len() > MAX_COLUMNS {
+            return Err(table.error(&row, too_wide()));
         }
         stranger = stranger.or((!has_wanted).then_some(place));
         table.rows.push(row);
@@ -67,7 +75,7 @@ fn items<'a>(name: &str, text: &'a str) -> Result<Vec<(Place, &'a str)>, Invalid
         let not_json = |line, error| invalid!("{name}, line {line}: it is not valid JSON ({error})");
         let source = value.map_err(|error| not_json(line_of(rest), error))?.get();
         if source.starts_with('[') {
-            let array: Vec<&RawValue> =
+            let FirstItems(array) =
                 serde_json::from_str(source).map_err(|error| not_json(line_of(source), error))?;
             check_size(name, items.len() + array.len(), 0)?;
             let numbered = array.into_iter().map(RawValue::get).zip(1..);
@@ -80,7 +88,7 @@ fn items<'a>(name: &str, text: &'a str) -> Result<Vec<(Place, &'a str)>, Invalid
 }
 
 /// A number keeps its digits as written, which a float would not.
-fn cell(value: &RawValue) -> Cell {
+pub(crate) fn cell(value: &RawValue) -> Cell {
     let source = value.get();
     if source.starts_with(|c: char| c == '-' || c.is_ascii_digit()) {
         return Ok(source.to_owned());
@@ -89,6 +97,33 @@ fn cell(value: &RawValue) -> Cell {
         Value::String(text) => Ok(text),
         Value::Null => Ok(String::new()),
         other => Ok(other.to_string()),
+    }
+}
+
+/// An array's items, up to one more than a table may have.
+struct FirstItems<'a>(Vec<&'a RawValue>);
+
+impl<'de> Deserialize<'de> for FirstItems<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for FirstItems<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(item) = items.next_element()? {
+            self.0.push(item);
+            if self.0.len() > MAX_ROWS {
+                return IgnoredAny.visit_seq(items).map(|_| self);
+            }
+        }
+        Ok(self)
     }
 }
 

@@ -1,20 +1,26 @@
 //! Reading a table from a file as people save it: delimited text, JSON objects or an Excel workbook.
 
+pub mod dates;
 mod delimited;
 mod grid;
 mod header;
 mod json;
+pub mod numbers;
 mod workbook;
 
 use std::fmt;
 
 use crate::text::fold;
-use crate::{Invalid, invalid};
+use crate::{Invalid, decode, invalid};
 
 pub use grid::Grid;
+pub(crate) use json::cell as json_cell;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_ROWS: usize = 200_000;
+/// As many as a spreadsheet has.
+const MAX_COLUMNS: usize = 16_384;
+pub(crate) const MAX_ROW_BYTES: usize = 4 << 20;
 const MAX_CELLS: usize = 10_000_000;
 
 #[derive(Default)]
@@ -28,6 +34,8 @@ pub(crate) struct Table {
     /// How many rows stood above the header.
     titles: usize,
     delimiter: Option<u8>,
+    /// The sheet that it is on, if other visible sheets have tables too.
+    chosen_sheet: Option<String>,
 }
 
 pub(crate) struct Row {
@@ -78,7 +86,8 @@ pub(crate) fn read(file_name: &str, bytes: &[u8], wanted: &[&str]) -> Result<Tab
             "{file_name} is an .xls workbook or has a password; save it as .xlsx with no password, or as CSV"
         ));
     }
-    let text = decode(file_name, bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+    let text = decode(file_name, bytes)
+        .map_err(|error| invalid!("{error} (in Excel, \"CSV UTF-8\") or as .xlsx"))?;
     let extension = file_name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
     match extension.as_deref() {
         Some("csv") => delimited::read(file_name, &text, b',', &wanted),
@@ -89,17 +98,6 @@ pub(crate) fn read(file_name: &str, bytes: &[u8], wanted: &[&str]) -> Result<Tab
         Some("tsv" | "tab" | "txt") => delimited::read(file_name, &text, b'\t', &wanted),
         _ => delimited::read(file_name, &text, b',', &wanted),
     }
-}
-
-/// The text of a file that is UTF-8 or starts with a byte-order mark.
-pub fn decode(file_name: &str, bytes: &[u8]) -> Result<String, Invalid> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) else {
-        return Ok(text.into_owned());
-    };
-    let line = text[..at].matches('\n').count() + 1;
-    let cause = if text[at..].starts_with('\0') { "has a NUL character" } else { "is not UTF-8" };
-    Err(invalid!("{file_name}, line {line}: the text {cause}; save the file as UTF-8 text"))
 }
 
 impl Table {
@@ -142,6 +140,10 @@ impl Row {
     fn cell(&self, column: usize) -> Option<&Cell> {
         self.cells.iter().rfind(|(at, _)| *at == column).map(|(_, cell)| cell)
     }
+}
+
+fn too_wide() -> String {
+    format!("it has more than {MAX_COLUMNS} columns; remove those that are not needed")
 }
 
 /// Stops a reader as soon as its table is too large to hold.

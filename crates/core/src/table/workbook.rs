@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
@@ -11,11 +11,17 @@ use crate::text::one_line;
 use crate::{Invalid, invalid};
 
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
+const MAX_SHEETS: usize = 1000;
 
 /// The one sheet that has the most of the wanted columns. A visible sheet goes before a hidden one.
 pub(super) fn read(name: &str, bytes: &[u8], wanted: &[String]) -> Result<Table, Invalid> {
     check_unpacked_size(name, bytes)?;
-    let mut book = Xlsx::new(Cursor::new(bytes)).map_err(|error| unreadable(name, error))?;
+    let mut book = Xlsx::new(Rationed::new(bytes)).map_err(|error| unreadable(name, error))?;
+    if book.sheets_metadata().len() > MAX_SHEETS {
+        return Err(invalid!(
+            "{name} has more than {MAX_SHEETS} sheets; save the one to read as a file of its own"
+        ));
+    }
     let mut meter = Meter { name, cells: 0, bytes: 0 };
     let mut sheets = Vec::new();
     for sheet in book.sheets_metadata().to_vec() {
@@ -37,8 +43,38 @@ pub(super) fn read(name: &str, bytes: &[u8], wanted: &[String]) -> Result<Table,
         ));
     }
     // Where no sheet has the columns, the longest is the likeliest to be meant.
-    let longest = sheets.into_iter().map(|(.., table)| table).max_by_key(|table| table.rows.len());
-    longest.ok_or_else(|| unreadable(name, "it has no sheets"))
+    let has_rivals = sheets.len() > 1;
+    let (_, sheet, table) = (sheets.into_iter().rev().max_by_key(|(.., table)| table.rows.len()))
+        .ok_or_else(|| unreadable(name, "it has no sheets"))?;
+    Ok(Table { chosen_sheet: has_rivals.then_some(sheet), ..table })
+}
+
+/// A file that can be read only a few times over. Many sheets may name one part, which was measured only once.
+struct Rationed<'a> {
+    file: Cursor<&'a [u8]>,
+    left: usize,
+}
+
+impl<'a> Rationed<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        // Each sheet is read twice: for its merged cells, and for its values.
+        Self { file: Cursor::new(bytes), left: 4 * bytes.len() + (64 << 10) }
+    }
+}
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        self.left =
+            self.left.checked_sub(count).ok_or_else(|| io::Error::other("its sheets repeat one part"))?;
+        Ok(count)
+    }
+}
+
+impl Seek for Rationed<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
 }
 
 /// The sizes that an archive declares give a quick answer. They can be wrong, so the parts are measured too.
@@ -76,7 +112,7 @@ impl Meter<'_> {
 }
 
 /// Streams the cells: calamine's ranges are dense, so one stray cell far away would take gigabytes.
-fn rows(book: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, meter: &mut Meter<'_>) -> Result<Vec<Row>, Invalid> {
+fn rows(book: &mut Xlsx<Rationed<'_>>, sheet: &str, meter: &mut Meter<'_>) -> Result<Vec<Row>, Invalid> {
     let name = meter.name;
     let merged = book.merge_cells_by_sheet_name(sheet).map_err(|error| unreadable(name, error))?;
     let mut reader = book.worksheet_cells_reader(sheet).map_err(|error| unreadable(name, error))?;

@@ -6,6 +6,7 @@ mod guides;
 mod inputs;
 mod journey;
 mod learning;
+mod limits;
 mod meta;
 mod mistakes;
 mod scout;

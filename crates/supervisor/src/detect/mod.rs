@@ -2,7 +2,6 @@
 
 mod file;
 mod memory;
-mod numbers;
 mod standard;
 mod surprise;
 mod times;

@@ -1,109 +1,80 @@
-//! Reading a column of times, whose order of day and month is decided by the whole column.
+//! The column of times in a series: dates, or numbers that stand for them.
 
-use std::sync::LazyLock;
+use std::ops::Range;
 
-use hivewright_core::text::fold;
+use hivewright_core::dates::{self, Fault, Moment};
 use jiff::Timestamp;
-use jiff::civil::{Date, DateTime, Time};
+use jiff::civil::{DateTime, Time};
 use jiff::tz::Offset;
-use regex::Regex;
 
-use super::numbers::Fault;
-
-/// A date of three parts, then perhaps a time of day and an offset.
-static SPELLED: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x-u)^
-        (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
-        (\d{1,4}|[a-z]{3,9}) [-/.\s]+ (\d{1,2}|[a-z]{3,9}) [-/.,\s]+ (\d{1,4})
-        (?:[t,\s]+ (\d{1,2}) : (\d\d) (?: : (\d\d) (?:[.,](\d{1,9}))? )? \s* ([ap]m)?)?
-        \s* (?:z|utc|gmt)? (?:([-+])(\d\d):?(\d\d)?)? $";
-    Regex::new(pattern).expect("the pattern is valid")
-});
-
-const MONTHS: [&str; 12] =
-    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+/// 1970 to 2099 in a spreadsheet's count of days. As Unix time, all of it would be the first day of 1970.
+const SERIAL_DAYS: Range<f64> = 25_569.0..73_051.0;
+/// A spreadsheet that shows a long number as `1.71189E+12` saves it so too.
+const DIGITS_SHOWN: usize = 6;
 
 /// A time with no offset is taken as UTC, which keeps its time of day as written.
-pub(super) fn read(cells: &[&str]) -> Result<Vec<Timestamp>, Fault> {
-    let both: Vec<_> = cells.iter().map(|cell| meanings(cell)).collect();
-    let column = |order: usize| -> Result<Vec<Timestamp>, usize> {
-        both.iter().enumerate().map(|(row, meanings)| meanings[order].ok_or(row)).collect()
-    };
-    match (column(0), column(1)) {
-        (Ok(a), Ok(b)) => match a.iter().zip(&b).position(|(a, b)| a != b) {
-            Some(row) => Err((row, "may have the day or the month first; write dates like 2024-03-31")),
-            None => Ok(a),
-        },
-        (Ok(only), Err(_)) | (Err(_), Ok(only)) => Ok(only),
-        (Err(a), Err(b)) => Err((
-            a.max(b),
-            "is not a time in the column's style; write it like 2024-03-31 14:05:00, or as Unix time",
-        )),
+pub(super) fn read(name: &str, cells: &[&str]) -> Result<Vec<Timestamp>, Fault> {
+    if cells.first().is_some_and(|cell| count(cell).is_none()) {
+        return each(&dates::read(cells)?, instant, "is out of range");
     }
+    if let Some(times) = cells.iter().map(|cell| compact(cell)).collect() {
+        return Ok(times);
+    }
+    let counts = each(cells, |cell| count(cell), "is not a time in the column's style, which is a number")?;
+    if let Some(row) = cells.iter().position(|cell| is_rounded(cell)) {
+        return Err((
+            row,
+            "has lost digits in a spreadsheet; format the column as whole numbers, and save again",
+        ));
+    }
+    if !counts.iter().all(|count| SERIAL_DAYS.contains(count)) {
+        return each(&counts, unix, "is out of range");
+    }
+    let times = each(&counts, serial, "is out of range")?;
+    tracing::warn!("{name}: the times are read as a spreadsheet's dates, so {} is {}", cells[0], times[0]);
+    Ok(times)
 }
 
 pub(super) fn is_time(cell: &str) -> bool {
-    meanings(cell).iter().any(Option::is_some)
+    count(cell).is_some() || dates::is_date(cell)
 }
 
-/// What the text means with the day first, and with the month first.
-fn meanings(text: &str) -> [Option<Timestamp>; 2] {
-    let iso = || text.parse().ok().or_else(|| Offset::UTC.to_timestamp(text.parse().ok()?).ok());
-    // 20240331 is a date, but 86400000 is a count of seconds.
-    let compact_date = text.len() == 8 && (text.starts_with("19") || text.starts_with("20"));
-    let certain = if compact_date { iso().or_else(|| unix(text)) } else { unix(text).or_else(iso) };
-    match certain {
-        Some(at) => [Some(at); 2],
-        None => {
-            // Some programs put a narrow space before AM and PM.
-            let text = fold(text);
-            let parts = SPELLED.captures(&text);
-            // Where dates are written with dots, the day comes first.
-            let dotted = text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.');
-            [true, dotted].map(|day_first| spelled(parts.as_ref()?, day_first))
-        }
-    }
+/// A date, or a number too large to be a measure of how long something took.
+pub(super) fn is_surely_time(cell: &str) -> bool {
+    count(cell).map_or_else(|| dates::is_date(cell), |count| count >= 1e9)
+}
+
+fn each<T, U>(cells: &[T], read: impl Fn(&T) -> Option<U>, cause: &'static str) -> Result<Vec<U>, Fault> {
+    cells.iter().enumerate().map(|(row, cell)| read(cell).ok_or((row, cause))).collect()
+}
+
+fn instant(moment: &Moment) -> Option<Timestamp> {
+    let civil = moment.date().to_datetime(moment.time().unwrap_or(Time::MIN));
+    moment.to_numeric_offset().unwrap_or(Offset::UTC).to_timestamp(civil).ok()
+}
+
+fn count(cell: &str) -> Option<f64> {
+    cell.replacen(',', ".", 1).parse().ok().filter(|count: &f64| count.is_finite())
+}
+
+fn is_rounded(cell: &str) -> bool {
+    cell.split_once("E+").is_some_and(|(mantissa, _)| mantissa.len() <= DIGITS_SHOWN + 1)
+}
+
+/// `202403`, `20240331` and so on down to the second, in the 20th or 21st century.
+fn compact(cell: &str) -> Option<Timestamp> {
+    let fits = [6, 8, 10, 12, 14].contains(&cell.len()) && (cell.starts_with("19") || cell.starts_with("20"));
+    let whole = format!("{}{}", fits.then_some(cell)?, &"00000101000000"[cell.len()..]);
+    let civil: DateTime = format!("{}T{}", whole.get(..8)?, whole.get(8..)?).parse().ok()?;
+    Offset::UTC.to_timestamp(civil).ok()
 }
 
 /// Seconds, milliseconds, microseconds or nanoseconds, whichever gives a time before the year 5000 or so.
-fn unix(text: &str) -> Option<Timestamp> {
-    let count: f64 = text.replacen(',', ".", 1).parse().ok()?;
+fn unix(count: &f64) -> Option<Timestamp> {
     let per_second = [1.0, 1e3, 1e6, 1e9].into_iter().find(|unit| (count / unit).abs() < 1e11)?;
     Timestamp::from_microsecond((count / per_second * 1e6).round() as i64).ok()
 }
 
-fn spelled(parts: &regex::Captures<'_>, day_first: bool) -> Option<Timestamp> {
-    let part = |index| parts.get(index).map_or("", |part| part.as_str());
-    let number = |index| part(index).parse::<i8>().unwrap_or(0);
-    let hour = match (part(8), number(4)) {
-        ("", hour) => hour,
-        ("am", hour @ 1..=12) => hour % 12,
-        ("pm", hour @ 1..=12) => hour % 12 + 12,
-        _ => return None,
-    };
-    let time = Time::new(hour, number(5), number(6), format!("{:0<9}", part(7)).parse().ok()?).ok()?;
-    let east = i32::from(number(10)) * 3600 + i32::from(number(11)) * 60;
-    let offset = Offset::from_seconds(if part(9) == "-" { -east } else { east }).ok()?;
-    let date = date([part(1), part(2), part(3)], day_first)?;
-    offset.to_timestamp(DateTime::from_parts(date, time)).ok()
-}
-
-fn date([a, b, c]: [&str; 3], day_first: bool) -> Option<Date> {
-    let named = |part: &str| {
-        let short = part.get(..3)?;
-        MONTHS.iter().zip(1..).find(|(name, _)| **name == short).map(|(_, month)| month)
-    };
-    let (year, month, day) = match (named(a), named(b)) {
-        (Some(_), _) => (c, a, b),
-        _ if a.len() == 4 => (a, b, c),
-        (None, None) if !day_first => (c, a, b),
-        _ => (c, b, a),
-    };
-    let year = match (year.len(), year.parse::<i16>().ok()?) {
-        (4, year) => year,
-        (2, year @ 69..) => 1900 + year,
-        (2, year) => 2000 + year,
-        _ => return None,
-    };
-    Date::new(year, named(month).or_else(|| month.parse().ok())?, day.parse().ok()?).ok()
+fn serial(days: &f64) -> Option<Timestamp> {
+    Timestamp::from_second(((days - SERIAL_DAYS.start) * 86_400.0).round() as i64).ok()
 }

@@ -12,6 +12,8 @@ use super::bounds::message;
 
 /// The largest payload or file that a built-in source reads.
 pub const MOST_BYTES: usize = 64 << 20;
+/// A parsed value takes about a hundred bytes, however short it was.
+const MOST_VALUES: usize = 4_000_000;
 
 pub(super) fn text(payload: &[u8]) -> Result<String, Invalid> {
     if payload.len() > MOST_BYTES {
@@ -20,6 +22,9 @@ pub(super) fn text(payload: &[u8]) -> Result<String, Invalid> {
     let text = decode("the input", payload)?;
     if text.trim().is_empty() {
         return Err(invalid!("the input is empty; check that the command that wrote it succeeded"));
+    }
+    if text.bytes().filter(|byte| b",[{".contains(byte)).count() > MOST_VALUES {
+        return Err(invalid!("the input has more than {MOST_VALUES} values; split it"));
     }
     Ok(text)
 }
@@ -39,11 +44,11 @@ pub(super) fn json_or_yaml(text: &str) -> Result<Vec<Value>, Invalid> {
 
 fn yaml(text: &str) -> Result<Vec<Value>, Invalid> {
     // The default budget suits a settings file, and refuses a list of a thousand pods.
-    let nodes = text.len().max(250_000);
+    let (nodes, bytes) = (text.len().clamp(250_000, MOST_VALUES), 4 * text.len().max(1 << 20));
     let options = serde_saphyr::options! {
         strict_booleans: true,
         non_finite_float_policy: serde_saphyr::options::NonFiniteFloatPolicy::AsString,
-        budget: serde_saphyr::budget! { max_nodes: nodes, max_events: 2 * nodes, max_documents: nodes },
+        budget: serde_saphyr::budget! { max_nodes: nodes, max_events: 2 * nodes, max_documents: nodes, max_total_scalar_bytes: bytes },
     };
     let mut values: Vec<Value> =
         serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {

@@ -3,16 +3,17 @@
 use std::collections::HashSet;
 
 use async_trait::async_trait;
-use hivewright_core::Grid;
 use hivewright_core::chat::ToolSpec;
+use hivewright_core::numbers::{Notation, is_missing};
 use hivewright_core::text::one_line;
 use hivewright_core::toolkit::Effect;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::number::Notation;
+use super::notes::read_noting;
+use super::number;
 use super::plot::{self, Kind, Series};
-use super::table::{Cell, Table, is_missing};
+use super::table::{Cell, Table};
 use super::{blocking, count_rows, require_extension};
 use crate::tool::{parse, spec};
 use crate::{Tool, ToolError, Workspace};
@@ -61,10 +62,15 @@ impl Tool for Chart {
         let arguments: Arguments = parse(arguments)?;
         require_extension(&arguments.path, "svg")?;
         let (path, bytes) = (arguments.path.clone(), workspace.read(&arguments.file)?);
-        let (svg, drawn, rows) = blocking(move || {
-            let table = Table::typed_by_column(&Grid::read(&arguments.file, &bytes)?);
+        let (svg, drawn, rows, notes) = blocking(move || {
+            let (table, notes) = read_noting(&arguments.file, &bytes)?;
             let series = series(&table, &arguments)?;
-            Ok((plot::svg(arguments.kind, &arguments.title, &series)?, series.points.len(), table.rows.len()))
+            Ok((
+                plot::svg(arguments.kind, &arguments.title, &series)?,
+                series.points.len(),
+                table.rows.len(),
+                notes,
+            ))
         })
         .await?;
         workspace.write(&path, svg.as_bytes())?;
@@ -72,7 +78,7 @@ impl Tool for Chart {
             0 => String::new(),
             rows => format!(" Left out {} with no x or y.", count_rows(rows)),
         };
-        Ok(format!("Wrote {path} from {}.{left_out}", count_rows(drawn)))
+        Ok(format!("Wrote {path} from {}.{left_out}{notes}", count_rows(drawn)))
     }
 }
 
@@ -109,7 +115,7 @@ fn series(table: &Table, arguments: &Arguments) -> Result<Series, ToolError> {
 fn numbers<'a>(column: &str, cells: impl Iterator<Item = &'a Cell> + Clone) -> Result<Vec<f64>, ToolError> {
     let drawable = |cell: &Cell| cell.number().filter(|number| number.abs() < MAX_MAGNITUDE);
     cells.clone().map(drawable).collect::<Option<_>>().ok_or_else(|| {
-        let is_word = |text: &String| !is_missing(text) && Notation::Point.parse(text).is_none();
+        let is_word = |text: &String| !is_missing(text) && number::parse(Notation::Point, text).is_none();
         let word = cells.map(Cell::to_string).find(is_word);
         let example = word.map(|word| format!(", but has {:?}", one_line(&word, 40))).unwrap_or_default();
         ToolError(format!(

@@ -22,7 +22,7 @@ pub fn describe_table(file_name: &str, bytes: &[u8]) -> Option<String> {
     if !is_records {
         return None;
     }
-    let table = Table::typed_by_column(&Grid::read(file_name, bytes).ok()?);
+    let (table, _) = Table::typed_by_column(&Grid::read(file_name, bytes).ok()?);
     let name = clip(&quote(&sql_name(file_name)), 80);
     let mut lines = vec![
         format!("SQL table {name}, {}", count_rows(table.rows.len())),

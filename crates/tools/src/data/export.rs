@@ -1,8 +1,9 @@
 //! A table as a file that a spreadsheet opens without running anything.
 
+use hivewright_core::numbers::Notation;
 use rust_xlsxwriter::{Color, Format, FormatAlign, FormatBorder, Workbook, XlsxError};
 
-use super::number::Notation;
+use super::number;
 use super::table::{Cell, Table};
 use crate::ToolError;
 
@@ -27,8 +28,8 @@ pub(super) fn csv(table: &Table) -> Result<Vec<u8>, ToolError> {
 
 /// A spreadsheet would run such a text as a formula.
 fn defuse(text: &str) -> String {
-    let is_formula =
-        text.trim_start().starts_with(['=', '+', '-', '@']) && Notation::Point.parse(text).is_none();
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+        && number::parse(Notation::Point, text).is_none();
     if is_formula { format!("'{text}") } else { text.to_owned() }
 }
 

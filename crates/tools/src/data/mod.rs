@@ -1,8 +1,10 @@
 //! Tools that query and draw tables, and what the tools that write documents share with them.
 
 mod chart;
+mod column;
 mod describe;
 pub(crate) mod export;
+mod notes;
 mod number;
 mod plot;
 mod query;

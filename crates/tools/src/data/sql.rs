@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hivewright_core::Grid;
 use hivewright_core::chat::ToolSpec;
 use hivewright_core::text::{clip, one_line};
 use hivewright_core::toolkit::Effect;
@@ -12,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::notes::read_noting;
 use super::table::{Table, sql_name, unique};
 use super::{blocking, count_rows, export, extension, query};
 use crate::tool::{parse, spec};
@@ -101,20 +101,13 @@ fn read_files(workspace: &Workspace, list: &str) -> Result<Vec<(String, Vec<u8>)
     names.into_iter().map(|name| Ok((name.to_owned(), workspace.read(name)?))).collect()
 }
 
-/// The tables by their SQL names, and a note on whatever was left out of them.
+/// The tables by their SQL names, and the notes on them.
 fn tables(files: Vec<(String, Vec<u8>)>) -> Result<(Vec<(String, Table)>, String), ToolError> {
     let (mut tables, mut taken, mut warnings) = (Vec::new(), HashSet::new(), String::new());
     for ((file, bytes), position) in files.into_iter().zip(1..) {
-        let grid = Grid::read(&file, &bytes)?;
-        if grid.titles > 0 {
-            warnings += &format!("\nNote: skipped {} above the header of {file}.", count_rows(grid.titles));
-        }
-        if grid.broken_cells > 0 {
-            let count = grid.broken_cells;
-            warnings +=
-                &format!("\nNote: cells with an error or no saved value are NULL ({count} in {file}).");
-        }
-        tables.push((unique(&sql_name(&file), position, &mut taken), Table::typed_by_column(&grid)));
+        let (table, notes) = read_noting(&file, &bytes)?;
+        warnings += &notes;
+        tables.push((unique(&sql_name(&file), position, &mut taken), table));
     }
     Ok((tables, warnings))
 }

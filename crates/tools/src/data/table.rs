@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::fmt;
 
 use hivewright_core::Grid;
+use hivewright_core::numbers::{self, Notation, Style};
 use hivewright_core::text::{clip, fold};
 
-use super::number::{Notation, is_digits};
+use super::column;
+use super::number::{self, is_digits};
 use crate::ToolError;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -26,7 +28,7 @@ impl Cell {
         }
     }
 
-    fn text(text: &str) -> Self {
+    pub(super) fn text(text: &str) -> Self {
         if text.trim().is_empty() { Self::Null } else { Self::Text(text.trim().to_owned()) }
     }
 }
@@ -49,48 +51,48 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// For computing: a column is numeric only if all its values are numbers.
-    pub(super) fn typed_by_column(grid: &Grid) -> Self {
-        let notations = notations(grid);
-        Self::build(grid, |texts| {
-            let numbers = |notation: &Notation| -> Option<Vec<Cell>> {
-                let cell =
-                    |text: &&str| if is_missing(text) { Some(Cell::Null) } else { notation.parse(text) };
-                texts.iter().map(cell).collect()
-            };
-            match notations.iter().find_map(numbers) {
-                Some(cells) if cells.iter().any(|cell| matches!(cell, Cell::Real(_))) => {
-                    cells.iter().map(|cell| cell.number().map_or(Cell::Null, Cell::Real)).collect()
-                }
-                Some(cells) if cells.iter().any(|cell| *cell != Cell::Null) => cells,
-                _ => texts.iter().copied().map(Cell::text).collect(),
-            }
-        })
+    /// For computing: a column is numeric only if all its values are numbers. Also gives remarks on columns.
+    pub(super) fn typed_by_column(grid: &Grid) -> (Self, Vec<String>) {
+        let (texts, mut remarks) = (texts_by_column(grid), Vec::new());
+        let styles = numbers::styles(&texts, grid.delimiter);
+        let expected = if grid.delimiter == Some(b';') { Notation::Comma } else { Notation::Point };
+        let table = Self::build(grid, |index, name| {
+            let (cells, remark) = column::typed(&texts[index], styles[index], expected);
+            remarks.extend(remark.map(|remark| format!("{} {remark}", clip(&quote(name), 60))));
+            cells
+        });
+        (table, remarks)
     }
 
     /// For showing: numbers may stand among words, though not among codes such as `007`.
     pub(crate) fn typed_by_cell(grid: &Grid) -> Self {
-        let notations = notations(grid);
-        Self::build(grid, |texts| {
-            let number = |text: &str| notations.iter().find_map(|notation| notation.parse(text));
+        let texts = texts_by_column(grid);
+        let has_commas = grid.delimiter == Some(b';')
+            && numbers::styles(&texts, grid.delimiter).contains(&Style::Sure(Notation::Comma));
+        Self::build(grid, |index, _| {
+            let number = |text: &str| {
+                let with_comma = number::parse(Notation::Comma, text).filter(|_| has_commas);
+                with_comma.or_else(|| number::parse(Notation::Point, text))
+            };
             let is_code = |text: &str| !text.is_empty() && is_digits(text) && number(text).is_none();
-            let has_codes = texts.iter().any(|text| is_code(text.trim()));
+            let has_codes = texts[index].iter().any(|text| is_code(text.trim()));
             let cell = |text: &&str| number(text).filter(|_| !has_codes).unwrap_or_else(|| Cell::text(text));
-            texts.iter().map(cell).collect()
+            texts[index].iter().map(cell).collect()
         })
     }
 
-    fn build(grid: &Grid, type_column: impl Fn(&[&str]) -> Vec<Cell>) -> Self {
+    /// `cells_of` is given a column's position and name.
+    fn build(grid: &Grid, mut cells_of: impl FnMut(usize, &str) -> Vec<Cell>) -> Self {
         let mut rows: Vec<Vec<Cell>> = grid.rows.iter().map(|row| Vec::with_capacity(row.len())).collect();
         let (mut columns, mut taken) = (Vec::new(), HashSet::new());
         for (index, name) in grid.columns.iter().enumerate() {
             let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
             let name = if name.is_empty() { format!("column_{}", index + 1) } else { name };
-            columns.push(unique(&name, index + 1, &mut taken));
-            let texts: Vec<&str> = grid.rows.iter().map(|row| row[index].as_str()).collect();
-            for (row, cell) in rows.iter_mut().zip(type_column(&texts)) {
+            let name = unique(&name, index + 1, &mut taken);
+            for (row, cell) in rows.iter_mut().zip(cells_of(index, &name)) {
                 row.push(cell);
             }
+            columns.push(name);
         }
         Self { columns, rows }
     }
@@ -117,18 +119,8 @@ impl Table {
     }
 }
 
-/// The notations to try, in order. `1.234` is over a thousand only in a file that shows a decimal comma.
-fn notations(grid: &Grid) -> &'static [Notation] {
-    let has_comma = |text: &String| text.contains(',') && Notation::Comma.parse(text).is_some();
-    if grid.delimiter == Some(b';') && grid.rows.iter().flatten().any(has_comma) {
-        &[Notation::Comma, Notation::Point]
-    } else {
-        &[Notation::Point]
-    }
-}
-
-pub(super) fn is_missing(text: &str) -> bool {
-    ["", "NA", "N/A"].iter().any(|mark| text.trim().eq_ignore_ascii_case(mark))
+fn texts_by_column(grid: &Grid) -> Vec<Vec<&str>> {
+    (0..grid.columns.len()).map(|index| grid.rows.iter().map(|row| row[index].as_str()).collect()).collect()
 }
 
 /// `name`, with its position added if SQL would confuse it with a name that is taken.

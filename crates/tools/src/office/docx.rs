@@ -8,8 +8,8 @@ use hivewright_core::toolkit::Effect;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::docx_body;
 use super::pictures::Pictures;
+use super::{docx_body, markdown};
 use crate::data::{blocking, require_extension};
 use crate::tool::{parse, spec};
 use crate::{Tool, ToolError, Workspace};
@@ -40,6 +40,7 @@ impl Tool for WriteDocx {
     async fn call(&self, workspace: &Workspace, arguments: Value) -> Result<String, ToolError> {
         let Arguments { path, markdown } = parse(arguments)?;
         require_extension(&path, "docx")?;
+        markdown::check_size(&markdown)?;
         let pictures = Pictures::load(workspace, &path, &markdown)?;
         let mut reply = format!("Wrote {path}.{}", pictures.failures());
         if pictures.has_svg() {

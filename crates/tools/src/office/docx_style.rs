@@ -93,8 +93,8 @@ pub(super) fn table(rows: Vec<Vec<Paragraph>>) -> Table {
         lengths.max().unwrap_or(0).clamp(4, 40) + 4
     };
     let shares: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(share).collect();
-    let widths: Vec<usize> =
-        shares.iter().map(|share| TEXT_WIDTH * share / shares.iter().sum::<usize>()).collect();
+    let total: usize = shares.iter().sum();
+    let widths: Vec<usize> = shares.iter().map(|share| TEXT_WIDTH * share / total).collect();
     let row = |(index, cells): (usize, Vec<Paragraph>)| {
         let cells = cells.into_iter().zip(&widths).map(|(text, width)| {
             let cell = TableCell::new().width(*width, WidthType::Dxa).add_paragraph(text);

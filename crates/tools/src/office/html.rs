@@ -1,6 +1,8 @@
 //! The `write_html` tool.
 
 use async_trait::async_trait;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use hivewright_core::chat::ToolSpec;
 use hivewright_core::toolkit::Effect;
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Tag, TagEnd};
@@ -43,6 +45,7 @@ impl Tool for WriteHtml {
     async fn call(&self, workspace: &Workspace, arguments: Value) -> Result<String, ToolError> {
         let Arguments { path, title, markdown } = parse(arguments)?;
         require_extension(&path, "html")?;
+        markdown::check_size(&markdown)?;
         let pictures = Pictures::load(workspace, &path, &markdown)?;
         let failures = pictures.failures();
         let page = blocking(move || Ok(page(&title, &markdown, &pictures))).await?;
@@ -88,23 +91,10 @@ fn image(source: &str, alt: &str, pictures: &Pictures) -> Event<'static> {
         Some(Picture::Svg(bytes)) => ("svg+xml", bytes),
         None => return Event::Text(caption(alt, source).into()),
     };
-    let (alt, data) = (escape(alt), base64(bytes));
+    let (alt, data) = (escape(alt), BASE64_STANDARD.encode(bytes));
     Event::InlineHtml(format!("<img alt=\"{alt}\" src=\"data:image/{subtype};base64,{data}\">").into())
 }
 
 fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
-fn base64(bytes: &[u8]) -> String {
-    const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let mut text = String::with_capacity(bytes.len().div_ceil(3) * 4);
-    for chunk in bytes.chunks(3) {
-        let bits =
-            chunk.iter().zip([16, 8, 0]).fold(0, |bits, (byte, shift)| bits | usize::from(*byte) << shift);
-        for (place, shift) in [18, 12, 6, 0].into_iter().enumerate() {
-            text.push(if place <= chunk.len() { char::from(DIGITS[(bits >> shift) & 63]) } else { '=' });
-        }
-    }
-    text
 }

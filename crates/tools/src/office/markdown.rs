@@ -2,6 +2,48 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use crate::ToolError;
+
+const MAX_BYTES: usize = 1 << 20;
+/// Each paragraph, cell and run of text takes kilobytes while a Word document is built.
+const MAX_ELEMENTS: usize = 50_000;
+const MAX_DEPTH: usize = 32;
+/// A list takes far more, for its numbering.
+const MAX_LISTS: usize = 1000;
+/// A link is written again for each run of text in it, and wherever it is referred to.
+const MAX_LINK_BYTES: usize = 2000;
+
+pub(super) fn check_size(markdown: &str) -> Result<(), ToolError> {
+    let refuse = |excess: String| Err(ToolError(format!("the document has {excess}; simplify or split it")));
+    if markdown.len() > MAX_BYTES {
+        return refuse(format!("more than {} MiB of Markdown", MAX_BYTES >> 20));
+    }
+    let (mut elements, mut depth, mut lists) = (0, 0, 0);
+    for event in events(markdown) {
+        match &event {
+            Event::End(_) => {
+                depth -= 1;
+                continue;
+            }
+            Event::Start(Tag::Link { dest_url, .. }) if dest_url.len() > MAX_LINK_BYTES => {
+                return refuse(format!("a link of more than {MAX_LINK_BYTES} bytes"));
+            }
+            Event::Start(tag) => {
+                depth += 1;
+                lists += usize::from(matches!(tag, Tag::List(_)));
+            }
+            _ => {}
+        }
+        elements += 1;
+        let counts =
+            [(elements, MAX_ELEMENTS, "elements"), (depth, MAX_DEPTH, "levels"), (lists, MAX_LISTS, "lists")];
+        if let Some((_, most, what)) = counts.iter().find(|(count, most, _)| count > most) {
+            return refuse(format!("more than {most} {what}"));
+        }
+    }
+    Ok(())
+}
+
 /// Raw HTML comes out as text, so no writer has to know of it.
 pub(super) fn events(markdown: &str) -> impl Iterator<Item = Event<'_>> {
     // Models often put the whole document in a fence, which would make it one block of code.

@@ -1,29 +1,39 @@
 //! Examples as JSON Lines.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use crate::skill::Example;
+use crate::table::{MAX_ROW_BYTES, json_cell};
 use crate::{Invalid, invalid};
 
 /// A value need not be a string, so that a JSON answer can be written without escapes.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Line {
-    input: Value,
-    output: Value,
+struct Line<'a> {
+    #[serde(borrow, alias = "Input", alias = "INPUT")]
+    input: &'a RawValue,
+    #[serde(borrow, alias = "Output", alias = "OUTPUT")]
+    output: &'a RawValue,
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<Example>, Invalid> {
-    let as_text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let example = |(line, number): (&str, usize)| {
-        let Line { input, output } = serde_json::from_str(line).map_err(|error| {
-            let cause = error.to_string().replace(" at line 1 ", " at ");
-            invalid!("line {number}: {cause}; write each line as {{\"input\": \"…\", \"output\": \"…\"}}")
-        })?;
-        Ok(Example { input: as_text(input), output: as_text(output) })
-    };
-    text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()).map(example).collect()
+    let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+    lines.map(|(line, number)| example(line).map_err(|cause| invalid!("line {number}: {cause}"))).collect()
+}
+
+fn example(line: &str) -> Result<Example, String> {
+    const REMEDY: &str = r#"write each line as {"input": "…", "output": "…"}"#;
+    if line.len() > MAX_ROW_BYTES {
+        return Err(format!("it is longer than {} MiB; {REMEDY}", MAX_ROW_BYTES >> 20));
+    }
+    let Line { input, output } = serde_json::from_str(line)
+        .map_err(|error| format!("{}; {REMEDY}", error.to_string().replace(" at line 1 ", " at ")))?;
+    if [input, output].iter().any(|value| value.get() == "null") {
+        return Err(format!("a value is null; {REMEDY}"));
+    }
+    Ok(Example { input: json_cell(input)?, output: json_cell(output)? })
 }
 
 pub(super) fn write(examples: &[Example]) -> String {

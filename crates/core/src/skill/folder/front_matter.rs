@@ -8,6 +8,7 @@ use crate::skill::{Skill, check_name};
 use crate::text::{clip, one_line};
 use crate::{Invalid, invalid};
 
+const MAX_BYTES: usize = 64 << 10;
 const MAX_DESCRIPTION: usize = 1024;
 const MAX_COMPATIBILITY: usize = 500;
 
@@ -18,9 +19,19 @@ pub(super) fn read<'a>(
     warnings: &mut Vec<String>,
 ) -> Result<(Skill, &'a str), Invalid> {
     let (source, body) = split(document)?;
+    if source.len() > MAX_BYTES {
+        return Err(invalid!(
+            "{SKILL_MD}: the front matter is over {} KiB; move text below it",
+            MAX_BYTES >> 10
+        ));
+    }
     let mut warn = |message: String| warnings.push(format!("{SKILL_MD}: {message}"));
     let mut fields = yaml::parse(source, &mut warn).map_err(|error| invalid!("{SKILL_MD}: {error}"))?;
-    let mut take = |key: &str| fields.shift_remove(key).filter(|value| !value.is_null());
+    let mut take = |key: &str| {
+        let respelt = || fields.keys().find(|given| given.replace('_', "-").eq_ignore_ascii_case(key));
+        let given = fields.keys().find(|given| *given == key).or_else(respelt)?.clone();
+        fields.shift_remove(&given).filter(|value| !value.is_null())
+    };
     let mut skill = Skill {
         name: name(take("name").map(as_text), folder_name, &mut warn),
         description: take("description").map(as_text).unwrap_or_default().trim().to_owned(),
@@ -141,7 +152,7 @@ fn split_tools(text: &str) -> Vec<String> {
             ')' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        depth == 0 && (c == ',' || c.is_whitespace())
+        depth == 0 && (",，、".contains(c) || c.is_whitespace())
     };
     text.split(separates).filter(|tool| !tool.is_empty()).map(str::to_owned).collect()
 }

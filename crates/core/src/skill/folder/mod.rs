@@ -11,11 +11,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::settings::Settings;
 use super::{Attachment, MAX_POOL, Nearest, Skill};
-use crate::table::decode;
-use crate::{Digest, Invalid, invalid};
+use crate::text_file::{decode_exactly, with_unix_lines};
+use crate::{Digest, Invalid, invalid, parse_toml};
 
 pub const MAX_FILES: usize = 1000;
 pub const MAX_BYTES: u64 = 32 << 20;
+/// For settings, schemas, lessons and fixed examples, which are parsed whole and go into every request.
+const MAX_PART_BYTES: usize = 1 << 20;
+/// `SKILL.md` repeats those in its generated section.
+const MAX_DOCUMENT_BYTES: usize = 4 * MAX_PART_BYTES;
 
 const SKILL_MD: &str = "SKILL.md";
 const SKILL_TOML: &str = "skill.toml";
@@ -52,13 +56,18 @@ pub fn read(folder_name: &str, files: &Files) -> Result<Loaded, Invalid> {
     let section = generated::split(body, &mut folder.warnings);
     skill.instructions = section.instructions;
 
-    let settings =
-        folder.text(SKILL_TOML)?.map(|text| Settings::parse(&text)).transpose()?.unwrap_or_default();
+    let settings = folder
+        .text(SKILL_TOML)?
+        .map(|text| parse_toml::<Settings>(SKILL_TOML, &text))
+        .transpose()?
+        .unwrap_or_default();
     settings.apply(&mut skill, &mut folder)?;
-    let path = |usual| own_path(usual, |path| settings.attachments.iter().any(|taken| taken == path));
-    skill.lessons = folder.list(&path(LESSONS), lessons::read)?;
-    skill.examples = folder.list(&path(EXAMPLES), examples::read)?;
-    let pool = folder.list(&path(POOL), |text| match examples::read(text)? {
+    let path = |usual| {
+        own_path(usual, |path| settings.attachments.iter().any(|taken| taken.eq_ignore_ascii_case(path)))
+    };
+    skill.lessons = folder.list(&path(LESSONS), MAX_PART_BYTES, lessons::read)?;
+    skill.examples = folder.list(&path(EXAMPLES), MAX_PART_BYTES, examples::read)?;
+    let pool = folder.list(&path(POOL), MAX_BYTES as usize, |text| match examples::read(text)? {
         pool if pool.len() > MAX_POOL => {
             Err(invalid!("line {}: the limit is {MAX_POOL} examples", MAX_POOL + 1))
         }
@@ -98,7 +107,7 @@ pub fn write(skill: &Skill, blobs: &BTreeMap<Digest, Vec<u8>>) -> Result<Files, 
     for (path, Attachment { digest, executable }) in &skill.attachments {
         check_path(path)?;
         let top = path.split('/').next().unwrap_or(path);
-        if [SKILL_MD, SKILL_TOML].contains(&top) {
+        if top == SKILL_MD || top.eq_ignore_ascii_case(SKILL_TOML) {
             return Err(invalid!("the attachment {path:?} has the name of the skill's own {top}; rename it"));
         }
         let bytes = blobs.get(digest).ok_or_else(|| invalid!("the contents of {path:?} are missing"))?;
@@ -145,37 +154,54 @@ struct Folder<'a> {
     warnings: Vec<String>,
 }
 
-impl Folder<'_> {
+impl<'a> Folder<'a> {
+    /// The file with this path, or else with it in another letter case.
+    fn find(&self, path: &str) -> Option<(&'a String, &'a File)> {
+        let files = self.files;
+        files.get_key_value(path).or_else(|| files.iter().find(|(found, _)| found.eq_ignore_ascii_case(path)))
+    }
+
+    fn exact_text(&mut self, path: &str, most: usize) -> Result<Option<String>, Invalid> {
+        let Some((found, file)) = self.find(path) else { return Ok(None) };
+        if file.bytes.len() > most {
+            return Err(invalid!("{found} is larger than {} MiB; shorten it", most >> 20));
+        }
+        if found != path {
+            self.warnings.push(format!("{found} is read as {path}; other programs may need that spelling"));
+        }
+        self.used.insert(found.clone());
+        decode_exactly(found, &file.bytes).map(Some)
+    }
+
     fn text(&mut self, path: &str) -> Result<Option<String>, Invalid> {
-        let Some(file) = self.files.get(path) else { return Ok(None) };
-        self.used.insert(path.to_owned());
-        decode(path, &file.bytes).map(Some)
+        Ok(self.exact_text(path, MAX_PART_BYTES)?.map(with_unix_lines))
     }
 
     /// The text of `SKILL.md`.
     fn document(&mut self, folder_name: &str) -> Result<String, Invalid> {
-        // Upper case sorts first, so the proper spelling wins over any other.
-        let path = (self.files.keys().find(|path| path.eq_ignore_ascii_case(SKILL_MD))).ok_or_else(|| {
+        let text = self.exact_text(SKILL_MD, MAX_DOCUMENT_BYTES)?.ok_or_else(|| {
             invalid!("{folder_name} has no {SKILL_MD}; name the folder that holds that file")
         })?;
-        if path != SKILL_MD {
-            self.warnings.push(format!("{path} is read as {SKILL_MD}; other agents may need that spelling"));
-        }
-        let text = self.text(path)?.unwrap_or_default();
         // The first line shows the file's line ending. Any other carriage return is part of the text.
         let first_ending = text.matches(['\r', '\n']).next();
-        Ok(if first_ending == Some("\r") { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+        Ok(if first_ending == Some("\r") { with_unix_lines(text) } else { text })
     }
 
     /// Without a `skill.toml` the folder may be a third party's, whose file has this name by chance.
-    fn list<T>(&mut self, path: &str, parse: fn(&str) -> Result<Vec<T>, Invalid>) -> Result<Vec<T>, Invalid> {
+    fn list<T>(
+        &mut self,
+        path: &str,
+        most: usize,
+        parse: fn(&str) -> Result<Vec<T>, Invalid>,
+    ) -> Result<Vec<T>, Invalid> {
+        let Some((found, _)) = self.find(path) else { return Ok(Vec::new()) };
         let parse = |text: Option<String>| {
-            parse(&text.unwrap_or_default()).map_err(|error| invalid!("{path}, {error}"))
+            parse(&with_unix_lines(text.unwrap_or_default())).map_err(|error| invalid!("{found}, {error}"))
         };
-        match self.text(path).and_then(parse) {
-            Err(error) if !self.files.contains_key(SKILL_TOML) => {
-                self.used.remove(path);
-                self.warnings.push(format!("{path} is kept as an attachment ({error})"));
+        match self.exact_text(path, most).and_then(parse) {
+            Err(error) if self.find(SKILL_TOML).is_none() => {
+                self.used.remove(found);
+                self.warnings.push(format!("{found} is kept as an attachment ({error})"));
                 Ok(Vec::new())
             }
             result => result,
@@ -195,7 +221,6 @@ fn check_size(folder_name: &str, files: &Files) -> Result<(), Invalid> {
 }
 
 /// Refuses a path that would leave the folder on any system, Windows included.
-/// A relative path that cannot lead out of a folder.
 pub fn check_path(path: &str) -> Result<(), Invalid> {
     let is_a_name = |part: &str| {
         let has_drive = matches!(part.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());

@@ -46,13 +46,6 @@ struct Nearest {
 }
 
 impl Settings {
-    pub(super) fn parse(text: &str) -> Result<Self, Invalid> {
-        toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            invalid!("{SKILL_TOML}, line {}: {}", before.matches('\n').count() + 1, error.message())
-        })
-    }
-
     pub(super) fn nearest_count(&self) -> Option<usize> {
         self.nearest.as_ref().map(|nearest| nearest.count)
     }

@@ -5,16 +5,24 @@ use std::fmt;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value, json};
 
+use crate::text::one_line;
 use crate::{Invalid, invalid};
+
+/// Aliases can make any amount of these from a few lines.
+const MAX_NODES: usize = 10_000;
+const MAX_TEXT_BYTES: usize = 256 << 10;
 
 /// The top-level fields. A value that is not YAML, such as a sentence with a colon, is taken as text.
 pub(super) fn parse(source: &str, warn: &mut impl FnMut(String)) -> Result<Map<String, Value>, Invalid> {
     let value = as_written(source).or_else(|error| {
+        let error = error.without_snippet();
+        let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let refusal = invalid!("the front matter is not valid YAML: {}", one_line(&message, 400));
+        if matches!(error, serde_saphyr::Error::Budget { .. } | serde_saphyr::Error::AliasError { .. }) {
+            return Err(refusal);
+        }
         let mended: String = entries(source).into_iter().map(|entry| mend(entry, warn)).collect();
-        as_written(&mended).map_err(|_| {
-            let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            invalid!("the front matter is not valid YAML: {message}")
-        })
+        as_written(&mended).map_err(|_| refusal)
     })?;
     match value {
         Value::Object(fields) => Ok(fields),
@@ -36,7 +44,7 @@ fn mend(entry: &str, warn: &mut impl FnMut(String)) -> String {
         Some((key, value))
             if !key.contains('\n')
                 && !value.trim_start_matches(' ').starts_with(['\n', '|', '>'])
-                && serde_saphyr::from_str::<Value>(entry).is_err() =>
+                && shape(entry).is_err() =>
         {
             warn(format!("the value of {key} is not valid YAML, so it is read as text; put it in quotes"));
             format!("{key}: {}\n", json!(value.split_whitespace().collect::<Vec<_>>().join(" ")))
@@ -45,9 +53,14 @@ fn mend(entry: &str, warn: &mut impl FnMut(String)) -> String {
     }
 }
 
+fn shape(source: &str) -> Result<Value, serde_saphyr::Error> {
+    let budget = serde_saphyr::budget! { max_nodes: MAX_NODES, max_total_scalar_bytes: MAX_TEXT_BYTES };
+    serde_saphyr::from_str_with_options(source, serde_saphyr::options! { budget: budget })
+}
+
 /// Parses twice. The first pass finds the scalars and the second reads them as text, so `1.10` keeps its zero.
 fn as_written(source: &str) -> Result<Value, serde_saphyr::Error> {
-    let shape: Value = serde_saphyr::from_str(source)?;
+    let shape = shape(source)?;
     if !shape.is_object() {
         return Ok(shape);
     }

@@ -6,7 +6,7 @@ use hivewright_core::brief::Brief;
 use hivewright_core::case::{MAX_TEXT_BYTES, checked};
 use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
 use hivewright_core::conversation::Conversation;
-use hivewright_core::text::clip;
+use hivewright_core::text::{MAX_JSON_DEPTH, clip, json_depth};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -114,7 +114,8 @@ fn brief(turns: &[Turn], tools: &[Value], has_media: bool) -> Brief {
         tools: tools.iter().map(tool).collect(),
         partial: has_media || goal.is_none(),
     };
-    if json!(conversation).to_string().len() > 4 * MAX_TEXT_BYTES {
+    let record = json!(conversation);
+    if json_depth(&record) > MAX_JSON_DEPTH || record.to_string().len() > 4 * MAX_TEXT_BYTES {
         conversation = Conversation { partial: true, ..Conversation::default() };
     }
     Brief {
