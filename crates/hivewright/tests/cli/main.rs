@@ -7,6 +7,7 @@ mod inputs;
 mod journey;
 mod learning;
 mod limits;
+mod links;
 mod meta;
 mod mistakes;
 mod scout;
