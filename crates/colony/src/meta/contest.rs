@@ -185,11 +185,8 @@ impl Colony {
             );
             (summary, spend - spent_before)
         } else {
-            if self.store.races_against(holder.version).await? >= attempt {
-                return Err(invalid!("another race ended meanwhile; race strategy {number} again").into());
-            }
             let (end, result) = ending(finding);
-            self.store.end_race(number, end, &evidence, &accounts).await?;
+            self.store.end_race(number, attempt, end, &evidence, &accounts).await?;
             (format!("Strategy {number} {result}: {evidence}."), spend)
         };
         Ok(Race {

@@ -5,7 +5,7 @@ use hivewright_core::budget::Spend;
 use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
 use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_core::skill::{Lesson, LessonKind};
-use hivewright_core::task::{Origin, Task, TaskStatus};
+use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::{clip, clip_middle, json_in, one_line};
 use hivewright_core::toolkit::Effect;
 use hivewright_core::trajectory::Entry;
@@ -79,12 +79,6 @@ impl Colony {
                 Some(format!("{context}\n\nAn earlier attempt:\n{result}\n\nAdvice for this one:\n{advice}"));
         }
         let mut best = best(&iterations).expect("there is at least one attempt").task.clone();
-        if best.status == TaskStatus::AwaitingApproval {
-            tracing::warn!(
-                "once it has finished, get its files with `hivewright task deliver {} DIR`",
-                best.id
-            );
-        }
         if let Some(out) = order.handling.out.filter(|_| !best.work.files.is_empty()) {
             let out = if order.own_folder { out.join(best.id.as_str()) } else { out };
             let overwrite = order.handling.overwrite && best.status == TaskStatus::Succeeded;
@@ -102,15 +96,7 @@ impl Colony {
     /// Runs a task without delivering its files. It is stored with its folder, so that whoever finishes it after an
     /// interruption does deliver them.
     async fn attempt(&self, order: Order) -> Result<Task> {
-        let owner = self.toolbox.station().await?.owner();
-        let task = self.prepare(order, Origin::default()).await?;
-        if task.status == TaskStatus::Queued
-            && let Some(mut claim) = self.store.submit(&task, Some(&owner)).await?
-        {
-            claim.task.handling.out = None;
-            return self.work(claim).await;
-        }
-        Ok(task)
+        self.run_as(order, |task| task.handling.out = None).await
     }
 
     /// A task's answer and the beginnings of its files.

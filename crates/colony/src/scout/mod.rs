@@ -28,11 +28,17 @@ pub struct Order {
 impl Colony {
     /// Runs a task until it ends or waits for a person. Its failure is recorded in it rather than returned.
     pub async fn run(&self, order: Order) -> Result<Task> {
+        self.run_as(order, |_| {}).await
+    }
+
+    /// `adjust` changes the task as it is run here, and not as it is first stored.
+    pub(crate) async fn run_as(&self, order: Order, adjust: fn(&mut Task)) -> Result<Task> {
         let owner = self.toolbox.station().await?.owner();
         let task = self.prepare(order, Origin::default()).await?;
         if task.status == TaskStatus::Queued
-            && let Some(claim) = self.store.submit(&task, Some(&owner)).await?
+            && let Some(mut claim) = self.store.submit(&task, Some(&owner)).await?
         {
+            adjust(&mut claim.task);
             return self.work(claim).await;
         }
         Ok(task)

@@ -116,7 +116,11 @@ impl Colony {
         task.work.usage += task.choosing.usage;
         task.work.cost_usd.0 += task.choosing.cost_usd.0;
         match result {
-            Err(Error::Waiting) => return Ok(Task { status: TaskStatus::AwaitingApproval, ..task }),
+            Err(Error::Waiting) => {
+                // One of several attempts runs without its folder, but whoever finishes it later is to deliver.
+                task.handling.out = self.store.task(&task.id).await?.handling.out;
+                return Ok(Task { status: TaskStatus::AwaitingApproval, ..task });
+            }
             Err(error @ (Error::Store(_) | Error::CannotResume(_))) => return Err(error),
             Err(error) => {
                 (task.work.failure, task.work.error) = (error.failure(&task), Some(error.to_string()))

@@ -9,8 +9,8 @@ use hivewright_core::task::TaskStatus;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
+use super::App;
 use super::webhooks::Hook;
-use super::{App, watch};
 use crate::shift::was_busy;
 
 /// How soon a change by another process is noticed.
@@ -24,7 +24,7 @@ pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
         own.metrics.count(task);
         own.stir();
     });
-    spawn(app, watch::run);
+    spawn(app, async |app| app.watch.supervisor.run(&app.shift.stop).await);
     until_stopped(app, tend);
     until_stopped(app, keep_house);
     until_stopped(app, async |app| {

@@ -75,6 +75,10 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     let address = listener.local_addr().map_err(refused)?;
     let signals = Signals::listen()?;
 
+    // A waiting request holds two sockets, and many systems allow a process only 1,024 unless it asks for more.
+    drop(rlimit::increase_nofile_limit(4 * MOST_OPEN as u64));
+
+    let colony = Arc::new(colony);
     let app = Arc::new(App {
         own_token: variable::<String>("HIVEWRIGHT_TOKEN")?.map(Digest::of),
         open: Arc::new(Semaphore::new(MOST_OPEN)),
@@ -85,7 +89,7 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
         watch: watch::State::open(&config, &colony).await?,
         web: web::State::open()?,
         store,
-        colony: Arc::new(colony),
+        colony,
         config,
     });
     let router = routes::router(&app);

@@ -12,7 +12,6 @@ use hivewright_colony::{Colony, Error};
 use hivewright_core::invalid;
 use hivewright_supervisor::{Error as Failure, Supervisor};
 
-use self::diagnosis::Questions;
 use super::App;
 use super::problem::Problem;
 use super::routes::Routes;
@@ -23,13 +22,12 @@ type Shared = axum::extract::State<Arc<App>>;
 /// Held as `App::watch`.
 pub(super) struct State {
     pub(super) supervisor: Supervisor,
-    questions: Option<Questions>,
     /// By format. A format that has none has no webhook.
     secrets: BTreeMap<String, String>,
 }
 
 impl State {
-    pub(super) async fn open(config: &Config, colony: &Colony) -> Result<Self, Error> {
+    pub(super) async fn open(config: &Config, colony: &Arc<Colony>) -> Result<Self, Error> {
         let supervisor = Supervisor::new(colony.store.clone(), config.supervisor.clone())?;
         let mut secrets = BTreeMap::new();
         for (format, name) in &config.supervisor.secrets {
@@ -43,22 +41,12 @@ impl State {
                 || invalid!("[supervisor.secrets] {format} must name an environment variable that is set");
             secrets.insert(format.clone(), variable(name)?.ok_or_else(unset)?);
         }
-        let (supervisor, questions) = config.with_model(supervisor);
-        Ok(Self { supervisor, questions, secrets })
+        Ok(Self { supervisor: config.with_model(supervisor, || Some(colony.clone())), secrets })
     }
 }
 
 pub(super) fn routes() -> Routes {
     hooks::routes().merge(reads::routes())
-}
-
-/// Runs on a thread of its own, so it need not be `Send`. A stop waits for it to return once `app.shift.stop` is cancelled.
-pub(super) async fn run(app: Arc<App>) {
-    let work = app.watch.supervisor.run(&app.shift.stop);
-    match &app.watch.questions {
-        Some(questions) => questions.answer_during(&app.colony, work).await,
-        None => work.await,
-    }
 }
 
 impl From<Failure> for Problem {

@@ -149,6 +149,11 @@ async fn promote(
         .await
 }
 
+async fn races_against(connection: &mut Connection, number: u32) -> Result<u32> {
+    let select = "SELECT CAST(COALESCE(SUM(races), 0) AS BIGINT) AS races FROM strategies WHERE parent = $1";
+    query(select).bind(i64::from(number)).fetch_one(connection).await?.number("races")
+}
+
 impl Store {
     /// The live strategy. A store that has none starts with `original`.
     pub async fn live_strategy(&self, original: impl FnOnce() -> Vec<u8>) -> Result<StrategyVersion> {
@@ -223,15 +228,15 @@ impl Store {
 
     /// How many races have been finished against this strategy.
     pub async fn races_against(&self, number: u32) -> Result<u32> {
-        let select =
-            "SELECT CAST(COALESCE(SUM(races), 0) AS BIGINT) AS races FROM strategies WHERE parent = $1";
-        query(select).bind(i64::from(number)).fetch_one(&mut self.pool()).await?.number("races")
+        races_against(&mut self.pool(), number).await
     }
 
-    /// Records Queen's decision, which a proof makes live, and drops the race's stored replies.
+    /// Records Queen's decision, which a proof makes live, and drops the race's stored replies. It is refused if
+    /// another race has used up this `attempt`.
     pub async fn end_race(
         &self,
         number: u32,
+        attempt: u32,
         end: RaceEnd,
         evidence: &str,
         journals: &[String],
@@ -242,6 +247,9 @@ impl Store {
             return Err(
                 invalid!("strategy {number} is {}, so no race can decide it", word(&strategy.state)).into()
             );
+        }
+        if races_against(&mut change.tx, strategy.parent.unwrap_or(0)).await? + 1 != attempt {
+            return Err(invalid!("another race ended meanwhile; race strategy {number} again").into());
         }
         let update = query("UPDATE strategies SET races = races + 1 WHERE number = $1");
         update.bind(i64::from(number)).execute(&mut change.tx).await?;

@@ -36,18 +36,22 @@ async fn a_strategy_goes_live_only_on_its_own_proof_or_a_persons_word(database: 
     let (first, second, third) =
         (live(&store).await, revise(&store, "b", None).await, revise(&store, "c", None).await);
     assert_eq!(revise(&store, "b", None).await, second);
-    assert!(store.end_race(3, won(&first, &second), "", &[]).await.is_err());
+    assert!(store.end_race(3, 1, won(&first, &second), "", &[]).await.is_err());
     assert!(store.override_strategy(3, "sure", &Actor::Meta).await.is_err());
     assert!(store.override_strategy(3, " ", &person()).await.is_err());
     assert!(store.roll_back_strategy(&person(), "").await.is_err());
 
-    store.end_race(3, RaceEnd::Undecided, "close", &[]).await.unwrap();
-    store.end_race(3, won(&first, &third), "clear", &[]).await.unwrap();
+    store.end_race(3, 1, RaceEnd::Undecided, "close", &[]).await.unwrap();
+    assert!(store.end_race(3, 1, won(&first, &third), "", &[]).await.is_err(), "that attempt is used up");
+    store.end_race(3, 2, won(&first, &third), "clear", &[]).await.unwrap();
     assert_eq!(
         (live(&store).await.standing, store.races_against(1).await.unwrap()),
         (Some(Standing::Proven), 2)
     );
-    assert!(store.end_race(2, won(&first, &second), "", &[]).await.is_err(), "its rival is no longer live");
+    assert!(
+        store.end_race(2, 3, won(&first, &second), "", &[]).await.is_err(),
+        "its rival is no longer live"
+    );
     store.override_strategy(2, "urgent", &person()).await.unwrap();
     assert_eq!((live(&store).await.version, live(&store).await.standing), (2, Some(Standing::Unproven)));
     for earlier in [3, 1] {
@@ -60,11 +64,11 @@ async fn a_strategy_goes_live_only_on_its_own_proof_or_a_persons_word(database: 
 async fn an_answer_opens_the_way_to_a_race(database: Database) {
     let (store, _) = database.open().await;
     let (first, second) = (live(&store).await, revise(&store, "b", Some("May it?")).await);
-    assert!(store.end_race(2, won(&first, &second), "", &[]).await.is_err());
+    assert!(store.end_race(2, 1, won(&first, &second), "", &[]).await.is_err());
     let asked = store.latest_review(&second.subject()).await.unwrap().unwrap();
     let answer = store.decide_review(&asked.id, true, &person(), "").await.unwrap();
     assert_eq!(store.answer_strategy(&answer, &person()).await.unwrap().state, StrategyState::Proposed);
-    store.end_race(2, RaceEnd::Lost, "worse", &[]).await.unwrap();
+    store.end_race(2, 1, RaceEnd::Lost, "worse", &[]).await.unwrap();
     assert!(store.answer_strategy(&answer, &person()).await.is_err(), "an approval is used once");
 }
 

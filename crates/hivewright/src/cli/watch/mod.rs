@@ -72,18 +72,13 @@ impl Command {
             Self::Status(arguments) => arguments.run(&current().await?).await,
             Self::Incidents(list) => list.incidents(&current().await?).await,
             Self::Actions(list) => list.actions(&open()?).await,
-            Self::Ask { question } => {
-                with_model(current().await?, context, async |supervisor| {
-                    ask(supervisor, &question.join(" ")).await
-                })
-                .await
-            }
+            Self::Ask { question } => ask(&with_model(current().await?, context), &question.join(" ")).await,
             Self::Exec(exec) => Ok(exec.run(open().map_err(|error| error.to_string())).await),
             Self::Inspect(payload) => payload.inspect(),
             Self::Ingest(payload) => payload.ingest(&open()?).await,
             Self::Detect(series) => series.detect(),
             Self::Runbook(command) => command.run(&current().await?, &context.person).await,
-            Self::Tick => with_model(open()?, context, tick).await,
+            Self::Tick => tick(&with_model(open()?, context)).await,
             Self::Forget { workflow } => {
                 open()?.forget(&workflow, &context.person).await?;
                 Ok(Output::new(json!({ "forgotten": workflow }), format!("{workflow} is no longer watched.")))
@@ -93,17 +88,9 @@ impl Command {
 }
 
 /// A model that cannot be set up gives no answers, and the work goes on without them.
-async fn with_model(
-    supervisor: Supervisor,
-    context: &Context,
-    work: impl AsyncFnOnce(&Supervisor) -> Watched,
-) -> Watched {
-    let (supervisor, questions) = context.config.with_model(supervisor);
+fn with_model(supervisor: Supervisor, context: &Context) -> Supervisor {
     let colony = || context.colony().inspect_err(|error| tracing::warn!("no model is used: {error}")).ok();
-    match questions.and_then(|questions| Some((questions, colony()?))) {
-        Some((questions, colony)) => questions.answer_during(&colony, work(&supervisor)).await,
-        None => work(&supervisor).await,
-    }
+    context.config.with_model(supervisor, || colony().map(std::sync::Arc::new))
 }
 
 async fn tick(supervisor: &Supervisor) -> Watched {

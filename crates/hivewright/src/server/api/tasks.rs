@@ -12,7 +12,8 @@ use hivewright_core::budget::{Limit, Usd};
 use hivewright_core::task::{Handling, Task, TaskStatus};
 use hivewright_core::trajectory::Record;
 use hivewright_core::{Digest, Score, TaskId};
-use hivewright_store::{Page, TaskFilter};
+use hivewright_store::{Page, Role, TaskFilter};
+use hivewright_tools::SandboxMode;
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
@@ -91,6 +92,13 @@ async fn start_task(
             format!("the queue is at its limit of {most} tasks; see [server] max_queued_tasks"),
             5,
         ));
+    }
+    let sandbox = &app.config.sandbox;
+    let has_commands = !new.checks.is_empty() || !new.hidden_checks.is_empty();
+    if has_commands && caller.role < Role::Approver && (sandbox.mode == SandboxMode::None || sandbox.network)
+    {
+        let detail = "checks are commands, and this server's can reach beyond the sandbox, so they need an approver's token";
+        return Err(Problem::new(StatusCode::FORBIDDEN, detail));
     }
     let Budget { calls, tokens, usd } = new.budget.unwrap_or_default();
     let budget = Limit { calls, tokens, usd }.within(app.config.budgets.task);

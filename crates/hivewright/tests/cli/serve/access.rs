@@ -130,6 +130,21 @@ fn requests_past_a_limit_are_refused_with_the_limit() {
 }
 
 #[test]
+fn a_submitter_cannot_send_commands_that_reach_beyond_the_sandbox() {
+    let user = User::with_skill(copies_examples);
+    let token = user.ok(&["token", "create", "app", "--role", "submitter"])["token"].clone();
+    let order = |field: &str| json!({ "goal": "lime", "skill": "colour", field: ["true"] }).to_string();
+    for (sandbox, status) in [("", 202), ("network = true", 403), ("mode = 'none'", 403)] {
+        user.write("hivewright.toml", format!("[server]\nworkers = 0\n[sandbox]\n{sandbox}"));
+        let server = user.serve(&[]);
+        for field in ["checks", "hidden_checks"] {
+            assert_eq!(server.ask(text(&token), "POST", "/api/v1/tasks", order(field)).status, status);
+            assert_eq!(server.ask(TOKEN, "POST", "/api/v1/tasks", order(field)).status, 202);
+        }
+    }
+}
+
+#[test]
 fn a_forgotten_user_leaves_no_text_behind_and_the_audit_chain_holds() {
     let user = User::with_skill(copies_examples);
     let mut server = user.serve(&[]);
