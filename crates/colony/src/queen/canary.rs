@@ -209,13 +209,14 @@ pub(super) fn in_brief(Figures { candidate, control, .. }: &Figures) -> String {
 }
 
 impl Colony {
-    /// Looks at every canary and watch once. One that cannot be weighed does not hold up the others.
-    pub async fn tend_rollouts(&self) -> Result<()> {
-        let mut outcome = Ok(());
-        for rollout in self.store.rollouts_under_way().await? {
-            outcome = self.tend(&rollout).await.and(outcome);
+    /// Looks at every canary and watch once, and says whether there was any. One that cannot be weighed does not hold
+    /// up the others.
+    pub async fn tend_rollouts(&self) -> Result<bool> {
+        let (rollouts, mut outcome) = (self.store.rollouts_under_way().await?, Ok(()));
+        for rollout in &rollouts {
+            outcome = self.tend(rollout).await.and(outcome);
         }
-        outcome
+        outcome.map(|()| !rollouts.is_empty())
     }
 
     async fn tend(&self, rollout: &Rollout) -> Result<()> {

@@ -15,15 +15,14 @@ use crate::shift::was_busy;
 
 /// How soon a change by another process is noticed.
 const POLL: Duration = Duration::from_millis(500);
+/// How often a busy server with no canary or watch looks whether it has one.
+const WITHOUT_ROLLOUTS: Duration = Duration::from_millis(200);
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
 
 pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
     let own = app.clone();
-    app.shift.staff(&app.colony, app.config.server.workers, move |task| {
-        own.metrics.count(task);
-        own.stir();
-    });
+    app.shift.staff(&app.colony, app.config.server.workers, move |task| own.note_end(task));
     spawn(app, async |app| app.watch.supervisor.run(&app.shift.stop).await);
     until_stopped(app, tend);
     until_stopped(app, keep_house);
@@ -78,13 +77,14 @@ async fn count_queue(app: &App) -> Result<bool, Error> {
 /// Weighs canaries as soon as anything has happened, in at most a fifth of this thread's time.
 async fn tend(app: &App) {
     let (mut stirred, mut last) = (app.stirred.subscribe(), None::<(i64, Instant)>);
+    let mut has_rollouts = true;
     loop {
         let started = Instant::now();
         let look = async {
             let beat = app.store.heartbeat().await?;
             // Time alone ends a watch or an approval.
             if last.is_none_or(|(then, at)| then != beat || at.elapsed() > 10 * POLL) {
-                app.colony.tend_rollouts().await?;
+                has_rollouts = app.colony.tend_rollouts().await?;
                 last = Some((beat, started));
             }
             Ok(true)
@@ -92,7 +92,11 @@ async fn tend(app: &App) {
         if was_busy("weighing a canary", look.await).await {
             sleep((started.elapsed() * 4).min(4 * POLL)).await;
         }
-        drop(tokio::time::timeout(POLL, stirred.changed()).await);
+        if has_rollouts {
+            drop(tokio::time::timeout(POLL, stirred.changed()).await);
+        } else {
+            drop(tokio::time::timeout(WITHOUT_ROLLOUTS, app.canaried.notified()).await);
+        }
     }
 }
 

@@ -169,13 +169,9 @@ fn check_address(app: &App, request: &Request) -> Result<(), Problem> {
     Ok(())
 }
 
-/// What every request goes through, whatever its route.
-pub(super) async fn screen(
-    State(app): State<Arc<App>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
-    check_address(&app, &request)?;
+/// Checks where a request comes from, and keeps its reply from being cached or taken for another type.
+pub(super) async fn screen(app: &App, request: Request, next: Next) -> Result<Response, Problem> {
+    check_address(app, &request)?;
     let is_change = !request.method().is_safe();
     let mut response = next.run(request).await;
     if is_change {

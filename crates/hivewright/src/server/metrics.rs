@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::time::Instant;
+use std::time::Duration;
 
-use axum::extract::{MatchedPath, Request, State};
+use axum::extract::{MatchedPath, State};
 use axum::http::{StatusCode, header};
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use hivewright_colony::queen;
 use hivewright_core::task::{Task, TaskStatus};
@@ -48,17 +47,13 @@ impl Metrics {
             self.tokens.get_or_create(&vec![skill.clone(), ("kind", kind.to_owned())]).inc_by(tokens);
         }
     }
-}
 
-/// Labelled by the route's pattern and never by its path, so that no caller can make series without bound.
-pub(super) async fn measure(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    let route =
-        ("route", request.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str).to_owned());
-    let started = Instant::now();
-    let response = next.run(request).await;
-    app.metrics.seconds.get_or_create(&vec![route.clone()]).observe(started.elapsed().as_secs_f64());
-    app.metrics.requests.get_or_create(&vec![route, ("status", response.status().as_str().to_owned())]).inc();
-    response
+    /// Labelled by the route's pattern and never by its path, so that no caller can make series without bound.
+    pub(super) fn measure(&self, route: Option<MatchedPath>, status: StatusCode, took: Duration) {
+        let route = ("route", route.as_ref().map_or("none", MatchedPath::as_str).to_owned());
+        self.seconds.get_or_create(&vec![route.clone()]).observe(took.as_secs_f64());
+        self.requests.get_or_create(&vec![route, ("status", status.as_str().to_owned())]).inc();
+    }
 }
 
 /// Metrics for Prometheus.

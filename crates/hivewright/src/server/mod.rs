@@ -19,10 +19,11 @@ use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use hivewright_colony::{Colony, Error};
+use hivewright_core::task::Task;
 use hivewright_core::{Digest, invalid};
 use hivewright_store::{Role, Store};
 use tokio::net::TcpListener;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 use self::metrics::Metrics;
 use self::problem::Problem;
@@ -46,6 +47,8 @@ struct App {
     metrics: Metrics,
     /// Signalled when this process has changed something, so that duties and streams need not wait for their next poll.
     stirred: tokio::sync::watch::Sender<()>,
+    /// Signalled when a task of a canary has ended.
+    canaried: Notify,
     shift: Shift,
     watch: watch::State,
     web: web::State,
@@ -54,6 +57,15 @@ struct App {
 impl App {
     fn stir(&self) {
         self.stirred.send_replace(());
+    }
+
+    /// Counts a task that this process has run, and has it weighed.
+    fn note_end(&self, task: &Task) {
+        self.metrics.count(task);
+        self.stir();
+        if task.origin.canary.is_some() {
+            self.canaried.notify_one();
+        }
     }
 
     /// A place among the requests that stay open.
@@ -85,6 +97,7 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
         queued: AtomicU64::new(0),
         metrics: Metrics::default(),
         stirred: tokio::sync::watch::Sender::new(()),
+        canaried: Notify::new(),
         shift: Shift::default(),
         watch: watch::State::open(&config, &colony).await?,
         web: web::State::open()?,
@@ -103,8 +116,9 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     web::greet(&app, address).await?;
     duties::start(&app, hooks);
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    // Served as it is, a router is copied whole for each connection.
     app.shift.work.spawn(
-        axum::serve(listener, router)
+        axum::serve(listener, router.into_make_service())
             .with_graceful_shutdown(app.shift.stop.clone().cancelled_owned())
             .into_future(),
     );

@@ -4,7 +4,6 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use hivewright_colony::Error;
 use hivewright_core::Invalid;
@@ -118,9 +117,7 @@ impl IntoResponse for Problem {
 }
 
 /// Gives every refusal one form, those that the framework words itself too. Pages keep theirs.
-pub(super) async fn uniform(request: Request, next: Next) -> Response {
-    let is_gateway = request.uri().path().starts_with("/v1/");
-    let response = next.run(request).await;
+pub(super) async fn uniform(response: Response, is_gateway: bool) -> Response {
     let is_page = response
         .headers()
         .get(header::CONTENT_TYPE)

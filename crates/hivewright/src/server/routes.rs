@@ -1,9 +1,12 @@
 //! Every route, the layers around them, and the OpenAPI document that describes them.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use axum::extract::{DefaultBodyLimit, State};
-use axum::middleware::{from_fn, from_fn_with_state};
+use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
+use axum::http::header;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json, Router};
 use serde_json::{Value, json};
 use utoipa::OpenApi;
@@ -33,8 +36,8 @@ async fn health(State(app): State<Arc<App>>) -> Answer<Value> {
 /// This document.
 #[utoipa::path(get, path = "/api/v1/openapi.json", tag = "server", security(("token" = ["viewer"])),
     responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
-async fn document(Extension(document): Extension<Arc<Value>>) -> Json<Arc<Value>> {
-    Json(document)
+async fn document(Extension(document): Extension<Arc<str>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], document.to_string())
 }
 
 /// Adds what every operation has in common.
@@ -84,6 +87,16 @@ fn bound_integers(value: &mut Value) {
     }
 }
 
+/// What every request goes through. It is one layer, because each layer clones all of those inside it for each request.
+async fn around(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let (started, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let is_gateway = request.uri().path().starts_with("/v1/");
+    let response = guard::screen(&app, request, next).await.into_response();
+    let response = problem::uniform(response, is_gateway).await;
+    app.metrics.measure(route, response.status(), started.elapsed());
+    response
+}
+
 pub(super) fn router(app: &Arc<App>) -> Router {
     let (described, openapi) = Routes::with_openapi(Document::openapi())
         .routes(routes!(health))
@@ -97,11 +110,9 @@ pub(super) fn router(app: &Arc<App>) -> Router {
     described
         .route_layer(from_fn_with_state(app.clone(), idempotency::once))
         .route_layer(from_fn_with_state((app.clone(), Arc::new(Roles::of(&openapi))), guard::authorise))
-        .layer(Extension(Arc::new(openapi)))
+        .layer(Extension(Arc::<str>::from(openapi.to_string())))
         .merge(web::routes(app))
         .layer(DefaultBodyLimit::max(MAX_JSON_BYTES))
-        .layer(from_fn_with_state(app.clone(), guard::screen))
-        .layer(from_fn(problem::uniform))
-        .layer(from_fn_with_state(app.clone(), metrics::measure))
+        .layer(from_fn_with_state(app.clone(), around))
         .with_state(app.clone())
 }

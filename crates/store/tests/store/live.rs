@@ -15,6 +15,7 @@ on_both!(
     a_canary_is_weighed_on_one_score_a_task_and_decided_once,
     a_watch_compares_with_the_version_before_and_restores_it,
     a_new_live_version_ends_the_canary_and_its_question,
+    a_second_queen_neither_asks_nor_doubts_again,
     an_untrusted_role_cannot_change_a_trusted_case_or_reach_the_search,
     deleting_tasks_takes_only_the_files_that_nothing_else_holds,
     keys_turns_and_operations_are_each_taken_once,
@@ -113,6 +114,21 @@ async fn a_watch_compares_with_the_version_before_and_restores_it(database: Data
         (store.live_version("triage").await.unwrap(), store.rollouts_under_way().await.unwrap().len()),
         (base, 0)
     );
+}
+
+async fn a_second_queen_neither_asks_nor_doubts_again(database: Database) {
+    let (store, base) = database.open().await;
+    let (rollout, _) = canary(&store, &base).await;
+    let (subject, digest, lifetime) =
+        (rollout.candidate.to_string(), Digest::of("two"), SignedDuration::from_hours(1));
+    let question = Ask { kind: ReviewKind::Candidate, subject, digest, summary: String::new(), lifetime };
+    store.ask_to_promote(&rollout, &question).await.unwrap();
+    let asked = store.pending_reviews(10).await.unwrap().remove(0);
+    store.decide_review(&asked.id, true, &person(), "").await.unwrap();
+    let other = database.try_open().await.unwrap();
+    other.ask_to_promote(&rollout, &question).await.unwrap();
+    assert!(store.latest_review(&question.subject).await.unwrap().unwrap().grants(&question.digest));
+    assert!(store.may_doubt(&rollout).await.unwrap() && !other.may_doubt(&rollout).await.unwrap());
 }
 
 async fn a_new_live_version_ends_the_canary_and_its_question(database: Database) {

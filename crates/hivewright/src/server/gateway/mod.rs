@@ -98,9 +98,8 @@ async fn answer(app: &App, chat: Chat) -> Result<Ending, Problem> {
         Error::Invalid(why) => Problem::new(StatusCode::BAD_REQUEST, why),
         other => other.into(),
     })?;
-    app.stir();
     if !was_queued {
-        app.metrics.count(&task);
+        app.note_end(&task);
     }
     answer.map(|answer| Ending::new(&task, answer)).map_err(|error| {
         let mut problem = Problem::from(error);
