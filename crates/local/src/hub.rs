@@ -1,7 +1,7 @@
 //! Finding a model's files in a folder, in the Hugging Face cache, or on the hub.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
@@ -73,6 +73,9 @@ impl Source {
         let shards: BTreeSet<String> = read_json::<ShardIndex>(&index)?.weight_map.into_values().collect();
         let mut paths = Vec::new();
         for shard in shards {
+            if !Path::new(&shard).components().all(|part| matches!(part, Component::Normal(_))) {
+                bail!("{INDEX} names {shard:?}, which is outside the model's folder");
+            }
             paths.push(self.require(&shard).await?);
         }
         Ok(paths)

@@ -23,8 +23,9 @@ impl Screen {
     /// their keys, are left out.
     pub(super) fn start() -> Arc<Self> {
         let bars = MultiProgress::new();
-        let notes = Notes(bars.clone()).with_filter(Targets::new().with_target("hivewright", Level::INFO));
-        let subscriber = tracing_subscriber::registry().with(notes);
+        // One filter for all layers: with one for each, a library that only asks whether it may log loses us a line.
+        let own = Targets::new().with_target("hivewright", Level::INFO);
+        let subscriber = tracing_subscriber::registry().with(own).with(Notes(bars.clone()));
         #[cfg(feature = "otel")]
         let subscriber = subscriber.with(crate::traces::layer());
         drop(subscriber.try_init());
