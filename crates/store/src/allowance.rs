@@ -97,13 +97,13 @@ impl Store {
     }
 
     async fn square(&self, name: &str, allowance: &mut Allowance, used: Spend) -> Result<()> {
-        if allowance.credit == used {
-            allowance.credit = Spend::default();
+        let credit = take(&mut allowance.credit);
+        if credit == used {
             return Ok(());
         }
         // Money that was spent is counted, whatever has become of the lease under which it was.
-        let mut tx = self.pool.begin().await?;
-        adjust(&mut tx, name, used, take(&mut allowance.credit)).await?;
+        let mut tx = self.pool.begin().await.inspect_err(|_| allowance.credit = credit - used)?;
+        adjust(&mut tx, name, used, credit).await?;
         tx.commit().await
     }
 

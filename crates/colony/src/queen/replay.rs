@@ -47,7 +47,9 @@ impl Colony {
         // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
         let mut cases = shuffled(cases, &format!("{}{}", version.digest, candidate.digest));
         cases.retain(|case| !done.contains(&case.id()));
-        cases.truncate(if weigh(&pairs).is_settled() { 0 } else { self.max_pairs });
+        let (mut running, tried) =
+            (weigh(&pairs), HashSet::<_>::from_iter(pairs.iter().map(|pair| pair.case.id())));
+        cases.truncate(if running.is_settled() { 0 } else { self.max_pairs });
 
         self.progress.begin("Replaying held-out cases", cases.len());
         let setting = Setting {
@@ -61,9 +63,15 @@ impl Colony {
             Runner::new(self, &setting, Examiner::new(self, &purse, &host), [&live, &proposed]).await?;
         let jobs = cases.iter().enumerate().map(|(turn, case)| runner.run(case, turn));
         let outcome = in_order(jobs, runner.width, |pair| {
+            // Weighing them all again is needed only where a pair takes the place of one with a missing grade.
+            running.record(pair.baseline.outcome(), pair.candidate.outcome());
+            let is_rerun = tried.contains(&pair.case.id());
             pairs.push(pair);
+            if is_rerun {
+                running = weigh(&pairs);
+            }
             self.progress.step();
-            if weigh(&pairs).is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if running.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })
         .await;
         self.progress.end();

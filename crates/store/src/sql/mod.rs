@@ -131,7 +131,11 @@ impl Connection {
         match self {
             Self::Pool(Pool::Sqlite(file)) if may_be_long => file.read_aside(query).await,
             Self::Pool(Pool::Sqlite(file)) => file.read(&query),
-            Self::Sqlite(turn) => turn.run(&query),
+            Self::Sqlite(turn) => {
+                // A long transaction, such as an import, lets the thread's other work go on now and then.
+                tokio::task::consume_budget().await;
+                turn.run(&query)
+            }
             Self::Pool(Pool::Postgres(pool)) => postgres::run_alone(pool, query).await,
             Self::Postgres(tx) => postgres::run(tx, query).await,
         }
