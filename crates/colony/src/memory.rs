@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hivewright_core::Digest;
 use hivewright_core::skill::Prompter;
 use hivewright_model::ModelName;
-use hivewright_store::Version;
+use hivewright_store::{Peer, Version};
 use tokio::sync::Notify;
 
 use crate::{Colony, Result};
@@ -26,7 +26,7 @@ pub struct Memory {
     /// Each model's failures in a row, and when the last was.
     failures: Mutex<HashMap<ModelName, (u32, Instant)>>,
     pub(crate) queued: Notify,
-    pub(crate) terms: OnceLock<Digest>,
+    pub(crate) peer: OnceLock<Peer>,
 }
 
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -58,7 +58,7 @@ impl Colony {
     /// Wakes the idle Workers if there is a task to claim, or a pair to run.
     pub async fn look_for_work(&self) -> Result<()> {
         let has_offers =
-            if let Some(peer) = self.peer().await? { self.store.has_offers(&peer).await? } else { false };
+            if let Some(peer) = self.peer() { self.store.has_offers(peer).await? } else { false };
         if has_offers || self.store.has_work().await? {
             self.memory.queued.notify_waiters();
         }

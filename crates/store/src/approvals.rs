@@ -88,12 +88,13 @@ impl Store {
                 clip(id.as_str(), 80)
             )
         };
-        let asked = query("SELECT task_id FROM approvals WHERE id = $1").bind(id.as_str());
-        let task: TaskId = asked
-            .fetch_optional(&mut change.tx)
-            .await?
-            .ok_or_else(|| StoreError::Missing(unknown()))?
-            .text("task_id")?;
+        let asked = query("SELECT task_id, state FROM approvals WHERE id = $1").bind(id.as_str());
+        let asked = asked.fetch_optional(&mut change.tx).await?.ok_or_else(|| StoreError::Missing(unknown()))?;
+        // Workers pass over a job that is locked, so it is not locked for an answer that comes too late.
+        if asked.text::<String>("state")? != "pending" {
+            return Err(unknown().into());
+        }
+        let task: TaskId = asked.text("task_id")?;
         let waits = jobs::lock(&mut change.tx, &task).await? == Some(TaskStatus::AwaitingApproval);
         let update =
             query("UPDATE approvals SET state = $2 WHERE id = $1 AND state = 'pending' RETURNING id");

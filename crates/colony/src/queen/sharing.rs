@@ -9,7 +9,7 @@ use hivewright_core::budget::Limit;
 use hivewright_core::case::Case;
 use hivewright_core::evidence::Pair;
 use hivewright_core::skill::Prompter;
-use hivewright_core::{Digest, ReplayId};
+use hivewright_core::{Digest, OperationId, ReplayId};
 use hivewright_store::{Offer, Peer};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -53,7 +53,7 @@ pub(super) struct Runner<'a> {
     examiner: Examiner<'a>,
     arms: [&'a Prompter; 2],
     lanes: Semaphore,
-    peer: Option<Peer>,
+    peer: Option<&'a Peer>,
     /// How many pairs can be under way in all.
     pub(super) width: usize,
 }
@@ -70,13 +70,13 @@ impl<'a> Runner<'a> {
         examiner: Examiner<'a>,
         arms: [&'a Prompter; 2],
     ) -> Result<Self> {
-        let (own, peer) = (colony.pair_lanes(), colony.peer().await?);
-        let others = if let Some(peer) = &peer { colony.store.lanes_elsewhere(peer).await? } else { 0 };
+        let (own, peer) = (colony.pair_lanes(), colony.peer());
+        let others = if let Some(peer) = peer { colony.store.lanes_elsewhere(peer).await? } else { 0 };
         Ok(Self { colony, setting, examiner, arms, lanes: Semaphore::new(own), peer, width: own + others })
     }
 
     pub(super) async fn run(&self, case: &Case, turn: usize) -> Result<Pair> {
-        let _lane = match (self.lanes.try_acquire(), &self.peer) {
+        let _lane = match (self.lanes.try_acquire(), self.peer) {
             (Err(_), Some(peer)) => match self.offer(peer, case, turn).await? {
                 Taker::Other(pair) => return Ok(*pair),
                 Taker::Own(lane) => lane,
@@ -120,10 +120,7 @@ impl Colony {
     }
 
     /// This process as the others see it, where there can be others.
-    pub(crate) async fn peer(&self) -> Result<Option<Peer>> {
-        if !self.store.is_shared() {
-            return Ok(None);
-        }
+    pub(crate) fn peer(&self) -> Option<&Peer> {
         let seat = |seat: &Seat| {
             let Seat { client, max_output_tokens, context_tokens, tool_calls } = seat;
             format!(
@@ -132,28 +129,26 @@ impl Colony {
                 client.price()
             )
         };
-        let terms = || {
+        let peer = || {
             let seats = [&self.models.worker, &self.models.scout, &self.models.judge].map(seat);
             let (version, tools) = (env!("CARGO_PKG_VERSION"), self.toolbox.inventory());
-            Digest::of(format!("{version} {seats:?} {:?} {tools} {}", self.limits, self.analysers.len()))
+            let terms = format!("{version} {seats:?} {:?} {tools} {}", self.limits, self.analysers.len());
+            Peer { owner: OperationId::generate().to_string(), terms: Digest::of(terms) }
         };
-        Ok(Some(Peer {
-            owner: self.toolbox.station().await?.owner(),
-            terms: self.memory.terms.get_or_init(terms).clone(),
-        }))
+        self.store.is_shared().then(|| self.memory.peer.get_or_init(peer))
     }
 
     /// Tells the other processes that this one has `workers` that will run their pairs. It holds for one lease.
     pub async fn offer_help(&self, workers: usize) -> Result<()> {
-        let Some(peer) = self.peer().await? else { return Ok(()) };
-        Ok(self.store.announce(&peer, workers.min(self.pair_lanes())).await?)
+        let Some(peer) = self.peer() else { return Ok(()) };
+        Ok(self.store.announce(peer, workers.min(self.pair_lanes())).await?)
     }
 
     /// Runs a pair of another process's replay, and says whether it did. One that it cannot grade goes back, since the
     /// fault may be this process's own.
     pub async fn help_next(&self) -> Result<bool> {
-        let Some(peer) = self.peer().await? else { return Ok(false) };
-        let Some((lease, piece)) = self.store.take_offer::<Piece>(&peer).await? else { return Ok(false) };
+        let Some(peer) = self.peer() else { return Ok(false) };
+        let Some((lease, piece)) = self.store.take_offer::<Piece>(peer).await? else { return Ok(false) };
         let Ok(pair) = self.store.fenced(&lease, self.run_piece(&piece)).await else { return Ok(false) };
         let graded = pair.as_ref().ok().filter(|pair| pair.is_graded());
         self.store.answer_offer(&lease, graded).await?;
