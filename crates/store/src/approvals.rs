@@ -89,7 +89,8 @@ impl Store {
             )
         };
         let asked = query("SELECT task_id, state FROM approvals WHERE id = $1").bind(id.as_str());
-        let asked = asked.fetch_optional(&mut change.tx).await?.ok_or_else(|| StoreError::Missing(unknown()))?;
+        let asked =
+            asked.fetch_optional(&mut change.tx).await?.ok_or_else(|| StoreError::Missing(unknown()))?;
         // Workers pass over a job that is locked, so it is not locked for an answer that comes too late.
         if asked.text::<String>("state")? != "pending" {
             return Err(unknown().into());

@@ -102,7 +102,7 @@ impl Sandbox {
     }
 
     /// Whether a command can change nothing but its workspace.
-    pub fn is_contained(&self) -> bool {
+    pub(crate) fn is_contained(&self) -> bool {
         self.confinement != Confinement::None && !self.options.network
     }
 
