@@ -67,11 +67,11 @@ impl Roles {
         Self(roles)
     }
 
-    /// A method that the path lacks goes on to be refused as such.
+    /// A method that the path lacks goes on to be refused as such. A webhook's sender has no token to show for that.
     fn needed(&self, request: &Parts) -> Option<Role> {
         let method = if request.method == Method::HEAD { &Method::GET } else { &request.method };
         let path = request.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
-        self.0.get(&(method.to_string(), path.to_owned())).copied().unwrap_or(Some(Role::Viewer))
+        self.0.get(&(method.to_string(), path.to_owned())).copied().unwrap_or((!path.starts_with("/hooks/")).then_some(Role::Viewer))
     }
 }
 

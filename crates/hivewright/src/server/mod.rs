@@ -1,6 +1,7 @@
 //! `serve`: the API, the gateway, Workers and the evolution loop, in one process.
 
 mod api;
+mod connections;
 mod duties;
 mod gateway;
 mod guard;
@@ -17,7 +18,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use hivewright_colony::{Colony, Error};
 use hivewright_core::task::Task;
 use hivewright_core::{Digest, invalid};
@@ -115,13 +115,7 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     first_token(&app).await?;
     web::greet(&app, address).await?;
     duties::start(&app, hooks);
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    // Served as it is, a router is copied whole for each connection.
-    app.shift.work.spawn(
-        axum::serve(listener, router.into_make_service())
-            .with_graceful_shutdown(app.shift.stop.clone().cancelled_owned())
-            .into_future(),
-    );
+    app.shift.work.spawn(connections::accept(listener, router, app.shift.clone()));
 
     app.shift.until_stopped(signals, Duration::from_secs(app.config.server.grace_seconds.into())).await;
     app.store.return_allowances().await;

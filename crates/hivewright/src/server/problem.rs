@@ -134,8 +134,9 @@ pub(super) async fn uniform(response: Response, is_gateway: bool) -> Response {
                 StatusCode::PAYLOAD_TOO_LARGE => {
                     "the body is over this route's limit, which /api/v1/openapi.json states".into()
                 }
+                StatusCode::METHOD_NOT_ALLOWED => "this route takes another method, which the Allow header names".into(),
                 _ if said.is_empty() => {
-                    "there is no such route or method; the gateway is POST /v1/chat/completions, and /api/v1/openapi.json lists the rest".into()
+                    "there is no such route; the gateway is POST /v1/chat/completions, and /api/v1/openapi.json lists the rest".into()
                 }
                 _ => clip(&String::from_utf8_lossy(&said), 500),
             };

@@ -45,6 +45,7 @@ fn a_webhook_takes_its_own_secret_and_that_opens_nothing_else() {
     signed(hook.replace("failure", "success")).json(401);
     server.ask(TOKEN, "POST", "/hooks/event", EVENT).json(401);
     server.send("POST", "/hooks/ping/backup", &[], "").json(401);
+    assert_eq!(server.ask(SECRET, "GET", "/hooks/ping/backup", "").headers["allow"], "POST");
     server.ask(SECRET, "POST", "/hooks/dbt", "{}").json(404);
     let compressed = [("authorization", &*format!("Bearer {SECRET}")), ("content-encoding", "gzip")];
     server.send("POST", "/hooks/event", &compressed, "").json(415);

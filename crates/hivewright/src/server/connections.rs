@@ -1,0 +1,36 @@
+//! Accepting connections, and closing those that stay silent.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::Router;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+
+use crate::shift::Shift;
+
+/// For a request's headers, and so for an idle connection too. Load balancers usually close theirs after a minute,
+/// and must be the first to.
+const PATIENCE: Duration = Duration::from_secs(75);
+
+/// `axum::serve` has no such timeout, and copies the whole router for each connection.
+pub(super) async fn accept(mut listener: TcpListener, router: Router, shift: Shift) {
+    // Giving it its state builds every route now, rather than for each request.
+    let service = TowerToHyperService::new(router.with_state::<()>(()));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
+    while let Some((socket, _)) = shift.stop.run_until_cancelled(Listener::accept(&mut listener)).await {
+        drop(socket.set_nodelay(true));
+        let (http, service, stop) = (http.clone(), service.clone(), shift.stop.child_token());
+        shift.work.spawn(async move {
+            let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service));
+            if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                drop(connection.await);
+            }
+        });
+    }
+}
