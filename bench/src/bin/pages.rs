@@ -97,7 +97,7 @@ async fn long_task(store: &Store) -> Result<TaskId> {
     let claim = store.submit(&queued, Some("benchmark")).await?.context("the task was not claimed")?;
     for position in 0..CALLS {
         let entry = Entry::Reply(Reply { text: sentence(0, 100), latency_ms: 900, ..Reply::default() });
-        store.append(&claim, &Record { lane: "work".into(), position, entry }).await?;
+        store.append(&claim, &Record { lane: "work".into(), position, entry }, &[]).await?;
     }
     Ok(store.hand_back(&claim, ended).await?.id)
 }

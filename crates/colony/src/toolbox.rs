@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use futures::TryFutureExt;
 use hivewright_core::Invalid;
+use hivewright_core::brief::Brief;
 use hivewright_core::skill::Skill;
 use hivewright_tools::{McpServer, Sandbox, SandboxOptions, Tool};
 use tokio::sync::OnceCell;
@@ -35,11 +36,15 @@ fn kit_of(tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Kit {
     tools.into_iter().map(|tool| (tool.spec().name, tool)).collect()
 }
 
-/// Whether a skill uses nothing but single files of its workspace.
-pub(crate) fn is_light(skill: &Skill) -> bool {
+/// Whether work runs no command, and has no files but those that its model writes.
+pub(crate) fn is_light(brief: &Brief, skill: &Skill) -> bool {
+    let is_bare = brief.inputs.is_empty() && brief.checks.is_empty() && brief.hidden_checks.is_empty();
     let is_plain =
         |listed: &String| matches!(own_name(listed), "read_file" | "write_file" | "edit_file" | "list_files");
-    skill.attachments.is_empty() && skill.work.checks.is_empty() && skill.allowed_tools.iter().all(is_plain)
+    is_bare
+        && skill.attachments.is_empty()
+        && skill.work.checks.is_empty()
+        && skill.allowed_tools.iter().all(is_plain)
 }
 
 fn own_name(listed: &str) -> &str {

@@ -128,18 +128,22 @@ impl Colony {
         Ok(false)
     }
 
-    async fn perform(&self, Operation { kind, subject, .. }: &Operation) -> Result<Value> {
+    async fn perform(&self, Operation { kind, subject, created_at, .. }: &Operation) -> Result<Value> {
         Ok(match kind {
             OperationKind::Eval => json!(self.evaluate(subject, None, None).await?),
             OperationKind::Evolve => json!(self.evolve(subject).await?),
             OperationKind::Replay => json!(self.replay(&subject.clone().into()).await?),
-            OperationKind::Round => json!(self.round(subject).await?),
+            OperationKind::Round => json!(self.round(subject, *created_at).await?),
         })
     }
 
-    async fn round(&self, skill: &str) -> Result<Report> {
-        tracing::info!("{skill} has enough new evidence, so Worm looks for a better version");
+    async fn round(&self, skill: &str, queued_at: Timestamp) -> Result<Report> {
         let (at, last) = (Timestamp::now(), self.store.last_round(skill).await?.unwrap_or_default());
+        // Its process stopped after the round itself, which is not to be paid for twice.
+        if last.at >= queued_at {
+            return Ok(Report { skill: skill.to_owned(), summary: last.note, ..Report::default() });
+        }
+        tracing::info!("{skill} has enough new evidence, so Worm looks for a better version");
         let report = self.evolve(skill).await;
         if matches!(report, Err(Error::Store(StoreError::Database(_)))) {
             return report;
@@ -154,10 +158,12 @@ impl Colony {
         };
         tracing::info!("{skill}: {note}");
         let fruitless = if passed.is_some() { 0 } else { last.fruitless + 1 };
+        let rolled_out = match passed.and_then(|report| Some((report, report.id.as_ref()?))) {
+            Some((report, id)) => self.roll_out(id, report).await,
+            None => Ok(()),
+        };
         self.store.set_last_round(skill, &LastRound { at, fruitless, note }).await?;
-        if let Some((report, id)) = passed.and_then(|report| Some((report, report.id.as_ref()?))) {
-            self.roll_out(id, report).await?;
-        }
+        rolled_out?;
         if report.is_ok() {
             // The round stands, whatever comes of Meta's look at the record.
             match self.reflect_on_strategy().await {

@@ -65,6 +65,9 @@ impl Index {
     }
 
     fn rank_among(&self, query: &str, counts: impl Fn(&Entry) -> bool) -> Vec<usize> {
+        if self.entries.is_empty() {
+            return Vec::new();
+        }
         let lengths: Vec<f64> =
             self.entries.iter().map(|entry| if counts(entry) { entry.length } else { 0.0 }).collect();
         let mut group_lengths = vec![0.0; lengths.len()];

@@ -62,9 +62,9 @@ impl Shift {
         count: u8,
         ended: impl Fn(&Task) + Clone + Send + Sync + 'static,
     ) {
-        for n in 0..count {
+        for _ in 0..count {
             let (colony, stop, ended) = (colony.clone(), self.stop.clone(), ended.clone());
-            self.work.spawn(async move { work(&colony, &stop, n == 0, ended).await });
+            self.work.spawn(async move { work(&colony, &stop, ended).await });
         }
         if count > 0 {
             let (colony, stop) = (colony.clone(), self.stop.clone());
@@ -86,13 +86,8 @@ impl Shift {
     }
 }
 
-/// A Worker finishes its task before it stops. The first also finishes those that an earlier process left.
-async fn work(colony: &Arc<Colony>, stop: &CancellationToken, resumes: bool, ended: impl Fn(&Task)) {
-    if resumes {
-        let own = colony.clone();
-        let resumed = aside(async move { own.resume().await }).await;
-        was_busy("resuming", resumed.map(|tasks| tasks.iter().for_each(&ended)).map(|()| true)).await;
-    }
+/// A Worker finishes its task before it stops.
+async fn work(colony: &Arc<Colony>, stop: &CancellationToken, ended: impl Fn(&Task)) {
     while !stop.is_cancelled() {
         let done = next_task(colony).await.map(|task| task.inspect(&ended).is_some());
         let is_busy = was_busy("a task", done).await
@@ -130,6 +125,7 @@ async fn joined<T>(work: JoinHandle<Result<T, Error>>) -> Result<T, Error> {
 
 /// One reader watches the store for all the idle Workers.
 async fn look_out(colony: &Colony, workers: u8) {
+    was_busy("freeing interrupted tasks", colony.free_orphans().await.map(|()| true)).await;
     let mut offered = None::<Instant>;
     loop {
         let look = async {

@@ -21,6 +21,17 @@ async fn put(connection: &mut Connection, bytes: &[u8]) -> Result<Digest> {
     Ok(digest)
 }
 
+pub(crate) async fn put_file(tx: &mut Connection, bytes: &[u8]) -> Result<Digest> {
+    let (digest, is_new) = insert(tx, bytes).await?;
+    let touch = if is_new {
+        "INSERT INTO files VALUES ($1, $2)"
+    } else {
+        "UPDATE files SET touched_at = $2 WHERE digest = $1"
+    };
+    query(touch).bind(digest.as_str()).bind(now()).execute(tx).await?;
+    Ok(digest)
+}
+
 /// Keeps files from being swept while `holder` is stored.
 pub(crate) async fn hold(connection: &mut Connection, holder: &str, files: Vec<&Attachment>) -> Result<()> {
     for file in files {
@@ -54,13 +65,7 @@ impl Store {
     /// Stores a task's file, which is swept away once nothing holds it.
     pub async fn put_file(&self, bytes: &[u8]) -> Result<Digest> {
         let mut tx = self.begin().await?;
-        let (digest, is_new) = insert(&mut tx, bytes).await?;
-        let touch = if is_new {
-            "INSERT INTO files VALUES ($1, $2)"
-        } else {
-            "UPDATE files SET touched_at = $2 WHERE digest = $1"
-        };
-        query(touch).bind(digest.as_str()).bind(now()).execute(&mut tx).await?;
+        let digest = put_file(&mut tx, bytes).await?;
         tx.commit().await?;
         Ok(digest)
     }

@@ -190,6 +190,12 @@ impl Store {
         Ok(claim)
     }
 
+    /// Ends the leases of a process that is known to have died.
+    pub async fn end_leases(&self, owner: &str) -> Result<()> {
+        let update = query("UPDATE jobs SET lease_until = 0 WHERE state = 'running' AND owner = $1");
+        update.bind(owner).write_to(self).await.map(drop)
+    }
+
     /// Whether there is a task to claim. It only reads.
     pub async fn has_work(&self) -> Result<bool> {
         let select = "SELECT 1 WHERE EXISTS (SELECT 1 FROM jobs WHERE state = 'queued')
@@ -254,9 +260,16 @@ impl Store {
         tx.commit().await
     }
 
-    pub async fn append(&self, claim: &Claim, record: &Record) -> Result<()> {
+    /// Adds an entry to the trajectory, with the new files that it names.
+    pub async fn append(&self, claim: &Claim, record: &Record, files: &[Vec<u8>]) -> Result<()> {
         let mut tx = self.begin().await?;
         append(&mut tx, claim, record).await?;
+        // In one order, or two tasks that make the same files could wait for each other.
+        let mut files: Vec<&Vec<u8>> = files.iter().collect();
+        files.sort();
+        for bytes in files {
+            blobs::put_file(&mut tx, bytes).await?;
+        }
         tx.commit().await
     }
 

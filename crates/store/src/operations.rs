@@ -62,7 +62,8 @@ impl Store {
             "SELECT * FROM operations WHERE status IN ('queued', 'running') AND kind = $1 AND subject = $2",
         );
         if let Some(row) = open.bind(word(&kind)).bind(subject).fetch_optional(&mut change.tx).await? {
-            return operation(&row);
+            // It may be in the same commit as the change that queued it, and is not promised before that is on disk.
+            return change.finish().await.and_then(|()| operation(&row));
         }
         let insert = query(
             "INSERT INTO operations VALUES ($1, $2, $3, 'queued', NULL, 'null', NULL, $4, 0, 0) RETURNING *",

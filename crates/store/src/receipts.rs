@@ -24,6 +24,7 @@ impl Store {
         }
         let row =
             query("SELECT * FROM receipts WHERE key = $1").bind(key.as_str()).fetch_one(&mut tx).await?;
+        tx.commit().await?;
         let reply = Some((row.number("status")?, row.text("body")?)).filter(|(status, _)| *status > 0);
         Ok(Some(Receipt { fingerprint: row.text("fingerprint")?, reply }))
     }

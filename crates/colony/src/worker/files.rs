@@ -14,8 +14,15 @@ use hivewright_store::Store;
 use hivewright_tools::{ToolError, Workspace};
 
 use super::job::Job;
-use crate::toolbox::SKILL_FOLDER;
+use crate::toolbox::{SKILL_FOLDER, is_light};
 use crate::{Error, Result};
+
+pub(super) struct Packed {
+    pub(super) workspace: Workspace,
+    pub(super) files: Snapshot,
+    /// The contents that are new since it was last packed.
+    pub(super) fresh: Vec<Vec<u8>>,
+}
 
 impl Job<'_> {
     /// A fresh workspace with `files`, and the skill's own.
@@ -34,17 +41,19 @@ impl Job<'_> {
         Ok(workspace)
     }
 
-    /// Stores a workspace's files. Changes to the skill's own are not kept: only Queen can change a skill.
-    pub(super) async fn pack(
-        &self,
-        workspace: &Workspace,
-    ) -> Result<std::result::Result<Snapshot, ToolError>> {
-        let mut fresh = Vec::new();
-        let files = workspace.snapshot(&mut |_, bytes| fresh.push(bytes));
-        for bytes in fresh.iter().filter(|_| files.is_ok()) {
-            self.colony.store.put_file(bytes).await?;
+    /// Reads a workspace's files. Changes to the skill's own are not kept: only Queen can change a skill.
+    pub(super) async fn pack(&self, workspace: Workspace) -> std::result::Result<Packed, ToolError> {
+        let pack = move || {
+            let mut fresh = Vec::new();
+            let mut files = workspace.snapshot(&mut |_, bytes| fresh.push(bytes))?;
+            files.retain(|path, _| !path.starts_with(SKILL_FOLDER));
+            Ok(Packed { workspace, files, fresh })
+        };
+        if is_light(self.brief, self.skill.skill()) {
+            return pack();
         }
-        Ok(files.map(|files| files.into_iter().filter(|(path, _)| !path.starts_with(SKILL_FOLDER)).collect()))
+        // A step beside this one may be next in line for the store, which every writer would then wait for.
+        tokio::task::spawn_blocking(pack).await.map_err(|panic| ToolError(panic.to_string()))?
     }
 
     /// Adds the difference between the inputs and the result, as a patch. Files that are not text are left out of it.

@@ -88,13 +88,21 @@ impl Lane<'_> {
     }
 
     pub(super) async fn record(&mut self, entry: Entry) -> Result<()> {
+        self.record_with(entry, &[]).await
+    }
+
+    /// `files` are the new contents that the entry names. A rehearsal needs those too.
+    pub(super) async fn record_with(&mut self, entry: Entry, files: &[Vec<u8>]) -> Result<()> {
+        let store = &self.job.colony.store;
         self.job.count(&entry);
         if let Mode::Live { claim, .. } = self.job.mode {
-            self.job
-                .colony
-                .store
-                .append(claim, &Record { lane: self.name.clone(), position: self.position, entry })
+            store
+                .append(claim, &Record { lane: self.name.clone(), position: self.position, entry }, files)
                 .await?;
+        } else {
+            for bytes in files {
+                store.put_file(bytes).await?;
+            }
         }
         self.position += 1;
         Ok(())

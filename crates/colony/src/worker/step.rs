@@ -12,6 +12,7 @@ use hivewright_tools::{Tool, ToolError, Workspace};
 use serde_json::Value;
 
 use super::briefing::Assignment;
+use super::files::Packed;
 use super::job::{Draft, Job};
 use super::lane::{Lane, Mode, diverged};
 use crate::Result;
@@ -99,8 +100,8 @@ impl Job<'_> {
             }
         }
         let (started, effect) = (Instant::now(), tool.effect());
-        let (result, changes) = match self.instead(lane, tool, &call, interrupted).await? {
-            Some(result) => (result, Changes::default()),
+        let (result, changes, fresh) = match self.instead(lane, tool, &call, interrupted).await? {
+            Some(result) => (result, Changes::default(), Vec::new()),
             None => {
                 if effect == Effect::OutsideWrite {
                     lane.record(Entry::Intent { call: call.clone() }).await?;
@@ -118,7 +119,7 @@ impl Job<'_> {
             changes,
             elapsed_ms: started.elapsed().as_millis() as u64,
         };
-        lane.record(Entry::Observation(seen.clone())).await?;
+        lane.record_with(Entry::Observation(seen.clone()), &fresh).await?;
         Ok(seen)
     }
 
@@ -159,26 +160,33 @@ impl Job<'_> {
         }
     }
 
-    async fn call(&self, desk: &mut Desk, tool: &dyn Tool, arguments: Value) -> Result<(Outcome, Changes)> {
+    /// The result, what changed, and the contents that are new.
+    async fn call(
+        &self,
+        desk: &mut Desk,
+        tool: &dyn Tool,
+        arguments: Value,
+    ) -> Result<(Outcome, Changes, Vec<Vec<u8>>)> {
         let workspace = match desk.workspace.take() {
             Some(workspace) => workspace,
             None => self.unpack(&desk.files).await?,
         };
         let result = tool.call(&workspace, arguments).await;
-        let files = if tool.effect() == Effect::Reads {
-            Ok(desk.files.clone())
-        } else {
-            self.pack(&workspace).await?
-        };
-        Ok(match files {
-            Ok(files) => {
+        if tool.effect() == Effect::Reads {
+            desk.workspace = Some(workspace);
+            return Ok((result, Changes::default(), Vec::new()));
+        }
+        Ok(match self.pack(workspace).await {
+            Ok(Packed { workspace, files, fresh }) => {
                 desk.workspace = Some(workspace);
-                (result, Changes::between(&desk.files, &files))
+                (result, Changes::between(&desk.files, &files), fresh)
             }
             // The workspace is dropped, and the next call starts from the files as they were.
-            Err(error) => {
-                (Err(ToolError(format!("its changes to files were undone: {error}"))), Changes::default())
-            }
+            Err(error) => (
+                Err(ToolError(format!("its changes to files were undone: {error}"))),
+                Changes::default(),
+                Vec::new(),
+            ),
         })
     }
 }

@@ -1,9 +1,9 @@
 //! Taking a stored task to its end.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hivewright_core::TaskId;
-use hivewright_core::brief::Brief;
 use hivewright_core::canary::Failure;
 use hivewright_core::candidate::CandidateState;
 use hivewright_core::skill::Prompter;
@@ -35,6 +35,19 @@ impl Colony {
         Ok(tasks)
     }
 
+    /// Lets any Worker take the tasks that were running on this machine when their process ended.
+    pub async fn free_orphans(&self) -> Result<()> {
+        let (station, jobs) =
+            (self.toolbox.station().await?, self.store.jobs(TaskStatus::Running, MAX_RESUMED).await?);
+        let owners: BTreeSet<String> = jobs.into_iter().filter_map(|job| job.owner).collect();
+        for owner in owners {
+            if station.has_died(&owner) {
+                self.store.end_leases(&owner).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Runs a task whose Worker has gone silent, or else the next in the queue, if there is one.
     pub async fn work_next(&self) -> Result<Option<Task>> {
         match self.claim_next().await? {
@@ -47,13 +60,10 @@ impl Colony {
         Ok(self.store.claim_next(&self.toolbox.station().await?.owner()).await?)
     }
 
-    /// Whether a task can never keep its thread busy for long: it runs no command, and has no files but those that its
-    /// model writes.
+    /// Whether a task can never keep its thread busy for long.
     pub async fn is_light(&self, task: &Task) -> bool {
-        let Brief { inputs, checks, hidden_checks, .. } = &task.brief;
-        let is_bare =
-            inputs.is_empty() && checks.is_empty() && hidden_checks.is_empty() && self.analysers.is_empty();
-        is_bare && self.version_for(task).await.is_ok_and(|version| is_light(version.skill()))
+        self.analysers.is_empty()
+            && self.version_for(task).await.is_ok_and(|version| is_light(&task.brief, version.skill()))
     }
 
     /// Runs one queued task, unless another process has taken it.

@@ -71,7 +71,10 @@ impl Roles {
     fn needed(&self, request: &Parts) -> Option<Role> {
         let method = if request.method == Method::HEAD { &Method::GET } else { &request.method };
         let path = request.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
-        self.0.get(&(method.to_string(), path.to_owned())).copied().unwrap_or((!path.starts_with("/hooks/")).then_some(Role::Viewer))
+        self.0
+            .get(&(method.to_string(), path.to_owned()))
+            .copied()
+            .unwrap_or((!path.starts_with("/hooks/")).then_some(Role::Viewer))
     }
 }
 

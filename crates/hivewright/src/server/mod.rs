@@ -118,6 +118,7 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     app.shift.work.spawn(connections::accept(listener, router, app.shift.clone()));
 
     app.shift.until_stopped(signals, Duration::from_secs(app.config.server.grace_seconds.into())).await;
+    // The store stays open for work that is unfinished.
     app.store.return_allowances().await;
     Ok(address.to_string())
 }

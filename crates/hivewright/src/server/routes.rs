@@ -103,12 +103,12 @@ pub(super) fn router(app: &Arc<App>) -> Router {
         .routes(routes!(document))
         .routes(routes!(metrics::scrape))
         .merge(api::routes())
-        .merge(gateway::routes())
         .merge(watch::routes())
+        .route_layer(from_fn_with_state(app.clone(), idempotency::once))
+        .merge(gateway::routes())
         .split_for_parts();
     let openapi = finished(&openapi);
     described
-        .route_layer(from_fn_with_state(app.clone(), idempotency::once))
         .route_layer(from_fn_with_state((app.clone(), Arc::new(Roles::of(&openapi))), guard::authorise))
         .layer(Extension(Arc::<str>::from(openapi.to_string())))
         .merge(web::routes(app))

@@ -88,7 +88,7 @@ impl Remote {
             Some(ollama) => ollama.body(name, request, &mut shape)?,
             None => hosted::body(name, request, &mut shape),
         };
-        let body = wire::json(wire::post(&self.http, &self.route, &body).await?).await?;
+        let body = wire::json(wire::send(wire::request(&self.http, &self.route, &body)).await?).await?;
         let mut reply = read(name.provider, request, &body)?;
         estimate_missing_usage(&mut reply, request);
         reply.text = shape.unwrap_reply(reply.text);

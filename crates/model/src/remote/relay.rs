@@ -143,8 +143,9 @@ impl Relay<'_> {
     async fn exchange(&self, call: &Passthrough<'_>, assembly: &mut Assembly) -> Result<Remainder, Failure> {
         let shape = call.shape(self.route);
         let sink = call.sink.filter(|_| !shape.wraps());
-        let response =
-            wire::post(self.http, self.route, &call.laid_out(self.route, &shape, sink.is_some())).await?;
+        let request =
+            wire::request(self.http, self.route, &call.laid_out(self.route, &shape, sink.is_some()));
+        let response = wire::send(request).await?;
         let kind = response.headers().get("content-type");
         let is_stream = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
         if let Some(sink) = sink.filter(|_| is_stream) {

@@ -1,6 +1,6 @@
 //! One POST to a provider, and a reply of bounded size.
 
-use reqwest::{Client, Response};
+use reqwest::{Client, RequestBuilder, Response};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -9,11 +9,15 @@ use super::{failure::Failure, route::Route};
 /// Far more than any model writes, so only a broken server or a wrong address passes it.
 pub(super) const MOST_BYTES: usize = 32 << 20;
 
-/// A response whose status is a success, with its body still to be read.
-pub(super) async fn post(http: &Client, route: &Route, body: &impl Serialize) -> Result<Response, Failure> {
+/// The body is copied in at once, so its tree need not be kept while the model thinks.
+pub(super) fn request(http: &Client, route: &Route, body: &impl Serialize) -> RequestBuilder {
     let post = http.post(route.url.clone()).json(body);
-    let post = route.headers().into_iter().fold(post, |post, (name, value)| post.header(name, value));
-    let mut response = post.send().await.map_err(Failure::Transport)?;
+    route.headers().into_iter().fold(post, |post, (name, value)| post.header(name, value))
+}
+
+/// A response whose status is a success, with its body still to be read.
+pub(super) async fn send(request: RequestBuilder) -> Result<Response, Failure> {
+    let mut response = request.send().await.map_err(Failure::Transport)?;
     if response.status().is_success() {
         return Ok(response);
     }

@@ -152,15 +152,25 @@ impl File {
         Ok(Turn { writer, bell: self.bell.clone(), follows, is_done: false })
     }
 
+    /// A reader, such as a backup, keeps the log from being emptied. Writers go on between tries.
     pub(super) async fn empty_log(&self) -> Result<()> {
-        let mut writer = self.writer.clone().lock_owned().await;
-        let empty = move || {
-            writer.commit();
-            writer.connection.busy_timeout(PATIENCE)?;
-            let emptied = writer.say("PRAGMA wal_checkpoint(TRUNCATE)");
-            writer.connection.busy_timeout(Duration::ZERO).and(emptied)
-        };
-        Ok(tokio::task::spawn_blocking(empty).await.map_err(failed)??)
+        let started = Instant::now();
+        while started.elapsed() < PATIENCE {
+            let mut writer = self.writer.clone().lock_owned().await;
+            let is_blocked = move || {
+                writer.commit();
+                writer
+                    .connection
+                    .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))
+            };
+            if !tokio::task::spawn_blocking(is_blocked).await.map_err(failed)?? {
+                return Ok(());
+            }
+            tokio::time::sleep(50 * BETWEEN_TRIES).await;
+        }
+        Err(failed(
+            "the rows are deleted, but a long read keeps copies in the write-ahead log; run this again after it",
+        ))
     }
 
     /// Leaves everything in the main file, unless another process is using it.

@@ -8,6 +8,7 @@ use crate::*;
 on_both!(
     a_task_moves_when_its_lease_lapses_and_its_old_worker_cannot_write,
     a_task_that_outlives_five_workers_fails,
+    tasks_of_a_dead_process_move_at_once_and_no_others,
     a_lease_is_renewed_while_its_work_runs,
     work_that_was_taken_over_is_stopped_and_cannot_write,
     a_subject_has_one_operation_under_way,
@@ -51,6 +52,15 @@ async fn a_task_that_outlives_five_workers_fails(database: Database) {
     let task = store.task(&id).await.unwrap();
     assert_eq!(task.status, TaskStatus::Failed);
     assert!(task.work.error.unwrap().contains("5 Workers"));
+}
+
+async fn tasks_of_a_dead_process_move_at_once_and_no_others(database: Database) {
+    let (store, _) = database.open().await;
+    let orphan = claimed(&store, "orphan").await;
+    store.submit(&task("held", 3), Some("alive")).await.unwrap();
+    store.end_leases("first").await.unwrap();
+    assert_eq!(store.claim_next("next").await.unwrap().unwrap().task.id, orphan.task.id);
+    assert!(store.claim_next("next").await.unwrap().is_none());
 }
 
 async fn a_lease_is_renewed_while_its_work_runs(database: Database) {

@@ -27,8 +27,8 @@ async fn a_worker_that_lost_its_claim_cannot_write(database: Database) {
     let record = Record { lane: "step 1".into(), position: 0, entry: Entry::Reward { score: Score::ONE } };
     assert!(store.claim(&old.task.id, None, "second").await.unwrap().is_none());
     let new = store.claim(&old.task.id, Some("first"), "second").await.unwrap().unwrap();
-    assert!(store.append(&old, &record).await.is_err());
-    store.append(&new, &record).await.unwrap();
+    assert!(store.append(&old, &record, &[]).await.is_err());
+    store.append(&new, &record, &[]).await.unwrap();
     assert_eq!(store.trajectory(&new.task.id).await.unwrap(), [record]);
     assert!(database.run("UPDATE trajectories SET body = ''").await.is_err());
 }
