@@ -264,6 +264,24 @@ async fn the_study_is_left_to_the_server_whose_round_began_first() {
 }
 
 #[tokio::test]
+async fn a_round_whose_process_stopped_after_it_is_not_paid_for_again() {
+    let hive = stuck(learns).await;
+    let (store, spent) =
+        (&hive.colony.store, async || hive.colony.store.spent(&hivewright_colony::today()).await.unwrap());
+    let round = store.queue_operation(OperationKind::Round, "sort", &Actor::Scout).await.unwrap();
+    let done = hivewright_store::LastRound {
+        at: jiff::Timestamp::now(),
+        fruitless: 1,
+        note: "Nothing better.".into(),
+    };
+    store.set_last_round("sort", &done).await.unwrap();
+    let before = spent().await;
+    assert!(hive.colony.operate().await.unwrap());
+    assert_eq!(store.operation(&round.id).await.unwrap().result["summary"], "Nothing better.");
+    assert_eq!(spent().await, before);
+}
+
+#[tokio::test]
 async fn long_prompts_cannot_push_a_script_out_of_the_question_about_it() {
     let hive = Hive::new(0, world).await;
     let (store, mut texts) = (&hive.colony.store, meta::Strategy::default().texts());
