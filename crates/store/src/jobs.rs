@@ -5,13 +5,12 @@ use std::sync::atomic::Ordering;
 use hivewright_core::pheromone::{OLDEST_EVERY, Pheromone, base_strength};
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::word;
-use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Score, TaskId, invalid};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::sql::{Connection, Row, now, query};
-use crate::{Actor, Lease, Result, Store, blobs, tallies, tasks};
+use crate::sql::{Connection, Row, query};
+use crate::{Actor, Lease, Result, Store, tallies, tasks};
 
 /// A task that has outlived this many Workers is probably what ended them.
 const MOST_LAPSES: i64 = 5;
@@ -70,17 +69,6 @@ pub(crate) async fn reward(
 pub(crate) async fn lock(connection: &mut Connection, id: &TaskId) -> Result<Option<TaskStatus>> {
     let lock = query("SELECT state FROM jobs WHERE task_id = $1 {lock}").bind(id.as_str());
     lock.fetch_optional(connection).await?.map(|row| row.word("state")).transpose()
-}
-
-pub(crate) async fn append(tx: &mut Connection, claim: &Claim, record: &Record) -> Result<()> {
-    claim.lease.check(tx).await?;
-    let insert = query("INSERT INTO trajectories VALUES ($1, $2, $3, $4, $5)").bind(claim.task.id.as_str());
-    let insert = insert.bind(&record.lane).bind(i64::from(record.position)).bind(now());
-    insert.bind(serde_json::to_string(&record.entry)?).execute(tx).await?;
-    if let Entry::Observation(seen) = &record.entry {
-        blobs::hold(tx, claim.task.id.as_str(), seen.changes.0.values().flatten().collect()).await?;
-    }
-    Ok(())
 }
 
 /// Stores `task`, and brings its job into line with its status. Any claim on it lapses.
@@ -258,38 +246,6 @@ impl Store {
         let mut tx = self.begin_claimed(claim).await?;
         tasks::update(&mut tx, &claim.task).await?;
         tx.commit().await
-    }
-
-    /// Adds an entry to the trajectory, with the new files that it names.
-    pub async fn append(&self, claim: &Claim, record: &Record, files: &[Vec<u8>]) -> Result<()> {
-        let mut tx = self.begin().await?;
-        append(&mut tx, claim, record).await?;
-        // In one order, or two tasks that make the same files could wait for each other.
-        let mut files: Vec<&Vec<u8>> = files.iter().collect();
-        files.sort();
-        for bytes in files {
-            blobs::put_file(&mut tx, bytes).await?;
-        }
-        tx.commit().await
-    }
-
-    /// Everything that happened in a task, in the order that it did.
-    pub async fn trajectory(&self, id: &TaskId) -> Result<Vec<Record>> {
-        self.trajectory_from(id, 0).await
-    }
-
-    /// The trajectory without its first `skipped` entries. Appends take turns, so none can appear among those.
-    pub async fn trajectory_from(&self, id: &TaskId, skipped: u32) -> Result<Vec<Record>> {
-        let select = "SELECT * FROM trajectories WHERE task_id = $1 ORDER BY created_at, position LIMIT 1000000000 OFFSET $2";
-        let select = query(select).bind(id.as_str()).bind(i64::from(skipped));
-        let record = |row: &Row| {
-            Ok(Record {
-                lane: row.text("lane")?,
-                position: row.number("position")?,
-                entry: row.json("body")?,
-            })
-        };
-        select.fetch_all(&mut self.pool()).await?.iter().map(record).collect()
     }
 
     /// Stores how a claimed task ended, or that it waits. If its questions are already answered, it is queued.

@@ -34,6 +34,7 @@ pub mod strategies;
 mod tallies;
 mod tasks;
 mod tokens;
+mod trajectories;
 mod transfer;
 mod unattended;
 pub mod watch;

@@ -6,7 +6,7 @@ use hivewright_core::chat::Reply;
 use hivewright_core::trajectory::Record;
 
 use crate::sql::{Connection, Row, query};
-use crate::{Claim, Result, Store, jobs};
+use crate::{Claim, Result, Store, trajectories};
 
 /// A running total and its ceiling.
 #[derive(Debug, Clone)]
@@ -84,7 +84,7 @@ impl Store {
                     .execute(&mut tx)
                     .await?;
             }
-            Some(Bought::Step(claim, record)) => jobs::append(&mut tx, claim, record).await?,
+            Some(Bought::Step(claim, record)) => trajectories::append(&mut tx, claim, record).await?,
             None => {}
         }
         adjust(&mut tx, &account.name, used, reserved).await?;
