@@ -239,6 +239,18 @@ fn a_workbook_that_unpacks_hugely_is_refused_before_it_is_unpacked() {
 }
 
 #[test]
+fn a_workbook_whose_tags_never_close_is_refused() {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    archive.start_file("xl/worksheets/sheet1.xml", zip::write::SimpleFileOptions::default()).unwrap();
+    archive.write_all("<a>".repeat(10_001).as_bytes()).unwrap();
+    check(
+        "a.xlsx",
+        archive.finish().unwrap().into_inner(),
+        Err("a.xlsx has XML that is nested more than 10000 deep"),
+    );
+}
+
+#[test]
 fn a_row_past_the_limit_is_refused_wherever_it_stands_and_whatever_it_holds() {
     for filler in [",", "长", "\n"] {
         let text = format!("input,expected\na,x\n\"{}\nb,y\n", filler.repeat(4 << 20));

@@ -120,8 +120,14 @@ fn call<T: Item>(script: &str, items: &[T]) -> Result<Vec<f64>, Box<dyn std::err
             format!("{} is none of {}; mark a helper `private`", stray.name, FUNCTIONS.join(", ")).into()
         );
     }
-    let weights: Array =
-        engine.call_fn(&mut Scope::new(), &ast, T::FUNCTION, (rhai::serde::to_dynamic(items)?,))?;
+    let weights: Array = engine
+        .call_fn(&mut Scope::new(), &ast, T::FUNCTION, (rhai::serde::to_dynamic(items)?,))
+        .map_err(|error| match *error {
+            rhai::EvalAltResult::ErrorTerminated(..) => {
+                format!("it took over {} seconds", MAX_TIME.as_secs())
+            }
+            other => other.to_string(),
+        })?;
     let number = |weight: &Dynamic| weight.as_float().or(weight.as_int().map(|whole| whole as f64)).ok();
     let weights = weights.iter().map(|weight| number(weight).filter(|it| it.is_finite() && *it >= 0.0));
     let weights = weights.collect::<Option<Vec<f64>>>().filter(|weights| weights.len() == items.len());

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use quick_xml::events::Event;
 
 use super::{Cell, Place, Row, Table, check_size, header};
 use crate::text::one_line;
@@ -12,6 +13,8 @@ use crate::{Invalid, invalid};
 
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 const MAX_SHEETS: usize = 1000;
+/// Far more than any sheet has, so that a picture's bytes cannot pass for too many tags.
+const MAX_DEPTH: usize = 10_000;
 
 /// The one sheet that has the most of the wanted columns. A visible sheet goes before a hidden one.
 pub(super) fn read(name: &str, bytes: &[u8], wanted: &[String]) -> Result<Table, Invalid> {
@@ -86,11 +89,34 @@ fn check_unpacked_size(name: &str, bytes: &[u8]) -> Result<(), Invalid> {
     let mut left = MAX_UNPACKED_BYTES;
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(|error| unreadable(name, error))?;
-        let size =
-            io::copy(&mut part.take(left + 1), &mut io::sink()).map_err(|error| unreadable(name, error))?;
+        let mut part = BufReader::new(part.take(left + 1));
+        if is_too_deep(&mut part) {
+            return Err(invalid!(
+                "{name} has XML that is nested more than {MAX_DEPTH} deep; save it again, or as CSV"
+            ));
+        }
+        io::copy(&mut part, &mut io::sink()).map_err(|error| unreadable(name, error))?;
+        let size = left + 1 - part.get_ref().limit();
         left = left.checked_sub(size).ok_or_else(|| too_large(name))?;
     }
     Ok(())
+}
+
+/// Reads as far as a part is XML, as leniently as calamine does, which keeps the name of every open tag.
+fn is_too_deep(part: impl BufRead) -> bool {
+    let (mut reader, mut buffer, mut depth) = (quick_xml::Reader::from_reader(part), Vec::new(), 0_usize);
+    let config = reader.config_mut();
+    (config.check_end_names, config.allow_unmatched_ends) = (false, true);
+    while depth <= MAX_DEPTH {
+        buffer.clear();
+        match reader.read_event_into(&mut buffer) {
+            Ok(Event::Start(_)) => depth += 1,
+            Ok(Event::End(_)) => depth = depth.saturating_sub(1),
+            Ok(Event::Eof) | Err(_) => return false,
+            Ok(_) => {}
+        }
+    }
+    true
 }
 
 /// Counts what a workbook expands to, since shared strings and merged cells repeat text at no cost in the file.

@@ -1,6 +1,5 @@
 //! Passing an application's own Chat Completions request on, with a skill's prompt put into it.
 
-use std::future::ready;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -21,7 +20,7 @@ use crate::{ModelError, size};
 /// What an inline image or sound is reserved as, whatever its size in bytes.
 const MEDIA_TOKENS: u64 = 8000;
 const BYTES_A_TOKEN: u64 = 4;
-/// Past this a stream counts as cut off. It is more than for a whole reply, since each chunk repeats its envelope.
+/// It is more than for a whole reply, since each chunk repeats its envelope.
 const MOST_STREAMED_BYTES: usize = 4 * wire::MOST_BYTES;
 /// An application that takes no chunk for this long has gone.
 const READER_PATIENCE: Duration = Duration::from_secs(60);
@@ -174,6 +173,14 @@ fn has_failed(piece: &Value) -> bool {
     !piece["error"].is_null() || elements(&piece["choices"]).iter().any(broke_off)
 }
 
+#[derive(Debug, thiserror::Error)]
+enum Broken {
+    #[error(transparent)]
+    Transport(reqwest::Error),
+    #[error("it is larger than {} MiB", MOST_STREAMED_BYTES >> 20)]
+    TooLarge,
+}
+
 async fn stream(
     response: reqwest::Response,
     call: &Passthrough<'_>,
@@ -181,19 +188,21 @@ async fn stream(
     assembly: &mut Assembly,
 ) -> Result<Remainder, Failure> {
     let mut room = MOST_STREAMED_BYTES;
-    let bytes = response.bytes_stream().take_while(move |piece| {
-        room = room.saturating_sub(piece.as_ref().map_or(0, |piece| piece.len()));
-        ready(room > 0)
+    let bytes = response.bytes_stream().map(move |piece| {
+        let piece = piece.map_err(Broken::Transport)?;
+        room = room.checked_sub(piece.len()).ok_or(Broken::TooLarge)?;
+        Ok::<_, Broken>(piece)
     });
     let (mut events, mut held) = (SseStream::from_bytes_stream(bytes), Vec::new());
     let choices = call.body["n"].as_u64().unwrap_or(1).max(1);
     let wants_usage = call.body["stream_options"]["include_usage"] == true;
     while let Some(event) = events.next().await {
         let event = event.map_err(|error| match error {
-            sse_stream::Error::Body(cause) => cause.downcast().map_or_else(
-                |other| Failure::NotAReply(other.to_string()),
-                |cause| Failure::Transport(*cause),
-            ),
+            sse_stream::Error::Body(cause) => match cause.downcast().map(|broken: Box<Broken>| *broken) {
+                Ok(Broken::Transport(cause)) => Failure::Transport(cause),
+                Ok(large) => Failure::NotAReply(large.to_string()),
+                Err(other) => Failure::NotAReply(other.to_string()),
+            },
             other => Failure::NotAReply(other.to_string()),
         })?;
         let Some(data) = event.data.filter(|data| !data.is_empty()) else { continue };

@@ -155,7 +155,11 @@ fn explain(error: &(dyn Error + 'static)) -> String {
             causes(error).replace(error.url().map_or("the URL", |url| url.as_str()), "the URL")
         }
         Some(error) => error.to_string(),
-        None => chain().last().unwrap_or(error).to_string(),
+        None => match chain().last().unwrap_or(error).to_string() {
+            // rmcp's own words advise a change to the code.
+            cause if cause.contains("maximum line length") => "its message is over 16 MiB".to_owned(),
+            cause => cause,
+        },
     }
 }
 

@@ -74,8 +74,10 @@ impl Read for Hurried<'_> {
 fn from_html(html: &str) -> Result<String, String> {
     // Raw mode reads a table cell by cell, so that a page laid out as a table is not cut into columns.
     let reader = html2text::config::plain().raw_mode(true).no_link_wrapping();
-    let page =
-        reader.parse_html(Hurried(html.as_bytes(), Instant::now())).map_err(|error| error.to_string())?;
+    let page = reader.parse_html(Hurried(html.as_bytes(), Instant::now())).map_err(|error| match error {
+        html2text::Error::IoError(_) => format!("it took over {} seconds to parse", PARSING_TIME.as_secs()),
+        other => other.to_string(),
+    })?;
     let mut level = vec![page.document.clone()];
     for _ in 0..=MAX_NESTING {
         level = level.iter().flat_map(|node| node.children.borrow().clone()).collect();
