@@ -104,7 +104,9 @@ fn run(connection: &Connection, query: &Query) -> Result<Outcome> {
 
 impl File {
     pub(super) async fn open(path: &Path) -> Result<Self> {
-        let pragmas = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY";
+        // At the usual 1,000 pages, more than one gateway request in a hundred would wait for a checkpoint.
+        let pragmas = "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;
+                       PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000";
         let mut writer = Writer { connection: connect(path, pragmas)?, waiting: Vec::new() };
         writer.connection.busy_timeout(Duration::ZERO)?;
         writer.say_patiently("PRAGMA journal_mode = WAL").await?;
