@@ -111,7 +111,8 @@ impl Hive {
             next: Option<String>,
         }
         let mut connection = Connection::open(server.address).await?;
-        let (mut tasks, mut cursor) = (Vec::new(), String::new());
+        let mut tasks = Vec::new();
+        let mut cursor = String::new();
         while tasks.len() < count {
             let limit = (count - tasks.len()).min(500);
             let path = format!("/api/v1/tasks?skill={}&status=succeeded&limit={limit}{cursor}", self.skill);

@@ -41,7 +41,8 @@ impl Form {
 
 /// The model's side of the conversation, made once.
 pub(crate) fn replies() -> impl Fn(&model::Request) -> Reply {
-    let (plain, streamed) = (model::text(ANSWER), model::stream(ANSWER));
+    let plain = model::text(ANSWER);
+    let streamed = model::stream(ANSWER);
     move |request| if request.stream { streamed.clone() } else { plain.clone() }
 }
 
@@ -109,7 +110,8 @@ impl Load {
         for _ in 0..self.connections {
             connections.push(Connection::open(chat.address).await?);
         }
-        let (started, mut clients) = (Instant::now(), JoinSet::new());
+        let started = Instant::now();
+        let mut clients = JoinSet::new();
         for (first, mut connection) in (0..).zip(connections) {
             let chat = chat.clone();
             clients.spawn(async move {

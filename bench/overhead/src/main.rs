@@ -102,7 +102,9 @@ fn hardware() -> Result<String> {
 async fn main() -> Result<()> {
     let options = Options::parse();
     ensure!(cfg!(target_os = "linux"), "this benchmark reads /proc, so it needs Linux");
-    let (hardware, mut ratios, mut failed) = (hardware()?, Vec::new(), 0);
+    let hardware = hardware()?;
+    let mut ratios = Vec::new();
+    let mut failed = 0;
     for &row in
         Row::value_variants().iter().filter(|row| options.rows.is_empty() || options.rows.contains(row))
     {

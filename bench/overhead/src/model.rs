@@ -89,7 +89,8 @@ impl Model {
     {
         let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
         listener.set_nonblocking(true)?;
-        let (calls, (running, dropped)) = (Arc::new(AtomicU32::new(0)), oneshot::channel());
+        let calls = Arc::new(AtomicU32::new(0));
+        let (running, dropped) = oneshot::channel();
         let model = Self { address: listener.local_addr()?, calls: calls.clone(), _running: running };
         let script = Arc::new(move |request| {
             calls.fetch_add(1, Ordering::Relaxed);

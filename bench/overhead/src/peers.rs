@@ -15,7 +15,8 @@ const LITELLM: &str = include_str!("../peers/litellm.txt");
 /// The `bin` of a virtual environment with exactly these packages.
 fn environment(options: &Options, name: &str, pinned: &str) -> Result<PathBuf> {
     let folder = options.cache()?.join(name);
-    let (wanted, installed) = (folder.join("wanted.txt"), folder.join("installed.txt"));
+    let wanted = folder.join("wanted.txt");
+    let installed = folder.join("installed.txt");
     if std::fs::read_to_string(&installed).ok().as_deref() != Some(pinned) {
         println!("Installing {name} in {}", folder.display());
         output(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder))?;
@@ -67,7 +68,8 @@ fn nginx_program(options: &Options) -> Result<PathBuf> {
 }
 
 pub(crate) fn nginx(options: &Options, folder: &Path, model: &Model) -> Result<Server> {
-    let (program, address) = (nginx_program(options)?, free_address()?);
+    let program = nginx_program(options)?;
+    let address = free_address()?;
     print!("{}", String::from_utf8_lossy(&Command::new(&program).arg("-v").output()?.stderr));
     let settings = include_str!("../peers/nginx.conf")
         .replace("MODEL", &model.address.to_string())

@@ -61,7 +61,8 @@ impl Server {
         let child = command.stdout(file.try_clone()?).stderr(file).spawn();
         let mut server = Self { child: child.with_context(|| format!("cannot start {name}"))?, log, address };
         println!("{name} has pid {}", server.child.id());
-        let (started, mut used) = (Instant::now(), Duration::MAX);
+        let started = Instant::now();
+        let mut used = Duration::MAX;
         while server.child.try_wait()?.is_none() && started.elapsed() < Duration::from_secs(600) {
             let before = std::mem::replace(&mut used, server.cpu()?);
             if used.abs_diff(before) <= TICK && TcpStream::connect(address).is_ok() {
@@ -81,7 +82,8 @@ impl Server {
             Some((pid, *fields.get(1)?, fields.get(11..15)?.iter().sum::<u32>()))
         };
         let all = Vec::from_iter(read_dir("/proc")?.flatten().filter_map(usage));
-        let (mut family, mut ticks) = (vec![self.child.id()], 0);
+        let mut family = vec![self.child.id()];
+        let mut ticks = 0;
         while let Some(member) = family.pop() {
             ticks += all.iter().find(|(pid, ..)| *pid == member).map_or(0, |(.., ticks)| *ticks);
             family.extend(all.iter().filter(|(_, parent, _)| *parent == member).map(|(pid, ..)| pid));

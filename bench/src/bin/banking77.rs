@@ -31,7 +31,8 @@ struct Arguments {
 
 fn main() -> Result<()> {
     let Arguments { data, seeds } = Arguments::parse();
-    let (train, test) = (read(&data.join("train.csv"))?, read(&data.join("test.csv"))?);
+    let train = read(&data.join("train.csv"))?;
+    let test = read(&data.join("test.csv"))?;
     let draws: Vec<Draw> = seeds.iter().map(|&seed| draw(seed, &train, &test)).collect::<Result<_>>()?;
     println!("| seed | {} | gain | shipped |\n{}|", COLUMNS.join(" | "), "|---".repeat(COLUMNS.len() + 3));
     let print = |name: String, figures: [f64; 7], shipped: &str| {
@@ -94,7 +95,8 @@ fn draw(seed: u64, train: &[Case], test: &[Case]) -> Result<Draw> {
         Ok(100.0
             * hive.run(&["eval", skill, "--cases", "test.jsonl"])?["score"].as_f64().context("no score")?)
     };
-    let (unconstrained, constrained) = (score("bare")?, score("constrained")?);
+    let unconstrained = score("bare")?;
+    let constrained = score("constrained")?;
 
     hive.run(&["cases", "import", "bare", "train.jsonl"])?;
     let started = Instant::now();

@@ -53,7 +53,9 @@ fn main() -> Result<()> {
         .take(problems)
         .collect();
 
-    let (mut results, mut calls, mut seconds) = (Vec::new(), [0; 2], [0.0; 2]);
+    let mut results = Vec::new();
+    let mut calls = [0; 2];
+    let mut seconds = [0.0; 2];
     for problem in &chosen {
         let field = |name: &str| problem[name].as_str().with_context(|| format!("a problem has no {name}"));
         let check = format!("python3 .skill/check.py {} {}", field("entry_point")?, quoted(field("prompt")?));

@@ -50,7 +50,8 @@ fn main() -> Result<()> {
     println!("| series | windows | found | false alarms | raw score |\n|---|---|---|---|---|");
     for series in &all {
         let Tally { gain, found, false_alarms } = series.tally(|reading| reading.anomaly);
-        let (name, windows) = (&series.name, series.windows.len());
+        let name = &series.name;
+        let windows = series.windows.len();
         println!("| {name} | {windows} | {found} | {false_alarms} | {:.2} |", gain - windows as f64);
     }
     // A perfect detector turns each window's -1 into +1.
@@ -87,7 +88,8 @@ fn detect(data: &Path, name: String, windows: &[[String; 2]]) -> Result<Series> 
 impl Series {
     fn tally(&self, fires: impl Fn(&Reading) -> bool) -> Tally {
         let probation = (self.readings.len() * 15 / 100).min(750);
-        let (mut tally, mut last_found) = (Tally::default(), None);
+        let mut tally = Tally::default();
+        let mut last_found = None;
         for row in (probation..self.readings.len()).filter(|row| fires(&self.readings[*row])) {
             let window = self.windows.iter().rfind(|window| *window.start() <= row);
             let Some((end, width)) = window.map(|window| (*window.end(), window.clone().count() as f64))

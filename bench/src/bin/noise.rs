@@ -38,9 +38,10 @@ impl Model for Chance {
         let luck = Digest::of(format!("{}{}", self.seed, json!(request)));
         let mut rng = fastrand::Rng::with_seed(u64::from_str_radix(luck.short(), 16).unwrap_or_default());
         let text = if self.reflects {
-            let (edit, lesson) = (format!("Rule {}.", rng.u32(..)), format!("Lesson {}.", rng.u32(..)));
-            let (edits, lessons) =
-                (json!([{ "find": "", "replace": edit }]), json!([{ "kind": "approach", "text": lesson }]));
+            let edit = format!("Rule {}.", rng.u32(..));
+            let lesson = format!("Lesson {}.", rng.u32(..));
+            let edits = json!([{ "find": "", "replace": edit }]);
+            let lessons = json!([{ "kind": "approach", "text": lesson }]);
             json!({ "explanation": "", "root_cause": "faulty_reasoning", "confidence_percent": 50, "edits": edits, "lessons": lessons }).to_string()
         } else {
             if rng.f64() < BASELINE { "right" } else { "wrong" }.to_owned()
@@ -52,7 +53,10 @@ impl Model for Chance {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let (runs, mut lucky, mut finalists, mut claimed) = (Arguments::parse().runs, 0, 0, 0.0);
+    let runs = Arguments::parse().runs;
+    let mut lucky = 0;
+    let mut finalists = 0;
+    let mut claimed = 0.0;
     for seed in 0..runs {
         let folder = tempfile::tempdir()?;
         let colony = colony(Store::sqlite(&folder.path().join("state.db")).await?, seed).await?;

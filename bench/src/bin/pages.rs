@@ -135,8 +135,9 @@ async fn fill(home: &Path, tasks: usize) -> Result<Vec<String>> {
     let all = Vec::from_iter((0..tasks).map(|n| task(n, tasks)));
     store.record_tasks(&all).await?;
     let middle = all[tasks / 2].created_at.as_microsecond();
-    let (candidate, task, incident) =
-        (replayed_candidate(&store).await?, long_task(&store).await?, watched(&store).await?);
+    let candidate = replayed_candidate(&store).await?;
+    let task = long_task(&store).await?;
+    let incident = watched(&store).await?;
     let operation =
         store.queue_operation(hivewright_store::OperationKind::Eval, "skill-1", &Actor::Scout).await?.id;
     store.close().await;
@@ -185,17 +186,20 @@ fn serve(home: &Path) -> Result<(Server, String)> {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let (Arguments { tasks, requests }, home) = (Arguments::parse(), tempfile::tempdir()?);
+    let Arguments { tasks, requests } = Arguments::parse();
+    let home = tempfile::tempdir()?;
     ensure!(tasks > 0 && requests > 0, "--tasks and --requests must be at least 1");
     let pages = fill(home.path(), tasks).await?;
-    let ((_server, url), http) = (serve(home.path())?, reqwest::Client::builder().no_proxy().build()?);
+    let (_server, url) = serve(home.path())?;
+    let http = reqwest::Client::builder().no_proxy().build()?;
     println!(
         "{tasks} tasks, {requests} requests a page\n{:<48} {:>9} {:>9} {:>9} {:>6}",
         "page", "median ms", "p95 ms", "most ms", "KB"
     );
     let mut slowest: f64 = 0.0;
     for page in pages {
-        let (mut times, mut bytes) = (Vec::new(), 0);
+        let mut times = Vec::new();
+        let mut bytes = 0;
         for _ in 0..requests {
             let started = Instant::now();
             let reply = http.get(format!("{url}{page}")).bearer_auth(TOKEN).send().await?;

@@ -39,10 +39,11 @@ fn memory(field: &str) -> Result<f64> {
 /// Every workflow gets an event before any gets its next, which is the worst order for a cache. Runs start and end
 /// in turn, one in twenty fails, every event has a metric, and workflows form chains of five.
 fn event(number: u64, arguments: Arguments, end: Timestamp) -> String {
-    let (workflow, round) = (number % arguments.workflows, number / arguments.workflows);
+    let workflow = number % arguments.workflows;
+    let round = number / arguments.workflows;
     let mut random = fastrand::Rng::with_seed(number);
-    let (name, fails) =
-        (|workflow| format!("team-{}/pipeline-{workflow}", workflow / 1000), random.u8(0..20) == 0);
+    let name = |workflow| format!("team-{}/pipeline-{workflow}", workflow / 1000);
+    let fails = random.u8(0..20) == 0;
     let state = if round % 2 == 0 { "running" } else { ["complete", "failed"][usize::from(fails)] };
     let rounds_left = (arguments.events / arguments.workflows - round) as i64;
     let event = json!({
@@ -83,17 +84,23 @@ async fn send(
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let (arguments, folder) = (Arguments::parse(), tempfile::tempdir()?);
+    let arguments = Arguments::parse();
+    let folder = tempfile::tempdir()?;
     let file = folder.path().join("state.db");
-    let (store, settings) =
-        (Store::sqlite(&file).await?, Settings { memory_mb: arguments.memory_mb, ..Settings::default() });
-    let (supervisor, stop) = (Arc::new(Supervisor::new(store.clone(), settings)?), CancellationToken::new());
+    let store = Store::sqlite(&file).await?;
+    let settings = Settings { memory_mb: arguments.memory_mb, ..Settings::default() };
+    let supervisor = Arc::new(Supervisor::new(store.clone(), settings)?);
+    let stop = CancellationToken::new();
     let duties = tokio::spawn({
-        let (supervisor, stop) = (supervisor.clone(), stop.clone());
+        let supervisor = supervisor.clone();
+        let stop = stop.clone();
         async move { supervisor.run(&stop).await }
     });
     supervisor.tick().await?;
-    let (idle, began, next, end) = (memory("VmRSS")?, Instant::now(), Arc::default(), Timestamp::now());
+    let idle = memory("VmRSS")?;
+    let began = Instant::now();
+    let next = Arc::default();
+    let end = Timestamp::now();
     let senders = (0..arguments.senders)
         .map(|_| tokio::spawn(send(supervisor.clone(), Arc::clone(&next), arguments, end)));
     let refusals = futures::future::try_join_all(senders).await?.into_iter().sum::<Result<u64>>()?;
@@ -103,7 +110,8 @@ async fn main() -> Result<()> {
 
     let reading = Instant::now();
     let overview = supervisor.overview(50).await?;
-    let (overview_ms, above_idle) = (reading.elapsed().as_millis(), memory("VmHWM")? - idle);
+    let overview_ms = reading.elapsed().as_millis();
+    let above_idle = memory("VmHWM")? - idle;
     let stored: u64 = overview.counts.iter().map(|count| count.workflows).sum();
     let result = json!({
         "events": arguments.events,

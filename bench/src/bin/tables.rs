@@ -68,11 +68,9 @@ fn read(path: &Path) -> Result<Vec<Row>> {
 
 fn main() -> Result<()> {
     let Arguments { data, config } = Arguments::parse();
-    let (hive, grader, mut right) = (
-        Installation::configured(config.as_deref())?,
-        Grader::Number { tolerance: 0.001, relative: true },
-        0,
-    );
+    let hive = Installation::configured(config.as_deref())?;
+    let grader = Grader::Number { tolerance: 0.001, relative: true };
+    let mut right = 0;
     println!("| question | answer | given | right |\n|---|---|---|---|");
     for (table, question, answer) in QUESTIONS {
         let path = data.join(format!("{table}.csv")).canonicalize()?;

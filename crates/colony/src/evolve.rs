@@ -72,13 +72,15 @@ impl Colony {
         evolution: &Evolution,
     ) -> Result<Finalist> {
         // The search may use half of the budget, so that there is always some left for the proof.
-        let (limit, account) = (self.budgets.evolution.halved(), evolution.id.as_str());
+        let limit = self.budgets.evolution.halved();
+        let account = evolution.id.as_str();
         let purse = Purse::daily(self).charging(EVOLUTION, account, limit).remembering(account);
         let mut cases = shuffled(cases, &format!("{}{}", version.digest, evolution.round));
         // What people have remarked on is studied first, however rare it is.
         cases.sort_by_key(|case| case.note.is_none());
         let (strategy_version, strategy) = meta::live(&self.store).await?;
-        let (round, calls) = (evolution.round, limit.calls);
+        let round = evolution.round;
+        let calls = limit.calls;
         let quest = Quest {
             base: version,
             live: host.skill(),
@@ -88,7 +90,8 @@ impl Colony {
             round,
             calls,
         };
-        let (mut base, mut memory) = (version.clone(), Memory::of(&self.store, &version.name).await?);
+        let mut base = version.clone();
+        let mut memory = Memory::of(&self.store, &version.name).await?;
         let mut found = worm::search(self, &purse, quest, &memory).await?;
         if matches!(found.proposal, Proposal::BlamePlanner) {
             tracing::info!("The plans are at fault, so Worm turns to the planner");
@@ -102,7 +105,8 @@ impl Colony {
         let finalist = self.submit(&found.proposal, &base, evolution).await?;
         // A skill with nothing to mend says nothing about the strategy.
         if !matches!(found.proposal, Proposal::Flawless(_)) {
-            let (best, live) = (found.variants.first().filter(|_| finalist.is_ok()), found.variants.last());
+            let best = found.variants.first().filter(|_| finalist.is_ok());
+            let live = found.variants.last();
             let known = memory.archive.iter().filter(|known| known.base == base.digest);
             let record = known.fold(0.0, |record: f64, known| record.max(known.gain));
             let round = Round {

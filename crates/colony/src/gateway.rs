@@ -81,8 +81,10 @@ impl Colony {
 
     /// The skill's model, then the fallback if that is down and the application has been sent nothing yet.
     async fn answer(&self, task: &mut Task, version: &Prompter, chat: &Chat) -> Result<Answer> {
-        let (first, id) = (self.models.working(version.skill())?, task.id.clone());
-        let (name, request) = (first.client.name(), version.request(&task.brief.goal));
+        let first = self.models.working(version.skill())?;
+        let id = task.id.clone();
+        let name = first.client.name();
+        let request = version.request(&task.brief.goal);
         let call = Passthrough {
             id: id.as_str(),
             body: &chat.body,
@@ -113,7 +115,8 @@ impl Colony {
 
     /// One model's answer, noted in the task. A failure stays noted there even if another model then answers.
     async fn ask(&self, seat: &Seat, task: &mut Task, chat: &Chat, call: &Passthrough<'_>) -> Result<Answer> {
-        let (purse, model) = (Purse::of_request(self), seat.client.name());
+        let purse = Purse::of_request(self);
+        let model = seat.client.name();
         task.model = model.to_string();
         let outcome = match (purse.relay(&seat.client, call).await, &chat.untranslatable) {
             (Some(relayed), _) => {
@@ -148,8 +151,9 @@ impl Colony {
         work.failure = work.failure.or(failure);
         let (reply, answer) = outcome?;
         work.output = Some(clip(&reply.transcript(), MAX_TEXT_BYTES));
-        (work.usage, work.cost_usd, work.latency_ms) =
-            (reply.usage, seat.client.price().cost(reply.usage), reply.latency_ms);
+        work.usage = reply.usage;
+        work.cost_usd = seat.client.price().cost(reply.usage);
+        work.latency_ms = reply.latency_ms;
         Ok(answer)
     }
 

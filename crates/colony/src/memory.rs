@@ -83,7 +83,8 @@ impl Colony {
 }
 
 fn keep<K: Hash + Eq, V>(cache: &Mutex<HashMap<K, Arc<V>>>, key: K, value: V) -> Arc<V> {
-    let (mut cache, value) = (locked(cache), Arc::new(value));
+    let mut cache = locked(cache);
+    let value = Arc::new(value);
     if cache.len() >= MOST_KEPT {
         cache.clear();
     }

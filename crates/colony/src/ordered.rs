@@ -23,7 +23,8 @@ pub(crate) async fn in_order<T>(
     width: usize,
     mut take: impl FnMut(T) -> ControlFlow<()>,
 ) -> Result<()> {
-    let (stopped, mut outcome) = (AtomicBool::new(false), Ok(()));
+    let stopped = AtomicBool::new(false);
+    let mut outcome = Ok(());
     let is_running = || !stopped.load(Ordering::Relaxed);
     let mut results = stream::iter(jobs).take_while(|_| ready(is_running())).buffered(width.max(1));
     while let Some(result) = results.next().await {

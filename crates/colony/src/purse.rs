@@ -92,7 +92,8 @@ impl Purse {
         let Some(journal) = self.journal.clone() else {
             return self.pay(client, request, Keep::Nowhere).await;
         };
-        let (model, asked) = (client.name().to_string(), serde_json::json!(request).to_string());
+        let model = client.name().to_string();
+        let asked = serde_json::json!(request).to_string();
         let key = JournalKey { journal, request: Digest::of_parts([model.as_str(), purpose, &asked]) };
         match self.store.journalled(&key).await? {
             Some(reply) => Ok(reply),

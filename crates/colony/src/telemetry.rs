@@ -92,10 +92,12 @@ fn days_ago(days: u32) -> Timestamp {
 }
 
 pub async fn telemetry(store: &Store) -> Result<Telemetry> {
-    let (tallies, funnel, since) = (store.tallies(DAYS).await?, store.funnel().await?, days_ago(DAYS));
+    let tallies = store.tallies(DAYS).await?;
+    let funnel = store.funnel().await?;
+    let since = days_ago(DAYS);
     let count = |wanted| funnel.iter().find(|(state, _)| *state == wanted).map_or(0, |(_, count)| *count);
-    let (rolled_back, candidates) =
-        (count(CandidateState::RolledBack), store.candidates(None, MOST_READ).await?);
+    let rolled_back = count(CandidateState::RolledBack);
+    let candidates = store.candidates(None, MOST_READ).await?;
     let mut velocity = 0.0;
     for id in store.promoted_since(since).await? {
         velocity += queen::proved_gain(store, &store.candidate(&id).await?).await?.unwrap_or(0.0);
@@ -107,11 +109,10 @@ pub async fn telemetry(store: &Store) -> Result<Telemetry> {
         quality: mean(tallies, |tally| (tally.score, tally.scored)),
     };
     let quality_trend: Vec<DayQuality> = tallies.chunk_by(|a, b| a.day == b.day).map(day).collect();
-    let (queued, running) =
-        (store.count_jobs(TaskStatus::Queued).await?, store.count_jobs(TaskStatus::Running).await?);
-    let (ended, recent) = (quality_trend.iter().map(|day| day.tasks).sum(), || {
-        candidates.iter().filter(|it| it.created_at > since)
-    });
+    let queued = store.count_jobs(TaskStatus::Queued).await?;
+    let running = store.count_jobs(TaskStatus::Running).await?;
+    let ended = quality_trend.iter().map(|day| day.tasks).sum();
+    let recent = || candidates.iter().filter(|it| it.created_at > since);
     let owners: BTreeSet<_> =
         store.jobs(TaskStatus::Running, MOST_READ).await?.into_iter().map(|job| job.owner).collect();
     Ok(Telemetry {

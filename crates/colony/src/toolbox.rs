@@ -102,7 +102,8 @@ impl Toolbox {
 
     /// The tools that `skill` allows, and the names that it lists in vain.
     pub(crate) async fn kit(&self, skill: &Skill) -> Result<(Kit, Vec<String>)> {
-        let (mut kit, mut absent) = (Kit::new(), Vec::new());
+        let mut kit = Kit::new();
+        let mut absent = Vec::new();
         for listed in &skill.allowed_tools {
             let found = self.find(own_name(listed), skill).await?;
             if found.is_empty() {

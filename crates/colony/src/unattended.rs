@@ -49,7 +49,8 @@ pub struct SkillStatus {
 }
 
 pub async fn status(store: &Store, settings: &Settings) -> Result<Status> {
-    let (mut skills, open) = (Vec::new(), store.open_operations().await?);
+    let mut skills = Vec::new();
+    let open = store.open_operations().await?;
     for live in store.live_versions().await?.into_iter().filter(|live| live.name != PLANNER) {
         let last_round = store.last_round(&live.name).await?;
         let waiting_for =
@@ -107,7 +108,8 @@ impl Colony {
 
     /// Carries out the oldest operation that is queued, or whose process has died or gone silent. False if there is none.
     pub async fn operate(&self) -> Result<bool> {
-        let (station, paused) = (self.toolbox.station().await?, self.store.is_paused().await?);
+        let station = self.toolbox.station().await?;
+        let paused = self.store.is_paused().await?;
         for operation in self.store.open_operations().await? {
             // This process runs one at a time, so one that it still holds was dropped when the store failed.
             let gone = operation
@@ -138,7 +140,8 @@ impl Colony {
     }
 
     async fn round(&self, skill: &str, queued_at: Timestamp) -> Result<Report> {
-        let (at, last) = (Timestamp::now(), self.store.last_round(skill).await?.unwrap_or_default());
+        let at = Timestamp::now();
+        let last = self.store.last_round(skill).await?.unwrap_or_default();
         // Its process stopped after the round itself, which is not to be paid for twice.
         if last.at >= queued_at {
             return Ok(Report { skill: skill.to_owned(), summary: last.note, ..Report::default() });

@@ -143,7 +143,8 @@ impl Criterion {
 /// The share of the checked criteria that are met.
 pub fn quality(criteria: &[Criterion]) -> Option<Score> {
     let count = |status| criteria.iter().filter(|criterion| criterion.status == status).count();
-    let (met, unmet) = (count(CriterionStatus::Met), count(CriterionStatus::Unmet));
+    let met = count(CriterionStatus::Met);
+    let unmet = count(CriterionStatus::Unmet);
     (met + unmet > 0).then(|| Score::share(met, met + unmet))
 }
 

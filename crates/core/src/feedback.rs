@@ -116,7 +116,8 @@ impl Feedback {
     /// The case that this feedback makes of `task`, whose calls to the outside world were answered as `recorded`.
     /// There is none from a signal alone, which does not say what is right, or where the task cannot be run again.
     pub fn case(&self, task: &Task, recorded: Recorded) -> Option<Case> {
-        let (brief, output) = (&task.brief, task.work.output.as_deref());
+        let brief = &task.brief;
+        let output = task.work.output.as_deref();
         if !self.is_stated() || brief.conversation.as_ref().is_some_and(|conversation| conversation.partial) {
             return None;
         }

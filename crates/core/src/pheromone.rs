@@ -59,7 +59,8 @@ mod tests {
 
     #[test]
     fn the_stored_order_is_the_order_of_strength_at_any_time() {
-        let (old_and_urgent, new) = (Pheromone::deposit(4.0, hour(0)), Pheromone::deposit(1.0, hour(11)));
+        let old_and_urgent = Pheromone::deposit(4.0, hour(0));
+        let new = Pheromone::deposit(1.0, hour(11));
         assert!(old_and_urgent > new && old_and_urgent < Pheromone::deposit(1.0, hour(13)));
         assert!(
             [11, 50, 500].into_iter().all(|at| old_and_urgent.strength(hour(at)) > new.strength(hour(at)))

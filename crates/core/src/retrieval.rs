@@ -36,11 +36,11 @@ struct Entry {
 
 impl Index {
     pub fn new(examples: &[Example]) -> Self {
-        let (mut index, mut groups) =
-            (Self { postings: HashMap::new(), entries: Vec::new() }, HashMap::new());
+        let mut index = Self { postings: HashMap::new(), entries: Vec::new() };
+        let mut groups = HashMap::new();
         for (position, example) in examples.iter().enumerate() {
-            let (terms, group) =
-                (terms(&example.input), *groups.entry(normalise(&example.output)).or_insert(position));
+            let terms = terms(&example.input);
+            let group = *groups.entry(normalise(&example.output)).or_insert(position);
             index.entries.push(Entry { input: normalise(&example.input), length: terms.len() as f64, group });
             for term in terms {
                 let posting = index.postings.entry(term).or_default();
@@ -72,7 +72,8 @@ impl Index {
             self.entries.iter().map(|entry| if counts(entry) { entry.length } else { 0.0 }).collect();
         let mut group_lengths = vec![0.0; lengths.len()];
         self.entries.iter().zip(&lengths).for_each(|(entry, length)| group_lengths[entry.group] += length);
-        let (mut postings, mut group_postings) = (Vec::new(), Vec::new());
+        let mut postings = Vec::new();
+        let mut group_postings = Vec::new();
         for posting in BTreeSet::from_iter(terms(query)).iter().filter_map(|term| self.postings.get(term)) {
             let posting: Posting =
                 posting.iter().copied().filter(|&(position, _)| lengths[position] > 0.0).collect();
@@ -83,8 +84,8 @@ impl Index {
             group_postings.push(Posting::from_iter(by_group));
             postings.push(posting);
         }
-        let (own, group) =
-            (bm25(&postings, &lengths, SATURATION), bm25(&group_postings, &group_lengths, GROUP_SATURATION));
+        let own = bm25(&postings, &lengths, SATURATION);
+        let group = bm25(&group_postings, &group_lengths, GROUP_SATURATION);
         let score = |position: usize| own[position] + GROUP_WEIGHT * group[self.entries[position].group];
         let mut ranked: Vec<usize> = (0..own.len()).filter(|&position| own[position] > 0.0).collect();
         ranked.sort_by(|&a, &b| score(b).total_cmp(&score(a)));

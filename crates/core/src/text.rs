@@ -39,8 +39,8 @@ pub fn clip_middle(text: &str, most: usize) -> String {
     if length <= most {
         return text.to_owned();
     }
-    let (head, tail): (String, String) =
-        (text.chars().take(most / 2).collect(), text.chars().skip(length - most / 2).collect());
+    let head: String = text.chars().take(most / 2).collect();
+    let tail: String = text.chars().skip(length - most / 2).collect();
     format!("{head}\n[{} characters left out]\n{tail}", length - most / 2 * 2)
 }
 

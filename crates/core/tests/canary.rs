@@ -33,8 +33,12 @@ struct World {
 
 /// The deciding move, and the candidate's requests and rated tasks by then.
 fn simulate(world: World, policy: &Policy, seed: u64) -> (Move, usize, usize) {
-    let (mut random, mut traffic, mut position) = (fastrand::Rng::with_seed(seed), Traffic::default(), START);
-    let (mut served, mut rated, mut next_look) = (0, 0, 1);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut traffic = Traffic::default();
+    let mut position = START;
+    let mut served = 0;
+    let mut rated = 0;
+    let mut next_look = 1;
     for _ in 0..REQUESTS {
         let user = world.regulars.map(|crowd| random.u64(..crowd));
         let mut own = user.map_or_else(|| random.fork(), |user| fastrand::Rng::with_seed(seed << 20 | user));
@@ -57,7 +61,8 @@ fn simulate(world: World, policy: &Policy, seed: u64) -> (Move, usize, usize) {
             });
         }
         if arm == Arm::Candidate {
-            (served, rated) = (served + 1, rated + usize::from(failure.is_none()));
+            served = served + 1;
+            rated = rated + usize::from(failure.is_none());
         }
         // It is weighed after each of the candidate's first hundred requests, and then after every 2% more.
         if served >= next_look {
@@ -180,7 +185,9 @@ fn winning() -> Traffic {
 
 #[test]
 fn no_traffic_waits_and_says_what_is_missing() {
-    let (traffic, policy, terms) = (Traffic::default(), Policy::default(), Terms::default());
+    let traffic = Traffic::default();
+    let policy = Policy::default();
+    let terms = Terms::default();
     let evidence = Evidence::new(&traffic, Comparison::Concurrent, &policy, &terms);
     assert_eq!(next_move(START, &evidence), Move::Wait);
     assert_eq!(evidence.figures().missing[0], "ratings of the candidate from 3 more of its users");
@@ -211,7 +218,9 @@ fn an_outage_that_hits_both_arms_is_not_the_candidates() {
 
 #[test]
 fn a_candidate_that_turns_bad_while_approval_is_pending_is_rolled_back() {
-    let (mut traffic, policy, terms) = (winning(), Policy::default(), Terms::default());
+    let mut traffic = winning();
+    let policy = Policy::default();
+    let terms = Terms::default();
     let step = |traffic: &Traffic, position| {
         next_move(position, &Evidence::new(traffic, Comparison::Concurrent, &policy, &terms))
     };
@@ -242,7 +251,8 @@ fn a_skills_own_terms_hold_a_promotion_back() {
     ] {
         assert_eq!(finding(&traffic, terms), Finding::Undecided, "{terms:?}");
     }
-    let (policy, terms) = (Policy::default(), Terms { min_minutes: Some(60), ..Terms::default() });
+    let policy = Policy::default();
+    let terms = Terms { min_minutes: Some(60), ..Terms::default() };
     let evidence = Evidence::new(&traffic, Comparison::Concurrent, &policy, &terms);
     assert_eq!(next_move(START, &evidence), Move::Widen);
     assert_eq!(next_move(Position { age: SignedDuration::from_hours(1), ..START }, &evidence), Move::Promote);
@@ -254,8 +264,9 @@ fn a_promoted_version_is_compared_with_the_record_of_the_one_before() {
     let mut traffic = Traffic::default();
     traffic.ratings.extend((0..200).map(|n| rating(Arm::Control, n % 5 > 0)));
     traffic.ratings.extend((0..500).map(|n| rating(Arm::Candidate, n % 5 > 0)));
-    let (policy, terms, watch) =
-        (Policy::default(), Terms::default(), Position { phase: Phase::Watch, ..START });
+    let policy = Policy::default();
+    let terms = Terms::default();
+    let watch = Position { phase: Phase::Watch, ..START };
     let step = |traffic: &Traffic, position| {
         next_move(position, &Evidence::new(traffic, Comparison::Historical, &policy, &terms))
     };
@@ -267,7 +278,8 @@ fn a_promoted_version_is_compared_with_the_record_of_the_one_before() {
 
 #[test]
 fn a_user_keeps_their_arm_and_widening_only_adds_to_the_candidates() {
-    let (policy, id) = (Policy::default(), CandidateId::from("cand_1".to_owned()));
+    let policy = Policy::default();
+    let id = CandidateId::from("cand_1".to_owned());
     let on_candidate = |widenings| -> Vec<u32> {
         (0..4000).filter(|user| policy.assign(&id, widenings, &user.to_string()) == Arm::Candidate).collect()
     };

@@ -18,7 +18,9 @@ use serde_json::json;
 const PLAIN: &str = "---\nname: triage\ndescription: Sorts tickets.\n---\n\nSort it.\n";
 
 fn plain() -> Skill {
-    let (name, description, instructions) = ("triage".into(), "Sorts tickets.".into(), "Sort it.".into());
+    let name = "triage".into();
+    let description = "Sorts tickets.".into();
+    let instructions = "Sort it.".into();
     Skill { name, description, instructions, ..Skill::default() }
 }
 
@@ -308,7 +310,8 @@ prop_compose! {
         allowed_tools in vec(nasty(), 0..3),
         metadata in btree_map(nasty(), nasty(), 0..3),
     ) -> Skill {
-        let (name, description) = (name.into(), description.trim().into());
+        let name = name.into();
+        let description = description.trim().into();
         Skill { name, description, license, compatibility, allowed_tools, metadata, ..Skill::default() }
     }
 }

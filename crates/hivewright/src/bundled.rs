@@ -13,7 +13,8 @@ static SKILLS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../skills");
 const DEMO: &str = "support-triage";
 
 fn load(skill: &Dir<'_>) -> Result<Loaded, Invalid> {
-    let (mut files, mut entries) = (Files::new(), Vec::from_iter(skill.entries()));
+    let mut files = Files::new();
+    let mut entries = Vec::from_iter(skill.entries());
     while let Some(entry) = entries.pop() {
         entries.extend(entry.children());
         if let (DirEntry::File(file), Ok(path)) = (entry, entry.path().strip_prefix(skill.path())) {

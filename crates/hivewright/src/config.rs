@@ -218,7 +218,8 @@ fn hours(name: &str, given: Option<f64>) -> Result<Option<SignedDuration>, Inval
 
 impl File {
     fn policy(&self) -> Result<Policy, Invalid> {
-        let (usual, canary) = (Policy::default(), self.canary);
+        let usual = Policy::default();
+        let canary = self.canary;
         let timeout_rate = canary.timeout_rate.map(Score::try_from).transpose();
         Ok(Policy {
             rule: canary.rule,

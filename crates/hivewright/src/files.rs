@@ -63,7 +63,8 @@ pub(crate) fn read_skill(path: &Path) -> Result<Loaded, Invalid> {
 
 /// Reads a folder, up to just past the limits, without hidden files and those named in `skip`. `root` is canonical.
 fn read_folder(root: &Path, skip: &[&str]) -> Result<Files, Invalid> {
-    let (mut files, mut size) = (Files::new(), 0);
+    let mut files = Files::new();
+    let mut size = 0;
     let visible = WalkDir::new(root).min_depth(1).into_iter().filter_entry(|entry| {
         !name_of(entry.path()).starts_with('.') && !skip.contains(&&*name_of(entry.path()))
     });
@@ -93,7 +94,8 @@ fn read_folder(root: &Path, skip: &[&str]) -> Result<Files, Invalid> {
 
 /// Stores a task's input files under their names, and a folder's contents under their paths inside it.
 pub(crate) async fn store_inputs(store: &Store, paths: &[PathBuf]) -> Result<Snapshot, Error> {
-    let (mut inputs, mut size) = (Snapshot::new(), 0);
+    let mut inputs = Snapshot::new();
+    let mut size = 0;
     for path in paths {
         let files = if path.is_dir() {
             read_folder(

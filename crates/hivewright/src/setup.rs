@@ -38,8 +38,9 @@ impl Config {
         bars: &MultiProgress,
     ) -> Result<Colony, Invalid> {
         // Roles that name one model share its limit on concurrency, and its memory if it is the built-in one.
-        let (config, bars, seats) =
-            (self.clone(), bars.clone(), Mutex::new(BTreeMap::<ModelName, Seat>::new()));
+        let config = self.clone();
+        let bars = bars.clone();
+        let seats = Mutex::new(BTreeMap::<ModelName, Seat>::new());
         let named = move |name: &ModelName| {
             let mut seats = seats.lock().unwrap_or_else(PoisonError::into_inner);
             let seat = seats.get(name).cloned().map_or_else(|| config.seat(name, &bars), Ok)?;
@@ -120,10 +121,8 @@ impl Config {
             concurrency,
             retries: self.calls.retries.unwrap_or(3),
         };
-        let (settings, is_local) = (
-            self.providers.get(&name.provider).cloned().unwrap_or_default(),
-            name.provider == Provider::Local,
-        );
+        let settings = self.providers.get(&name.provider).cloned().unwrap_or_default();
+        let is_local = name.provider == Provider::Local;
         let context = settings.context_tokens.unwrap_or(if is_local { 8192 } else { 64_000 });
         Ok(Seat {
             // Half of the context is left for the reply, and for tokens being only estimated.

@@ -63,11 +63,14 @@ impl Shift {
         ended: impl Fn(&Task) + Clone + Send + Sync + 'static,
     ) {
         for _ in 0..count {
-            let (colony, stop, ended) = (colony.clone(), self.stop.clone(), ended.clone());
+            let colony = colony.clone();
+            let stop = self.stop.clone();
+            let ended = ended.clone();
             self.work.spawn(async move { work(&colony, &stop, ended).await });
         }
         if count > 0 {
-            let (colony, stop) = (colony.clone(), self.stop.clone());
+            let colony = colony.clone();
+            let stop = self.stop.clone();
             self.work.spawn(async move { stop.run_until_cancelled(look_out(&colony, count)).await });
         }
     }
@@ -100,7 +103,8 @@ async fn work(colony: &Arc<Colony>, stop: &CancellationToken, ended: impl Fn(&Ta
 
 async fn next_task(colony: &Arc<Colony>) -> Result<Option<Task>, Error> {
     let Some(claim) = colony.claim_next().await? else { return Ok(None) };
-    let (is_light, own) = (colony.is_light(&claim.task).await, colony.clone());
+    let is_light = colony.is_light(&claim.task).await;
+    let own = colony.clone();
     let work = async move { own.work(claim).await };
     // A task of its own, so that a panic ends one task and not its Worker.
     if is_light { joined(tokio::spawn(work)).await } else { aside(work).await }.map(Some)

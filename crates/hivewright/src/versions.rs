@@ -30,7 +30,8 @@ pub(crate) async fn compare(store: &Store, from: Option<u32>, new: &Version) -> 
 }
 
 pub(crate) async fn as_folder(store: &Store, version: &Version) -> Result<Files, Error> {
-    let (skill, mut blobs) = (store.skill(&version.digest).await?, BTreeMap::new());
+    let skill = store.skill(&version.digest).await?;
+    let mut blobs = BTreeMap::new();
     for attachment in skill.attachments.values() {
         blobs.insert(attachment.digest.clone(), store.blob(&attachment.digest).await?);
     }

@@ -64,7 +64,9 @@ struct Lists;
 
 impl Analyser for Lists {
     fn review(&self, result: &Review<'_>) -> Vec<String> {
-        let (skill, goal, output): (&str, &str, &str) = (result.skill(), result.goal(), result.output());
+        let skill: &str = result.skill();
+        let goal: &str = result.goal();
+        let output: &str = result.output();
         let line = |(path, bytes): (&str, &[u8])| {
             format!("{skill}, {goal}: {output} {} bytes to {path}", bytes.len())
         };
@@ -110,7 +112,8 @@ async fn a_tool_makes_a_file_that_is_checked_reviewed_and_delivered(hive: &Hive)
     let request = Request::new("shout note.txt").skill("clerk").input("note.txt").out("out");
     let task: Outcome = hive.run(request.clone().check("grep HELLO loud.txt")).await?;
     assert!(task.succeeded() && task.error().is_none(), "{task:?}");
-    let (findings, deliverables): (&[String], &[String]) = (task.findings(), task.deliverables());
+    let findings: &[String] = task.findings();
+    let deliverables: &[String] = task.deliverables();
     assert_eq!(findings, ["clerk, shout note.txt: copied 5 bytes to loud.txt"]);
     assert!(Path::new(&deliverables[0]).is_absolute());
     assert_eq!(std::fs::read_to_string("out/loud.txt").unwrap(), "HELLO");
@@ -200,8 +203,8 @@ fn main() {
         return runtime.block_on(program()).unwrap();
     }
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let (url, folder) =
-        (format!("http://{}/v1", listener.local_addr().unwrap()), tempfile::tempdir().unwrap());
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    let folder = tempfile::tempdir().unwrap();
     runtime.spawn(axum::serve(listener, axum::Router::new().fallback(model)).into_future());
     let mut inside = Command::new(std::env::current_exe().unwrap());
     inside.current_dir(&folder).env_clear().envs([

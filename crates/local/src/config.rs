@@ -63,7 +63,8 @@ impl Config {
         }
         let config: Self = serde_json::from_value(json).context("config.json is incomplete")?;
         ensure!(!config.attention_bias && !config.mlp_bias, "layers with a bias are not supported");
-        let (heads, kv_heads) = (config.num_attention_heads, config.kv_heads());
+        let heads = config.num_attention_heads;
+        let kv_heads = config.kv_heads();
         ensure!(
             heads > 0 && heads.is_multiple_of(kv_heads),
             "{heads} heads cannot share {kv_heads} key heads"

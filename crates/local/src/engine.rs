@@ -81,7 +81,8 @@ impl Engine {
     fn begin(&self, request: &Request) -> Result<Draft> {
         let refusal = |message: String| ModelError::new(Fault::Prompt, message);
         let tokens = self.vocabulary.encode(&request.messages)?;
-        let (length, context) = (tokens.len(), self.config.context());
+        let length = tokens.len();
+        let context = self.config.context();
         ensure!(
             (1..context).contains(&length),
             refusal(format!("the prompt has {length} tokens and the built-in model reads at most {context}"))

@@ -21,7 +21,8 @@ pub(crate) fn causal_softmax(scores: &Tensor, tokens: usize, scale: f32) -> Resu
     let width = scores.dim(candle_core::D::Minus1)?;
     let map = |index: usize, row: &[f32], out: &mut [f32]| {
         let seen = width - tokens + index % tokens + 1;
-        let (row, out) = (&row[..seen], &mut out[..seen]);
+        let row = &row[..seen];
+        let out = &mut out[..seen];
         let largest = reduce(row, f32::MIN, |a, b| if b > a { b } else { a });
         out.iter_mut().zip(row).for_each(|(out, score)| *out = exp((score - largest) * scale));
         let share = reduce(out, 0.0, |a, b| a + b).recip();

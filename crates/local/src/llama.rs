@@ -109,8 +109,9 @@ impl Llama {
         slot: &mut Slot,
         layer: usize,
     ) -> Result<Tensor> {
-        let (heads, kv_heads, dims) =
-            (self.config.num_attention_heads, self.config.kv_heads(), self.config.head_dim());
+        let heads = self.config.num_attention_heads;
+        let kv_heads = self.config.kv_heads();
+        let dims = self.config.head_dim();
         let tokens = projected.dim(0)?;
         let projected = projected.reshape((1, tokens, heads + 2 * kv_heads, dims))?;
         let rotated = projected.narrow(2, 0, heads + kv_heads)?.contiguous()?;

@@ -45,8 +45,10 @@ impl Slot {
     }
 
     fn write(&mut self, buffer: usize, new: &Tensor) -> Result<Tensor> {
-        let (start, buffer) = (self.tokens.len(), &mut self.buffers[buffer]);
-        let ((heads, capacity, dims), end) = (buffer.dims3()?, start + new.dim(1)?);
+        let start = self.tokens.len();
+        let buffer = &mut self.buffers[buffer];
+        let (heads, capacity, dims) = buffer.dims3()?;
+        let end = start + new.dim(1)?;
         if end > capacity {
             let grown = Tensor::zeros((heads, end.next_multiple_of(GROWTH), dims), DType::F32, &Device::Cpu)?;
             if capacity > 0 {

@@ -37,7 +37,8 @@ impl Vocabulary {
         let settings = &files.tokenizer_config;
         let text =
             |token: &Value| token.get("content").unwrap_or(token).as_str().unwrap_or_default().to_owned();
-        let (bos, eos) = (text(&settings.bos_token), text(&settings.eos_token));
+        let bos = text(&settings.bos_token);
+        let eos = text(&settings.eos_token);
         let mut ends = files.config.end_tokens();
         ends.extend(tokenizer.hf_tokenizer.token_to_id(&eos).filter(|token| !ends.contains(token)));
         let known = |&token: &u32| token < tokenizer.tokrx_info().vocab_size;

@@ -34,7 +34,8 @@ fn it_answers_a_plain_question_and_stops() {
 
 #[test]
 fn a_cached_beginning_is_not_read_again_and_changes_nothing() {
-    let (model, system) = (named("135M"), "You are a careful geography teacher. ".repeat(12));
+    let model = named("135M");
+    let system = "You are a careful geography teacher. ".repeat(12);
     let question = request(&system, "What is the capital of Italy?", None);
     let cold = ask(&model, &Request { max_output_tokens: 8, ..question.clone() }).unwrap();
     for other in 0..8 {

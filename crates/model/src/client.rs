@@ -81,7 +81,8 @@ impl Client {
     ///
     /// Dropping the future in mid-attempt leaves its reservation standing, as the provider may still charge.
     pub async fn call(&self, request: &Request, ledger: &dyn Ledger) -> Result<Reply, CallError> {
-        let (mut attempts, mut last) = (1, None);
+        let mut attempts = 1;
+        let mut last = None;
         loop {
             let error = match self.attempt(request, ledger).await {
                 Err(CallError::Model(error)) => error,
@@ -92,7 +93,8 @@ impl Client {
             let pause = pause_before_retry(&error, attempts, self.options.retries)?;
             tracing::warn!("{error} (attempt {attempts}, trying again in {pause:.1?})");
             tokio::time::sleep(pause).await;
-            (attempts, last) = (attempts.saturating_add(1), Some(error));
+            attempts = attempts.saturating_add(1);
+            last = Some(error);
         }
     }
 

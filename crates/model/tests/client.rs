@@ -79,7 +79,8 @@ async fn run(bench: Bench, calls: usize, concurrency: usize) -> (Result<Reply, C
     let client = Arc::new(Client::new("openai/m".parse().unwrap(), bench.clone(), options));
     let mut tasks = JoinSet::new();
     for _ in 0..calls {
-        let (client, bench) = (client.clone(), bench.clone());
+        let client = client.clone();
+        let bench = bench.clone();
         let messages = vec![Message::new(Speaker::User, "票".repeat(1000))];
         let request = Request { messages, max_output_tokens: 500, ..Request::default() };
         tasks.spawn(async move { client.call(&request, &*bench).await });

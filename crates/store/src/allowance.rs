@@ -74,7 +74,8 @@ impl Store {
         // A commit that fails may still have happened, and credit must not be given back twice.
         allowance.credit = Spend::default();
         tx.commit().await?;
-        (allowance.credit, allowance.limit) = (ahead.unwrap_or_default(), account.limit);
+        allowance.credit = ahead.unwrap_or_default();
+        allowance.limit = account.limit;
         Ok(None)
     }
 

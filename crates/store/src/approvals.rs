@@ -36,8 +36,9 @@ impl Store {
     /// The answer to the question that arose at `place`, which is asked if it has not been. An answer holds only for
     /// the very question that the person saw.
     pub async fn answer(&self, claim: &Claim, place: &str, question: &Question) -> Result<Option<bool>> {
-        let (mut change, id, question) =
-            (self.begin_audited().await?, ApprovalId::generate(), json!(question));
+        let mut change = self.begin_audited().await?;
+        let id = ApprovalId::generate();
+        let question = json!(question);
         claim.lease.check(&mut change.tx).await?;
         let upsert = "INSERT INTO approvals VALUES ($1, $2, $3, $4, 'pending', $5)
                       ON CONFLICT (task_id, place) DO UPDATE SET place = $3 RETURNING id, state";
@@ -81,7 +82,8 @@ impl Store {
         actor: &Actor,
         reason: &str,
     ) -> Result<Task> {
-        let (mut change, state) = (self.begin_audited().await?, if approved { "approved" } else { "denied" });
+        let mut change = self.begin_audited().await?;
+        let state = if approved { "approved" } else { "denied" };
         let unknown = || {
             invalid!(
                 "no question {:?} is waiting; `hivewright approvals` shows those that are",

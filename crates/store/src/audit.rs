@@ -113,7 +113,9 @@ impl Audited {
         subject: &str,
         reason: &str,
     ) -> Result<()> {
-        let (seq, at, actor) = (self.seq + 1, now(), actor.name());
+        let seq = self.seq + 1;
+        let at = now();
+        let actor = actor.name();
         let hash = link(&self.head, seq, at, [&actor, action, subject, reason]);
         let insert = query("INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(seq as i64).bind(at);
         insert
@@ -126,7 +128,8 @@ impl Audited {
             .await?;
         let advance = query("UPDATE audit_head SET seq = $1, hash = $2");
         advance.bind(seq as i64).bind(hash.as_str()).execute(&mut self.tx).await?;
-        (self.seq, self.head) = (seq, hash);
+        self.seq = seq;
+        self.head = hash;
         Ok(())
     }
 }
@@ -172,8 +175,11 @@ impl Store {
         // One statement reads both, so that a change made meanwhile is not taken for a forged row.
         let end = "SELECT seq, hash, (SELECT COALESCE(MAX(seq), 0) FROM audit) AS last FROM audit_head";
         let end = query(end).fetch_one(&mut self.pool()).await?;
-        let (length, last): (u64, i64) = (end.number("seq")?, end.number("last")?);
-        let (mut entries, mut head, mut after) = (0, Digest::from(String::new()), i64::MIN);
+        let length: u64 = end.number("seq")?;
+        let last: i64 = end.number("last")?;
+        let mut entries = 0;
+        let mut head = Digest::from(String::new());
+        let mut after = i64::MIN;
         let mut intact = true;
         while intact {
             let page = query("SELECT * FROM audit WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3");

@@ -66,7 +66,8 @@ impl Store {
         after: Option<Cursor>,
         limit: u32,
     ) -> Result<Page<Task>> {
-        let (after, phrase) = (Cursor::or_newest(after), search.text.trim().to_lowercase());
+        let after = Cursor::or_newest(after);
+        let phrase = search.text.trim().to_lowercase();
         let status = search.status.as_ref().map(word).unwrap_or_default();
         let (indexed, key) = match (&search.skill, search.status) {
             (Some(skill), _) => ("skill = $1", skill.as_str()),
@@ -93,7 +94,8 @@ impl Store {
         let select = select.bind(after.id).bind(&status).bind(sieve(&phrase)).bind(i64::from(most) + 1);
         let rows = select.fetch_all(&mut self.pool()).await?;
 
-        let (mut items, mut read) = (Vec::new(), 0);
+        let mut items = Vec::new();
+        let mut read = 0;
         while read < rows.len().min(most as usize) && items.len() < limit as usize {
             items.extend(Some(rows[read].json::<Task>("body")?).filter(|task| mentions(task, &phrase)));
             read += 1;

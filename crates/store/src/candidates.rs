@@ -100,7 +100,8 @@ impl Warrant {
                 Ok((Standing::Proven, evidence))
             }
             Self::Proof(..) => {
-                let (name, number) = (&live.name, live.version);
+                let name = &live.name;
+                let number = live.version;
                 Err(invalid!("{id} is not validated against {name}'s live version {number}; run `hivewright candidate replay {id}`").into())
             }
             Self::Override(reason) if matches!(actor, Actor::Person(_)) && !reason.trim().is_empty() => {
@@ -224,8 +225,8 @@ impl Store {
                       JOIN versions v ON v.skill = c.skill AND v.number = c.base_version
                       WHERE c.skill = $1 AND c.state IN ('rejected', 'rolled_back') ORDER BY c.created_at DESC";
         let rows = query(select).bind(&base.name).fetch_all(&mut self.pool()).await?;
-        let (digest, edits) =
-            (Digest::of(serde_json::to_vec(skill)?), self.skill(&base.digest).await?.edits(skill));
+        let digest = Digest::of(serde_json::to_vec(skill)?);
+        let edits = self.skill(&base.digest).await?.edits(skill);
         for (place, row) in rows.iter().enumerate() {
             let then: Digest = row.text("digest")?;
             if then == digest {

@@ -21,7 +21,8 @@ pub(crate) async fn on(connection: &mut Connection, id: &TaskId) -> Result<Vec<F
 /// Adds or amends the case, and returns it as it now stands. An untrusted role cannot touch a trusted one's case, and
 /// a trusted role's word replaces all of an untrusted one's.
 async fn make_case(connection: &mut Connection, task: &Task, case: Case, source: Source) -> Result<Case> {
-    let (skill, id) = (&task.skill, case.id().to_string());
+    let skill = &task.skill;
+    let id = case.id().to_string();
     let known = cases::find(connection, skill, &case).await?;
     if let Some(known) = known.filter(|known| case.private && !known.private) {
         return Ok(known);

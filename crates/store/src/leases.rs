@@ -86,7 +86,8 @@ impl Store {
         let mut renewed = Instant::now();
         loop {
             sleep(WATCH_INTERVAL.min(self.renewal())).await;
-            let (asked, is_due) = (Instant::now(), renewed.elapsed() >= self.renewal());
+            let asked = Instant::now();
+            let is_due = renewed.elapsed() >= self.renewal();
             match if is_due { self.renew(&lease).await } else { lease.holds(&mut self.pool(), "").await } {
                 Ok(false) => return,
                 Ok(true) if is_due => renewed = asked,

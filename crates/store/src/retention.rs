@@ -70,7 +70,8 @@ async fn blank_pairs(connection: &mut Connection, ids: &BTreeSet<Digest>) -> Res
         let rows =
             query("SELECT * FROM pairs WHERE replay_id = $1").bind(&replay).fetch_all(connection).await?;
         for row in rows {
-            let (pair, position): (Pair, i64) = (row.json("body")?, row.number("position")?);
+            let pair: Pair = row.json("body")?;
+            let position: i64 = row.number("position")?;
             if ids.contains(&pair.case.id()) {
                 let blank = |graded: Graded| Graded {
                     output: String::new(),
@@ -96,7 +97,8 @@ async fn blank_pairs(connection: &mut Connection, ids: &BTreeSet<Digest>) -> Res
 impl Store {
     /// Deletes an end user's tasks, with their files, feedback and the cases that they made.
     pub async fn forget_user(&self, user: &str, actor: &Actor) -> Result<Forgotten> {
-        let (key, mut change) = (tasks::user_key(user), self.begin_audited().await?);
+        let key = tasks::user_key(user);
+        let mut change = self.begin_audited().await?;
         let ids = query("SELECT id FROM tasks WHERE user_key = $1").bind(key);
         let ids: Vec<String> = ids.fetch_texts(&mut change.tx).await?;
         delete_tasks(&mut change.tx, &ids).await?;
@@ -106,7 +108,8 @@ impl Store {
             .await?;
         let mut deleted: BTreeMap<String, Vec<Case>> = BTreeMap::new();
         for row in &rows {
-            let (skill, case): (String, _) = (row.text("skill")?, cases::case(row)?);
+            let skill: String = row.text("skill")?;
+            let case: _ = cases::case(row)?;
             release(&mut change.tx, &cases::holder(&skill, case.id().as_str())).await?;
             deleted.entry(skill).or_default().push(case);
         }

@@ -67,7 +67,8 @@ impl Review {
 }
 
 fn review(row: &Row) -> Result<Review> {
-    let (state, expires_at) = (row.word("state")?, row.time("expires_at")?);
+    let state = row.word("state")?;
+    let expires_at = row.time("expires_at")?;
     let has_lapsed =
         matches!(state, ReviewState::Pending | ReviewState::Approved) && expires_at <= Timestamp::now();
     Ok(Review {
@@ -95,7 +96,8 @@ pub(crate) async fn ask(change: &mut Audited, ask: &Ask, actor: &Actor) -> Resul
         return Ok(open);
     }
     withdraw(&mut change.tx, &ask.subject).await?;
-    let (id, at) = (ApprovalId::generate(), now());
+    let id = ApprovalId::generate();
+    let at = now();
     let insert =
         query("INSERT INTO reviews VALUES ($1, $2, $3, $4, $5, 'pending', NULL, $6, $7) RETURNING *");
     let insert = insert.bind(id.as_str()).bind(word(&ask.kind)).bind(&ask.subject).bind(ask.digest.as_str());
@@ -147,7 +149,8 @@ impl Store {
         actor: &Actor,
         reason: &str,
     ) -> Result<Review> {
-        let (mut change, state) = (self.begin_audited().await?, if approved { "approved" } else { "denied" });
+        let mut change = self.begin_audited().await?;
+        let state = if approved { "approved" } else { "denied" };
         let update = "UPDATE reviews SET state = $2, decided_by = $3
                       WHERE id = $1 AND state = 'pending' AND expires_at > $4 RETURNING *";
         let update = query(update).bind(id.as_str()).bind(state).bind(actor.name()).bind(now());

@@ -45,7 +45,8 @@ pub(crate) async fn take(connection: &mut Connection, task: &Task, is_new: bool)
     if succeeded + failed == 0 && !was_broken_off {
         return Ok(());
     }
-    let (origin, at) = (&task.origin, now());
+    let origin = &task.origin;
+    let at = now();
     let version = if origin.candidate().is_some() { 0 } else { i64::from(task.version) };
     let insert =
         "INSERT INTO samples (task_id, skill, version, served, rollout, user_key, lot, ended_at, failure, judged)
@@ -88,10 +89,8 @@ pub(crate) async fn rate(connection: &mut Connection, task: &Task, judged: Optio
     let change = |old: Option<i64>, new: Option<i64>| {
         (i64::from(new.is_some()) - i64::from(old.is_some()), new.unwrap_or(0) - old.unwrap_or(0))
     };
-    let (score, first) = (
-        change(old.maybe_number("score")?, Some(millionths(new))),
-        change(old.maybe_number("first")?, first),
-    );
+    let score = change(old.maybe_number("score")?, Some(millionths(new)));
+    let first = change(old.maybe_number("first")?, first);
     let key = (old.number("ended_at")?, task.skill.as_str(), old.number("version")?);
     tallies::add(connection, key, [0, 0, score.0, score.1, first.0, first.1]).await
 }
@@ -128,7 +127,8 @@ impl Store {
         let mut traffic = Traffic::default();
         for side in sides {
             for row in self.window(rollout, side, "ended_at", until).await? {
-                let ((arm, user), failure) = (whose(&row)?, row.maybe_text::<String>("failure")?);
+                let (arm, user) = whose(&row)?;
+                let failure = row.maybe_text::<String>("failure")?;
                 let value =
                     failure.map(|kind| if kind == "timeout" { Failure::Timeout } else { Failure::Error });
                 traffic.requests.push(Seen { arm, user, value });

@@ -130,7 +130,8 @@ pub(crate) async fn roll_back(
 impl Store {
     /// Stores a new skill as version 1. Adding the live content again changes nothing.
     pub async fn add_skill(&self, skill: &Skill, attachments: &[Vec<u8>], actor: &Actor) -> Result<Version> {
-        let (mut change, name) = (self.begin_audited().await?, &skill.name);
+        let mut change = self.begin_audited().await?;
+        let name = &skill.name;
         let digest = blobs::put_skill(&mut change.tx, skill, attachments).await?;
         match find_live(&mut change.tx, name).await? {
             Some(live) if live.digest == digest => Ok(live),

@@ -87,10 +87,8 @@ impl Supervisor {
             Some(name) => self.gather(&self.detail(&name).await?, &mut facts).await?,
             None => {
                 let overview = self.overview(MAX_FACTS as u32).await?;
-                let (watched, open) = (
-                    overview.counts.iter().map(|count| count.workflows).sum::<u64>(),
-                    overview.open_incidents,
-                );
+                let watched = overview.counts.iter().map(|count| count.workflows).sum::<u64>();
+                let open = overview.open_incidents;
                 let fact = format!(
                     "The question names no watched workflow. Workflows: {watched}. Open incidents: {open}."
                 );
@@ -136,8 +134,9 @@ impl Supervisor {
     pub(crate) async fn gather(&self, detail: &Detail, facts: &mut Facts) -> Result<()> {
         let Detail { standing, graph, .. } = detail;
         let name = &standing.name;
-        let (state, health, at) =
-            (word(&standing.state), word(&standing.health), moment(standing.updated_at));
+        let state = word(&standing.state);
+        let health = word(&standing.health);
+        let at = moment(standing.updated_at);
         facts.add(name, format!("{name} is {state} and {health}, as of {at}."));
         for incident in detail.incidents.iter().filter(|incident| incident.resolved_at.is_none()) {
             facts.add_incident(incident, "");
@@ -157,7 +156,8 @@ impl Supervisor {
             graph.nodes.iter().find(|node| Some(&node.standing.name) == graph.bottleneck.as_ref())
             && graph.critical_path.len() > 1
         {
-            let (path, slowest) = (graph.critical_path.join(" → "), &slowest.standing);
+            let path = graph.critical_path.join(" → ");
+            let slowest = &slowest.standing;
             let state = word(&slowest.state);
             let fact = format!(
                 "Its critical path is {path}. The bottleneck is {} ({state}). {}",

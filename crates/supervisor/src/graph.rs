@@ -47,7 +47,9 @@ pub(crate) struct Reach {
 impl Supervisor {
     /// Up to `most` workflows on one side of this one.
     pub(crate) async fn reach(&self, start: &str, direction: Direction, most: usize) -> Result<Reach> {
-        let (mut reach, mut next, mut visited) = (Reach::default(), Some(start.to_owned()), 0);
+        let mut reach = Reach::default();
+        let mut next = Some(start.to_owned());
+        let mut visited = 0;
         while let Some(name) = next {
             for other in self.store.neighbours(&name, direction, most as u32 + 1).await? {
                 if other != start && !reach.names.contains(&other) {
@@ -63,7 +65,8 @@ impl Supervisor {
                     (name.clone(), other)
                 });
             }
-            (next, visited) = (reach.names.get(visited).cloned(), visited + 1);
+            next = reach.names.get(visited).cloned();
+            visited = visited + 1;
         }
         Ok(reach)
     }
@@ -73,8 +76,8 @@ impl Supervisor {
         let down = self.reach(name, Direction::Downstream, SIDE).await?;
         let names: BTreeSet<&str> =
             up.names.iter().chain(&down.names).map(String::as_str).chain([name]).collect();
-        let (stored, now) =
-            (self.store.workflows::<Workflow>(&Vec::from_iter(names.clone())).await?, self.now());
+        let stored = self.store.workflows::<Workflow>(&Vec::from_iter(names.clone())).await?;
+        let now = self.now();
         // One that is named as a dependency but was never heard from is shown too.
         let mut workflows: BTreeMap<String, Workflow> =
             names.iter().map(|&name| (name.to_owned(), Workflow::new(name, now))).collect();
@@ -152,7 +155,8 @@ impl<'a> Paths<'a> {
     /// It is under way, or must run again because something that it waits for has begun since it last did.
     fn has_work(&self, name: &str) -> bool {
         let mut seen = BTreeSet::from([name]);
-        let (mut queue, last) = (vec![name], self.workflows[name].current().map(|run| run.at));
+        let mut queue = vec![name];
+        let last = self.workflows[name].current().map(|run| run.at);
         while let Some(next) = queue.pop() {
             let run = self.workflows[next].current();
             if run.is_some_and(|run| run.is_under_way() && next == name || Some(run.began) > last) {

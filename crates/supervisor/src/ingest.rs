@@ -50,8 +50,10 @@ impl Supervisor {
 
     /// [`Self::receive`], for a caller that holds an [`Admission`] or has a limit of its own.
     pub async fn receive_admitted(&self, format: &str, payload: &[u8]) -> Result<usize> {
-        let (source, _turn) = (self.source(format)?.clone(), self.reading.lock().await);
-        let (bytes, now) = (payload.to_vec(), self.now());
+        let source = self.source(format)?.clone();
+        let _turn = self.reading.lock().await;
+        let bytes = payload.to_vec();
+        let now = self.now();
         let read = move || {
             let mut events = source.read(&bytes, now)?;
             if source.name() == "event" {
@@ -99,7 +101,8 @@ impl Supervisor {
     }
 
     async fn update_batch(&self, batch: Vec<(String, Update)>) -> Result<()> {
-        let (mut change, now) = (self.store.begin_watch().await?, self.now());
+        let mut change = self.store.begin_watch().await?;
+        let now = self.now();
         let names: Vec<&str> = batch.iter().map(|(name, _)| name.as_str()).collect();
         let stored = change.workflows::<Workflow>(&names).await?;
         let mut stored: BTreeMap<String, Workflow> =
@@ -134,7 +137,8 @@ impl Supervisor {
             });
             absorbed.collect::<Vec<_>>()
         };
-        let (mut rows, mut relinked) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut relinked = Vec::new();
         for (mut workflow, linked) in self.desk.run(absorb_all).await {
             let expected = self.settings.expectation(&workflow.name);
             workflow.declared.clone_from(&expected.depends_on);
@@ -168,7 +172,8 @@ impl Supervisor {
 
 /// How many events there are, and each workflow's, checked and in the order of their times.
 fn sorted(mut events: Vec<Event>, now: Timestamp) -> Result<(usize, Vec<(String, Update)>)> {
-    let (count, mut by_name) = (events.len(), BTreeMap::<String, Vec<Event>>::new());
+    let count = events.len();
+    let mut by_name = BTreeMap::<String, Vec<Event>>::new();
     events.sort_by_key(|event| event.at);
     for event in events {
         let event = tidy(event, now)?;
@@ -178,7 +183,8 @@ fn sorted(mut events: Vec<Event>, now: Timestamp) -> Result<(usize, Vec<(String,
 }
 
 fn absorb(workflow: &mut Workflow, event: Event, detectors: &mut Detectors, now: Timestamp) {
-    let (at, completed) = (event.at, (event.state == State::Complete).then(|| DURATION.to_owned()));
+    let at = event.at;
+    let completed = (event.state == State::Complete).then(|| DURATION.to_owned());
     let series: Vec<String> = event.metrics.keys().cloned().chain(completed).collect();
     let is_new = |metric: &String| workflow.series(metric).last().is_none_or(|last| last.0 < at);
     // A repeat or a straggler is no news, even to a detector that has only just been made.
@@ -229,7 +235,8 @@ impl Ledger {
             }
         }
         for mut incident in open.into_values() {
-            (incident.resolved_at, incident.updated_at) = (Some(self.now), self.now);
+            incident.resolved_at = Some(self.now);
+            incident.updated_at = self.now;
             change.put(&incident).await?;
             if incident.is_announced {
                 let notice = Notice::resolved(&incident);

@@ -90,7 +90,8 @@ impl Detectors {
         let fed = self.cache.get_or_insert_mut((workflow.to_owned(), metric.to_owned()), new);
         let mut is_unusual = false;
         for &(at, value) in &points[points.partition_point(|point| point.0 <= fed.until)..] {
-            (is_unusual, fed.until) = (fed.detector.observe(at, value).anomaly, at);
+            is_unusual = fed.detector.observe(at, value).anomaly;
+            fed.until = at;
         }
         let bytes = fed.detector.footprint() + ENTRY_BYTES;
         self.used = self.used + bytes - std::mem::replace(&mut fed.bytes, bytes);
@@ -101,7 +102,8 @@ impl Detectors {
         }
         is_unusual.then(|| {
             let before = points[..points.len() - 1].iter().map(|point| point.1);
-            let (low, high) = (before.clone().fold(f64::MAX, f64::min), before.fold(f64::MIN, f64::max));
+            let low = before.clone().fold(f64::MAX, f64::min);
+            let high = before.fold(f64::MIN, f64::max);
             format!("{metric} was {value} at {}, after values from {low} to {high}", moment(at))
         })
     }

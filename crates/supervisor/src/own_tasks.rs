@@ -34,7 +34,8 @@ fn event(task: &Task) -> Event {
 impl Supervisor {
     pub(crate) async fn watch_own_tasks(&self) -> Result<()> {
         if self.settings.own_tasks {
-            let (tasks, now) = (self.store.tasks(LATEST).await?, self.now());
+            let tasks = self.store.tasks(LATEST).await?;
+            let now = self.now();
             let events = tasks.iter().map(event).filter(|event| now.duration_since(event.at) < RECENT);
             // Steps that ran side by side can add up to more than the time that has passed.
             self.ingest(events.map(|event| Event { at: event.at.min(now), ..event }).collect()).await?;

@@ -14,8 +14,10 @@ const DRAIN: Duration = Duration::from_millis(500);
 /// Returns how the child ended, and the last lines of those of its outputs that are piped. With `echo`, they are
 /// also passed on to this process's stderr.
 pub async fn run_to_end(child: &mut Child, echo: bool) -> io::Result<(ExitStatus, String)> {
-    let (stdout, stderr, mut out, mut err) =
-        (child.stdout.take(), child.stderr.take(), Vec::new(), Vec::new());
+    let stdout = child.stdout.take();
+    let stderr = child.stderr.take();
+    let mut out = Vec::new();
+    let mut err = Vec::new();
     let status = {
         let mut reading = std::pin::pin!(async {
             tokio::join!(tail(stdout, &mut out, echo), tail(stderr, &mut err, echo))

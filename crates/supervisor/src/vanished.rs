@@ -106,7 +106,8 @@ impl Supervisor {
             .filter(is_suspect)
             .map(|incident| incident.workflow)
             .collect();
-        let (names, mut updates) = (Vec::from_iter(suspects.iter().map(String::as_str)), Vec::new());
+        let names = Vec::from_iter(suspects.iter().map(String::as_str));
+        let mut updates = Vec::new();
         for names in names.chunks(READ_AT_ONCE) {
             for workflow in self.store.workflows::<Workflow>(names).await? {
                 let is_expected = workflow.timetable(self.settings.expectation(&workflow.name)).is_some();

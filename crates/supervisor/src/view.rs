@@ -158,7 +158,8 @@ impl Supervisor {
     }
 
     async fn entry<T: Entry>(&self, id: &str) -> Result<T> {
-        let (kind, id) = (T::KIND, clip(&id.replace('\0', " "), 80));
+        let kind = T::KIND;
+        let id = clip(&id.replace('\0', " "), 80);
         let unknown = || invalid!("there is no {kind} {id:?}; `hivewright watch {kind}s --all` shows them");
         Ok(self.store.find_entry(&id).await?.ok_or_else(unknown)?)
     }
@@ -179,8 +180,9 @@ impl Supervisor {
     }
 
     pub(crate) fn standing(&self, workflow: &Workflow) -> Standing {
-        let (expected, now, run) =
-            (self.settings.expectation(&workflow.name), self.now(), workflow.current());
+        let expected = self.settings.expectation(&workflow.name);
+        let now = self.now();
+        let run = workflow.current();
         let gravest = assess(workflow, expected, now).findings.into_iter().min_by_key(|finding| finding.kind);
         let timetable = workflow.timetable(expected);
         Standing {

@@ -117,7 +117,8 @@ fn a_value_that_is_not_finite_changes_nothing() {
 #[test]
 fn one_wild_value_does_not_blind_the_detector() {
     let mut values = noise(2000);
-    (values[600], values[1900]) = (f64::MAX, 600.0);
+    values[600] = f64::MAX;
+    values[1900] = 600.0;
     let found = alarms(&values);
     assert!(found.contains(&600) && found.contains(&1900), "{found:?}");
 }
@@ -158,7 +159,8 @@ const MOMENT: i64 = 1_711_893_900;
 
 #[test]
 fn files_as_people_save_them_give_the_clean_result() {
-    let (a, b) = ("2024-03-31 14:05:00", "2024-03-31 14:10:00");
+    let a = "2024-03-31 14:05:00";
+    let b = "2024-03-31 14:10:00";
     for text in [
         format!("timestamp,value\n{a},1.5\n{b},1200.25\n"),
         format!("\u{feff}Timestamp , VALUE\r\n\r\n{a}, 1.5\r\n,\r\n{b},\"1,200.25\"\r\n"),

@@ -97,14 +97,16 @@ fn read(workspace: &Workspace, Reading { path, offset, lines }: Reading) -> Resu
     if is_binary(text.as_bytes()) {
         return Err(ToolError(format!("{path} is not text; it holds {} bytes of binary data", bytes.len())));
     }
-    let (first, total) = (offset.unwrap_or(1).max(1), text.lines().count());
+    let first = offset.unwrap_or(1).max(1);
+    let total = text.lines().count();
     if total == 0 {
         return Ok(format!("[{path} is empty]"));
     } else if first > total {
         return Err(ToolError(format!("{path} ends at line {total}; give an offset from 1 to {total}")));
     }
     let wanted = lines.filter(|lines| *lines > 0).unwrap_or(total);
-    let (mut shown, mut last) = (String::new(), first - 1);
+    let mut shown = String::new();
+    let mut last = first - 1;
     for line in text.split_inclusive('\n').skip(first - 1).take(wanted) {
         if shown.len() + line.len() <= MAX_OUTPUT_BYTES {
             shown.push_str(line);
@@ -207,7 +209,9 @@ async fn search(workspace: &Workspace, Searching { pattern, path }: Searching) -
     let pattern = Regex::new(&pattern)
         .map_err(|error| ToolError(format!("{error}\nput \\ before a symbol that is meant as it stands")))?;
     let listing = workspace.list(path.as_deref().unwrap_or("."))?;
-    let (mut shown, mut complete, mut budget) = (String::new(), listing.complete, MAX_SEARCHED_BYTES);
+    let mut shown = String::new();
+    let mut complete = listing.complete;
+    let mut budget = MAX_SEARCHED_BYTES;
     for (path, metadata) in listing.files {
         let Some(Ok(bytes)) = (metadata.len() <= budget).then(|| workspace.read(&path)) else {
             complete = false;

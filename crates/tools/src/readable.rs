@@ -25,7 +25,8 @@ pub fn readable_text(path: &str, bytes: &[u8]) -> Option<String> {
 /// Adds what Word shows. Deleted text and the codes of fields stand in other elements than `t`.
 fn read_body(xml: impl Read, text: &mut String) -> Option<()> {
     let mut reader = quick_xml::Reader::from_reader(BufReader::new(xml));
-    let (mut buffer, mut in_text) = (Vec::new(), false);
+    let mut buffer = Vec::new();
+    let mut in_text = false;
     loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer).ok()? {

@@ -137,7 +137,9 @@ impl Workspace {
         if metadata.is_file() {
             return Ok(Listing { files: vec![(start.display().to_string(), metadata)], complete: true });
         }
-        let (mut files, mut folders, mut seen) = (Vec::new(), vec![start], 0);
+        let mut files = Vec::new();
+        let mut folders = vec![start];
+        let mut seen = 0;
         while seen <= MAX_ENTRIES
             && let Some(folder) = folders.pop()
         {

@@ -160,8 +160,8 @@ async fn a_wrong_name_lists_the_right_ones() {
 async fn only_one_select_runs() {
     let desk = Desk::with(&[("t.csv", SALES)]);
     let copy = desk.0.path().join("copy.db");
-    let (attach, vacuum) =
-        (format!("ATTACH '{}' AS c", copy.display()), format!("VACUUM INTO '{}'", copy.display()));
+    let attach = format!("ATTACH '{}' AS c", copy.display());
+    let vacuum = format!("VACUUM INTO '{}'", copy.display());
     let writes = ["DELETE FROM t RETURNING *", "DELETE FROM data", "CREATE TABLE u AS SELECT 1"];
     for refused in
         [&attach, &vacuum, "PRAGMA table_info(t)", "SELECT 1; SELECT 2", ""].into_iter().chain(writes)

@@ -30,7 +30,8 @@ async fn long_file_can_be_read_whole_by_following_the_notes() {
     let text: String = (0..5_000).map(|number| format!("línea {number}\n")).collect();
     let workspace = holding(&[]);
     call(&workspace, "write_file", json!({"path": "a/b.txt", "content": text})).await.unwrap();
-    let (mut read, mut offset) = (String::new(), 1);
+    let mut read = String::new();
+    let mut offset = 1;
     loop {
         let page = call(&workspace, "read_file", json!({"path": "a/b.txt", "offset": offset})).await.unwrap();
         let Some((lines, note)) = page.split_once('[') else { break read += &page };
@@ -97,7 +98,8 @@ async fn listing_is_sorted_and_bounded() {
 
 #[tokio::test]
 async fn search_shows_each_match_in_its_place() {
-    let (wide, many) = ("é".repeat(9_000) + "needle", "hay\n".repeat(9_000));
+    let wide = "é".repeat(9_000) + "needle";
+    let many = "hay\n".repeat(9_000);
     let workspace = holding(&[("a", "x\npin 7\n"), ("binary", "pin 8\0"), ("wide", &wide), ("many", &many)]);
     let search = async |arguments| call(&workspace, "search_files", arguments).await;
     assert_eq!(search(json!({"pattern": r"pin \d"})).await.unwrap(), "a:2:pin 7\n");

@@ -54,7 +54,8 @@ fn reply(id: &Value, key: &str, value: Value) -> Value {
 /// Lists its tools on two pages. `echo` returns its arguments as the result.
 async fn scripted(headers: HeaderMap, Json(request): Json<Value>) -> Response {
     let tool = |name: &str| json!({"name": name, "inputSchema": {}});
-    let (id, params) = (&request["id"], &request["params"]);
+    let id = &request["id"];
+    let params = &request["params"];
     let result = match (request["method"].as_str().unwrap(), params["name"].as_str()) {
         ("initialize", _) => greeting(),
         ("tools/list", _) if params["cursor"].is_null() => {

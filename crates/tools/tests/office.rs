@@ -39,7 +39,8 @@ fn around<'a>(xml: &'a str, tag: &str, text: &str) -> &'a str {
 
 #[tokio::test]
 async fn a_sheet_has_numbers_codes_and_a_bold_frozen_header() {
-    let (desk, csv) = (desk(), "名前,zip,total\n\"Kim, 김\",01234,1.50\n=1+1,99999,unknown\nLee,,-3\n");
+    let desk = desk();
+    let csv = "名前,zip,total\n\"Kim, 김\",01234,1.50\n=1+1,99999,unknown\nLee,,-3\n";
     let reply = desk.call("write_xlsx", json!({"path": "t.xlsx", "csv": csv})).await.unwrap();
     assert_eq!(reply, r#"Wrote t.xlsx: 3 rows under "名前", "zip", "total"."#);
     let grid = Grid::read("t.xlsx", &desk.0.read("t.xlsx").unwrap()).unwrap();

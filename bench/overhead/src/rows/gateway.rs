@@ -39,7 +39,9 @@ impl Course<'_> {
         server: Option<&Server>,
         chat: impl Fn(Form) -> Chat,
     ) -> Result<(Vec<Figures>, Vec<String>)> {
-        let (mut figures, mut ids, calls) = (Vec::new(), Vec::new(), self.model.calls());
+        let mut figures = Vec::new();
+        let mut ids = Vec::new();
+        let calls = self.model.calls();
         let cpu = || server.map_or(Ok(Duration::ZERO), Server::cpu);
         for (form, rate) in Form::BOTH.into_iter().zip(&mut self.rates) {
             let chat = chat(form);
@@ -47,11 +49,12 @@ impl Course<'_> {
             let mut apply = async |load: Load| {
                 let before = cpu()?;
                 let served = load.apply(&chat, self.length).await?;
-                let (count, [p50, p99]) =
-                    (served.ids.len() as f64, [50, 99].map(|p| served.percentile_ms(p)));
+                let count = served.ids.len() as f64;
+                let [p50, p99] = [50, 99].map(|p| served.percentile_ms(p));
                 let per_second = count / served.elapsed.as_secs_f64();
                 let cpu_ms = cpu()?.saturating_sub(before).as_secs_f64() * 1000.0 / count;
-                let (form, connections) = (form.name(), load.connections);
+                let form = form.name();
+                let connections = load.connections;
                 let pace = if load.rate.is_some() { "paced" } else { "flat out" };
                 println!(
                     "{name:<10} {form:<8} {connections:>2} {pace:<8} {per_second:>7.0} a second  p50 {p50:>7.2} ms  \
@@ -125,7 +128,8 @@ pub(crate) async fn measure(options: &Options) -> Result<Vec<Ratio>> {
         course.hivewright(options).await?;
         return Ok(Vec::new());
     }
-    let (folder, key) = (options.scratch()?, format!("sk-{:032x}", fastrand::u128(..)));
+    let folder = options.scratch()?;
+    let key = format!("sk-{:032x}", fastrand::u128(..));
     let litellm = peers::litellm(options, folder.path(), &model, &key)?;
     let litellm = course.peer("LiteLLM", Some(litellm), &key).await?;
     let ours = course.hivewright(options).await?;

@@ -32,7 +32,8 @@ pub(crate) async fn measure(options: &Options) -> Result<Vec<Ratio>> {
     let history = options.history.unwrap_or(options.size(1_000_000, 10_000));
     let tasks = options.tasks.unwrap_or(options.size(1000, 200));
     let mut large = filled(options, history).await?;
-    let (mut on_small, mut on_large) = (Vec::new(), Vec::new());
+    let mut on_small = Vec::new();
+    let mut on_large = Vec::new();
     // The two take turns, so that a slow minute of the machine's falls on both.
     for _ in 0..options.size(3, 1) {
         let mut small = filled(options, SMALL).await?;
@@ -44,7 +45,8 @@ pub(crate) async fn measure(options: &Options) -> Result<Vec<Ratio>> {
         }
     }
     let growth = |what: &str, figure: fn(&Cost) -> f64| {
-        let (small, large) = (median(&on_small, figure), median(&on_large, figure));
+        let small = median(&on_small, figure);
+        let large = median(&on_large, figure);
         Ratio {
             work: format!("Task with {history} in history: times the {what}"),
             ours: format!("{large:.2} ms"),

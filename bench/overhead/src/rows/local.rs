@@ -47,7 +47,8 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     fn new(server: &'a Server, token: &'a str, mut body: Value) -> Self {
-        (body["temperature"], body["max_tokens"]) = (0.into(), 32.into());
+        body["temperature"] = 0.into();
+        body["max_tokens"] = 32.into();
         Self { server, token, body, time: Duration::ZERO, cpu: Duration::ZERO, written: 0 }
     }
 
@@ -61,9 +62,11 @@ impl<'a> Side<'a> {
         }
         messages.pop();
         let mut connection = Connection::open(self.server.address).await?;
-        let (cpu, started) = (self.server.cpu()?, Instant::now());
+        let cpu = self.server.cpu()?;
+        let started = Instant::now();
         let reply = connection.ask(&request("/v1/chat/completions", self.token, Some(&body))).await?;
-        let (time, reply) = (started.elapsed(), serde_json::from_str::<Value>(&reply)?);
+        let time = started.elapsed();
+        let reply = serde_json::from_str::<Value>(&reply)?;
         if is_counted {
             self.time += time;
             self.cpu += self.server.cpu()? - cpu;
@@ -91,19 +94,23 @@ async fn compare(options: &Options, work: &Work, llama: &Server, threads: &str) 
     hive = hive.install("", instructions)?;
     let server = hive.serve()?;
     let ours = json!({"model": format!("skill/{}", hive.skill), "messages": []});
-    let (mut ours, mut theirs) = (Side::new(&server, &hive.token, ours), Side::new(llama, "none", theirs));
+    let mut ours = Side::new(&server, &hive.token, ours);
+    let mut theirs = Side::new(llama, "none", theirs);
 
     // The first case loads the model and fills the prompt cache. The sides then take turns, case by case.
-    let (count, mut alike) = (if options.quick { work.cases / 4 } else { work.cases }, 0);
+    let count = if options.quick { work.cases / 4 } else { work.cases };
+    let mut alike = 0;
     for (turn, cases) in cases.chunks(work.examples + 1).take(count + 1).enumerate() {
-        let (our, their) = (ours.answer(cases, turn > 0).await?, theirs.answer(cases, turn > 0).await?);
+        let our = ours.answer(cases, turn > 0).await?;
+        let their = theirs.answer(cases, turn > 0).await?;
         ensure!(our.1 == their.1, "the prompts differ: {} tokens against llama.cpp's {}", our.1, their.1);
         alike += usize::from(turn > 0 && our.0 == their.0);
     }
     let each = |total: Duration| total.as_secs_f64() * 1000.0 / count as f64;
     println!("{}: {alike} of {count} replies are the same", work.name);
     for (name, side) in [("Hivewright", &ours), ("llama.cpp", &theirs)] {
-        let (time, cpu) = (each(side.time), each(side.cpu));
+        let time = each(side.time);
+        let cpu = each(side.cpu);
         println!("  {name:<10} {time:>5.0} ms a case, {cpu:>5.0} ms of CPU, {} tokens written", side.written);
     }
     Ok(Ratio {
@@ -116,7 +123,8 @@ async fn compare(options: &Options, work: &Work, llama: &Server, threads: &str) 
 }
 
 fn llama(program: &Path, gguf: &Path, folder: &Path, threads: &str) -> Result<Server> {
-    let (mut command, address) = (isolated(program.canonicalize()?, folder), free_address()?);
+    let mut command = isolated(program.canonicalize()?, folder);
+    let address = free_address()?;
     command.arg("--model").arg(gguf.canonicalize()?);
     command.args(["--host", "127.0.0.1", "--port", &address.port().to_string(), "--offline", "--jinja"]);
     command.args(["--threads", threads, "--threads-batch", threads, "--n-gpu-layers", "0"]);
@@ -133,8 +141,10 @@ pub(crate) async fn measure(options: &Options) -> Result<Vec<Ratio>> {
         println!("Left out: it needs --llama-server and --gguf.");
         return Ok(Vec::new());
     };
-    let (folder, threads) = (options.scratch()?, options.threads.map_or_else(cpus, usize::from).to_string());
-    let (llama, mut ratios) = (llama(program, gguf, folder.path(), &threads)?, Vec::new());
+    let folder = options.scratch()?;
+    let threads = options.threads.map_or_else(cpus, usize::from).to_string();
+    let llama = llama(program, gguf, folder.path(), &threads)?;
+    let mut ratios = Vec::new();
     println!("Threads on each side: {threads}");
     for work in &WORKS {
         ratios.push(compare(options, work, &llama, &threads).await?);

@@ -29,7 +29,8 @@ impl fmt::Display for Ratio {
             Target::AtLeast(bound) => ('≥', bound, result >= bound),
             Target::AtMost(bound) => ('≤', bound, result <= bound),
         };
-        let (met, digits) = (if is_met { "yes" } else { "no" }, if *result < 2.0 { 3 } else { 1 });
+        let met = if is_met { "yes" } else { "no" };
+        let digits = if *result < 2.0 { 3 } else { 1 };
         write!(f, "| {work} | {ours} | {against} | {result:.digits$} | {sign} {bound} | {met} |")
     }
 }

@@ -34,7 +34,8 @@ fn undecidable_model() -> Result<Model> {
 }
 
 pub(crate) fn measure(options: &Options) -> Result<Vec<Ratio>> {
-    let (cases, model) = (options.size(1000, 100), undecidable_model()?);
+    let cases = options.size(1000, 100);
+    let model = undecidable_model()?;
     let settings = format!("[calls]\nconcurrency = {WIDTH}\n[replay]\nmax_pairs = {cases}\n");
     let hive = Hive::new(options, &settings)?.on(&model).install("", LIVE)?;
     // About half are held out.
@@ -46,7 +47,8 @@ pub(crate) fn measure(options: &Options) -> Result<Vec<Ratio>> {
 
     let started = Instant::now();
     let report = hive.run(&["candidate", "replay", candidate["id"].as_str().context("no candidate")?])?;
-    let (seconds, calls) = (started.elapsed().as_secs_f64(), model.calls());
+    let seconds = started.elapsed().as_secs_f64();
+    let calls = model.calls();
     ensure!(report["pairs"] == cases && calls == 2 * cases, "{} pairs took {calls} calls", report["pairs"]);
     let ideal = (LATENCY * calls / WIDTH).as_secs_f64();
     println!("{cases} cases, {calls} calls, {seconds:.2} s");

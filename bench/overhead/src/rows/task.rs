@@ -111,11 +111,13 @@ impl Notes {
     pub(super) async fn run(&mut self, server: &Server, tasks: u32) -> Result<Cost> {
         let numbers = self.submitted..self.submitted + tasks;
         self.submitted = numbers.end;
-        let (cpu, started) = (server.cpu()?, Instant::now());
+        let cpu = server.cpu()?;
+        let started = Instant::now();
         let share = |client| numbers.clone().skip(client).step_by(WIDTH as usize);
         try_join_all((0..WIDTH as usize).map(|client| self.submit(server, share(client)))).await?;
         tokio::time::timeout(PATIENCE, self.all_ended(server)).await.context("some tasks did not end")??;
-        let (seconds, cpu) = (started.elapsed().as_secs_f64(), server.cpu()? - cpu);
+        let seconds = started.elapsed().as_secs_f64();
+        let cpu = server.cpu()? - cpu;
         let cost = Cost::new(tasks, cpu.as_secs_f64(), seconds, server.peak_kib()?);
 
         let succeeded = self.hive.succeeded(server, tasks as usize).await?;
@@ -155,7 +157,8 @@ impl Notes {
 fn langgraph(options: &Options, tasks: u32) -> Result<Cost> {
     let python = peers::langgraph(options)?;
     let run = |tasks: u32| {
-        let (folder, model) = (options.scratch()?, Model::start(|request| ready(next_step(&request).0))?);
+        let folder = options.scratch()?;
+        let model = Model::start(|request| ready(next_step(&request).0))?;
         let goals = |numbers: Range<u32>| Vec::from_iter(numbers.map(goal));
         let job = json!({
             "url": model.url(), "instructions": INSTRUCTIONS, "width": WIDTH,

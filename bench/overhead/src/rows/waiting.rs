@@ -27,9 +27,11 @@ fn most_requests() -> Result<u32> {
 
 async fn kib_each(options: &Options, form: Form, requests: u32) -> Result<f64> {
     let gate = Arc::new(RwLock::new(()));
-    let (reply, waited_at) = (replies(), gate.clone());
+    let reply = replies();
+    let waited_at = gate.clone();
     let model = Model::start(move |request| {
-        let (reply, gate) = (reply(&request), waited_at.clone());
+        let reply = reply(&request);
+        let gate = waited_at.clone();
         async move {
             drop(gate.read().await);
             reply
@@ -42,7 +44,9 @@ async fn kib_each(options: &Options, form: Form, requests: u32) -> Result<f64> {
     let send = |chat: Arc<Chat>| async move { chat.send(&mut Connection::open(chat.address).await?).await };
     send(chat.clone()).await?;
 
-    let (idle, shut, mut clients) = (server.resident_kib()?, gate.write().await, JoinSet::new());
+    let idle = server.resident_kib()?;
+    let shut = gate.write().await;
+    let mut clients = JoinSet::new();
     let arrive = async {
         while model.calls() <= requests {
             let unsent = requests - clients.len() as u32;
@@ -61,8 +65,8 @@ async fn kib_each(options: &Options, form: Form, requests: u32) -> Result<f64> {
     drop(shut);
 
     let ids = tokio::time::timeout(PATIENCE, clients.join_all()).await.context("a request got no reply")?;
-    let ([idle_mib, loaded_mib, peak_mib], form) =
-        ([idle, loaded, server.peak_kib()?].map(|kib| kib / 1024.0), form.name());
+    let [idle_mib, loaded_mib, peak_mib] = [idle, loaded, server.peak_kib()?].map(|kib| kib / 1024.0);
+    let form = form.name();
     println!(
         "{idle_mib:.0} MiB idle, {loaded_mib:.0} with {requests} {form} waiting, {peak_mib:.0} at the peak"
     );
@@ -72,7 +76,8 @@ async fn kib_each(options: &Options, form: Form, requests: u32) -> Result<f64> {
 
 pub(crate) async fn measure(options: &Options) -> Result<Vec<Ratio>> {
     let wanted = options.size(10_000, 1000);
-    let (requests, mut ratios) = (wanted.min(most_requests()?), Vec::new());
+    let requests = wanted.min(most_requests()?);
+    let mut ratios = Vec::new();
     if requests < wanted {
         println!("The limit on open files allows only {requests} requests; `ulimit -n` raises it.");
     }

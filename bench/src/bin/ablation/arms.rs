@@ -66,7 +66,9 @@ impl Ground<'_> {
             Colony::new(Store::sqlite(&folder.path().join("state.db")).await?, Models::all(seat), toolbox);
         colony.models.meta.max_output_tokens *= REFLECTIONS_A_REVISION;
         let meta = &mut colony.meta;
-        (meta.enabled, meta.effectiveness_bar, meta.approve_scripts) = (revises, Score::ONE, false);
+        meta.enabled = revises;
+        meta.effectiveness_bar = Score::ONE;
+        meta.approve_scripts = false;
         [meta.patience, meta.bouts, meta.bout_rounds] = [NonZeroU8::MIN; 3];
         Ok(Hive { colony, rounds: self.rounds, _folder: folder })
     }
@@ -80,7 +82,8 @@ impl Ground<'_> {
 
     /// The percentage of the task's test rows that `skill` gets right.
     pub(crate) async fn score(&self, task: &Task, skill: &Skill) -> Result<f64> {
-        let (version, mut right) = (Prompter::new(skill.clone(), self.reflection_tokens), 0);
+        let version = Prompter::new(skill.clone(), self.reflection_tokens);
+        let mut right = 0;
         for case in &task.test {
             right += u32::from(self.answer(&version, case).await?.1);
         }
@@ -140,8 +143,9 @@ impl Ground<'_> {
 impl Hive {
     /// What `evolve --rounds N --max-calls CALLS --promote` leaves live.
     pub(crate) async fn evolve(&mut self, task: &Task, calls: u64) -> Result<(Optimised, Vec<Lap>)> {
-        let (person, name, store) =
-            (Actor::Person("benchmark".into()), &task.skill.name, self.colony.store.clone());
+        let person = Actor::Person("benchmark".into());
+        let name = &task.skill.name;
+        let store = self.colony.store.clone();
         store.add_skill(&task.skill, &[], &person).await?;
         store.import_cases(name, &task.train, &person, "the benchmark").await?;
         let course = Course { rounds: self.rounds, calls: Some(calls), promoter: Some(&person) };

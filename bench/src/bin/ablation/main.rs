@@ -61,16 +61,20 @@ struct Row {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let Arguments { data, python, model, scale, seeds, cache } = Arguments::parse();
-    let (calls, rows) = (CALLS * u64::from(scale), TEST_ROWS * usize::from(scale));
+    let calls = CALLS * u64::from(scale);
+    let rows = TEST_ROWS * usize::from(scale);
     let ground = Ground {
         model: Arc::new(Cached::open(&model, &cache)?),
         reflection_tokens: REFLECTION_TOKENS * u32::from(scale),
         rounds: ROUNDS + u64::from(scale.ilog2()),
         python: &python,
     };
-    let (mut ablation, mut transfer, mut trained) = (Vec::new(), Vec::new(), Vec::new());
+    let mut ablation = Vec::new();
+    let mut transfer = Vec::new();
+    let mut trained = Vec::new();
     for &seed in &seeds {
-        let (mut frozen, mut revising) = (ground.hive(false).await?, ground.hive(true).await?);
+        let mut frozen = ground.hive(false).await?;
+        let mut revising = ground.hive(true).await?;
         for task in [Task::intents(&data, seed, 0, rows)?, Task::cities(&data, seed, rows)?] {
             let fixed = evolve(&mut frozen, &task, calls, "frozen").await?;
             let revised = evolve(&mut revising, &task, calls, "self-revising").await?;
@@ -80,7 +84,8 @@ async fn main() -> Result<()> {
         }
         trained.push((seed, revising));
     }
-    let (arms, pairs) = (["frozen", "self-revising", "GEPA"], [(2, 1), (3, 2), (2, 4), (2, 0)]);
+    let arms = ["frozen", "self-revising", "GEPA"];
+    let pairs = [(2, 1), (3, 2), (2, 4), (2, 0)];
     print(&ablation, arms, &pairs);
 
     for (seed, mut learned) in trained {
@@ -159,7 +164,10 @@ fn with_interval(values: &[f64]) -> String {
 
 /// The true gain is zero, so whatever is reported is luck.
 async fn noise(ground: &Ground<'_>, calls: u64) -> Result<()> {
-    let (task, mut theirs, mut measured, mut passed) = (Task::noise()?, Vec::new(), Vec::new(), 0);
+    let task = Task::noise()?;
+    let mut theirs = Vec::new();
+    let mut measured = Vec::new();
+    let mut passed = 0;
     for seed in 0..NOISE_RUNS {
         let ground = Ground { model: Arc::new(Noise(seed)), ..*ground };
         let (ours, laps) = ground.hive(false).await?.evolve(&task, calls).await?;

@@ -27,8 +27,8 @@ impl Cached {
         let model: Arc<dyn Model> = match name.provider {
             Provider::Local => Arc::new(hivewright_local::LocalModel::new(&name.model, Default::default())),
             provider => {
-                let (base_url, api_key) =
-                    (variable(provider.base_url_variable()), variable(provider.key_variable()));
+                let base_url = variable(provider.base_url_variable());
+                let api_key = variable(provider.key_variable());
                 let timeout = Duration::from_secs(600);
                 hivewright_model::connect(
                     name,
@@ -55,7 +55,8 @@ impl Model for Cached {
         let reply = match known {
             Some(reply) => reply,
             None => {
-                let (reply, mut kept) = (self.model.complete(request).await?, kept());
+                let reply = self.model.complete(request).await?;
+                let mut kept = kept();
                 write!(kept.1, "\n{}", json!([key, reply]))
                     .map_err(|error| ModelError::new(Fault::Setup, error.to_string()))?;
                 kept.0.insert(key, reply.clone());

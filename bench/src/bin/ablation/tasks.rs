@@ -51,7 +51,8 @@ impl Task {
         let read = |file: &str| {
             short_cases(&data.join("banking77").join(file), |row| (row[0].to_owned(), &row[1]), seed)
         };
-        let (mut train, mut test) = (read("train.csv")?, read("test.csv")?);
+        let mut train = read("train.csv")?;
+        let mut test = read("test.csv")?;
         let mut all =
             Vec::from_iter(train.iter().filter_map(|case| case.expected.clone()).collect::<BTreeSet<_>>());
         fastrand::Rng::with_seed(seed).shuffle(&mut all);

@@ -140,8 +140,11 @@ impl Colony {
         let accounts = [searches.as_slice(), std::slice::from_ref(&name)].concat();
         let spent_before = self.spent_on(&accounts).await?;
 
-        let (allowance, count) = (limit.share(SEARCH_QUARTERS, 8), bouts.len() as u64);
-        let (mut entries, mut fault, each) = (Vec::new(), None, allowance.share(1, count));
+        let allowance = limit.share(SEARCH_QUARTERS, 8);
+        let count = bouts.len() as u64;
+        let mut entries = Vec::new();
+        let mut fault = None;
+        let each = allowance.share(1, count);
         for (position, (bout, seed)) in bouts.iter().zip(&seeds).enumerate() {
             tracing::info!("Bout {} of {count}: both strategies improve {}", position + 1, bout.first.name);
             let theirs = self.enter(bout, &old, (seed, SIDES[0]), each).await?;
@@ -175,7 +178,8 @@ impl Colony {
         );
         let (finding, evidence) =
             fault.map_or((trial.finding(), figures), |cause| (Finding::Rejected, cause.0));
-        let (verdict, spend) = (finding.verdict(), self.spent_on(&accounts).await?);
+        let verdict = finding.verdict();
+        let spend = self.spent_on(&accounts).await?;
         // It stays proposed, with its replies. Its next race finds them, and so is not a second draw.
         let (summary, spend) = if verdict == Verdict::Inconclusive && !trial.could_have_passed() {
             let summary = format!(
@@ -227,17 +231,20 @@ impl Colony {
             )
             .into());
         }
-        let (count, mut bouts) = (usize::from(self.meta.bouts.get()).max(named.len()), Vec::new());
+        let count = usize::from(self.meta.bouts.get()).max(named.len());
+        let mut bouts = Vec::new();
         for position in 0..count {
-            let (turn, skill) = (position / skills.len(), position % skills.len());
-            let (name, turns) = (&skills[skill], (count - skill).div_ceil(skills.len()));
+            let turn = position / skills.len();
+            let skill = position % skills.len();
+            let name = &skills[skill];
+            let turns = (count - skill).div_ceil(skills.len());
             let (_, host) = self.live(name).await?;
             let is_given =
                 |case: &Case| Digest::of_parts([seed, "side", &normalise(&case.input)]).as_str() < "8";
             let (given, withheld): (Vec<Case>, Vec<Case>) =
                 self.store.cases(name, Some(Split::Search)).await?.into_iter().partition(is_given);
-            let (mut withheld, mut seen) =
-                (shuffled(gradable(withheld, &host.skill().grader), seed), HashSet::new());
+            let mut withheld = shuffled(gradable(withheld, &host.skill().grader), seed);
+            let mut seen = HashSet::new();
             withheld.retain(|case| seen.insert(normalise(&case.input)));
             let withheld = withheld.into_iter().skip(turn).step_by(turns).collect();
             if given.iter().any(|case| case.check(&host.skill().grader).is_ok()) {
@@ -258,14 +265,20 @@ impl Colony {
         (seed, side): (&str, &str),
         limit: Limit,
     ) -> Result<Entry> {
-        let (first, rounds) = (self.store.skill(&bout.first.digest).await?, self.meta.bout_rounds.get());
-        let (limit, mut memory) = (limit.share(1, rounds.into()), Memory::default());
-        let (mut finalist, mut ran_out, mut spend) = (None, false, Spend::default());
+        let first = self.store.skill(&bout.first.digest).await?;
+        let rounds = self.meta.bout_rounds.get();
+        let limit = limit.share(1, rounds.into());
+        let mut memory = Memory::default();
+        let mut finalist = None;
+        let mut ran_out = false;
+        let mut spend = Spend::default();
         for round in 1..=u32::from(rounds) {
             let account = account(seed, round, side);
             let purse = Purse::daily(self).charging(EVOLUTION, &account, limit).remembering(&account);
             let cases = shuffled(bout.given.clone(), &format!("{seed}{round}"));
-            let (base, host, calls) = (&bout.first, &bout.host, limit.calls);
+            let base = &bout.first;
+            let host = &bout.host;
+            let calls = limit.calls;
             let quest = Quest { base, live: &first, host, cases: &cases, strategy, round, calls };
             // The race keeps its replies, so one that failed on them would fail again for good.
             let found = match worm::search(self, &purse, quest, &memory).await {
@@ -304,7 +317,8 @@ impl Colony {
         let examiners = &examiners;
         // One after the other and for one purpose, so that equal finalists share a reply.
         let jobs = cases.into_iter().map(|(bout, case)| async move {
-            let ([old, new], examiner) = (&entries[bout], &examiners[bout]);
+            let [old, new] = &entries[bout];
+            let examiner = &examiners[bout];
             let theirs = examiner.examine(&old.finalist, case, "finalist").await?;
             Ok(outcomes(&entries[bout], &[theirs, examiner.examine(&new.finalist, case, "finalist").await?]))
         });

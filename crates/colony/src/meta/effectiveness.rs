@@ -27,7 +27,8 @@ impl Effectiveness {
         let tokens = rounds.iter().fold(0, |tokens: u64, round| tokens.saturating_add(round.spend.tokens));
         let worth = points * settings.par_tokens.get() as f64;
         let value = (!rounds.is_empty()).then(|| worth / (worth + tokens.max(1) as f64));
-        let (bar, fresh) = (settings.effectiveness_bar.get(), rounds.iter().filter(|it| !it.studied).count());
+        let bar = settings.effectiveness_bar.get();
+        let fresh = rounds.iter().filter(|it| !it.studied).count();
         let patience = u32::from(settings.patience.get()).min(WINDOW) as usize;
         let calls_for_study = value.is_some_and(|value| value < bar) && fresh >= patience;
         Self { value, bar, rounds: rounds.len(), points, tokens, calls_for_study }

@@ -59,17 +59,19 @@ impl Colony {
         most: u8,
         mut show: impl FnMut(&Iteration),
     ) -> Result<Iterated> {
-        let (mut next, mut iterations, mut spent) =
-            (order.clone(), Vec::<Iteration>::new(), Spend::default());
+        let mut next = order.clone();
+        let mut iterations = Vec::<Iteration>::new();
+        let mut spent = Spend::default();
         for _ in 0..most.max(1) {
             let task = self.attempt(next.clone()).await?;
             let result = self.result_of(&task).await?;
             let iteration = self.review(task, &order, &result).await?;
             show(&iteration);
-            let (task, advice) =
-                (&iteration.task, iteration.advice.clone().filter(|advice| !advice.is_empty()));
+            let task = &iteration.task;
+            let advice = iteration.advice.clone().filter(|advice| !advice.is_empty());
             spent = spent + self.store.spent(task.id.as_str()).await?;
-            (next.skill, next.handling.follows) = (Some(task.skill.clone()), Some(task.id.clone()));
+            next.skill = Some(task.skill.clone());
+            next.handling.follows = Some(task.id.clone());
             next.handling.budget = order.handling.budget.less(spent);
             let may_repeat = next.handling.budget.calls != Some(0) && !self.changed_the_world(task).await?;
             iterations.push(iteration);
@@ -113,7 +115,8 @@ impl Colony {
     /// Advice reaches the Worker, so the reviewer learns nothing of a hidden check.
     async fn review(&self, task: Task, order: &Order, result: &str) -> Result<Iteration> {
         let mut iteration = Iteration { task, advice: None, lesson: None, rating: None };
-        let (task, seat) = (&iteration.task, &self.models.worm);
+        let task = &iteration.task;
+        let seat = &self.models.worm;
         if !matches!(task.status, TaskStatus::Succeeded | TaskStatus::Failed) || result.is_empty() {
             return Ok(iteration);
         }
@@ -131,9 +134,8 @@ impl Colony {
             }
             reply => reply?.text,
         };
-        let (written, tidy) = (json_in(&reply).unwrap_or_default(), |text: &str, most| {
-            one_line(&text.replace('\0', " "), most)
-        });
+        let written = json_in(&reply).unwrap_or_default();
+        let tidy = |text: &str, most| one_line(&text.replace('\0', " "), most);
         iteration.advice = Some(tidy(written["advice"].as_str().unwrap_or(&reply), 1000));
         iteration.lesson =
             written["lesson"].as_str().map(|lesson| tidy(lesson, 240)).filter(|it| !it.is_empty());
@@ -155,7 +157,8 @@ impl Colony {
     }
 
     async fn propose_lessons(&self, name: &str, iterations: &[Iteration]) -> Result<Option<CandidateId>> {
-        let ((version, skill), caps) = (self.live(name).await?, live(&self.store).await?.1.parameters.caps());
+        let (version, skill) = self.live(name).await?;
+        let caps = live(&self.store).await?.1.parameters.caps();
         let mut changes = Vec::new();
         for text in iterations.iter().rev().filter_map(|iteration| iteration.lesson.clone()) {
             let change = Change::Lesson(Lesson { kind: LessonKind::Consideration, text });

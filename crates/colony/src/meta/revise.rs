@@ -67,13 +67,15 @@ fn revised(old: &Strategy, reply: &str) -> std::result::Result<(Strategy, String
     for Move { parameter, step } in &steps {
         new.parameters = new.parameters.with_step(parameter, *step)?;
     }
-    let (mut texts, mut count) = (new.texts(), steps.len());
+    let mut texts = new.texts();
+    let mut count = steps.len();
     for Edit { file, find, replace } in &edits {
         let position =
             Strategy::FILES.iter().position(|known| known == file).filter(|&position| position > 0);
         let text = &mut texts[position.ok_or_else(|| invalid!("Meta cannot edit {:?}", clip(file, 80)))?];
         if let Ok(changed) = edited(text.trim_end(), find, replace) {
-            (*text, count) = (changed, count + 1);
+            *text = changed;
+            count = count + 1;
         }
     }
     if count > MAX_CHANGES {
@@ -130,7 +132,8 @@ impl Colony {
             };
             study.summary += &format!(" {outcome}");
             self.store.mark_studied(&version, &study.summary).await?;
-            (revision, study.spend) = (written, self.store.spent(&account).await?);
+            revision = written;
+            study.spend = self.store.spent(&account).await?;
         }
         let Some(mut revision) = revision else { return Ok(study) };
         if revision.state == StrategyState::AwaitingApproval {
@@ -139,8 +142,8 @@ impl Colony {
             let race =
                 self.race_within(revision.version, &[], self.budgets.evolution.less(study.spend)).await?;
             study.summary += &format!(" {}", race.summary);
-            (revision, study.spend) =
-                (self.store.strategy(revision.version).await?, study.spend + race.spend);
+            revision = self.store.strategy(revision.version).await?;
+            study.spend = study.spend + race.spend;
             study.race = Some(race);
         }
         study.revision = Some(view(&self.store, revision).await?);
@@ -150,7 +153,8 @@ impl Colony {
     /// Servers may run rounds of different skills at once. Each round is followed by a study, so the one with the
     /// oldest round makes it, and two never revise or race the strategy together.
     async fn has_turn_to_study(&self) -> Result<bool> {
-        let (station, open) = (self.toolbox.station().await?, self.store.open_operations().await?);
+        let station = self.toolbox.station().await?;
+        let open = self.store.open_operations().await?;
         let rounds = open.into_iter().filter(|operation| operation.kind == OperationKind::Round);
         let oldest = rounds.filter_map(|round| round.owner).find(|owner| !station.has_died(owner));
         Ok(oldest.is_none_or(|owner| owner == station.owner()))
@@ -183,7 +187,8 @@ impl Colony {
         let mut text: String = files.map(|(file, text)| format!("{file}:\n```\n{text}```\n\n")).collect();
         text += &Effectiveness::of(rounds, &self.meta).describe();
         for Round { skill, variants, gain, operator, spend, .. } in rounds {
-            let (points, tokens) = (100.0 * gain, spend.tokens);
+            let points = 100.0 * gain;
+            let tokens = spend.tokens;
             let by = operator.map(|operator| format!(", by {}", word(&operator))).unwrap_or_default();
             text += &format!(
                 "\nA round on {skill}: {variants} variants, {tokens} tokens, {points:.0} points gained{by}."
@@ -191,7 +196,8 @@ impl Colony {
         }
         for record in operator_records(&self.store.insights().await?).iter().filter(|record| record.tried > 0)
         {
-            let (name, points) = (word(&record.name), 100.0 * record.lift);
+            let name = word(&record.name);
+            let points = 100.0 * record.lift;
             text += &format!(
                 "\nThe operator {name} helped in {} of {} rounds, by {points:+.0} points on average.",
                 record.wins, record.tried

@@ -49,7 +49,9 @@ impl Colony {
         course: Course<'_>,
         mut show: impl FnMut(&Lap),
     ) -> Result<Vec<Lap>> {
-        let (usual, mut spent, mut laps) = (self.budgets.evolution.calls, Spend::default(), Vec::new());
+        let usual = self.budgets.evolution.calls;
+        let mut spent = Spend::default();
+        let mut laps = Vec::new();
         for round in 1..=course.rounds {
             // A round shares what is left with the rounds after it, and so does the study that follows it.
             let jobs = course.rounds - round + 1;
@@ -72,7 +74,8 @@ impl Colony {
                 match self.reflect_on_strategy().await {
                     Ok(study) => {
                         tracing::info!("{}", study.summary);
-                        (spent, lap.meta) = (spent + study.spend, Some(study));
+                        spent = spent + study.spend;
+                        lap.meta = Some(study);
                     }
                     // The rounds are what was asked for, and need no race.
                     Err(Error::Invalid(why)) => tracing::warn!("Meta could not study the strategy: {why}"),

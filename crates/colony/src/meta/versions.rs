@@ -35,14 +35,16 @@ pub(super) fn changes(old: &Strategy, new: &Strategy) -> Vec<(Part, String)> {
         old.parameters.named().into_iter().zip(new.parameters.named()).filter(|(old, new)| old != new);
     let parameters =
         parameters.map(|((name, old), (_, new))| (Part::Parameters, format!("{name} from {old} to {new}")));
-    let (old, new) = (old.texts(), new.texts());
+    let old = old.texts();
+    let new = new.texts();
     let files = (1..Part::ALL.len()).filter(|&file| old[file] != new[file]);
     parameters.chain(files.map(|file| (Part::ALL[file], format!("edit {}", Strategy::FILES[file])))).collect()
 }
 
 /// A patch for each of [`Strategy::FILES`].
 fn patches(old: &Strategy, new: &Strategy) -> [String; 4] {
-    let (old, new) = (old.texts(), new.texts());
+    let old = old.texts();
+    let new = new.texts();
     std::array::from_fn(|file| patch(Strategy::FILES[file], Some(&old[file]), Some(&new[file])))
 }
 

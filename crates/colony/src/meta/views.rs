@@ -86,7 +86,8 @@ pub async fn view(store: &Store, version: StrategyVersion) -> Result<StrategyVie
 
 /// One strategy, by default the live one, with its record.
 pub async fn overview(store: &Store, settings: &Settings, version: Option<u32>) -> Result<Overview> {
-    let (live, mut insights) = (live(store).await?.0, store.insights().await?);
+    let live = live(store).await?.0;
+    let mut insights = store.insights().await?;
     let version = store.strategy(version.unwrap_or(live.version)).await?;
     Ok(Overview {
         effectiveness: Effectiveness::of(&store.rounds_by(version.version, WINDOW).await?, settings),
@@ -108,7 +109,8 @@ pub async fn history(store: &Store, limit: u32) -> Result<Vec<StrategyView>> {
 
 /// A skill's archive as a tree: each variant is followed by its descendants.
 pub async fn archive(store: &Store, skill: &str) -> Result<Vec<Node>> {
-    let (live, archive) = (store.live_version(skill).await?, store.archive(skill, TREE_SIZE).await?);
+    let live = store.live_version(skill).await?;
+    let archive = store.archive(skill, TREE_SIZE).await?;
     let ranks = ranks(&archive);
     let node = |(position, depth): (usize, usize)| {
         let variant: &Archived = &archive[position];
@@ -147,7 +149,8 @@ fn depth_first(archive: &[Archived]) -> Vec<(usize, usize)> {
 
 /// The best search score against what the searches spent, over a skill's latest rounds.
 pub async fn curve(store: &Store, skill: &str) -> Result<Vec<Point>> {
-    let (mut best_so_far, mut spent_so_far) = (None, Spend::default());
+    let mut best_so_far = None;
+    let mut spent_so_far = Spend::default();
     let point = |round: Round| {
         best_so_far = round.best_score.into_iter().chain(best_so_far).reduce(f64::max);
         spent_so_far = spent_so_far + round.spend;

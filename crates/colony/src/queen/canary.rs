@@ -49,7 +49,8 @@ impl<'a> Look<'a> {
         candidate: Candidate,
         [base, proposed]: [&Skill; 2],
     ) -> Result<Self> {
-        let (now, is_watch) = (Timestamp::now(), rollout.phase == Phase::Watch);
+        let now = Timestamp::now();
+        let is_watch = rollout.phase == Phase::Watch;
         let until = if is_watch { rollout.started_at.checked_add(policy.watch).unwrap_or(now) } else { now };
         let traffic = store.traffic(rollout, until).await?;
         let review = store
@@ -82,11 +83,9 @@ impl<'a> Look<'a> {
             Phase::Canary => policy.slice_at(rollout.widenings),
             phase => f64::from(phase == Phase::Watch),
         };
-        let (finding, next, progress) = (
-            evidence.finding(),
-            next_move(position, &evidence),
-            Progress { slice, figures: evidence.figures() },
-        );
+        let finding = evidence.finding();
+        let next = next_move(position, &evidence);
+        let progress = Progress { slice, figures: evidence.figures() };
         let affected = match next {
             Move::RollBack(_) => store.affected(rollout, TASKS_NAMED).await?,
             _ => Default::default(),
@@ -95,7 +94,8 @@ impl<'a> Look<'a> {
     }
 
     pub(super) async fn carry_out(self) -> Result<()> {
-        let (store, rollout) = (self.store, self.rollout);
+        let store = self.store;
+        let rollout = self.rollout;
         if rollout.progress.as_ref() != Some(&self.progress) {
             store.note_progress(rollout, &self.progress).await?;
         }
@@ -125,7 +125,8 @@ impl<'a> Look<'a> {
 
     /// Queen promotes only what has passed both stages. A person may also promote what has not.
     async fn promote(self) -> Result<()> {
-        let (store, canary) = (self.store, in_brief(&self.progress.figures));
+        let store = self.store;
+        let canary = in_brief(&self.progress.figures);
         let person = self
             .review
             .as_ref()
@@ -148,8 +149,8 @@ impl<'a> Look<'a> {
     }
 
     async fn ask(mut self, also: Option<&str>) -> Result<()> {
-        let (figures, hours) =
-            (in_brief(&self.progress.figures), self.policy.patience.as_secs_f64() / 3600.0);
+        let figures = in_brief(&self.progress.figures);
+        let hours = self.policy.patience.as_secs_f64() / 3600.0;
         let evidence = match (self.rollout.phase, self.finding) {
             (Phase::Held, _) => "It passed its replay, and has met no live traffic".to_owned(),
             (_, Finding::Sound) => format!("It passed its canary: {figures}"),
@@ -212,7 +213,8 @@ impl Colony {
     /// Looks at every canary and watch once, and says whether there was any. One that cannot be weighed does not hold
     /// up the others.
     pub async fn tend_rollouts(&self) -> Result<bool> {
-        let (rollouts, mut outcome) = (self.store.rollouts_under_way().await?, Ok(()));
+        let rollouts = self.store.rollouts_under_way().await?;
+        let mut outcome = Ok(());
         for rollout in &rollouts {
             outcome = self.tend(rollout).await.and(outcome);
         }
@@ -238,7 +240,8 @@ impl Colony {
 
     /// A watch has no control arm to show an outage or a bad request, so both versions are tried on one that failed.
     async fn excuse(&self, look: &Look<'_>, versions: [&Prompter; 2]) -> Result<Option<&'static str>> {
-        let (rollout, (_, affected)) = (look.rollout, &look.affected);
+        let rollout = look.rollout;
+        let (_, affected) = &look.affected;
         let mut brief = Brief { goal: "Hello.".to_owned(), ..Brief::default() };
         for id in affected {
             let task = self.store.task(id).await?;
@@ -260,7 +263,8 @@ impl Colony {
     async fn fails(&self, version: &Prompter, brief: &Brief) -> Result<bool> {
         let mut request = brief.around(version.request(&brief.goal));
         request.max_output_tokens = request.max_output_tokens.min(PROBE_TOKENS);
-        let (seat, purse) = (self.models.working(version.skill())?, Purse::daily(self));
+        let seat = self.models.working(version.skill())?;
+        let purse = Purse::daily(self);
         let outcome = tokio::time::timeout(PROBE_PATIENCE, purse.call(&seat.client, &request, "probe")).await;
         Ok(matches!(outcome, Err(_) | Ok(Err(Error::Model(_)))))
     }

@@ -39,16 +39,17 @@ impl Colony {
         let replay = self.store.begin_replay(id, &version.digest, &models, cases.len(), self.rules).await?;
 
         let stored = self.store.pairs(&replay.id).await?;
-        let (position, mut pairs) = (stored.len(), still_true(&self.store, &candidate, stored).await?);
-        let (known, weigh) =
-            (pairs.len(), |pairs: &[Pair]| trial(&replay, &candidate, &standing_pairs(pairs)));
+        let position = stored.len();
+        let mut pairs = still_true(&self.store, &candidate, stored).await?;
+        let known = pairs.len();
+        let weigh = |pairs: &[Pair]| trial(&replay, &candidate, &standing_pairs(pairs));
         let graded: Vec<&Pair> = pairs.iter().filter(|pair| pair.is_graded()).collect();
         let done: HashSet<_> = graded.iter().map(|pair| pair.case.id()).collect();
         // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
         let mut cases = shuffled(cases, &format!("{}{}", version.digest, candidate.digest));
         cases.retain(|case| !done.contains(&case.id()));
-        let (mut running, tried) =
-            (weigh(&pairs), HashSet::<_>::from_iter(pairs.iter().map(|pair| pair.case.id())));
+        let mut running = weigh(&pairs);
+        let tried = HashSet::<_>::from_iter(pairs.iter().map(|pair| pair.case.id()));
         cases.truncate(if running.is_settled() { 0 } else { self.max_pairs });
 
         self.progress.begin("Replaying held-out cases", cases.len());
@@ -105,8 +106,10 @@ impl Colony {
 
     /// Respellings of one input are one piece of evidence, so only the first counts.
     pub(crate) async fn held_out(&self, skill: &Skill) -> Result<Vec<Case>> {
-        let (name, cases) = (&skill.name, self.store.cases(&skill.name, Some(Split::HeldOut)).await?);
-        let (mut cases, mut seen) = (gradable(cases, &skill.grader), HashSet::new());
+        let name = &skill.name;
+        let cases = self.store.cases(&skill.name, Some(Split::HeldOut)).await?;
+        let mut cases = gradable(cases, &skill.grader);
+        let mut seen = HashSet::new();
         cases.retain(|case| seen.insert(Case { input: normalise(&case.input), ..case.clone() }.id()));
         Some(cases).filter(|cases| !cases.is_empty()).ok_or_else(|| {
             invalid!("{name} has no held-out cases to prove a change on; add 50 or more with `hivewright cases import {name} FILE`").into()

@@ -97,7 +97,8 @@ pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
         Some(replay) => replay.baseline.clone(),
         None => store.version(&candidate.skill, candidate.base_version).await?.digest,
     };
-    let (old, new) = (store.skill(&baseline).await?, store.skill(&candidate.digest).await?);
+    let old = store.skill(&baseline).await?;
+    let new = store.skill(&candidate.digest).await?;
     let mut report = Report {
         id: Some(candidate.id.clone()),
         skill: candidate.skill.clone(),

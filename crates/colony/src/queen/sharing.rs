@@ -70,7 +70,8 @@ impl<'a> Runner<'a> {
         examiner: Examiner<'a>,
         arms: [&'a Prompter; 2],
     ) -> Result<Self> {
-        let (own, peer) = (colony.pair_lanes(), colony.peer());
+        let own = colony.pair_lanes();
+        let peer = colony.peer();
         let others = if let Some(peer) = peer { colony.store.lanes_elsewhere(peer).await? } else { 0 };
         Ok(Self { colony, setting, examiner, arms, lanes: Semaphore::new(own), peer, width: own + others })
     }
@@ -87,7 +88,9 @@ impl<'a> Runner<'a> {
     }
 
     async fn offer(&self, peer: &Peer, case: &Case, turn: usize) -> Result<Taker<'_>> {
-        let (store, id, started) = (&self.colony.store, ReplayId::generate().to_string(), Instant::now());
+        let store = &self.colony.store;
+        let id = ReplayId::generate().to_string();
+        let started = Instant::now();
         store
             .make_offer(&id, peer, &Piece { setting: self.setting.clone(), case: case.clone(), turn })
             .await?;
@@ -131,7 +134,8 @@ impl Colony {
         };
         let peer = || {
             let seats = [&self.models.worker, &self.models.scout, &self.models.judge].map(seat);
-            let (version, tools) = (env!("CARGO_PKG_VERSION"), self.toolbox.inventory());
+            let version = env!("CARGO_PKG_VERSION");
+            let tools = self.toolbox.inventory();
             let terms = format!("{version} {seats:?} {:?} {tools} {}", self.limits, self.analysers.len());
             Peer { owner: OperationId::generate().to_string(), terms: Digest::of(terms) }
         };
@@ -157,8 +161,9 @@ impl Colony {
 
     async fn run_piece(&self, Piece { setting, case, turn }: &Piece) -> Result<Pair> {
         let [host, live, proposed] = &setting.versions;
-        let (host, live, proposed) =
-            (self.ready(host).await?, self.ready(live).await?, self.ready(proposed).await?);
+        let host = self.ready(host).await?;
+        let live = self.ready(live).await?;
+        let proposed = self.ready(proposed).await?;
         run_pair(&Examiner::new(self, &setting.purse(self), &host), [&live, &proposed], case, *turn).await
     }
 }
@@ -170,8 +175,8 @@ async fn run_pair(
     case: &Case,
     turn: usize,
 ) -> Result<Pair> {
-    let (baseline, candidate) =
-        (examiner.examine(live, case, "baseline"), examiner.examine(proposed, case, "candidate"));
+    let baseline = examiner.examine(live, case, "baseline");
+    let candidate = examiner.examine(proposed, case, "candidate");
     let (baseline, candidate) = if turn.is_multiple_of(2) {
         futures::join!(baseline, candidate)
     } else {

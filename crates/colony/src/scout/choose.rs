@@ -21,7 +21,8 @@ const SHORTLIST: usize = 12;
 impl Colony {
     /// A skill's name, why it fits, and what choosing it used.
     pub(super) async fn choose(&self, task: &Task) -> Result<(String, String, Used)> {
-        let (goal, seat) = (clip(&task.brief.goal, 2000), &self.models.scout);
+        let goal = clip(&task.brief.goal, 2000);
+        let seat = &self.models.scout;
         let skills = self.shortlist(&goal).await?;
         let names: Vec<&str> = skills.iter().map(|skill| skill.output.as_str()).collect();
         let list = section(

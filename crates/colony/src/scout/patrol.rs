@@ -66,7 +66,8 @@ pub async fn patrol(store: &Store, now: Timestamp) -> Result<Patrol> {
     let tasks = store.rated_tasks(WINDOW).await?;
     let followed: BTreeSet<&TaskId> =
         tasks.iter().filter_map(|(task, _)| task.handling.follows.as_ref()).collect();
-    let (mut groups, mut recommendations) = (BTreeMap::<_, Vec<TaskId>>::new(), Vec::new());
+    let mut groups = BTreeMap::<_, Vec<TaskId>>::new();
+    let mut recommendations = Vec::new();
     for (task, feedback) in &tasks {
         let Some(cause) = cause(task, feedback.as_ref()) else { continue };
         let is_current = live.get(&task.skill) == Some(&task.version);

@@ -21,7 +21,8 @@ impl Job<'_> {
         draft: &Draft,
         failure: Option<&str>,
     ) -> Result<Plan> {
-        let (colony, seat) = (self.colony, &self.colony.models.scout);
+        let colony = self.colony;
+        let seat = &self.colony.models.scout;
         let tools: Vec<String> = kit.keys().cloned().collect();
         if tools.is_empty() {
             return Ok(Plan::single(&self.brief.goal, &tools));

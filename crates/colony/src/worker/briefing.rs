@@ -30,7 +30,8 @@ pub(crate) fn section(heading: &str, items: impl IntoIterator<Item = impl AsRef<
 impl Job<'_> {
     /// The goal and all that is asked of the result, apart from hidden checks.
     pub(crate) fn requirements(&self) -> String {
-        let (brief, acceptance) = (self.brief, &self.brief.acceptance);
+        let brief = self.brief;
+        let acceptance = &self.brief.acceptance;
         let minimums = acceptance.minimums.iter().map(|(name, least)| format!("{name} of at least {least}"));
         brief.goal.clone()
             + &brief.context.as_ref().map(|context| format!("\n\nContext:\n{context}")).unwrap_or_default()
@@ -53,7 +54,8 @@ impl Job<'_> {
         draft: &Draft,
         has_tools: bool,
     ) -> Result<Request> {
-        let (mut text, room) = (self.requirements(), self.seat()?.context_tokens.min(12_000));
+        let mut text = self.requirements();
+        let room = self.seat()?.context_tokens.min(12_000);
         let has_workspace = !self.skill.skill().allowed_tools.is_empty();
         if has_workspace && !draft.files.is_empty() {
             text += &format!("\n\nFiles in your folder:{}", self.show(&draft.files, room).await?);

@@ -55,7 +55,8 @@ impl<'a> Examiner<'a> {
     /// `version` is one of the host skill, or of the planner. A failure of its own making scores 0; one of the
     /// provider's or the judge's is a missing grade.
     pub(crate) async fn examine(&self, version: &Prompter, case: &Case, arm: &str) -> Result<Graded> {
-        let (brief, is_planner) = (case.brief(), version.skill().name != self.host.skill().name);
+        let brief = case.brief();
+        let is_planner = version.skill().name != self.host.skill().name;
         let mode = Mode::Rehearsal {
             purpose: format!("{arm} {}", case.id()),
             recorded: case.setup.as_ref().map(|setup| &setup.recorded),
@@ -102,7 +103,8 @@ impl<'a> Examiner<'a> {
         case: &Case,
         draft: &Draft,
     ) -> Result<(Option<Score>, Option<String>)> {
-        let (work, mut lane) = (&draft.work, job.lane("grade"));
+        let work = &draft.work;
+        let mut lane = job.lane("grade");
         if let Some(error) = &work.error {
             let failed = work.criteria.iter().find(|criterion| criterion.status == CriterionStatus::Unmet);
             // Worm's lessons reach the Worker, so it learns no more of a hidden check than the Worker may.
@@ -133,7 +135,8 @@ impl<'a> Examiner<'a> {
                 (Some(passed.into()), (!passed).then(|| clip_middle(&check.detail, 300)))
             }
             Some(Check::Judge { rubric }) => {
-                let (seat, result) = (&self.colony.models.judge, job.result_for_judge(draft).await?);
+                let seat = &self.colony.models.judge;
+                let result = job.result_for_judge(draft).await?;
                 let request = judge::request(
                     rubric,
                     &case.input,

@@ -58,7 +58,8 @@ impl Job<'_> {
 
     /// Adds the difference between the inputs and the result, as a patch. Files that are not text are left out of it.
     pub(super) async fn add_patch(&self, files: &mut Snapshot) -> Result<()> {
-        let (store, mut patch) = (&self.colony.store, String::new());
+        let store = &self.colony.store;
+        let mut patch = String::new();
         for (path, new) in Changes::between(&self.brief.inputs, files).0 {
             if let (Ok(old), Ok(new)) =
                 (text(store, self.brief.inputs.get(&path)).await?, text(store, new.as_ref()).await?)
@@ -109,7 +110,8 @@ async fn text(
 pub async fn deliver(store: &Store, task: &Task, out: &Path, overwrite: bool) -> Result<Vec<String>> {
     let mut written = Vec::new();
     for (name, file) in &task.work.files {
-        let (bytes, wanted) = (store.blob(&file.digest).await?, out.join(name));
+        let bytes = store.blob(&file.digest).await?;
+        let wanted = out.join(name);
         if let Some(link) =
             Path::new(name).ancestors().skip(1).find(|up| *up != Path::new("") && out.join(up).is_symlink())
         {

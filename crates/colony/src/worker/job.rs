@@ -119,8 +119,11 @@ impl<'a> Job<'a> {
     pub(super) async fn run(&self) -> (Draft, Result<()>) {
         let mut draft = Draft { files: self.brief.inputs.clone(), ..Draft::default() };
         let result = self.attempt(&mut draft).await;
-        let (tally, work) = (self.tally(), &mut draft.work);
-        (work.usage, work.cost_usd, work.latency_ms) = (tally.usage, tally.cost, tally.latency_ms);
+        let tally = self.tally();
+        let work = &mut draft.work;
+        work.usage = tally.usage;
+        work.cost_usd = tally.cost;
+        work.latency_ms = tally.latency_ms;
         work.files = self.made(&draft.files);
         (draft, result)
     }
@@ -132,7 +135,8 @@ impl<'a> Job<'a> {
     }
 
     async fn attempt(&self, draft: &mut Draft) -> Result<()> {
-        let (skill, target) = (self.skill.skill(), self.brief.quality_target);
+        let skill = self.skill.skill();
+        let target = self.brief.quality_target;
         if let Some(conversation) =
             self.brief.conversation.as_deref().filter(|_| skill.allowed_tools.is_empty())
         {
@@ -195,7 +199,8 @@ impl<'a> Job<'a> {
         let unmet = (!unmet.is_empty()).then(|| format!("not met: {}", unmet.join("; ")));
         draft.work.error =
             stopped.into_iter().chain(unmet).reduce(|first, second| format!("{first}; {second}"));
-        (draft.work.score, draft.work.criteria) = (brief::quality(&criteria), criteria);
+        draft.work.score = brief::quality(&criteria);
+        draft.work.criteria = criteria;
         draft.work.findings = self.analyse(draft).await?;
         let mut lane = self.lane("result");
         match draft.work.score {
@@ -212,7 +217,8 @@ impl<'a> Job<'a> {
         draft: &mut Draft,
     ) -> Result<()> {
         let (ending, files) = self.perform(lane, &assignment, kit, draft).await;
-        (draft.files, draft.stopped) = (files, None);
+        draft.files = files;
+        draft.stopped = None;
         match ending? {
             Ending::Done(answer) => draft.work.output = Some(answer),
             Ending::Stopped(reason) => draft.stopped = Some(reason),
@@ -223,7 +229,8 @@ impl<'a> Job<'a> {
     /// After a failed step, Scout plans the remainder, and the finished work stays.
     async fn follow_plans(&self, kit: &Kit, draft: &mut Draft) -> Result<()> {
         for round in 1..=1 + MAX_REPLANS {
-            let (mut lane, failure) = (self.lane(format!("plan {round}")), draft.stopped.take());
+            let mut lane = self.lane(format!("plan {round}"));
+            let failure = draft.stopped.take();
             let plan = self.plan(&mut lane, kit, draft, failure.as_deref()).await?;
             draft.work.plans.push(plan.clone());
             if self.brief.planning == Planning::Reviewed
@@ -260,7 +267,8 @@ impl<'a> Job<'a> {
             let steps: Vec<_> = wave.iter().map(|step| self.take_step(round, step, kit, draft)).collect();
             let results: Vec<_> =
                 stream::iter(steps).buffered(self.seat()?.client.concurrency()).collect().await;
-            let (mut joined, mut failure) = (Changes::default(), Ok(()));
+            let mut joined = Changes::default();
+            let mut failure = Ok(());
             for (step, (ending, files)) in wave.into_iter().zip(results) {
                 let changes = Changes::between(&start, &files);
                 let clash = changes

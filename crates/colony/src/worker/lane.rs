@@ -41,7 +41,9 @@ impl<'a> Job<'a> {
 impl Job<'_> {
     /// The skill's tools, once it is certain that an earlier run of this task had the same.
     pub(super) async fn equip(&self) -> Result<Kit> {
-        let (skill, seat, mut lane) = (self.skill.skill(), self.seat()?, self.lane("start"));
+        let skill = self.skill.skill();
+        let seat = self.seat()?;
+        let mut lane = self.lane("start");
         let earlier = lane.recall();
         let (kit, absent) = match self.colony.toolbox.kit(skill).await {
             Err(error) if earlier.is_some() => return Err(Error::CannotResume(error.to_string())),
@@ -54,8 +56,8 @@ impl Job<'_> {
                 absent.join(", ")
             ));
         }
-        let (names, limits) =
-            (kit.keys().map(String::as_str).collect::<Vec<_>>().join(" "), self.colony.limits);
+        let names = kit.keys().map(String::as_str).collect::<Vec<_>>().join(" ");
+        let limits = self.colony.limits;
         let terms = format!(
             "tools [{names}], {:?} calls, {} tokens of context, {} turns, {} seconds, {} repairs",
             seat.tool_calls, seat.context_tokens, limits.turns, limits.seconds, limits.repairs
@@ -119,7 +121,8 @@ impl Lane<'_> {
             Some(Entry::Refusal { reason }) => Err(reason),
             Some(_) => return Err(diverged()),
             None => {
-                let (purse, client) = (self.job.purse, &seat.client);
+                let purse = self.job.purse;
+                let client = &seat.client;
                 let bought = match &self.job.mode {
                     Mode::Live { claim, .. } => {
                         purse.call_as_step(client, request, claim, (&self.name, self.position)).await

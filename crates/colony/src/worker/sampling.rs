@@ -21,7 +21,8 @@ impl Colony {
         } else {
             Vec::new()
         };
-        let (seat, purse) = (&self.models.judge, Purse::daily(self));
+        let seat = &self.models.judge;
+        let purse = Purse::daily(self);
         for id in &ids {
             // A task is tried once, by one process, so that one which always fails cannot hold up the rest.
             if !self.store.begin_judging(id).await? {

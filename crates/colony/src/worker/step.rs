@@ -56,7 +56,8 @@ impl Job<'_> {
         kit: &Kit,
         draft: &Draft,
     ) -> Result<Ending> {
-        let (seat, limits) = (&self.seat()?, self.colony.limits);
+        let seat = &self.seat()?;
+        let limits = self.colony.limits;
         let caps = Caps { turns: limits.turns, seconds: limits.seconds, context_tokens: seat.context_tokens };
         let opening = self.opening(assignment, draft, !kit.is_empty()).await?;
         let mut agent =
@@ -99,7 +100,8 @@ impl Job<'_> {
                 _ => return Err(diverged()),
             }
         }
-        let (started, effect) = (Instant::now(), tool.effect());
+        let started = Instant::now();
+        let effect = tool.effect();
         let (result, changes, fresh) = match self.instead(lane, tool, &call, interrupted).await? {
             Some(result) => (result, Changes::default(), Vec::new()),
             None => {
@@ -110,7 +112,8 @@ impl Job<'_> {
                 self.call(desk, tool, arguments).await?
             }
         };
-        let (ok, output) = (result.is_ok(), clip_middle(&result.unwrap_or_else(|error| error.0), MAX_RESULT));
+        let ok = result.is_ok();
+        let output = clip_middle(&result.unwrap_or_else(|error| error.0), MAX_RESULT);
         let seen = Observation {
             call,
             effect,
@@ -132,8 +135,8 @@ impl Job<'_> {
         interrupted: bool,
     ) -> Result<Option<Outcome>> {
         let refusal = |text: &str| Ok(Some(Err(ToolError(text.to_owned()))));
-        let (is_risky, call) =
-            (tool.is_risky() || self.colony.toolbox.risky.contains(&call.name), call.clone());
+        let is_risky = tool.is_risky() || self.colony.toolbox.risky.contains(&call.name);
+        let call = call.clone();
         let is_repeat = self.tally().done_once.iter().any(|done| done.fingerprint() == call.fingerprint());
         let stays_inside = matches!(tool.effect(), Effect::Reads | Effect::Workspace);
         match &self.mode {

@@ -21,7 +21,8 @@ const MAX_RESUMED: u32 = 10_000;
 impl Colony {
     /// Finishes the tasks that were running on this machine when their process ended.
     pub async fn resume(&self) -> Result<Vec<Task>> {
-        let (station, mut tasks) = (self.toolbox.station().await?, Vec::new());
+        let station = self.toolbox.station().await?;
+        let mut tasks = Vec::new();
         for job in self.store.jobs(TaskStatus::Running, MAX_RESUMED).await? {
             if let Some(owner) = job.owner.filter(|owner| station.has_died(owner))
                 && let Some(claim) = self.store.claim(&job.task, Some(&owner), &station.owner()).await?
@@ -37,8 +38,8 @@ impl Colony {
 
     /// Lets any Worker take the tasks that were running on this machine when their process ended.
     pub async fn free_orphans(&self) -> Result<()> {
-        let (station, jobs) =
-            (self.toolbox.station().await?, self.store.jobs(TaskStatus::Running, MAX_RESUMED).await?);
+        let station = self.toolbox.station().await?;
+        let jobs = self.store.jobs(TaskStatus::Running, MAX_RESUMED).await?;
         let owners: BTreeSet<String> = jobs.into_iter().filter_map(|job| job.owner).collect();
         for owner in owners {
             if station.has_died(&owner) {
@@ -77,7 +78,8 @@ impl Colony {
     /// A failure of the work is recorded in the task. One of the store is returned, and the task goes on when its
     /// lease has lapsed.
     pub async fn work(&self, claim: Claim) -> Result<Task> {
-        let (id, lease) = (claim.task.id.clone(), claim.lease.clone());
+        let id = claim.task.id.clone();
+        let lease = claim.lease.clone();
         let run = async {
             let claim = self.reassigned(claim).await?;
             Ok(self.store.hand_back(&claim, self.run_claimed(&claim).await?).await?)
@@ -108,14 +110,16 @@ impl Colony {
             )
             && self.store.trajectory(&task.id).await?.is_empty()
         {
-            (task.origin.canary, task.version) = (None, self.store.live_version(&task.skill).await?.version);
+            task.origin.canary = None;
+            task.version = self.store.live_version(&task.skill).await?.version;
             self.store.amend(&claim).await?;
         }
         Ok(claim)
     }
 
     async fn run_claimed(&self, claim: &Claim) -> Result<Task> {
-        let (mut task, skill) = (claim.task.clone(), self.version_for(&claim.task).await?);
+        let mut task = claim.task.clone();
+        let skill = self.version_for(&claim.task).await?;
         task.model =
             skill.skill().model.clone().unwrap_or_else(|| self.models.worker.client.name().to_string());
         let purse = Purse::of_task(self, &task);

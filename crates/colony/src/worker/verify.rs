@@ -21,14 +21,14 @@ impl Job<'_> {
     }
 
     pub(super) async fn verify(&self, round: u32, draft: &Draft) -> Result<Vec<Criterion>> {
-        let (mut lane, mut criteria) = (self.lane(format!("checks {}", round + 1)), Vec::new());
-        let (work, made, acceptance) =
-            (&self.skill.skill().work, self.made(&draft.files), &self.brief.acceptance);
+        let mut lane = self.lane(format!("checks {}", round + 1));
+        let mut criteria = Vec::new();
+        let work = &self.skill.skill().work;
+        let made = self.made(&draft.files);
+        let acceptance = &self.brief.acceptance;
         for wanted in &work.outputs {
-            let (met, text) = (
-                is_written(wanted, &made),
-                format!("{} is written", if wanted == "*" { "a file" } else { wanted }),
-            );
+            let met = is_written(wanted, &made);
+            let text = format!("{} is written", if wanted == "*" { "a file" } else { wanted });
             criteria.push(Criterion::new(CriterionKind::Output, text, Some(met), ""));
         }
         for command in self.checks() {
@@ -63,7 +63,8 @@ impl Job<'_> {
     }
 
     pub(super) async fn run_hidden_checks(&self, draft: &Draft) -> Result<Vec<Criterion>> {
-        let (mut lane, mut criteria) = (self.lane("hidden checks"), Vec::new());
+        let mut lane = self.lane("hidden checks");
+        let mut criteria = Vec::new();
         for command in &self.brief.hidden_checks {
             criteria.push(self.check(&mut lane, CriterionKind::HiddenCheck, command, draft, None).await?);
         }
@@ -83,8 +84,8 @@ impl Job<'_> {
             Some(Entry::Check { passed, output, .. }) => (passed, output),
             Some(_) => return Err(diverged()),
             None => {
-                let (sandbox, workspace) =
-                    (self.colony.toolbox.sandbox().await?, self.unpack(&draft.files).await?);
+                let sandbox = self.colony.toolbox.sandbox().await?;
+                let workspace = self.unpack(&draft.files).await?;
                 let run = async {
                     for (path, text) in [(".answer", draft.work.output.as_deref()), (".expected", expected)] {
                         workspace.write(path, text.unwrap_or_default().as_bytes())?;
@@ -93,7 +94,8 @@ impl Job<'_> {
                 };
                 let finished =
                     run.await.map_err(|error| Error::Failed(format!("a check could not be run: {error}")))?;
-                let (passed, output) = (finished.succeeded(), finished.to_string());
+                let passed = finished.succeeded();
+                let output = finished.to_string();
                 lane.note(format_args!(
                     "{} {}",
                     hivewright_core::text::one_line(command, 70),
@@ -147,8 +149,8 @@ impl Job<'_> {
             result += &format!("\n{}", hivewright_tools::readable_text(&path, &bytes).unwrap_or_default());
         }
         let sources = self.tally().sources.join("\n");
-        let (read, cited): (BTreeSet<&str>, BTreeSet<&str>) =
-            (urls_in(&sources).collect(), urls_in(&result).collect());
+        let read: BTreeSet<&str> = urls_in(&sources).collect();
+        let cited: BTreeSet<&str> = urls_in(&result).collect();
         let unread: Vec<&str> = cited.difference(&read).copied().collect();
         let problem = if !unread.is_empty() {
             Some(format!("These are cited but were not read: {}", unread.join(" ")))
@@ -179,10 +181,8 @@ impl Job<'_> {
         if self.colony.analysers.is_empty() {
             return Ok(Vec::new());
         }
-        let (files, output) = (
-            self.contents(&self.made(&draft.files)).await?,
-            draft.work.output.as_deref().unwrap_or_default(),
-        );
+        let files = self.contents(&self.made(&draft.files)).await?;
+        let output = draft.work.output.as_deref().unwrap_or_default();
         let review =
             Review { skill: &self.skill.skill().name, goal: &self.brief.goal, output, files: &files };
         Ok(self.colony.analysers.iter().flat_map(|analyser| analyser.review(&review)).collect())

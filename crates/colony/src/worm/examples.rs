@@ -19,7 +19,8 @@ pub(super) fn fixed<'a>(
     count: usize,
     tokens: usize,
 ) -> Option<Change> {
-    let (mut inputs, mut answers) = (HashSet::new(), HashSet::new());
+    let mut inputs = HashSet::new();
+    let mut answers = HashSet::new();
     let usable = examples(cases)
         .filter(|example| example.tokens() <= tokens / 2 && inputs.insert(example.input.clone()));
     let (new, repeated): (Vec<_>, Vec<_>) =

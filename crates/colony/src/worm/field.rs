@@ -63,7 +63,8 @@ impl Search<'_> {
 
     pub(super) fn child(&self, parent: &Variant, operator: Operator, new: &[Change]) -> Option<Variant> {
         let mut child = self.variant(grafted(&parent.changes, new, self.parameters.most_changes()))?;
-        (child.operator, child.parents) = (Some(operator), vec![parent.digest.clone()]);
+        child.operator = Some(operator);
+        child.parents = vec![parent.digest.clone()];
         (child.digest != parent.digest && self.priority(operator) > 0.0).then_some(child)
     }
 
@@ -85,13 +86,16 @@ impl Search<'_> {
             );
         }
         Ok(self.variant(changes).map(|mut variant| {
-            (variant.digest, variant.parents) = (archived.digest.clone(), vec![archived.base.clone()]);
+            variant.digest = archived.digest.clone();
+            variant.parents = vec![archived.base.clone()];
             variant
         }))
     }
 
     pub(super) async fn parents(&self) -> Result<Parents> {
-        let (archive, mut main, mut long_shot) = (&self.memory.archive, None, None);
+        let archive = &self.memory.archive;
+        let mut main = None;
+        let mut long_shot = None;
         if archive.is_empty() {
             return Ok(Parents { main: self.root(), long_shot: None, partner: None });
         }

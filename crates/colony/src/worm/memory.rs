@@ -52,7 +52,8 @@ pub(crate) fn ranks(archive: &[Archived]) -> Vec<Rank> {
     let mut spans: BTreeMap<&String, (f64, f64)> = BTreeMap::new();
     for (case, score) in archive.iter().flat_map(|variant| &variant.scores) {
         let (worst, best) = spans.entry(case).or_insert((1.0, 0.0));
-        (*worst, *best) = (worst.min(score.get()), best.max(score.get()));
+        *worst = worst.min(score.get());
+        *best = best.max(score.get());
     }
     let is_best =
         |(case, score): &(&String, &Score)| score.get() > spans[case].0 && score.get() >= spans[case].1;
@@ -70,7 +71,8 @@ pub(crate) fn ranks(archive: &[Archived]) -> Vec<Rank> {
 pub(crate) fn operator_records(insights: &[Insight]) -> [OperatorRecord; Operator::ALL.len()] {
     Operator::ALL.map(|name| {
         let lifts = || insights.iter().filter(|insight| insight.operator == name).map(|insight| insight.lift);
-        let (tried, wins) = (lifts().count(), lifts().filter(|&lift| lift > 0.0).count());
+        let tried = lifts().count();
+        let wins = lifts().filter(|&lift| lift > 0.0).count();
         OperatorRecord {
             name,
             tried,

@@ -127,7 +127,8 @@ pub(crate) async fn search(
 
 impl Search<'_> {
     async fn run(&self, all: &[Case]) -> Result<Found> {
-        let (cases, mut parents) = (gradable(all.to_vec(), &self.host.grader), self.parents().await?);
+        let cases = gradable(all.to_vec(), &self.host.grader);
+        let mut parents = self.parents().await?;
         let (mut studied, mut failures) = self.study(&parents.main, &cases).await?;
         // A parent with nothing left to mend goes to the race as it is, and the live version is studied instead.
         let mut flawless = None;
@@ -148,11 +149,13 @@ impl Search<'_> {
             self.colony.progress.begin("Trying an output constraint", studied);
             let remaining = self.failures(&constrained.prompter, &cases[..studied]).await?;
             if remaining.len() < failures.len() {
-                (parents.main, failures) = (constrained, remaining);
+                parents.main = constrained;
+                failures = remaining;
             }
         }
 
-        let (failures, parent) = (self.worth_studying(failures)?, parents.main.prompter.skill());
+        let failures = self.worth_studying(failures)?;
+        let parent = parents.main.prompter.skill();
         let reflections = self.reflect(parent, all, &failures).await?;
         let diagnosis = diagnose(counted, &reflections);
         tracing::info!("Root cause: {}", diagnosis.describe());
@@ -212,7 +215,8 @@ impl Search<'_> {
 
     /// Runs a parent on batches of cases until enough have failed. Returns how many it ran.
     async fn study<'c>(&self, parent: &Variant, cases: &'c [Case]) -> Result<(usize, Vec<Finding<'c>>)> {
-        let (mut studied, mut failures) = (0, Vec::new());
+        let mut studied = 0;
+        let mut failures = Vec::new();
         for batch in cases.chunks(self.parameters.study_cases).take(self.parameters.study_batches) {
             self.colony.progress.begin("Looking for failures", batch.len());
             failures.extend(self.failures(&parent.prompter, batch).await?);

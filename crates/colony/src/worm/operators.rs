@@ -38,10 +38,13 @@ impl Search<'_> {
         if findings.is_empty() || !Operator::ALL.into_iter().any(is_wanted) {
             return Ok(Vec::new());
         }
-        let (store, most) = (&self.colony.store, self.colony.models.worm.max_output_tokens);
-        let (scripts, mut reflections) = (scripts::read(store, parent).await?, Vec::new());
+        let store = &self.colony.store;
+        let most = self.colony.models.worm.max_output_tokens;
+        let scripts = scripts::read(store, parent).await?;
+        let mut reflections = Vec::new();
         let incidents = super::incidents::read(store, &self.live.name).await?;
-        let (rounds, depth) = (self.parameters.reflections, self.parameters.reflection_depth);
+        let rounds = self.parameters.reflections;
+        let depth = self.parameters.reflection_depth;
         self.colony.progress.begin("Reflecting on the failures", rounds * (depth + 1));
         for round in 0..rounds {
             let mut dossier = Dossier::new(self.strategy, parent, &scripts, &findings, &self.memory.hints());

@@ -89,7 +89,8 @@ impl Item for OperatorRecord {
 const FUNCTIONS: [&str; 3] = [ParentItem::FUNCTION, FailureItem::FUNCTION, OperatorRecord::FUNCTION];
 
 fn engine() -> Engine {
-    let (mut engine, started) = (Engine::new_raw(), Instant::now());
+    let mut engine = Engine::new_raw();
+    let started = Instant::now();
     for module in LIBRARY.iter() {
         engine.register_global_module(module.clone());
     }

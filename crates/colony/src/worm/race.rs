@@ -61,7 +61,9 @@ pub(super) struct Finish {
 
 impl Search<'_> {
     pub(super) async fn race(&self, mut field: Vec<Variant>, cases: &[Case]) -> Result<Finish> {
-        let (mut live, mut out, mut reached) = (self.root(), Vec::new(), 0);
+        let mut live = self.root();
+        let mut out = Vec::new();
+        let mut reached = 0;
         let rungs = self.parameters.rungs;
         for rung in 1..=rungs {
             let size = (self.parameters.first_rung_cases << (rung - 1)).min(cases.len());
@@ -112,10 +114,12 @@ impl Search<'_> {
         order: &[Variant],
         cases: &[Case],
     ) -> Result<(Vec<Archived>, Vec<Insight>)> {
-        let (mut archived, mut insights) = (Vec::new(), Vec::<Insight>::new());
+        let mut archived = Vec::new();
+        let mut insights = Vec::<Insight>::new();
         let Some(live) = order.last() else { return Ok((archived, insights)) };
         for variant in order {
-            let (gain, parent) = (variant.lead_over(live), variant.parents.first());
+            let gain = variant.lead_over(live);
+            let parent = variant.parents.first();
             let lift = match order.iter().find(|other| Some(&other.digest) == parent) {
                 Some(parent) => variant.lead_over(parent),
                 None => {

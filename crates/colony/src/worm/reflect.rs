@@ -80,8 +80,8 @@ impl Dossier {
             "Instructions:\n\"\"\"\n{}\n\"\"\"\n",
             clip(instructions.trim(), strategy.parameters.caps().total * 4)
         );
-        let (mut system, mut schema): (String, Value) =
-            (strategy.reflect.clone(), serde_json::from_str(SCHEMA).expect("the bundled schema is JSON"));
+        let mut system: String = strategy.reflect.clone();
+        let mut schema: Value = serde_json::from_str(SCHEMA).expect("the bundled schema is JSON");
         if !skill.allowed_tools.is_empty() {
             system += &format!("\n{ON_TOOLS}");
             text += &format!("\nTools: {}\n", skill.allowed_tools.join(", "));
@@ -191,7 +191,8 @@ pub(super) fn count_causes(failures: &[Finding<'_>], shape: Option<&Constraint>)
     let answers = failures.iter().filter_map(|finding| finding.result.as_ref());
     let is_malformed =
         |result: &&Graded| shape.is_some_and(|shape| !super::constraint::has_shape(shape, &result.output));
-    let (malformed, total) = (answers.filter(is_malformed).count(), failures.len());
+    let malformed = answers.filter(is_malformed).count();
+    let total = failures.len();
     let (root_cause, count, what) = match shape {
         Some(_) if 2 * malformed > total => {
             (RootCause::WrongFormat, malformed, "do not have the form of a right answer")

@@ -25,7 +25,8 @@ pub(super) struct ScriptEdit {
 
 /// The scripts that Worm may edit, as far as they fit.
 pub(super) async fn read(store: &Store, skill: &Skill) -> Result<Scripts> {
-    let (mut scripts, mut room) = (Scripts::new(), MAX_BYTES);
+    let mut scripts = Scripts::new();
+    let mut room = MAX_BYTES;
     for (path, file) in skill.attachments.iter().filter(|(path, _)| skill.may_edit_script(path)) {
         if let Ok(text) = String::from_utf8(store.blob(&file.digest).await?)
             && let Some(left) = room.checked_sub(text.len())
@@ -39,7 +40,8 @@ pub(super) async fn read(store: &Store, skill: &Skill) -> Result<Scripts> {
 
 /// Stores an edited copy for each edit that fits one place. Each copy includes the edits before it.
 pub(super) async fn edit(store: &Store, scripts: &Scripts, edits: &[ScriptEdit]) -> Result<Vec<Change>> {
-    let (mut scripts, mut changes) = (scripts.clone(), Vec::new());
+    let mut scripts = scripts.clone();
+    let mut changes = Vec::new();
     for ScriptEdit { path, find, replace } in edits {
         if let Some(text) = scripts.get_mut(path).filter(|text| text.matches(find.as_str()).count() == 1) {
             *text = text.replacen(find, replace, 1);

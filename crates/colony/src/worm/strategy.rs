@@ -32,7 +32,8 @@ impl Strategy {
 
     fn read(texts: [&str; 4]) -> Result<Self, Invalid> {
         let [parameters, reflect, revise, policy] = std::array::from_fn(|file| {
-            let (name, text) = (Self::FILES[file], texts[file]);
+            let name = Self::FILES[file];
+            let text = texts[file];
             if text.len() > MAX_FILE_BYTES {
                 return Err(invalid!("{name} has {} bytes; the limit is {MAX_FILE_BYTES}", text.len()));
             }

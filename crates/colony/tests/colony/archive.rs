@@ -12,7 +12,8 @@ use crate::hive::*;
 #[tokio::test]
 async fn every_variant_is_kept_with_its_lineage_and_only_search_scores() {
     let hive = Hive::new(200, needs_both).await;
-    let (store, report) = (&hive.colony.store, hive.colony.evolve("sort").await.unwrap());
+    let store = &hive.colony.store;
+    let report = hive.colony.evolve("sort").await.unwrap();
     let tree = meta::archive(store, "sort").await.unwrap();
     assert_eq!(tree.len(), report.rationale.unwrap().tried.len());
     assert!(tree[0].live && tree[0].depth == 0 && !tree[0].rank.on_front);
@@ -52,7 +53,8 @@ async fn a_rejected_candidate_is_a_stepping_stone_but_a_rolled_back_one_is_not()
         let store = &hive.colony.store;
         hive.adopt(&[("rungs = 3", "rungs = 1"), ("lessons = 1.0", "lessons = 0")]).await;
         let first = hive.colony.evolve("sort").await.unwrap();
-        let (id, edit) = (first.id.unwrap(), first.rationale.unwrap().changes.remove(0));
+        let id = first.id.unwrap();
+        let edit = first.rationale.unwrap().changes.remove(0);
         if is_rolled_back {
             queen::promote(store, &id, None, &person()).await.unwrap();
             store.roll_back("sort", None, &person(), "test").await.unwrap();
@@ -86,7 +88,8 @@ async fn no_line_of_descent_gets_past_three_changes() {
 async fn what_helped_one_skill_guides_the_search_on_another() {
     let hive = Hive::new(100, needs_both).await;
     hive.colony.evolve("sort").await.unwrap();
-    let (store, other) = (&hive.colony.store, Skill { name: "other".into(), ..skill("Say the colour.") });
+    let store = &hive.colony.store;
+    let other = Skill { name: "other".into(), ..skill("Say the colour.") };
     store.add_skill(&other, &[], &person()).await.unwrap();
     store.import_cases("other", &store.cases("sort", None).await.unwrap(), &person(), "copy").await.unwrap();
     hive.adopt(&[("variants = 6", "variants = 2"), ("nearest_examples = 1.0", "nearest_examples = 1.5")])

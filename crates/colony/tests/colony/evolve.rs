@@ -24,7 +24,8 @@ fn reflects(request: &Request) -> Answer {
 #[tokio::test]
 async fn what_was_tested_is_what_ships_and_can_be_undone() {
     let hive = Hive::new(200, reflects).await;
-    let (colony, report) = (&hive.colony, hive.colony.evolve("sort").await.unwrap());
+    let colony = &hive.colony;
+    let report = hive.colony.evolve("sort").await.unwrap();
     let rationale = report.rationale.unwrap();
     assert_eq!(
         (rationale.diagnosis.root_cause, rationale.diagnosis.confidence.get()),
@@ -72,7 +73,8 @@ async fn answers_of_the_wrong_form_lead_to_a_constraint() {
 async fn worm_never_sees_a_held_out_case() {
     let hive = Hive::new(200, copies_examples).await;
     hive.colony.evolve("sort").await.unwrap();
-    let (held_out, answered) = (hive.cases(Split::HeldOut).await, hive.answered());
+    let held_out = hive.cases(Split::HeldOut).await;
+    let answered = hive.answered();
     let is_held_out = |text: &str| held_out.iter().any(|case| text.contains(&case.input));
     let replay_starts = answered.iter().position(|request| is_held_out(input(request))).unwrap();
     assert!(answered[..replay_starts].iter().any(is_reflection));
@@ -156,7 +158,8 @@ async fn each_round_on_noise_meets_a_stricter_gate() {
         false if rng.bool() => right(request),
         false => wrong(),
     };
-    let (hive, mut alphas) = (Hive::new(60, noise).await, Vec::new());
+    let hive = Hive::new(60, noise).await;
+    let mut alphas = Vec::new();
     for _ in 0..8 {
         let report = hive.colony.evolve("sort").await.unwrap();
         alphas.extend(report.id.zip(report.evidence).map(|(id, evidence)| (id, evidence.alpha)));

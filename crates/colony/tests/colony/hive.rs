@@ -184,7 +184,8 @@ impl Hive {
 
     /// Makes an [`edited`] strategy live, as a person can.
     pub(crate) async fn adopt(&self, edits: &[(&str, &str)]) {
-        let (Colony { store, meta: settings, .. }, new) = (&self.colony, edited(edits).unwrap());
+        let Colony { store, meta: settings, .. } = &self.colony;
+        let new = edited(edits).unwrap();
         let proposed = meta::propose(store, settings, &new, Extent::Whole, "test", &person()).await.unwrap();
         store.override_strategy(proposed.version, "test", &person()).await.unwrap();
     }

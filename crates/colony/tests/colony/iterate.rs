@@ -14,13 +14,15 @@ fn drafts(request: &Request) -> Answer {
     if !system(request).starts_with("You review an attempt") {
         return Ok(format!("draft {}", last + 1));
     }
-    let (advice, rating) = (if last < 5 { "Be clearer." } else { "" }, if last == 2 { 90 } else { 50 });
+    let advice = if last < 5 { "Be clearer." } else { "" };
+    let rating = if last == 2 { 90 } else { 50 };
     Ok(json!({ "advice": advice, "lesson": format!("Lesson {last}."), "score_percent": rating }).to_string())
 }
 
 async fn iterate(hive: &Hive, most: u8, calls: Option<u64>) -> Iterated {
     let mut order = Order { skill: Some("sort".into()), ..Order::default() };
-    (order.brief.goal, order.handling.budget.calls) = ("Write it.".into(), calls);
+    order.brief.goal = "Write it.".into();
+    order.handling.budget.calls = calls;
     hive.colony.iterate(order, most, |_| {}).await.unwrap()
 }
 
@@ -35,7 +37,8 @@ async fn advice_reaches_the_next_attempt_and_the_best_one_is_kept() {
 #[tokio::test]
 async fn lessons_reach_the_skill_only_as_a_candidate() {
     let hive = Hive::new(0, drafts).await;
-    let (store, iterated) = (&hive.colony.store, iterate(&hive, 9, None).await);
+    let store = &hive.colony.store;
+    let iterated = iterate(&hive, 9, None).await;
     assert_eq!(iterated.iterations.len(), 5, "it stops when there is no advice");
     let candidate = store.candidate(&iterated.candidate.unwrap()).await.unwrap();
     assert_eq!(

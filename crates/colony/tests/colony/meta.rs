@@ -55,7 +55,8 @@ async fn stuck(script: impl FnMut(&Request) -> Answer + Send + 'static) -> Hive 
     let mut hive = Hive::new(500, script).await;
     hive.colony.budgets.evolution.calls = Some(800);
     let settings = &mut hive.colony.meta;
-    (settings.patience, settings.bout_rounds) = (NonZeroU8::MIN, NonZeroU8::MIN);
+    settings.patience = NonZeroU8::MIN;
+    settings.bout_rounds = NonZeroU8::MIN;
     settings.bouts = NonZeroU8::new(2).unwrap();
     assert_eq!(hive.colony.evolve("sort").await.unwrap().id, None);
     hive
@@ -110,7 +111,8 @@ async fn a_race_has_equal_budgets_and_touches_no_held_out_case() {
     let hive = stuck(learns).await;
     let before = hive.answered().len();
     let study = hive.colony.reflect_on_strategy().await.unwrap();
-    let (race, answered) = (study.race.unwrap(), hive.answered());
+    let race = study.race.unwrap();
+    let answered = hive.answered();
     assert_eq!(study.spend.calls as usize, answered.len() - before);
     assert!(study.spend.calls <= 800);
     assert!(
@@ -183,7 +185,8 @@ async fn meta_cannot_get_past_its_constraints() {
 async fn meta_waits_for_enough_rounds_and_can_be_switched_off() {
     let mut hive = stuck(learns).await;
     for (enabled, patience) in [(true, 2), (false, 1)] {
-        (hive.colony.meta.enabled, hive.colony.meta.patience) = (enabled, NonZeroU8::new(patience).unwrap());
+        hive.colony.meta.enabled = enabled;
+        hive.colony.meta.patience = NonZeroU8::new(patience).unwrap();
         assert_eq!(hive.colony.reflect_on_strategy().await.unwrap().spend.calls, 0);
     }
 }
@@ -193,7 +196,8 @@ async fn a_new_script_does_not_race_until_a_person_approves() {
     let revision = json!({ "edits": [add("policy.rhai", "private fn spare() { 1 }"), add("reflect.md", "Think of charms.")] });
     for (approved, version) in [(true, 2), (false, 1)] {
         let hive = stuck(writes(revision.clone())).await;
-        let (colony, study) = (&hive.colony, hive.colony.reflect_on_strategy().await.unwrap());
+        let colony = &hive.colony;
+        let study = hive.colony.reflect_on_strategy().await.unwrap();
         assert_eq!((state(&study), study.spend.calls), (Some(StrategyState::AwaitingApproval), 1));
         assert!(colony.race_strategy(2, &[]).await.is_err());
         assert!(colony.store.override_strategy(2, "trust me", &Actor::Meta).await.is_err());
@@ -222,7 +226,8 @@ async fn a_script_that_fails_on_real_work_loses_its_race() {
 async fn an_interrupted_race_pays_for_nothing_twice() {
     let whole = stuck(learns).await;
     whole.colony.reflect_on_strategy().await.unwrap();
-    let (hive, mut calls) = (stuck(learns).await, 0);
+    let hive = stuck(learns).await;
+    let mut calls = 0;
     hive.rescript(move |request| {
         calls += 1;
         if calls > 200 { fault(Fault::Setup) } else { learns(request) }
@@ -236,8 +241,8 @@ async fn an_interrupted_race_pays_for_nothing_twice() {
 #[tokio::test]
 async fn a_race_with_too_small_a_budget_uses_up_no_attempt() {
     let mut hive = stuck(learns).await;
-    let (store, new) =
-        (hive.colony.store.clone(), edited(&[("State general rules", "Think of charms")]).unwrap());
+    let store = hive.colony.store.clone();
+    let new = edited(&[("State general rules", "Think of charms")]).unwrap();
     meta::propose(&store, &hive.colony.meta, &new, meta::Extent::Step, "test", &person()).await.unwrap();
     for calls in [4, 30, 30] {
         hive.colony.budgets.evolution.calls = Some(calls);
@@ -266,8 +271,8 @@ async fn the_study_is_left_to_the_server_whose_round_began_first() {
 #[tokio::test]
 async fn a_round_whose_process_stopped_after_it_is_not_paid_for_again() {
     let hive = stuck(learns).await;
-    let (store, spent) =
-        (&hive.colony.store, async || hive.colony.store.spent(&hivewright_colony::today()).await.unwrap());
+    let store = &hive.colony.store;
+    let spent = async || hive.colony.store.spent(&hivewright_colony::today()).await.unwrap();
     let round = store.queue_operation(OperationKind::Round, "sort", &Actor::Scout).await.unwrap();
     let done = hivewright_store::LastRound {
         at: jiff::Timestamp::now(),
@@ -284,8 +289,10 @@ async fn a_round_whose_process_stopped_after_it_is_not_paid_for_again() {
 #[tokio::test]
 async fn long_prompts_cannot_push_a_script_out_of_the_question_about_it() {
     let hive = Hive::new(0, world).await;
-    let (store, mut texts) = (&hive.colony.store, meta::Strategy::default().texts());
-    (texts[1], texts[2]) = ("a\n".repeat(8000), "b\n".repeat(8000));
+    let store = &hive.colony.store;
+    let mut texts = meta::Strategy::default().texts();
+    texts[1] = "a\n".repeat(8000);
+    texts[2] = "b\n".repeat(8000);
     texts[3] += "private fn spare() { 1 }";
     let new = meta::Strategy::parse(texts.each_ref().map(String::as_str)).unwrap();
     meta::propose(store, &hive.colony.meta, &new, meta::Extent::Step, "test", &person()).await.unwrap();

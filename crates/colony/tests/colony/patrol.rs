@@ -9,7 +9,8 @@ use crate::hive::*;
 #[tokio::test]
 async fn a_second_try_is_forgotten_with_the_user_whose_request_it_repeats() {
     let hive = Hive::new(0, |_| wrong()).await;
-    let (colony, mut order) = (&hive.colony, Order { skill: Some("sort".into()), ..Order::default() });
+    let colony = &hive.colony;
+    let mut order = Order { skill: Some("sort".into()), ..Order::default() };
     order.brief.goal = "a lime #1".into();
     colony.enqueue_from(order, Origin { user: Some("ann".into()), ..Origin::default() }).await.unwrap();
     let first = colony.work_next().await.unwrap().unwrap();

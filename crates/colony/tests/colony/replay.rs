@@ -45,7 +45,8 @@ async fn always_answer_wrongly_is_rejected_and_its_harm_is_listed() {
     let report = replay(&hive, skill("Always answer wrongly.")).await;
     assert_eq!(report.verdict, Some(Verdict::Rejected));
     assert_eq!(report.evidence.unwrap().worse.len(), report.pairs);
-    let (store, id) = (&hive.colony.store, report.id.unwrap());
+    let store = &hive.colony.store;
+    let id = report.id.unwrap();
     assert!(
         queen::promote(store, &id, None, &person()).await.unwrap_err().to_string().contains("--override")
     );
@@ -109,8 +110,8 @@ async fn replaying_again_cannot_flip_a_verdict() {
 #[tokio::test]
 async fn a_proof_against_an_old_version_promotes_nothing() {
     let hive = Hive::new(100, needs_magic).await;
-    let (first, second) =
-        (replay(&hive, skill("Use magic.")).await, replay(&hive, skill("More magic.")).await);
+    let first = replay(&hive, skill("Use magic.")).await;
+    let second = replay(&hive, skill("More magic.")).await;
     assert_eq!(second.evidence.unwrap().attempt, 2);
     queen::promote(&hive.colony.store, &first.id.unwrap(), None, &person()).await.unwrap();
     let refusal = queen::promote(&hive.colony.store, &second.id.unwrap(), None, &person()).await.unwrap_err();

@@ -12,7 +12,8 @@ const SUMMARY_LINES: usize = 20;
 
 impl Agent {
     pub(super) fn request(&self) -> Request {
-        let (mut request, constrained) = (self.opening.clone(), self.is_constrained());
+        let mut request = self.opening.clone();
+        let constrained = self.is_constrained();
         if self.tools.is_empty() {
             return request;
         }

@@ -162,7 +162,8 @@ impl<'a> Evidence<'a> {
 
     /// Whether the observed means differ by more than the margin, by chance or not.
     fn is_past_margin(&self, harm: Harm, losses: &Series) -> bool {
-        let (candidate, control) = (losses.tally(Arm::Candidate), losses.tally(Arm::Control));
+        let candidate = losses.tally(Arm::Candidate);
+        let control = losses.tally(Arm::Control);
         let is_absolute = harm == Harm::Timeouts && self.rule() == Rule::Threshold;
         let bar = if is_absolute { 0.0 } else { control.mean() };
         (is_absolute || control.count > 0.0) && candidate.mean() - bar > self.margin(harm) + 1e-9
@@ -195,7 +196,9 @@ impl<'a> Evidence<'a> {
 
     /// Each condition for promotion that is not met, in words. `forecast` adds how much more it would take.
     fn missing(&self, forecast: bool) -> Vec<String> {
-        let (scores, terms, mut missing) = (&self.scores, self.terms, Vec::new());
+        let scores = &self.scores;
+        let terms = self.terms;
+        let mut missing = Vec::new();
         for (arm, name, least) in [
             (Arm::Candidate, "the candidate", self.policy.min_feedback.max(2)),
             (Arm::Control, "the live version", 1),
@@ -214,10 +217,8 @@ impl<'a> Evidence<'a> {
         }));
         if let Some(most) = terms.max_error_rate {
             let requests = self.traffic.requests.iter().filter(|seen| seen.arm == Arm::Candidate);
-            let (all, failed) = (
-                requests.clone().count() as f64,
-                requests.filter(|seen| seen.value.is_some()).count() as f64,
-            );
+            let all = requests.clone().count() as f64;
+            let failed = requests.filter(|seen| seen.value.is_some()).count() as f64;
             // With fewer requests than one error takes to break the limit, it has not been tested.
             let least = if most > 0.0 { (1.0 / most).ceil() } else { 0.0 };
             if all < least || failed > most * all {

@@ -160,8 +160,8 @@ pub enum Move {
 
 /// Rollback is weighed first, so a candidate that waits for approval, or in a paused loop, can still be withdrawn.
 pub fn next_move(position: Position, evidence: &Evidence<'_>) -> Move {
-    let (Position { phase, widenings, age, needs_person, consent, paused }, policy) =
-        (position, evidence.policy);
+    let Position { phase, widenings, age, needs_person, consent, paused } = position;
+    let policy = evidence.policy;
     let least_age = SignedDuration::from_mins(evidence.terms.min_minutes.unwrap_or(0).into());
     let has_room = policy.slice_at(widenings + 1) > policy.slice_at(widenings);
     match (evidence.finding(), consent) {

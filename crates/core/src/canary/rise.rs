@@ -52,9 +52,11 @@ impl Rise {
 
     /// Each block comes with the control's expected rate and its observed one.
     fn test(blocks: &[(Block, f64, f64)], shared_rate: fn(&Block, f64, f64) -> f64) -> Self {
-        let (mut wealth, mut likeliest) = (0.0, (0.0, 0));
+        let mut wealth = 0.0;
+        let mut likeliest = (0.0, 0);
         for size in SIZES {
-            let (mut total, mut best) = (0.0, (0.0, 0));
+            let mut total = 0.0;
+            let mut best = (0.0, 0);
             for (n, (block, rate, _)) in blocks.iter().enumerate() {
                 let low = rate.clamp(0.005, 0.98);
                 let high = low + size * (1.0 - low);

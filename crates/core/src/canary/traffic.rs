@@ -117,7 +117,8 @@ impl Series {
     }
 
     pub(super) fn blocks(&self) -> Vec<Block> {
-        let (mut blocks, mut open) = (Vec::new(), Block::default());
+        let mut blocks = Vec::new();
+        let mut open = Block::default();
         for seen in &self.0 {
             let side = if seen.arm == Arm::Candidate { &mut open.candidate } else { &mut open.control };
             *side = side.add(Tally { count: 1.0, sum: seen.value });

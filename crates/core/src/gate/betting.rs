@@ -48,7 +48,8 @@ impl Bet {
 /// The means that neither bet rules out at 2.5%: a 95% interval that holds wherever the test stopped.
 pub(crate) fn interval(values: &[f64]) -> (f64, f64) {
     let lowest = |values: &[f64]| {
-        let (mut ruled_out, mut open) = (-1.0, 1.0);
+        let mut ruled_out = -1.0;
+        let mut open = 1.0;
         for _ in 0..30 {
             let middle = f64::midpoint(ruled_out, open);
             *(if Bet::above(middle, values).is_won(0.025) { &mut ruled_out } else { &mut open }) = middle;

@@ -219,7 +219,8 @@ impl Trial {
     /// The ways to pass that the observed means allow, each with the bets that it must win.
     fn routes(&self) -> Vec<(Merit, Vec<Wager>)> {
         let gains = &self.cautious_gains;
-        let (gain, mut routes) = (mean(gains) + 1e-9, Vec::new());
+        let gain = mean(gains) + 1e-9;
+        let mut routes = Vec::new();
         if gain >= self.required_gain() {
             routes.push((Merit::Better, vec![Wager(Bet::above(0.0, gains), self.alpha)]));
         }

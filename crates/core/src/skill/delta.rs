@@ -171,7 +171,8 @@ impl Skill {
         let mut changed = self.clone();
         changes.iter().try_for_each(|change| change.apply(&mut changed))?;
         changed.validate()?;
-        let (before, after) = (self.prompt_tokens(), changed.prompt_tokens());
+        let before = self.prompt_tokens();
+        let after = changed.prompt_tokens();
         let most = (before + caps.added).min(caps.total.max(before));
         if after > most {
             return Err(invalid!("the prompt would have about {after} tokens, and the cap is {most}"));

@@ -16,7 +16,8 @@ impl Skill {
         let mut diff = String::new();
         for ((part, old), (_, new)) in self.parts().into_iter().zip(new.parts()) {
             let ended = |text: String| if text.is_empty() { text } else { text + "\n" };
-            let (old, new) = (ended(old), ended(new));
+            let old = ended(old);
+            let new = ended(new);
             diff += &TextDiff::from_lines(&old, &new)
                 .unified_diff()
                 .context_radius(2)
@@ -26,7 +27,8 @@ impl Skill {
         let pool = |skill: &Self| -> BTreeSet<String> {
             skill.nearest.iter().flat_map(|nearest| &nearest.pool).map(line).collect()
         };
-        let (old, new) = (pool(self), pool(new));
+        let old = pool(self);
+        let new = pool(new);
         for (sign, from, to) in [('-', &old, &new), ('+', &new, &old)] {
             let moved: Vec<&String> = from.difference(to).collect();
             diff.extend(moved.iter().take(POOL_LINES).map(|example| format!("{sign}  {example}\n")));
@@ -48,7 +50,8 @@ impl Skill {
             };
             skill.parts().into_iter().flat_map(of_part).collect()
         };
-        let (old, new) = (lines(self), lines(new));
+        let old = lines(self);
+        let new = lines(new);
         old.difference(&new)
             .map(|line| format!("-{line}"))
             .chain(new.difference(&old).map(|line| format!("+{line}")))

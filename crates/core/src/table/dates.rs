@@ -119,7 +119,9 @@ fn spelled(parts: &Captures<'_>, first: First) -> Option<Moment> {
 }
 
 fn date(parts: &Captures<'_>, first: First) -> Option<Date> {
-    let (a, b, c) = (&parts["a"], &parts["b"], &parts["c"]);
+    let a = &parts["a"];
+    let b = &parts["b"];
+    let c = &parts["c"];
     let named = |part: &str| MONTHS.split(' ').zip(1..).find(|(name, _)| name.starts_with(part));
     // Where dates are written with dots, the month does not come first.
     let dotted = parts[0].trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.');

@@ -23,7 +23,9 @@ pub(super) fn read(name: &str, text: &str, usual: u8, wanted: &[String]) -> Resu
         Some((delimiter, rest)) => (delimiter, rest, 2),
         None => (best_delimiter(text, usual, wanted), text, 1),
     };
-    let (mut rows, mut shapes, mut cells) = (Vec::new(), Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut shapes = Vec::new();
+    let mut cells = 0;
     for (row, shape) in records(text, delimiter, first_line) {
         if let Some(cause) = shape.excess {
             return Err(invalid!("{name}, {}: {cause}", row.place));
@@ -66,7 +68,9 @@ fn records(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item =
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes().take(0));
-    let (mut record, mut row, mut stopped) = (csv::StringRecord::new(), 0, false);
+    let mut record = csv::StringRecord::new();
+    let mut row = 0;
+    let mut stopped = false;
     let all = std::iter::from_fn(move || {
         if stopped {
             return None;
@@ -74,7 +78,8 @@ fn records(text: &str, delimiter: u8, first_line: usize) -> impl Iterator<Item =
         let start = reader.position().clone();
         reader.get_mut().set_limit(MAX_ROW_BYTES as u64 + 1);
         let outcome = reader.read_record(&mut record);
-        let (from, to) = (start.byte() as usize, reader.position().byte() as usize);
+        let from = start.byte() as usize;
+        let to = reader.position().byte() as usize;
         let is_long = to - from > MAX_ROW_BYTES;
         // Valid text in memory, with rows of any width allowed, fails only where the limit cuts a character.
         outcome.ok().filter(|more| *more).or(is_long.then_some(true))?;

@@ -37,7 +37,8 @@ impl Grid {
         for (column, name) in table.header {
             columns[position[&column]] = name;
         }
-        let (mut rows, mut broken_cells) = (Vec::with_capacity(table.rows.len()), 0);
+        let mut rows = Vec::with_capacity(table.rows.len());
+        let mut broken_cells = 0;
         for row in table.rows {
             let mut texts = vec![String::new(); position.len()];
             for (column, cell) in row.cells {

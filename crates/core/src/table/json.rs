@@ -15,7 +15,8 @@ pub(super) fn read(name: &str, text: &str, wanted: &[String]) -> Result<Table, I
     let mut table = Table { name: name.to_owned(), ..Table::default() };
     // For each key, its column and the last item that had it.
     let mut columns: HashMap<String, (usize, usize)> = HashMap::new();
-    let (mut cells, mut stranger) = (0, None);
+    let mut cells = 0;
+    let mut stranger = None;
     for (item, (place, source)) in items(name, text)?.into_iter().enumerate() {
         let mut row = Row { place, cells: Vec::new() };
         if source.len() > MAX_ROW_BYTES {
@@ -60,7 +61,8 @@ pub(super) fn read(name: &str, text: &str, wanted: &[String]) -> Result<Table, I
 
 /// The source of each row, and where it is.
 fn items<'a>(name: &str, text: &'a str) -> Result<Vec<(Place, &'a str)>, Invalid> {
-    let (mut line, mut counted) = (1, 0);
+    let mut line = 1;
+    let mut counted = 0;
     let mut line_of = |source: &str| {
         let start = source.as_ptr().addr() - text.as_ptr().addr();
         line += text[counted..start].matches('\n').count();

@@ -123,7 +123,8 @@ pub fn styles(columns: &[Vec<&str>], delimiter: Option<u8>) -> Vec<Style> {
 
     let fits: Vec<Fit> = columns.iter().map(|cells| fit(cells)).collect();
     let shows = |wanted| fits.iter().any(|fit| matches!(fit, Fit::Only(notation, _) if *notation == wanted));
-    let (shows_point, shows_comma) = (shows(Point), shows(Comma));
+    let shows_point = shows(Point);
+    let shows_comma = shows(Comma);
     // Semicolons are what programs use where the comma is decimal.
     let semicolons = delimiter == Some(b';');
     let settle = |cells: &[&str], row| {

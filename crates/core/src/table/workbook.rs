@@ -104,9 +104,12 @@ fn check_unpacked_size(name: &str, bytes: &[u8]) -> Result<(), Invalid> {
 
 /// Reads as far as a part is XML, as leniently as calamine does, which keeps the name of every open tag.
 fn is_too_deep(part: impl BufRead) -> bool {
-    let (mut reader, mut buffer, mut depth) = (quick_xml::Reader::from_reader(part), Vec::new(), 0_usize);
+    let mut reader = quick_xml::Reader::from_reader(part);
+    let mut buffer = Vec::new();
+    let mut depth = 0_usize;
     let config = reader.config_mut();
-    (config.check_end_names, config.allow_unmatched_ends) = (false, true);
+    config.check_end_names = false;
+    config.allow_unmatched_ends = true;
     while depth <= MAX_DEPTH {
         buffer.clear();
         match reader.read_event_into(&mut buffer) {
@@ -193,7 +196,8 @@ fn cell(value: DataRef<'_>, has_formula: bool) -> Cell {
 fn iso(moment: &ExcelDateTime) -> Option<String> {
     let days = moment.as_f64();
     if moment.is_duration() || (0.0..1.0).contains(&days) {
-        let (sign, seconds) = (if days < 0.0 { "-" } else { "" }, (days.abs() * 86_400.0).round() as u64);
+        let sign = if days < 0.0 { "-" } else { "" };
+        let seconds = (days.abs() * 86_400.0).round() as u64;
         return Some(format!("{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60));
     }
     const YEAR_10000: f64 = 2_958_466.0;

@@ -21,7 +21,10 @@ fn fuzz<T: Debug>(rounds: u64, mut make: impl FnMut(&mut Rng) -> T, mut check: i
     let setting = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().unwrap());
     let time = setting("HIVEWRIGHT_FUZZ_SECONDS").map(Duration::from_secs);
     let seed = setting("HIVEWRIGHT_FUZZ_SEED").unwrap_or_else(|| time.map_or(1, |_| fastrand::u64(..)));
-    let (mut rng, started, mut tried, mut taken) = (Rng::with_seed(seed), Instant::now(), 0, 0);
+    let mut rng = Rng::with_seed(seed);
+    let started = Instant::now();
+    let mut tried = 0;
+    let mut taken = 0;
     while tried < rounds || time.is_some_and(|time| started.elapsed() < time) {
         let input = make(&mut rng);
         let outcome = catch_unwind(AssertUnwindSafe(|| check(&input)));

@@ -26,7 +26,8 @@ fn span(rng: &mut Rng, text: &str) -> std::ops::Range<usize> {
 pub(crate) fn text(rng: &mut Rng, samples: &[impl AsRef<str>]) -> String {
     let mut text = pick(rng, samples).as_ref().to_owned();
     for _ in 0..*pick(rng, &[1, 1, 2, 4]) {
-        let (at, other) = (span(rng, &text), pick(rng, samples).as_ref());
+        let at = span(rng, &text);
+        let other = pick(rng, samples).as_ref();
         let new = match rng.u8(..8) {
             0 => String::new(),
             1 => text[at.clone()].repeat(*pick(rng, &[2, 3, 70])),

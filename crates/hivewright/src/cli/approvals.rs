@@ -87,7 +87,8 @@ pub(super) struct Decision {
 
 impl Decision {
     pub(super) async fn run(self, context: &Context, approved: bool) -> Result<Output> {
-        let (Context { store, config, person, .. }, id) = (context, self.id.into());
+        let Context { store, config, person, .. } = context;
+        let id = self.id.into();
         // A model that cannot be set up is found before the answer is stored.
         let colony = if self.queue || store.find_review(&id).await?.is_some() {
             None

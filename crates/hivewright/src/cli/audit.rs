@@ -46,8 +46,8 @@ impl Arguments {
 
 async fn export(context: &Context, path: &Path) -> Result<Output> {
     let failed = |error| invalid!("cannot write {}: {error}", path.display());
-    let (mut file, mut pages) =
-        (File::create_new(path).map_err(failed)?, pin!(context.store.clone().audit_lines()));
+    let mut file = File::create_new(path).map_err(failed)?;
+    let mut pages = pin!(context.store.clone().audit_lines());
     let mut entries = 0;
     while let Some(lines) = pages.try_next().await? {
         file.write_all(lines.as_bytes()).map_err(failed)?;

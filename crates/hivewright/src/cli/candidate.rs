@@ -87,7 +87,8 @@ impl Command {
                 let candidates = store.candidates(skill.as_deref(), limit).await?;
                 let row = |candidate: &Candidate| {
                     let base = format!("{} v{}", candidate.skill, candidate.base_version);
-                    let (id, author) = (candidate.id.to_string(), candidate.author.clone());
+                    let id = candidate.id.to_string();
+                    let author = candidate.author.clone();
                     [id, local_time(candidate.created_at), word(&candidate.state), base, author]
                 };
                 let empty = "No candidates yet. `hivewright evolve SKILL` looks for one.";
@@ -115,7 +116,9 @@ impl Command {
                 }
                 let id = CandidateId::from(id);
                 let live = queen::promote(store, &id, override_reason.as_deref(), &context.person).await?;
-                let (name, version, standing) = (&live.name, live.version, live.standing);
+                let name = &live.name;
+                let version = live.version;
+                let standing = live.standing;
                 let json = json!({ "id": id, "state": CandidateState::Promoted, "skill": name, "version": version, "standing": standing });
                 Ok(Output::new(json, report::now_live(&live)))
             }

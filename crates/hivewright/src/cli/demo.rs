@@ -35,10 +35,13 @@ To do the same with your own prompt and a spreadsheet of examples:
   hivewright evolve my-skill --promote";
 
 pub(super) async fn run(context: &Context) -> Result<Output> {
-    let (started, colony, store) = (Instant::now(), context.colony()?, &context.store);
+    let started = Instant::now();
+    let colony = context.colony()?;
+    let store = &context.store;
     let earlier = store.audit(1).await?.pop().map_or(0, |entry| entry.seq);
     let (skill, version) = install(context).await?;
-    let (name, messages) = (&skill.name, bundled::support_messages()?);
+    let name = &skill.name;
+    let messages = bundled::support_messages()?;
     store.import_cases(name, &messages, &context.person, "the demo's model-labelled messages").await?;
 
     tracing::info!("1/5  The baseline: {name} sorts support messages into eight queues.\n");

@@ -46,7 +46,8 @@ impl Arguments {
             format!("SQLite in {}", config.home.display())
         };
         let chain = audit::verified(&store.verify_audit().await?);
-        let (today, limit) = (store.spent(&hivewright_colony::today()).await?, config.budgets.day);
+        let today = store.spent(&hivewright_colony::today()).await?;
+        let limit = config.budgets.day;
         let spent = format!(
             "{} calls, {} tokens and {} of {}",
             today.calls,

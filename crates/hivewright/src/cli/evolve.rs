@@ -66,7 +66,8 @@ impl Evolve {
         let calls = self.limits.max_calls.map(NonZeroU64::get);
         let course = Course { rounds, calls, promoter: self.promote.then_some(&context.person) };
         let show = |Lap { round, best_search_score, spent_so_far, report, .. }: &Lap| {
-            let (gauge, calls) = (gauge(*best_search_score), spent_so_far.calls);
+            let gauge = gauge(*best_search_score);
+            let calls = spent_so_far.calls;
             tracing::info!("Round {round} of {rounds} {gauge} after {calls} calls. {}", report.summary);
         };
         let laps = resumable(colony.evolve_rounds(&self.skill, course, show).await)?;

@@ -74,7 +74,9 @@ pub(super) enum Command {
 
 impl Command {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        let (store, settings, person) = (&context.store, &context.config.meta, &context.person);
+        let store = &context.store;
+        let settings = &context.config.meta;
+        let person = &context.person;
         let (live, _) = meta::live(store).await?;
         let version = match self {
             Self::Show { version } => {
@@ -84,7 +86,8 @@ impl Command {
             Self::History { limit } => return Ok(history(&meta::history(store, limit).await?)),
             Self::Archive { skill } => {
                 context.live_version(&skill).await?;
-                let (nodes, curve) = (meta::archive(store, &skill).await?, meta::curve(store, &skill).await?);
+                let nodes = meta::archive(store, &skill).await?;
+                let curve = meta::curve(store, &skill).await?;
                 return Ok(Output::new(json!({ "variants": nodes, "rounds": curve }), tree(&nodes)));
             }
             Self::Export { dir, version } => {
@@ -110,7 +113,8 @@ impl Command {
                 let stored =
                     meta::propose(store, settings, &strategy, extent, "a person's edit", person).await?;
                 if matches!(stored.state, StrategyState::Rejected | StrategyState::RolledBack) {
-                    let (number, state) = (stored.version, word(&stored.state).replace('_', " "));
+                    let number = stored.version;
+                    let state = word(&stored.state).replace('_', " ");
                     return Err(
                         invalid!("that is strategy {number}, which was {state}; change it first").into()
                     );

@@ -189,8 +189,8 @@ async fn iterate(context: &Context, colony: &Colony, order: Order, most: u8) -> 
         );
     }
     let mut output = task::result(context, &iterated.best).await?;
-    (output.json["iterations"], output.json["candidate"]) =
-        (json!(iterated.iterations), json!(iterated.candidate));
+    output.json["iterations"] = json!(iterated.iterations);
+    output.json["candidate"] = json!(iterated.candidate);
     Ok(output)
 }
 
@@ -213,7 +213,8 @@ impl Worker {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         let colony = Arc::new(context.colony()?);
         if !self.until_empty {
-            let (shift, signals) = (Shift::default(), Signals::listen()?);
+            let shift = Shift::default();
+            let signals = Signals::listen()?;
             shift.staff(&colony, self.tasks, |task| tracing::info!("{}", task::headline(task)));
             tracing::info!("Waiting for tasks, to run {} at a time", self.tasks);
             shift

@@ -17,7 +17,8 @@ pub(super) fn write(dir: &Path) -> Result<Output> {
     let rows = messages.iter().filter_map(|case| {
         Some([case.input.as_str(), case.expected.as_deref().filter(|queue| QUEUES.contains(queue))?])
     });
-    let (rows, mut sheet) = (Vec::from_iter(rows), Vec::new());
+    let rows = Vec::from_iter(rows);
+    let mut sheet = Vec::new();
     let mut writer = csv::Writer::from_writer(&mut sheet);
     for row in [["Message", "Queue"]].iter().chain(&rows) {
         writer.write_record(row).map_err(|error| invalid!("cannot write the samples: {error}"))?;

@@ -145,7 +145,8 @@ impl New {
         }
         skill.validate()?;
         let skill = if self.draft { context.colony()?.draft_skill(skill).await? } else { skill };
-        let (name, folder) = (&skill.name, folder::write(&skill, &BTreeMap::new())?);
+        let name = &skill.name;
+        let folder = folder::write(&skill, &BTreeMap::new())?;
         files::write_folder(Path::new(name), &folder)?;
         let text = format!("Wrote {name}/SKILL.md. Edit it, then run `hivewright skill add {name}`.");
         Ok(Output::new(json!({ "name": name, "path": name }), text))
@@ -159,7 +160,8 @@ async fn pick(context: &Context, name: &str, number: Option<u32>) -> Result<Vers
 
 async fn add(context: &Context, skill: &Skill, attachments: &[Vec<u8>]) -> Result<Output> {
     let version = context.store.add_skill(skill, attachments, &context.person).await?;
-    let (name, number) = (&version.name, version.version);
+    let name = &version.name;
+    let number = version.version;
     Ok(Output::new(
         &version,
         format!("{name} version {number} is live. Next: hivewright cases import {name} FILE"),
@@ -182,7 +184,8 @@ async fn show(store: &Store, version: &Version) -> Result<Output> {
 }
 
 async fn history(store: &Store, name: &str) -> Result<Output> {
-    let (live, versions) = (store.live_version(name).await?, store.history(name).await?);
+    let live = store.live_version(name).await?;
+    let versions = store.history(name).await?;
     let row = |version: &Version| {
         let number = format!("{}{}", version.version, if *version == live { " (live)" } else { "" });
         let candidate = version.candidate.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -214,7 +217,9 @@ async fn export(store: &Store, version: &Version, dir: Option<PathBuf>) -> Resul
     if files::name_of(&path) != version.name {
         tracing::warn!("other agents and validators expect this folder to be named {}", version.name);
     }
-    let (name, number, shown) = (&version.name, version.version, path.display());
+    let name = &version.name;
+    let number = version.version;
+    let shown = path.display();
     let text = format!(
         "Wrote {name} version {number} to {shown}; the prompt is in SKILL.md.\n\
          To submit an edit: hivewright skill propose {name} {shown}"
@@ -242,7 +247,8 @@ async fn read_edit(store: &Store, name: &str, dir: &Path) -> Result<Loaded> {
 }
 
 async fn propose(context: &Context, name: String, dir: Option<PathBuf>, prompt: Prompt) -> Result<Output> {
-    let (store, base) = (&context.store, context.live_version(&name).await?);
+    let store = &context.store;
+    let base = context.live_version(&name).await?;
     let live = store.skill(&base.digest).await?;
     let (edited, blobs) = match dir {
         Some(dir) => read_edit(store, &name, &dir).await.map(|loaded| (loaded.skill, loaded.blobs))?,

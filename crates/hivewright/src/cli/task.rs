@@ -84,7 +84,8 @@ pub(super) async fn result(context: &Context, task: &Task) -> Result<Output> {
     if task.status == TaskStatus::AwaitingApproval {
         let mut waiting = context.store.approvals(u32::MAX).await?;
         waiting.retain(|approval| approval.task == task.id);
-        (output.text, output.json["approvals"]) = (approvals::describe(&waiting), json!(waiting));
+        output.text = approvals::describe(&waiting);
+        output.json["approvals"] = json!(waiting);
     }
     Ok(output)
 }

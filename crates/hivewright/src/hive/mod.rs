@@ -69,7 +69,8 @@ impl Hive {
 
     /// Adds a skill folder as version 1. A stored skill of the same name stays as it is, with all that it has learned.
     pub async fn add_skill(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let (store, loaded) = (&self.colony.store, files::read_skill(folder.as_ref()).map_err(error)?);
+        let store = &self.colony.store;
+        let loaded = files::read_skill(folder.as_ref()).map_err(error)?;
         if store.find_live_version(&loaded.skill.name).await.map_err(error)?.is_none() {
             store.add_skill(&loaded.skill, &loaded.blobs, &self.person).await.map_err(error)?;
         }
@@ -95,7 +96,8 @@ impl Hive {
     /// learn from.
     pub async fn feedback(&self, task: &str, score: f64, expected: Option<&str>) -> Result<()> {
         let feedback = Score::try_from(score).and_then(|score| Feedback::new(Some(score), None, expected));
-        let (store, feedback) = (&self.colony.store, feedback.map_err(error)?);
+        let store = &self.colony.store;
+        let feedback = feedback.map_err(error)?;
         let task = store.task(&task.to_owned().into()).await.map_err(error)?;
         store.add_feedback(&task, feedback, &self.person).await.map(drop).map_err(error)
     }

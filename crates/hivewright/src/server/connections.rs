@@ -24,7 +24,9 @@ pub(super) async fn accept(mut listener: TcpListener, router: Router, shift: Shi
     http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
     while let Some((socket, _)) = shift.stop.run_until_cancelled(Listener::accept(&mut listener)).await {
         drop(socket.set_nodelay(true));
-        let (http, service, stop) = (http.clone(), service.clone(), shift.stop.child_token());
+        let http = http.clone();
+        let service = service.clone();
+        let stop = shift.stop.child_token();
         shift.work.spawn(async move {
             let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service));
             if stop.run_until_cancelled(connection.as_mut()).await.is_none() {

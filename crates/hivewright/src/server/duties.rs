@@ -60,7 +60,8 @@ async fn polling(app: &App, what: &str, step: impl AsyncFn() -> Result<bool, Err
 
 /// Looks twice a second while there is traffic, and ever less often while there is none.
 async fn backing_off(app: &App, what: &str, step: impl AsyncFn() -> Result<bool, Error>) {
-    let (mut stirred, mut idle) = (app.stirred.subscribe(), POLL);
+    let mut stirred = app.stirred.subscribe();
+    let mut idle = POLL;
     loop {
         let is_busy = was_busy(what, step().await).await;
         sleep(POLL).await;
@@ -76,7 +77,8 @@ async fn count_queue(app: &App) -> Result<bool, Error> {
 
 /// Weighs canaries as soon as anything has happened, in at most a fifth of this thread's time.
 async fn tend(app: &App) {
-    let (mut stirred, mut last) = (app.stirred.subscribe(), None::<(i64, Instant)>);
+    let mut stirred = app.stirred.subscribe();
+    let mut last = None::<(i64, Instant)>;
     let mut has_rollouts = true;
     loop {
         let started = Instant::now();
@@ -112,7 +114,8 @@ async fn keep_house(app: &App) {
             app.store.sweep().await?;
             let found = patrol(&app.store, Timestamp::now()).await?;
             if !found.forgotten.is_empty() || !found.clusters.is_empty() {
-                let (forgotten, clusters) = (found.forgotten.len(), found.clusters.len());
+                let forgotten = found.forgotten.len();
+                let clusters = found.clusters.len();
                 tracing::info!(
                     "Scout found {forgotten} forgotten tasks and {clusters} clusters of poor results; see `hivewright patrol`"
                 );

@@ -103,7 +103,9 @@ impl App {
     /// Whether `caller` may do what takes the role `needed`, and has not asked too often.
     pub(super) async fn admit(&self, caller: &Caller, needed: Role) -> Result<(), Problem> {
         if caller.role < needed {
-            let (name, has, needs) = (&caller.name, word(&caller.role), word(&needed));
+            let name = &caller.name;
+            let has = word(&caller.role);
+            let needs = word(&needed);
             return Err(Problem::new(
                 StatusCode::FORBIDDEN,
                 format!("the token {name} has the role {has}, and this needs {needs}"),

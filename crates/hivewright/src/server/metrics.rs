@@ -60,7 +60,8 @@ impl Metrics {
 #[utoipa::path(get, path = "/metrics", tag = "server", security(("token" = ["viewer"])),
     responses((status = 200, description = "OpenMetrics text", content_type = "application/openmetrics-text", body = String)))]
 pub(super) async fn scrape(State(app): State<Arc<App>>) -> Result<Response, Problem> {
-    let (Metrics { requests, seconds, tasks, tokens }, store) = (&app.metrics, &app.store);
+    let Metrics { requests, seconds, tasks, tokens } = &app.metrics;
+    let store = &app.store;
     let mut registry = Registry::with_prefix("hivewright");
     registry.register("http_requests", "Requests answered", requests.clone());
     registry.register("http_request_seconds", "Time until a reply began", seconds.clone());

@@ -80,7 +80,8 @@ impl App {
 /// Serves until SIGINT or SIGTERM, and returns the address that it served on.
 pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>) -> Result<String, Error> {
     let listen = listen.unwrap_or_else(|| config.server.listen.clone());
-    let (hooks, store) = (webhooks::connect(&config.webhooks, &colony.store).await?, colony.store.clone());
+    let hooks = webhooks::connect(&config.webhooks, &colony.store).await?;
+    let store = colony.store.clone();
     let refused =
         |error| invalid!("cannot listen on {listen}: {error}; pass another --listen, such as 127.0.0.1:7421");
     let listener = TcpListener::bind(&listen).await.map_err(refused)?;

@@ -89,7 +89,8 @@ fn bound_integers(value: &mut Value) {
 
 /// What every request goes through. It is one layer, because each layer clones all of those inside it for each request.
 async fn around(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    let (started, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let started = Instant::now();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     let is_gateway = request.uri().path().starts_with("/v1/");
     let response = guard::screen(&app, request, next).await.into_response();
     let response = problem::uniform(response, is_gateway).await;

@@ -110,8 +110,8 @@ impl Hook {
         if let Some(entry) = wanted
             && let Err(Refusal { cause, retry_after, is_gone }) = self.send(entry).await
         {
-            let (host, gives_up) =
-                (self.url.host_str().unwrap_or_default(), is_gone || attempts + 1 >= MOST_ATTEMPTS);
+            let host = self.url.host_str().unwrap_or_default();
+            let gives_up = is_gone || attempts + 1 >= MOST_ATTEMPTS;
             tracing::warn!(
                 "the webhook at {host} was not told of {}: {cause}{}",
                 entry.action,
@@ -134,7 +134,8 @@ impl Hook {
         let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         let body =
             json!({ "type": entry.action, "timestamp": entry.at, "data": entry, "text": text }).to_string();
-        let (id, now) = (format!("msg_{}", entry.hash.short()), Timestamp::now().as_second());
+        let id = format!("msg_{}", entry.hash.short());
+        let now = Timestamp::now().as_second();
         let mut post = self.http.post(self.url.clone()).header("content-type", "application/json");
         if let Some(signer) = self.signer.clone() {
             let signature = signer.chain_update(format!("{id}.{now}.{body}")).finalize().into_bytes();
@@ -151,7 +152,8 @@ impl Hook {
                 ..Refusal::default()
             }
         })?;
-        let (status, wait) = (answer.status(), answer.headers().get(RETRY_AFTER));
+        let status = answer.status();
+        let wait = answer.headers().get(RETRY_AFTER);
         status.is_success().then_some(()).ok_or_else(|| Refusal {
             cause: format!("it answered {status}"),
             retry_after: wait.and_then(|wait| wait.to_str().ok()?.parse().ok()).unwrap_or(0),

@@ -57,7 +57,8 @@ impl<'a> Reader<'a> {
             .process_group(0)
             .spawn()
             .unwrap();
-        let (mut reader, started) = (Self { user, shell }, Instant::now());
+        let mut reader = Self { user, shell };
+        let started = Instant::now();
         while reader.shell.try_wait().unwrap().is_none() {
             assert!(started.elapsed() < PATIENCE, "{guide} never ended:\n{}", user.read("output"));
             std::thread::sleep(Duration::from_millis(50));

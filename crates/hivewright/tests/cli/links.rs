@@ -7,7 +7,8 @@ use walkdir::{DirEntry, WalkDir};
 
 /// Each heading as GitHub spells it in a link.
 fn anchors(page: &str) -> Vec<String> {
-    let (mut anchors, mut heading) = (Vec::new(), String::new());
+    let mut anchors = Vec::new();
+    let mut heading = String::new();
     for event in Parser::new(page) {
         match event {
             Event::Start(Tag::Heading { .. }) => heading.clear(),
@@ -47,7 +48,8 @@ fn every_relative_link_leads_to_a_file_and_a_heading_that_exist() {
         entry.depth() == 0 || !(is_made || name.starts_with('.'))
     };
     let files = WalkDir::new(&root).into_iter().filter_entry(is_ours).map(|entry| entry.unwrap().into_path());
-    let (mut seen, mut broken) = (0, Vec::new());
+    let mut seen = 0;
+    let mut broken = Vec::new();
     for page in files.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
         for link in relative_links(&String::from_utf8_lossy(&std::fs::read(&page).unwrap())) {
             seen += 1;

@@ -73,8 +73,8 @@ fn streamed(text: &str) -> impl IntoResponse + use<> {
 
 impl User {
     pub(crate) fn new(script: Script) -> Self {
-        let (server, requests) =
-            (tokio::runtime::Runtime::new().unwrap(), Arc::<Mutex<Vec<Value>>>::default());
+        let server = tokio::runtime::Runtime::new().unwrap();
+        let requests = Arc::<Mutex<Vec<Value>>>::default();
         let seen = requests.clone();
         let answer = async move |Json(request): Json<Value>| {
             seen.lock().unwrap().push(request.clone());

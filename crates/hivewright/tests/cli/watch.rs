@@ -137,7 +137,8 @@ fn inspect_stores_nothing_and_ingest_stores_the_same() {
 
 #[test]
 fn detect_gives_a_row_for_each_row_and_flags_a_spike() {
-    let (user, mut random) = (User::new(diagnoses), fastrand::Rng::with_seed(1));
+    let user = User::new(diagnoses);
+    let mut random = fastrand::Rng::with_seed(1);
     let row = |n: i64| {
         format!("{},{}\n", 1_700_000_000 + n * 300, if n == 900 { 500.0 } else { 20.0 + random.f64() })
     };

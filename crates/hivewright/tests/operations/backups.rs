@@ -51,7 +51,8 @@ fn fill_empty_tables(file: &Path) {
 #[test]
 #[ignore = "needs PostgreSQL's programs, which scripts/test finds"]
 fn every_row_of_every_table_survives_a_move_to_postgres_and_back() {
-    let (user, server) = (user_of(RELEASES[0]), Database::Postgres(Postgres::start()));
+    let user = user_of(RELEASES[0]);
+    let server = Database::Postgres(Postgres::start());
     let chain = user.ok(&["audit", "verify"]);
     fill_empty_tables(&user.path("state/hivewright.db"));
     sqlite(&user, "state/hivewright.db")
@@ -78,7 +79,8 @@ fn every_row_of_every_table_survives_a_move_to_postgres_and_back() {
 #[test]
 #[ignore = "needs PostgreSQL's programs, which scripts/test finds"]
 fn a_restore_that_fails_late_leaves_the_store_empty() {
-    let (user, server) = (user_of(RELEASES[0]), Database::Postgres(Postgres::start()));
+    let user = user_of(RELEASES[0]);
+    let server = Database::Postgres(Postgres::start());
     user.ok(&["backup", "good.db"]);
     // PostgreSQL's text cannot hold a NUL.
     sqlite(&user, "state/hivewright.db").run("INSERT INTO sessions VALUES ('a' || char(0), '', 0)");
@@ -93,7 +95,8 @@ fn a_restore_that_fails_late_leaves_the_store_empty() {
 
 /// Tables are read one after another, so only a snapshot makes these agree.
 fn backs_up_one_moment_under_load(site: &Site) {
-    let (servers, load) = ([site.serve("only")], Load::default());
+    let servers = [site.serve("only")];
+    let load = Load::default();
     let accepted = load.during(&servers, 3, || {
         ["a.db", "b.db", "c.db"].map(|file| {
             let before = load.accepted();
@@ -132,7 +135,8 @@ fn names_in(folder: &Path) -> Vec<String> {
 
 #[test]
 fn a_backup_is_one_private_file_that_replaces_nothing_and_can_serve_as_a_store() {
-    let (user, file) = (user_of(RELEASES[0]), "it's here?/hivewright.db");
+    let user = user_of(RELEASES[0]);
+    let file = "it's here?/hivewright.db";
     user.refused(&["backup", file], "cannot write");
     std::fs::create_dir(user.path("it's here?")).unwrap();
     user.ok(&["backup", file]);
@@ -150,7 +154,8 @@ fn a_backup_is_one_private_file_that_replaces_nothing_and_can_serve_as_a_store()
 
 #[test]
 fn a_file_that_is_not_a_whole_backup_is_refused_and_the_store_stays_empty() {
-    let (source, user) = (user_of(RELEASES[0]), nobody());
+    let source = user_of(RELEASES[0]);
+    let user = nobody();
     source.ok(&["backup", "good.db"]);
     let [good, store] =
         ["good.db", "state/hivewright.db"].map(|file| std::fs::read(source.path(file)).unwrap());

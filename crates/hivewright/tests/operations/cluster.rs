@@ -98,10 +98,11 @@ fn two_servers_share_the_days_budget() {
 #[ignore = "needs PostgreSQL's programs, which scripts/test finds"]
 fn two_servers_share_a_tokens_rate_limit() {
     let site = Site::on_postgres("server.requests_per_minute = 40");
-    let (servers, started) = (two_servers(&site), std::time::Instant::now());
+    let servers = two_servers(&site);
+    let started = std::time::Instant::now();
     let statuses = flood(&servers, "/v1/models", None);
-    let (admitted, regained) =
-        (count(&statuses, 200), (started.elapsed().as_secs_f64() * 40.0 / 60.0).ceil());
+    let admitted = count(&statuses, 200);
+    let regained = (started.elapsed().as_secs_f64() * 40.0 / 60.0).ceil();
     assert!((30..=40 + regained as usize).contains(&admitted), "{admitted} were admitted");
     assert_eq!(count(&statuses, 429), 120 - admitted);
 }
@@ -118,7 +119,8 @@ fn a_paused_worker_that_wakes_cannot_write() {
         worker
     };
     let server = site.serve("east");
-    let (task, first) = (submit(&server, job("build", 1)), worker("first"));
+    let task = submit(&server, job("build", 1));
+    let first = worker("first");
     let _second = first.paused(|| {
         site.provider.books().held.clear();
         worker("second")
@@ -138,7 +140,8 @@ fn a_paused_worker_that_wakes_cannot_write() {
 fn a_worker_finishes_its_task_on_sigterm_and_takes_no_other() {
     let site = Site::on_postgres("server.workers = 0");
     site.provider.books().held.insert("worker".into());
-    let (server, worker) = (site.serve("east"), site.start("worker", &["worker", "--tasks", "1"]));
+    let server = site.serve("east");
+    let worker = site.start("worker", &["worker", "--tasks", "1"]);
     let begun = submit(&server, job("build", 1));
     wait_until("the worker to take the task", || calls_from(&site, "worker") == 1);
     let next = submit(&server, job("echo", 2));
@@ -155,7 +158,8 @@ fn a_replay_is_spread_over_every_process() {
     let site = Site::on_postgres("calls.concurrency = 2");
     let candidate = site.candidate("colour");
     site.provider.books().latency = Duration::from_secs(1);
-    let (_worker, [east, _west]) = (site.start("worker", &["worker"]), two_servers(&site));
+    let _worker = site.start("worker", &["worker"]);
+    let [east, _west] = two_servers(&site);
     let operation = east.post(&format!("/api/v1/candidates/{candidate}/replay"), json!({}));
     let report = &succeeded(&east, &format!("/api/v1/operations/{}", text(&operation["id"])))["result"];
     assert_eq!(report["verdict"], "passed");

@@ -34,8 +34,8 @@ impl Postgres {
 
     fn program(&self, name: &str) -> Command {
         let programs = std::env::var_os("HIVEWRIGHT_TEST_POSTGRES_BIN").expect("scripts/test sets this");
-        let (mut command, owner) =
-            (Command::new(PathBuf::from(programs).join(name)), self.folder.path().metadata().unwrap());
+        let mut command = Command::new(PathBuf::from(programs).join(name));
+        let owner = self.folder.path().metadata().unwrap();
         command.uid(owner.uid()).current_dir(&self.folder).env("PGDATA", self.folder.path().join("data"));
         command
     }

@@ -34,7 +34,8 @@ pub(crate) fn has_ended(task: &Value) -> bool {
 
 /// Has the database itself note every committed write that leaves a task ended, whatever the product counts.
 pub(crate) fn witness_endings(database: &Database) {
-    let (when, note) = (format!("WHEN (NEW.status {ENDED})"), "INSERT INTO endings VALUES (NEW.id);");
+    let when = format!("WHEN (NEW.status {ENDED})");
+    let note = "INSERT INTO endings VALUES (NEW.id);";
     database.run("CREATE TABLE endings (task_id TEXT)");
     for change in ["INSERT", "UPDATE"] {
         let trigger = format!("CREATE TRIGGER ending_{change} AFTER {change} ON tasks FOR EACH ROW {when}");
@@ -52,7 +53,8 @@ pub(crate) fn witness_endings(database: &Database) {
 pub(crate) fn ended_tasks(site: &Site, server: &Node) -> HashMap<String, Value> {
     let open = format!("SELECT COUNT(*) FROM tasks WHERE status NOT {ENDED}");
     wait_until("every task to end", || site.database.number(&open) == 0);
-    let (mut tasks, mut cursor) = (HashMap::new(), Some(String::new()));
+    let mut tasks = HashMap::new();
+    let mut cursor = Some(String::new());
     while let Some(after) = cursor {
         let page = server.get(&format!("/api/v1/tasks?limit=500{after}"));
         let items = page["items"].as_array().unwrap();
@@ -65,7 +67,8 @@ pub(crate) fn ended_tasks(site: &Site, server: &Node) -> HashMap<String, Value> 
 fn broken(promise: &Promise, task: Option<&Value>, rated: &HashSet<String>) -> Option<&'static str> {
     let Some(task) = task else { return Some("lost") };
     let is_done = task["status"] == "succeeded" && promise.answer.is_none();
-    let (goal, output) = (text(&task["goal"]), task["output"].as_str().unwrap_or_default());
+    let goal = text(&task["goal"]);
+    let output = task["output"].as_str().unwrap_or_default();
     let file = &task["files"]["job.txt"]["digest"];
     let checks = [
         (promise.was_missing, "not found just after it was acknowledged"),

@@ -37,7 +37,8 @@ impl Node {
     }
 
     pub(crate) fn start(&self) {
-        let (before, mut process) = (self.log().len(), self.process.lock().unwrap());
+        let before = self.log().len();
+        let mut process = self.process.lock().unwrap();
         process.1 = Some(process.0.spawn().unwrap());
         let is_server = process.0.get_args().any(|argument| argument == "serve");
         drop(process);

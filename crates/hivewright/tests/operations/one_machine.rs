@@ -22,7 +22,9 @@ fn accept_more(load: &Load, more: usize) {
 
 #[test]
 fn kill_9_under_load_loses_nothing_and_the_ledger_would_notice() {
-    let (site, load, mut dice) = (Site::on_sqlite(""), Load::default(), fastrand::Rng::with_seed(1));
+    let site = Site::on_sqlite("");
+    let load = Load::default();
+    let mut dice = fastrand::Rng::with_seed(1);
     witness_endings(&site.database);
     site.database.run(
         "CREATE TABLE takeovers (task_id TEXT);
@@ -65,7 +67,8 @@ fn a_full_disk_loses_nothing_and_the_server_recovers_when_there_is_room() {
     if let Ok(how) = std::env::var(DISK) {
         return fill_the_disk(how == "tmpfs");
     }
-    let (trial, own) = (tempfile::tempdir().unwrap(), ["unshare", "--map-root-user", "--mount"]);
+    let trial = tempfile::tempdir().unwrap();
+    let own = ["unshare", "--map-root-user", "--mount"];
     let mount = Command::new(own[0])
         .args(&own[1..])
         .args(["mount", "-t", "tmpfs", "tmpfs"])
@@ -93,7 +96,9 @@ fn fill_the_disk(is_tmpfs: bool) {
         Database::Sqlite(user.path("state/hivewright.db"))
     });
     witness_endings(&site.database);
-    let (servers, load, filler) = ([site.serve("only")], Load::default(), site.user.path("state/filler"));
+    let servers = [site.serve("only")];
+    let load = Load::default();
+    let filler = site.user.path("state/filler");
     let limit = |server: &Node, bytes: &str| {
         succeed(Command::new("prlimit").args(["--pid", &server.pid(), &format!("--fsize={bytes}:")]));
     };

@@ -108,7 +108,8 @@ fn each_releases_store_can_be_read_and_used() {
 #[ignore = "needs PostgreSQL's programs, which scripts/test finds"]
 fn each_releases_backup_can_be_restored_into_postgres_and_used() {
     for release in RELEASES {
-        let (user, database) = (nobody(), Database::Postgres(Postgres::start()));
+        let user = nobody();
+        let database = Database::Postgres(Postgres::start());
         use_postgres(&user, database.postgres());
         user.write("backup.db", store_of(release));
         user.ok(&["restore", "backup.db"]);
@@ -142,7 +143,8 @@ fn commands_refuse_a_newer_releases_file_and_leave_every_byte_of_it() {
 #[test]
 #[ignore = "needs PostgreSQL's programs, which scripts/test finds"]
 fn commands_refuse_a_newer_releases_database_and_leave_every_row_of_it() {
-    let (user, database) = (nobody(), Database::Postgres(Postgres::start()));
+    let user = nobody();
+    let database = Database::Postgres(Postgres::start());
     use_postgres(&user, database.postgres());
     let dump = "SELECT schema_to_xml('public', true, false, '')";
     refuses_a_newer_store(&user, &database, || database.lines(dump));

@@ -48,7 +48,8 @@ fn strike(site: &Site, nodes: &[Node], fault: Fault) -> Blow {
         }
         Fault::Database(_) => nodes.iter().collect(),
     };
-    let (victim, first) = (victims[0], site.provider.books().calls.len());
+    let victim = victims[0];
+    let first = site.provider.books().calls.len();
     site.provider.books().held.extend(victims.iter().map(|node| node.name.clone()));
     let held = || -> BTreeSet<String> {
         let books = site.provider.books();
@@ -56,7 +57,8 @@ fn strike(site: &Site, nodes: &[Node], fault: Fault) -> Blow {
     };
     wait_until("a victim to run a task", || !held().is_empty());
     rest(200);
-    let (jobs, struck) = (held(), Instant::now());
+    let jobs = held();
+    let struck = Instant::now();
     let release = || site.provider.books().held.clear();
     let moved = || {
         release();
@@ -97,7 +99,8 @@ fn variable(name: &str) -> Option<u64> {
 #[test]
 #[ignore = "needs PostgreSQL's programs, which scripts/test finds"]
 fn no_task_is_lost_or_finished_twice_and_no_candidate_is_promoted_twice() {
-    let (size, seed) = (variable("STORM_TASKS"), variable("STORM_SEED").unwrap_or(1));
+    let size = variable("STORM_TASKS");
+    let seed = variable("STORM_SEED").unwrap_or(1);
     // The provider fails both arms alike, and a chance gap between them is not what is tested here.
     let site = Site::on_postgres(&format!(
         "APP_AUTO_ROLLBACK_ERROR_RISE = 0.5\ncanary.timeout_rate = 0.5\ncalls.timeout_seconds = 3\n{}",
@@ -108,7 +111,9 @@ fn no_task_is_lost_or_finished_twice_and_no_candidate_is_promoted_twice() {
     site.provider.books().dice = Some(fastrand::Rng::with_seed(seed));
     let nodes = [site.serve("east"), site.serve("west"), site.start("worker", &["worker"])];
 
-    let (load, started, mut dice) = (Load::default(), Instant::now(), fastrand::Rng::with_seed(seed));
+    let load = Load::default();
+    let started = Instant::now();
+    let mut dice = fastrand::Rng::with_seed(seed);
     let undecided =
         || site.database.lines("SELECT skill FROM candidates WHERE state = 'canary' ORDER BY skill");
     let shuffled = || {
@@ -134,7 +139,8 @@ fn no_task_is_lost_or_finished_twice_and_no_candidate_is_promoted_twice() {
 
     let promises = load.promises();
     let tasks = ledger::settle(&site, &nodes[0], &promises);
-    let (failed, mishaps) = (failures(&promises, &tasks), site.provider.books().mishaps.clone());
+    let failed = failures(&promises, &tasks);
+    let mishaps = site.provider.books().mishaps.clone();
     let answered = promises.iter().filter(|promise| promise.answer.is_some()).count();
     let rated = promises.iter().filter(|promise| promise.was_rated).count();
     println!(

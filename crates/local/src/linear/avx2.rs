@@ -46,7 +46,8 @@ fn tile<const TOKENS: usize>(panel: &[Weights], inputs: &[Inputs], sums: &mut [[
                 _mm_prefetch::<_MM_HINT_T0>(weights.pairs[pair].as_ptr().wrapping_byte_add(AHEAD).cast());
             }
             let halves: [__m128i; 2] = cast(weights.pairs[pair]);
-            let (low, high) = (_mm256_cvtepi8_epi16(halves[0]), _mm256_cvtepi8_epi16(halves[1]));
+            let low = _mm256_cvtepi8_epi16(halves[0]);
+            let high = _mm256_cvtepi8_epi16(halves[1]);
             for token in 0..TOKENS {
                 let both = _mm256_set1_epi32(cast(tokens[token].pairs[pair]));
                 whole[token][0] = _mm256_add_epi32(whole[token][0], _mm256_madd_epi16(low, both));

@@ -70,7 +70,8 @@ impl Linear {
     }
 
     fn multiply(&self, x: &[f32], kernel: Kernel) -> Vec<f32> {
-        let (tokens, blocks) = (x.len() / self.inputs, self.inputs / BLOCK);
+        let tokens = x.len() / self.inputs;
+        let blocks = self.inputs / BLOCK;
         let inputs: Vec<Inputs> = (x.as_chunks().0.par_iter().with_min_len(256))
             .map(|values| quantise(values, i16::MAX.into()))
             .map(|(pairs, scale)| Inputs { pairs, scale })
@@ -151,7 +152,8 @@ mod tests {
     fn every_kernel_agrees_with_the_exact_product() -> Result<()> {
         let mut rng = fastrand::Rng::with_seed(7);
         let mut random = |count: usize| (0..count).map(|_| rng.f32() - 0.5).collect::<Vec<_>>();
-        let (outputs, inputs) = (37, 192);
+        let outputs = 37;
+        let inputs = 192;
         let matrix = Tensor::from_vec(random(outputs * inputs), (outputs, inputs), &Device::Cpu)?;
         let linear = Linear::new(&matrix)?;
         for tokens in 1..=13 {

@@ -124,7 +124,8 @@ impl Failure {
             Self::TooLong { .. } | Self::Rejected(_) => false,
         };
         let address = route.address();
-        let (mut retry_after, is_final) = (None, matches!(self, Self::Status { is_final: true, .. }));
+        let mut retry_after = None;
+        let is_final = matches!(self, Self::Status { is_final: true, .. });
         let status = if let Self::Status { status, .. } = &self { Some(status.as_u16()) } else { None };
         let (cause, event, detail) = match self {
             Self::Transport(error) if error.is_timeout() && !error.is_connect() => {

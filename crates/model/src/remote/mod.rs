@@ -82,7 +82,8 @@ struct Remote {
 
 impl Remote {
     async fn ask(&self, request: &Request) -> Result<Reply, Failure> {
-        let (name, started) = (&self.route.name, Instant::now());
+        let name = &self.route.name;
+        let started = Instant::now();
         let mut shape = Shape::new(name.provider, request.constraint.as_ref());
         let body = match &self.ollama {
             Some(ollama) => ollama.body(name, request, &mut shape)?,

@@ -129,7 +129,8 @@ impl Passthrough<'_> {
 
 impl Relay<'_> {
     pub(crate) async fn send(&self, call: &Passthrough<'_>) -> Result<Relayed, ModelError> {
-        let (started, mut assembly) = (Instant::now(), Assembly::default());
+        let started = Instant::now();
+        let mut assembly = Assembly::default();
         let remainder = self
             .exchange(call, &mut assembly)
             .await
@@ -193,7 +194,8 @@ async fn stream(
         room = room.checked_sub(piece.len()).ok_or(Broken::TooLarge)?;
         Ok::<_, Broken>(piece)
     });
-    let (mut events, mut held) = (SseStream::from_bytes_stream(bytes), Vec::new());
+    let mut events = SseStream::from_bytes_stream(bytes);
+    let mut held = Vec::new();
     let choices = call.body["n"].as_u64().unwrap_or(1).max(1);
     let wants_usage = call.body["stream_options"]["include_usage"] == true;
     while let Some(event) = events.next().await {

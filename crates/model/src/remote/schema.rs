@@ -52,7 +52,8 @@ pub(super) struct Reduced {
 
 /// `None` if the schema allows values of any type or fields of any name, which Anthropic cannot express.
 pub(super) fn for_anthropic(schema: &Value) -> Option<Reduced> {
-    let (mut schema, mut lossy) = (schema.clone(), false);
+    let mut schema = schema.clone();
+    let mut lossy = false;
     let fits = every_node(&mut schema, &mut |node| {
         node.retain(|keyword, _| !REMARKS.contains(&keyword.as_str()));
         let before = node.len();

@@ -74,7 +74,8 @@ impl Shape {
     /// The caller's messages. A schema goes after the system text, so that prefix caches still match.
     pub(super) fn messages<'a>(&self, given: &'a [Message]) -> Cow<'a, [Message]> {
         let Some(schema) = &self.spelled_out else { return given.into() };
-        let (mut messages, note) = (given.to_vec(), format!("{SCHEMA_PROMPT}{schema}"));
+        let mut messages = given.to_vec();
+        let note = format!("{SCHEMA_PROMPT}{schema}");
         match messages.iter_mut().find(|message| message.role == Speaker::System) {
             Some(system) => system.content = format!("{}\n\n{note}", system.content),
             None => messages.insert(0, Message::new(Speaker::System, note)),

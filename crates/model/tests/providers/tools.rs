@@ -218,7 +218,8 @@ fn reasoned_replies() -> Vec<(&'static str, Value, Vec<Value>)> {
     let mut parts = vec![json!({"text": "Looking."}), spelled("gemini/m", "", ARGUMENTS)];
     parts[1]["thoughtSignature"] = json!("secret");
     let said = |model, field: &str| json!({"role": "assistant", "content": "", field: " secret\n", "tool_calls": [spelled(model, "a", ARGUMENTS)]});
-    let (deepseek, ollama) = (said("deepseek/m", "reasoning_content"), said("ollama/m", "thinking"));
+    let deepseek = said("deepseek/m", "reasoning_content");
+    let ollama = said("ollama/m", "thinking");
     vec![
         (
             "anthropic/m",

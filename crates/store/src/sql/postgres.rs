@@ -57,7 +57,8 @@ pub(super) fn run(
     });
     let mut results = connection.fetch_many(query);
     async move {
-        let (mut outcome, mut names) = (Outcome { rows: Vec::new(), changed: 0 }, None::<Arc<[String]>>);
+        let mut outcome = Outcome { rows: Vec::new(), changed: 0 };
+        let mut names = None::<Arc<[String]>>;
         while let Some(result) = results.try_next().await? {
             match result {
                 Either::Left(done) => outcome.changed += done.rows_affected(),

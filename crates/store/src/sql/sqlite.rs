@@ -86,7 +86,9 @@ fn run(connection: &Connection, query: &Query) -> Result<Outcome> {
         let value = number.and_then(|number| query.values.get(number - 1));
         statement.raw_bind_parameter(place, value.ok_or_else(|| failed("a parameter has no value"))?)?;
     }
-    let (mut found, mut rows, mut names) = (statement.raw_query(), Vec::new(), None::<Arc<[String]>>);
+    let mut found = statement.raw_query();
+    let mut rows = Vec::new();
+    let mut names = None::<Arc<[String]>>;
     while let Some(row) = found.next()? {
         let columns = || row.as_ref().column_names().map(str::to_owned).collect();
         let names = names.get_or_insert_with(columns).clone();
@@ -110,7 +112,8 @@ impl File {
         let mut writer = Writer { connection: connect(path, pragmas)?, waiting: Vec::new() };
         writer.connection.busy_timeout(Duration::ZERO)?;
         writer.say_patiently("PRAGMA journal_mode = WAL").await?;
-        let (writer, (bell, rung)) = (Arc::new(Mutex::new(writer)), mpsc::channel());
+        let writer = Arc::new(Mutex::new(writer));
+        let (bell, rung) = mpsc::channel();
         let shared = Arc::downgrade(&writer);
         let committer = move || {
             while let Some(writer) = rung.recv().ok().and_then(|()| Weak::upgrade(&shared)) {
@@ -118,7 +121,8 @@ impl File {
             }
         };
         std::thread::Builder::new().name("commits".into()).spawn(committer).map_err(failed)?;
-        let (path, long_reads) = (std::path::absolute(path).map_err(failed)?, Semaphore::new(LONG_READS));
+        let path = std::path::absolute(path).map_err(failed)?;
+        let long_reads = Semaphore::new(LONG_READS);
         Ok(Self { path, readers: Default::default(), long_reads, writer, bell })
     }
 
@@ -142,7 +146,8 @@ impl File {
 
     /// Reads on a thread that nobody else is waiting for.
     pub(super) async fn read_aside(self: &Arc<Self>, query: Query) -> Result<Outcome> {
-        let (_place, file) = (self.long_reads.acquire().await, self.clone());
+        let _place = self.long_reads.acquire().await;
+        let file = self.clone();
         tokio::task::spawn_blocking(move || file.read(&query)).await.map_err(failed)?
     }
 

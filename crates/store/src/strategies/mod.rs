@@ -124,7 +124,8 @@ async fn promote(
     warrant: &Warrant,
     actor: &Actor,
 ) -> Result<StrategyVersion> {
-    let (strategy, reigning) = (load(&mut change.tx, number).await?, reigning(&mut change.tx).await?);
+    let strategy = load(&mut change.tx, number).await?;
+    let reigning = reigning(&mut change.tx).await?;
     let live = reigning.first().filter(|live| live.version != number);
     let live = live.ok_or_else(|| invalid!("strategy {number} is live already"))?;
     let (standing, grounds) = match warrant {
@@ -199,7 +200,9 @@ impl Store {
         }
         if let Some(question) = revision.question.filter(|_| stored.state == StrategyState::AwaitingApproval)
         {
-            let (kind, subject, summary) = (ReviewKind::Strategy, stored.subject(), question.to_owned());
+            let kind = ReviewKind::Strategy;
+            let subject = stored.subject();
+            let summary = question.to_owned();
             let ask = Ask { kind, subject, digest, summary, lifetime: REVIEW_LIFETIME };
             reviews::ask(&mut change, &ask, actor).await?;
         }

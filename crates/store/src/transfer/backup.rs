@@ -22,7 +22,8 @@ impl Store {
             )
             .into());
         }
-        let (failed, whole_path) = (cannot("write", path), std::path::absolute(path));
+        let failed = cannot("write", path);
+        let whole_path = std::path::absolute(path);
         let folder = whole_path.map_err(&failed)?.with_file_name("");
         let scratch = scratch_in(&folder).map_err(&failed)?;
         let draft = tempfile::NamedTempFile::new_in(&scratch).map_err(&failed)?.into_temp_path();

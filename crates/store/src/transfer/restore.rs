@@ -18,7 +18,8 @@ impl Store {
     /// The backup is only read. It is checked and brought up to date as a copy, in a folder made under `room`.
     pub async fn restore(&self, path: &Path, room: &Path) -> Result<Contents> {
         let scratch = scratch_in(room).map_err(cannot("write in", room))?;
-        let (schema, copy) = (Schema::make_in(scratch.path()).await?, scratch.path().join("copy.db"));
+        let schema = Schema::make_in(scratch.path()).await?;
+        let copy = scratch.path().join("copy.db");
         // Checked now to spare a long wait, and again under the lock.
         require_empty(&mut self.pool(), &schema).await?;
         take_copy(path, &copy)?;
@@ -27,7 +28,8 @@ impl Store {
             invalid!("{} cannot be restored: {flaw}", path.display()).into()
         })?;
 
-        let (mut tx, is_postgres) = (self.begin().await?, self.is_shared());
+        let mut tx = self.begin().await?;
+        let is_postgres = self.is_shared();
         let names = schema.tables.iter().map(|table| table.name.as_str()).collect::<Vec<_>>().join(", ");
         if is_postgres {
             tx.script(UNHURRIED).await?;
@@ -142,7 +144,8 @@ async fn upload(
 }
 
 fn next_batch(rows: &mut rusqlite::Rows<'_>, table: &Table) -> Result<Vec<Value>> {
-    let (mut values, mut bytes) = (Vec::new(), 0);
+    let mut values = Vec::new();
+    let mut bytes = 0;
     while values.len() < BATCH_ROWS * table.kinds.len()
         && bytes < BATCH_BYTES
         && let Some(row) = rows.next()?

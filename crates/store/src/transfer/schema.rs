@@ -38,7 +38,8 @@ fn count(file: &Connection, table: &str) -> Result<u64> {
 
 impl Table {
     fn read(blank: &Connection, name: String) -> Result<Self> {
-        let (mut columns, mut kinds) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut kinds = Vec::new();
         blank.pragma(None, "table_info", &name, |column| {
             columns.push(column.get::<_, String>("name")?);
             kinds.push(match column.get::<_, String>("type")?.as_str() {

@@ -19,7 +19,8 @@ const SEALED: &[u8] = b"HvBk";
 
 /// Of all that follows the header, which `file` has just been read past.
 fn checksum(file: &mut File) -> io::Result<Vec<u8>> {
-    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    let mut hash = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
     loop {
         match file.read(&mut buffer)? {
             0 => return Ok(hash.finalize()[..USER_VERSION.len()].to_vec()),
@@ -30,7 +31,8 @@ fn checksum(file: &mut File) -> io::Result<Vec<u8>> {
 
 /// Returns once the file is on disk.
 pub(super) fn apply(path: &Path) -> io::Result<()> {
-    let (mut file, mut header): (_, Header) = (File::options().read(true).write(true).open(path)?, [0; _]);
+    let mut file: _ = File::options().read(true).write(true).open(path)?;
+    let mut header: Header = [0; _];
     file.read_exact(&mut header)?;
     header[USER_VERSION].copy_from_slice(&checksum(&mut file)?);
     header[APPLICATION_ID].copy_from_slice(SEALED);
@@ -41,7 +43,8 @@ pub(super) fn apply(path: &Path) -> io::Result<()> {
 
 /// What is wrong with the file, if anything. One that has served as a store has no checksum to match.
 pub(super) fn flaw(path: &Path) -> io::Result<Option<&'static str>> {
-    let (mut file, mut header): (_, Header) = (File::open(path)?, [0; _]);
+    let mut file: _ = File::open(path)?;
+    let mut header: Header = [0; _];
     if file.read_exact(&mut header).is_err() || !header.starts_with(MAGIC) {
         return Ok(Some("it is not a SQLite file (unpack it first if it is compressed)"));
     }

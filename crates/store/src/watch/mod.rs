@@ -46,7 +46,8 @@ impl Change {
 
 /// Runs `select`, in which `{names}` stands for a list, over any number of names.
 async fn select_named(connection: &mut Connection, select: &str, names: &[&str]) -> Result<Vec<Row>> {
-    let (select, mut rows) = (select.replace("{names}", &placeholders(1, WIDTH)), Vec::new());
+    let select = select.replace("{names}", &placeholders(1, WIDTH));
+    let mut rows = Vec::new();
     for names in names.chunks(WIDTH) {
         let padded = names.iter().cycle().take(WIDTH);
         let query = padded.fold(composed(select.clone()), |query, name| query.bind(*name));

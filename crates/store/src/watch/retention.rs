@@ -26,7 +26,8 @@ impl Store {
                           AND NOT EXISTS (SELECT 1 FROM watch_entries e WHERE e.workflow = w.name AND e.is_open = 1)
                           ORDER BY updated_at LIMIT $4)";
         let count = query("SELECT COUNT(*) FROM watch_workflows");
-        let (count, mut removed) = (count.fetch_number(&mut self.pool()).await?, 0);
+        let count = count.fetch_number(&mut self.pool()).await?;
+        let mut removed = 0;
         // The old; then, while there are too many, those that are not expected again; then any.
         for (before, due) in [(before.as_microsecond(), 0), (i64::MAX, 0), (i64::MAX, i64::MAX)] {
             for health in [GONE, "healthy", "progressing", "degraded"] {

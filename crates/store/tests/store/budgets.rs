@@ -23,8 +23,8 @@ async fn concurrent_reservations_never_pass_the_limit(database: Database) {
 async fn busy_processes_share_a_budget_to_its_last_call(database: Database) {
     let stores = [database.try_open().await.unwrap(), database.try_open().await.unwrap()];
     let account = account(Limit { calls: Some(400), ..Limit::default() });
-    let (most, used) =
-        (Spend { calls: 1, tokens: 90, usd: Usd(9) }, Spend { calls: 1, tokens: 7, usd: Usd(1) });
+    let most = Spend { calls: 1, tokens: 90, usd: Usd(9) };
+    let used = Spend { calls: 1, tokens: 7, usd: Usd(1) };
     let spend_all = async |store: &Store| {
         let mut calls = 0;
         while store.draw(&account, most).await.unwrap().is_none() {
@@ -39,8 +39,10 @@ async fn busy_processes_share_a_budget_to_its_last_call(database: Database) {
 }
 
 async fn what_is_drawn_ahead_is_counted_until_it_is_given_back(database: Database) {
-    let (busy, other) = (database.try_open().await.unwrap(), database.try_open().await.unwrap());
-    let (account, most) = (account(Limit::default()), Spend { calls: 1, tokens: 90, usd: Usd(9) });
+    let busy = database.try_open().await.unwrap();
+    let other = database.try_open().await.unwrap();
+    let account = account(Limit::default());
+    let most = Spend { calls: 1, tokens: 90, usd: Usd(9) };
     for drawn in 1..=60 {
         assert_eq!(busy.draw(&account, most).await.unwrap(), None);
         assert!(other.spent("day").await.unwrap().tokens >= drawn * 90);
@@ -57,8 +59,8 @@ async fn what_is_drawn_ahead_is_counted_until_it_is_given_back(database: Databas
 async fn settling_returns_the_unused_part_and_keeps_the_reply(database: Database) {
     let (store, _) = database.open().await;
     let account = account(Limit::default());
-    let (most, used) =
-        (Spend { calls: 1, tokens: 900, usd: Usd(90) }, Spend { calls: 1, tokens: 40, usd: Usd(4) });
+    let most = Spend { calls: 1, tokens: 900, usd: Usd(90) };
+    let used = Spend { calls: 1, tokens: 40, usd: Usd(4) };
     let key = JournalKey { journal: "search".into(), request: Digest::of("request") };
     let reply = Reply { text: "hello".into(), ..Reply::default() };
     store.reserve(&account, most).await.unwrap();

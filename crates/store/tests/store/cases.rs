@@ -22,7 +22,8 @@ async fn importing_twice_adds_nothing(database: Database) {
 
 async fn a_correction_outranks_files_and_ratings(database: Database) {
     let (store, _) = database.open().await;
-    let (file, task) = ([case("question", "from the file")], finished_task(&store, "question").await);
+    let file = [case("question", "from the file")];
+    let task = finished_task(&store, "question").await;
     store.import_cases("triage", &file, &person(), "a.csv").await.unwrap();
     assert_eq!(
         store.add_feedback(&task, rating(1.0), &person()).await.unwrap().unwrap().expected,

@@ -33,7 +33,8 @@ async fn a_task_moves_when_its_lease_lapses_and_its_old_worker_cannot_write(data
     assert_eq!((&new.task.id, old.is_first(), new.is_first()), (&old.task.id, true, false));
 
     let record = Record { lane: "work".into(), position: 0, entry: Entry::Reward { score: Score::ONE } };
-    let (account, none) = (Account { name: "task".into(), limit: Limit::default() }, Spend::default());
+    let account = Account { name: "task".into(), limit: Limit::default() };
+    let none = Spend::default();
     let settled = store.settle(&account, none, none, Some(Bought::Step(&old, &record))).await;
     assert!(matches!(settled, Err(StoreError::ClaimLapsed)));
     assert!(matches!(store.hand_back(&old, answered(&old.task, "old")).await, Err(StoreError::ClaimLapsed)));
@@ -97,7 +98,8 @@ async fn work_that_was_taken_over_is_stopped_and_cannot_write(database: Database
 async fn a_subject_has_one_operation_under_way(database: Database) {
     let (store, _) = database.open().await;
     let queue = async |kind| store.queue_operation(kind, "triage", &person()).await.unwrap().id;
-    let (first, second) = (queue(OperationKind::Evolve).await, queue(OperationKind::Round).await);
+    let first = queue(OperationKind::Evolve).await;
+    let second = queue(OperationKind::Round).await;
     let lease = store.claim_operation(&first, None, "a").await.unwrap().unwrap();
     assert!(store.claim_operation(&second, None, "b").await.unwrap().is_none());
     store.finish_operation(&lease, Err("no".into())).await.unwrap();
@@ -119,7 +121,9 @@ async fn a_rate_limit_holds_across_processes(database: Database) {
 async fn an_offer_goes_to_one_other_process_with_the_same_terms(database: Database) {
     let (store, _) = database.open().await;
     let peer = |owner: &str, terms| Peer { owner: owner.into(), terms: Digest::of(terms) };
-    let (own, like, unlike) = (peer("a", "same"), peer("b", "same"), peer("c", "other"));
+    let own = peer("a", "same");
+    let like = peer("b", "same");
+    let unlike = peer("c", "other");
     for peer in [&own, &like, &unlike] {
         store.announce(peer, 4).await.unwrap();
     }

@@ -38,7 +38,8 @@ async fn served(store: &Store, user: &str, change: impl FnOnce(&mut Task)) -> Ta
 }
 
 fn incident() -> Incident {
-    let (figures, summary) = (Figures::default(), "worse".into());
+    let figures = Figures::default();
+    let summary = "worse".into();
     Incident {
         at: Timestamp::now(),
         harm: Harm::Quality,
@@ -73,7 +74,8 @@ async fn a_canary_is_weighed_on_one_score_a_task_and_decided_once(database: Data
         (1, "triage")
     );
 
-    let (report, beat) = (incident(), store.heartbeat().await.unwrap());
+    let report = incident();
+    let beat = store.heartbeat().await.unwrap();
     join_all([(); 3].map(|()| store.roll_back_rollout(&rollout, &report)))
         .await
         .into_iter()
@@ -119,8 +121,9 @@ async fn a_watch_compares_with_the_version_before_and_restores_it(database: Data
 async fn a_second_queen_neither_asks_nor_doubts_again(database: Database) {
     let (store, base) = database.open().await;
     let (rollout, _) = canary(&store, &base).await;
-    let (subject, digest, lifetime) =
-        (rollout.candidate.to_string(), Digest::of("two"), SignedDuration::from_hours(1));
+    let subject = rollout.candidate.to_string();
+    let digest = Digest::of("two");
+    let lifetime = SignedDuration::from_hours(1);
     let question = Ask { kind: ReviewKind::Candidate, subject, digest, summary: String::new(), lifetime };
     store.ask_to_promote(&rollout, &question).await.unwrap();
     let asked = store.pending_reviews(10).await.unwrap().remove(0);
@@ -134,8 +137,9 @@ async fn a_second_queen_neither_asks_nor_doubts_again(database: Database) {
 async fn a_new_live_version_ends_the_canary_and_its_question(database: Database) {
     let (store, base) = database.open().await;
     let (rollout, _) = canary(&store, &base).await;
-    let (subject, digest, lifetime) =
-        (rollout.candidate.to_string(), Digest::of("two"), SignedDuration::from_hours(1));
+    let subject = rollout.candidate.to_string();
+    let digest = Digest::of("two");
+    let lifetime = SignedDuration::from_hours(1);
     store
         .ask_to_promote(
             &rollout,
@@ -143,8 +147,8 @@ async fn a_new_live_version_ends_the_canary_and_its_question(database: Database)
         )
         .await
         .unwrap();
-    let (question, other) =
-        (store.pending_reviews(10).await.unwrap().remove(0), propose(&store, &base, "three").await);
+    let question = store.pending_reviews(10).await.unwrap().remove(0);
+    let other = propose(&store, &base, "three").await;
     let second =
         store.start_canary(&other.id, Phase::Canary, &Warrant::Override("try".into()), &person()).await;
     assert!(second.unwrap_err().to_string().contains("already has the canary"));
@@ -215,7 +219,9 @@ async fn deleting_tasks_takes_only_the_files_that_nothing_else_holds(database: D
 }
 
 async fn keys_turns_and_operations_are_each_taken_once(database: Database) {
-    let ((store, _), key, minute) = (database.open().await, Digest::of("key"), SignedDuration::from_mins(1));
+    let (store, _) = database.open().await;
+    let key = Digest::of("key");
+    let minute = SignedDuration::from_mins(1);
     let claims = join_all([(); 4].map(|()| store.claim_key(&key, &key))).await;
     assert_eq!(claims.into_iter().filter(|claim| claim.as_ref().unwrap().is_none()).count(), 1);
     store.keep_receipt(&key, 202, "{}", None).await.unwrap();

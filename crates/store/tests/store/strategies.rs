@@ -33,8 +33,9 @@ fn won(old: &StrategyVersion, new: &StrategyVersion) -> RaceEnd {
 
 async fn a_strategy_goes_live_only_on_its_own_proof_or_a_persons_word(database: Database) {
     let (store, _) = database.open().await;
-    let (first, second, third) =
-        (live(&store).await, revise(&store, "b", None).await, revise(&store, "c", None).await);
+    let first = live(&store).await;
+    let second = revise(&store, "b", None).await;
+    let third = revise(&store, "c", None).await;
     assert_eq!(revise(&store, "b", None).await, second);
     assert!(store.end_race(3, 1, won(&first, &second), "", &[]).await.is_err());
     assert!(store.override_strategy(3, "sure", &Actor::Meta).await.is_err());
@@ -63,7 +64,8 @@ async fn a_strategy_goes_live_only_on_its_own_proof_or_a_persons_word(database: 
 
 async fn an_answer_opens_the_way_to_a_race(database: Database) {
     let (store, _) = database.open().await;
-    let (first, second) = (live(&store).await, revise(&store, "b", Some("May it?")).await);
+    let first = live(&store).await;
+    let second = revise(&store, "b", Some("May it?")).await;
     assert!(store.end_race(2, 1, won(&first, &second), "", &[]).await.is_err());
     let asked = store.latest_review(&second.subject()).await.unwrap().unwrap();
     let answer = store.decide_review(&asked.id, true, &person(), "").await.unwrap();
@@ -73,8 +75,10 @@ async fn an_answer_opens_the_way_to_a_race(database: Database) {
 }
 
 async fn the_archive_keeps_lineage_and_insights_are_bounded(database: Database) {
-    let ((store, base), insights) = (database.open().await, 80);
-    let (strategy, candidate) = (live(&store).await, propose(&store, &base, "two").await);
+    let (store, base) = database.open().await;
+    let insights = 80;
+    let strategy = live(&store).await;
+    let candidate = propose(&store, &base, "two").await;
     let insight = Insight { skill: "triage".into(), operator: Operator::Edit, change: "x".into(), lift: 0.1 };
     for number in 1..=3 {
         let variant = |digest: Digest, score: bool| Archived {
@@ -104,8 +108,8 @@ async fn the_archive_keeps_lineage_and_insights_are_bounded(database: Database) 
             spend: Spend::default(),
             studied: false,
         };
-        let (id, insights) =
-            (store.begin_evolution(&base).await.unwrap().id, vec![insight.clone(); insights]);
+        let id = store.begin_evolution(&base).await.unwrap().id;
+        let insights = vec![insight.clone(); insights];
         for _twice in 0..2 {
             store.record_round(&id, &round, ("triage", &variants), &insights).await.unwrap();
         }

@@ -10,9 +10,10 @@ on_both!(
 
 async fn only_a_matching_proof_or_a_persons_reason_promotes(database: Database) {
     let (store, base) = database.open().await;
-    let (first, second) = (propose(&store, &base, "two").await, propose(&store, &base, "three").await);
-    let (first_proof, second_proof) =
-        (validate(&store, &base, &first).await, validate(&store, &base, &second).await);
+    let first = propose(&store, &base, "two").await;
+    let second = propose(&store, &base, "three").await;
+    let first_proof = validate(&store, &base, &first).await;
+    let second_proof = validate(&store, &base, &second).await;
     assert!(store.promote(&second.id, &first_proof, &person()).await.is_err(), "another candidate's proof");
     assert!(store.promote(&first.id, &Warrant::Override("why not".into()), &Actor::Worm).await.is_err());
     assert!(store.promote(&first.id, &Warrant::Override(" ".into()), &person()).await.is_err());
@@ -26,7 +27,8 @@ async fn only_a_matching_proof_or_a_persons_reason_promotes(database: Database) 
 async fn a_candidate_is_promoted_once(database: Database) {
     let (store, base) = database.open().await;
     let candidate = propose(&store, &base, "two").await;
-    let (proof, actor) = (validate(&store, &base, &candidate).await, person());
+    let proof = validate(&store, &base, &candidate).await;
+    let actor = person();
     let results = join_all((0..4).map(|_| store.promote(&candidate.id, &proof, &actor))).await;
     assert_eq!(results.iter().flatten().count(), 1);
     assert_eq!(store.history("triage").await.unwrap().len(), 2);

@@ -27,7 +27,8 @@ fn second(number: i64) -> Timestamp {
 }
 
 fn row(name: &str, health: &str, at: i64, due: Option<i64>) -> WorkflowRow {
-    let (state, body) = ("complete".to_owned(), format!("{name:?}"));
+    let state = "complete".to_owned();
+    let body = format!("{name:?}");
     WorkflowRow {
         name: name.into(),
         state,

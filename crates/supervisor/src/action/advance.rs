@@ -28,7 +28,8 @@ impl Supervisor {
 
     /// Takes an action as far as it can go now, and returns it as it then stands.
     pub async fn advance(&self, remedy: Remedy) -> Result<Remedy> {
-        let (id, mut next) = (remedy.id.clone(), Some(remedy));
+        let id = remedy.id.clone();
+        let mut next = Some(remedy);
         while let Some(remedy) = next {
             next = match remedy.phase {
                 Phase::AwaitingApproval | Phase::Ready => self.start(remedy).await?,
@@ -140,13 +141,16 @@ impl Supervisor {
 
     /// Stores the next phase with its audit row. None if another process got there first, or the rate cap says wait.
     async fn enter(&self, from: &Remedy, phase: Phase, text: String) -> Result<Option<Remedy>> {
-        let (mut change, now, name) = (self.store.begin_watch().await?, self.now(), &from.plan.runbook);
+        let mut change = self.store.begin_watch().await?;
+        let now = self.now();
+        let name = &from.plan.runbook;
         let Some(mut remedy) =
             change.find::<Remedy>(&from.id).await?.filter(|stored| stored.phase == from.phase)
         else {
             return Ok(None);
         };
-        let (mut record, runbook) = (Record::or_new(change.find(name).await?, name), self.runbooks.get(name));
+        let mut record = Record::or_new(change.find(name).await?, name);
+        let runbook = self.runbooks.get(name);
         let most = runbook.map_or(0, |runbook| runbook.max_per_hour);
         if phase == Phase::Running && (record.is_breaker_open || !record.starts.take(most, now)) {
             return Ok(None);
@@ -168,7 +172,8 @@ impl Supervisor {
             Phase::RollingBack => Some(later(now, timeout + MARGIN)),
             _ => None,
         };
-        (remedy.phase, remedy.updated_at) = (phase, now);
+        remedy.phase = phase;
+        remedy.updated_at = now;
         remedy.log.push(LogLine { at: now, phase, text });
         if !phase.is_open() {
             change.withdraw_review(&remedy.id).await?;

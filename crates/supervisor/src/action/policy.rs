@@ -33,7 +33,8 @@ impl Impact {
                 .split(|c: char| !c.is_alphabetic())
                 .any(|part| ["prod", "production", "prd"].contains(&part))
         });
-        let (is_production, environment) = (production.is_some(), production.or(names().next()).cloned());
+        let is_production = production.is_some();
+        let environment = production.or(names().next()).cloned();
         let mut steps = [&plan.dry_run, &plan.check, &plan.rollback].into_iter().flatten().chain([&plan.run]);
         let grades = [
             Some((declared, format!("the runbook is of {} risk", word(&declared)))),

@@ -21,7 +21,8 @@ const MAX_DEPENDANTS: usize = 50;
 impl Supervisor {
     /// What a runbook would do about an incident, as things stand now.
     pub async fn plan(&self, runbook: &str, incident: &Incident) -> Result<(Plan, Impact)> {
-        let (declared, workflow) = (self.runbook(runbook)?, self.workflow(&incident.workflow).await?);
+        let declared = self.runbook(runbook)?;
+        let workflow = self.workflow(&incident.workflow).await?;
         let facts = self.settings.facts(&workflow);
         if incident.resolved_at.is_some() {
             return Err(invalid!("{} is resolved", incident.id).into());
@@ -110,8 +111,9 @@ impl Supervisor {
             )
             .into());
         }
-        let (mut change, now, is_requested) =
-            (self.store.begin_watch().await?, self.now(), *actor != Actor::Supervisor);
+        let mut change = self.store.begin_watch().await?;
+        let now = self.now();
+        let is_requested = *actor != Actor::Supervisor;
         if let Some(other) = change.open_for::<Remedy>(&[&incident.workflow]).await?.pop() {
             return Err(invalid!(
                 "{} already has the action {}, which is {}",
@@ -140,7 +142,9 @@ impl Supervisor {
         let needs_approval = impact.needs_approval(self.settings.mode, is_requested);
         let mut approval = None;
         if needs_approval {
-            let (subject, digest, summary) = (id.clone(), plan.digest(), text.clone());
+            let subject = id.clone();
+            let digest = plan.digest();
+            let summary = text.clone();
             let ask = Ask { kind: ReviewKind::Action, subject, digest, summary, lifetime: APPROVAL_LIFE };
             approval = Some(change.ask_review(&ask, actor).await?.id);
         }

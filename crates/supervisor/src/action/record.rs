@@ -39,7 +39,8 @@ impl Record {
         match end {
             Phase::Succeeded => (self.successes, self.failures_in_a_row) = (self.successes + 1, 0),
             Phase::Failed | Phase::RolledBack | Phase::OutcomeUnknown => {
-                (self.failures, self.failures_in_a_row) = (self.failures + 1, self.failures_in_a_row + 1);
+                self.failures = self.failures + 1;
+                self.failures_in_a_row = self.failures_in_a_row + 1;
             }
             _ => return false,
         }
@@ -85,7 +86,8 @@ impl Supervisor {
         incident: &Incident,
         workflow: &Workflow,
     ) -> Result<Vec<(&Runbook, Record)>> {
-        let (facts, mut ranked) = (self.settings.facts(workflow), Vec::new());
+        let facts = self.settings.facts(workflow);
+        let mut ranked = Vec::new();
         for (name, runbook) in &self.runbooks {
             if !incident.tried.contains(name)
                 && runbook.is_for(incident, workflow, &facts)

@@ -46,7 +46,8 @@ fn points(name: &str, grid: &Grid) -> Result<Vec<Point>, Invalid> {
     let header = first.checked_sub(1).map(|index| rows[index]);
     let rows: Vec<&[String]> = rows[first..].iter().copied().filter(|row| Some(*row) != header).collect();
     let cells = |column: usize| rows.iter().map(|row| row[column].trim()).collect::<Vec<_>>();
-    let (stamps, values) = (cells(time), cells(value));
+    let stamps = cells(time);
+    let values = cells(value);
     let explain = |cells: &[&str], (row, cause): Fault| {
         invalid!("{name}, data row {}: {:?} {cause}", row + 1, one_line(cells[row], 60))
     };

@@ -75,7 +75,8 @@ impl Range {
 
     pub(super) fn learn(&mut self, value: f64) {
         if self.age == Self::ERA {
-            (self.eras, self.age) = ([self.eras[1], Span::EMPTY], 0);
+            self.eras = [self.eras[1], Span::EMPTY];
+            self.age = 0;
         }
         self.eras[1] = self.eras[1].join(Span::of(value));
         self.age += 1;
@@ -125,7 +126,9 @@ impl Shapes {
 
     fn nearest(&self, [x, y, z]: Shape) -> Option<(usize, f64)> {
         let squares = self.examples.iter().map(|([a, b, c], _)| {
-            let (a, b, c) = (a - x, b - y, c - z);
+            let a = a - x;
+            let b = b - y;
+            let c = c - z;
             a * a + b * b + c * c
         });
         let (index, square) = squares.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
@@ -186,7 +189,8 @@ impl Season {
 
     /// The neighbouring slots count too, since a routine may run a little early or late.
     fn distance(&self, now: Visit, value: f64) -> Option<f64> {
-        let (mut nearest, mut slot_is_known) = (f64::INFINITY, false);
+        let mut nearest = f64::INFINITY;
+        let mut slot_is_known = false;
         for visit in &self.visits {
             let apart = i64::from((visit.phase - now.phase).abs());
             if (apart <= 1 || apart == self.slots_in_cycle - 1) && (visit.slot - now.slot).abs() > 1 {

@@ -85,7 +85,8 @@ impl Units {
             return 0.0;
         }
         if self.unit == 0.0 {
-            (self.unit, self.largest) = (value.abs(), 1.0);
+            self.unit = value.abs();
+            self.largest = 1.0;
         }
         let limit = (self.largest * Self::LEAP).min(1e100);
         let value = (value / self.unit).clamp(-limit, limit);

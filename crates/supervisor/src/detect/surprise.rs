@@ -52,7 +52,8 @@ impl Surprise {
         if self.filled == self.settled.max(FIRST_BLOCK) {
             self.squared_peaks.add(self.peak * self.peak);
             self.settled = BLOCK.min(self.settled + self.filled);
-            (self.peak, self.filled) = (0.0, 0);
+            self.peak = 0.0;
+            self.filled = 0;
         }
         surprise
     }

@@ -115,7 +115,9 @@ impl Incident {
         } else if self.evidence == finding.evidence {
             return false;
         }
-        (self.summary, self.evidence, self.updated_at) = (summary, finding.evidence, now);
+        self.summary = summary;
+        self.evidence = finding.evidence;
+        self.updated_at = now;
         true
     }
 

@@ -98,7 +98,9 @@ impl Supervisor {
         waiting.sort_by_key(|incident| {
             (incident.kind, std::cmp::Reverse(incident.blocks.len()), incident.opened_at)
         });
-        let (mut change, now, mut notices) = (self.store.begin_watch().await?, self.now(), Vec::new());
+        let mut change = self.store.begin_watch().await?;
+        let now = self.now();
+        let mut notices = Vec::new();
         let mut record = change.find::<Announcements>("").await?.unwrap_or_default();
         for (place, seen) in waiting.iter().enumerate() {
             let Some(incident) = change.find::<Incident>(&seen.id).await?.filter(is_news) else { continue };

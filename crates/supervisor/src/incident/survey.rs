@@ -18,7 +18,8 @@ impl Supervisor {
 
     /// Brings the open incidents up to date, and returns them.
     pub(crate) async fn survey(&self) -> Result<Vec<Incident>> {
-        let (mut open, now) = (self.open_incidents().await?, self.now());
+        let mut open = self.open_incidents().await?;
+        let now = self.now();
         let mut changed = vec![false; open.len()];
         for (incident, changed) in open.iter_mut().zip(&mut changed) {
             if incident.recommendation.is_none()
@@ -26,15 +27,16 @@ impl Supervisor {
             {
                 incident.upstream = self.reach(&workflow.name, Direction::Upstream, REACH).await?.names;
                 incident.blocks = self.reach(&workflow.name, Direction::Downstream, REACH).await?.names;
-                (incident.recommendation, *changed) =
-                    (Some(self.recommend(incident, &workflow).await?), true);
+                incident.recommendation = Some(self.recommend(incident, &workflow).await?);
+                *changed = true;
             }
         }
         let causes = causes(&open);
         for ((incident, cause), changed) in open.iter_mut().zip(causes).zip(&mut changed) {
             let is_silenced = self.settings.is_in_maintenance(&incident.workflow, now);
             *changed |= (&cause, is_silenced) != (&incident.cause, incident.is_silenced);
-            (incident.cause, incident.is_silenced) = (cause, is_silenced);
+            incident.cause = cause;
+            incident.is_silenced = is_silenced;
         }
         if changed.contains(&true) {
             let mut change = self.store.begin_watch().await?;

@@ -61,7 +61,8 @@ impl Type {
 
 /// Replaces each `{{name}}`. Values are not searched for more.
 pub(super) fn fill(template: &str, parameters: &Parameters) -> Result<String, Invalid> {
-    let (mut filled, mut rest) = (String::new(), template);
+    let mut filled = String::new();
+    let mut rest = template;
     while let Some((before, after)) = rest.split_once("{{") {
         let (name, after) =
             after.split_once("}}").ok_or_else(|| invalid!("{template:?} has a {{{{ with no }}}}"))?;

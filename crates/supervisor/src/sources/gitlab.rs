@@ -131,7 +131,8 @@ impl<'a> Pipeline<'a> {
     /// A job hook has the fields of a pipeline's job, each with a prefix.
     fn job(&self, job: &Value, prefix: &str, now: Timestamp) -> Result<Event, Invalid> {
         let key = |name: &str| format!("{prefix}{name}");
-        let (id, name) = (job.required(&key("id"))?, job.required(&key("name"))?);
+        let id = job.required(&key("id"))?;
+        let name = job.required(&key("name"))?;
         let at = job.latest(&[&key("created_at"), &key("started_at"), &key("finished_at")]).unwrap_or(now);
         let mut event = self.event(&name, &id, job.text(&key("status")), at)?;
         // Jobs that have not failed carry a failure reason too.

@@ -91,7 +91,8 @@ type Remembered = HashMap<String, (String, String)>;
 
 impl Watch<'_> {
     async fn keep_up(self) {
-        let (mut remembered, mut pause) = (Remembered::new(), FIRST_PAUSE);
+        let mut remembered = Remembered::new();
+        let mut pause = FIRST_PAUSE;
         loop {
             let mut settled = false;
             let outcome = self.follow(&mut remembered, &mut settled).await;
@@ -146,9 +147,11 @@ impl Watch<'_> {
     }
 
     async fn forward(&self, output: ChildStdout, remembered: &mut Remembered) -> Result<(), Invalid> {
-        let (mut output, mut text) = (BufReader::new(output), String::new());
+        let mut output = BufReader::new(output);
+        let mut text = String::new();
         loop {
-            let (start, room) = (text.len(), MOST_BYTES - text.len() as u64);
+            let start = text.len();
+            let room = MOST_BYTES - text.len() as u64;
             if (&mut output).take(room).read_line(&mut text).await.map_err(unreadable)? == 0 {
                 return Ok(());
             }
@@ -230,7 +233,8 @@ impl Watch<'_> {
 
 /// Reads to the end, so that the program never blocks, and keeps the last lines.
 async fn last_words(mut errors: impl AsyncRead + Unpin) -> Result<String, Invalid> {
-    let (mut kept, mut chunk) = (Vec::new(), [0; 1024]);
+    let mut kept = Vec::new();
+    let mut chunk = [0; 1024];
     while let size @ 1.. = errors.read(&mut chunk).await.map_err(unreadable)? {
         kept.extend(&chunk[..size]);
         while kept.len() > MOST_COMPLAINT_BYTES {

@@ -35,7 +35,8 @@ fn events(documents: &[Value], now: Timestamp) -> Events {
 }
 
 fn event(document: &Value, failures: &BTreeSet<String>, now: Timestamp) -> Result<Event, Invalid> {
-    let (name, word) = (qualified(&document["job"]), document.text("eventType"));
+    let name = qualified(&document["job"]);
+    let word = document.text("eventType");
     let state = match word {
         "START" | "RUNNING" => State::Running,
         "COMPLETE" => State::Complete,
@@ -44,7 +45,8 @@ fn event(document: &Value, failures: &BTreeSet<String>, now: Timestamp) -> Resul
     };
     let at = document.time("eventTime").unwrap_or(now);
     let facets = document.at("run.facets");
-    let (error, outputs) = (facets.text("errorMessage.message"), document.list("outputs"));
+    let error = facets.text("errorMessage.message");
+    let outputs = document.list("outputs");
     let rows = outputs.iter().filter_map(|output| output.number("outputFacets.outputStatistics.rowCount"));
     let mut event = Event {
         attempt: facets.number("airflow.taskInstance.try_number").map_or(1, |tries| (tries as u32).max(1)),

@@ -44,7 +44,8 @@ pub(super) fn json_or_yaml(text: &str) -> Result<Vec<Value>, Invalid> {
 
 fn yaml(text: &str) -> Result<Vec<Value>, Invalid> {
     // The default budget suits a settings file, and refuses a list of a thousand pods.
-    let (nodes, bytes) = (text.len().clamp(250_000, MOST_VALUES), 4 * text.len().max(1 << 20));
+    let nodes = text.len().clamp(250_000, MOST_VALUES);
+    let bytes = 4 * text.len().max(1 << 20);
     let options = serde_saphyr::options! {
         strict_booleans: true,
         non_finite_float_policy: serde_saphyr::options::NonFiniteFloatPolicy::AsString,

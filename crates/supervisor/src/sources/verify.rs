@@ -35,7 +35,8 @@ pub fn verify(
             let key =
                 key.ok_or_else(|| invalid!("the signing token is not Base64; copy it from GitLab again"))?;
             let signatures = needed("webhook-signature")?;
-            let (id, time) = (needed("webhook-id")?, needed("webhook-timestamp")?);
+            let id = needed("webhook-id")?;
+            let time = needed("webhook-timestamp")?;
             check_recent(&time)?;
             let expected = sign(&key, &[format!("{id}.{time}.").as_bytes(), body]);
             let mut given = signatures.split(' ').filter_map(|entry| from_base64(entry.strip_prefix("v1,")?));

@@ -51,7 +51,8 @@ impl Workflow {
     pub(crate) fn progress(&self, now: Timestamp) -> Option<f64> {
         let run = self.current().filter(|run| run.is_under_way())?;
         run.progress.or_else(|| {
-            let (start, end) = (run.started_at?, self.expected_finish(now)?);
+            let start = run.started_at?;
+            let end = self.expected_finish(now)?;
             Some(now.duration_since(start).div_duration_f64(end.duration_since(start)).clamp(0.0, 1.0))
         })
     }

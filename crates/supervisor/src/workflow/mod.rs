@@ -83,7 +83,8 @@ impl Workflow {
 
     pub(crate) fn absorb(&mut self, event: Event) {
         self.absorb_run(Run::of(&event));
-        let (at, some) = (event.at, |names: Vec<String>| Some(names).filter(|names| !names.is_empty()));
+        let at = event.at;
+        let some = |names: Vec<String>| Some(names).filter(|names| !names.is_empty());
         keep(&mut self.source, at, Some(event.source));
         keep(&mut self.labels, at, Some(event.labels).filter(|labels| !labels.is_empty()));
         keep(&mut self.parent, at, event.parent);
@@ -137,7 +138,9 @@ impl Workflow {
     /// Stops expecting anything of it, until it is next heard from.
     pub(crate) fn forget(&mut self, now: Timestamp) {
         self.forgotten_at = Some(self.updated_at().max(now));
-        (self.schedule, self.anomaly, self.watched_since) = (Some((now, None)), None, now);
+        self.schedule = Some((now, None));
+        self.anomaly = None;
+        self.watched_since = now;
     }
 
     fn is_dropped(&self, run: &Run) -> bool {

@@ -80,8 +80,10 @@ impl Run {
         if (other.at, other.state, other.health, &other.reason)
             > (self.at, self.state, self.health, &self.reason)
         {
-            (self.at, self.state, self.health, self.reason) =
-                (other.at, other.state, other.health, other.reason);
+            self.at = other.at;
+            self.state = other.state;
+            self.health = other.health;
+            self.reason = other.reason;
         }
         self.began = self.began.min(other.began);
         self.started_at = self.started_at.into_iter().chain(other.started_at).min();
@@ -117,7 +119,8 @@ impl Summary {
         self.runs += 1;
         self.failed += u64::from(run.state == State::Failed);
         if let Some(duration) = run.duration().filter(|_| run.state == State::Complete) {
-            (self.timed, self.seconds) = (self.timed + 1, self.seconds + duration.as_secs_f64());
+            self.timed = self.timed + 1;
+            self.seconds = self.seconds + duration.as_secs_f64();
         }
         self.until = self.until.max(run.at);
     }

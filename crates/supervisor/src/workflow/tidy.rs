@@ -22,7 +22,9 @@ pub(crate) fn tidy(event: Event, now: Timestamp) -> Result<Event, Invalid> {
     }
     let event = bounded(event);
     if event.at > later(now, MAX_SKEW) {
-        let (name, at, now) = (event.name, moment(event.at), moment(now));
+        let name = event.name;
+        let at = moment(event.at);
+        let now = moment(now);
         return Err(invalid!(
             "an event of {name:?} is dated {at}, and it is now {now}; check its sender's clock"
         ));

@@ -9,7 +9,8 @@ fn lineage(kind: &str, minute: u32) -> Value {
 
 #[test]
 fn an_openlineage_run_gathers_its_parent_data_sets_and_failed_assertions() {
-    let (mut start, mut running) = (lineage("START", 0), lineage("RUNNING", 1));
+    let mut start = lineage("START", 0);
+    let mut running = lineage("RUNNING", 1);
     start["run"]["facets"] = json!({"parent": {"job": {"namespace": "etl", "name": "nightly"}},
         "airflow": {"dag": {"dag_id": "nightly"}, "task": {"upstream_task_ids": "['fetch', 'clean']"}}});
     start["outputs"] = json!([{"namespace": "s3://lake", "name": "/orders"}]);

@@ -56,7 +56,8 @@ async fn from_a_failing_job_through_approval_and_a_failed_check_to_rollback_and_
 
 #[tokio::test]
 async fn only_low_risk_in_automatic_mode_runs_unasked() {
-    let (waits, runs) = (Some(Phase::AwaitingApproval), Some(Phase::Succeeded));
+    let waits = Some(Phase::AwaitingApproval);
+    let runs = Some(Phase::Succeeded);
     for (mode, risk, environment, reported, expected) in [
         ("recommend", "low", "test", None, None),
         ("ask", "low", "test", None, waits),
@@ -122,9 +123,8 @@ async fn the_rate_cap_holds_across_processes() {
     let settings = settings("automatic", "low", "true", "max_per_hour = 2");
     let rig = Rig::new(&settings).await;
     rig.ingest((0..3).map(|n| rig.event(&format!("job-{n}"), 1, State::Failed)).collect()).await.unwrap();
-    let (other, runs) = (rig.another(&settings).unwrap(), || {
-        rig.log().lines().filter(|line| line.starts_with("run")).count()
-    });
+    let other = rig.another(&settings).unwrap();
+    let runs = || rig.log().lines().filter(|line| line.starts_with("run")).count();
     tokio::try_join!(rig.tick(), other.tick()).unwrap();
     rig.tick().await.unwrap();
     assert_eq!(runs(), 2);

@@ -4,7 +4,8 @@ use crate::*;
 
 #[tokio::test]
 async fn a_full_budget_refuses_until_there_is_room() {
-    let (rig, payload) = (Rig::new("").await, br#"{"name": "load", "state": "failed"}"#);
+    let rig = Rig::new("").await;
+    let payload = br#"{"name": "load", "state": "failed"}"#;
     assert!(matches!(rig.admit(rig.max_payload() + 1), Err(Error::TooLarge(_))));
     let held: Vec<_> = (0..4).map(|_| rig.admit(rig.max_payload()).unwrap()).collect();
     assert!(matches!(rig.receive("event", payload).await, Err(Error::Overloaded)));

@@ -70,7 +70,8 @@ impl Diagnoser for Hangs {
 
 #[tokio::test]
 async fn a_diagnosis_is_left_to_the_process_that_began_it_until_that_must_have_ended() {
-    let (mut rig, asked) = (Rig::new("").await, CancellationToken::new());
+    let mut rig = Rig::new("").await;
+    let asked = CancellationToken::new();
     rig.tell("load", 1, State::Failed).await;
     let stopped = rig.another("").unwrap().with_diagnoser(Arc::new(Hangs(asked.clone())));
     assert!(asked.run_until_cancelled(stopped.tick()).await.is_none());

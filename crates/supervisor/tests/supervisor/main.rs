@@ -53,7 +53,8 @@ fn supervisor(
     folder: &tempfile::TempDir,
     settings: &str,
 ) -> Result<Supervisor, Error> {
-    let (clock, settings) = (clock.clone(), settings.replace("DIR", folder.path().to_str().unwrap()));
+    let clock = clock.clone();
+    let settings = settings.replace("DIR", folder.path().to_str().unwrap());
     Ok(Supervisor::new(store.clone(), toml::from_str(&settings).unwrap())?
         .with_clock(move || *clock.lock().unwrap()))
 }
@@ -64,7 +65,8 @@ impl Rig {
     }
 
     async fn at(now: &str, settings: &str) -> Self {
-        let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(time(now))));
+        let folder = tempfile::tempdir().unwrap();
+        let clock = Arc::new(Mutex::new(time(now)));
         let store = Store::sqlite(&folder.path().join("state.db")).await.unwrap();
         Self { supervisor: supervisor(&store, &clock, &folder, settings).unwrap(), store, clock, folder }
     }

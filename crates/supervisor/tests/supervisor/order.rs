@@ -9,7 +9,9 @@ fn any_event(random: &mut fastrand::Rng, start: Timestamp) -> Event {
     let state = random.choice([State::Waiting, State::Running, State::Complete, State::Failed]).unwrap();
     let at = start - minutes(random.i64(0..12));
     let mut word = |words: [&str; 3]| random.choice(words).unwrap().to_owned();
-    let (run, reason, detail) = (word(["1", "2", "3"]), word(["", "a", "b"]), word(["", "x", "y"]));
+    let run = word(["1", "2", "3"]);
+    let reason = word(["", "a", "b"]);
+    let detail = word(["", "x", "y"]);
     let event =
         labelled(Event::new("test", "", run, at, state), &[("branch", &word(["main", "next", "old"]))]);
     Event {
@@ -56,7 +58,8 @@ async fn any_order_with_any_repeats_gives_the_same_state() {
         let mut random = fastrand::Rng::with_seed(seed);
         let events: Vec<Event> =
             (0..random.usize(1..20)).map(|_| any_event(&mut random, rig.now())).collect();
-        let (whole, piecemeal) = (format!("whole-{seed}"), format!("piecemeal-{seed}"));
+        let whole = format!("whole-{seed}");
+        let piecemeal = format!("piecemeal-{seed}");
         rig.ingest(events.iter().map(|event| Event { name: whole.clone(), ..event.clone() }).collect())
             .await
             .unwrap();
@@ -71,7 +74,8 @@ async fn any_order_with_any_repeats_gives_the_same_state() {
 
 #[tokio::test]
 async fn old_runs_become_a_summary_that_a_replay_does_not_change() {
-    let (rig, mut events) = (Rig::new("").await, Vec::new());
+    let rig = Rig::new("").await;
+    let mut events = Vec::new();
     for run in 0..50 {
         rig.wait(10);
         events.push(rig.event("load", run, if run == 3 { State::Failed } else { State::Complete }));

@@ -68,7 +68,8 @@ async fn the_shipped_ci_rerun_makes_githubs_calls_and_is_checked_by_the_next_eve
     };
     rig.receive("github", hook(1, "failure").as_bytes()).await.unwrap();
     assert_eq!(rig.remedy().await.phase, Phase::Checking);
-    let (run, token) = ("/repos/team/app/actions/runs/7", "Bearer hivewright-supervisor");
+    let run = "/repos/team/app/actions/runs/7";
+    let token = "Bearer hivewright-supervisor";
     assert_eq!(
         *calls.lock().unwrap(),
         [format!("GET {run} {token}"), format!("POST {run}/rerun-failed-jobs {token}")]
@@ -102,7 +103,8 @@ async fn the_shipped_kubernetes_runbooks_fit_only_a_deployments_pods_in_the_watc
 async fn written_in_the_background(background: &str, rest: &str, timeout: u32) -> (Phase, String) {
     let command = format!("['sh', '-c', '({background}) > DIR/pipe 2>&1 & {rest}']");
     let rig = Rig::new(&format!("mode = 'automatic'\nrunbooks.a = {{ risk = 'low', timeout_seconds = {timeout}, run.command = {command} }}")).await;
-    let (pipe, (sender, written)) = (rig.folder.path().join("pipe"), tokio::sync::oneshot::channel());
+    let pipe = rig.folder.path().join("pipe");
+    let (sender, written) = tokio::sync::oneshot::channel();
     assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     std::thread::spawn(move || sender.send(std::fs::read_to_string(pipe).unwrap()));
     rig.tell("load", 1, State::Failed).await;

@@ -37,7 +37,9 @@ async fn a_query_past_its_limit_is_announced_and_acted_on_until_the_stop() {
         "mode = 'automatic'\ntick_seconds = 1\nprometheus = [{{ name = 'disk', url = '{url}', query = 'used', above = 0.9 }}]\n\
          runbooks.clean = {{ risk = 'low', parameters.host = 'name', run.action = 'clean' }}"
     );
-    let (rig, (sender, mut told), stop) = (Rig::new("").await, unbounded_channel(), CancellationToken::new());
+    let rig = Rig::new("").await;
+    let (sender, mut told) = unbounded_channel();
+    let stop = CancellationToken::new();
     let supervisor = rig.another(&settings).unwrap().with_action(Cleans).with_notifier(Tells(sender));
     let listen = async {
         let mut heard = Vec::new();

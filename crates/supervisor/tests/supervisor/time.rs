@@ -131,7 +131,8 @@ async fn a_rising_metric_is_warned_of_before_its_limit_and_noise_is_not() {
 
 #[tokio::test]
 async fn a_spike_in_a_metric_is_an_anomaly_that_passes() {
-    let (rig, mut random) = (Rig::new("").await, fastrand::Rng::with_seed(1));
+    let rig = Rig::new("").await;
+    let mut random = fastrand::Rng::with_seed(1);
     let mut reading = |level: f64| {
         rig.wait(5);
         let metrics = [("latency".to_owned(), level + random.f64())].into();

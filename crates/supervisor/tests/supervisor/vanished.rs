@@ -23,7 +23,8 @@ fn github(mut hook: Value) -> String {
 
 #[tokio::test]
 async fn deleting_a_branch_resolves_its_incidents_and_no_others() {
-    let (deleted, zeros) = (github(json!({ "ref": "fix/a", "ref_type": "branch" })), "0".repeat(40));
+    let deleted = github(json!({ "ref": "fix/a", "ref_type": "branch" }));
+    let zeros = "0".repeat(40);
     let project = json!({ "path_with_namespace": "team/app" });
     for (format, hook) in [
         (
@@ -92,7 +93,8 @@ async fn a_series_that_is_no_longer_returned_is_resolved_and_can_come_back() {
     };
     let url = serve(axum::Router::new().fallback(answer)).await;
     let query = format!("{{ name = 'up', url = '{url}', query = 'up == 0', below = 1, every_seconds = 1 }}");
-    let (rig, stop) = (Rig::new(&format!("prometheus = [{query}]")).await, CancellationToken::new());
+    let rig = Rig::new(&format!("prometheus = [{query}]")).await;
+    let stop = CancellationToken::new();
     let steps = async {
         for now_down in [vec!["a", "b"], vec!["b"], vec!["a", "b"]] {
             let wanted = Vec::from_iter(now_down.iter().map(|host| format!("up{{host={host}}}")));

@@ -61,7 +61,8 @@ impl Tool for Chart {
     async fn call(&self, workspace: &Workspace, arguments: Value) -> Result<String, ToolError> {
         let arguments: Arguments = parse(arguments)?;
         require_extension(&arguments.path, "svg")?;
-        let (path, bytes) = (arguments.path.clone(), workspace.read(&arguments.file)?);
+        let path = arguments.path.clone();
+        let bytes = workspace.read(&arguments.file)?;
         let (svg, drawn, rows, notes) = blocking(move || {
             let (table, notes) = read_noting(&arguments.file, &bytes)?;
             let series = series(&table, &arguments)?;
@@ -84,7 +85,8 @@ impl Tool for Chart {
 
 fn series(table: &Table, arguments: &Arguments) -> Result<Series, ToolError> {
     let Arguments { kind, file, .. } = arguments;
-    let (x, y) = (table.column(file, &arguments.x)?, table.column(file, &arguments.y)?);
+    let x = table.column(file, &arguments.x)?;
+    let y = table.column(file, &arguments.y)?;
     let pairs = table.rows.iter().map(|row| (&row[x], &row[y]));
     let pairs: Vec<(&Cell, &Cell)> = pairs.filter(|(x, y)| **x != Cell::Null && **y != Cell::Null).collect();
     if pairs.is_empty() {

@@ -37,7 +37,8 @@ pub fn describe_table(file_name: &str, bytes: &[u8]) -> Option<String> {
 
 /// Only whole names are shown, since a query cannot use half of one.
 fn typed_columns(table: &Table) -> String {
-    let (mut shown, mut length) = (Vec::new(), 0);
+    let mut shown = Vec::new();
+    let mut length = 0;
     for (index, name) in table.columns.iter().enumerate() {
         let column = format!("{} {}", quote(name), table.sql_type(index));
         length += column.chars().count() + 2;

@@ -41,7 +41,8 @@ fn load(tables: &[(String, Table)]) -> Result<Connection, Error> {
     // Large sorts would otherwise spill into files outside the workspace.
     database.execute_batch("PRAGMA temp_store = MEMORY; BEGIN")?;
     for (name, table) in tables {
-        let (name, columns) = (quote(name), table.columns.iter().enumerate());
+        let name = quote(name);
+        let columns = table.columns.iter().enumerate();
         let columns: Vec<String> =
             columns.map(|(index, column)| format!("{} {}", quote(column), table.sql_type(index))).collect();
         database.execute_batch(&format!("CREATE TABLE {name} ({})", columns.join(", ")))?;
@@ -77,7 +78,9 @@ fn restrict(database: &mut Connection, caller: Weak<()>) -> Result<Arc<OnceLock<
     database.authorizer(Some(authorize))?;
 
     let overrun = Arc::new(OnceLock::new());
-    let (noted, started, loaded) = (Arc::clone(&overrun), Instant::now(), sqlite_memory());
+    let noted = Arc::clone(&overrun);
+    let started = Instant::now();
+    let loaded = sqlite_memory();
     let must_stop = move || {
         if started.elapsed() > MAX_TIME {
             noted.get_or_init(|| format!("ran for more than {} seconds", MAX_TIME.as_secs()));
@@ -128,7 +131,9 @@ fn select(database: &Connection, query: &str) -> Result<Table, Failure> {
         return Err(Failure::Refused(ONLY_SELECT.to_owned()));
     }
     let columns: Vec<String> = statement.column_names().map(str::to_owned).collect();
-    let (mut found, mut rows, mut bytes) = (statement.query([])?, Vec::new(), 0);
+    let mut found = statement.query([])?;
+    let mut rows = Vec::new();
+    let mut bytes = 0;
     while let Some(row) = found.next()? {
         let mut cells = Vec::with_capacity(columns.len());
         for index in 0..columns.len() {

@@ -103,7 +103,9 @@ fn read_files(workspace: &Workspace, list: &str) -> Result<Vec<(String, Vec<u8>)
 
 /// The tables by their SQL names, and the notes on them.
 fn tables(files: Vec<(String, Vec<u8>)>) -> Result<(Vec<(String, Table)>, String), ToolError> {
-    let (mut tables, mut taken, mut warnings) = (Vec::new(), HashSet::new(), String::new());
+    let mut tables = Vec::new();
+    let mut taken = HashSet::new();
+    let mut warnings = String::new();
     for ((file, bytes), position) in files.into_iter().zip(1..) {
         let (table, notes) = read_noting(&file, &bytes)?;
         warnings += &notes;

@@ -53,7 +53,8 @@ pub(crate) struct Table {
 impl Table {
     /// For computing: a column is numeric only if all its values are numbers. Also gives remarks on columns.
     pub(super) fn typed_by_column(grid: &Grid) -> (Self, Vec<String>) {
-        let (texts, mut remarks) = (texts_by_column(grid), Vec::new());
+        let texts = texts_by_column(grid);
+        let mut remarks = Vec::new();
         let styles = numbers::styles(&texts, grid.delimiter);
         let expected = if grid.delimiter == Some(b';') { Notation::Comma } else { Notation::Point };
         let table = Self::build(grid, |index, name| {
@@ -84,7 +85,8 @@ impl Table {
     /// `cells_of` is given a column's position and name.
     fn build(grid: &Grid, mut cells_of: impl FnMut(usize, &str) -> Vec<Cell>) -> Self {
         let mut rows: Vec<Vec<Cell>> = grid.rows.iter().map(|row| Vec::with_capacity(row.len())).collect();
-        let (mut columns, mut taken) = (Vec::new(), HashSet::new());
+        let mut columns = Vec::new();
+        let mut taken = HashSet::new();
         for (index, name) in grid.columns.iter().enumerate() {
             let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
             let name = if name.is_empty() { format!("column_{}", index + 1) } else { name };

@@ -39,7 +39,8 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) async fn open(server: &McpServer) -> Result<(Self, Vec<Tool>), Invalid> {
-        let ((route, secrets), limit) = (server.route()?, server.timeout()?);
+        let (route, secrets) = server.route()?;
+        let limit = server.timeout()?;
         let mut stderr = None;
         let cause = match timeout(limit, Box::pin(start(&route, &mut stderr))).await {
             Ok(Ok((client, tools))) => return Ok((Self { client, stderr, secrets, timeout: limit }, tools)),
@@ -101,8 +102,10 @@ async fn start(route: &Route<'_>, stderr: &mut Option<Stderr>) -> Result<(Client
 
 /// rmcp's own loop has no limit on tools, and fails on a server that marks its last page with an empty cursor.
 async fn list_tools(client: &Client) -> Result<Vec<Tool>, Invalid> {
-    let (mut tools, mut names, mut cursors, mut cursor) =
-        (Vec::new(), BTreeSet::new(), BTreeSet::new(), None);
+    let mut tools = Vec::new();
+    let mut names = BTreeSet::new();
+    let mut cursors = BTreeSet::new();
+    let mut cursor = None;
     for _ in 0..MAX_PAGES {
         let page = (client.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await)
             .map_err(|error| {

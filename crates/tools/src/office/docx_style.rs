@@ -114,7 +114,8 @@ pub(super) fn table(rows: Vec<Vec<Paragraph>>) -> Table {
 
 /// A PNG at 96 pixels to the inch, or as large as fits on a page.
 pub(super) fn picture(png: &[u8], width: u32, height: u32) -> Pic {
-    let (width, height) = (f64::from(width), f64::from(height));
+    let width = f64::from(width);
+    let height = f64::from(height);
     let scale = (600.0 / width).min(880.0 / height).min(1.0);
     Pic::new_with_dimensions(png.to_vec(), (width * scale).ceil() as u32, (height * scale).ceil() as u32)
 }

@@ -55,7 +55,8 @@ impl Tool for WriteHtml {
 }
 
 fn page(title: &str, markdown: &str, pictures: &Pictures) -> String {
-    let (title, events) = (escape(title), safe_events(markdown, pictures));
+    let title = escape(title);
+    let events = safe_events(markdown, pictures);
     let has_heading =
         matches!(events.first(), Some(Event::Start(Tag::Heading { level: HeadingLevel::H1, .. })));
     let mut body =
@@ -66,7 +67,9 @@ fn page(title: &str, markdown: &str, pictures: &Pictures) -> String {
 }
 
 fn safe_events<'a>(markdown: &'a str, pictures: &Pictures) -> Vec<Event<'a>> {
-    let (mut events, mut safe, mut kept_links) = (markdown::events(markdown), Vec::new(), Vec::new());
+    let mut events = markdown::events(markdown);
+    let mut safe = Vec::new();
+    let mut kept_links = Vec::new();
     while let Some(event) = events.next() {
         match &event {
             Event::Start(Tag::Image { dest_url, .. }) => {
@@ -91,7 +94,8 @@ fn image(source: &str, alt: &str, pictures: &Pictures) -> Event<'static> {
         Some(Picture::Svg(bytes)) => ("svg+xml", bytes),
         None => return Event::Text(caption(alt, source).into()),
     };
-    let (alt, data) = (escape(alt), BASE64_STANDARD.encode(bytes));
+    let alt = escape(alt);
+    let data = BASE64_STANDARD.encode(bytes);
     Event::InlineHtml(format!("<img alt=\"{alt}\" src=\"data:image/{subtype};base64,{data}\">").into())
 }
 

@@ -18,7 +18,9 @@ pub(super) fn check_size(markdown: &str) -> Result<(), ToolError> {
     if markdown.len() > MAX_BYTES {
         return refuse(format!("more than {} MiB of Markdown", MAX_BYTES >> 20));
     }
-    let (mut elements, mut depth, mut lists) = (0, 0, 0);
+    let mut elements = 0;
+    let mut depth = 0;
+    let mut lists = 0;
     for event in events(markdown) {
         match &event {
             Event::End(_) => {
@@ -62,7 +64,8 @@ pub(super) fn events(markdown: &str) -> impl Iterator<Item = Event<'_>> {
 
 /// Takes the events up to the end of an image that has begun, and returns their text.
 pub(super) fn alt_text<'a>(events: &mut impl Iterator<Item = Event<'a>>) -> String {
-    let (mut alt, mut depth) = (String::new(), 0);
+    let mut alt = String::new();
+    let mut depth = 0;
     for event in events {
         match event {
             Event::End(_) if depth == 0 => break,

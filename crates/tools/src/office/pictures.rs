@@ -22,7 +22,8 @@ impl Picture {
             let side = |at: usize| {
                 Some(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?)).filter(|side| *side > 0)
             };
-            let (width, height) = (side(16)?, side(20)?);
+            let width = side(16)?;
+            let height = side(20)?;
             return Some(Self::Png { bytes, width, height });
         }
         let text = str::from_utf8(&bytes).ok()?.trim_start_matches('\u{feff}').trim();
@@ -40,7 +41,8 @@ pub(super) struct Pictures(HashMap<String, Result<Picture, ToolError>>);
 
 impl Pictures {
     pub(super) fn load(workspace: &Workspace, document: &str, markdown: &str) -> Result<Self, ToolError> {
-        let (mut pictures, mut total) = (HashMap::new(), 0);
+        let mut pictures = HashMap::new();
+        let mut total = 0;
         for event in markdown::events(markdown) {
             let Event::Start(Tag::Image { dest_url: source, .. }) = event else { continue };
             let picture =

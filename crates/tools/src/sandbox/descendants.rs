@@ -42,7 +42,8 @@ fn descendants() -> Vec<Process> {
             children.entry(process.parent).or_default().push(process);
         }
     }
-    let (mut found, mut parents) = (Vec::new(), vec![std::process::id().cast_signed()]);
+    let mut found = Vec::new();
+    let mut parents = vec![std::process::id().cast_signed()];
     while let Some(parent) = parents.pop() {
         for child in children.remove(&parent).unwrap_or_default() {
             parents.push(child.id);

@@ -37,7 +37,8 @@ pub(super) fn command(plan: &Plan, program: &OsStr) -> io::Result<Command> {
             rules.restrict_self().map_err(|_| io::Error::last_os_error())?;
             // Version 3 of capset, for this process, with empty sets. As no new privileges are allowed from
             // here on, root does not get them back on exec.
-            let (mut header, sets) = ([0x2008_0522u32, 0], [0u32; 6]);
+            let mut header = [0x2008_0522u32, 0];
+            let sets = [0u32; 6];
             checked(libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()))?;
             seccompiler::apply_filter(&filter).map_err(|_| io::Error::last_os_error())
         });
@@ -46,7 +47,8 @@ pub(super) fn command(plan: &Plan, program: &OsStr) -> io::Result<Command> {
 }
 
 fn rules(plan: &Plan) -> Result<RulesetCreated, RulesetError> {
-    let (all, read) = (AccessFs::from_all(VERSION), AccessFs::from_read(VERSION));
+    let all = AccessFs::from_all(VERSION);
+    let read = AccessFs::from_read(VERSION);
     Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(all)?

@@ -63,7 +63,8 @@ impl Tool for Fetch {
 impl Fetch {
     async fn read(&self, url: Url, offset: usize) -> Result<String, ToolError> {
         let response = self.follow(url).await?;
-        let (source, status) = (response.url().clone(), response.status());
+        let source = response.url().clone();
+        let status = response.status();
         if !status.is_success() {
             return Err(ToolError(format!("{source} answered {status}; check the URL or try another")));
         }

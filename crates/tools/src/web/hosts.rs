@@ -98,7 +98,8 @@ impl AllowedHosts {
 
     /// Whoever owns a name decides where it points, so allowing the name does not open the user's own network.
     pub(super) fn check_address(&self, name: &str, address: SocketAddr) -> Result<(), Invalid> {
-        let (ip, port) = (address.ip().to_canonical(), address.port());
+        let ip = address.ip().to_canonical();
+        let port = address.port();
         let is_listed = self.lists(&Host::Address(ip), port)
             || (ip.is_loopback() && self.lists(&Host::Name("localhost".to_owned()), port));
         if is_listed || !is_internal(ip) {

@@ -99,7 +99,8 @@ pub(super) fn part(body: Body, format: Format, offset: usize) -> Result<String, 
         text = from_html(&text)
             .map_err(|cause| ToolError(format!("cannot read the page's HTML ({cause}); try another page")))?;
     }
-    let (text, length) = (text.trim_end(), text.trim_end().len());
+    let length = text.trim_end().len();
+    let text = text.trim_end();
     if length == 0 {
         return Ok("[The page has no text. It may need JavaScript, which is not run.]".to_owned());
     }

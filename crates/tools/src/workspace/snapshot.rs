@@ -46,7 +46,8 @@ impl Workspace {
         let now = SystemTime::now();
         let files = self.files_within_limits()?;
         let mut known = self.known();
-        let (mut snapshot, mut seen) = (Snapshot::new(), Known::new());
+        let mut snapshot = Snapshot::new();
+        let mut seen = Known::new();
         for (path, metadata) in files {
             let stamp = Stamp::of(&metadata, now);
             let digest = match known.get(&path) {

@@ -62,7 +62,8 @@ pub(crate) async fn read_folder_may_not_hold_the_workspaces(mode: SandboxMode) {
 }
 
 pub(crate) async fn network_is_reached_only_when_granted(mode: SandboxMode) {
-    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     let connect =
         python(&format!(r#"s.create_connection(("127.0.0.1", {}))"#, tcp.local_addr().unwrap().port()));
     let bench = Bench::new(options(mode)).await;
@@ -85,7 +86,8 @@ pub(crate) async fn unix_sockets_of_the_host_are_never_reached(mode: SandboxMode
     let folder = tempfile::tempdir().unwrap();
     let _stream = UnixListener::bind(folder.path().join("stream")).unwrap();
     let _datagram = UnixDatagram::bind(folder.path().join("datagram")).unwrap();
-    let (read, folder) = (vec![folder.path().to_owned()], folder.path().display());
+    let read = vec![folder.path().to_owned()];
+    let folder = folder.path().display();
     for network in [false, true] {
         let bench = Bench::new(SandboxOptions { network, read: read.clone(), ..options(mode) }).await;
         bench.refuses(&python(&format!(r#"s.socket(s.AF_UNIX).connect("{folder}/stream")"#))).await;

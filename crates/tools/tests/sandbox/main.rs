@@ -93,7 +93,8 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 fn options(mode: SandboxMode) -> SandboxOptions {
-    let (timeout, helper) = (Duration::from_secs(600), std::env::current_exe().unwrap());
+    let timeout = Duration::from_secs(600);
+    let helper = std::env::current_exe().unwrap();
     SandboxOptions { mode, network: false, timeout, memory_mb: 512, read: Vec::new(), helper }
 }
 

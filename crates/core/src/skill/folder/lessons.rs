@@ -9,7 +9,8 @@ use crate::{Invalid, invalid};
 /// Anything but the lists, their headings and a title is an error, since it would be lost.
 pub(super) fn read(text: &str) -> Result<Vec<Lesson>, Invalid> {
     let mut lessons: Vec<Lesson> = Vec::new();
-    let (mut kind, mut in_item) = (None, false);
+    let mut kind = None;
+    let mut in_item = false;
     for (line, number) in text.lines().map(str::trim).zip(1..) {
         let continues = std::mem::take(&mut in_item);
         if line.is_empty() {

@@ -53,7 +53,9 @@ impl Settings {
     /// Sets all of the skill that this file holds, but for its examples.
     pub(super) fn apply(&self, skill: &mut Skill, folder: &mut Folder<'_>) -> Result<(), Invalid> {
         skill.max_output_tokens = self.max_output_tokens;
-        (skill.work, skill.model, skill.canary) = (self.work.clone(), self.model.clone(), self.canary);
+        skill.work = self.work.clone();
+        skill.model = self.model.clone();
+        skill.canary = self.canary;
         skill.output = match &self.output {
             None => None,
             Some(Output { labels: Some(labels), schema_file: None }) => {

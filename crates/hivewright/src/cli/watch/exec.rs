@@ -74,8 +74,8 @@ impl Exec {
 
     /// Its exit status, and the end of its stderr. Its stdout is its own, unless that is needed for JSON.
     async fn wait(&self) -> io::Result<(u8, String)> {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
         let stdout = if self.json { io::stderr().into() } else { Stdio::inherit() };
         let mut child = Command::new(&self.command[0])
             .args(&self.command[1..])

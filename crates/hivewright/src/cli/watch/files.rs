@@ -55,7 +55,8 @@ impl Series {
     pub(super) fn detect(self) -> Watched {
         let points = detect::read_series(&files::name_of(&self.file), &read(&self.file)?)?;
         let mut detector = detect::Standard::default();
-        let (mut rows, mut anomalies) = (Vec::with_capacity(points.len()), Vec::new());
+        let mut rows = Vec::with_capacity(points.len());
+        let mut anomalies = Vec::new();
         for point in points {
             let reading = detector.observe(point.at, point.value);
             if reading.anomaly {

@@ -66,7 +66,8 @@ impl Command {
 async fn list(supervisor: &Supervisor) -> Watched {
     let all = supervisor.runbooks().await?;
     let rows = all.iter().map(|one| {
-        let (worked, failed) = (one.record.successes, one.record.failures);
+        let worked = one.record.successes;
+        let failed = one.record.failures;
         [
             one.name.clone(),
             word(&one.runbook.risk),

@@ -160,7 +160,8 @@ fn detail(
     Detail { standing, runs, earlier, graph, incidents: troubles, actions: remedies, .. }: &Detail,
 ) -> String {
     let timeline = runs.iter().map(|run| {
-        let (id, took) = (one_line(&run.id, 40), run.duration().map(span).unwrap_or_default());
+        let id = one_line(&run.id, 40);
+        let took = run.duration().map(span).unwrap_or_default();
         [
             id,
             run.attempt.to_string(),

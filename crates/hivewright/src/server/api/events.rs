@@ -68,7 +68,8 @@ impl Feed {
             Self::Task { status: Some(status), .. } if status.has_ended() => Ok(None),
             Self::Task { id, entries, status } => {
                 // The task is read first, so that its end comes after all of its entries.
-                let (task, mut events) = (app.store.task(id).await?, Vec::new());
+                let task = app.store.task(id).await?;
+                let mut events = Vec::new();
                 for record in app.store.trajectory_from(id, *entries).await? {
                     *entries += 1;
                     events.push(event((*entries).into(), "entry", json!(record)));

@@ -61,12 +61,13 @@ async fn complete_chat(
 ) -> Result<Response, Problem> {
     let mut chat = request::read(problem::object(&body)?, &caller)?;
     drop(body);
-    let (streams, wants_usage) =
-        (chat.body["stream"] == true, chat.body["stream_options"]["include_usage"] == true);
+    let streams = chat.body["stream"] == true;
+    let wants_usage = chat.body["stream_options"]["include_usage"] == true;
     let (sink, chunks) = streams.then(|| mpsc::channel(CHUNKS_BUFFERED)).unzip();
     chat.sink = sink;
     // It goes on if the client hangs up, so that what was paid for is recorded.
-    let (place, own) = (app.take_place()?, app.clone());
+    let place = app.take_place()?;
+    let own = app.clone();
     let answered = app.shift.work.spawn(async move { (answer(&own, chat).await, place).0 });
     let ending =
         async { answered.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))? };

@@ -131,7 +131,8 @@ pub(super) fn read(body: Value, caller: &Caller) -> Result<Chat, Problem> {
     let known: Known = serde_path_to_error::deserialize(&body).map_err(unreadable)?;
     let [named, identified] =
         [known.user, known.safety_identifier].map(|user| caller.origin(user).map_err(|why| refused(why.0)));
-    let (named, identified) = (named?, identified?);
+    let named = named?;
+    let identified = identified?;
     if known.messages.is_empty() {
         return Err(refused("messages is empty".to_owned()));
     }

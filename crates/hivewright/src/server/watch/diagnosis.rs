@@ -32,8 +32,8 @@ impl Config {
 #[async_trait]
 impl Diagnoser for Asker {
     async fn explain(&self, input: String) -> Result<(String, Option<String>), String> {
-        let (colony, mut order) =
-            (self.0.clone(), Order { skill: Some(SKILL.to_owned()), ..Order::default() });
+        let colony = self.0.clone();
+        let mut order = Order { skill: Some(SKILL.to_owned()), ..Order::default() };
         order.brief.goal = input;
         // The task runs to its end even if the Supervisor stops waiting for it.
         let ended =

@@ -61,7 +61,8 @@ async fn verified(
         );
         Problem::new(StatusCode::NOT_FOUND, detail)
     };
-    let (secret, supervisor) = (app.watch.secrets.get(format).ok_or_else(closed)?, &app.watch.supervisor);
+    let secret = app.watch.secrets.get(format).ok_or_else(closed)?;
+    let supervisor = &app.watch.supervisor;
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.to_owned());
     let verify = |body: &[u8]| {
         sources::verify(format, secret, &text, body)
@@ -78,7 +79,9 @@ async fn verified(
         // Only to refuse at once what would not fit.
         supervisor.admit(length)?;
     }
-    let (mut room, mut bytes, mut chunks) = (supervisor.admit(0)?, Vec::new(), body.into_data_stream());
+    let mut room = supervisor.admit(0)?;
+    let mut bytes = Vec::new();
+    let mut chunks = body.into_data_stream();
     let reading = async {
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the body was cut off"))?;
@@ -149,7 +152,8 @@ async fn ping(
     body: Body,
 ) -> Answer<Stored> {
     let (log, _room) = verified(&app, PING, &headers, body).await?;
-    let (signal, detail): (Signal, _) = (signal.parse()?, String::from_utf8_lossy(&log).into_owned());
+    let signal: Signal = signal.parse()?;
+    let detail: _ = String::from_utf8_lossy(&log).into_owned();
     let schedule = cron.map(|cron| Schedule { cron, time_zone: tz });
     app.watch.supervisor.ping(Ping { name, signal, run: rid, schedule, detail }).await?;
     Ok(Json(Stored { events: 1 }))

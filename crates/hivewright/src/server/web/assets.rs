@@ -37,7 +37,8 @@ impl Assets {
         templates.set_lstrip_blocks(true);
         filters::add_to(&mut templates);
         for file in TEMPLATES.files() {
-            let (name, source) = (file.path().to_str(), file.contents_utf8());
+            let name = file.path().to_str();
+            let source = file.contents_utf8();
             templates.add_template(name.unwrap_or_default(), source.unwrap_or_default()).map_err(unusable)?;
         }
         let terms: BTreeMap<String, String> =

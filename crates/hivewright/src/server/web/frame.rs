@@ -36,7 +36,8 @@ pub(super) async fn around(
     let (mut parts, body) = request.into_parts();
     let Some(caller) = app.caller(&parts).await? else { return Ok(session::turn_away(&parts)) };
     app.admit(&caller, Role::Viewer).await?;
-    let (path, csrf) = (parts.uri.path().to_owned(), session::csrf(&parts.headers));
+    let path = parts.uri.path().to_owned();
+    let csrf = session::csrf(&parts.headers);
     parts.extensions.insert(caller.clone());
     let mut response = next.run(Request::from_parts(parts, body)).await;
 

@@ -65,7 +65,8 @@ pub(in crate::server) async fn greet(app: &App, mut address: SocketAddr) -> Resu
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let (code, expires) = (tokens::secret()?, Instant::now() + Duration::from_secs(60 * LINK_MINUTES));
+    let code = tokens::secret()?;
+    let expires = Instant::now() + Duration::from_secs(60 * LINK_MINUTES);
     *app.web.invitation.link() = Some(Link { code: Digest::of(&code), token, expires });
     // This is for the person at the terminal, and so is not logged.
     eprintln!(

@@ -30,7 +30,8 @@ fn least_role(method: &str, path: &str) -> Option<&'static str> {
 fn every_route_takes_its_role_and_those_above_it_and_no_other() {
     let user = User::with_skill(copies_examples);
     let server = user.serve(&[]);
-    let (tokens, document) = (ROLES.map(|role| token(&server, role)), server.get("/api/v1/openapi.json"));
+    let tokens = ROLES.map(|role| token(&server, role));
+    let document = server.get("/api/v1/openapi.json");
     let mut tried = 0;
     for (pattern, item) in document["paths"].as_object().unwrap() {
         for method in item.as_object().unwrap().keys().map(|method| method.to_uppercase()) {

@@ -81,7 +81,8 @@ fn a_request_with_the_same_key_is_carried_out_once_and_pages_miss_nothing() {
     assert_eq!(start("0", "").status, 422);
     let ids: Vec<Value> = (0..5).map(|n| start(&n.to_string(), "lime").json(202)["id"].clone()).collect();
     assert_eq!((&start("3", "lime").json(202)["id"], start("3", "cherry").status), (&ids[3], 409));
-    let (mut listed, mut cursor) = (Vec::new(), Some(String::new()));
+    let mut listed = Vec::new();
+    let mut cursor = Some(String::new());
     while let Some(after) = cursor {
         let page = server.get(&format!("/api/v1/tasks?limit=2&skill=colour{after}"));
         listed.extend(page["items"].as_array().unwrap().iter().map(|task| task["id"].clone()));
@@ -118,10 +119,8 @@ fn a_skill_is_added_evolved_promoted_and_rolled_back_and_every_step_is_an_event(
     );
     assert_eq!(server.get("/api/v1/telemetry")["rollback_rate"], 1.0);
 
-    let (events, exported) = (
-        server.ask(TOKEN, "GET", "/api/v1/events?after=2", ""),
-        server.ask(TOKEN, "GET", "/api/v1/audit/export", ""),
-    );
+    let events = server.ask(TOKEN, "GET", "/api/v1/events?after=2", "");
+    let exported = server.ask(TOKEN, "GET", "/api/v1/audit/export", "");
     assert_eq!(events.fields("data"), exported.text().lines().skip(2).collect::<Vec<_>>());
     assert!(events.fields("data").last().unwrap().contains("skill.rollback"));
     user.ok(&["audit", "export", "audit.jsonl"]);

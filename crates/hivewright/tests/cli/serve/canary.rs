@@ -107,8 +107,8 @@ fn a_better_wording_is_promoted_and_rolled_back_when_it_later_goes_wrong() {
 
 #[test]
 fn a_candidate_that_errors_is_withdrawn_and_a_webhook_hears_of_it_though_it_fails_at_first() {
-    let (runtime, heard) =
-        (tokio::runtime::Runtime::new().unwrap(), Arc::<Mutex<Vec<(HeaderMap, String)>>>::default());
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let heard = Arc::<Mutex<Vec<(HeaderMap, String)>>>::default();
     let hear = {
         let heard = heard.clone();
         async move |headers: HeaderMap, body: String| {

@@ -105,7 +105,8 @@ impl Server<'_> {
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         self.runtime.block_on(async {
             let response = request.send().await.unwrap();
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let status = response.status().as_u16();
+            let headers = response.headers().clone();
             Response { status, headers, bytes: response.bytes().await.unwrap().into() }
         })
     }

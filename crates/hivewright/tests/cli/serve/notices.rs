@@ -12,8 +12,8 @@ use crate::user::User;
 
 #[test]
 fn a_webhook_is_left_alone_for_as_long_as_it_asks_and_one_that_is_gone_holds_up_nothing() {
-    let (runtime, heard) =
-        (tokio::runtime::Runtime::new().unwrap(), Arc::<Mutex<Vec<(Instant, String)>>>::default());
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let heard = Arc::<Mutex<Vec<(Instant, String)>>>::default();
     let hear = {
         let heard = heard.clone();
         async move |axum::Json(notice): axum::Json<Value>| {

@@ -79,7 +79,8 @@ fn schemathesis_finds_no_fault() {
 #[cfg(feature = "otel")]
 #[test]
 fn a_model_call_reaches_a_collector_as_a_span_without_its_text() {
-    let (runtime, (sender, received)) = (tokio::runtime::Runtime::new().unwrap(), std::sync::mpsc::channel());
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let (sender, received) = std::sync::mpsc::channel();
     let collect = async move |body: axum::body::Bytes| sender.send(body).unwrap();
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());

@@ -53,7 +53,8 @@ fn result(provider: Provider, call: &ToolCall, content: &str) -> Value {
 }
 
 pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
-    let (choice, counts) = (&body["choices"][0], &body["usage"]);
+    let choice = &body["choices"][0];
+    let counts = &body["usage"];
     let message = choice.get("message").filter(|message| message.is_object())?;
     let cached = count(&counts["prompt_tokens_details"]["cached_tokens"])
         .max(count(&counts["prompt_cache_hit_tokens"]));
@@ -73,7 +74,8 @@ pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
 }
 
 pub(super) fn read_ollamas(body: &Value) -> Option<Said<'_>> {
-    let (cached, output) = (count(&body["prompt_eval_cached_count"]), count(&body["eval_count"]));
+    let cached = count(&body["prompt_eval_cached_count"]);
+    let output = count(&body["eval_count"]);
     (body["done"] == true && body["message"].is_object()).then(|| Said {
         text: word(&body["message"]["content"]).to_owned(),
         stop: word(&body["done_reason"]),

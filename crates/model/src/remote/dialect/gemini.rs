@@ -84,7 +84,8 @@ fn write_call(part: &mut Value, call: &ToolCall) {
 }
 
 pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
-    let (candidate, counts) = (&body["candidates"][0], &body["usageMetadata"]);
+    let candidate = &body["candidates"][0];
+    let counts = &body["usageMetadata"];
     let spoken = elements(&candidate["content"]["parts"]).iter().filter(|part| part["thought"] != true);
     let cached = count(&counts["cachedContentTokenCount"]);
     let output = count(&counts["candidatesTokenCount"]).saturating_add(count(&counts["thoughtsTokenCount"]));

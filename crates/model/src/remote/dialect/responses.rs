@@ -63,15 +63,16 @@ fn write_call(item: &mut Value, call: &ToolCall) {
 }
 
 pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
-    let (items, counts) = (body["output"].as_array()?, &body["usage"]);
+    let items = body["output"].as_array()?;
+    let counts = &body["usage"];
     // What a model says of its progress is no part of its answer, once there is one.
     let has_answer = items.iter().any(|item| item["phase"] == "final_answer");
     let is_spoken =
         |item: &&Value| item["type"] == "message" && !(has_answer && item["phase"] == "commentary");
     let parts = || items.iter().filter(is_spoken).flat_map(|message| elements(&message["content"]));
     let is_filtered = body["incomplete_details"]["reason"] == "content_filter";
-    let (cached, output) =
-        (count(&counts["input_tokens_details"]["cached_tokens"]), count(&counts["output_tokens"]));
+    let cached = count(&counts["input_tokens_details"]["cached_tokens"]);
+    let output = count(&counts["output_tokens"]);
     parts().find_map(|part| Said::refusing(&part["refusal"])).or_else(|| {
         Some(Said {
             text: texts(parts(), "output_text"),

@@ -25,7 +25,8 @@ pub(super) const FORMAT: Format = Format {
 struct Verdict<'a>(State, Health, &'a str);
 
 pub(super) fn events(documents: &[Value], now: Timestamp) -> Events {
-    let (mut events, mut others) = (Vec::new(), BTreeSet::new());
+    let mut events = Vec::new();
+    let mut others = BTreeSet::new();
     for document in documents.iter().filter(|document| document["type"] != "BOOKMARK") {
         let outer = if document.has("kind") { document } else { &document["object"] };
         // The API leaves the kind out of a typed list's items.

@@ -37,7 +37,8 @@ pub(super) fn read(pod: &Value, gone: bool, now: Timestamp) -> Result<Event, Inv
 }
 
 fn verdict(pod: &Value, now: Timestamp) -> Verdict<'_> {
-    let (phase, stated) = (pod.text("status.phase"), pod.at("status.reason").as_str());
+    let phase = pod.text("status.phase");
+    let stated = pod.at("status.reason").as_str();
     let trouble = containers(pod).find_map(trouble);
     let main = pod.list("status.containerStatuses");
     let ready = phase == "Running" && !main.is_empty() && main.iter().all(|container| container.is("ready"));

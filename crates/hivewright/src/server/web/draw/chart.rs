@@ -58,8 +58,8 @@ impl Axis {
     }
 
     fn ticks(&self) -> Vec<Mark> {
-        let (first, last) =
-            ((self.ends.0 / self.step - 1e-9).ceil(), (self.ends.1 / self.step + 1e-9).floor());
+        let first = (self.ends.0 / self.step - 1e-9).ceil();
+        let last = (self.ends.1 / self.step + 1e-9).floor();
         let values = (first as i64..=last as i64).take(12).map(|n| n as f64 * self.step);
         values.map(|value| self.mark(value, (self.label)(value))).collect()
     }

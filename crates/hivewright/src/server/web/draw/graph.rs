@@ -56,8 +56,10 @@ impl Graph {
         };
         let corners = Vec::from_iter((0..nodes.len()).map(corner));
         let curve = |&(from, to): &(usize, usize)| {
-            let (x1, y1) = (corners[from].0 + NODE.0, corners[from].1 + NODE.1 / 2);
-            let (x2, y2) = (corners[to].0, corners[to].1 + NODE.1 / 2);
+            let x1 = corners[from].0 + NODE.0;
+            let y1 = corners[from].1 + NODE.1 / 2;
+            let x2 = corners[to].0;
+            let y2 = corners[to].1 + NODE.1 / 2;
             let middle = x1.midpoint(x2);
             format!("M{x1} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}m-6 -4l6 4l-6 4")
         };

@@ -21,7 +21,8 @@ pub(super) async fn list(State(app): Shared, Query(asked): Query<Listing>) -> Sh
 }
 
 pub(super) async fn show(State(app): Shared, Path(id): Path<CandidateId>) -> Shown {
-    let (candidate, report) = (app.store.candidate(&id).await?, queen::report(&app.store, &id).await?);
+    let candidate = app.store.candidate(&id).await?;
+    let report = queen::report(&app.store, &id).await?;
     let replayed = report.evidence.as_ref().map(replayed);
     let operation = app.store.open_operations().await?.into_iter().find(|open| open.subject == id.as_str());
     let live = app.store.live_version(&candidate.skill).await?;

@@ -38,7 +38,8 @@ fn best_against_spend(curve: &[Point]) -> Option<Chart> {
         Axis::covering([1.0], percent),
     );
     let point = |point: &Point| {
-        let (tokens, best) = (point.spent_so_far.tokens as f64, point.best_so_far?);
+        let tokens = point.spent_so_far.tokens as f64;
+        let best = point.best_so_far?;
         Some((
             tokens,
             best,

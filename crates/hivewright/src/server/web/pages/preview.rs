@@ -49,7 +49,8 @@ fn table(path: &str, bytes: &[u8]) -> Option<Value> {
 pub(super) async fn of(store: &Store, task: &Task, path: Option<&String>) -> Result<Option<Value>, Problem> {
     let Some(path) = path else { return Ok(None) };
     let digest = digest(task, path)?;
-    let (size, drawn_as) = (store.blob_size(digest).await?.unwrap_or_default(), drawn_as(path));
+    let size = store.blob_size(digest).await?.unwrap_or_default();
+    let drawn_as = drawn_as(path);
     if drawn_as.is_some() || size > MAX_BYTES {
         return Ok(Some(context! { path, size, drawn_as }));
     }

@@ -18,7 +18,8 @@ const DAYS: u32 = 7;
 pub(super) const MOST_LINES: usize = 6;
 
 pub(super) async fn show(State(app): Shared) -> Shown {
-    let (figures, tasks) = (telemetry::telemetry(&app.store).await?, app.store.tasks(6).await?);
+    let figures = telemetry::telemetry(&app.store).await?;
+    let tasks = app.store.tasks(6).await?;
     Ok(View(
         "pulse.html",
         context! {

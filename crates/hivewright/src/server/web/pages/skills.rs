@@ -68,7 +68,8 @@ pub(super) struct Which {
 
 pub(super) async fn show(State(app): Shared, Path(name): Path<String>, Query(which): Query<Which>) -> Shown {
     let (live, heading) = heading(&app, &name).await?;
-    let (history, mut tallies) = (app.store.history(&name).await?, app.store.tallies(CHART_DAYS).await?);
+    let history = app.store.history(&name).await?;
+    let mut tallies = app.store.tallies(CHART_DAYS).await?;
     let history = &history[history.len().saturating_sub(LINEAGE_VERSIONS)..];
     tallies.retain(|tally| tally.skill == name && tally.scored > 0);
     let shown = app.store.version(&name, which.version.unwrap_or(live.version)).await?;

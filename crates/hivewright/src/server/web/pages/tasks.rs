@@ -23,7 +23,8 @@ pub(super) async fn list(State(app): Shared, Query(asked): Query<Listing>) -> Sh
     let skill = given(&asked.skill).map(str::to_owned);
     let search = TaskSearch { skill, status: asked.status()?, text: asked.q.clone(), unrated: false };
     let page = app.store.search_tasks(&search, asked.after()?, ROWS).await?;
-    let (scores, skills) = (app.store.scores(&page.items).await?, app.store.live_versions().await?);
+    let scores = app.store.scores(&page.items).await?;
+    let skills = app.store.live_versions().await?;
     Ok(View("tasks.html", context! { page, asked, scores, skills, window => SEARCH_WINDOW }))
 }
 

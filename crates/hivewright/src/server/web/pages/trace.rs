@@ -26,7 +26,8 @@ fn drafted(entries: &[Timed], round: usize) -> Option<Plan> {
 
 /// Whether a step has had its last word and left its files; `None` if it has not begun.
 fn is_done(entries: &[Timed], round: usize, step: &Step) -> Option<bool> {
-    let (name, mut files) = (format!("step {round}.{}", step.id), Snapshot::new());
+    let name = format!("step {round}.{}", step.id);
+    let mut files = Snapshot::new();
     let last = lane(entries, &name).next_back()?;
     for timed in entries {
         if let Entry::Observation(seen) = &timed.entry {
@@ -57,7 +58,8 @@ pub(super) fn plans(task: &Task, entries: &[Timed]) -> Vec<Graph> {
                 (Some(false), false) => "stopped",
                 (None, false) => "not_run",
             };
-            let (title, note) = (format!("{}. {}", step.id, step.goal), step.tools.join(", "));
+            let title = format!("{}. {}", step.id, step.goal);
+            let note = step.tools.join(", ");
             (step.id, Node { title, note, state: state.to_owned(), ..Node::default() })
         };
         let edges = plan.steps.iter().flat_map(|step| step.depends_on.iter().map(|from| (*from, step.id)));

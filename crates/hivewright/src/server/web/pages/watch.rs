@@ -17,7 +17,8 @@ const WORKFLOWS_SHOWN: u32 = 100;
 
 pub(super) async fn overview(State(app): Shared) -> Shown {
     let supervisor = &app.watch.supervisor;
-    let (overview, runbooks) = (supervisor.overview(WORKFLOWS_SHOWN).await?, supervisor.runbooks().await?);
+    let overview = supervisor.overview(WORKFLOWS_SHOWN).await?;
+    let runbooks = supervisor.runbooks().await?;
     Ok(View("watch.html", context! { overview, runbooks }))
 }
 
@@ -66,7 +67,8 @@ pub(super) async fn action(State(app): Shared, Path(id): Path<String>) -> Result
 
 fn graph(workflow: &Detail) -> Graph {
     let node = |node: &hivewright_supervisor::Node| {
-        let (it, name) = (&node.standing, &node.standing.name);
+        let it = &node.standing;
+        let name = &node.standing.name;
         let state = match it.health {
             Health::Degraded if it.state != RunState::Failed => word(&it.health),
             _ if node.is_blocked && it.state == RunState::Waiting => "blocked".to_owned(),
@@ -77,16 +79,16 @@ fn graph(workflow: &Detail) -> Graph {
             Some(seconds) => format!("usually {}", milliseconds(seconds * 1000.0)),
             None => String::new(),
         };
-        let (link, is_current) =
-            (Some(format!("/workflows/{}", segment(name))), *name == workflow.standing.name);
+        let link = Some(format!("/workflows/{}", segment(name)));
+        let is_current = *name == workflow.standing.name;
         (name.clone(), Node { title: name.clone(), note, state, link, is_current })
     };
     Graph::new(workflow.graph.nodes.iter().map(node), workflow.graph.edges.iter().cloned())
 }
 
 fn span(run: &Run) -> Span {
-    let (start, end) =
-        (run.started_at.unwrap_or(run.began), if run.has_ended() { run.at } else { Timestamp::now() });
+    let start = run.started_at.unwrap_or(run.began);
+    let end = if run.has_ended() { run.at } else { Timestamp::now() };
     let kind = word(&run.state);
     Span {
         row: kind.clone(),

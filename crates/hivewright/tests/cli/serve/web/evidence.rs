@@ -14,7 +14,8 @@ fn page(server: &Server<'_>, path: &str) -> String {
 fn a_case_that_was_corrected_leaves_the_chart_as_it_leaves_the_report() {
     let user = User::with_skill(copies_examples);
     let evolved = user.ok(&["evolve", "colour"]);
-    let (id, server) = (text(&evolved["id"]), user.serve(&[]));
+    let id = text(&evolved["id"]);
+    let server = user.serve(&[]);
     let drawn = |pairs: &serde_json::Value| {
         page(&server, &format!("/candidates/{id}")).contains(&format!("After {pairs} cases"))
     };

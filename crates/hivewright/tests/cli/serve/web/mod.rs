@@ -14,7 +14,9 @@ const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
 /// Plans and writes three files for `build`, and names colours well only when told to look closely.
 fn model(request: &Value) -> Reply {
-    let (table, page, odd) = ("sales.csv", "report.html", format!("{MARKUP}.txt"));
+    let table = "sales.csv";
+    let page = "report.html";
+    let odd = format!("{MARKUP}.txt");
     if is_planning(request) {
         return plan(&[
             step(1, "Total the sales by region", &[], &["write_file"], &[table]),

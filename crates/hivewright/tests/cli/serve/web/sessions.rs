@@ -49,7 +49,8 @@ impl<'a> Session<'a> {
 #[test]
 fn every_page_opens_with_a_token_or_a_session_and_shows_a_stranger_nothing() {
     let user = user();
-    let (task, server) = (user.build(0, &[]), user.serve(&[]));
+    let task = user.build(0, &[]);
+    let server = user.serve(&[]);
     let made = |path, body, status| text(&server.post(path, body).json(status)["id"]).to_owned();
     let candidate = made("/api/v1/skills/build/candidates", json!({ "instructions": "Build it well." }), 201);
     let operation = made("/api/v1/skills/build/eval", json!({}), 202);
