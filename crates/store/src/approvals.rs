@@ -40,7 +40,8 @@ impl Store {
         let id = ApprovalId::generate();
         let question = json!(question);
         claim.lease.check(&mut change.tx).await?;
-        let upsert = "INSERT INTO approvals VALUES ($1, $2, $3, $4, 'pending', $5)
+        let upsert = "INSERT INTO approvals (id, task_id, place, question, state, created_at)
+                      VALUES ($1, $2, $3, $4, 'pending', $5)
                       ON CONFLICT (task_id, place) DO UPDATE SET place = $3 RETURNING id, state";
         let place = format!("{place} {}", hivewright_core::Digest::of(question.to_string()));
         let upsert = query(upsert).bind(id.as_str()).bind(claim.task.id.as_str()).bind(place);

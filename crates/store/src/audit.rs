@@ -117,7 +117,9 @@ impl Audited {
         let at = now();
         let actor = actor.name();
         let hash = link(&self.head, seq, at, [&actor, action, subject, reason]);
-        let insert = query("INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(seq as i64).bind(at);
+        let insert = "INSERT INTO audit (seq, at, actor, action, subject, reason, hash)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        let insert = query(insert).bind(seq as i64).bind(at);
         insert
             .bind(actor)
             .bind(action)

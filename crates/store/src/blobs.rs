@@ -9,7 +9,7 @@ use crate::{Result, Store, StoreError};
 /// Returns the hash, and whether the bytes are new.
 async fn insert(connection: &mut Connection, bytes: &[u8]) -> Result<(Digest, bool)> {
     let digest = Digest::of(bytes);
-    let insert = query("INSERT INTO blobs VALUES ($1, $2) ON CONFLICT DO NOTHING");
+    let insert = query("INSERT INTO blobs (digest, bytes) VALUES ($1, $2) ON CONFLICT DO NOTHING");
     let is_new = insert.bind(digest.as_str()).bind(bytes).execute(connection).await? > 0;
     Ok((digest, is_new))
 }
@@ -24,7 +24,7 @@ async fn put(connection: &mut Connection, bytes: &[u8]) -> Result<Digest> {
 pub(crate) async fn put_file(tx: &mut Connection, bytes: &[u8]) -> Result<Digest> {
     let (digest, is_new) = insert(tx, bytes).await?;
     let touch = if is_new {
-        "INSERT INTO files VALUES ($1, $2)"
+        "INSERT INTO files (digest, touched_at) VALUES ($1, $2)"
     } else {
         "UPDATE files SET touched_at = $2 WHERE digest = $1"
     };
@@ -35,8 +35,8 @@ pub(crate) async fn put_file(tx: &mut Connection, bytes: &[u8]) -> Result<Digest
 /// Keeps files from being swept while `holder` is stored.
 pub(crate) async fn hold(connection: &mut Connection, holder: &str, files: Vec<&Attachment>) -> Result<()> {
     for file in files {
-        let insert = query("INSERT INTO holds VALUES ($1, $2) ON CONFLICT DO NOTHING").bind(holder);
-        insert.bind(file.digest.as_str()).execute(connection).await?;
+        let insert = query("INSERT INTO holds (holder, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        insert.bind(holder).bind(file.digest.as_str()).execute(connection).await?;
     }
     Ok(())
 }

@@ -154,7 +154,9 @@ impl Store {
             .into());
         }
         let id = CandidateId::generate();
-        let upsert = "INSERT INTO candidates VALUES ($1, $2, $3, $4, 'proposed', $5, $6, $7)
+        let upsert = "INSERT INTO candidates
+                      (id, skill, base_version, digest, state, author, rationale, created_at)
+                      VALUES ($1, $2, $3, $4, 'proposed', $5, $6, $7)
                       ON CONFLICT (skill, base_version, digest) DO UPDATE SET digest = $4 RETURNING *";
         let upsert = query(upsert).bind(id.as_str()).bind(&base.name).bind(i64::from(base.version));
         let upsert = upsert

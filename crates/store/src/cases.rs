@@ -60,8 +60,10 @@ pub(crate) async fn insert(
     case: &Case,
     source: Source,
 ) -> Result<bool> {
-    let insert = "INSERT INTO cases
-                  VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1), $3, $4, $5, $6, $7, $8, $9, NULL)
+    let insert =
+        "INSERT INTO cases (skill, id, position, split, source, input, expected, note, setup, private)
+                  VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1),
+                          $3, $4, $5, $6, $7, $8, $9)
                   ON CONFLICT (skill, id) DO NOTHING";
     let insert =
         query(insert).bind(skill).bind(case.id().to_string()).bind(word(&case.split())).bind(word(&source));

@@ -72,7 +72,7 @@ impl Store {
             jobs::reward(&mut change.tx, task, score, earlier.score).await?;
         }
         let feedback = feedback.over(earlier);
-        let upsert = "INSERT INTO feedback VALUES ($1, $2, $3, $4)
+        let upsert = "INSERT INTO feedback (task_id, actor, created_at, body) VALUES ($1, $2, $3, $4)
                       ON CONFLICT (task_id, actor) DO UPDATE SET created_at = $3, body = $4";
         let upsert = query(upsert).bind(task.id.as_str()).bind(actor.name()).bind(now());
         upsert.bind(serde_json::to_string(&feedback)?).execute(&mut change.tx).await?;

@@ -54,8 +54,9 @@ pub(crate) async fn reward(
 ) -> Result<()> {
     let rewarded = |pheromone: Pheromone| pheromone.rewarded(score, earlier, Timestamp::now()).0;
     let on_trail = rewarded(trail(connection, &task.skill).await?);
-    let upsert = query("INSERT INTO trails VALUES ($1, $2) ON CONFLICT (skill) DO UPDATE SET pheromone = $2");
-    upsert.bind(&task.skill).bind(on_trail).execute(connection).await?;
+    let upsert = "INSERT INTO trails (skill, pheromone) VALUES ($1, $2)
+                  ON CONFLICT (skill) DO UPDATE SET pheromone = $2";
+    query(upsert).bind(&task.skill).bind(on_trail).execute(connection).await?;
     tallies::mark_trail(connection, &task.skill, on_trail).await?;
     let own = query("SELECT pheromone FROM jobs WHERE task_id = $1").bind(task.id.as_str());
     if let Some(own) = own.fetch_optional(connection).await? {
@@ -151,8 +152,9 @@ impl Store {
             task.created_at,
         );
         tasks::insert(&mut tx, task).await?;
-        let insert =
-            query("INSERT INTO jobs VALUES ($1, $2, 'queued', NULL, 0, $3, $4, 0, 0)").bind(task.id.as_str());
+        let insert = "INSERT INTO jobs (task_id, skill, state, fence, pheromone, queued_at)
+                      VALUES ($1, $2, 'queued', 0, $3, $4)";
+        let insert = query(insert).bind(task.id.as_str());
         insert
             .bind(&task.skill)
             .bind(pheromone.0)

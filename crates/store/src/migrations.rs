@@ -58,7 +58,7 @@ impl Store {
         for (number, migration) in (1_i64..).zip(&MIGRATIONS).skip(applied(&mut tx).await?) {
             tx.script(migration.shared).await?;
             tx.script(if self.is_shared() { migration.postgres } else { migration.sqlite }).await?;
-            query("INSERT INTO migrations VALUES ($1)").bind(number).execute(&mut tx).await?;
+            query("INSERT INTO migrations (number) VALUES ($1)").bind(number).execute(&mut tx).await?;
         }
         tx.commit().await?;
         Ok(self)

@@ -26,7 +26,8 @@ pub enum Offer<T> {
 impl Store {
     /// Says, for the length of a lease, how many pieces at a time this process will take.
     pub async fn announce(&self, peer: &Peer, lanes: usize) -> Result<()> {
-        let upsert = "INSERT INTO helpers VALUES ($1, $2, $3, {clock} + $4)
+        let upsert =
+            "INSERT INTO helpers (owner, terms, lanes, lease_until) VALUES ($1, $2, $3, {clock} + $4)
                       ON CONFLICT (owner) DO UPDATE SET lanes = $3, lease_until = {clock} + $4";
         let upsert = query(upsert).bind(&peer.owner).bind(peer.terms.as_str()).bind(lanes as i64);
         upsert.bind(self.lease_micros()).write_to(self).await.map(drop)
@@ -41,7 +42,9 @@ impl Store {
     }
 
     pub async fn make_offer(&self, id: &str, from: &Peer, piece: &impl Serialize) -> Result<()> {
-        let insert = query("INSERT INTO offers VALUES ($1, $2, $3, 'open', 0, 0, $4, $5)").bind(id);
+        let insert = "INSERT INTO offers (id, owner, terms, state, fence, lease_until, created_at, body)
+                      VALUES ($1, $2, $3, 'open', 0, 0, $4, $5)";
+        let insert = query(insert).bind(id);
         let insert = insert.bind(&from.owner).bind(from.terms.as_str()).bind(now());
         insert.bind(serde_json::to_string(piece)?).write_to(self).await.map(drop)
     }

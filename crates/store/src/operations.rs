@@ -65,11 +65,13 @@ impl Store {
             // It may be in the same commit as the change that queued it, and is not promised before that is on disk.
             return change.finish().await.and_then(|()| operation(&row));
         }
-        let insert = query(
-            "INSERT INTO operations VALUES ($1, $2, $3, 'queued', NULL, 'null', NULL, $4, 0, 0) RETURNING *",
-        );
-        let insert =
-            insert.bind(OperationId::generate().to_string()).bind(word(&kind)).bind(subject).bind(now());
+        let insert = "INSERT INTO operations (id, kind, subject, status, result, created_at)
+                      VALUES ($1, $2, $3, 'queued', 'null', $4) RETURNING *";
+        let insert = query(insert)
+            .bind(OperationId::generate().to_string())
+            .bind(word(&kind))
+            .bind(subject)
+            .bind(now());
         let queued = operation(&insert.fetch_one(&mut change.tx).await?)?;
         change.commit(actor, &format!("operation.{}", word(&kind)), subject, queued.id.as_str()).await?;
         Ok(queued)

@@ -17,10 +17,9 @@ pub struct Delivery {
 impl Store {
     /// A webhook that is new hears only of what happens from now on.
     pub async fn open_outbox(&self, hook: &str) -> Result<()> {
-        let insert = query(
-            "INSERT INTO outbox VALUES ($1, (SELECT seq FROM audit_head), 0, 0) ON CONFLICT DO NOTHING",
-        );
-        insert.bind(hook).write_to(self).await?;
+        let insert = "INSERT INTO outbox (hook, seq, attempts, due_at)
+                      VALUES ($1, (SELECT seq FROM audit_head), 0, 0) ON CONFLICT DO NOTHING";
+        query(insert).bind(hook).write_to(self).await?;
         Ok(())
     }
 

@@ -52,7 +52,7 @@ impl Store {
 
     /// `cost` is how many microseconds the bucket takes to refill by as much.
     async fn take_permits(&self, name: &str, cost: i64) -> Result<Option<Duration>> {
-        let take = "INSERT INTO rates VALUES ($1, {clock} + $2) ON CONFLICT (name) DO UPDATE
+        let take = "INSERT INTO rates (name, full_at) VALUES ($1, {clock} + $2) ON CONFLICT (name) DO UPDATE
                     SET full_at = CASE WHEN rates.full_at > {clock} THEN rates.full_at ELSE {clock} END + $2
                     WHERE rates.full_at + $2 <= {clock} + $3";
         if query(take).bind(name).bind(cost).bind(MINUTE).write_to(self).await? > 0 {

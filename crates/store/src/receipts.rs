@@ -17,8 +17,10 @@ impl Store {
     /// Takes a key for this request, or returns what it was taken for.
     pub async fn claim_key(&self, key: &Digest, fingerprint: &Digest) -> Result<Option<Receipt>> {
         let mut tx = self.begin().await?;
-        let insert = query("INSERT INTO receipts VALUES ($1, $2, 0, '', NULL, $3) ON CONFLICT DO NOTHING");
-        if insert.bind(key.as_str()).bind(fingerprint.as_str()).bind(now()).execute(&mut tx).await? > 0 {
+        let insert = "INSERT INTO receipts (key, fingerprint, status, body, created_at)
+                      VALUES ($1, $2, 0, '', $3) ON CONFLICT DO NOTHING";
+        let insert = query(insert).bind(key.as_str()).bind(fingerprint.as_str()).bind(now());
+        if insert.execute(&mut tx).await? > 0 {
             tx.commit().await?;
             return Ok(None);
         }

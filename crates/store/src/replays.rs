@@ -47,7 +47,9 @@ impl Store {
             .iter()
             .map(|row| row.number("held_out"))
             .collect::<Result<_>>()?;
-        let upsert = "INSERT INTO replays VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+        let upsert = "INSERT INTO replays
+                      (id, candidate_id, baseline_digest, models, attempt, held_out, rules, started_at)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
                       ON CONFLICT (candidate_id, baseline_digest, models)
                       DO UPDATE SET held_out = $6, rules = $7, started_at = $8 RETURNING *";
         let row = query(upsert)
@@ -86,8 +88,9 @@ impl Store {
     ) -> Result<()> {
         let mut tx = self.begin().await?;
         for (position, pair) in (known as i64..).zip(pairs) {
-            let insert =
-                query("INSERT INTO pairs VALUES ($1, $2, $3) ON CONFLICT DO NOTHING").bind(replay.as_str());
+            let insert = "INSERT INTO pairs (replay_id, position, body) VALUES ($1, $2, $3)
+                          ON CONFLICT DO NOTHING";
+            let insert = query(insert).bind(replay.as_str());
             if insert.bind(position).bind(serde_json::to_string(pair)?).execute(&mut tx).await? == 0 {
                 return Err(StoreError::Unusable(
                     "another process replayed this candidate meanwhile; run this again".into(),

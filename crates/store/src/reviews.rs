@@ -98,9 +98,10 @@ pub(crate) async fn ask(change: &mut Audited, ask: &Ask, actor: &Actor) -> Resul
     withdraw(&mut change.tx, &ask.subject).await?;
     let id = ApprovalId::generate();
     let at = now();
+    let insert = "INSERT INTO reviews (id, kind, subject, digest, summary, state, created_at, expires_at)
+                  VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7) RETURNING *";
     let insert =
-        query("INSERT INTO reviews VALUES ($1, $2, $3, $4, $5, 'pending', NULL, $6, $7) RETURNING *");
-    let insert = insert.bind(id.as_str()).bind(word(&ask.kind)).bind(&ask.subject).bind(ask.digest.as_str());
+        query(insert).bind(id.as_str()).bind(word(&ask.kind)).bind(&ask.subject).bind(ask.digest.as_str());
     let insert = insert.bind(&ask.summary).bind(at).bind(at.saturating_add(ask.lifetime.as_micros() as i64));
     let asked = review(&insert.fetch_one(&mut change.tx).await?)?;
     change

@@ -85,9 +85,15 @@ pub(crate) async fn begin(
     version: u32,
     standing: Standing,
 ) -> Result<()> {
-    let insert = query("INSERT INTO rollouts VALUES ($1, $2, $3, $4, 0, $5, $6, $7, 'null', NULL, $8, 0)");
-    let insert =
-        insert.bind(RolloutId::generate().to_string()).bind(id.as_str()).bind(&base.name).bind(word(&phase));
+    let insert = "INSERT INTO rollouts
+                  (id, candidate_id, skill, phase, base_version, version, started_at, standing,
+                   widenings, progress)
+                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 'null')";
+    let insert = query(insert)
+        .bind(RolloutId::generate().to_string())
+        .bind(id.as_str())
+        .bind(&base.name)
+        .bind(word(&phase));
     insert
         .bind(i64::from(base.version))
         .bind(i64::from(version))

@@ -14,7 +14,8 @@ impl Store {
     pub async fn open_session(&self, hash: &Digest, token: &Digest, expires_at: Timestamp) -> Result<()> {
         let mut tx = self.begin().await?;
         query("DELETE FROM sessions WHERE expires_at <= $1").bind(now()).execute(&mut tx).await?;
-        let insert = query("INSERT INTO sessions VALUES ($1, $2, $3)").bind(hash.as_str());
+        let insert = query("INSERT INTO sessions (hash, token, expires_at) VALUES ($1, $2, $3)");
+        let insert = insert.bind(hash.as_str());
         insert.bind(token.as_str()).bind(expires_at.as_microsecond()).execute(&mut tx).await?;
         let trim = "DELETE FROM sessions WHERE token = $1 AND hash NOT IN
                     (SELECT hash FROM sessions WHERE token = $1 ORDER BY expires_at DESC LIMIT $2)";

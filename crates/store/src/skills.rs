@@ -68,7 +68,8 @@ async fn numbered(connection: &mut Connection, name: &str, number: u32) -> Resul
 }
 
 async fn point_at(connection: &mut Connection, name: &str, number: i64) -> Result<()> {
-    let upsert = "INSERT INTO skills VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET live_version = $2";
+    let upsert = "INSERT INTO skills (name, live_version) VALUES ($1, $2)
+                  ON CONFLICT (name) DO UPDATE SET live_version = $2";
     query(upsert).bind(name).bind(number).execute(connection).await?;
     Ok(())
 }
@@ -84,7 +85,9 @@ pub(crate) async fn go_live(
     let next = query("SELECT COALESCE(MAX(number), 0) + 1 FROM versions WHERE skill = $1");
     let number = next.bind(name).fetch_number(connection).await?;
     point_at(connection, name, number).await?;
-    query("INSERT INTO versions VALUES ($1, $2, $3, $4, $5, $6, $7)")
+    let insert = "INSERT INTO versions (skill, number, digest, parent, candidate_id, standing, created_at)
+                  VALUES ($1, $2, $3, $4, $5, $6, $7)";
+    query(insert)
         .bind(name)
         .bind(number)
         .bind(digest.as_str())

@@ -40,8 +40,9 @@ pub(crate) async fn adjust(
     add: Spend,
     remove: Spend,
 ) -> Result<Spend> {
-    let upsert = "INSERT INTO spend VALUES ($1, $2, $3, $4) ON CONFLICT (account)
-                  DO UPDATE SET calls = spend.calls + $2, tokens = spend.tokens + $3, usd = spend.usd + $4 RETURNING *";
+    let upsert = "INSERT INTO spend (account, calls, tokens, usd) VALUES ($1, $2, $3, $4)
+                  ON CONFLICT (account) DO UPDATE
+                  SET calls = spend.calls + $2, tokens = spend.tokens + $3, usd = spend.usd + $4 RETURNING *";
     // A provider's count is untrusted, and must not be able to wrap a total around.
     let change = |add: u64, remove: u64| add.min(1 << 50) as i64 - remove.min(1 << 50) as i64;
     let upsert = query(upsert).bind(account).bind(change(add.calls, remove.calls));
@@ -76,8 +77,9 @@ impl Store {
         let mut tx = self.begin().await?;
         match bought {
             Some(Bought::Reply(key, reply)) => {
-                let insert =
-                    query("INSERT INTO calls VALUES ($1, $2, $3) ON CONFLICT DO NOTHING").bind(&key.journal);
+                let insert = "INSERT INTO calls (journal, request, body) VALUES ($1, $2, $3)
+                              ON CONFLICT DO NOTHING";
+                let insert = query(insert).bind(&key.journal);
                 insert
                     .bind(key.request.as_str())
                     .bind(serde_json::to_string(reply)?)

@@ -53,17 +53,18 @@ pub(crate) async fn add(
                   WHERE day = $1 AND skill = $2 AND version = $3 AND part = (
                       SELECT part FROM tallies WHERE day = $1 AND skill = $2 AND version = $3 LIMIT 1 {lock or skip})";
     if bound(update).execute(connection).await? == 0 {
-        let insert = bound("INSERT INTO tallies VALUES ($1, $2, $3, $10, $4, $5, $6, $7, $8, $9)");
-        insert.bind(fastrand::i64(..)).execute(connection).await?;
+        let insert = "INSERT INTO tallies
+                      (day, skill, version, succeeded, failed, scored, score, first_scored, first_score, part)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
+        bound(insert).bind(fastrand::i64(..)).execute(connection).await?;
     }
     Ok(())
 }
 
 pub(crate) async fn mark_trail(connection: &mut Connection, skill: &str, pheromone: i64) -> Result<()> {
-    let upsert = query(
-        "INSERT INTO trail_marks VALUES ($1, $2, $3) ON CONFLICT (hour, skill) DO UPDATE SET pheromone = $3",
-    );
-    upsert.bind(now() / HOUR * HOUR + HOUR).bind(skill).bind(pheromone).execute(connection).await?;
+    let upsert = "INSERT INTO trail_marks (hour, skill, pheromone) VALUES ($1, $2, $3)
+                  ON CONFLICT (hour, skill) DO UPDATE SET pheromone = $3";
+    query(upsert).bind(now() / HOUR * HOUR + HOUR).bind(skill).bind(pheromone).execute(connection).await?;
     Ok(())
 }
 

@@ -20,7 +20,9 @@ pub(crate) fn user_key(user: &str) -> i64 {
 }
 
 pub(crate) async fn insert(connection: &mut Connection, task: &Task) -> Result<()> {
-    let insert = query("INSERT INTO tasks VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(task.id.as_str());
+    let insert = "INSERT INTO tasks (id, skill, version, status, created_at, body, user_key)
+                  VALUES ($1, $2, $3, $4, $5, $6, $7)";
+    let insert = query(insert).bind(task.id.as_str());
     let insert = insert.bind(&task.skill).bind(i64::from(task.version)).bind(word(&task.status));
     let insert = insert.bind(task.created_at.as_microsecond()).bind(serde_json::to_string(task)?);
     insert.bind(task.origin.user.as_deref().map(user_key)).execute(connection).await?;

@@ -40,9 +40,9 @@ impl Store {
     /// A name is never used twice, so that the audit log's actors stay unambiguous.
     pub async fn add_token(&self, name: &str, role: Role, hash: &Digest, actor: &Actor) -> Result<Token> {
         let mut change = self.begin_audited().await?;
-        let insert =
-            query("INSERT INTO tokens VALUES ($1, $2, $3, $4, NULL) ON CONFLICT DO NOTHING RETURNING *");
-        let insert = insert.bind(hash.as_str()).bind(name).bind(word(&role)).bind(now());
+        let insert = "INSERT INTO tokens (hash, name, role, created_at) VALUES ($1, $2, $3, $4)
+                      ON CONFLICT DO NOTHING RETURNING *";
+        let insert = query(insert).bind(hash.as_str()).bind(name).bind(word(&role)).bind(now());
         let taken = || invalid!("there is or was a token named {name}; choose another name");
         let added = token(&insert.fetch_optional(&mut change.tx).await?.ok_or_else(taken)?)?;
         change.commit(actor, "token.create", name, &format!("as {}", word(&role))).await?;

@@ -8,7 +8,9 @@ use crate::{Claim, Result, Store, blobs};
 
 pub(crate) async fn append(tx: &mut Connection, claim: &Claim, record: &Record) -> Result<()> {
     claim.lease.check(tx).await?;
-    let insert = query("INSERT INTO trajectories VALUES ($1, $2, $3, $4, $5)").bind(claim.task.id.as_str());
+    let insert = "INSERT INTO trajectories (task_id, lane, position, created_at, body)
+                  VALUES ($1, $2, $3, $4, $5)";
+    let insert = query(insert).bind(claim.task.id.as_str());
     let insert = insert.bind(&record.lane).bind(i64::from(record.position)).bind(now());
     insert.bind(serde_json::to_string(&record.entry)?).execute(tx).await?;
     if let Entry::Observation(seen) = &record.entry {

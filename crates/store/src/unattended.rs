@@ -44,7 +44,8 @@ impl Store {
     }
 
     pub async fn set_last_round(&self, skill: &str, round: &LastRound) -> Result<()> {
-        let upsert = "INSERT INTO loop_rounds VALUES ($1, $2, $3, $4) ON CONFLICT (skill) DO UPDATE SET at = $2, fruitless = $3, note = $4";
+        let upsert = "INSERT INTO loop_rounds (skill, at, fruitless, note) VALUES ($1, $2, $3, $4)
+                      ON CONFLICT (skill) DO UPDATE SET at = $2, fruitless = $3, note = $4";
         let upsert =
             query(upsert).bind(skill).bind(round.at.as_microsecond()).bind(i64::from(round.fruitless));
         upsert.bind(round.note.replace('\0', " ")).write_to(self).await?;

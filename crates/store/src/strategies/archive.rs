@@ -102,8 +102,8 @@ impl Store {
         insights: &[Insight],
     ) -> Result<()> {
         let mut change = self.begin_audited().await?;
-        let insert =
-            "INSERT INTO rounds VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM rounds), $1, $2, $3, 0, $4)
+        let insert = "INSERT INTO rounds (number, evolution_id, skill, strategy, studied, body)
+                      VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM rounds), $1, $2, $3, 0, $4)
                       ON CONFLICT (evolution_id) DO NOTHING";
         let insert = query(insert).bind(evolution.as_str()).bind(&round.skill);
         let insert = insert.bind(i64::from(round.strategy)).bind(serde_json::to_string(round)?);
@@ -117,15 +117,16 @@ impl Store {
                 Some(known) => known.json::<Archived>("body")?.updated(variant.clone()),
                 None => variant.clone(),
             };
-            let upsert = "INSERT INTO archive VALUES ($1, $2, $3, $4, $5)
+            let upsert = "INSERT INTO archive (skill, digest, score, raced_at, body)
+                          VALUES ($1, $2, $3, $4, $5)
                           ON CONFLICT (skill, digest) DO UPDATE SET score = $3, raced_at = $4, body = $5";
             let upsert = query(upsert).bind(subject).bind(variant.digest.as_str());
             let upsert = upsert.bind((variant.score() * 1e6) as i64).bind(at);
             upsert.bind(serde_json::to_string(&variant)?).execute(&mut change.tx).await?;
         }
         for insight in insights {
-            let insert =
-                "INSERT INTO insights VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM insights), $1)";
+            let insert = "INSERT INTO insights (number, body)
+                          VALUES ((SELECT COALESCE(MAX(number), 0) + 1 FROM insights), $1)";
             query(insert).bind(serde_json::to_string(insight)?).execute(&mut change.tx).await?;
         }
         let forget = query("DELETE FROM insights WHERE number <= (SELECT MAX(number) FROM insights) - $1");

@@ -163,7 +163,10 @@ impl Store {
             return Ok(live);
         }
         let digest = self.put_blob(&original()).await?;
-        let insert = "INSERT INTO strategies VALUES (1, $1, 0, 'promoted', 'original', 'hivewright', 'bundled', '', 0, $2, 1)
+        let insert = "INSERT INTO strategies
+                      (number, digest, parent, state, standing, author, reason, outcome, races,
+                       created_at, reign)
+                      VALUES (1, $1, 0, 'promoted', 'original', 'hivewright', 'bundled', '', 0, $2, 1)
                       ON CONFLICT DO NOTHING";
         query(insert).bind(digest.as_str()).bind(now()).write_to(self).await?;
         self.strategy(1).await
@@ -185,7 +188,8 @@ impl Store {
         let mut change = self.begin_audited().await?;
         let state = revision.question.map_or(StrategyState::Proposed, |_| StrategyState::AwaitingApproval);
         let insert = "INSERT INTO strategies
-                      VALUES ((SELECT MAX(number) + 1 FROM strategies), $1, $2, $3, NULL, $4, $5, '', 0, $6, NULL)
+                      (number, digest, parent, state, author, reason, outcome, races, created_at)
+                      VALUES ((SELECT MAX(number) + 1 FROM strategies), $1, $2, $3, $4, $5, '', 0, $6)
                       ON CONFLICT (parent, digest) DO NOTHING";
         let insert = query(insert).bind(digest.as_str()).bind(i64::from(revision.parent));
         let insert = insert.bind(word(&state)).bind(actor.name()).bind(revision.reason).bind(now());

@@ -52,7 +52,8 @@ impl Change {
 
     pub async fn put<T: Entry>(&mut self, entry: &T) -> Result<()> {
         let Heading { id, workflow, is_open, updated_at } = entry.heading();
-        let upsert = "INSERT INTO watch_entries VALUES ($1, $2, $3, $4, $5, $6)
+        let upsert = "INSERT INTO watch_entries (kind, id, workflow, is_open, updated_at, body)
+                      VALUES ($1, $2, $3, $4, $5, $6)
                       ON CONFLICT (kind, id) DO UPDATE SET is_open = $4, updated_at = $5, body = $6";
         let upsert = query(upsert).bind(T::KIND).bind(id).bind(workflow).bind(i64::from(is_open));
         let upsert = upsert.bind(updated_at.as_microsecond()).bind(serde_json::to_string(entry)?);

@@ -31,8 +31,8 @@ impl Change {
     pub async fn put_links(&mut self, workflow: &str, links: impl IntoIterator<Item = &Link>) -> Result<()> {
         query("DELETE FROM watch_links WHERE workflow = $1").bind(workflow).execute(&mut self.0.tx).await?;
         for (kind, target) in links {
-            let insert = query("INSERT INTO watch_links VALUES ($1, $2, $3)").bind(workflow);
-            insert.bind(word(kind)).bind(target).execute(&mut self.0.tx).await?;
+            let insert = query("INSERT INTO watch_links (workflow, kind, target) VALUES ($1, $2, $3)");
+            insert.bind(workflow).bind(word(kind)).bind(target).execute(&mut self.0.tx).await?;
         }
         Ok(())
     }

@@ -47,8 +47,9 @@ impl Change {
         for rows in wide.chunks(WIDTH).chain(rest.chunks(1)) {
             let values = (0..rows.len()).map(|row| format!("({})", placeholders(row * COLUMNS + 1, COLUMNS)));
             let upsert = format!(
-                "INSERT INTO watch_workflows VALUES {} ON CONFLICT (name) DO UPDATE SET state = excluded.state,
-                 health = excluded.health, updated_at = excluded.updated_at, due_at = excluded.due_at, body = excluded.body",
+                "INSERT INTO watch_workflows (name, state, health, updated_at, due_at, body) VALUES {}
+                 ON CONFLICT (name) DO UPDATE SET state = excluded.state, health = excluded.health,
+                 updated_at = excluded.updated_at, due_at = excluded.due_at, body = excluded.body",
                 values.collect::<Vec<_>>().join(", ")
             );
             let upsert = rows.iter().fold(composed(upsert), |upsert, row| {

@@ -17,7 +17,7 @@ async fn processes_may_create_the_store_together(database: Database) {
 
 async fn a_newer_store_is_refused(database: Database) {
     database.open().await;
-    database.run("INSERT INTO migrations VALUES (999)").await.unwrap();
+    database.run("INSERT INTO migrations (number) VALUES (999)").await.unwrap();
     assert!(database.try_open().await.unwrap_err().to_string().contains("newer Hivewright"));
 }
 
