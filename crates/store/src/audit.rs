@@ -190,7 +190,10 @@ impl Store {
             after = final_row.number("seq")?;
             for row in &page {
                 match follow(&head, entries + 1, row).ok().flatten().filter(|_| intact && entries < length) {
-                    Some(hash) => (entries, head) = (entries + 1, hash),
+                    Some(hash) => {
+                        entries += 1;
+                        head = hash;
+                    }
                     None => intact = false,
                 }
             }
@@ -202,8 +205,10 @@ impl Store {
 
 /// The row's hash, if it is the one that should follow `previous`.
 fn follow(previous: &Digest, seq: u64, row: &Row) -> Result<Option<Digest>> {
-    let [actor, action, subject, reason] =
-        ["actor", "action", "subject", "reason"].map(|name| row.text::<String>(name));
-    let hash = link(previous, seq, row.number("at")?, [&actor?, &action?, &subject?, &reason?]);
+    let actor: String = row.text("actor")?;
+    let action: String = row.text("action")?;
+    let subject: String = row.text("subject")?;
+    let reason: String = row.text("reason")?;
+    let hash = link(previous, seq, row.number("at")?, [&actor, &action, &subject, &reason]);
     Ok((row.number::<u64>("seq")? == seq && hash == row.text("hash")?).then_some(hash))
 }

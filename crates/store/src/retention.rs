@@ -109,7 +109,7 @@ impl Store {
         let mut deleted: BTreeMap<String, Vec<Case>> = BTreeMap::new();
         for row in &rows {
             let skill: String = row.text("skill")?;
-            let case: _ = cases::case(row)?;
+            let case = cases::case(row)?;
             release(&mut change.tx, &cases::holder(&skill, case.id().as_str())).await?;
             deleted.entry(skill).or_default().push(case);
         }

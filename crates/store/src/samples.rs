@@ -40,8 +40,8 @@ fn score(millionths: i64) -> Option<Score> {
 pub(crate) async fn take(connection: &mut Connection, task: &Task, is_new: bool) -> Result<()> {
     // A reply that its reader broke off can still be rated, and may be the worst of all.
     let was_broken_off = task.status == TaskStatus::Cancelled && task.work.output.is_some();
-    let [succeeded, failed] =
-        [TaskStatus::Succeeded, TaskStatus::Failed].map(|end| i64::from(task.status == end));
+    let succeeded = i64::from(task.status == TaskStatus::Succeeded);
+    let failed = i64::from(task.status == TaskStatus::Failed);
     if succeeded + failed == 0 && !was_broken_off {
         return Ok(());
     }

@@ -31,7 +31,7 @@ fn checksum(file: &mut File) -> io::Result<Vec<u8>> {
 
 /// Returns once the file is on disk.
 pub(super) fn apply(path: &Path) -> io::Result<()> {
-    let mut file: _ = File::options().read(true).write(true).open(path)?;
+    let mut file = File::options().read(true).write(true).open(path)?;
     let mut header: Header = [0; _];
     file.read_exact(&mut header)?;
     header[USER_VERSION].copy_from_slice(&checksum(&mut file)?);
@@ -43,7 +43,7 @@ pub(super) fn apply(path: &Path) -> io::Result<()> {
 
 /// What is wrong with the file, if anything. One that has served as a store has no checksum to match.
 pub(super) fn flaw(path: &Path) -> io::Result<Option<&'static str>> {
-    let mut file: _ = File::open(path)?;
+    let mut file = File::open(path)?;
     let mut header: Header = [0; _];
     if file.read_exact(&mut header).is_err() || !header.starts_with(MAGIC) {
         return Ok(Some("it is not a SQLite file (unpack it first if it is compressed)"));

@@ -94,8 +94,16 @@ async fn a_watch_compares_with_the_version_before_and_restores_it(database: Data
     served(&store, "ana", |_| ()).await;
     let promoted = force(&store, &propose(&store, &base, "two").await).await;
     assert_eq!(store.promoted_since(base.created_at).await.unwrap(), [promoted.candidate.unwrap()]);
-    served(&store, "bo", |task| (task.version, task.work.failure) = (2, Some(Failure::Timeout))).await;
-    served(&store, "at the keyboard", |task| (task.version, task.origin) = (2, Origin::default())).await;
+    served(&store, "bo", |task| {
+        task.version = 2;
+        task.work.failure = Some(Failure::Timeout);
+    })
+    .await;
+    served(&store, "at the keyboard", |task| {
+        task.version = 2;
+        task.origin = Origin::default();
+    })
+    .await;
     let watch = store.rollouts_under_way().await.unwrap().remove(0);
     let requests = async || -> Vec<_> {
         store
