@@ -4,13 +4,13 @@
 //! second. The stored total is never below what was spent or reserved, so the ceiling holds across processes and
 //! through a crash.
 
-use std::collections::HashMap;
 use std::mem::take;
 use std::time::Duration;
 
-use hivewright_core::budget::{Limit, Spend, Usd};
-use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
+use hivewright_core::budget::{Spend, Usd};
+use tokio::sync::{MappedMutexGuard, MutexGuard};
 
+use crate::process_state::Allowance;
 use crate::spend::adjust;
 use crate::{Account, Result, Store};
 
@@ -20,17 +20,6 @@ const BUSY: u64 = 8;
 const MOST_CALLS_AHEAD: u64 = 256;
 /// A process takes nothing ahead unless the budget has this many times as much left.
 const MARGIN: u64 = 8;
-
-pub(crate) type Allowances = Mutex<HashMap<String, Allowance>>;
-
-#[derive(Debug, Default)]
-pub(crate) struct Allowance {
-    /// Counted as spent in the store, under this limit, and not yet used.
-    credit: Spend,
-    limit: Limit,
-    /// Calls in this period, and in the one before.
-    calls: [u64; 2],
-}
 
 impl Allowance {
     fn calls_ahead(&self) -> u64 {

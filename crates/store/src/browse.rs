@@ -10,7 +10,7 @@ use hivewright_core::trajectory::Entry;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::samples::MILLION;
+use crate::encoding::MILLION;
 use crate::sql::{Row, composed, query};
 use crate::{Cursor, Page, Result, Store, tasks};
 

@@ -1,46 +1,16 @@
-//! Feedback on tasks, and the cases that it makes.
+//! Reading the feedback on tasks.
 
 use hivewright_core::TaskId;
-use hivewright_core::case::{Case, Recorded};
 use hivewright_core::feedback::Feedback;
 use hivewright_core::task::Task;
-use hivewright_core::text::word;
-use hivewright_core::toolkit::Effect;
-use hivewright_core::trajectory::Entry;
 
-use crate::cases::{self, Source};
-use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, blobs, jobs, samples, tasks};
+use crate::sql::{Connection, query};
+use crate::{Result, Store};
 
 /// All that was said of a task, the latest first.
 pub(crate) async fn on(connection: &mut Connection, id: &TaskId) -> Result<Vec<Feedback>> {
     let select = query("SELECT body FROM feedback WHERE task_id = $1 ORDER BY created_at DESC LIMIT 100");
     select.bind(id.as_str()).fetch_all(connection).await?.iter().map(|row| row.json("body")).collect()
-}
-
-/// Adds or amends the case, and returns it as it now stands. An untrusted role cannot touch a trusted one's case, and
-/// a trusted role's word replaces all of an untrusted one's.
-async fn make_case(connection: &mut Connection, task: &Task, case: Case, source: Source) -> Result<Case> {
-    let skill = &task.skill;
-    let id = case.id().to_string();
-    let known = cases::find(connection, skill, &case).await?;
-    if let Some(known) = known.filter(|known| case.private && !known.private) {
-        return Ok(known);
-    }
-    if !cases::insert(connection, skill, &case, source).await? {
-        cases::revise(connection, skill, &case, source).await?;
-    }
-    blobs::hold(connection, &cases::holder(skill, &id), task.brief.inputs.values().collect()).await?;
-    let annotate =
-        "UPDATE cases SET note = COALESCE($3, note), setup = COALESCE($4, setup), user_key = COALESCE($5, user_key)
-                    WHERE skill = $1 AND id = $2 RETURNING expected, note";
-    let annotate = query(annotate).bind(skill).bind(&id).bind(case.note.as_deref());
-    let stored = annotate
-        .bind(cases::setup_json(&case)?)
-        .bind(task.origin.user.as_deref().map(tasks::user_key))
-        .fetch_one(connection)
-        .await?;
-    Ok(Case { expected: stored.maybe_text("expected")?, note: stored.maybe_text("note")?, ..case })
 }
 
 impl Store {
@@ -56,49 +26,5 @@ impl Store {
     /// All that was said of a task, the latest first.
     pub async fn feedback(&self, id: &TaskId) -> Result<Vec<Feedback>> {
         on(&mut self.pool(), id).await
-    }
-
-    /// Stores feedback and the case that it makes, if any. More from the same actor amends what they said before.
-    pub async fn add_feedback(&self, task: &Task, feedback: Feedback, actor: &Actor) -> Result<Option<Case>> {
-        let recorded = self.outside_results(&task.id).await?;
-        let mut change = self.begin_audited().await?;
-        jobs::lock(&mut change.tx, &task.id).await?;
-        let task = &tasks::load(&mut change.tx, &task.id).await?;
-        let earlier = query("SELECT body FROM feedback WHERE task_id = $1 AND actor = $2");
-        let earlier =
-            earlier.bind(task.id.as_str()).bind(actor.name()).fetch_optional(&mut change.tx).await?;
-        let earlier: Feedback = earlier.map(|row| row.json("body")).transpose()?.unwrap_or_default();
-        if let Some(score) = feedback.score {
-            jobs::reward(&mut change.tx, task, score, earlier.score).await?;
-        }
-        let feedback = feedback.over(earlier);
-        let upsert = "INSERT INTO feedback (task_id, actor, created_at, body) VALUES ($1, $2, $3, $4)
-                      ON CONFLICT (task_id, actor) DO UPDATE SET created_at = $3, body = $4";
-        let upsert = query(upsert).bind(task.id.as_str()).bind(actor.name()).bind(now());
-        upsert.bind(serde_json::to_string(&feedback)?).execute(&mut change.tx).await?;
-        samples::rate(&mut change.tx, task, None).await?;
-
-        let source = if feedback.expected.is_some() { Source::Correction } else { Source::Rating };
-        let case = match feedback.case(task, recorded) {
-            Some(case) => Some(make_case(&mut change.tx, task, case, source).await?),
-            None => None,
-        };
-        let reason = case.as_ref().map_or(format!("on {}, with no case", task.skill), |case| {
-            format!("case {} of {}, from a {}", case.id().short(), task.skill, word(&source))
-        });
-        change.commit(actor, "task.feedback", task.id.as_str(), &reason).await?;
-        Ok(case)
-    }
-
-    async fn outside_results(&self, id: &TaskId) -> Result<Recorded> {
-        let outside = |entry: Entry| match entry {
-            Entry::Observation(seen)
-                if seen.ok && matches!(seen.effect, Effect::OutsideRead | Effect::OutsideWrite) =>
-            {
-                Some((seen.call.fingerprint(), seen.output))
-            }
-            _ => None,
-        };
-        Ok(self.trajectory(id).await?.into_iter().filter_map(|record| outside(record.entry)).collect())
     }
 }

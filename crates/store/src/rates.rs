@@ -1,11 +1,8 @@
 //! Rate limits that hold across processes: a bucket of one minute's requests for each name, which refills evenly.
 
-use std::collections::HashMap;
 use std::num::NonZeroU32;
-use std::sync::{Arc, PoisonError};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
-
-use tokio::sync::Mutex;
 
 use crate::sql::query;
 use crate::{Result, Store};
@@ -13,15 +10,6 @@ use crate::{Result, Store};
 const MINUTE: i64 = 60_000_000;
 /// A process takes a tenth of a second's permits at a time, which is the most that it can leave unused.
 const BLOCKS_A_MINUTE: i64 = 600;
-
-pub(crate) type Permits = std::sync::Mutex<HashMap<String, Arc<Mutex<Held>>>>;
-
-#[derive(Debug, Default)]
-pub(crate) struct Held {
-    left: i64,
-    /// Until then the bucket is known to be empty, so a flood costs the store nothing.
-    empty_until: Option<Instant>,
-}
 
 impl Store {
     /// Counts one request against `name`, or returns how long it must wait.

@@ -8,9 +8,9 @@ use hivewright_core::evidence::{Graded, Pair};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::encoding::{DAY, user_key};
 use crate::sql::{Connection, now, query};
-use crate::tallies::DAY;
-use crate::{Actor, Result, Store, cases, tasks};
+use crate::{Actor, Result, Store, cases};
 
 /// Tasks are deleted this many to a transaction, so that other writers get their turn.
 const BATCH: i64 = 200;
@@ -97,7 +97,7 @@ async fn blank_pairs(connection: &mut Connection, ids: &BTreeSet<Digest>) -> Res
 impl Store {
     /// Deletes an end user's tasks, with their files, feedback and the cases that they made.
     pub async fn forget_user(&self, user: &str, actor: &Actor) -> Result<Forgotten> {
-        let key = tasks::user_key(user);
+        let key = user_key(user);
         let mut change = self.begin_audited().await?;
         let ids = query("SELECT id FROM tasks WHERE user_key = $1").bind(key);
         let ids: Vec<String> = ids.fetch_texts(&mut change.tx).await?;

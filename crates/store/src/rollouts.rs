@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::audit::Audited;
+use crate::encoding::HOUR;
 use crate::sql::{Connection, Row, now, query};
-use crate::tallies::HOUR;
 use crate::{
     Actor, Ask, Cursor, Page, Result, ReviewState, Standing, Store, Version, Warrant, candidates, reviews,
     skills,

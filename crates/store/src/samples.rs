@@ -8,10 +8,10 @@ use hivewright_core::{Digest, Score, TaskId};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::encoding::{MILLION, millionths, score, user_key};
 use crate::sql::{Connection, Row, composed, now, query};
-use crate::{Result, Rollout, Store, feedback, tallies, tasks};
+use crate::{Result, Rollout, Store, feedback, tallies};
 
-pub(crate) const MILLION: i64 = 1_000_000;
 /// A rollout is weighed on this many of its latest requests and ratings, and a watch on as many before it.
 const WINDOW: i64 = 20_000;
 const NO_VERDICT: i64 = -1;
@@ -26,14 +26,6 @@ pub struct Agreement {
     /// Those that a person has rated too.
     pub compared: u64,
     pub agreed: u64,
-}
-
-fn millionths(score: Score) -> i64 {
-    (score.get() * MILLION as f64).round() as i64
-}
-
-fn score(millionths: i64) -> Option<Score> {
-    Score::try_from(millionths as f64 / MILLION as f64).ok()
 }
 
 /// Adds a task's row, if it has just ended.
@@ -57,7 +49,7 @@ pub(crate) async fn take(connection: &mut Connection, task: &Task, is_new: bool)
         .bind(version)
         .bind(i64::from(origin.submitter.is_some()))
         .bind(origin.canary.as_ref().map(|canary| canary.rollout.as_str()))
-        .bind(origin.user.as_deref().map(tasks::user_key))
+        .bind(origin.user.as_deref().map(user_key))
         .bind((Digest::of(task.id.as_str()).number() % 1000) as i64)
         .bind(at)
         .bind(task.work.failure.as_ref().map(word))

@@ -5,12 +5,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::samples::MILLION;
+use crate::encoding::{DAY, HOUR, MILLION};
 use crate::sql::{Connection, Row, composed, now, query};
 use crate::{Result, Store};
-
-pub(crate) const HOUR: i64 = 3600 * 1_000_000;
-pub(crate) const DAY: i64 = 24 * HOUR;
 
 /// The tasks of one version that ended on one UTC day.
 #[derive(Debug, Clone, Serialize, ToSchema)]

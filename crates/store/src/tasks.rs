@@ -2,8 +2,9 @@
 
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::{clip, word};
-use hivewright_core::{Digest, TaskId, invalid};
+use hivewright_core::{TaskId, invalid};
 
+use crate::encoding::user_key;
 use crate::sql::{Connection, composed, query};
 use crate::{Cursor, Page, Result, Store, StoreError, blobs, samples};
 
@@ -12,11 +13,6 @@ pub struct TaskFilter {
     pub skill: Option<String>,
     pub status: Option<TaskStatus>,
     pub user: Option<String>,
-}
-
-/// An end user, as a number that can be indexed.
-pub(crate) fn user_key(user: &str) -> i64 {
-    i64::from_str_radix(&Digest::of(user).as_str()[..15], 16).unwrap_or_default()
 }
 
 pub(crate) async fn insert(connection: &mut Connection, task: &Task) -> Result<()> {

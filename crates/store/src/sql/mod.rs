@@ -6,13 +6,15 @@
 mod postgres;
 mod row;
 mod sqlite;
+mod statement;
 
-use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 pub(crate) use row::{Row, Value};
+use statement::Outcome;
+pub(crate) use statement::{Query, composed, placeholders, query};
 
 use crate::{Result, StoreError};
 
@@ -46,31 +48,6 @@ pub(crate) enum Connection {
     Pool(Pool),
     Sqlite(sqlite::Turn),
     Postgres(Box<sqlx::PgTransaction<'static>>),
-}
-
-pub(crate) struct Query {
-    text: Cow<'static, str>,
-    values: Vec<Value>,
-}
-
-/// What a statement returned, and how many rows it changed.
-struct Outcome {
-    rows: Vec<Row>,
-    changed: u64,
-}
-
-pub(crate) fn query(text: &'static str) -> Query {
-    Query { text: text.into(), values: Vec::new() }
-}
-
-/// A query that is put together from this crate's own words. Everything else is bound.
-pub(crate) fn composed(text: String) -> Query {
-    Query { text: text.into(), values: Vec::new() }
-}
-
-/// `$first, …`, `count` of them.
-pub(crate) fn placeholders(first: usize, count: usize) -> String {
-    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
 }
 
 impl Pool {
@@ -143,11 +120,6 @@ impl Connection {
 }
 
 impl Query {
-    pub(crate) fn bind(mut self, value: impl Into<Value>) -> Self {
-        self.values.push(value.into());
-        self
-    }
-
     /// Returns how many rows were changed.
     pub(crate) async fn execute(self, connection: &mut Connection) -> Result<u64> {
         Ok(connection.run(self, false).await?.changed)

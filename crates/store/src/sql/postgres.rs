@@ -8,7 +8,8 @@ use futures::{FutureExt, TryStreamExt};
 use sqlx::postgres::{PgPoolOptions, PgRow};
 use sqlx::{AssertSqlSafe, Column, Connection, Either, Executor, PgConnection, PgPool, Row as _, TypeInfo};
 
-use super::{Outcome, Query, Row, Value};
+use super::row::{Row, Value};
+use super::statement::{Outcome, Query};
 use crate::{Result, StoreError};
 
 /// No transaction waits for anything but the database, so one that is silent belongs to a process that is paused or cut

@@ -13,7 +13,8 @@ use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql};
 use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, oneshot};
 
-use super::{Outcome, Query, Row, Value};
+use super::row::{Row, Value};
+use super::statement::{Outcome, Query};
 use crate::{Result, StoreError};
 
 /// How long to wait for another process's lock.
