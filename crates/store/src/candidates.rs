@@ -1,17 +1,14 @@
-//! Candidates, from proposal to promotion.
+//! Candidates: proposing them, and reading them.
 
-use hivewright_core::canary::Phase;
 use hivewright_core::candidate::{CandidateState, Rationale};
-use hivewright_core::gate::Proof;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::{clip, word};
 use hivewright_core::{CandidateId, Digest, invalid};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::audit::Audited;
 use crate::sql::{Connection, Row, now, query};
-use crate::{Actor, Cursor, Page, Result, Standing, Store, StoreError, Version, blobs, rollouts, skills};
+use crate::{Actor, Cursor, Page, Result, Store, StoreError, Version, blobs};
 
 /// Candidates that were turned down before the latest this many are known by their hash alone.
 const COMPARED_BY_CHANGE: usize = 50;
@@ -28,15 +25,6 @@ pub struct Candidate {
     #[schema(value_type = Option<Object>)]
     pub rationale: Option<Rationale>,
     pub created_at: Timestamp,
-}
-
-/// The only two grounds on which a version goes live.
-#[derive(Debug, Clone)]
-pub enum Warrant {
-    /// The gate's proof, with a summary of the evidence for the audit log.
-    Proof(Proof, String),
-    /// A person's reason for doing without.
-    Override(String),
 }
 
 fn candidate(row: &Row) -> Result<Candidate> {
@@ -72,65 +60,6 @@ pub(crate) async fn load_open(connection: &mut Connection, id: &CandidateId) -> 
         .into());
     }
     Ok(found)
-}
-
-pub(crate) async fn set_state(
-    connection: &mut Connection,
-    id: &CandidateId,
-    state: CandidateState,
-) -> Result<()> {
-    let update = query("UPDATE candidates SET state = $1 WHERE id = $2");
-    update.bind(word(&state)).bind(id.as_str()).execute(connection).await?;
-    Ok(())
-}
-
-impl Warrant {
-    /// The standing that this gives `candidate` as the successor of `live`, and the grounds for the audit log.
-    pub(crate) fn admit(
-        &self,
-        candidate: &Candidate,
-        live: &Version,
-        actor: &Actor,
-    ) -> Result<(Standing, &str)> {
-        let id = &candidate.id;
-        match self {
-            Self::Proof(proof, evidence)
-                if candidate.state.may_use_proof() && proof.covers(&live.digest, &candidate.digest) =>
-            {
-                Ok((Standing::Proven, evidence))
-            }
-            Self::Proof(..) => {
-                let name = &live.name;
-                let number = live.version;
-                Err(invalid!("{id} is not validated against {name}'s live version {number}; run `hivewright candidate replay {id}`").into())
-            }
-            Self::Override(reason) if matches!(actor, Actor::Person(_)) && !reason.trim().is_empty() => {
-                Ok((Standing::Unproven, reason))
-            }
-            Self::Override(_) => Err(invalid!("an override needs a person, and their reason").into()),
-        }
-    }
-}
-
-/// Makes a candidate live, and starts the watch over it.
-pub(crate) async fn promote(
-    change: &mut Audited,
-    id: &CandidateId,
-    warrant: &Warrant,
-    actor: &Actor,
-) -> Result<Version> {
-    let candidate = load_open(&mut change.tx, id).await?;
-    let live = skills::live(&mut change.tx, &candidate.skill).await?;
-    let (standing, grounds) = warrant.admit(&candidate, &live, actor)?;
-    let origin = Some((live.version, id));
-    let version = skills::go_live(&mut change.tx, &live.name, &candidate.digest, standing, origin).await?;
-    set_state(&mut change.tx, id, CandidateState::Promoted).await?;
-    let reason = format!("{} version {}, {}: {grounds}", live.name, version.version, word(&standing));
-    change.note(actor, "candidate.promoted", id.as_str(), &reason).await?;
-    rollouts::end(&mut change.tx, id).await?;
-    rollouts::overtake(change, &live.name).await?;
-    rollouts::begin(&mut change.tx, id, &live, Phase::Watch, version.version, standing).await?;
-    Ok(version)
 }
 
 impl Store {
@@ -243,29 +172,5 @@ impl Store {
             }
         }
         Ok(false)
-    }
-
-    /// Records the gate's verdict or a person's rejection. Neither makes anything live, and a rejection ends a canary.
-    pub async fn decide(
-        &self,
-        id: &CandidateId,
-        state: CandidateState,
-        actor: &Actor,
-        reason: &str,
-    ) -> Result<()> {
-        let mut change = self.begin_audited().await?;
-        if load_open(&mut change.tx, id).await?.state.is_rolling_out() && *actor == Actor::Queen {
-            return Ok(());
-        }
-        rollouts::end(&mut change.tx, id).await?;
-        set_state(&mut change.tx, id, state).await?;
-        change.commit(actor, &format!("candidate.{}", word(&state)), id.as_str(), reason).await
-    }
-
-    pub async fn promote(&self, id: &CandidateId, warrant: &Warrant, actor: &Actor) -> Result<Version> {
-        let mut change = self.begin_audited().await?;
-        let version = promote(&mut change, id, warrant, actor).await?;
-        change.finish().await?;
-        Ok(version)
     }
 }

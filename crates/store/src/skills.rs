@@ -6,9 +6,8 @@ use hivewright_core::{CandidateId, Digest, invalid};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::audit::Audited;
 use crate::sql::{Connection, Row, now, query};
-use crate::{Actor, Result, Store, StoreError, blobs, rollouts};
+use crate::{Actor, Result, Store, StoreError, blobs};
 
 /// How a version came to be live.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -59,7 +58,7 @@ pub(crate) async fn live(connection: &mut Connection, name: &str) -> Result<Vers
     find_live(connection, name).await?.ok_or_else(unknown)
 }
 
-async fn numbered(connection: &mut Connection, name: &str, number: u32) -> Result<Version> {
+pub(crate) async fn numbered(connection: &mut Connection, name: &str, number: u32) -> Result<Version> {
     let select = query("SELECT * FROM versions WHERE skill = $1 AND number = $2");
     let row = select.bind(name).bind(i64::from(number)).fetch_optional(connection).await?;
     version(&row.ok_or_else(|| {
@@ -67,7 +66,7 @@ async fn numbered(connection: &mut Connection, name: &str, number: u32) -> Resul
     })?)
 }
 
-async fn point_at(connection: &mut Connection, name: &str, number: i64) -> Result<()> {
+pub(crate) async fn point_at(connection: &mut Connection, name: &str, number: i64) -> Result<()> {
     let upsert = "INSERT INTO skills (name, live_version) VALUES ($1, $2)
                   ON CONFLICT (name) DO UPDATE SET live_version = $2";
     query(upsert).bind(name).bind(number).execute(connection).await?;
@@ -98,36 +97,6 @@ pub(crate) async fn go_live(
         .execute(connection)
         .await?;
     live(connection, name).await
-}
-
-pub(crate) async fn roll_back(
-    change: &mut Audited,
-    name: &str,
-    to: Option<u32>,
-    actor: &Actor,
-    reason: &str,
-) -> Result<Version> {
-    let mut current = live(&mut change.tx, name).await?;
-    let from = current.version;
-    loop {
-        let parent = current.parent.ok_or_else(|| match to {
-            Some(to) => {
-                invalid!("version {to} is not among those that led to {name}'s live version {from}")
-            }
-            None => invalid!("{name} is at its first version, so there is nothing to roll back"),
-        })?;
-        let withdraw = query("UPDATE candidates SET state = 'rolled_back' WHERE id = $1");
-        withdraw.bind(current.candidate.as_ref().map(CandidateId::as_str)).execute(&mut change.tx).await?;
-        current = numbered(&mut change.tx, name, parent).await?;
-        if to.is_none_or(|to| to == parent) {
-            break;
-        }
-    }
-    point_at(&mut change.tx, name, current.version.into()).await?;
-    let reason = format!("from version {from} to {}: {reason}", current.version);
-    change.note(actor, "skill.rollback", name, &reason).await?;
-    rollouts::overtake(change, name).await?;
-    Ok(current)
 }
 
 impl Store {
@@ -173,19 +142,5 @@ impl Store {
     pub async fn history(&self, name: &str) -> Result<Vec<Version>> {
         let select = query("SELECT * FROM versions WHERE skill = $1 ORDER BY number").bind(name);
         select.fetch_all(&mut self.pool()).await?.iter().map(version).collect()
-    }
-
-    /// Makes the version before the live one live again, or the earlier version `to`. Nothing is deleted.
-    pub async fn roll_back(
-        &self,
-        name: &str,
-        to: Option<u32>,
-        actor: &Actor,
-        reason: &str,
-    ) -> Result<Version> {
-        let mut change = self.begin_audited().await?;
-        let restored = roll_back(&mut change, name, to, actor, reason).await?;
-        change.finish().await?;
-        Ok(restored)
     }
 }
