@@ -11,7 +11,7 @@ use hivewright_core::budget::{Spend, Usd};
 use tokio::sync::{MappedMutexGuard, MutexGuard};
 
 use crate::process_state::Allowance;
-use crate::spend::adjust;
+use crate::spend::{adjust, stored_total};
 use crate::{Account, Result, Store};
 
 const PERIOD: Duration = Duration::from_millis(500);
@@ -77,6 +77,14 @@ impl Store {
             return Ok(());
         }
         self.square(&account.name, &mut allowance, used).await
+    }
+
+    /// What this process has drawn ahead is left out, and what others have is included. It only reads.
+    pub async fn spent(&self, account: &str) -> Result<Spend> {
+        // Credit and the stored total change together under this lock, so it is held until both are read.
+        let allowances = self.local.allowances.lock().await;
+        let stored = stored_total(&mut self.pool(), account).await?;
+        Ok(allowances.get(account).map_or(stored, |allowance| stored - allowance.credit))
     }
 
     /// Makes the stored totals exact, as far as this process can. What cannot be given back stays spent.

@@ -34,6 +34,12 @@ fn spend(row: &Row) -> Result<Spend> {
     Ok(Spend { calls: row.number("calls")?, tokens: row.number("tokens")?, usd: Usd(row.number("usd")?) })
 }
 
+/// What an account has spent or reserved, with all that processes have drawn ahead.
+pub(crate) async fn stored_total(connection: &mut Connection, account: &str) -> Result<Spend> {
+    let select = query("SELECT * FROM spend WHERE account = $1").bind(account);
+    select.fetch_optional(connection).await?.as_ref().map_or(Ok(Spend::default()), spend)
+}
+
 pub(crate) async fn adjust(
     connection: &mut Connection,
     account: &str,
@@ -91,16 +97,6 @@ impl Store {
         }
         adjust(&mut tx, &account.name, used, reserved).await?;
         tx.commit().await
-    }
-
-    /// What other processes have drawn ahead is included.
-    pub async fn spent(&self, account: &str) -> Result<Spend> {
-        self.return_allowances().await;
-        let row = query("SELECT * FROM spend WHERE account = $1")
-            .bind(account)
-            .fetch_optional(&mut self.pool())
-            .await?;
-        row.as_ref().map_or(Ok(Spend::default()), spend)
     }
 
     pub async fn journalled(&self, key: &JournalKey) -> Result<Option<Reply>> {

@@ -4,7 +4,8 @@ on_both!(
     concurrent_reservations_never_pass_the_limit,
     settling_returns_the_unused_part_and_keeps_the_reply,
     busy_processes_share_a_budget_to_its_last_call,
-    what_is_drawn_ahead_is_counted_until_it_is_given_back
+    what_is_drawn_ahead_is_counted_until_it_is_given_back,
+    reading_what_was_spent_is_exact_and_gives_nothing_back
 );
 
 fn account(limit: Limit) -> Account {
@@ -54,6 +55,26 @@ async fn what_is_drawn_ahead_is_counted_until_it_is_given_back(database: Databas
         other.spent("day").await.unwrap(),
         Spend { calls: 60, tokens: 59 * 90 + 100_000, usd: Usd(540) }
     );
+}
+
+async fn reading_what_was_spent_is_exact_and_gives_nothing_back(database: Database) {
+    let busy = database.try_open().await.unwrap();
+    let other = database.try_open().await.unwrap();
+    let account = account(Limit::default());
+    let most = Spend { calls: 1, tokens: 90, usd: Usd(9) };
+    let used = Spend { calls: 1, tokens: 7, usd: Usd(1) };
+    let mut exact = Spend::default();
+    // A timer also gives credit back, so not every read finds some.
+    let mut credit_outlasted_a_read = false;
+    for _ in 0..100 {
+        assert_eq!(busy.draw(&account, most).await.unwrap(), None);
+        busy.settle_drawn(&account, most, used).await.unwrap();
+        exact = exact + used;
+        assert_eq!(busy.spent("day").await.unwrap(), exact);
+        assert_eq!(busy.spent("another").await.unwrap(), Spend::default());
+        credit_outlasted_a_read |= other.spent("day").await.unwrap().tokens > exact.tokens;
+    }
+    assert!(credit_outlasted_a_read);
 }
 
 async fn settling_returns_the_unused_part_and_keeps_the_reply(database: Database) {
