@@ -16,7 +16,7 @@ use crate::{Account, Result, Store};
 
 const PERIOD: Duration = Duration::from_millis(500);
 /// With fewer calls in a period, each is written as it happens.
-const BUSY: u64 = 8;
+const BUSY_CALLS: u64 = 8;
 const MOST_CALLS_AHEAD: u64 = 256;
 /// A process takes nothing ahead unless the budget has this many times as much left.
 const MARGIN: u64 = 8;
@@ -24,7 +24,7 @@ const MARGIN: u64 = 8;
 impl Allowance {
     fn calls_ahead(&self) -> u64 {
         let pace = self.calls[0].max(self.calls[1]);
-        if pace < BUSY { 0 } else { (pace / 2).min(MOST_CALLS_AHEAD) }
+        if pace < BUSY_CALLS { 0 } else { (pace / 2).min(MOST_CALLS_AHEAD) }
     }
 
     fn covers(&self, spend: Spend) -> bool {
@@ -76,25 +76,26 @@ impl Store {
             allowance.credit = allowance.credit - used;
             return Ok(());
         }
-        self.square(&account.name, &mut allowance, used).await
+        self.write_back(&account.name, &mut allowance, used).await
     }
 
     /// What this process has drawn ahead is left out, and what others have is included. It only reads.
     pub async fn spent(&self, account: &str) -> Result<Spend> {
         // Credit and the stored total change together under this lock, so it is held until both are read.
-        let allowances = self.local.allowances.lock().await;
+        let allowances = self.process.allowances.lock().await;
         let stored = stored_total(&mut self.pool(), account).await?;
         Ok(allowances.get(account).map_or(stored, |allowance| stored - allowance.credit))
     }
 
     /// Makes the stored totals exact, as far as this process can. What cannot be given back stays spent.
     pub async fn return_allowances(&self) {
-        for (name, allowance) in self.local.allowances.lock().await.iter_mut() {
-            drop(self.square(name, allowance, Spend::default()).await);
+        for (name, allowance) in self.process.allowances.lock().await.iter_mut() {
+            drop(self.write_back(name, allowance, Spend::default()).await);
         }
     }
 
-    async fn square(&self, name: &str, allowance: &mut Allowance, used: Spend) -> Result<()> {
+    /// Takes the unused credit off the stored total, and adds `used` to it.
+    async fn write_back(&self, name: &str, allowance: &mut Allowance, used: Spend) -> Result<()> {
         let credit = take(&mut allowance.credit);
         if credit == used {
             return Ok(());
@@ -106,19 +107,19 @@ impl Store {
     }
 
     async fn allowance(&self, name: &str) -> MappedMutexGuard<'_, Allowance> {
-        let all = self.local.allowances.lock().await;
+        let all = self.process.allowances.lock().await;
         if all.is_empty() {
-            tokio::spawn(self.clone().end_periods());
+            tokio::spawn(self.clone().return_allowances_periodically());
         }
         MutexGuard::map(all, |all| all.entry(name.to_owned()).or_default())
     }
 
     /// Runs until this process has gone quiet.
-    async fn end_periods(self) {
+    async fn return_allowances_periodically(self) {
         loop {
             tokio::time::sleep(PERIOD).await;
             self.return_allowances().await;
-            let mut all = self.local.allowances.lock().await;
+            let mut all = self.process.allowances.lock().await;
             all.values_mut().for_each(|allowance| allowance.calls = [0, allowance.calls[0]]);
             all.retain(|_, allowance| allowance.calls[1] > 0 || allowance.credit != Spend::default());
             if all.is_empty() {

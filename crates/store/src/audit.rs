@@ -72,19 +72,19 @@ fn entry(row: &Row) -> Result<AuditEntry> {
     })
 }
 
-fn link(previous: &Digest, seq: u64, at: i64, fields: [&str; 4]) -> Digest {
+fn chain_hash(previous: &Digest, seq: u64, at: i64, fields: [&str; 4]) -> Digest {
     Digest::of_parts([previous.as_str(), &seq.to_string(), &at.to_string()].into_iter().chain(fields))
 }
 
-/// A transaction that holds the end of the chain, so that what it reads stays true until it commits.
-pub(crate) struct Audited {
+/// A transaction that locks the head of the audit chain, so that what it reads stays true until it commits.
+pub(crate) struct AuditedTransaction {
     pub(crate) tx: Connection,
     seq: u64,
     head: Digest,
-    _turn: OwnedMutexGuard<()>,
+    _lock: OwnedMutexGuard<()>,
 }
 
-impl Audited {
+impl AuditedTransaction {
     /// Adds the change's audit row, and commits both.
     pub(crate) async fn commit(
         mut self,
@@ -93,20 +93,20 @@ impl Audited {
         subject: &str,
         reason: &str,
     ) -> Result<()> {
-        self.note(actor, action, subject, reason).await?;
+        self.add_entry(actor, action, subject, reason).await?;
         self.finish().await
     }
 
     /// Commits a change whose audit rows, if it needs any, have been added.
     pub(crate) async fn finish(self) -> Result<()> {
-        let Self { tx, _turn, .. } = self;
+        let Self { tx, _lock, .. } = self;
         // On SQLite the next change need not wait for this one's sync, and may share it.
-        let _turn = matches!(tx, Connection::Postgres(_)).then_some(_turn);
+        let _lock = matches!(tx, Connection::Postgres(_)).then_some(_lock);
         tx.commit().await
     }
 
     /// Adds an audit row, for a change that has several.
-    pub(crate) async fn note(
+    pub(crate) async fn add_entry(
         &mut self,
         actor: &Actor,
         action: &str,
@@ -116,7 +116,7 @@ impl Audited {
         let seq = self.seq + 1;
         let at = now();
         let actor = actor.name();
-        let hash = link(&self.head, seq, at, [&actor, action, subject, reason]);
+        let hash = chain_hash(&self.head, seq, at, [&actor, action, subject, reason]);
         let insert = "INSERT INTO audit (seq, at, actor, action, subject, reason, hash)
                       VALUES ($1, $2, $3, $4, $5, $6, $7)";
         let insert = query(insert).bind(seq as i64).bind(at);
@@ -137,11 +137,11 @@ impl Audited {
 }
 
 impl Store {
-    pub(crate) async fn begin_audited(&self) -> Result<Audited> {
-        let _turn = self.local.audit_turn.clone().lock_owned().await;
+    pub(crate) async fn begin_audited(&self) -> Result<AuditedTransaction> {
+        let _lock = self.process.audit_lock.clone().lock_owned().await;
         let mut tx = self.begin().await?;
         let head = query("UPDATE audit_head SET seq = seq RETURNING seq, hash").fetch_one(&mut tx).await?;
-        Ok(Audited { seq: head.number("seq")?, head: head.text("hash")?, tx, _turn })
+        Ok(AuditedTransaction { seq: head.number("seq")?, head: head.text("hash")?, tx, _lock })
     }
 
     /// The latest `limit` entries, oldest first.
@@ -189,7 +189,8 @@ impl Store {
             let Some(final_row) = page.last() else { break };
             after = final_row.number("seq")?;
             for row in &page {
-                match follow(&head, entries + 1, row).ok().flatten().filter(|_| intact && entries < length) {
+                let verified = verified_hash(&head, entries + 1, row).ok().flatten();
+                match verified.filter(|_| intact && entries < length) {
                     Some(hash) => {
                         entries += 1;
                         head = hash;
@@ -204,11 +205,11 @@ impl Store {
 }
 
 /// The row's hash, if it is the one that should follow `previous`.
-fn follow(previous: &Digest, seq: u64, row: &Row) -> Result<Option<Digest>> {
+fn verified_hash(previous: &Digest, seq: u64, row: &Row) -> Result<Option<Digest>> {
     let actor: String = row.text("actor")?;
     let action: String = row.text("action")?;
     let subject: String = row.text("subject")?;
     let reason: String = row.text("reason")?;
-    let hash = link(previous, seq, row.number("at")?, [&actor, &action, &subject, &reason]);
+    let hash = chain_hash(previous, seq, row.number("at")?, [&actor, &action, &subject, &reason]);
     Ok((row.number::<u64>("seq")? == seq && hash == row.text("hash")?).then_some(hash))
 }

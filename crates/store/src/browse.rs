@@ -44,9 +44,9 @@ pub struct CaseCounts {
     pub held_out: u64,
 }
 
-/// A pattern that the JSON of every match fits. It is only a sieve: the databases fold the case of ASCII alone, JSON
-/// escapes some characters, and its keys match too.
-fn sieve(phrase: &str) -> String {
+/// A pattern that the JSON of every match fits. It is only a first filter: the databases fold the case of ASCII
+/// alone, JSON escapes some characters, and its keys match too.
+fn like_pattern(phrase: &str) -> String {
     let runs = phrase.split(|c: char| !c.is_ascii_alphanumeric() && c != ' ');
     format!("%{}%", runs.max_by_key(|run| run.len()).unwrap_or_default())
 }
@@ -91,7 +91,8 @@ impl Store {
         );
         let most = if phrase.is_empty() { limit } else { MOST_COMPARED.max(limit) };
         let select = composed(select).bind(key).bind(floor.unwrap_or(0)).bind(after.number);
-        let select = select.bind(after.id).bind(&status).bind(sieve(&phrase)).bind(i64::from(most) + 1);
+        let select =
+            select.bind(after.id).bind(&status).bind(like_pattern(&phrase)).bind(i64::from(most) + 1);
         let rows = select.fetch_all(&mut self.pool()).await?;
 
         let mut items = Vec::new();

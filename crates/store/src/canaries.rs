@@ -5,7 +5,7 @@ use hivewright_core::candidate::CandidateState;
 use hivewright_core::text::word;
 use hivewright_core::{CandidateId, invalid};
 
-use crate::audit::Audited;
+use crate::audit::AuditedTransaction;
 use crate::sql::query;
 use crate::{
     Actor, Ask, Incident, Result, ReviewState, Rollout, Store, Warrant, candidates, promotion, reviews,
@@ -43,7 +43,7 @@ impl Store {
     }
 
     /// A change to a rollout that is still as it was read. Otherwise another process has decided first.
-    async fn begin_deciding(&self, rollout: &Rollout) -> Result<Option<Audited>> {
+    async fn begin_if_unchanged(&self, rollout: &Rollout) -> Result<Option<AuditedTransaction>> {
         let mut change = self.begin_audited().await?;
         let same = query("SELECT 1 FROM rollouts WHERE id = $1 AND phase <> 'ended' AND widenings = $2");
         let same = same.bind(rollout.id.as_str()).bind(i64::from(rollout.widenings));
@@ -51,7 +51,7 @@ impl Store {
     }
 
     pub async fn widen(&self, rollout: &Rollout, reason: &str) -> Result<()> {
-        let Some(mut change) = self.begin_deciding(rollout).await? else { return Ok(()) };
+        let Some(mut change) = self.begin_if_unchanged(rollout).await? else { return Ok(()) };
         let update = query("UPDATE rollouts SET widenings = widenings + 1 WHERE id = $1");
         update.bind(rollout.id.as_str()).execute(&mut change.tx).await?;
         change.commit(&Actor::Queen, "candidate.widened", rollout.candidate.as_str(), reason).await
@@ -59,7 +59,7 @@ impl Store {
 
     /// A rollout asks once, whichever process gets there first.
     pub async fn ask_to_promote(&self, rollout: &Rollout, question: &Ask) -> Result<()> {
-        let Some(mut change) = self.begin_deciding(rollout).await? else { return Ok(()) };
+        let Some(mut change) = self.begin_if_unchanged(rollout).await? else { return Ok(()) };
         let asked = reviews::latest(&mut change.tx, &question.subject).await?;
         if asked.is_some_and(|asked| {
             asked.created_at >= rollout.started_at && asked.state != ReviewState::Withdrawn
@@ -76,14 +76,14 @@ impl Store {
     }
 
     pub async fn promote_rollout(&self, rollout: &Rollout, warrant: &Warrant, actor: &Actor) -> Result<()> {
-        let Some(mut change) = self.begin_deciding(rollout).await? else { return Ok(()) };
+        let Some(mut change) = self.begin_if_unchanged(rollout).await? else { return Ok(()) };
         promotion::promote(&mut change, &rollout.candidate, warrant, actor).await?;
         change.finish().await
     }
 
     /// Ends a rollout and leaves its candidate in `state`, with the live version as it is.
     pub async fn close_rollout(&self, rollout: &Rollout, state: CandidateState, reason: &str) -> Result<()> {
-        let Some(mut change) = self.begin_deciding(rollout).await? else { return Ok(()) };
+        let Some(mut change) = self.begin_if_unchanged(rollout).await? else { return Ok(()) };
         promotion::end_rollouts(&mut change.tx, &rollout.candidate).await?;
         promotion::set_state(&mut change.tx, &rollout.candidate, state).await?;
         let action = if rollout.phase == Phase::Watch { "kept".to_owned() } else { word(&state) };
@@ -92,7 +92,7 @@ impl Store {
 
     /// Takes the candidate out of traffic, restores the version before it if it was promoted, and files the incident.
     pub async fn roll_back_rollout(&self, rollout: &Rollout, incident: &Incident) -> Result<()> {
-        let Some(mut change) = self.begin_deciding(rollout).await? else { return Ok(()) };
+        let Some(mut change) = self.begin_if_unchanged(rollout).await? else { return Ok(()) };
         let Rollout { id, candidate, skill, .. } = rollout;
         let file = query("UPDATE rollouts SET incident = $2 WHERE id = $1").bind(id.as_str());
         file.bind(serde_json::to_string(incident)?).execute(&mut change.tx).await?;

@@ -60,8 +60,8 @@ pub(crate) async fn insert(
     case: &Case,
     source: Source,
 ) -> Result<bool> {
-    let insert =
-        "INSERT INTO cases (skill, id, position, split, source, input, expected, note, setup, private)
+    let insert = "INSERT INTO cases
+                  (skill, id, position, split, source, input, expected, note, setup, private)
                   VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1),
                           $3, $4, $5, $6, $7, $8, $9)
                   ON CONFLICT (skill, id) DO NOTHING";
@@ -85,9 +85,9 @@ pub(crate) async fn revise(
     source: Source,
 ) -> Result<bool> {
     if !case.private {
-        let vouch = "UPDATE cases SET expected = NULL, note = NULL, source = 'rating', private = 0, setup = $3, user_key = NULL
+        let drop_untrusted = "UPDATE cases SET expected = NULL, note = NULL, source = 'rating', private = 0, setup = $3, user_key = NULL
                      WHERE skill = $1 AND id = $2 AND private = 1";
-        query(vouch)
+        query(drop_untrusted)
             .bind(skill)
             .bind(case.id().to_string())
             .bind(setup_json(case)?)
@@ -130,8 +130,8 @@ impl Store {
         Ok(counts)
     }
 
-    /// The cases on one side of the wall, or all of them, in the order they were added. What is searched may enter
-    /// prompts, so the search side leaves out private cases.
+    /// The search cases, the held-out cases, or all of them, in the order they were added. What is searched may enter
+    /// prompts, so the search split leaves out private cases.
     pub async fn cases(&self, skill: &str, split: Option<Split>) -> Result<Vec<Case>> {
         let select = query(
             "SELECT * FROM cases WHERE skill = $1 AND split = COALESCE($2, split)

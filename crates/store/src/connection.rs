@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::process_state::Local;
+use crate::process_state::ProcessState;
 use crate::sql::{Connection, Pool, Query};
 use crate::{Result, leases};
 
@@ -11,7 +11,7 @@ use crate::{Result, leases};
 pub struct Store {
     pub(crate) pool: Pool,
     pub(crate) lease: Duration,
-    pub(crate) local: Arc<Local>,
+    pub(crate) process: Arc<ProcessState>,
 }
 
 impl Store {

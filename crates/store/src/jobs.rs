@@ -130,13 +130,13 @@ impl Store {
 
     /// Claims the queued job with the strongest pheromone or, on this process's every fourth claim, the oldest.
     async fn take_queued(&self, tx: &mut Connection, owner: &str) -> Result<Option<Claim>> {
-        let pick = if (self.local.claims.load(Ordering::Relaxed) + 1).is_multiple_of(OLDEST_EVERY) {
+        let pick = if (self.process.claims.load(Ordering::Relaxed) + 1).is_multiple_of(OLDEST_EVERY) {
             "SELECT task_id FROM jobs WHERE state = 'queued' ORDER BY queued_at LIMIT 1 {lock or skip}"
         } else {
             "SELECT task_id FROM jobs WHERE state = 'queued' ORDER BY pheromone DESC LIMIT 1 {lock or skip}"
         };
         let Some(row) = query(pick).fetch_optional(tx).await? else { return Ok(None) };
-        self.local.claims.fetch_add(1, Ordering::Relaxed);
+        self.process.claims.fetch_add(1, Ordering::Relaxed);
         self.take(tx, &row.text("task_id")?, None, owner).await
     }
 

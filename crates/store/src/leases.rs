@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::sql::{Connection, Query, composed};
 use crate::{Result, StoreError};
 
-pub(crate) const USUAL_LEASE: Duration = Duration::from_secs(20);
+pub(crate) const DEFAULT_LEASE: Duration = Duration::from_secs(20);
 
 tokio::task_local! {
     pub(crate) static FENCE: Lease;
@@ -26,13 +26,13 @@ pub struct Lease {
 
 impl Lease {
     /// A statement about the leased row, which finds none once the fence is raised.
-    pub(crate) fn about(&self, before: &str, after: &str) -> Query {
+    pub(crate) fn statement(&self, before: &str, after: &str) -> Query {
         let key = self.table[1];
         composed(format!("{before} WHERE {key} = $1 AND fence = $2 {after}")).bind(&self.id).bind(self.fence)
     }
 
     pub(crate) async fn holds(&self, connection: &mut Connection, lock: &str) -> Result<bool> {
-        let select = self.about(&format!("SELECT 1 FROM {}", self.table[0]), lock);
+        let select = self.statement(&format!("SELECT 1 FROM {}", self.table[0]), lock);
         Ok(select.fetch_optional(connection).await?.is_some())
     }
 

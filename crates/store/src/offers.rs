@@ -26,8 +26,8 @@ pub enum Offer<T> {
 impl Store {
     /// Says, for the length of a lease, how many pieces at a time this process will take.
     pub async fn announce(&self, peer: &Peer, lanes: usize) -> Result<()> {
-        let upsert =
-            "INSERT INTO helpers (owner, terms, lanes, lease_until) VALUES ($1, $2, $3, {clock} + $4)
+        let upsert = "INSERT INTO helpers (owner, terms, lanes, lease_until)
+                      VALUES ($1, $2, $3, {clock} + $4)
                       ON CONFLICT (owner) DO UPDATE SET lanes = $3, lease_until = {clock} + $4";
         let upsert = query(upsert).bind(&peer.owner).bind(peer.terms.as_str()).bind(lanes as i64);
         upsert.bind(self.lease_micros()).write_to(self).await.map(drop)

@@ -11,7 +11,7 @@ use crate::{Result, Store, leases};
 impl Store {
     /// Opens a SQLite file, creating it if need be.
     pub async fn sqlite(file: &Path) -> Result<Self> {
-        Self::on(Pool::sqlite(file).await?).await
+        Self::open(Pool::sqlite(file).await?).await
     }
 
     pub async fn postgres(url: &str) -> Result<Self> {
@@ -20,11 +20,11 @@ impl Store {
                 invalid!("the database URL must begin with postgres://; unset it to use SQLite").into()
             );
         }
-        Self::on(Pool::postgres(url).await?).await
+        Self::open(Pool::postgres(url).await?).await
     }
 
-    async fn on(pool: Pool) -> Result<Self> {
-        Self { pool, lease: leases::USUAL_LEASE, local: Arc::default() }.migrated().await
+    async fn open(pool: Pool) -> Result<Self> {
+        Self { pool, lease: leases::DEFAULT_LEASE, process: Arc::default() }.migrated().await
     }
 
     /// Gives back what is unused of budgets, and waits for writes to reach the database file.

@@ -102,7 +102,7 @@ impl Store {
             return Ok(None);
         }
         // Its row is locked before the audit log, as it is by the work itself.
-        let _turn = self.local.audit_turn.lock().await;
+        let _lock = self.process.audit_lock.lock().await;
         let mut tx = self.begin().await?;
         query("SELECT 1 FROM operations WHERE id = $1 {lock}")
             .bind(id.as_str())

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use crate::sql::query;
 use crate::{Result, Store};
 
-/// A turn at telling one webhook.
+/// How far delivery to one webhook has got.
 #[derive(Debug, Clone, Copy)]
 pub struct Delivery {
     /// The last audit entry that it is done with.
@@ -23,7 +23,7 @@ impl Store {
         Ok(())
     }
 
-    /// Takes the turn for up to `lease`, if there is something new and no retry is waiting for its time.
+    /// Claims the webhook for up to `lease`, if there is something new and no retry is waiting for its time.
     pub async fn claim_outbox(&self, hook: &str, lease: SignedDuration) -> Result<Option<Delivery>> {
         let update = "UPDATE outbox SET due_at = {clock} + $2 WHERE hook = $1 AND due_at <= {clock} AND seq < (SELECT seq FROM audit_head) RETURNING *";
         let update = query(update).bind(hook).bind(lease.as_micros() as i64);
@@ -33,7 +33,7 @@ impl Store {
         row.map(|row| Ok(Delivery { seq: row.number("seq")?, attempts: row.number("attempts")? })).transpose()
     }
 
-    /// Ends the turn. The next comes after `pause`.
+    /// Ends the claim. The next can be made after `pause`.
     pub async fn release_outbox(&self, hook: &str, reached: Delivery, pause: SignedDuration) -> Result<()> {
         let update = query(
             "UPDATE outbox SET seq = $2, attempts = $3, due_at = {clock} + $4 WHERE hook = $1 AND seq <= $2",

@@ -9,15 +9,15 @@ use hivewright_core::budget::{Limit, Spend};
 use tokio::sync::Mutex;
 
 #[derive(Debug, Default)]
-pub(crate) struct Local {
+pub(crate) struct ProcessState {
     /// By account.
     pub(crate) allowances: Mutex<HashMap<String, Allowance>>,
     /// By the name that is rate limited.
-    pub(crate) permits: std::sync::Mutex<HashMap<String, Arc<Mutex<Held>>>>,
+    pub(crate) permits: std::sync::Mutex<HashMap<String, Arc<Mutex<Permits>>>>,
     /// How many queued jobs this process has claimed.
     pub(crate) claims: AtomicU64,
     /// Audited changes queue here, so that they fill no pool, and a paused process has at most one in the database.
-    pub(crate) audit_turn: Arc<Mutex<()>>,
+    pub(crate) audit_lock: Arc<Mutex<()>>,
 }
 
 /// The part of a budget that this process has drawn ahead.
@@ -32,7 +32,7 @@ pub(crate) struct Allowance {
 
 /// The requests that this process may admit without asking the database.
 #[derive(Debug, Default)]
-pub(crate) struct Held {
+pub(crate) struct Permits {
     pub(crate) left: i64,
     /// Until then the bucket is known to be empty, so a flood costs the store nothing.
     pub(crate) empty_until: Option<Instant>,

@@ -6,7 +6,7 @@ use hivewright_core::gate::Proof;
 use hivewright_core::text::word;
 use hivewright_core::{CandidateId, invalid};
 
-use crate::audit::Audited;
+use crate::audit::AuditedTransaction;
 use crate::sql::{Connection, query};
 use crate::{
     Actor, Candidate, Result, Rollout, Standing, Store, Version, candidates, reviews, rollouts, skills,
@@ -67,12 +67,12 @@ pub(crate) async fn end_rollouts(connection: &mut Connection, id: &CandidateId) 
 }
 
 /// Ends a skill's rollouts, which mean nothing once its live version has changed.
-async fn overtake(change: &mut Audited, skill: &str) -> Result<()> {
+async fn end_stale_rollouts(change: &mut AuditedTransaction, skill: &str) -> Result<()> {
     if let Some(Rollout { candidate, .. }) = rollouts::canary_of(&mut change.tx, skill).await? {
         end_rollouts(&mut change.tx, &candidate).await?;
         set_state(&mut change.tx, &candidate, CandidateState::Inconclusive).await?;
         change
-            .note(
+            .add_entry(
                 &Actor::Queen,
                 "candidate.inconclusive",
                 candidate.as_str(),
@@ -87,7 +87,7 @@ async fn overtake(change: &mut Audited, skill: &str) -> Result<()> {
 
 /// Makes a candidate live, and starts the watch over it.
 pub(crate) async fn promote(
-    change: &mut Audited,
+    change: &mut AuditedTransaction,
     id: &CandidateId,
     warrant: &Warrant,
     actor: &Actor,
@@ -99,15 +99,15 @@ pub(crate) async fn promote(
     let version = skills::go_live(&mut change.tx, &live.name, &candidate.digest, standing, origin).await?;
     set_state(&mut change.tx, id, CandidateState::Promoted).await?;
     let reason = format!("{} version {}, {}: {grounds}", live.name, version.version, word(&standing));
-    change.note(actor, "candidate.promoted", id.as_str(), &reason).await?;
+    change.add_entry(actor, "candidate.promoted", id.as_str(), &reason).await?;
     end_rollouts(&mut change.tx, id).await?;
-    overtake(change, &live.name).await?;
+    end_stale_rollouts(change, &live.name).await?;
     rollouts::begin(&mut change.tx, id, &live, Phase::Watch, version.version, standing).await?;
     Ok(version)
 }
 
 pub(crate) async fn roll_back(
-    change: &mut Audited,
+    change: &mut AuditedTransaction,
     name: &str,
     to: Option<u32>,
     actor: &Actor,
@@ -129,10 +129,10 @@ pub(crate) async fn roll_back(
             break;
         }
     }
-    skills::point_at(&mut change.tx, name, current.version.into()).await?;
+    skills::set_live_version(&mut change.tx, name, current.version.into()).await?;
     let reason = format!("from version {from} to {}: {reason}", current.version);
-    change.note(actor, "skill.rollback", name, &reason).await?;
-    overtake(change, name).await?;
+    change.add_entry(actor, "skill.rollback", name, &reason).await?;
+    end_stale_rollouts(change, name).await?;
     Ok(current)
 }
 

@@ -14,14 +14,14 @@ const BLOCKS_A_MINUTE: i64 = 600;
 impl Store {
     /// Counts one request against `name`, or returns how long it must wait.
     pub async fn admit(&self, name: &str, per_minute: NonZeroU32) -> Option<Duration> {
-        let held = {
-            let mut permits = self.local.permits.lock().unwrap_or_else(PoisonError::into_inner);
-            permits.entry(name.to_owned()).or_default().clone()
+        let permits = {
+            let mut by_name = self.process.permits.lock().unwrap_or_else(PoisonError::into_inner);
+            by_name.entry(name.to_owned()).or_default().clone()
         };
-        let mut held = held.lock().await;
-        if held.left == 0 {
+        let mut permits = permits.lock().await;
+        if permits.left == 0 {
             if let Some(wait) =
-                held.empty_until.and_then(|until| until.checked_duration_since(Instant::now()))
+                permits.empty_until.and_then(|until| until.checked_duration_since(Instant::now()))
             {
                 return Some(wait);
             }
@@ -29,12 +29,12 @@ impl Store {
             let block = (per_minute / BLOCKS_A_MINUTE).max(1);
             // A store that cannot be written can still be read, so its failure refuses nobody here.
             if let Ok(Some(wait)) = self.take_permits(name, MINUTE * block / per_minute).await {
-                held.empty_until = Some(Instant::now() + wait);
+                permits.empty_until = Some(Instant::now() + wait);
                 return Some(wait);
             }
-            held.left = block;
+            permits.left = block;
         }
-        held.left -= 1;
+        permits.left -= 1;
         None
     }
 

@@ -32,11 +32,11 @@ impl Store {
     /// Runs `work` and keeps renewing its lease. If the lease is lost, the work is dropped where it is.
     pub async fn holding<T>(&self, lease: &Lease, work: impl Future<Output = T> + Unpin) -> Result<T> {
         // On a task of its own, so that work which keeps its thread busy keeps its lease too.
-        let kept = AbortOnDropHandle::new(tokio::spawn(self.clone().keep(lease.clone())));
+        let renewing = AbortOnDropHandle::new(tokio::spawn(self.clone().keep_renewing(lease.clone())));
         tokio::select! {
             biased;
             done = work => Ok(done),
-            _ = kept => Err(StoreError::ClaimLapsed),
+            _ = renewing => Err(StoreError::ClaimLapsed),
         }
     }
 
@@ -46,7 +46,7 @@ impl Store {
     }
 
     /// Returns when the lease is known to be lost. A store that does not answer is asked again.
-    async fn keep(self, lease: Lease) {
+    async fn keep_renewing(self, lease: Lease) {
         let mut renewed = Instant::now();
         loop {
             sleep(WATCH_INTERVAL.min(self.renewal())).await;
@@ -61,7 +61,8 @@ impl Store {
     }
 
     async fn renew(&self, lease: &Lease) -> Result<bool> {
-        let update = lease.about(&format!("UPDATE {} SET lease_until = {{clock}} + $3", lease.table[0]), "");
+        let update =
+            lease.statement(&format!("UPDATE {} SET lease_until = {{clock}} + $3", lease.table[0]), "");
         Ok(update.bind(self.lease_micros()).write_to(self).await? > 0)
     }
 }

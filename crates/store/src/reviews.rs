@@ -5,7 +5,7 @@ use hivewright_core::{ApprovalId, Digest, invalid};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::audit::Audited;
+use crate::audit::AuditedTransaction;
 use crate::sql::{Connection, Row, now, query};
 use crate::{Actor, Result, Store};
 
@@ -90,7 +90,7 @@ pub(crate) async fn latest(connection: &mut Connection, subject: &str) -> Result
 }
 
 /// Asks, as part of a larger change. A question that is already open is not asked twice.
-pub(crate) async fn ask(change: &mut Audited, ask: &Ask, actor: &Actor) -> Result<Review> {
+pub(crate) async fn ask(change: &mut AuditedTransaction, ask: &Ask, actor: &Actor) -> Result<Review> {
     let is_open = |review: &Review| review.state == ReviewState::Pending && review.digest == ask.digest;
     if let Some(open) = latest(&mut change.tx, &ask.subject).await?.filter(is_open) {
         return Ok(open);
@@ -105,12 +105,12 @@ pub(crate) async fn ask(change: &mut Audited, ask: &Ask, actor: &Actor) -> Resul
     let insert = insert.bind(&ask.summary).bind(at).bind(at.saturating_add(ask.lifetime.as_micros() as i64));
     let asked = review(&insert.fetch_one(&mut change.tx).await?)?;
     change
-        .note(actor, "approval.requested", id.as_str(), &format!("for {}: {}", ask.subject, ask.summary))
+        .add_entry(actor, "approval.requested", id.as_str(), &format!("for {}: {}", ask.subject, ask.summary))
         .await?;
     Ok(asked)
 }
 
-/// Closes the open question on `subject`, which events have overtaken.
+/// Closes the open question on `subject`, which no longer needs an answer.
 pub(crate) async fn withdraw(connection: &mut Connection, subject: &str) -> Result<()> {
     let update = query("UPDATE reviews SET state = 'withdrawn' WHERE subject = $1 AND state = 'pending'");
     update.bind(subject).execute(connection).await?;

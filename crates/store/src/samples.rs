@@ -29,7 +29,7 @@ pub struct Agreement {
 }
 
 /// Adds a task's row, if it has just ended.
-pub(crate) async fn take(connection: &mut Connection, task: &Task, is_new: bool) -> Result<()> {
+pub(crate) async fn record(connection: &mut Connection, task: &Task, is_new: bool) -> Result<()> {
     // A reply that its reader broke off can still be rated, and may be the worst of all.
     let was_broken_off = task.status == TaskStatus::Cancelled && task.work.output.is_some();
     let succeeded = i64::from(task.status == TaskStatus::Succeeded);
@@ -57,7 +57,7 @@ pub(crate) async fn take(connection: &mut Connection, task: &Task, is_new: bool)
         .execute(connection)
         .await?;
     tallies::add(connection, (at, &task.skill, version), [succeeded, failed, 0, 0, 0, 0]).await?;
-    if task.work.score.is_some() || (!is_new && !feedback::on(connection, &task.id).await?.is_empty()) {
+    if task.work.score.is_some() || (!is_new && !feedback::of_task(connection, &task.id).await?.is_empty()) {
         rate(connection, task, None).await?;
     }
     Ok(())
@@ -69,7 +69,7 @@ pub(crate) async fn rate(connection: &mut Connection, task: &Task, judged: Optio
     let Some(old) = lock.bind(task.id.as_str()).bind(judged).fetch_optional(connection).await? else {
         return Ok(());
     };
-    let said = feedback::on(connection, &task.id).await?;
+    let said = feedback::of_task(connection, &task.id).await?;
     let Some((new, grading)) = score_of(task, &said, old.maybe_number("judged")?.and_then(score)) else {
         return Ok(());
     };

@@ -66,7 +66,7 @@ pub(crate) async fn numbered(connection: &mut Connection, name: &str, number: u3
     })?)
 }
 
-pub(crate) async fn point_at(connection: &mut Connection, name: &str, number: i64) -> Result<()> {
+pub(crate) async fn set_live_version(connection: &mut Connection, name: &str, number: i64) -> Result<()> {
     let upsert = "INSERT INTO skills (name, live_version) VALUES ($1, $2)
                   ON CONFLICT (name) DO UPDATE SET live_version = $2";
     query(upsert).bind(name).bind(number).execute(connection).await?;
@@ -83,7 +83,7 @@ pub(crate) async fn go_live(
 ) -> Result<Version> {
     let next = query("SELECT COALESCE(MAX(number), 0) + 1 FROM versions WHERE skill = $1");
     let number = next.bind(name).fetch_number(connection).await?;
-    point_at(connection, name, number).await?;
+    set_live_version(connection, name, number).await?;
     let insert = "INSERT INTO versions (skill, number, digest, parent, candidate_id, standing, created_at)
                   VALUES ($1, $2, $3, $4, $5, $6, $7)";
     query(insert)

@@ -23,7 +23,7 @@ pub(crate) async fn insert(connection: &mut Connection, task: &Task) -> Result<(
     let insert = insert.bind(task.created_at.as_microsecond()).bind(serde_json::to_string(task)?);
     insert.bind(task.origin.user.as_deref().map(user_key)).execute(connection).await?;
     blobs::hold(connection, task.id.as_str(), task.brief.inputs.values().collect()).await?;
-    samples::take(connection, task, true).await
+    samples::record(connection, task, true).await
 }
 
 pub(crate) async fn update(connection: &mut Connection, task: &Task) -> Result<()> {
@@ -36,7 +36,7 @@ pub(crate) async fn update(connection: &mut Connection, task: &Task) -> Result<(
         .execute(connection)
         .await?;
     blobs::hold(connection, task.id.as_str(), task.work.files.values().collect()).await?;
-    samples::take(connection, task, false).await
+    samples::record(connection, task, false).await
 }
 
 pub(crate) async fn load(connection: &mut Connection, id: &TaskId) -> Result<Task> {

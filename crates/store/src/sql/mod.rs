@@ -46,7 +46,7 @@ pub(crate) enum Pool {
 /// Where a query runs: in a transaction, or on the pool if it only reads. Dropping a transaction undoes it.
 pub(crate) enum Connection {
     Pool(Pool),
-    Sqlite(sqlite::Turn),
+    Sqlite(sqlite::Transaction),
     Postgres(Box<sqlx::PgTransaction<'static>>),
 }
 
@@ -84,7 +84,7 @@ impl Connection {
     pub(crate) async fn commit(self) -> Result<()> {
         match self {
             Self::Pool(_) => Ok(()),
-            Self::Sqlite(turn) => turn.commit().await,
+            Self::Sqlite(tx) => tx.commit().await,
             Self::Postgres(tx) => Ok(Box::pin(tx.commit()).await?),
         }
     }
@@ -93,7 +93,7 @@ impl Connection {
     pub(crate) async fn script(&mut self, text: &'static str) -> Result<()> {
         match self {
             Self::Pool(_) => Err(StoreError::Database("a script needs a transaction".into())),
-            Self::Sqlite(turn) => turn.script(text),
+            Self::Sqlite(tx) => tx.script(text),
             Self::Postgres(tx) => Ok(sqlx::raw_sql(text).execute(&mut ***tx).await.map(drop)?),
         }
     }
@@ -106,12 +106,12 @@ impl Connection {
             }
         }
         match self {
-            Self::Pool(Pool::Sqlite(file)) if may_be_long => file.read_aside(query).await,
+            Self::Pool(Pool::Sqlite(file)) if may_be_long => file.read_in_background(query).await,
             Self::Pool(Pool::Sqlite(file)) => file.read(&query),
-            Self::Sqlite(turn) => {
+            Self::Sqlite(tx) => {
                 // A long transaction, such as an import, lets the thread's other work go on now and then.
                 tokio::task::consume_budget().await;
-                turn.run(&query)
+                tx.run(&query)
             }
             Self::Pool(Pool::Postgres(pool)) => postgres::run_alone(pool, query).await,
             Self::Postgres(tx) => postgres::run(tx, query).await,

@@ -15,8 +15,8 @@ use crate::{Result, StoreError};
 /// No transaction waits for anything but the database, so one that is silent belongs to a process that is paused or cut
 /// off. Ending it frees its locks well within a lease.
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; SET tcp_user_timeout = '10s'";
-/// A connection that has rested this long is tried before it is used.
-const RESTED: Duration = Duration::from_secs(1);
+/// A connection that has been idle this long is pinged before it is used.
+const PING_AFTER_IDLE: Duration = Duration::from_secs(1);
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
@@ -34,10 +34,8 @@ pub(super) async fn connect(url: &str) -> Result<PgPool> {
         .acquire_timeout(Duration::from_secs(10))
         .test_before_acquire(false)
         .before_acquire(|connection, about| {
-            async move {
-                    if about.idle_for > RESTED { connection.ping().await.map(|()| true) } else { Ok(true) }
-                }
-                .boxed()
+            let needs_ping = about.idle_for > PING_AFTER_IDLE;
+            async move { if needs_ping { connection.ping().await.map(|()| true) } else { Ok(true) } }.boxed()
         })
         .after_connect(|connection, _| async { connection.execute(SESSION).await.map(drop) }.boxed());
     Ok(options.connect(url).await?)

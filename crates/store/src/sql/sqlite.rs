@@ -18,11 +18,11 @@ use super::statement::{Outcome, Query};
 use crate::{Result, StoreError};
 
 /// How long to wait for another process's lock.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 /// A busy server lets go of the lock only for moments, so those who wait for it must try often.
-const BETWEEN_TRIES: Duration = Duration::from_millis(1);
-const LONG_READS: usize = 4;
-const STATEMENTS_KEPT: usize = 96;
+const RETRY_INTERVAL: Duration = Duration::from_millis(1);
+const MAX_LONG_READS: usize = 4;
+const CACHED_STATEMENTS: usize = 96;
 
 #[derive(Debug)]
 pub(crate) struct File {
@@ -30,22 +30,23 @@ pub(crate) struct File {
     readers: std::sync::Mutex<Vec<Connection>>,
     long_reads: Semaphore,
     writer: Arc<Mutex<Writer>>,
-    bell: mpsc::Sender<()>,
+    /// Wakes the thread that commits.
+    commit_signal: mpsc::Sender<()>,
 }
 
 #[derive(Debug)]
 struct Writer {
     connection: Connection,
-    /// The turns whose changes are in the open transaction.
+    /// The writers whose changes are in SQLite's open transaction, and who wait for its commit.
     waiting: Vec<oneshot::Sender<std::result::Result<(), String>>>,
 }
 
-/// One writer's part of a transaction.
-pub(crate) struct Turn {
+/// One writer's changes. Several of these may share one of SQLite's own transactions, and so one sync.
+pub(crate) struct Transaction {
     writer: OwnedMutexGuard<Writer>,
-    bell: mpsc::Sender<()>,
-    /// Others' changes are below it, so it has a savepoint.
-    follows: bool,
+    commit_signal: mpsc::Sender<()>,
+    /// Other writers' changes came before it, and must survive if it is undone.
+    has_savepoint: bool,
     is_done: bool,
 }
 
@@ -71,8 +72,8 @@ impl ToSql for Value {
 
 fn connect(path: &Path, pragmas: &str) -> Result<Connection> {
     let connection = Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
-    connection.busy_timeout(PATIENCE)?;
-    connection.set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
+    connection.busy_timeout(LOCK_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
     // Otherwise a statement is planned again whenever a value that could matter to its plan is bound.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.execute_batch(pragmas)?;
@@ -112,19 +113,19 @@ impl File {
                        PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000";
         let mut writer = Writer { connection: connect(path, pragmas)?, waiting: Vec::new() };
         writer.connection.busy_timeout(Duration::ZERO)?;
-        writer.say_patiently("PRAGMA journal_mode = WAL").await?;
+        writer.execute_when_unlocked("PRAGMA journal_mode = WAL").await?;
         let writer = Arc::new(Mutex::new(writer));
-        let (bell, rung) = mpsc::channel();
+        let (commit_signal, signals) = mpsc::channel();
         let shared = Arc::downgrade(&writer);
         let committer = move || {
-            while let Some(writer) = rung.recv().ok().and_then(|()| Weak::upgrade(&shared)) {
+            while let Some(writer) = signals.recv().ok().and_then(|()| Weak::upgrade(&shared)) {
                 writer.blocking_lock().commit();
             }
         };
         std::thread::Builder::new().name("commits".into()).spawn(committer).map_err(failed)?;
         let path = std::path::absolute(path).map_err(failed)?;
-        let long_reads = Semaphore::new(LONG_READS);
-        Ok(Self { path, readers: Default::default(), long_reads, writer, bell })
+        let long_reads = Semaphore::new(MAX_LONG_READS);
+        Ok(Self { path, readers: Default::default(), long_reads, writer, commit_signal })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -145,25 +146,27 @@ impl File {
         outcome
     }
 
-    /// Reads on a thread that nobody else is waiting for.
-    pub(super) async fn read_aside(self: &Arc<Self>, query: Query) -> Result<Outcome> {
-        let _place = self.long_reads.acquire().await;
+    /// Reads on a blocking thread, so that a long read holds up no other task.
+    pub(super) async fn read_in_background(self: &Arc<Self>, query: Query) -> Result<Outcome> {
+        let _permit = self.long_reads.acquire().await;
         let file = self.clone();
         tokio::task::spawn_blocking(move || file.read(&query)).await.map_err(failed)?
     }
 
     /// The lock is taken first, because SQLite cannot wait for it once a transaction has read.
-    pub(super) async fn begin(&self) -> Result<Turn> {
+    pub(super) async fn begin(&self) -> Result<Transaction> {
         let mut writer = self.writer.clone().lock_owned().await;
-        let follows = !writer.waiting.is_empty();
-        writer.say_patiently(if follows { "SAVEPOINT turn" } else { "BEGIN IMMEDIATE" }).await?;
-        Ok(Turn { writer, bell: self.bell.clone(), follows, is_done: false })
+        let has_savepoint = !writer.waiting.is_empty();
+        writer
+            .execute_when_unlocked(if has_savepoint { "SAVEPOINT writer" } else { "BEGIN IMMEDIATE" })
+            .await?;
+        Ok(Transaction { writer, commit_signal: self.commit_signal.clone(), has_savepoint, is_done: false })
     }
 
     /// A reader, such as a backup, keeps the log from being emptied. Writers go on between tries.
     pub(super) async fn empty_log(&self) -> Result<()> {
         let started = Instant::now();
-        while started.elapsed() < PATIENCE {
+        while started.elapsed() < LOCK_TIMEOUT {
             let mut writer = self.writer.clone().lock_owned().await;
             let is_blocked = move || {
                 writer.commit();
@@ -174,7 +177,7 @@ impl File {
             if !tokio::task::spawn_blocking(is_blocked).await.map_err(failed)?? {
                 return Ok(());
             }
-            tokio::time::sleep(50 * BETWEEN_TRIES).await;
+            tokio::time::sleep(50 * RETRY_INTERVAL).await;
         }
         Err(failed(
             "the rows are deleted, but a long read keeps copies in the write-ahead log; run this again after it",
@@ -186,47 +189,47 @@ impl File {
         self.idle_readers().clear();
         let mut writer = self.writer.lock().await;
         writer.commit();
-        drop(writer.say("PRAGMA wal_checkpoint(TRUNCATE)"));
+        drop(writer.execute("PRAGMA wal_checkpoint(TRUNCATE)"));
     }
 }
 
 impl Writer {
-    fn say(&self, statement: &str) -> rusqlite::Result<()> {
+    fn execute(&self, statement: &str) -> rusqlite::Result<()> {
         self.connection.prepare_cached(statement)?.raw_query().next().map(drop)
     }
 
     /// Waits until no other process is in the way, without holding up the thread.
-    async fn say_patiently(&mut self, statement: &str) -> Result<()> {
+    async fn execute_when_unlocked(&mut self, statement: &str) -> Result<()> {
         let started = Instant::now();
         loop {
-            let outcome = self.say(statement);
+            let outcome = self.execute(statement);
             let code = outcome.as_ref().err().and_then(rusqlite::Error::sqlite_error_code);
-            if code != Some(ErrorCode::DatabaseBusy) || started.elapsed() > PATIENCE {
+            if code != Some(ErrorCode::DatabaseBusy) || started.elapsed() > LOCK_TIMEOUT {
                 return Ok(outcome?);
             }
-            tokio::time::sleep(BETWEEN_TRIES).await;
+            tokio::time::sleep(RETRY_INTERVAL).await;
         }
     }
 
     fn commit(&mut self) {
         if !self.waiting.is_empty() {
-            let outcome = self.say("COMMIT").map_err(|error| error.to_string());
-            self.conclude(outcome);
+            let outcome = self.execute("COMMIT").map_err(|error| error.to_string());
+            self.end_transaction(outcome);
         }
     }
 
     /// Ends the transaction, and tells all who had a part in it how it went.
-    fn conclude(&mut self, outcome: std::result::Result<(), String>) {
+    fn end_transaction(&mut self, outcome: std::result::Result<(), String>) {
         if !self.connection.is_autocommit() {
-            drop(self.say("ROLLBACK"));
+            drop(self.execute("ROLLBACK"));
         }
-        for turn in self.waiting.drain(..) {
-            drop(turn.send(outcome.clone()));
+        for waiter in self.waiting.drain(..) {
+            drop(waiter.send(outcome.clone()));
         }
     }
 }
 
-impl Turn {
+impl Transaction {
     pub(super) fn run(&mut self, query: &Query) -> Result<Outcome> {
         self.attempt(|connection| run(connection, query))
     }
@@ -235,7 +238,7 @@ impl Turn {
         self.attempt(|connection| Ok(connection.execute_batch(text)?))
     }
 
-    /// After some failures, such as a full disk, SQLite undoes the whole transaction, with the turns before this one.
+    /// After some failures, such as a full disk, SQLite undoes its whole transaction, with earlier writers' changes.
     fn attempt<T>(&mut self, step: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         if self.is_done {
             return Err(failed("the transaction was undone"));
@@ -245,40 +248,40 @@ impl Turn {
             && self.writer.connection.is_autocommit()
         {
             self.is_done = true;
-            self.writer.conclude(Err(cause.clone()));
+            self.writer.end_transaction(Err(cause.clone()));
         }
         outcome
     }
 
     pub(super) async fn commit(mut self) -> Result<()> {
-        let (teller, told) = oneshot::channel();
-        let follows = self.follows;
+        let (sender, committed) = oneshot::channel();
+        let has_savepoint = self.has_savepoint;
         self.attempt(|connection| {
-            if follows {
-                connection.prepare_cached("RELEASE turn")?.raw_execute()?;
+            if has_savepoint {
+                connection.prepare_cached("RELEASE writer")?.raw_execute()?;
             }
             Ok(())
         })?;
-        if !follows {
-            self.bell.send(()).map_err(failed)?;
+        if !has_savepoint {
+            self.commit_signal.send(()).map_err(failed)?;
         }
-        self.writer.waiting.push(teller);
+        self.writer.waiting.push(sender);
         self.is_done = true;
         drop(self);
-        told.await.map_err(failed)?.map_err(StoreError::Database)
+        committed.await.map_err(failed)?.map_err(StoreError::Database)
     }
 }
 
-impl Drop for Turn {
-    /// Its owner may go on from what it read, so the turns before it are committed at once.
+impl Drop for Transaction {
+    /// Its owner may go on from what it read, so earlier writers' changes are committed at once.
     fn drop(&mut self) {
         if self.is_done {
             return;
         }
-        match self.follows.then(|| self.writer.say("ROLLBACK TO turn")) {
+        match self.has_savepoint.then(|| self.writer.execute("ROLLBACK TO writer")) {
             Some(Ok(())) => self.writer.commit(),
-            Some(Err(error)) => self.writer.conclude(Err(error.to_string())),
-            None => self.writer.conclude(Ok(())),
+            Some(Err(error)) => self.writer.end_transaction(Err(error.to_string())),
+            None => self.writer.end_transaction(Ok(())),
         }
     }
 }

@@ -8,7 +8,7 @@ use hivewright_core::{Digest, invalid};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::audit::Audited;
+use crate::audit::AuditedTransaction;
 use crate::sql::{Connection, Row, now, query};
 use crate::{Actor, Ask, Result, Review, ReviewKind, ReviewState, Standing, Store, Warrant, reviews, spend};
 
@@ -98,13 +98,14 @@ async fn load(connection: &mut Connection, number: u32) -> Result<StrategyVersio
 }
 
 /// The live strategy, then the one that a rollback would return to.
-async fn reigning(connection: &mut Connection) -> Result<Vec<StrategyVersion>> {
+async fn live_and_previous(connection: &mut Connection) -> Result<Vec<StrategyVersion>> {
     let select = "SELECT * FROM strategies WHERE state = 'promoted' ORDER BY reign DESC LIMIT 2";
     query(select).fetch_all(connection).await?.iter().map(version).collect()
 }
 
-async fn settle(
-    mut change: Audited,
+/// Sets a strategy's state, withdraws any question about it, and commits.
+async fn commit_state(
+    mut change: AuditedTransaction,
     strategy: &StrategyVersion,
     state: StrategyState,
     actor: &Actor,
@@ -112,21 +113,21 @@ async fn settle(
 ) -> Result<StrategyVersion> {
     let update = query("UPDATE strategies SET state = $2, outcome = $3 WHERE number = $1 RETURNING *");
     let update = update.bind(i64::from(strategy.version)).bind(word(&state)).bind(outcome);
-    let settled = version(&update.fetch_one(&mut change.tx).await?)?;
+    let updated = version(&update.fetch_one(&mut change.tx).await?)?;
     reviews::withdraw(&mut change.tx, &strategy.subject()).await?;
     change.commit(actor, &format!("strategy.{}", word(&state)), &strategy.subject(), outcome).await?;
-    Ok(settled)
+    Ok(updated)
 }
 
 async fn promote(
-    mut change: Audited,
+    mut change: AuditedTransaction,
     number: u32,
     warrant: &Warrant,
     actor: &Actor,
 ) -> Result<StrategyVersion> {
     let strategy = load(&mut change.tx, number).await?;
-    let reigning = reigning(&mut change.tx).await?;
-    let live = reigning.first().filter(|live| live.version != number);
+    let promoted = live_and_previous(&mut change.tx).await?;
+    let live = promoted.first().filter(|live| live.version != number);
     let live = live.ok_or_else(|| invalid!("strategy {number} is live already"))?;
     let (standing, grounds) = match warrant {
         Warrant::Proof(proof, evidence)
@@ -146,8 +147,8 @@ async fn promote(
     let update = "UPDATE strategies SET standing = $2, reign = (SELECT MAX(reign) + 1 FROM strategies)
                   WHERE number = $1";
     query(update).bind(i64::from(number)).bind(word(&standing)).execute(&mut change.tx).await?;
-    settle(change, &strategy, StrategyState::Promoted, actor, &format!("{}: {grounds}", word(&standing)))
-        .await
+    let outcome = format!("{}: {grounds}", word(&standing));
+    commit_state(change, &strategy, StrategyState::Promoted, actor, &outcome).await
 }
 
 async fn races_against(connection: &mut Connection, number: u32) -> Result<u32> {
@@ -158,7 +159,7 @@ async fn races_against(connection: &mut Connection, number: u32) -> Result<u32> 
 impl Store {
     /// The live strategy. A store that has none starts with `original`.
     pub async fn live_strategy(&self, original: impl FnOnce() -> Vec<u8>) -> Result<StrategyVersion> {
-        let live = reigning(&mut self.pool()).await?.into_iter().next();
+        let live = live_and_previous(&mut self.pool()).await?.into_iter().next();
         if let Some(live) = live {
             return Ok(live);
         }
@@ -200,7 +201,7 @@ impl Store {
         if is_new {
             let reason =
                 format!("{} to follow strategy {}: {}", digest.short(), revision.parent, revision.reason);
-            change.note(actor, "strategy.propose", &stored.subject(), &reason).await?;
+            change.add_entry(actor, "strategy.propose", &stored.subject(), &reason).await?;
         }
         if let Some(question) = revision.question.filter(|_| stored.state == StrategyState::AwaitingApproval)
         {
@@ -230,7 +231,7 @@ impl Store {
             }
             _ => return Err(invalid!("strategy {number} has no answer that is still to be acted on").into()),
         };
-        settle(change, &strategy, state, actor, outcome).await
+        commit_state(change, &strategy, state, actor, outcome).await
     }
 
     /// How many races have been finished against this strategy.
@@ -271,7 +272,7 @@ impl Store {
             RaceEnd::Lost => StrategyState::Rejected,
             RaceEnd::Undecided => StrategyState::Inconclusive,
         };
-        settle(change, &strategy, state, &Actor::Queen, evidence).await
+        commit_state(change, &strategy, state, &Actor::Queen, evidence).await
     }
 
     /// Makes a strategy live without proof, which only a person may.
@@ -287,10 +288,10 @@ impl Store {
     /// Makes the strategy before the live one live again, and returns it.
     pub async fn roll_back_strategy(&self, actor: &Actor, reason: &str) -> Result<StrategyVersion> {
         let mut change = self.begin_audited().await?;
-        let [live, earlier] = <[StrategyVersion; 2]>::try_from(reigning(&mut change.tx).await?)
+        let [live, earlier] = <[StrategyVersion; 2]>::try_from(live_and_previous(&mut change.tx).await?)
             .map_err(|_| invalid!("there is no earlier strategy to go back to"))?;
         let outcome = format!("back to strategy {}: {reason}", earlier.version);
-        settle(change, &live, StrategyState::RolledBack, actor, &outcome).await?;
+        commit_state(change, &live, StrategyState::RolledBack, actor, &outcome).await?;
         Ok(earlier)
     }
 }

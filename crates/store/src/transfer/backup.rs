@@ -8,7 +8,7 @@ use hivewright_core::invalid;
 use sqlx::{AssertSqlSafe, PgPool, Row};
 
 use super::schema::{Kind, Schema};
-use super::{Contents, UNHURRIED, cannot, open, scratch_in, seal};
+use super::{Contents, NO_TIMEOUTS, cannot, checksum, open, scratch_in};
 use crate::sql::{Pool, Value};
 use crate::{Result, Store};
 
@@ -36,7 +36,7 @@ impl Store {
             }
         }
         let contents = schema.contents(&open(&draft)?)?;
-        seal::apply(&draft).map_err(&failed)?;
+        checksum::write(&draft).map_err(&failed)?;
         draft.persist_noclobber(path).map_err(|refusal| failed(refusal.error))?;
         File::open(folder).and_then(|folder| folder.sync_all()).map_err(&failed)?;
         Ok(contents)
@@ -52,7 +52,7 @@ fn snapshot(from: &Path, to: &Path) -> Result<()> {
 /// Holds one row at a time.
 async fn download(pool: &PgPool, schema: &Schema, to: &Path) -> Result<()> {
     let mut source = pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
-    sqlx::raw_sql(UNHURRIED).execute(&mut *source).await?;
+    sqlx::raw_sql(NO_TIMEOUTS).execute(&mut *source).await?;
     let file = open(to)?;
     // A draft that fails is thrown away, so it needs no journal.
     file.execute_batch("PRAGMA journal_mode = OFF; PRAGMA foreign_keys = ON; BEGIN")?;

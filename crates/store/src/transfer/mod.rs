@@ -1,9 +1,9 @@
 //! Backups. One is a SQLite store in a single file, whichever database it came from or goes to.
 
 mod backup;
+mod checksum;
 mod restore;
 mod schema;
-mod seal;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use crate::{Result, StoreError};
 
 /// A transfer is one long transaction, which may wait on a slow disk without being taken for a dead process's.
-const UNHURRIED: &str = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL tcp_user_timeout = 0;
+const NO_TIMEOUTS: &str = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL tcp_user_timeout = 0;
                          SET LOCAL statement_timeout = 0";
 
 /// What a backup holds.

@@ -6,7 +6,7 @@ use std::path::Path;
 use hivewright_core::invalid;
 
 use super::schema::{Kind, Schema, Table};
-use super::{Contents, UNHURRIED, cannot, open, scratch_in, seal};
+use super::{Contents, NO_TIMEOUTS, cannot, checksum, open, scratch_in};
 use crate::sql::{Connection, Query, Value, composed};
 use crate::{Result, Store, StoreError};
 
@@ -23,7 +23,7 @@ impl Store {
         // Checked now to spare a long wait, and again under the lock.
         require_empty(&mut self.pool(), &schema).await?;
         take_copy(path, &copy)?;
-        let (file, contents) = vet(&copy, &schema).await.map_err(|error| {
+        let (file, contents) = open_checked(&copy, &schema).await.map_err(|error| {
             let (StoreError::Database(flaw) | StoreError::Unusable(flaw)) = &error else { return error };
             invalid!("{} cannot be restored: {flaw}", path.display()).into()
         })?;
@@ -32,7 +32,7 @@ impl Store {
         let is_postgres = self.is_shared();
         let names = schema.tables.iter().map(|table| table.name.as_str()).collect::<Vec<_>>().join(", ");
         if is_postgres {
-            tx.script(UNHURRIED).await?;
+            tx.script(NO_TIMEOUTS).await?;
             composed(format!("LOCK TABLE {names} IN EXCLUSIVE MODE")).execute(&mut tx).await?;
         }
         require_empty(&mut tx, &schema).await?;
@@ -95,9 +95,9 @@ fn take_copy(path: &Path, copy: &Path) -> Result<()> {
 }
 
 /// Opens the copy, once it is known to be a whole store of this release.
-async fn vet(copy: &Path, schema: &Schema) -> Result<(rusqlite::Connection, Contents)> {
+async fn open_checked(copy: &Path, schema: &Schema) -> Result<(rusqlite::Connection, Contents)> {
     let refuse = |flaw: &str| Err(StoreError::Unusable(flaw.to_owned()));
-    if let Some(flaw) = seal::flaw(copy).map_err(cannot("read", copy))? {
+    if let Some(flaw) = checksum::flaw(copy).map_err(cannot("read", copy))? {
         return refuse(flaw);
     }
     let finds = |sql: &str| -> Result<bool> { Ok(open(copy)?.prepare(sql)?.exists([])?) };

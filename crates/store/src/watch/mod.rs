@@ -10,15 +10,15 @@ pub use links::{Direction, Link, LinkKind};
 pub use retention::Retention;
 pub use workflows::{Count, GONE, WorkflowRow};
 
-use crate::audit::Audited;
+use crate::audit::AuditedTransaction;
 use crate::sql::{Connection, Row, composed, placeholders};
 use crate::{Actor, Ask, Result, Review, Store, reviews};
 
 /// Rows to a statement. With one size, the databases prepare and keep each statement only once.
-const WIDTH: usize = 16;
+const ROWS_PER_STATEMENT: usize = 16;
 
 /// One change to what is watched. Changes take turns across processes, so what one reads stays true until it commits.
-pub struct Change(Audited);
+pub struct Change(AuditedTransaction);
 
 impl Store {
     pub async fn begin_watch(&self) -> Result<Change> {
@@ -28,7 +28,7 @@ impl Store {
 
 impl Change {
     pub async fn audit(&mut self, actor: &Actor, action: &str, subject: &str, reason: &str) -> Result<()> {
-        self.0.note(actor, action, subject, reason).await
+        self.0.add_entry(actor, action, subject, reason).await
     }
 
     pub async fn ask_review(&mut self, question: &Ask, actor: &Actor) -> Result<Review> {
@@ -46,10 +46,10 @@ impl Change {
 
 /// Runs `select`, in which `{names}` stands for a list, over any number of names.
 async fn select_named(connection: &mut Connection, select: &str, names: &[&str]) -> Result<Vec<Row>> {
-    let select = select.replace("{names}", &placeholders(1, WIDTH));
+    let select = select.replace("{names}", &placeholders(1, ROWS_PER_STATEMENT));
     let mut rows = Vec::new();
-    for names in names.chunks(WIDTH) {
-        let padded = names.iter().cycle().take(WIDTH);
+    for names in names.chunks(ROWS_PER_STATEMENT) {
+        let padded = names.iter().cycle().take(ROWS_PER_STATEMENT);
         let query = padded.fold(composed(select.clone()), |query, name| query.bind(*name));
         rows.extend(query.fetch_all(connection).await?);
     }

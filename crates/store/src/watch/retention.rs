@@ -7,7 +7,7 @@ use crate::sql::query;
 use crate::{Result, Store};
 
 /// The most rows that one statement removes, so that other writers do not wait long.
-const BITE: i64 = 10_000;
+const BATCH: i64 = 10_000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Retention {
@@ -33,16 +33,16 @@ impl Store {
             for health in [GONE, "healthy", "progressing", "degraded"] {
                 loop {
                     let excess = count - removed - i64::from(most);
-                    let limit = if before == i64::MAX { excess.min(BITE) } else { BITE };
+                    let limit = if before == i64::MAX { excess.min(BATCH) } else { BATCH };
                     if limit <= 0 {
                         break;
                     }
                     let mut change = self.begin_watch().await?;
                     let delete = query(delete).bind(health).bind(before).bind(due).bind(limit);
-                    let bitten = delete.execute(&mut change.0.tx).await? as i64;
+                    let deleted = delete.execute(&mut change.0.tx).await? as i64;
                     change.commit().await?;
-                    removed += bitten;
-                    if bitten < limit {
+                    removed += deleted;
+                    if deleted < limit {
                         break;
                     }
                 }

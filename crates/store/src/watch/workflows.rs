@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Change, WIDTH, select_named};
+use super::{Change, ROWS_PER_STATEMENT, select_named};
 use crate::sql::{Connection, Row, composed, placeholders, query};
 use crate::{Result, Store};
 
@@ -43,8 +43,8 @@ impl Change {
 
     /// Each name may come once.
     pub async fn put_workflows(&mut self, rows: &[WorkflowRow]) -> Result<()> {
-        let (wide, rest) = rows.split_at(rows.len() / WIDTH * WIDTH);
-        for rows in wide.chunks(WIDTH).chain(rest.chunks(1)) {
+        let (wide, rest) = rows.split_at(rows.len() / ROWS_PER_STATEMENT * ROWS_PER_STATEMENT);
+        for rows in wide.chunks(ROWS_PER_STATEMENT).chain(rest.chunks(1)) {
             let values = (0..rows.len()).map(|row| format!("({})", placeholders(row * COLUMNS + 1, COLUMNS)));
             let upsert = format!(
                 "INSERT INTO watch_workflows (name, state, health, updated_at, due_at, body) VALUES {}

@@ -15,10 +15,10 @@ const MAGIC: &[u8] = b"SQLite format 3\0";
 const WRITE_VERSION: usize = 18;
 const USER_VERSION: std::ops::Range<usize> = 60..64;
 const APPLICATION_ID: std::ops::Range<usize> = 68..72;
-const SEALED: &[u8] = b"HvBk";
+const BACKUP_ID: &[u8] = b"HvBk";
 
 /// Of all that follows the header, which `file` has just been read past.
-fn checksum(file: &mut File) -> io::Result<Vec<u8>> {
+fn compute(file: &mut File) -> io::Result<Vec<u8>> {
     let mut hash = Sha256::new();
     let mut buffer = vec![0; 1 << 16];
     loop {
@@ -30,12 +30,12 @@ fn checksum(file: &mut File) -> io::Result<Vec<u8>> {
 }
 
 /// Returns once the file is on disk.
-pub(super) fn apply(path: &Path) -> io::Result<()> {
+pub(super) fn write(path: &Path) -> io::Result<()> {
     let mut file = File::options().read(true).write(true).open(path)?;
     let mut header: Header = [0; _];
     file.read_exact(&mut header)?;
-    header[USER_VERSION].copy_from_slice(&checksum(&mut file)?);
-    header[APPLICATION_ID].copy_from_slice(SEALED);
+    header[USER_VERSION].copy_from_slice(&compute(&mut file)?);
+    header[APPLICATION_ID].copy_from_slice(BACKUP_ID);
     file.rewind()?;
     file.write_all(&header)?;
     file.sync_all()
@@ -48,7 +48,7 @@ pub(super) fn flaw(path: &Path) -> io::Result<Option<&'static str>> {
     if file.read_exact(&mut header).is_err() || !header.starts_with(MAGIC) {
         return Ok(Some("it is not a SQLite file (unpack it first if it is compressed)"));
     }
-    let is_sealed = &header[APPLICATION_ID] == SEALED && header[WRITE_VERSION] == 1;
-    let is_altered = is_sealed && header[USER_VERSION] != checksum(&mut file)?;
+    let has_checksum = &header[APPLICATION_ID] == BACKUP_ID && header[WRITE_VERSION] == 1;
+    let is_altered = has_checksum && header[USER_VERSION] != compute(&mut file)?;
     Ok(is_altered.then_some("it was damaged, cut short or edited after it was made"))
 }
