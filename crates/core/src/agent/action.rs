@@ -2,13 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::Call;
 use crate::chat::{Reply, ToolCall, ToolSpec};
 use crate::text::json_in;
 
 pub(super) const FINISH: &str = "finish";
 
-pub(super) enum Reading {
+/// A tool call, and its result once there is one.
+#[derive(Debug, Clone)]
+pub(super) struct Call {
+    pub(super) call: ToolCall,
+    pub(super) arguments: Value,
+    pub(super) result: Option<String>,
+}
+
+pub(super) enum ParsedReply {
     Answer(String),
     Calls(Vec<ToolCall>),
     /// It wrote a call where its answer belongs. Text is never run as a call.
@@ -41,31 +48,35 @@ pub(super) fn write(name: &str, arguments: &Value) -> String {
     format!(r#"{{"action": {{"tool": {}, "arguments": {arguments}}}}}"#, json!(name))
 }
 
-pub(super) fn read(reply: &Reply, constrained: bool, tools: &[ToolSpec], turn: usize) -> Reading {
+pub(super) fn read(reply: &Reply, constrained: bool, tools: &[ToolSpec], turn: usize) -> ParsedReply {
     if !reply.tool_calls.is_empty() {
-        return Reading::Calls(reply.tool_calls.clone());
+        return ParsedReply::Calls(reply.tool_calls.clone());
     }
     if reply.truncated {
-        return Reading::Unusable("Your reply was cut off, so nothing was done. Do less in one reply.");
+        return ParsedReply::Unusable("Your reply was cut off, so nothing was done. Do less in one reply.");
     }
     let written = json_in(&reply.text).unwrap_or_default();
     let action = written.get("action").unwrap_or(&written);
     match (constrained, action["tool"].as_str()) {
         (true, Some(FINISH)) => {
-            Reading::Answer(action["arguments"]["answer"].as_str().unwrap_or_default().to_owned())
+            ParsedReply::Answer(action["arguments"]["answer"].as_str().unwrap_or_default().to_owned())
         }
         (true, Some(name)) => {
             let arguments = action.get("arguments").map(Value::to_string).unwrap_or_default();
-            Reading::Calls(vec![ToolCall { id: format!("action_{turn}"), name: name.to_owned(), arguments }])
+            ParsedReply::Calls(vec![ToolCall {
+                id: format!("action_{turn}"),
+                name: name.to_owned(),
+                arguments,
+            }])
         }
         (true, None) => {
-            Reading::Unusable("That was not an action, so nothing was done. Reply with one JSON action.")
+            ParsedReply::Unusable("That was not an action, so nothing was done. Reply with one JSON action.")
         }
-        (false, _) if mentions_call(&reply.text, tools) => Reading::CallInText,
+        (false, _) if mentions_call(&reply.text, tools) => ParsedReply::CallInText,
         (false, _) if turn == 0 && reply.text.trim().is_empty() => {
-            Reading::Unusable("Your reply was empty. Call a tool, or answer.")
+            ParsedReply::Unusable("Your reply was empty. Call a tool, or answer.")
         }
-        (false, _) => Reading::Answer(reply.text.clone()),
+        (false, _) => ParsedReply::Answer(reply.text.clone()),
     }
 }
 
@@ -76,7 +87,7 @@ fn mentions_call(text: &str, tools: &[ToolSpec]) -> bool {
 }
 
 /// A call that may not run comes with its result: the reason.
-pub(super) fn admit(call: ToolCall, tools: &[ToolSpec], cut_off: bool) -> Call {
+pub(super) fn validate_call(call: ToolCall, tools: &[ToolSpec], cut_off: bool) -> Call {
     let arguments = match call.arguments.trim() {
         // Some providers hand back what they could parse of a cut-off call, as if it were whole.
         _ if cut_off => None,

@@ -7,6 +7,8 @@ mod transcript;
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::action::{Call, ParsedReply};
+use self::transcript::{ModelTurn, Transcript};
 use crate::chat::{Reply, Request, ToolCall, ToolSpec};
 use crate::text::{clip_middle, estimate_tokens};
 
@@ -44,41 +46,20 @@ pub enum Next {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ending {
-    /// The model's last word.
+    /// The model's final answer.
     Done(String),
     /// It was stopped, for this reason. Its files may be good all the same.
     Stopped(String),
 }
 
-/// One reply and what came of it.
-#[derive(Debug, Clone)]
-struct Turn {
-    text: String,
-    native: Option<Value>,
-    calls: Vec<Call>,
-    /// What was wrong with a reply that made no call.
-    remark: Option<String>,
-}
-
-#[derive(Debug, Clone)]
-struct Call {
-    call: ToolCall,
-    arguments: Value,
-    result: Option<String>,
-}
-
 #[derive(Debug, Clone)]
 pub struct Agent {
-    /// The skill's prompt with the work to do.
-    opening: Request,
+    transcript: Transcript,
     tools: Vec<ToolSpec>,
     style: ToolCalls,
     caps: Caps,
-    turns: Vec<Turn>,
-    /// Turns before this one are shown only as a summary.
-    summarised: usize,
     /// The last reply tried to call a tool in its text, so the next is constrained.
-    insist: bool,
+    constrain_next: bool,
     /// The tool whose last call was a repeat.
     repeating: Option<String>,
     malformed: usize,
@@ -91,19 +72,16 @@ pub struct Agent {
 impl Agent {
     /// `tools` is the boundary: a call to any other is never passed on.
     pub fn new(opening: Request, tools: Vec<ToolSpec>, style: ToolCalls, caps: Caps) -> Self {
-        let (turns, unproductive) = Default::default();
         Self {
-            opening,
+            transcript: Transcript::new(opening),
             tools,
             style,
             caps,
-            turns,
-            summarised: 0,
-            insist: false,
+            constrain_next: false,
             repeating: None,
             malformed: 0,
             elapsed_ms: 0,
-            unproductive,
+            unproductive: Vec::new(),
             ending: None,
         }
     }
@@ -119,50 +97,66 @@ impl Agent {
             _ if self.malformed >= MAX_MALFORMED => {
                 stop(format!("{MAX_MALFORMED} replies in a row could not be used"))
             }
-            _ if self.turns.len() >= self.caps.turns => {
+            _ if self.transcript.turns.len() >= self.caps.turns => {
                 stop(format!("it was not done after {} replies", self.caps.turns))
             }
             (None, None) => Next::Ask(self.request()),
         }
     }
 
+    /// Takes the model's reply to the request that [`Self::next`] gave.
     pub fn hear(&mut self, reply: &Reply) {
         self.elapsed_ms += reply.latency_ms;
         if self.tools.is_empty() {
             self.ending = Some(self.answer(reply));
             return;
         }
-        let reading = action::read(reply, self.is_constrained(), &self.tools, self.turns.len());
-        self.insist = matches!(reading, action::Reading::CallInText);
-        let mut turn =
-            Turn { text: reply.text.clone(), native: reply.native.clone(), calls: Vec::new(), remark: None };
-        match reading {
-            action::Reading::Answer(answer) => return self.ending = Some(Ending::Done(answer)),
-            action::Reading::CallInText => return self.malformed += 1,
-            action::Reading::Unusable(remark) => turn.remark = Some(remark.to_owned()),
-            action::Reading::Calls(calls) => {
+        let parsed = action::read(reply, self.is_constrained(), &self.tools, self.transcript.turns.len());
+        self.constrain_next = matches!(parsed, ParsedReply::CallInText);
+        let mut turn = ModelTurn {
+            text: reply.text.clone(),
+            native: reply.native.clone(),
+            calls: Vec::new(),
+            correction: None,
+        };
+        match parsed {
+            ParsedReply::Answer(answer) => {
+                self.ending = Some(Ending::Done(answer));
+                return;
+            }
+            ParsedReply::CallInText => {
+                self.malformed += 1;
+                return;
+            }
+            ParsedReply::Unusable(correction) => turn.correction = Some(correction.to_owned()),
+            ParsedReply::Calls(calls) => {
                 if reply.tool_calls.is_empty() {
-                    (turn.text, turn.native) = Default::default();
+                    turn.text.clear();
+                    turn.native = None;
                 }
                 let cut_off = reply.truncated.then(|| calls.len() - 1);
                 turn.calls = calls
                     .into_iter()
                     .enumerate()
-                    .map(|(index, call)| action::admit(call, &self.tools, Some(index) == cut_off))
+                    .map(|(index, call)| action::validate_call(call, &self.tools, Some(index) == cut_off))
                     .collect();
             }
         }
         let is_usable = turn.calls.iter().any(|call| call.result.is_none());
         self.malformed = if is_usable { 0 } else { self.malformed + 1 };
-        self.turns.push(turn);
+        self.transcript.turns.push(turn);
         self.compact_if_full();
     }
 
     /// Takes the result of the call that [`Self::next`] asked for.
     pub fn observe(&mut self, output: &str, changed_files: bool, elapsed_ms: u64) {
         self.elapsed_ms += elapsed_ms;
-        let Some(pending) =
-            self.turns.iter_mut().flat_map(|turn| &mut turn.calls).find(|call| call.result.is_none())
+        let Some(pending) = self
+            .transcript
+            .turns
+            .iter_mut()
+            .flat_map(|turn| &mut turn.calls)
+            .find(|call| call.result.is_none())
         else {
             return;
         };
@@ -188,18 +182,18 @@ impl Agent {
 
     /// The model would not take the request. A shorter one is tried, unless there is nothing left to shorten.
     pub fn refused(&mut self, reason: &str) {
-        if self.summarised < self.turns.len() {
-            self.summarised = self.turns.len();
+        if self.transcript.can_compact() {
+            self.transcript.compact();
         } else if self.tools.is_empty() || self.is_constrained() {
             self.ending = Some(Ending::Stopped(reason.to_owned()));
         } else {
-            self.insist = true;
+            self.constrain_next = true;
         }
     }
 
     fn answer(&self, reply: &Reply) -> Ending {
         if reply.truncated {
-            let limit = self.opening.max_output_tokens;
+            let limit = self.transcript.opening.max_output_tokens;
             Ending::Stopped(format!(
                 "the reply was cut off at {limit} tokens; raise max_output_tokens in the skill's skill.toml"
             ))
@@ -211,20 +205,28 @@ impl Agent {
     }
 
     fn is_constrained(&self) -> bool {
-        self.insist || self.style == ToolCalls::Schema
+        self.constrain_next || self.style == ToolCalls::Schema
     }
 
     fn pending(&self) -> Option<&Call> {
-        self.turns.last()?.calls.iter().find(|call| call.result.is_none())
+        self.transcript.turns.last()?.calls.iter().find(|call| call.result.is_none())
     }
 
-    /// Old turns are never edited, since some providers sign them: a fresh transcript starts from a summary.
+    fn request(&self) -> Request {
+        self.transcript.request(
+            &self.tools,
+            self.is_constrained(),
+            self.repeating.as_deref(),
+            self.caps.context_tokens,
+        )
+    }
+
     fn compact_if_full(&mut self) {
         if self.pending().is_none()
             && serde_json::to_string(&self.request())
                 .is_ok_and(|json| estimate_tokens(&json) > self.caps.context_tokens)
         {
-            self.summarised = self.turns.len();
+            self.transcript.compact();
         }
     }
 }

@@ -1,8 +1,8 @@
-//! The request that an agent's history makes.
+//! An agent's history, and the request that it makes.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Agent, Call, Turn, action};
+use super::action::{self, Call};
 use crate::chat::{Constraint, Message, Request, Speaker, ToolSpec};
 use crate::text::{clip_middle, one_line};
 
@@ -10,31 +10,70 @@ const ACTIONS: &str = include_str!("actions.md");
 /// The most calls that a summary lists.
 const SUMMARY_LINES: usize = 20;
 
-impl Agent {
-    pub(super) fn request(&self) -> Request {
+/// One reply and what came of it.
+#[derive(Debug, Clone)]
+pub(super) struct ModelTurn {
+    pub(super) text: String,
+    pub(super) native: Option<Value>,
+    pub(super) calls: Vec<Call>,
+    /// What was wrong with a reply that made no call.
+    pub(super) correction: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Transcript {
+    /// The skill's prompt with the work to do.
+    pub(super) opening: Request,
+    pub(super) turns: Vec<ModelTurn>,
+    /// Turns before this one are shown only as a summary.
+    summarised: usize,
+}
+
+impl Transcript {
+    pub(super) fn new(opening: Request) -> Self {
+        Self { opening, turns: Vec::new(), summarised: 0 }
+    }
+
+    pub(super) fn can_compact(&self) -> bool {
+        self.summarised < self.turns.len()
+    }
+
+    /// Old turns are never edited, since some providers sign them: a fresh transcript starts from a summary.
+    pub(super) fn compact(&mut self) {
+        self.summarised = self.turns.len();
+    }
+
+    /// `repeating` is the tool whose last call was a repeat.
+    pub(super) fn request(
+        &self,
+        tools: &[ToolSpec],
+        constrained: bool,
+        repeating: Option<&str>,
+        context_tokens: usize,
+    ) -> Request {
         let mut request = self.opening.clone();
-        let constrained = self.is_constrained();
-        if self.tools.is_empty() {
+        if tools.is_empty() {
             return request;
         }
         // A small model that has begun to repeat a call goes on doing so, unless for one reply it cannot.
-        let offered = self.tools.iter().filter(|tool| self.repeating.as_ref() != Some(&tool.name));
+        let offered = tools.iter().filter(|tool| repeating != Some(tool.name.as_str()));
         request.constraint = constrained.then(|| Constraint::Schema(action::schema(offered)));
         if !constrained {
-            request.tools.clone_from(&self.tools);
+            request.tools = tools.to_vec();
         } else if let Some(system) = request.messages.first_mut() {
-            system.content +=
-                &format!("\n\n{ACTIONS}{}", self.tools.iter().map(signature).collect::<String>());
+            system.content += &format!("\n\n{ACTIONS}{}", tools.iter().map(signature).collect::<String>());
             system.content += &format!("- {}(answer): Ends the work, with your answer.", action::FINISH);
             request.messages.splice(1..1, example_run());
         }
         let (old, recent) = self.turns.split_at(self.summarised);
         if let Some(task) = request.messages.last_mut().filter(|_| !old.is_empty()) {
-            task.content += &summary(old, self.caps.context_tokens);
+            task.content += &summary(old, context_tokens);
         }
         for turn in recent {
             request.messages.extend(if constrained { as_actions(turn) } else { as_calls(turn) });
-            request.messages.extend(turn.remark.iter().map(|remark| Message::new(Speaker::User, remark)));
+            request
+                .messages
+                .extend(turn.correction.iter().map(|correction| Message::new(Speaker::User, correction)));
         }
         request
     }
@@ -72,7 +111,7 @@ fn unusable() -> Vec<Message> {
     vec![Message::new(Speaker::Assistant, "(a reply that could not be used)")]
 }
 
-fn as_calls(turn: &Turn) -> Vec<Message> {
+fn as_calls(turn: &ModelTurn) -> Vec<Message> {
     if turn.calls.is_empty() {
         return unusable();
     }
@@ -86,7 +125,7 @@ fn as_calls(turn: &Turn) -> Vec<Message> {
     [asked].into_iter().chain(turn.calls.iter().map(answer)).collect()
 }
 
-fn as_actions(turn: &Turn) -> Vec<Message> {
+fn as_actions(turn: &ModelTurn) -> Vec<Message> {
     if turn.calls.is_empty() {
         return unusable();
     }
@@ -99,9 +138,9 @@ fn as_actions(turn: &Turn) -> Vec<Message> {
 
 /// One line for each recent call, and the results that the model has not seen yet, within `room` characters.
 /// The files themselves are the rest of the memory.
-fn summary(turns: &[Turn], room: usize) -> String {
+fn summary(turns: &[ModelTurn], room: usize) -> String {
     let calls: Vec<&Call> = turns.iter().flat_map(|turn| &turn.calls).collect();
-    let Some(Turn { calls: latest, .. }) = turns.iter().rfind(|turn| !turn.calls.is_empty()) else {
+    let Some(ModelTurn { calls: latest, .. }) = turns.iter().rfind(|turn| !turn.calls.is_empty()) else {
         return String::new();
     };
     let unseen: Vec<String> =

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::policy::{Policy, Rule, Terms};
 use super::rise::Rise;
 use super::traffic::{Arm, Failure, Seen, Series, Traffic};
-use super::{Policy, Rule, Terms};
 use crate::Score;
 use crate::gate::Estimate;
 use crate::gate::betting::{self, Bet};
@@ -76,7 +76,10 @@ pub struct Evidence<'a> {
     finding: Finding,
 }
 
-fn valued<T: Copy>(seen: &[Seen<T>], value: impl Fn(T) -> f64) -> impl DoubleEndedIterator<Item = Seen<f64>> {
+fn map_values<T: Copy>(
+    seen: &[Seen<T>],
+    value: impl Fn(T) -> f64,
+) -> impl DoubleEndedIterator<Item = Seen<f64>> {
     seen.iter().map(move |seen| Seen { arm: seen.arm, user: seen.user, value: value(seen.value) })
 }
 
@@ -86,14 +89,15 @@ fn estimate(values: impl Iterator<Item = f64>) -> Option<Estimate> {
 
 impl<'a> Evidence<'a> {
     pub fn new(traffic: &'a Traffic, comparison: Comparison, policy: &'a Policy, terms: &'a Terms) -> Self {
-        let failures =
-            |kind| Series::latest(valued(&traffic.requests, move |failure| f64::from(failure == Some(kind))));
+        let failures = |kind| {
+            Series::latest(map_values(&traffic.requests, move |failure| f64::from(failure == Some(kind))))
+        };
         let losses = [
             (Harm::Errors, failures(Failure::Error)),
             (Harm::Timeouts, failures(Failure::Timeout)),
-            (Harm::Quality, Series::latest(valued(&traffic.ratings, |score| 1.0 - score.get()))),
+            (Harm::Quality, Series::latest(map_values(&traffic.ratings, |score| 1.0 - score.get()))),
         ];
-        let scores = Series::earliest(valued(&traffic.ratings, Score::get));
+        let scores = Series::earliest(map_values(&traffic.ratings, Score::get));
         let unweighed =
             Self { policy, terms, traffic, comparison, scores, losses, finding: Finding::Undecided };
         Self { finding: unweighed.weigh(), ..unweighed }
@@ -104,7 +108,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn weigh(&self) -> Finding {
-        match self.losses.iter().find(|(harm, losses)| self.is_shown(*harm, losses)) {
+        match self.losses.iter().find(|(harm, losses)| self.is_harm_proven(*harm, losses)) {
             Some((harm, _)) => Finding::Harmful(*harm),
             None if self.comparison == Comparison::Concurrent && self.missing(false).is_empty() => {
                 Finding::Sound
@@ -113,12 +117,12 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// More users meet the candidate once enough have, with nothing in sight that is past a margin.
+    /// More users meet the candidate once enough have, and no observed harm is past its margin.
     pub(super) fn supports_widening(&self, widenings: u32) -> bool {
         let needed = BLOCKS_TO_WIDEN.get(widenings as usize);
         needed.is_some_and(|&needed| self.scores.blocks().len() >= needed)
             && self.scores.users(Arm::Candidate) >= self.policy.min_feedback
-            && self.in_sight().next().is_none()
+            && self.harms_past_margin().next().is_none()
     }
 
     pub fn figures(&self) -> Figures {
@@ -169,11 +173,11 @@ impl<'a> Evidence<'a> {
         (is_absolute || control.count > 0.0) && candidate.mean() - bar > self.margin(harm) + 1e-9
     }
 
-    fn in_sight(&self) -> impl Iterator<Item = Harm> {
+    fn harms_past_margin(&self) -> impl Iterator<Item = Harm> {
         self.losses.iter().filter(|(harm, losses)| self.is_past_margin(*harm, losses)).map(|(harm, _)| *harm)
     }
 
-    fn is_shown(&self, harm: Harm, losses: &Series) -> bool {
+    fn is_harm_proven(&self, harm: Harm, losses: &Series) -> bool {
         let alpha = if harm == Harm::Quality { QUALITY_ALPHA } else { FAILURE_ALPHA };
         let holds = |losses: &Series| {
             let rise = match (self.rule(), self.comparison) {
@@ -191,7 +195,7 @@ impl<'a> Evidence<'a> {
             };
             rise.wealth >= 1.0 / alpha && rise.size > self.margin(harm)
         };
-        losses.shows(holds) && losses.users(Arm::Candidate) >= self.policy.min_feedback.max(2)
+        losses.holds_robustly(holds) && losses.users(Arm::Candidate) >= self.policy.min_feedback.max(2)
     }
 
     /// Each condition for promotion that is not met, in words. `forecast` adds how much more it would take.
@@ -211,7 +215,7 @@ impl<'a> Evidence<'a> {
         if missing.is_empty() {
             missing.extend(self.unproven_gain(forecast));
         }
-        missing.extend(self.in_sight().filter(|&harm| harm != Harm::Quality).map(|harm| {
+        missing.extend(self.harms_past_margin().filter(|&harm| harm != Harm::Quality).map(|harm| {
             let kind = if harm == Harm::Errors { "errors" } else { "timeouts" };
             format!("{kind} back within {:.1}% of the live version's", self.margin(harm) * 100.0)
         }));
@@ -243,7 +247,7 @@ impl<'a> Evidence<'a> {
                 scores.tally(Arm::Candidate).mean() - scores.tally(Arm::Control).mean() >= bar - 1e-9
             }
         };
-        if self.scores.shows(holds) && !self.is_past_margin(Harm::Quality, &self.losses[2].1) {
+        if self.scores.holds_robustly(holds) && !self.is_past_margin(Harm::Quality, &self.losses[2].1) {
             return None;
         }
         let claim = match self.terms.min_gain {

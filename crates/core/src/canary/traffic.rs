@@ -101,19 +101,19 @@ impl Series {
     }
 
     /// Whether `holds` is true, and stays so without the one user on the candidate whose values add up to the most.
-    pub(super) fn shows(&self, holds: impl Fn(&Self) -> bool) -> bool {
-        holds(self) && self.without_loudest().is_none_or(|rest| holds(&rest))
+    pub(super) fn holds_robustly(&self, holds: impl Fn(&Self) -> bool) -> bool {
+        holds(self) && self.without_top_user().is_none_or(|rest| holds(&rest))
     }
 
-    fn without_loudest(&self) -> Option<Self> {
+    fn without_top_user(&self) -> Option<Self> {
         let mut sums: HashMap<u64, f64> = HashMap::new();
         for (user, value) in self.of(Arm::Candidate).filter_map(|seen| Some((seen.user?, seen.value))) {
             *sums.entry(user).or_default() += value;
         }
         // One result alone is too little to decide anything.
-        let loud = sums.into_iter().filter(|&(_, sum)| sum > 1.0);
-        let (loudest, _) = loud.max_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)))?;
-        Some(Self(self.0.iter().filter(|seen| seen.user != Some(loudest)).copied().collect()))
+        let contributors = sums.into_iter().filter(|&(_, sum)| sum > 1.0);
+        let (top_user, _) = contributors.max_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)))?;
+        Some(Self(self.0.iter().filter(|seen| seen.user != Some(top_user)).copied().collect()))
     }
 
     pub(super) fn blocks(&self) -> Vec<Block> {

@@ -109,7 +109,10 @@ impl Grader {
                 let extracts = pattern.is_some() && regex.captures_len() > 1;
                 regex_rule(regex, expected.filter(|_| extracts))
             }
-            Self::Number { tolerance, relative } => number::rule(required()?, *tolerance, *relative)?,
+            Self::Number { tolerance, relative } => {
+                let is_close = number::matcher(required()?, *tolerance, *relative)?;
+                Box::new(move |answer| is_close(answer).into())
+            }
             Self::Json { schema, fields } => {
                 let expected =
                     if schema.is_some() && fields.is_empty() { expected } else { Some(required()?) };

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Rule;
 use crate::text::{fold, one_line};
 use crate::{Invalid, invalid};
 
@@ -14,12 +13,17 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-pub(super) fn rule(expected: &str, tolerance: f64, relative: bool) -> Result<Rule<'static>, Invalid> {
+/// Tells whether an answer's last number is close enough to that of `expected`.
+pub(super) fn matcher(
+    expected: &str,
+    tolerance: f64,
+    relative: bool,
+) -> Result<impl Fn(&str) -> bool, Invalid> {
     let wanted = last_number(expected)
         .ok_or_else(|| invalid!("its expected answer {:?} has no number", one_line(expected, 40)))?;
     // The last term absorbs binary rounding, so that 1.1 is within 0.1 of 1.
     let margin = if relative { tolerance * wanted.abs() } else { tolerance } + wanted.abs() * 1e-13;
-    Ok(Box::new(move |answer| last_number(answer).is_some_and(|got| (got - wanted).abs() <= margin).into()))
+    Ok(move |answer: &str| last_number(answer).is_some_and(|got| (got - wanted).abs() <= margin))
 }
 
 fn last_number(text: &str) -> Option<f64> {

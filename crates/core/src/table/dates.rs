@@ -45,7 +45,7 @@ enum First {
 pub fn read(cells: &[&str]) -> Result<Vec<Moment>, Fault> {
     let mut columns: [Result<Vec<Moment>, usize>; 3] = std::array::from_fn(|_| Ok(Vec::new()));
     for (row, cell) in cells.iter().enumerate() {
-        for (column, meaning) in columns.iter_mut().zip(meanings(cell)) {
+        for (column, meaning) in columns.iter_mut().zip(interpretations(cell)) {
             match (column.as_mut(), meaning) {
                 (Ok(moments), Some(moment)) => moments.push(moment),
                 (Ok(_), None) => *column = Err(row),
@@ -74,7 +74,7 @@ pub fn read(cells: &[&str]) -> Result<Vec<Moment>, Fault> {
 }
 
 pub fn is_date(cell: &str) -> bool {
-    meanings(cell).iter().any(Option::is_some)
+    interpretations(cell).iter().any(Option::is_some)
 }
 
 fn span(column: &[Moment]) -> Option<jiff::SignedDuration> {
@@ -83,7 +83,7 @@ fn span(column: &[Moment]) -> Option<jiff::SignedDuration> {
 }
 
 /// What the text means with the day first, the month first, and the year first.
-fn meanings(cell: &str) -> [Option<Moment>; 3] {
+fn interpretations(cell: &str) -> [Option<Moment>; 3] {
     if cell.len() > LONGEST {
         return Default::default();
     }

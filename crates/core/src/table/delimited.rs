@@ -3,7 +3,8 @@
 use std::io::Read;
 
 use super::header::{self, SEARCHED_ROWS};
-use super::{MAX_COLUMNS, MAX_ROW_BYTES, Place, Row, Table, check_size, too_wide};
+use super::limits::{MAX_COLUMNS, MAX_ROW_BYTES, check_size, too_wide};
+use super::rows::{Place, Row, Table};
 use crate::{Invalid, invalid};
 
 const DELIMITERS: [u8; 4] = *b",\t;|";

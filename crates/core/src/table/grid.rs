@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Table, check_size};
+use super::file;
+use super::limits::check_size;
+use super::rows::Table;
 use crate::{Invalid, invalid};
 
 /// Every cell of a table as text, in rows of one width.
@@ -24,7 +26,7 @@ pub struct Grid {
 impl Grid {
     /// Reads delimited text, JSON objects, or the longest visible sheet of a workbook.
     pub fn read(file_name: &str, bytes: &[u8]) -> Result<Self, Invalid> {
-        let table = super::read(file_name, bytes, &[])?;
+        let table = file::read(file_name, bytes, &[])?;
         let filled = table.rows.iter().flat_map(|row| row.cells.iter().map(|(column, _)| *column));
         let used: BTreeSet<usize> = table.header.iter().map(|(column, _)| *column).chain(filled).collect();
         if used.is_empty() {

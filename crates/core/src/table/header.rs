@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Row, Table};
+use super::rows::{Row, Table};
 use crate::text::fold;
 
 /// The header is among this many rows from the top, blank ones aside.

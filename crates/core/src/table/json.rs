@@ -7,7 +7,8 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Vis
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Cell, MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, Place, Row, Table, check_size, too_wide};
+use super::limits::{MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, check_size, too_wide};
+use super::rows::{Cell, Place, Row, Table};
 use crate::text::fold;
 use crate::{Invalid, invalid};
 

@@ -7,7 +7,9 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use quick_xml::events::Event;
 
-use super::{Cell, Place, Row, Table, check_size, header};
+use super::header;
+use super::limits::check_size;
+use super::rows::{Cell, Place, Row, Table};
 use crate::text::one_line;
 use crate::{Invalid, invalid};
 
@@ -19,17 +21,17 @@ const MAX_DEPTH: usize = 10_000;
 /// The one sheet that has the most of the wanted columns. A visible sheet goes before a hidden one.
 pub(super) fn read(name: &str, bytes: &[u8], wanted: &[String]) -> Result<Table, Invalid> {
     check_unpacked_size(name, bytes)?;
-    let mut book = Xlsx::new(Rationed::new(bytes)).map_err(|error| unreadable(name, error))?;
+    let mut book = Xlsx::new(LimitedReader::new(bytes)).map_err(|error| unreadable(name, error))?;
     if book.sheets_metadata().len() > MAX_SHEETS {
         return Err(invalid!(
             "{name} has more than {MAX_SHEETS} sheets; save the one to read as a file of its own"
         ));
     }
-    let mut meter = Meter { name, cells: 0, bytes: 0 };
+    let mut size_counter = SizeCounter { name, cells: 0, bytes: 0 };
     let mut sheets = Vec::new();
     for sheet in book.sheets_metadata().to_vec() {
         if sheet.typ == SheetType::WorkSheet {
-            let rows = rows(&mut book, &sheet.name, &mut meter)?;
+            let rows = rows(&mut book, &sheet.name, &mut size_counter)?;
             let header = header::find(&rows, wanted);
             let table = header.table(format!("{name}, sheet {:?}", sheet.name), rows);
             let merit = (!table.rows.is_empty(), header.matches, sheet.visible == SheetVisible::Visible);
@@ -53,19 +55,19 @@ pub(super) fn read(name: &str, bytes: &[u8], wanted: &[String]) -> Result<Table,
 }
 
 /// A file that can be read only a few times over. Many sheets may name one part, which was measured only once.
-struct Rationed<'a> {
+struct LimitedReader<'a> {
     file: Cursor<&'a [u8]>,
     left: usize,
 }
 
-impl<'a> Rationed<'a> {
+impl<'a> LimitedReader<'a> {
     fn new(bytes: &'a [u8]) -> Self {
         // Each sheet is read twice: for its merged cells, and for its values.
         Self { file: Cursor::new(bytes), left: 4 * bytes.len() + (64 << 10) }
     }
 }
 
-impl Read for Rationed<'_> {
+impl Read for LimitedReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read(buffer)?;
         self.left =
@@ -74,7 +76,7 @@ impl Read for Rationed<'_> {
     }
 }
 
-impl Seek for Rationed<'_> {
+impl Seek for LimitedReader<'_> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.file.seek(to)
     }
@@ -123,13 +125,13 @@ fn is_too_deep(part: impl BufRead) -> bool {
 }
 
 /// Counts what a workbook expands to, since shared strings and merged cells repeat text at no cost in the file.
-struct Meter<'a> {
+struct SizeCounter<'a> {
     name: &'a str,
     cells: usize,
     bytes: u64,
 }
 
-impl Meter<'_> {
+impl SizeCounter<'_> {
     fn count(&mut self, cell: &Cell, rows: usize) -> Result<(), Invalid> {
         self.cells += 1;
         self.bytes += cell.as_ref().map_or_else(String::len, String::len) as u64;
@@ -141,8 +143,12 @@ impl Meter<'_> {
 }
 
 /// Streams the cells: calamine's ranges are dense, so one stray cell far away would take gigabytes.
-fn rows(book: &mut Xlsx<Rationed<'_>>, sheet: &str, meter: &mut Meter<'_>) -> Result<Vec<Row>, Invalid> {
-    let name = meter.name;
+fn rows(
+    book: &mut Xlsx<LimitedReader<'_>>,
+    sheet: &str,
+    size_counter: &mut SizeCounter<'_>,
+) -> Result<Vec<Row>, Invalid> {
+    let name = size_counter.name;
     let merged = book.merge_cells_by_sheet_name(sheet).map_err(|error| unreadable(name, error))?;
     let mut reader = book.worksheet_cells_reader(sheet).map_err(|error| unreadable(name, error))?;
     let mut grid: BTreeMap<u32, BTreeMap<u32, Cell>> = BTreeMap::new();
@@ -152,7 +158,7 @@ fn rows(book: &mut Xlsx<Rationed<'_>>, sheet: &str, meter: &mut Meter<'_>) -> Re
         let cell = cell(found.value, found.formula.is_some());
         if !cell.as_ref().is_ok_and(|text| text.trim().is_empty()) {
             let (row, column) = found.pos;
-            meter.count(&cell, grid.len() + usize::from(!grid.contains_key(&row)))?;
+            size_counter.count(&cell, grid.len() + usize::from(!grid.contains_key(&row)))?;
             grid.entry(row).or_default().insert(column, cell);
         }
     }
@@ -161,7 +167,7 @@ fn rows(book: &mut Xlsx<Rationed<'_>>, sheet: &str, meter: &mut Meter<'_>) -> Re
         let (top, column) = area.start;
         let Some(cell) = grid.get(&top).and_then(|cells| cells.get(&column)).cloned() else { continue };
         for (_, cells) in grid.range_mut(top + 1..=area.end.0) {
-            meter.count(&cell, 0)?;
+            size_counter.count(&cell, 0)?;
             cells.insert(column, cell.clone());
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::SKILL_MD;
+use super::layout::SKILL_MD;
 use super::yaml::{self, scalar};
 use crate::skill::{Skill, check_name};
 use crate::text::{clip, one_line};

@@ -1,6 +1,6 @@
 //! The section at the end of `SKILL.md` that repeats the other files for agents that read only that one.
 
-use super::SKILL_MD;
+use super::layout::SKILL_MD;
 use crate::Digest;
 use crate::chat::Constraint;
 use crate::skill::Skill;

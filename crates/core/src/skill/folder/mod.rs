@@ -3,39 +3,22 @@
 mod examples;
 mod front_matter;
 mod generated;
+mod layout;
 mod lessons;
+mod reader;
 mod settings;
 mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::layout::{EXAMPLES, LESSONS, MAX_PART_BYTES, POOL, SKILL_MD, SKILL_TOML, check_size, own_path};
+pub use self::layout::{File, Files, MAX_BYTES, MAX_FILES, check_path};
+use self::reader::FolderReader;
 use self::settings::Settings;
 use super::{Attachment, MAX_POOL, Nearest, Skill};
-use crate::text_file::{decode_exactly, with_unix_lines};
 use crate::{Digest, Invalid, invalid, parse_toml};
 
-pub const MAX_FILES: usize = 1000;
-pub const MAX_BYTES: u64 = 32 << 20;
-/// For settings, schemas, lessons and fixed examples, which are parsed whole and go into every request.
-const MAX_PART_BYTES: usize = 1 << 20;
-/// `SKILL.md` repeats those in its generated section.
-const MAX_DOCUMENT_BYTES: usize = 4 * MAX_PART_BYTES;
-
-const SKILL_MD: &str = "SKILL.md";
-const SKILL_TOML: &str = "skill.toml";
-const LESSONS: &str = "lessons.md";
-const EXAMPLES: &str = "examples.jsonl";
-const POOL: &str = "pool.jsonl";
 const DEFAULT_NEAREST: usize = 3;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct File {
-    pub bytes: Vec<u8>,
-    pub executable: bool,
-}
-
-/// A folder's files, by their relative path with `/` between its parts.
-pub type Files = BTreeMap<String, File>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Loaded {
@@ -49,7 +32,7 @@ pub struct Loaded {
 pub fn read(folder_name: &str, files: &Files) -> Result<Loaded, Invalid> {
     check_size(folder_name, files)?;
     files.keys().try_for_each(|path| check_path(path))?;
-    let mut folder = Folder { files, used: BTreeSet::new(), warnings: Vec::new() };
+    let mut folder = FolderReader { files, used: BTreeSet::new(), warnings: Vec::new() };
 
     let document = folder.document(folder_name)?;
     let (mut skill, body) = front_matter::read(folder_name, &document, &mut folder.warnings)?;
@@ -136,98 +119,4 @@ pub fn write(skill: &Skill, blobs: &BTreeMap<Digest, Vec<u8>>) -> Result<Files, 
     add(&pool_path, examples::write(skill.nearest.as_ref().map_or(&[], |nearest| &nearest.pool)));
     add(SKILL_MD, front_matter::write(skill) + &generated::body(skill, &pool_path));
     Ok(files)
-}
-
-/// Where one of Hivewright's files goes. It gives way to an attachment that has its usual name.
-fn own_path(usual: &str, mut is_taken: impl FnMut(&str) -> bool) -> String {
-    let mut path = usual.to_owned();
-    while is_taken(&path) {
-        path.insert_str(0, "hivewright-");
-    }
-    path
-}
-
-/// A folder being read. The files that end up unused are its attachments.
-struct Folder<'a> {
-    files: &'a Files,
-    used: BTreeSet<String>,
-    warnings: Vec<String>,
-}
-
-impl<'a> Folder<'a> {
-    /// The file with this path, or else with it in another letter case.
-    fn find(&self, path: &str) -> Option<(&'a String, &'a File)> {
-        let files = self.files;
-        files.get_key_value(path).or_else(|| files.iter().find(|(found, _)| found.eq_ignore_ascii_case(path)))
-    }
-
-    fn exact_text(&mut self, path: &str, most: usize) -> Result<Option<String>, Invalid> {
-        let Some((found, file)) = self.find(path) else { return Ok(None) };
-        if file.bytes.len() > most {
-            return Err(invalid!("{found} is larger than {} MiB; shorten it", most >> 20));
-        }
-        if found != path {
-            self.warnings.push(format!("{found} is read as {path}; other programs may need that spelling"));
-        }
-        self.used.insert(found.clone());
-        decode_exactly(found, &file.bytes).map(Some)
-    }
-
-    fn text(&mut self, path: &str) -> Result<Option<String>, Invalid> {
-        Ok(self.exact_text(path, MAX_PART_BYTES)?.map(with_unix_lines))
-    }
-
-    /// The text of `SKILL.md`.
-    fn document(&mut self, folder_name: &str) -> Result<String, Invalid> {
-        let text = self.exact_text(SKILL_MD, MAX_DOCUMENT_BYTES)?.ok_or_else(|| {
-            invalid!("{folder_name} has no {SKILL_MD}; name the folder that holds that file")
-        })?;
-        // The first line shows the file's line ending. Any other carriage return is part of the text.
-        let first_ending = text.matches(['\r', '\n']).next();
-        Ok(if first_ending == Some("\r") { with_unix_lines(text) } else { text })
-    }
-
-    /// Without a `skill.toml` the folder may be a third party's, whose file has this name by chance.
-    fn list<T>(
-        &mut self,
-        path: &str,
-        most: usize,
-        parse: fn(&str) -> Result<Vec<T>, Invalid>,
-    ) -> Result<Vec<T>, Invalid> {
-        let Some((found, _)) = self.find(path) else { return Ok(Vec::new()) };
-        let parse = |text: Option<String>| {
-            parse(&with_unix_lines(text.unwrap_or_default())).map_err(|error| invalid!("{found}, {error}"))
-        };
-        match self.exact_text(path, most).and_then(parse) {
-            Err(error) if self.find(SKILL_TOML).is_none() => {
-                self.used.remove(found);
-                self.warnings.push(format!("{found} is kept as an attachment ({error})"));
-                Ok(Vec::new())
-            }
-            result => result,
-        }
-    }
-}
-
-fn check_size(folder_name: &str, files: &Files) -> Result<(), Invalid> {
-    let remedy = "move out what the skill does not need";
-    if files.len() > MAX_FILES {
-        return Err(invalid!("{folder_name} has more than {MAX_FILES} files; {remedy}"));
-    }
-    if files.values().map(|file| file.bytes.len() as u64).sum::<u64>() > MAX_BYTES {
-        return Err(invalid!("{folder_name} holds more than {} MiB; {remedy}", MAX_BYTES >> 20));
-    }
-    Ok(())
-}
-
-/// Refuses a path that would leave the folder on any system, Windows included.
-pub fn check_path(path: &str) -> Result<(), Invalid> {
-    let is_a_name = |part: &str| {
-        let has_drive = matches!(part.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
-        !has_drive && !part.trim_matches(['.', ' ']).is_empty() && !part.contains(['\\', '\0'])
-    };
-    if path.split('/').all(is_a_name) {
-        return Ok(());
-    }
-    Err(invalid!("{path:?} is not a path inside the folder; use a relative one such as scripts/run.py"))
 }

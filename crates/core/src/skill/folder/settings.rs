@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Folder, SKILL_MD, SKILL_TOML, check_path};
+use super::layout::{SKILL_MD, SKILL_TOML, check_path};
+use super::reader::FolderReader;
 use crate::canary::Terms;
 use crate::chat::Constraint;
 use crate::grader::Grader;
@@ -51,7 +52,7 @@ impl Settings {
     }
 
     /// Sets all of the skill that this file holds, but for its examples.
-    pub(super) fn apply(&self, skill: &mut Skill, folder: &mut Folder<'_>) -> Result<(), Invalid> {
+    pub(super) fn apply(&self, skill: &mut Skill, folder: &mut FolderReader<'_>) -> Result<(), Invalid> {
         skill.max_output_tokens = self.max_output_tokens;
         skill.work = self.work.clone();
         skill.model = self.model.clone();
@@ -118,7 +119,7 @@ fn unwritable(error: toml::ser::Error) -> Invalid {
     invalid!("{SKILL_TOML} cannot be written: {error}")
 }
 
-fn grader(mut table: toml::Table, folder: &mut Folder<'_>) -> Result<Grader, Invalid> {
+fn grader(mut table: toml::Table, folder: &mut FolderReader<'_>) -> Result<Grader, Invalid> {
     let schema_file = table.remove(SCHEMA_FILE);
     let mut grader = table.try_into().map_err(|error: toml::de::Error| invalid!("{}", error.message()))?;
     match (&mut grader, schema_file) {
@@ -133,7 +134,7 @@ fn grader(mut table: toml::Table, folder: &mut Folder<'_>) -> Result<Grader, Inv
     Ok(grader)
 }
 
-fn schema(path: &str, folder: &mut Folder<'_>) -> Result<Value, Invalid> {
+fn schema(path: &str, folder: &mut FolderReader<'_>) -> Result<Value, Invalid> {
     let path = path.trim_start_matches("./");
     check_path(path)?;
     let text =

@@ -21,7 +21,7 @@ pub(super) fn parse(source: &str, warn: &mut impl FnMut(String)) -> Result<Map<S
         if matches!(error, serde_saphyr::Error::Budget { .. } | serde_saphyr::Error::AliasError { .. }) {
             return Err(refusal);
         }
-        let mended: String = entries(source).into_iter().map(|entry| mend(entry, warn)).collect();
+        let mended: String = entries(source).into_iter().map(|entry| repair(entry, warn)).collect();
         as_written(&mended).map_err(|_| refusal)
     })?;
     match value {
@@ -39,7 +39,7 @@ fn entries(source: &str) -> Vec<&str> {
     bounds.windows(2).map(|pair| &source[pair[0]..pair[1]]).collect()
 }
 
-fn mend(entry: &str, warn: &mut impl FnMut(String)) -> String {
+fn repair(entry: &str, warn: &mut impl FnMut(String)) -> String {
     match entry.split_once(": ") {
         Some((key, value))
             if !key.contains('\n')

@@ -1,0 +1,27 @@
+//! How large a table may be.
+
+use crate::{Invalid, invalid};
+
+pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(super) const MAX_ROWS: usize = 200_000;
+/// As many as a spreadsheet has.
+pub(super) const MAX_COLUMNS: usize = 16_384;
+pub(crate) const MAX_ROW_BYTES: usize = 4 << 20;
+const MAX_CELLS: usize = 10_000_000;
+
+pub(super) fn too_wide() -> String {
+    format!("it has more than {MAX_COLUMNS} columns; remove those that are not needed")
+}
+
+/// Stops a reader as soon as its table is too large to hold.
+pub(super) fn check_size(name: &str, rows: usize, cells: usize) -> Result<(), Invalid> {
+    if rows > MAX_ROWS {
+        return Err(invalid!("{name} has more than {MAX_ROWS} rows; split it"));
+    }
+    if cells > MAX_CELLS {
+        return Err(invalid!(
+            "{name} has more than {MAX_CELLS} cells; remove the columns that are not needed"
+        ));
+    }
+    Ok(())
+}
