@@ -47,7 +47,7 @@ pub struct Client {
     name: ModelName,
     model: Arc<dyn Model>,
     options: ClientOptions,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 impl Client {
@@ -57,7 +57,7 @@ impl Client {
             name,
             model,
             options: ClientOptions { concurrency, ..options },
-            turns: Semaphore::new(concurrency),
+            permits: Semaphore::new(concurrency),
         }
     }
 
@@ -99,12 +99,12 @@ impl Client {
     }
 
     async fn attempt(&self, request: &Request, ledger: &dyn Ledger) -> Result<Reply, CallError> {
-        // The turn comes first, so that calls in the queue tie up no budget. The semaphore is never closed.
-        let _turn = self.turns.acquire().await;
+        // The permit comes first, so that calls in the queue tie up no budget. The semaphore is never closed.
+        let _permit = self.permits.acquire().await;
         self.charged(size::most_usage(request), ledger, self.model.complete(request), |reply| reply).await
     }
 
-    /// Sends an application's own request, once and without waiting for a turn: it has its own retries and its own
+    /// Sends an application's own request, once and without waiting for a permit: it has its own retries and its own
     /// idea of how many to make. `None` where the model does not speak Chat Completions.
     pub async fn relay(
         &self,

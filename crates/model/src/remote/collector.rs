@@ -10,14 +10,14 @@ use super::dialect::elements;
 use crate::size;
 
 #[derive(Default)]
-pub(super) struct Assembly {
+pub(super) struct ChunkCollector {
     reply: Reply,
     calls: BTreeMap<u64, ToolCall>,
     /// How many choices have given their reason for ending.
     pub(super) finished: u64,
 }
 
-impl Assembly {
+impl ChunkCollector {
     /// Takes in a completion, or one chunk of it. Only the first choice is kept.
     pub(super) fn add(&mut self, piece: &Value) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();

@@ -1,6 +1,6 @@
 //! Whether a reply may be used, by the reason that the model gives for stopping.
 
-use super::{dialect::Said, failure::Failure};
+use super::{dialect::ReplyText, failure::Failure};
 
 // The providers' words do not clash, and gateways pass one's on in another's format, so they share these lists.
 const CUT_SHORT: &[&str] = &[
@@ -46,9 +46,11 @@ const REJECTED: &[&str] = &["MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED"]
 const OFF_SCHEMA: &str = "schema_enforcement_failed";
 
 /// Whether a usable reply was cut short. A reason that is not known counts as a finished reply.
-pub(super) fn is_truncated(said: &Said<'_>, has_calls: bool) -> Result<bool, Failure> {
-    let stop = said.stop;
-    let reason = || if said.remark.is_empty() { stop.to_owned() } else { format!("{stop}: {}", said.remark) };
+pub(super) fn is_truncated(reply: &ReplyText<'_>, has_calls: bool) -> Result<bool, Failure> {
+    let stop = reply.stop;
+    let reason = || {
+        if reply.stop_detail.is_empty() { stop.to_owned() } else { format!("{stop}: {}", reply.stop_detail) }
+    };
     match stop {
         OFF_SCHEMA => Err(Failure::OffSchema),
         _ if FILTERED.contains(&stop) => Err(Failure::Refused(reason())),

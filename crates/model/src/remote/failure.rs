@@ -137,18 +137,18 @@ impl Failure {
                 root_cause(&error.without_url()),
             ),
             Self::Status { status, hint, body, .. } => {
-                let complaint = Complaint::read(&body);
+                let error_body = ErrorBody::read(&body);
                 // A wait of nothing would send every retry at once.
-                retry_after = hint.or(complaint.hint).filter(|wait| !wait.is_zero());
-                let cause = complaint.cause(status.as_u16(), request);
-                (cause, format!("answered HTTP {}", status.as_u16()), complaint.message)
+                retry_after = hint.or(error_body.hint).filter(|wait| !wait.is_zero());
+                let cause = error_body.cause(status.as_u16(), request);
+                (cause, format!("answered HTTP {}", status.as_u16()), error_body.message)
             }
             Self::NotAReply(body) => {
-                let complaint = Complaint::read(&body);
+                let error_body = ErrorBody::read(&body);
                 (
-                    complaint.cause_despite_success(),
+                    error_body.cause_despite_success(),
                     "answered HTTP 200 without a valid reply".into(),
-                    complaint.message,
+                    error_body.message,
                 )
             }
             Self::Refused(reason) => (Cause::Filter, "answered HTTP 200 with a refusal".into(), reason),
@@ -217,14 +217,14 @@ fn by_schema(provider: Provider) -> String {
 }
 
 /// What an error body says.
-struct Complaint {
+struct ErrorBody {
     message: String,
     /// The message with the error's type and code, in lower case.
     wording: String,
     hint: Option<Duration>,
 }
 
-impl Complaint {
+impl ErrorBody {
     fn read(body: &str) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let root = json.get(0).unwrap_or(&json);

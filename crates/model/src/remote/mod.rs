@@ -1,8 +1,9 @@
 //! Models that are reached over HTTP.
 
-mod assembly;
+mod collector;
 mod dialect;
 mod ending;
+mod endpoint;
 mod failure;
 mod hosted;
 mod ollama;
@@ -14,7 +15,6 @@ mod temperature;
 mod wire;
 
 use std::{
-    fmt,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -28,34 +28,12 @@ use hivewright_core::{
 };
 use serde_json::Value;
 
+pub use self::endpoint::Endpoint;
 pub use self::relay::{Passthrough, Relay, Relayed, Remainder};
 use self::{failure::Failure, ollama::Ollama, route::Route, shape::Shape};
 use crate::{Model, ModelError, ModelName, Provider, size};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Where a provider is and how to be let in.
-#[derive(Clone)]
-pub struct Endpoint {
-    /// Spelled as for the provider's own SDK. Without it, the provider's usual address.
-    pub base_url: Option<String>,
-    pub api_key: Option<String>,
-    /// For one attempt, from connecting to the end of the reply.
-    pub timeout: Duration,
-    /// Ollama's `num_ctx`. Without it, the context grows to fit the requests.
-    pub context_tokens: Option<u32>,
-}
-
-impl fmt::Debug for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Endpoint")
-            .field("base_url", &self.base_url)
-            .field("api_key", &self.api_key.as_ref().map(|_| "[key]"))
-            .field("timeout", &self.timeout)
-            .field("context_tokens", &self.context_tokens)
-            .finish()
-    }
-}
 
 /// Checks the endpoint and returns the model behind it. Nothing is sent until the first call.
 pub fn connect(name: &ModelName, endpoint: Endpoint) -> Result<Arc<dyn Model>, Invalid> {
@@ -81,7 +59,7 @@ struct Remote {
 }
 
 impl Remote {
-    async fn ask(&self, request: &Request) -> Result<Reply, Failure> {
+    async fn call(&self, request: &Request) -> Result<Reply, Failure> {
         let name = &self.route.name;
         let started = Instant::now();
         let mut shape = Shape::new(name.provider, request.constraint.as_ref());
@@ -101,7 +79,7 @@ impl Remote {
 #[async_trait]
 impl Model for Remote {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        self.ask(request).await.map_err(|failure| failure.explain(&self.route, request))
+        self.call(request).await.map_err(|failure| failure.explain(&self.route, request))
     }
 
     fn relay(&self) -> Option<Relay<'_>> {
@@ -115,18 +93,18 @@ impl Model for Remote {
 
 /// A reply as the server gave it. Counts that it left out are zero.
 fn read(provider: Provider, request: &Request, body: &Value) -> Result<Reply, Failure> {
-    let said = dialect::read_said(provider, body).filter(|_| body["error"].is_null());
-    let said = said.ok_or_else(|| Failure::NotAReply(body.to_string()))?;
-    let turn = dialect::read_turn(provider, request, body);
+    let reply_text = dialect::read_text(provider, body).filter(|_| body["error"].is_null());
+    let reply_text = reply_text.ok_or_else(|| Failure::NotAReply(body.to_string()))?;
+    let reply_calls = dialect::read_calls(provider, request, body);
     // llama.cpp's Responses endpoint calls a reply "completed" even when the limit cut it.
     let used_the_limit = provider == Provider::OpenAiResponses
-        && said.usage.output_tokens >= size::output_limit(request).max(size::LEAST_OUTPUT_LIMIT).into();
+        && reply_text.usage.output_tokens >= size::output_limit(request).max(size::LEAST_OUTPUT_LIMIT).into();
     Ok(Reply {
-        truncated: ending::is_truncated(&said, !turn.calls.is_empty())? || used_the_limit,
-        text: said.text,
-        tool_calls: turn.calls,
-        native: turn.native,
-        usage: said.usage,
+        truncated: ending::is_truncated(&reply_text, !reply_calls.calls.is_empty())? || used_the_limit,
+        text: reply_text.text,
+        tool_calls: reply_calls.calls,
+        native: reply_calls.native,
+        usage: reply_text.usage,
         latency_ms: 0,
     })
 }

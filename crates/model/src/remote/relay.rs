@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sse_stream::SseStream;
 use tokio::sync::mpsc::Sender;
 
-use super::assembly::Assembly;
+use super::collector::ChunkCollector;
 use super::dialect::elements;
 use super::failure::Failure;
 use super::route::Route;
@@ -95,7 +95,7 @@ impl Passthrough<'_> {
     }
 
     /// The skill's instructions, the application's own, the skill's examples, then the conversation.
-    fn laid_out(&self, route: &Route, shape: &Shape, streams: bool) -> Value {
+    fn request_body(&self, route: &Route, shape: &Shape, streams: bool) -> Value {
         let spell = |message: &Message| json!({ "role": message.role, "content": message.content });
         let mut added: Vec<Value> = shape.messages(&self.skill.messages).iter().map(spell).collect();
         added.pop();
@@ -130,26 +130,30 @@ impl Passthrough<'_> {
 impl Relay<'_> {
     pub(crate) async fn send(&self, call: &Passthrough<'_>) -> Result<Relayed, ModelError> {
         let started = Instant::now();
-        let mut assembly = Assembly::default();
+        let mut collector = ChunkCollector::default();
         let remainder = self
-            .exchange(call, &mut assembly)
+            .exchange(call, &mut collector)
             .await
             .map_err(|failure| failure.explain(self.route, call.skill))?;
         let input_tokens =
             size::likely_input_tokens(call.skill) + most_tokens(&call.body["messages"]) / BYTES_A_TOKEN;
-        Ok(Relayed { reply: assembly.finish(input_tokens, started.elapsed().as_millis() as u64), remainder })
+        Ok(Relayed { reply: collector.finish(input_tokens, started.elapsed().as_millis() as u64), remainder })
     }
 
-    async fn exchange(&self, call: &Passthrough<'_>, assembly: &mut Assembly) -> Result<Remainder, Failure> {
+    async fn exchange(
+        &self,
+        call: &Passthrough<'_>,
+        collector: &mut ChunkCollector,
+    ) -> Result<Remainder, Failure> {
         let shape = call.shape(self.route);
         let sink = call.sink.filter(|_| !shape.wraps());
         let request =
-            wire::request(self.http, self.route, &call.laid_out(self.route, &shape, sink.is_some()));
+            wire::request(self.http, self.route, &call.request_body(self.route, &shape, sink.is_some()));
         let response = wire::send(request).await?;
         let kind = response.headers().get("content-type");
         let is_stream = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
         if let Some(sink) = sink.filter(|_| is_stream) {
-            return Box::pin(stream(response, call, sink, assembly)).await;
+            return Box::pin(stream(response, call, sink, collector)).await;
         }
         let mut completion = wire::json(response).await?;
         if elements(&completion["choices"]).is_empty() || has_failed(&completion) {
@@ -161,7 +165,7 @@ impl Relay<'_> {
             }
         }
         completion["id"] = json!(call.id);
-        assembly.add(&completion);
+        collector.add(&completion);
         Ok(Remainder::Completion(completion))
     }
 }
@@ -175,7 +179,7 @@ fn has_failed(piece: &Value) -> bool {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Broken {
+enum StreamError {
     #[error(transparent)]
     Transport(reqwest::Error),
     #[error("it is larger than {} MiB", MOST_STREAMED_BYTES >> 20)]
@@ -186,13 +190,13 @@ async fn stream(
     response: reqwest::Response,
     call: &Passthrough<'_>,
     sink: &Sender<Value>,
-    assembly: &mut Assembly,
+    collector: &mut ChunkCollector,
 ) -> Result<Remainder, Failure> {
     let mut room = MOST_STREAMED_BYTES;
     let bytes = response.bytes_stream().map(move |piece| {
-        let piece = piece.map_err(Broken::Transport)?;
-        room = room.checked_sub(piece.len()).ok_or(Broken::TooLarge)?;
-        Ok::<_, Broken>(piece)
+        let piece = piece.map_err(StreamError::Transport)?;
+        room = room.checked_sub(piece.len()).ok_or(StreamError::TooLarge)?;
+        Ok::<_, StreamError>(piece)
     });
     let mut events = SseStream::from_bytes_stream(bytes);
     let mut held = Vec::new();
@@ -200,8 +204,8 @@ async fn stream(
     let wants_usage = call.body["stream_options"]["include_usage"] == true;
     while let Some(event) = events.next().await {
         let event = event.map_err(|error| match error {
-            sse_stream::Error::Body(cause) => match cause.downcast().map(|broken: Box<Broken>| *broken) {
-                Ok(Broken::Transport(cause)) => Failure::Transport(cause),
+            sse_stream::Error::Body(cause) => match cause.downcast().map(|error: Box<StreamError>| *error) {
+                Ok(StreamError::Transport(cause)) => Failure::Transport(cause),
                 Ok(large) => Failure::NotAReply(large.to_string()),
                 Err(other) => Failure::NotAReply(other.to_string()),
             },
@@ -216,11 +220,11 @@ async fn stream(
             return Err(Failure::NotAReply(data));
         }
         chunk["id"] = json!(call.id);
-        assembly.add(&chunk);
+        collector.add(&chunk);
         if !wants_usage && elements(&chunk["choices"]).is_empty() && chunk["usage"].is_object() {
             continue;
         }
-        if assembly.finished >= choices {
+        if collector.finished >= choices {
             held.push(chunk);
         } else if sink.send_timeout(chunk, READER_PATIENCE).await.is_ok() {
             call.has_begun.store(true, Ordering::Relaxed);
@@ -228,7 +232,7 @@ async fn stream(
             return Ok(Remainder::Abandoned);
         }
     }
-    (assembly.finished >= choices)
+    (collector.finished >= choices)
         .then_some(Remainder::Chunks(held))
         .ok_or_else(|| Failure::NotAReply("the stream was cut off".into()))
 }

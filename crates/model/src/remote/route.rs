@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use hivewright_core::{Invalid, invalid};
 use reqwest::Url;
 
-use super::Endpoint;
+use super::endpoint::Endpoint;
 use crate::{ModelName, Provider};
 
 const OLLAMA_PORT: u16 = 11434;

@@ -3,10 +3,10 @@
 use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec, Usage};
 use serde_json::{Value, json};
 
-use super::{
-    Said, Turn, answered, call, count, elements, native::Parts, object, results, system_text, texts,
-    with_results_together, word,
-};
+use super::json::{as_str, count, elements, object, texts};
+use super::messages::{answered_call, results, system_text, with_results_together};
+use super::reply::{ReplyCalls, ReplyText};
+use super::{call, native::Parts};
 use crate::Provider;
 
 const BLOCKS: Parts = Parts { provider: Provider::Anthropic, is_call, arguments: "/input", text, write_call };
@@ -17,7 +17,7 @@ pub(super) fn conversation(messages: &[Message], tools: &[ToolSpec]) -> Value {
         match first.role {
             Speaker::System => None,
             Speaker::Assistant => assistant(first),
-            _ if answered(first).is_some() => {
+            _ if answered_call(first).is_some() => {
                 Some(json!({"role": "user", "content": results(group).map(result).collect::<Value>()}))
             }
             _ => Some(json!({"role": "user", "content": first.content})),
@@ -72,24 +72,24 @@ fn write_call(block: &mut Value, call: &ToolCall) {
     block["input"] = call::arguments_as_object(call);
 }
 
-pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
+pub(super) fn read_text(body: &Value) -> Option<ReplyText<'_>> {
     let tokens = |kind: &str| count(&body["usage"][kind]);
     let cached_input_tokens = tokens("cache_read_input_tokens");
     // Anthropic's input count leaves out what was read from a cache or written to one.
     let uncached = tokens("input_tokens").saturating_add(tokens("cache_creation_input_tokens"));
     let input_tokens = uncached.saturating_add(cached_input_tokens);
-    Some(Said {
+    Some(ReplyText {
         text: texts(body["content"].as_array()?, "text"),
-        stop: word(&body["stop_reason"]),
-        remark: word(&body["stop_details"]["explanation"]),
+        stop: as_str(&body["stop_reason"]),
+        stop_detail: as_str(&body["stop_details"]["explanation"]),
         usage: Usage { input_tokens, cached_input_tokens, output_tokens: tokens("output_tokens") },
     })
 }
 
-pub(super) fn read_turn(body: &Value) -> Turn {
+pub(super) fn read_calls(body: &Value) -> ReplyCalls {
     let blocks = elements(&body["content"]);
     let read = |block: &Value| call::read(&block["id"], &block["name"], &block["input"]);
-    Turn {
+    ReplyCalls {
         calls: blocks.iter().filter(|block| is_call(block)).map(read).collect(),
         native: blocks.iter().any(is_thinking).then(|| BLOCKS.keep(blocks)),
     }

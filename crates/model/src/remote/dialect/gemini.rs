@@ -3,10 +3,10 @@
 use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
 use serde_json::{Value, json};
 
-use super::{
-    Said, Turn, answered, call, count, elements, native::Parts, object, results, system_text, usage,
-    with_results_together, word,
-};
+use super::json::{as_str, count, elements, object};
+use super::messages::{answered_call, results, system_text, with_results_together};
+use super::reply::{ReplyCalls, ReplyText, usage};
+use super::{call, native::Parts};
 use crate::Provider;
 
 const PARTS: Parts =
@@ -21,7 +21,7 @@ pub(super) fn conversation(model: &str, messages: &[Message], tools: &[ToolSpec]
         let (role, parts) = match first.role {
             Speaker::System => return None,
             Speaker::Assistant => ("model", assistant(model, first)),
-            _ if answered(first).is_some() => ("user", results(group).map(result).collect()),
+            _ if answered_call(first).is_some() => ("user", results(group).map(result).collect()),
             _ => ("user", vec![text(&first.content)]),
         };
         (!parts.is_empty()).then(|| json!({"role": role, "parts": parts}))
@@ -83,26 +83,26 @@ fn write_call(part: &mut Value, call: &ToolCall) {
     part["functionCall"] = about(call, "args", call::arguments_as_object(call));
 }
 
-pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
+pub(super) fn read_text(body: &Value) -> Option<ReplyText<'_>> {
     let candidate = &body["candidates"][0];
     let counts = &body["usageMetadata"];
     let spoken = elements(&candidate["content"]["parts"]).iter().filter(|part| part["thought"] != true);
     let cached = count(&counts["cachedContentTokenCount"]);
     let output = count(&counts["candidatesTokenCount"]).saturating_add(count(&counts["thoughtsTokenCount"]));
-    Said::refusing(&body["promptFeedback"]["blockReason"]).or_else(|| {
-        candidate.is_object().then(|| Said {
-            text: spoken.map(|part| word(&part["text"])).collect(),
-            stop: word(&candidate["finishReason"]),
-            remark: word(&candidate["finishMessage"]),
+    ReplyText::refusal(&body["promptFeedback"]["blockReason"]).or_else(|| {
+        candidate.is_object().then(|| ReplyText {
+            text: spoken.map(|part| as_str(&part["text"])).collect(),
+            stop: as_str(&candidate["finishReason"]),
+            stop_detail: as_str(&candidate["finishMessage"]),
             usage: usage(&counts["promptTokenCount"], cached, output, &counts["totalTokenCount"]),
         })
     })
 }
 
-pub(super) fn read_turn(body: &Value) -> Turn {
+pub(super) fn read_calls(body: &Value) -> ReplyCalls {
     let parts = elements(&body["candidates"][0]["content"]["parts"]);
     let calls = parts.iter().filter(|part| is_call(part)).map(|part| &part["functionCall"]);
-    Turn {
+    ReplyCalls {
         calls: calls.map(|call| call::read(&call["id"], &call["name"], &call["args"])).collect(),
         native: parts.iter().any(is_signed).then(|| PARTS.keep(parts)),
     }

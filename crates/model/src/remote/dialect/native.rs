@@ -3,7 +3,7 @@
 use hivewright_core::chat::{Message, ToolCall};
 use serde_json::{Value, json};
 
-use super::elements;
+use super::json::elements;
 use crate::Provider;
 
 pub(super) fn mark(provider: Provider, kept: Value) -> Value {

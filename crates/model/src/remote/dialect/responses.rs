@@ -3,19 +3,22 @@
 use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
 use serde_json::{Value, json};
 
-use super::{Said, Turn, answered, call, count, elements, native::Parts, object, plain, texts, usage, word};
+use super::json::{as_str, count, elements, object, texts};
+use super::messages::{answered_call, plain_message};
+use super::reply::{ReplyCalls, ReplyText, usage};
+use super::{call, native::Parts};
 use crate::{Provider, remote::temperature::is_openai_reasoner};
 
 const ITEMS: Parts =
     Parts { provider: Provider::OpenAiResponses, is_call, arguments: "/arguments", text, write_call };
 
 pub(super) fn conversation(model: &str, messages: &[Message], tools: &[ToolSpec]) -> Value {
-    let spell = |message: &Message| match answered(message) {
+    let spell = |message: &Message| match answered_call(message) {
         Some(call) => {
             vec![json!({"type": "function_call_output", "call_id": call.id, "output": message.content})]
         }
         None if message.role == Speaker::Assistant => assistant(message),
-        None => vec![plain(message)],
+        None => vec![plain_message(message)],
     };
     let mut body = object([("input", messages.iter().flat_map(spell).collect())]);
     if !tools.is_empty() {
@@ -62,7 +65,7 @@ fn write_call(item: &mut Value, call: &ToolCall) {
     item["arguments"] = json!(call::arguments_as_text(call));
 }
 
-pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
+pub(super) fn read_text(body: &Value) -> Option<ReplyText<'_>> {
     let items = body["output"].as_array()?;
     let counts = &body["usage"];
     // What a model says of its progress is no part of its answer, once there is one.
@@ -73,17 +76,17 @@ pub(super) fn read_said(body: &Value) -> Option<Said<'_>> {
     let is_filtered = body["incomplete_details"]["reason"] == "content_filter";
     let cached = count(&counts["input_tokens_details"]["cached_tokens"]);
     let output = count(&counts["output_tokens"]);
-    parts().find_map(|part| Said::refusing(&part["refusal"])).or_else(|| {
-        Some(Said {
+    parts().find_map(|part| ReplyText::refusal(&part["refusal"])).or_else(|| {
+        Some(ReplyText {
             text: texts(parts(), "output_text"),
-            stop: if is_filtered { "content_filter" } else { word(&body["status"]) },
-            remark: "",
+            stop: if is_filtered { "content_filter" } else { as_str(&body["status"]) },
+            stop_detail: "",
             usage: usage(&counts["input_tokens"], cached, output, &counts["total_tokens"]),
         })
     })
 }
 
-pub(super) fn read_turn(body: &Value) -> Turn {
+pub(super) fn read_calls(body: &Value) -> ReplyCalls {
     let items = elements(&body["output"]);
     let read = |item: &Value| call::read(&item["call_id"], &item["name"], &item["arguments"]);
     // A reasoning item with nothing in it is a reference to the store, which is off.
@@ -93,7 +96,7 @@ pub(super) fn read_turn(body: &Value) -> Turn {
             || !elements(&item["content"]).is_empty()
     };
     let usable = || items.iter().filter(stands_alone);
-    Turn {
+    ReplyCalls {
         calls: items.iter().filter(|item| is_call(item)).map(read).collect(),
         native: usable().any(is_reasoning).then(|| ITEMS.keep(usable())),
     }

@@ -1,0 +1,17 @@
+//! What every model does, whether it is remote or built in.
+
+use async_trait::async_trait;
+use hivewright_core::chat::{Reply, Request};
+
+use crate::{ModelError, Relay};
+
+/// Something that answers prompts. One call is one attempt: retries and budgets are added around it.
+#[async_trait]
+pub trait Model: Send + Sync {
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
+
+    /// A way to send it an application's own request, where it speaks Chat Completions.
+    fn relay(&self) -> Option<Relay<'_>> {
+        None
+    }
+}

@@ -1,0 +1,38 @@
+//! The parts of a reply, in the same form for every API.
+
+use hivewright_core::chat::{ToolCall, Usage};
+use serde_json::Value;
+
+use super::json::count;
+
+/// A reply's text, how it ended and what it cost.
+#[derive(Default)]
+pub(crate) struct ReplyText<'a> {
+    pub(crate) text: String,
+    /// Why the model stopped, in the provider's word.
+    pub(crate) stop: &'a str,
+    /// What the provider adds to that, such as the words of a refusal.
+    pub(crate) stop_detail: &'a str,
+    pub(crate) usage: Usage,
+}
+
+impl<'a> ReplyText<'a> {
+    /// A refusal that the provider reports apart from the reason for stopping.
+    pub(super) fn refusal(stop_detail: &'a Value) -> Option<Self> {
+        let stop_detail = stop_detail.as_str().filter(|stop_detail| !stop_detail.is_empty())?;
+        Some(Self { stop: "refusal", stop_detail, ..Self::default() })
+    }
+}
+
+/// What a reply holds besides its text.
+pub(crate) struct ReplyCalls {
+    pub(crate) calls: Vec<ToolCall>,
+    pub(crate) native: Option<Value>,
+}
+
+/// Some servers count hidden reasoning only in the total.
+pub(super) fn usage(input: &Value, cached: u64, output: u64, total: &Value) -> Usage {
+    let input_tokens = count(input);
+    let rest_of_total = if input_tokens == 0 { 0 } else { count(total).saturating_sub(input_tokens) };
+    Usage { input_tokens, cached_input_tokens: cached, output_tokens: output.max(rest_of_total) }
+}
