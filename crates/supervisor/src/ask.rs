@@ -1,6 +1,5 @@
 //! Answering questions from numbered facts out of the store.
 
-use async_trait::async_trait;
 use hivewright_core::invalid;
 use hivewright_core::retrieval::Index;
 use hivewright_core::skill::Example;
@@ -15,13 +14,6 @@ const MAX_FACTS: usize = 16;
 const MAX_FACT: usize = 900;
 /// A question is matched against this many names: the degraded first, then those that changed last.
 const SEARCHED: u32 = 2000;
-
-/// A model that explains facts. The binary runs the `diagnose` skill.
-#[async_trait]
-pub trait Diagnoser: Send + Sync {
-    /// The reply to a question and its facts, and the id of the task that made it, where there is one.
-    async fn explain(&self, input: String) -> std::result::Result<(String, Option<String>), String>;
-}
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Answer {
@@ -84,7 +76,7 @@ impl Supervisor {
         }
         let mut facts = Facts::default();
         match self.subject(question).await? {
-            Some(name) => self.gather(&self.detail(&name).await?, &mut facts).await?,
+            Some(name) => self.gather_facts(&self.detail(&name).await?, &mut facts).await?,
             None => {
                 let overview = self.overview(MAX_FACTS as u32).await?;
                 let watched = overview.counts.iter().map(|count| count.workflows).sum::<u64>();
@@ -131,7 +123,7 @@ impl Supervisor {
         Ok(Index::new(&examples).rank(&asked.join(" ")).first().map(|&best| names.swap_remove(best)))
     }
 
-    pub(crate) async fn gather(&self, detail: &Detail, facts: &mut Facts) -> Result<()> {
+    pub(crate) async fn gather_facts(&self, detail: &Detail, facts: &mut Facts) -> Result<()> {
         let Detail { standing, graph, .. } = detail;
         let name = &standing.name;
         let state = word(&standing.state);

@@ -13,9 +13,9 @@ use crate::memory::Detectors;
 type Job = Box<dyn FnOnce(&mut Detectors) + Send>;
 
 /// Its callers take turns, which bounds its queue. The thread ends when this is dropped.
-pub(crate) struct Desk(mpsc::Sender<Job>);
+pub(crate) struct DetectorThread(mpsc::Sender<Job>);
 
-impl Desk {
+impl DetectorThread {
     pub(crate) fn new(mut detectors: Detectors) -> Self {
         let (sender, jobs) = mpsc::channel::<Job>();
         std::thread::spawn(move || jobs.into_iter().for_each(|job| job(&mut detectors)));
@@ -31,6 +31,6 @@ impl Desk {
         let job: Job =
             Box::new(|detectors| drop(sender.send(catch_unwind(AssertUnwindSafe(|| job(detectors))))));
         drop(self.0.send(job));
-        done.await.expect("the thread outlives its desk").unwrap_or_else(|panic| resume_unwind(panic))
+        done.await.expect("the thread outlives its handle").unwrap_or_else(|panic| resume_unwind(panic))
     }
 }

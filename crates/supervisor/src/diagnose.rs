@@ -2,29 +2,15 @@
 
 use hivewright_core::text::clip;
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
 
 use crate::ask::Facts;
 use crate::sources::redact;
-use crate::{Incident, Result, Supervisor, own_tasks};
+use crate::{Diagnosis, Incident, Result, Supervisor, own_tasks};
 
 const MAX_DIAGNOSIS: usize = 1500;
 const DIAGNOSES_A_TICK: usize = 4;
 /// After this long with no answer, the process that asked is taken to have ended.
 const LONGEST_ANSWER: SignedDuration = SignedDuration::from_mins(30);
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Diagnosis {
-    /// Empty while the model is at work.
-    pub text: String,
-    /// The runbook that the model chose from those offered.
-    pub runbook: Option<String>,
-    /// What `hivewright feedback` takes.
-    pub task: Option<String>,
-    /// When the model was asked, until it answers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub waiting_since: Option<Timestamp>,
-}
 
 impl Incident {
     /// Whether it has no diagnosis, and no process is at work on one.
@@ -53,7 +39,7 @@ impl Supervisor {
         open.truncate(DIAGNOSES_A_TICK);
         for incident in open {
             let mut is_ours = false;
-            self.amend(&incident.id, |stored| {
+            self.update_incident(&incident.id, |stored| {
                 is_ours = stored.is_undiagnosed(self.now());
                 if is_ours {
                     stored.diagnosis =
@@ -65,7 +51,7 @@ impl Supervisor {
                 continue;
             }
             let mut facts = Facts::default();
-            self.gather(&self.detail(&incident.workflow).await?, &mut facts).await?;
+            self.gather_facts(&self.detail(&incident.workflow).await?, &mut facts).await?;
             let offered = self.ranked_runbooks(&incident, &self.workflow(&incident.workflow).await?).await?;
             let list = offered
                 .iter()
@@ -93,7 +79,7 @@ impl Supervisor {
                     ..Diagnosis::default()
                 },
             };
-            self.amend(&incident.id, |stored| {
+            self.update_incident(&incident.id, |stored| {
                 stored
                     .recommendation
                     .take_if(|_| diagnosis.runbook.is_some() && stored.resolved_at.is_none());

@@ -37,7 +37,7 @@ pub struct Node {
 }
 
 #[derive(Default)]
-pub(crate) struct Reach {
+pub(crate) struct Reachable {
     /// The nearest first.
     pub(crate) names: Vec<String>,
     edges: Vec<(String, String)>,
@@ -46,8 +46,13 @@ pub(crate) struct Reach {
 
 impl Supervisor {
     /// Up to `most` workflows on one side of this one.
-    pub(crate) async fn reach(&self, start: &str, direction: Direction, most: usize) -> Result<Reach> {
-        let mut reach = Reach::default();
+    pub(crate) async fn reachable(
+        &self,
+        start: &str,
+        direction: Direction,
+        most: usize,
+    ) -> Result<Reachable> {
+        let mut reach = Reachable::default();
         let mut next = Some(start.to_owned());
         let mut visited = 0;
         while let Some(name) = next {
@@ -66,14 +71,14 @@ impl Supervisor {
                 });
             }
             next = reach.names.get(visited).cloned();
-            visited = visited + 1;
+            visited += 1;
         }
         Ok(reach)
     }
 
     pub(crate) async fn graph(&self, name: &str) -> Result<Graph> {
-        let up = self.reach(name, Direction::Upstream, SIDE).await?;
-        let down = self.reach(name, Direction::Downstream, SIDE).await?;
+        let up = self.reachable(name, Direction::Upstream, SIDE).await?;
+        let down = self.reachable(name, Direction::Downstream, SIDE).await?;
         let names: BTreeSet<&str> =
             up.names.iter().chain(&down.names).map(String::as_str).chain([name]).collect();
         let stored = self.store.workflows::<Workflow>(&Vec::from_iter(names.clone())).await?;

@@ -8,11 +8,12 @@ use hivewright_store::{Actor, StoreError};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::event::{Event, Health, State};
-use crate::incident::{Incident, Kind};
+use crate::finding::{Finding, Kind};
+use crate::incident::Incident;
 use crate::memory::Detectors;
 use crate::schedule::later;
-use crate::workflow::{DURATION, Finding, Workflow, assess, tidy};
-use crate::{Admission, Notice, Result, Supervisor};
+use crate::workflow::{DURATION, Workflow, assess, checked_event};
+use crate::{Notice, Result, Supervisor};
 
 /// Workflows to a transaction.
 const BATCH: usize = 128;
@@ -32,50 +33,9 @@ pub(crate) enum Update {
 }
 
 impl Supervisor {
-    /// Reserves memory for a payload of this size, before it is read. Hold the result until it has been ingested.
-    pub fn admit(&self, bytes: usize) -> Result<Admission> {
-        self.intake.admit(bytes)
-    }
-
-    /// The largest payload that the memory budget allows.
-    pub fn max_payload(&self) -> usize {
-        self.intake.max_payload
-    }
-
-    /// Reads a payload and stores its events, within the memory budget. Returns how many there were.
-    pub async fn receive(&self, format: &str, payload: &[u8]) -> Result<usize> {
-        let _room = self.admit(payload.len())?;
-        self.receive_admitted(format, payload).await
-    }
-
-    /// [`Self::receive`], for a caller that holds an [`Admission`] or has a limit of its own.
-    pub async fn receive_admitted(&self, format: &str, payload: &[u8]) -> Result<usize> {
-        let source = self.source(format)?.clone();
-        let _turn = self.reading.lock().await;
-        let bytes = payload.to_vec();
-        let now = self.now();
-        let read = move || {
-            let mut events = source.read(&bytes, now)?;
-            if source.name() == "event" {
-                // One source's secret must not set off the runbooks of another.
-                let known = crate::sources::built_in();
-                let is_other = |name: &str| name != "event" && known.iter().any(|other| other.name() == name);
-                for event in events.iter_mut().filter(|event| is_other(&event.source)) {
-                    event.source = format!("event:{}", event.source);
-                }
-            }
-            sorted(events, now)
-        };
-        let (count, updates) = self.desk.run(move |_| read()).await?;
-        if count == 0 {
-            self.drop_deleted_branch(format, payload).await?;
-        }
-        self.update(updates).await.map(|()| count)
-    }
-
     /// Stores events, durably by the time it returns. If one is invalid, none is stored.
     pub async fn ingest(&self, events: Vec<Event>) -> Result<usize> {
-        let (count, updates) = sorted(events, self.now())?;
+        let (count, updates) = group_by_workflow(events, self.now())?;
         self.update(updates).await.map(|()| count)
     }
 
@@ -94,7 +54,7 @@ impl Supervisor {
     pub(crate) async fn update(&self, mut updates: Vec<(String, Update)>) -> Result<()> {
         while !updates.is_empty() {
             let batch = updates.split_off(updates.len().saturating_sub(BATCH));
-            let _turn = self.writing.lock().await;
+            let _guard = self.writing.lock().await;
             self.update_batch(batch).await?;
         }
         Ok(())
@@ -108,8 +68,13 @@ impl Supervisor {
         let mut stored: BTreeMap<String, Workflow> =
             stored.into_iter().map(|one| (one.name.clone(), one)).collect();
         let open = change.open_for::<Incident>(&names).await?;
-        let mut ledger =
-            Ledger { open, room: None, most: self.settings.max_open_incidents, resolved: Vec::new(), now };
+        let mut incidents = OpenIncidents {
+            open,
+            room: None,
+            most: self.settings.max_open_incidents,
+            resolved: Vec::new(),
+            now,
+        };
         let mut work = Vec::with_capacity(batch.len());
         for (name, update) in batch {
             let mut workflow = stored.remove(&name).unwrap_or_else(|| Workflow::new(&name, now));
@@ -129,22 +94,22 @@ impl Supervisor {
             }
             work.push((workflow, events));
         }
-        let absorb_all = move |detectors: &mut Detectors| {
-            let absorbed = work.into_iter().map(|(mut workflow, events): (Workflow, Vec<Event>)| {
+        let apply_all = move |detectors: &mut Detectors| {
+            let applied = work.into_iter().map(|(mut workflow, events): (Workflow, Vec<Event>)| {
                 let linked = workflow.links();
-                events.into_iter().for_each(|event| absorb(&mut workflow, event, detectors, now));
+                events.into_iter().for_each(|event| apply_event(&mut workflow, event, detectors, now));
                 (workflow, linked)
             });
-            absorbed.collect::<Vec<_>>()
+            applied.collect::<Vec<_>>()
         };
         let mut rows = Vec::new();
         let mut relinked = Vec::new();
-        for (mut workflow, linked) in self.desk.run(absorb_all).await {
+        for (mut workflow, linked) in self.detector_thread.run(apply_all).await {
             let expected = self.settings.expectation(&workflow.name);
             workflow.declared.clone_from(&expected.depends_on);
             let mut assessment = assess(&workflow, expected, now);
             let is_troubled = assessment.findings.iter().any(|finding| finding.kind.is_outage());
-            if !ledger.reconcile(&mut change, &workflow, assessment.findings).await? {
+            if !incidents.reconcile(&mut change, &workflow, assessment.findings).await? {
                 assessment.due_at = assessment.due_at.into_iter().chain([later(now, RETRY)]).min();
             }
             let health = if is_troubled { Health::Degraded } else { workflow.health() };
@@ -165,31 +130,34 @@ impl Supervisor {
             change.put_links(name, links).await?;
         }
         change.commit().await?;
-        ledger.resolved.into_iter().for_each(|notice| self.post(notice));
+        incidents.resolved.into_iter().for_each(|notice| self.queue_notice(notice));
         Ok(())
     }
 }
 
 /// How many events there are, and each workflow's, checked and in the order of their times.
-fn sorted(mut events: Vec<Event>, now: Timestamp) -> Result<(usize, Vec<(String, Update)>)> {
+pub(crate) fn group_by_workflow(
+    mut events: Vec<Event>,
+    now: Timestamp,
+) -> Result<(usize, Vec<(String, Update)>)> {
     let count = events.len();
     let mut by_name = BTreeMap::<String, Vec<Event>>::new();
     events.sort_by_key(|event| event.at);
     for event in events {
-        let event = tidy(event, now)?;
+        let event = checked_event(event, now)?;
         by_name.entry(event.name.clone()).or_insert_with(|| Vec::with_capacity(1)).push(event);
     }
     Ok((count, by_name.into_iter().map(|(name, events)| (name, Update::Events(events))).collect()))
 }
 
-fn absorb(workflow: &mut Workflow, event: Event, detectors: &mut Detectors, now: Timestamp) {
+fn apply_event(workflow: &mut Workflow, event: Event, detectors: &mut Detectors, now: Timestamp) {
     let at = event.at;
     let completed = (event.state == State::Complete).then(|| DURATION.to_owned());
     let series: Vec<String> = event.metrics.keys().cloned().chain(completed).collect();
     let is_new = |metric: &String| workflow.series(metric).last().is_none_or(|last| last.0 < at);
     // A repeat or a straggler is no news, even to a detector that has only just been made.
     let series: Vec<String> = series.into_iter().filter(is_new).collect();
-    workflow.absorb(event);
+    workflow.apply_event(event);
     for metric in series {
         let points = workflow.series(&metric);
         if points.last().is_some_and(|last| last.0 == at)
@@ -201,7 +169,7 @@ fn absorb(workflow: &mut Workflow, event: Event, detectors: &mut Detectors, now:
 }
 
 /// The open incidents of a batch's workflows.
-struct Ledger {
+struct OpenIncidents {
     open: Vec<Incident>,
     /// How many more may be opened, once that has been counted.
     room: Option<u64>,
@@ -210,7 +178,7 @@ struct Ledger {
     now: Timestamp,
 }
 
-impl Ledger {
+impl OpenIncidents {
     /// Makes a workflow's incidents match its findings, one of each kind. False if there was no room for one.
     async fn reconcile(
         &mut self,

@@ -23,7 +23,7 @@ const MIN_POINTS: usize = 5;
 /// A detector's key and its place in the cache.
 const ENTRY_BYTES: usize = 700;
 
-pub(crate) struct Intake {
+pub(crate) struct PayloadBudget {
     room: Arc<Semaphore>,
     pub(crate) max_payload: usize,
 }
@@ -48,7 +48,7 @@ impl Admission {
     }
 }
 
-impl Intake {
+impl PayloadBudget {
     pub(crate) fn new(memory_mb: u32) -> Self {
         let max_payload = memory_mb as usize * MIB / PAYLOAD_SHARE;
         Self { room: Arc::new(Semaphore::new(max_payload * WAITING)), max_payload }
@@ -61,24 +61,24 @@ impl Intake {
     }
 }
 
-type Make = Box<dyn Fn() -> Box<dyn Detector> + Send>;
+type DetectorFactory = Box<dyn Fn() -> Box<dyn Detector> + Send>;
 
 /// A detector for each series that was heard from lately.
 pub(crate) struct Detectors {
-    make: Make,
-    cache: LruCache<(String, String), Fed>,
+    make: DetectorFactory,
+    cache: LruCache<(String, String), CachedDetector>,
     room: usize,
     used: usize,
 }
 
-struct Fed {
+struct CachedDetector {
     detector: Box<dyn Detector>,
     until: Timestamp,
     bytes: usize,
 }
 
 impl Detectors {
-    pub(crate) fn new(memory_mb: u32, make: Make) -> Self {
+    pub(crate) fn new(memory_mb: u32, make: DetectorFactory) -> Self {
         Self { make, cache: LruCache::unbounded(), room: memory_mb as usize * MIB / 4, used: 0 }
     }
 
@@ -86,15 +86,15 @@ impl Detectors {
     /// A detector that was evicted, or lost with its process, thus starts again from the stored values.
     pub(crate) fn observe(&mut self, workflow: &str, metric: &str, points: &[Point]) -> Option<String> {
         let &(at, value) = points.last().filter(|_| points.len() >= MIN_POINTS)?;
-        let new = || Fed { detector: (self.make)(), until: Timestamp::MIN, bytes: 0 };
-        let fed = self.cache.get_or_insert_mut((workflow.to_owned(), metric.to_owned()), new);
+        let new = || CachedDetector { detector: (self.make)(), until: Timestamp::MIN, bytes: 0 };
+        let cached = self.cache.get_or_insert_mut((workflow.to_owned(), metric.to_owned()), new);
         let mut is_unusual = false;
-        for &(at, value) in &points[points.partition_point(|point| point.0 <= fed.until)..] {
-            is_unusual = fed.detector.observe(at, value).anomaly;
-            fed.until = at;
+        for &(at, value) in &points[points.partition_point(|point| point.0 <= cached.until)..] {
+            is_unusual = cached.detector.observe(at, value).anomaly;
+            cached.until = at;
         }
-        let bytes = fed.detector.footprint() + ENTRY_BYTES;
-        self.used = self.used + bytes - std::mem::replace(&mut fed.bytes, bytes);
+        let bytes = cached.detector.footprint() + ENTRY_BYTES;
+        self.used = self.used + bytes - std::mem::replace(&mut cached.bytes, bytes);
         while self.used > self.room
             && let Some((_, evicted)) = self.cache.pop_lru()
         {

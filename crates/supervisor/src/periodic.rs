@@ -24,66 +24,68 @@ const FEED_QUEUE: usize = 256;
 impl Supervisor {
     /// Brings workflows and incidents up to the present. It announces nothing and runs nothing.
     pub async fn refresh(&self) -> Result<()> {
-        self.declare().await?;
-        self.look().await.map(drop)
+        self.watch_declared().await?;
+        self.check_workflows().await.map(drop)
     }
 
     /// Does everything once: for a test, or for a scheduler to call where no server runs.
     pub async fn tick(&self) -> Result<()> {
-        self.declare().await?;
+        self.watch_declared().await?;
         self.drop_silent().await?;
-        self.announce(&self.look().await?).await?;
+        self.announce(&self.check_workflows().await?).await?;
         self.diagnose().await?;
-        self.propose_in_turn(&self.survey().await?).await?;
+        self.propose_under_lock(&self.triage().await?).await?;
         self.advance_all().await?;
-        self.survey().await?;
-        self.deliver().await;
+        self.triage().await?;
+        self.deliver_notices().await;
         self.prune().await
     }
 
     /// Ticks, follows Kubernetes and Prometheus, and reports, until `stop`. A step of an action that is under way is
-    /// finished first. Each duty has its own loop, so that a slow model or command holds up no other.
+    /// finished first. Each job has its own loop, so that a slow model or command holds up no other.
     pub async fn run(&self, stop: &CancellationToken) {
         let tick = Duration::from_secs(self.settings.tick_seconds.into());
         // The settings may have changed since the open incidents were last looked at.
-        note(self.reconsider().await);
-        note(self.reassess_troubled().await);
+        log_failure(self.reset_recommendations().await);
+        log_failure(self.reassess_troubled().await);
         let (sender, receiver) = mpsc::channel(FEED_QUEUE);
         let clusters = self.settings.kubernetes.iter().map(|cluster| kubectl::watch(cluster, sender.clone()));
         let queries = self.settings.prometheus.iter().map(|server| {
-            repeat(Duration::from_secs(server.every_seconds.max(1)), stop, move || self.query(server))
+            repeat(Duration::from_secs(server.every_seconds.max(1)), stop, move || {
+                self.poll_prometheus(server)
+            })
         });
         let droppable = async {
             tokio::join!(
-                repeat(tick, stop, || self.attend()),
+                repeat(tick, stop, || self.check_and_respond()),
                 repeat(tick, stop, || self.diagnose()),
                 repeat(tick, stop, || async {
-                    self.deliver().await;
+                    self.deliver_notices().await;
                     Ok(())
                 }),
                 repeat(UPKEEP, stop, || self.upkeep()),
                 join_all(clusters),
                 join_all(queries),
-                self.follow(receiver),
+                self.ingest_stream(receiver),
             )
         };
         tokio::join!(stop.run_until_cancelled(droppable), repeat(tick, stop, || self.advance_all()));
     }
 
-    async fn look(&self) -> Result<Vec<Incident>> {
+    async fn check_workflows(&self) -> Result<Vec<Incident>> {
         self.watch_own_tasks().await?;
         self.reassess(self.store.due_workflows(self.now(), DUE_A_TICK).await?).await?;
-        self.survey().await
+        self.triage().await
     }
 
-    async fn attend(&self) -> Result<()> {
-        let open = self.look().await?;
+    async fn check_and_respond(&self) -> Result<()> {
+        let open = self.check_workflows().await?;
         self.announce(&open).await?;
-        self.propose_in_turn(&open).await
+        self.propose_under_lock(&open).await
     }
 
     async fn upkeep(&self) -> Result<()> {
-        self.declare().await?;
+        self.watch_declared().await?;
         self.drop_silent().await?;
         self.prune().await?;
         self.report().await?.unwrap_or_else(|why| tracing::warn!("{why}"));
@@ -91,7 +93,7 @@ impl Supervisor {
     }
 
     /// Workflows that the settings name are watched before their first event, so that a job that never runs is missed.
-    async fn declare(&self) -> Result<()> {
+    async fn watch_declared(&self) -> Result<()> {
         let named = self.settings.workflows.keys().filter(|name| !name.contains('*'));
         let names = named
             .map(|name| checked_name(name))
@@ -116,18 +118,20 @@ impl Supervisor {
         Ok(())
     }
 
-    async fn query(&self, server: &prometheus::Settings) -> Result<()> {
+    async fn poll_prometheus(&self, server: &prometheus::Settings) -> Result<()> {
         let client = self.http().map_err(hivewright_core::Invalid)?;
         self.ingest(prometheus::query(client, server, self.now()).await?).await?;
         self.drop_absent_series(server).await
     }
 
     /// A watch does not send an event twice, so a batch is held until the store takes it, and one bad event spoils no other.
-    async fn follow(&self, mut receiver: mpsc::Receiver<Event>) {
+    async fn ingest_stream(&self, mut receiver: mpsc::Receiver<Event>) {
         let mut events = Vec::new();
         while receiver.recv_many(&mut events, FEED_QUEUE).await > 0 {
             events.retain(|event| {
-                note(crate::workflow::tidy(event.clone(), self.now()).map(drop).map_err(Error::from))
+                log_failure(
+                    crate::workflow::checked_event(event.clone(), self.now()).map(drop).map_err(Error::from),
+                )
             });
             while matches!(self.ingest(events.clone()).await, Err(Error::Store(_))) {
                 tokio::time::sleep(Duration::from_secs(self.settings.tick_seconds.into())).await;
@@ -138,17 +142,17 @@ impl Supervisor {
 }
 
 /// Logs a failure, and says whether there was none.
-fn note(result: Result<()>) -> bool {
+fn log_failure(result: Result<()>) -> bool {
     result.inspect_err(|error| tracing::warn!("the Supervisor: {error}")).is_ok()
 }
 
 async fn repeat<F: Future<Output = Result<()>>>(
     every: Duration,
     stop: &CancellationToken,
-    duty: impl Fn() -> F,
+    job: impl Fn() -> F,
 ) {
     while !stop.is_cancelled() {
-        note(duty().await);
+        log_failure(job().await);
         stop.run_until_cancelled(tokio::time::sleep(every)).await;
     }
 }

@@ -6,7 +6,7 @@ use hivewright_core::text::clip;
 use hivewright_core::{Invalid, invalid};
 
 use crate::event::{Event, Schedule, State};
-use crate::schedule::Timetable;
+use crate::schedule::CronSchedule;
 use crate::{Result, Supervisor};
 
 const SOURCE: &str = "ping";
@@ -50,7 +50,7 @@ impl Supervisor {
     pub async fn ping(&self, Ping { name, signal, run, schedule, detail }: Ping) -> Result<String> {
         let now = self.now();
         if let Some(Schedule { cron, time_zone }) = &schedule {
-            Timetable::new(cron, time_zone.as_deref())?;
+            CronSchedule::new(cron, time_zone.as_deref())?;
         }
         // A start always begins a run, since the one before may have died without a word.
         let run = run.or_else(|| (signal == Signal::Start).then(|| now.to_string())).unwrap_or_default();

@@ -35,7 +35,8 @@ pub async fn run_to_end(child: &mut Child, echo: bool) -> io::Result<(ExitStatus
 }
 
 async fn tail(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, echo: bool) {
-    let (Some(mut pipe), mut buffer) = (pipe, vec![0; 1 << 16]) else { return };
+    let Some(mut pipe) = pipe else { return };
+    let mut buffer = vec![0; 1 << 16];
     while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
         if echo {
             drop(io::stderr().write_all(&buffer[..count]));

@@ -1,4 +1,4 @@
-//! Processes take turns to propose actions.
+//! A lock in the store, which lets one process at a time propose actions.
 //!
 //! Two incidents may need the same action, such as two pods of one deployment. Only a process that sees every open
 //! action, with none being added, can tell that the second needs no action of its own.
@@ -10,15 +10,15 @@ use serde::{Deserialize, Serialize};
 use crate::schedule::later;
 use crate::{Incident, Mode, Result, Supervisor};
 
-/// A turn whose process has ended is over after this long.
-const LONGEST: SignedDuration = SignedDuration::from_secs(30);
+/// A lock whose process has ended expires after this long.
+const LEASE: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Turn {
+struct ProposalLock {
     until: Timestamp,
 }
 
-impl Entry for Turn {
+impl Entry for ProposalLock {
     const KIND: &'static str = "turn";
 
     fn heading(&self) -> Heading<'_> {
@@ -28,24 +28,28 @@ impl Entry for Turn {
 
 impl Supervisor {
     /// Proposes the recommended runbooks, unless another process is doing just that.
-    pub(crate) async fn propose_in_turn(&self, open: &[Incident]) -> Result<()> {
+    pub(crate) async fn propose_under_lock(&self, open: &[Incident]) -> Result<()> {
         let has_runbook = |incident: &Incident| incident.recommendation.iter().any(|it| it.runbook.is_some());
         if self.settings.mode == Mode::Recommend || !open.iter().any(has_runbook) {
             return Ok(());
         }
-        let own = Turn { until: later(self.now(), LONGEST) };
-        if !self.pass_turn(|held| held.until <= self.now(), &own).await? {
+        let own = ProposalLock { until: later(self.now(), LEASE) };
+        if !self.compare_and_set(|held| held.until <= self.now(), &own).await? {
             return Ok(());
         }
         let proposed = self.propose_recommended(open).await;
-        self.pass_turn(|held| *held == own, &Turn::default()).await?;
+        self.compare_and_set(|held| *held == own, &ProposalLock::default()).await?;
         proposed
     }
 
-    /// Replaces the stored turn if it is as wanted, and says whether it was.
-    async fn pass_turn(&self, is_wanted: impl FnOnce(&Turn) -> bool, next: &Turn) -> Result<bool> {
+    /// Replaces the stored lock if it is as wanted, and says whether it was.
+    async fn compare_and_set(
+        &self,
+        is_wanted: impl FnOnce(&ProposalLock) -> bool,
+        next: &ProposalLock,
+    ) -> Result<bool> {
         let mut change = self.store.begin_watch().await?;
-        if !is_wanted(&change.find::<Turn>("").await?.unwrap_or_default()) {
+        if !is_wanted(&change.find::<ProposalLock>("").await?.unwrap_or_default()) {
             return Ok(false);
         }
         change.put(next).await?;

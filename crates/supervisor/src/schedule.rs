@@ -12,14 +12,14 @@ const ZONE_STEP: i64 = 30 * 60;
 /// How far from such a multiple a start may be, and still suggest the wrong zone.
 const ZONE_SLACK: i64 = 120;
 
-pub(crate) struct Timetable {
+pub(crate) struct CronSchedule {
     cron: Cron,
     zone: TimeZone,
     /// For people to read.
     pub(crate) text: String,
 }
 
-impl Timetable {
+impl CronSchedule {
     /// At a clock change this follows Vixie cron: a fixed time that is skipped is due when the gap ends, and one
     /// that is repeated is due once.
     pub(crate) fn new(cron: &str, zone: Option<&str>) -> Result<Self, Invalid> {
@@ -46,8 +46,8 @@ impl Timetable {
         Some(self.cron.find_previous_occurrence(&from, true).ok()?.timestamp())
     }
 
-    /// What is owed after a run that began at `began`. One that was a little early counts for the time it was early for.
-    pub(crate) fn owed_after(&self, began: Timestamp, grace: SignedDuration) -> Option<Timestamp> {
+    /// When the next run is due, after one that began at `began`. One that was a little early counts for the time it was early for.
+    pub(crate) fn due_after(&self, began: Timestamp, grace: SignedDuration) -> Option<Timestamp> {
         let next = self.after(began)?;
         let early = next.duration_since(began);
         let is_nearer = || self.latest(began).is_none_or(|last| early < began.duration_since(last));
@@ -55,7 +55,7 @@ impl Timetable {
     }
 
     /// How far off a start was, if that looks like the difference between two time zones.
-    pub(crate) fn zone_slip(&self, began: Timestamp) -> Option<SignedDuration> {
+    pub(crate) fn zone_offset(&self, began: Timestamp) -> Option<SignedDuration> {
         let times = [self.latest(began), self.after(began)].into_iter().flatten();
         let off = times.map(|due| began.duration_since(due).as_secs().abs()).min()?;
         let steps = (off + ZONE_STEP / 2) / ZONE_STEP;

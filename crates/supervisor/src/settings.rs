@@ -1,14 +1,17 @@
 //! `[supervisor]` in the settings file.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use hivewright_core::{Invalid, invalid};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::Runbook;
-use crate::schedule::{Timetable, later};
+use crate::pattern::matches_pattern;
+use crate::schedule::{CronSchedule, later};
 use crate::sources::{kubectl, prometheus};
+use crate::workflow::{Expectation, Workflow};
+use crate::{Parameters, Runbook};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -60,30 +63,6 @@ pub struct ReportTo {
     pub name: String,
 }
 
-/// What a person expects of a workflow, beyond what its events say.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Expectation {
-    pub cron: Option<String>,
-    pub time_zone: Option<String>,
-    pub grace_seconds: Option<u32>,
-    pub timeout_seconds: Option<u32>,
-    pub stuck_seconds: Option<u32>,
-    /// From when a run was due, or from when it began if there is no schedule.
-    pub deadline_seconds: Option<u32>,
-    pub depends_on: Vec<String>,
-    pub labels: BTreeMap<String, String>,
-    pub limits: BTreeMap<String, Limit>,
-}
-
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limit {
-    pub min: Option<f64>,
-    pub max: Option<f64>,
-    pub warn_hours: Option<u16>,
-}
-
 /// A time in which incidents are recorded but not announced or acted on: once, or by `cron` for `minutes`.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -133,15 +112,6 @@ fn moment<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp
     text.parse().map(Some).map_err(wrong)
 }
 
-/// Whether `text` fits a pattern in which `*` stands for anything.
-pub(crate) fn fits(pattern: &str, text: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, tail) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let rest = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail));
-    rest.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
-        .is_some()
-}
-
 impl Settings {
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         for (key, value, range) in [
@@ -161,9 +131,9 @@ impl Settings {
             }
         }
         for (name, expected) in &self.workflows {
-            let timetable =
-                expected.cron.as_ref().map(|cron| Timetable::new(cron, expected.time_zone.as_deref()));
-            timetable.transpose().map_err(|error| invalid!("supervisor.workflows.{name:?}: {error}"))?;
+            let cron_schedule =
+                expected.cron.as_ref().map(|cron| CronSchedule::new(cron, expected.time_zone.as_deref()));
+            cron_schedule.transpose().map_err(|error| invalid!("supervisor.workflows.{name:?}: {error}"))?;
             if expected.cron.is_none() && expected.time_zone.is_some() {
                 return Err(invalid!("supervisor.workflows.{name:?} has a time_zone but no cron"));
             }
@@ -178,7 +148,9 @@ impl Settings {
         }
         for window in &self.maintenance {
             match &window.cron {
-                Some(cron) if window.minutes > 0 => drop(Timetable::new(cron, window.time_zone.as_deref())?),
+                Some(cron) if window.minutes > 0 => {
+                    drop(CronSchedule::new(cron, window.time_zone.as_deref())?)
+                }
                 None if window.until > window.from => {}
                 _ => {
                     return Err(invalid!(
@@ -198,7 +170,7 @@ impl Settings {
     /// The entry of this very name, or else the longest pattern that fits it.
     pub(crate) fn expectation(&self, name: &str) -> &Expectation {
         static NONE: std::sync::LazyLock<Expectation> = std::sync::LazyLock::new(Expectation::default);
-        let fitting = self.workflows.iter().filter(|(pattern, _)| fits(pattern, name));
+        let fitting = self.workflows.iter().filter(|(pattern, _)| matches_pattern(pattern, name));
         fitting
             .max_by_key(|(pattern, _)| (*pattern == name, pattern.len()))
             .map_or(&NONE, |(_, expected)| expected)
@@ -207,17 +179,53 @@ impl Settings {
     pub(crate) fn is_in_maintenance(&self, name: &str, now: Timestamp) -> bool {
         self.maintenance.iter().any(|window| {
             let recurs = |cron: &String| {
-                let began = Timetable::new(cron, window.time_zone.as_deref())
+                let began = CronSchedule::new(cron, window.time_zone.as_deref())
                     .ok()
                     .and_then(|times| times.latest(now));
                 began
                     .is_some_and(|began| now < later(began, SignedDuration::from_mins(window.minutes.into())))
             };
-            window.workflows.as_ref().is_none_or(|pattern| fits(pattern, name))
+            window.workflows.as_ref().is_none_or(|pattern| matches_pattern(pattern, name))
                 && window.from.is_none_or(|from| from <= now)
                 && window.until.is_none_or(|until| now < until)
                 && window.cron.as_ref().is_none_or(recurs)
         })
+    }
+
+    /// The shipped runbooks that are asked for, and the user's own, which come first where a name is shared.
+    pub(crate) fn all_runbooks(&self) -> Result<BTreeMap<String, Runbook>, Invalid> {
+        let mut all: BTreeMap<String, Runbook> = BTreeMap::new();
+        for name in &self.use_runbooks {
+            all.insert(name.clone(), Runbook::shipped(name)?);
+        }
+        all.extend(self.runbooks.clone());
+        let check = |(name, runbook): (String, Runbook)| {
+            let runbook =
+                runbook.checked().map_err(|error| invalid!("supervisor.runbooks.{name}: {error}"))?;
+            Ok((name, runbook))
+        };
+        all.into_iter().map(check).collect()
+    }
+
+    pub(crate) fn kubeconfig(&self, facts: &Parameters) -> Option<PathBuf> {
+        self.kubernetes
+            .iter()
+            .find(|cluster| cluster.context.as_ref() == facts.get("context"))?
+            .kubeconfig
+            .clone()
+    }
+
+    /// What parameters are taken from: the workflow's labels, its name, and the run that is in trouble.
+    pub(crate) fn facts(&self, workflow: &Workflow) -> Parameters {
+        let mut facts = workflow.labels(self.expectation(&workflow.name));
+        facts.insert("workflow".to_owned(), workflow.name.clone());
+        if let Some(run) = workflow.current() {
+            facts.extend([
+                ("run".to_owned(), run.id.clone()),
+                ("attempt".to_owned(), run.attempt.to_string()),
+            ]);
+        }
+        facts
     }
 }
 

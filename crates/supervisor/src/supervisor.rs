@@ -5,35 +5,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use hivewright_core::text::clip;
 use hivewright_core::{Invalid, invalid};
-use hivewright_store::{Store, StoreError};
+use hivewright_store::Store;
 use jiff::Timestamp;
 
-use crate::desk::Desk;
-use crate::memory::{Detectors, Intake};
+use crate::detector_thread::DetectorThread;
+use crate::memory::{Detectors, PayloadBudget};
 use crate::{Action, Detector, Diagnoser, Notice, Notifier, Runbook, Settings, Source, detect, sources};
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The request is at fault, and nothing was done.
-    #[error(transparent)]
-    Invalid(#[from] Invalid),
-    /// Nothing was done, and the same request will succeed later. Over HTTP this is 429.
-    #[error("the Supervisor is taking in all that its memory budget allows; try again shortly")]
-    Overloaded,
-    #[error("the payload is over the limit of {} KiB; raise supervisor.memory_mb", .0 / 1024)]
-    TooLarge(usize),
-    #[error(transparent)]
-    Store(StoreError),
-}
-
-impl From<StoreError> for Error {
-    fn from(error: StoreError) -> Self {
-        match error {
-            StoreError::Invalid(invalid) => Self::Invalid(invalid),
-            other => Self::Store(other),
-        }
-    }
-}
 
 pub struct Supervisor {
     pub(crate) store: Store,
@@ -43,8 +20,8 @@ pub struct Supervisor {
     pub(crate) actions: Vec<Box<dyn Action>>,
     pub(crate) notifiers: Vec<Box<dyn Notifier>>,
     pub(crate) diagnoser: Option<Arc<dyn Diagnoser>>,
-    pub(crate) intake: Intake,
-    pub(crate) desk: Desk,
+    pub(crate) payload_budget: PayloadBudget,
+    pub(crate) detector_thread: DetectorThread,
     /// Held from when a payload is parsed until its events are stored.
     pub(crate) reading: tokio::sync::Mutex<()>,
     /// The queue in which this process's batches wait, so that they do not each hold a connection.
@@ -65,8 +42,8 @@ impl Supervisor {
             actions: Vec::new(),
             notifiers: Vec::new(),
             diagnoser: None,
-            intake: Intake::new(settings.memory_mb),
-            desk: Desk::new(Detectors::new(
+            payload_budget: PayloadBudget::new(settings.memory_mb),
+            detector_thread: DetectorThread::new(Detectors::new(
                 settings.memory_mb,
                 Box::new(|| Box::new(detect::Standard::default())),
             )),
@@ -90,7 +67,8 @@ impl Supervisor {
     /// Replaces the detector. `make` is called once for each series.
     #[must_use]
     pub fn with_detector<D: Detector + 'static>(mut self, make: impl Fn() -> D + Send + 'static) -> Self {
-        self.desk = Desk::new(Detectors::new(self.settings.memory_mb, Box::new(move || Box::new(make()))));
+        self.detector_thread =
+            DetectorThread::new(Detectors::new(self.settings.memory_mb, Box::new(move || Box::new(make()))));
         self
     }
 

@@ -110,7 +110,7 @@ impl Supervisor {
         let mut updates = Vec::new();
         for names in names.chunks(READ_AT_ONCE) {
             for workflow in self.store.workflows::<Workflow>(names).await? {
-                let is_expected = workflow.timetable(self.settings.expectation(&workflow.name)).is_some();
+                let is_expected = workflow.cron_schedule(self.settings.expectation(&workflow.name)).is_some();
                 if !is_expected && has_vanished(&workflow) {
                     let update = Update::Vanished { last_heard: workflow.updated_at(), why: why.to_owned() };
                     updates.push((workflow.name, update));

@@ -5,36 +5,15 @@ use std::collections::BTreeMap;
 use hivewright_core::invalid;
 use hivewright_core::text::{clip, word};
 use hivewright_store::watch::{Count, Entry};
-use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::event::{Health, Risk, State};
-use crate::workflow::{Point, Workflow, assess, checked_name};
-use crate::{Graph, Incident, Mode, Record, Remedy, Result, Run, Runbook, Summary, Supervisor};
+use crate::event::Health;
+use crate::workflow::{Point, Workflow, checked_name};
+use crate::{Graph, Incident, Mode, Record, Remedy, Result, Run, Runbook, Standing, Summary, Supervisor};
 
 /// The most that any list holds.
 const MAX_ROWS: u32 = 500;
 const RECENT: u32 = 20;
-
-/// How one workflow stands.
-#[derive(Debug, Clone, Serialize)]
-pub struct Standing {
-    pub name: String,
-    pub source: String,
-    pub state: State,
-    /// Degraded also when it is stuck, timed out or missed, or its last result was a failure.
-    pub health: Health,
-    /// Its gravest trouble, or else what its source last said.
-    pub reason: String,
-    pub risk: Option<Risk>,
-    pub progress: Option<f64>,
-    pub expected_finish: Option<Timestamp>,
-    pub usual_seconds: Option<f64>,
-    pub schedule: Option<String>,
-    pub next_due: Option<Timestamp>,
-    pub updated_at: Timestamp,
-    pub is_gone: bool,
-}
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Overview {
@@ -177,32 +156,5 @@ impl Supervisor {
         let name = checked_name(name)?;
         let unknown = || invalid!("no workflow {name:?} is watched; `hivewright watch status` shows them");
         Ok(self.store.workflows(&[&name]).await?.pop().ok_or_else(unknown)?)
-    }
-
-    pub(crate) fn standing(&self, workflow: &Workflow) -> Standing {
-        let expected = self.settings.expectation(&workflow.name);
-        let now = self.now();
-        let run = workflow.current();
-        let gravest = assess(workflow, expected, now).findings.into_iter().min_by_key(|finding| finding.kind);
-        let timetable = workflow.timetable(expected);
-        Standing {
-            name: workflow.name.clone(),
-            source: workflow.source().to_owned(),
-            state: workflow.state(),
-            health: if gravest.as_ref().is_some_and(|one| one.kind.is_outage()) {
-                Health::Degraded
-            } else {
-                workflow.health()
-            },
-            reason: gravest.map(|one| one.summary).or(run.map(|run| run.reason.clone())).unwrap_or_default(),
-            risk: run.and_then(|run| run.risk),
-            progress: workflow.progress(now),
-            expected_finish: workflow.expected_finish(now),
-            usual_seconds: workflow.usual().map(|usual| usual.median.as_secs_f64()),
-            next_due: timetable.as_ref().and_then(|timetable| timetable.after(now)),
-            schedule: timetable.map(|timetable| timetable.text),
-            updated_at: workflow.updated_at(),
-            is_gone: workflow.is_gone(),
-        }
     }
 }

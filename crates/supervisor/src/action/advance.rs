@@ -49,7 +49,7 @@ impl Supervisor {
     }
 
     /// Why an action that has not begun may no longer run, if so. All that allowed it is weighed again.
-    async fn objection(&self, remedy: &Remedy) -> Result<Option<String>> {
+    async fn reason_to_withdraw(&self, remedy: &Remedy) -> Result<Option<String>> {
         let planned = match self.incident(&remedy.incident).await {
             Ok(incident) => self.plan(&remedy.plan.runbook, &incident).await,
             Err(error) => Err(error),
@@ -69,7 +69,7 @@ impl Supervisor {
     }
 
     async fn start(&self, remedy: Remedy) -> Result<Option<Remedy>> {
-        if let Some(why) = self.objection(&remedy).await? {
+        if let Some(why) = self.reason_to_withdraw(&remedy).await? {
             return self.enter(&remedy, Phase::Withdrawn, why).await;
         }
         let mut allowed = if remedy.is_automatic { "unasked" } else { "on request" }.to_owned();
@@ -187,7 +187,7 @@ impl Supervisor {
         change.put(&remedy).await?;
         self.commit(change, notices, &Actor::Supervisor).await?;
         if opens {
-            self.reconsider().await?;
+            self.reset_recommendations().await?;
         }
         Ok(Some(remedy))
     }

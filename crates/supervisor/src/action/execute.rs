@@ -6,7 +6,7 @@ use std::time::Duration;
 use hivewright_core::text::{clip_middle, one_line};
 use tokio::process::Command;
 
-use super::group::Group;
+use super::process_group::ProcessGroup;
 use crate::runbook::Http;
 use crate::settings::secret;
 use crate::sources::redact;
@@ -98,7 +98,7 @@ async fn command(words: &[String], plan: &Plan) -> Result<(Outcome, String), Str
     command.envs(plan.kubeconfig.iter().map(|path| ("KUBECONFIG", path)));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (group, mut child) =
-        Group::start(&mut command).map_err(|error| format!("{program} cannot be started: {error}"))?;
+        ProcessGroup::start(&mut command).map_err(|error| format!("{program} cannot be started: {error}"))?;
     let ended = run_to_end(&mut child, false).await;
     group.release().await;
     Ok(match ended {

@@ -33,7 +33,8 @@ impl Supervisor {
         let plan =
             declared.plan(runbook, &facts).map_err(|error| invalid!("{runbook} cannot be used: {error}"))?;
         let plan = Plan { kubeconfig: self.settings.kubeconfig(&facts), ..plan };
-        let dependants = self.reach(&workflow.name, Direction::Downstream, MAX_DEPENDANTS).await?.names.len();
+        let dependants =
+            self.reachable(&workflow.name, Direction::Downstream, MAX_DEPENDANTS).await?.names.len();
         let impact = Impact::of(&plan, declared.risk, reported_risk(&workflow), dependants, &facts);
         Ok((plan, impact))
     }
@@ -79,7 +80,8 @@ impl Supervisor {
                 {
                     // Otherwise it would be proposed again as soon as that one has ended, or been denied.
                     if !incident.tried.contains(runbook) {
-                        self.amend(&incident.id, |stored| stored.tried.push(runbook.clone())).await?;
+                        self.update_incident(&incident.id, |stored| stored.tried.push(runbook.clone()))
+                            .await?;
                     }
                     continue;
                 }
@@ -88,9 +90,9 @@ impl Supervisor {
             };
             match proposed {
                 Ok(remedy) => busy.push(remedy),
-                // The recommendation is out of date, so the next survey makes another.
+                // The recommendation is out of date, so the next triage makes another.
                 Err(Error::Invalid(_)) => {
-                    self.amend(&incident.id, |stored| stored.recommendation = None).await?
+                    self.update_incident(&incident.id, |stored| stored.recommendation = None).await?
                 }
                 Err(error) => return Err(error),
             }
@@ -126,11 +128,11 @@ impl Supervisor {
         if change.count_open::<Remedy>().await? >= MAX_OPEN_ACTIONS.into() {
             return Err(invalid!("{MAX_OPEN_ACTIONS} actions are open; approve or deny some first").into());
         }
-        let had_its_turn =
+        let is_ruled_out =
             |stored: &Incident| stored.is_left_to_people || stored.tried.iter().any(|name| name == runbook);
         let stored = change.find::<Incident>(&incident.id).await?;
         let stored =
-            stored.filter(|stored| stored.resolved_at.is_none() && (is_requested || !had_its_turn(stored)));
+            stored.filter(|stored| stored.resolved_at.is_none() && (is_requested || !is_ruled_out(stored)));
         let mut incident = stored.ok_or_else(|| invalid!("{} has moved on", incident.id))?;
         incident.tried.retain(|name| name != runbook);
         incident.tried.push(runbook.to_owned());
@@ -165,15 +167,6 @@ impl Supervisor {
         change.put(&remedy).await?;
         self.commit(change, vec![Notice::new("action.proposed", &remedy.id, text)], actor).await?;
         Ok(remedy)
-    }
-
-    pub(crate) async fn amend(&self, id: &str, edit: impl FnOnce(&mut Incident)) -> Result<()> {
-        let mut change = self.store.begin_watch().await?;
-        if let Some(mut incident) = change.find::<Incident>(id).await? {
-            edit(&mut incident);
-            change.put(&incident).await?;
-        }
-        Ok(change.commit().await?)
     }
 }
 

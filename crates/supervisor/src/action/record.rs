@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Phase;
-use crate::incident::Hourly;
+use crate::hourly_limit::HourlyLimit;
 use crate::workflow::Workflow;
 use crate::{Incident, Notice, Result, Runbook, Supervisor};
 
@@ -21,7 +21,7 @@ pub struct Record {
     pub failures_in_a_row: u32,
     /// It does nothing until a person resets it.
     pub is_breaker_open: bool,
-    pub(super) starts: Hourly,
+    pub(super) starts: HourlyLimit,
 }
 
 impl Record {
@@ -37,10 +37,13 @@ impl Record {
     /// Counts an action's end, and says whether that opened the breaker. An unknown outcome opens it at once.
     pub(super) fn count(&mut self, end: Phase, tolerated: u32) -> bool {
         match end {
-            Phase::Succeeded => (self.successes, self.failures_in_a_row) = (self.successes + 1, 0),
+            Phase::Succeeded => {
+                self.successes += 1;
+                self.failures_in_a_row = 0;
+            }
             Phase::Failed | Phase::RolledBack | Phase::OutcomeUnknown => {
-                self.failures = self.failures + 1;
-                self.failures_in_a_row = self.failures_in_a_row + 1;
+                self.failures += 1;
+                self.failures_in_a_row += 1;
             }
             _ => return false,
         }
@@ -111,19 +114,7 @@ impl Supervisor {
         let notice =
             Notice::new("action.breaker_reset", runbook, format!("The runbook {runbook} may run again."));
         self.commit(change, vec![notice], person).await?;
-        self.reconsider().await?;
+        self.reset_recommendations().await?;
         Ok(record)
-    }
-
-    /// Has each open incident's recommendation made again, since the runbooks to choose from have changed.
-    pub(crate) async fn reconsider(&self) -> Result<()> {
-        let open = self.open_incidents().await?;
-        let mut change = self.store.begin_watch().await?;
-        for seen in open {
-            if let Some(incident) = change.find::<Incident>(&seen.id).await? {
-                change.put(&Incident { recommendation: None, ..incident }).await?;
-            }
-        }
-        Ok(change.commit().await?)
     }
 }

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
+use super::detector::{Detector, Reading};
 use super::memory::{Delay, Range, Season, Shape, Shapes};
 use super::surprise::{Mean, Surprise};
-use super::{Detector, Reading};
 
 /// The summed surprise at which a value is an anomaly.
 const THRESHOLD: f64 = 7.5;

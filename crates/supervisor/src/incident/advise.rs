@@ -1,10 +1,11 @@
 //! What to do about an incident when no runbook fits.
 
-use super::{Advice, Incident, Kind, Recommendation};
+use super::{Advice, Incident, Recommendation};
+use crate::Kind;
 use crate::workflow::Workflow;
 
 /// Words in a reason that point away from the workflow's own code.
-const PASSING: [&str; 8] = [
+const TRANSIENT: [&str; 8] = [
     "timed out",
     "timed_out",
     "timeout",
@@ -20,12 +21,12 @@ const DEPLOYED: [&str; 4] =
 
 pub(super) fn advise(incident: &Incident, workflow: &Workflow) -> Recommendation {
     let reason =
-        workflow.verdict().and_then(|run| run.fault.as_ref()).map(|fault| fault.reason.to_lowercase());
+        workflow.latest_result().and_then(|run| run.fault.as_ref()).map(|fault| fault.reason.to_lowercase());
     let says =
         |words: &[&str]| reason.as_ref().is_some_and(|reason| words.iter().any(|word| reason.contains(word)));
     let (advice, why) = match incident.kind {
         Kind::Failed if says(&DEPLOYED) => (Advice::RollBack, "What was deployed does not start."),
-        Kind::Failed if says(&PASSING) => (Advice::Retry, "Faults of this kind tend to pass."),
+        Kind::Failed if says(&TRANSIENT) => (Advice::Retry, "Faults of this kind tend to pass."),
         Kind::Failed if workflow.flakiness().is_some() => (Advice::Retry, "It often passes after failing."),
         Kind::Failed => (Advice::Investigate, "Nothing suggests that another try would go better."),
         Kind::TimedOut | Kind::Stuck => (Advice::Restart, "It is unlikely to end by itself."),

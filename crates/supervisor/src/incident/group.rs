@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Incident, Kind};
+use super::Incident;
+use crate::Kind;
 
 /// For each incident, the id of the one at the root of its trouble, if that is another.
 pub(super) fn causes(open: &[Incident]) -> Vec<Option<String>> {

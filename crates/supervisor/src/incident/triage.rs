@@ -12,12 +12,8 @@ use crate::{Result, Supervisor};
 const REACH: usize = 24;
 
 impl Supervisor {
-    pub(crate) async fn open_incidents(&self) -> Result<Vec<Incident>> {
-        Ok(self.store.entries(None, true, self.settings.max_open_incidents).await?)
-    }
-
     /// Brings the open incidents up to date, and returns them.
-    pub(crate) async fn survey(&self) -> Result<Vec<Incident>> {
+    pub(crate) async fn triage(&self) -> Result<Vec<Incident>> {
         let mut open = self.open_incidents().await?;
         let now = self.now();
         let mut changed = vec![false; open.len()];
@@ -25,8 +21,8 @@ impl Supervisor {
             if incident.recommendation.is_none()
                 && let Some(workflow) = self.store.workflows::<Workflow>(&[&incident.workflow]).await?.pop()
             {
-                incident.upstream = self.reach(&workflow.name, Direction::Upstream, REACH).await?.names;
-                incident.blocks = self.reach(&workflow.name, Direction::Downstream, REACH).await?.names;
+                incident.upstream = self.reachable(&workflow.name, Direction::Upstream, REACH).await?.names;
+                incident.blocks = self.reachable(&workflow.name, Direction::Downstream, REACH).await?.names;
                 incident.recommendation = Some(self.recommend(incident, &workflow).await?);
                 *changed = true;
             }
@@ -41,7 +37,7 @@ impl Supervisor {
         if changed.contains(&true) {
             let mut change = self.store.begin_watch().await?;
             for (seen, _) in open.iter().zip(changed).filter(|(_, changed)| *changed) {
-                // What changed meanwhile is left for the next survey.
+                // What changed meanwhile is left for the next triage.
                 let is_same = |stored: &Incident| {
                     (&stored.summary, &stored.tried, &stored.diagnosis)
                         == (&seen.summary, &seen.tried, &seen.diagnosis)

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 pub use step::{Http, Step};
 
 use crate::event::Risk;
-use crate::settings::fits;
+use crate::pattern::matches_pattern;
 use crate::workflow::Workflow;
-use crate::{Advice, Incident, Kind, Settings};
+use crate::{Advice, Incident, Kind};
 
 const SHIPPED: [(&str, &str); 3] = [
     ("ci-rerun", include_str!("../../runbooks/ci-rerun.toml")),
@@ -108,11 +108,20 @@ impl Plan {
 }
 
 impl Runbook {
+    /// One of those that come with Hivewright.
+    pub(crate) fn shipped(name: &str) -> Result<Self, Invalid> {
+        let known = SHIPPED.map(|(name, _)| name).join(", ");
+        let shipped = SHIPPED.iter().find(|(shipped, _)| *shipped == name);
+        let (_, text) =
+            shipped.ok_or_else(|| invalid!("no runbook {name:?} is shipped; use one of {known}"))?;
+        toml::from_str(text).map_err(|error| invalid!("{name}: {error}"))
+    }
+
     fn steps(&self) -> impl Iterator<Item = &Step> {
         [&self.dry_run, &self.check, &self.rollback].into_iter().flatten().chain([&self.run])
     }
 
-    fn checked(&self) -> Result<Self, Invalid> {
+    pub(crate) fn checked(&self) -> Result<Self, Invalid> {
         if !(1..=3600).contains(&self.timeout_seconds) {
             return Err(invalid!("timeout_seconds is from 1 to 3600"));
         }
@@ -127,21 +136,24 @@ impl Runbook {
 
     pub(crate) fn is_for(&self, incident: &Incident, workflow: &Workflow, facts: &Parameters) -> bool {
         let When { workflow: name, source, kinds, reasons, labels } = &self.when;
-        let fault =
-            workflow.verdict().and_then(|run| run.fault.as_ref()).filter(|_| incident.kind == Kind::Failed);
+        let fault = workflow
+            .latest_result()
+            .and_then(|run| run.fault.as_ref())
+            .filter(|_| incident.kind == Kind::Failed);
         let reason = fault.map(|fault| &fault.reason).or(workflow.current().map(|run| &run.reason));
         // Parameters come from the latest run, so a failure that someone is already trying again is left alone.
         let is_retrying = incident.kind == Kind::Failed
             && workflow.current().is_some_and(|run| run.is_under_way() && run.is_sound().is_none());
         !is_retrying
-            && fits(name, &workflow.name)
-            && fits(source, workflow.source())
+            && matches_pattern(name, &workflow.name)
+            && matches_pattern(source, workflow.source())
             && kinds.contains(&incident.kind)
             && (reasons.is_empty()
-                || reason.is_some_and(|reason| reasons.iter().any(|pattern| fits(pattern, reason))))
+                || reason
+                    .is_some_and(|reason| reasons.iter().any(|pattern| matches_pattern(pattern, reason))))
             && labels
                 .iter()
-                .all(|(label, pattern)| facts.get(label).is_some_and(|value| fits(pattern, value)))
+                .all(|(label, pattern)| facts.get(label).is_some_and(|value| matches_pattern(pattern, value)))
     }
 
     /// Fails if a parameter is not among the facts, or is not of its type.
@@ -161,48 +173,6 @@ impl Runbook {
             check_seconds: self.check_seconds,
             parameters,
         })
-    }
-}
-
-impl Settings {
-    /// The shipped runbooks that are asked for, and the user's own, which come first where a name is shared.
-    pub(crate) fn all_runbooks(&self) -> Result<BTreeMap<String, Runbook>, Invalid> {
-        let mut all: BTreeMap<String, Runbook> = BTreeMap::new();
-        for name in &self.use_runbooks {
-            let known = SHIPPED.map(|(name, _)| name).join(", ");
-            let shipped = SHIPPED.iter().find(|(shipped, _)| shipped == name);
-            let (_, text) =
-                shipped.ok_or_else(|| invalid!("no runbook {name:?} is shipped; use one of {known}"))?;
-            all.insert(name.clone(), toml::from_str(text).map_err(|error| invalid!("{name}: {error}"))?);
-        }
-        all.extend(self.runbooks.clone());
-        let check = |(name, runbook): (String, Runbook)| {
-            let runbook =
-                runbook.checked().map_err(|error| invalid!("supervisor.runbooks.{name}: {error}"))?;
-            Ok((name, runbook))
-        };
-        all.into_iter().map(check).collect()
-    }
-
-    pub(crate) fn kubeconfig(&self, facts: &Parameters) -> Option<PathBuf> {
-        self.kubernetes
-            .iter()
-            .find(|cluster| cluster.context.as_ref() == facts.get("context"))?
-            .kubeconfig
-            .clone()
-    }
-
-    /// What parameters are taken from: the workflow's labels, its name, and the run that is in trouble.
-    pub(crate) fn facts(&self, workflow: &Workflow) -> Parameters {
-        let mut facts = workflow.labels(self.expectation(&workflow.name));
-        facts.insert("workflow".to_owned(), workflow.name.clone());
-        if let Some(run) = workflow.current() {
-            facts.extend([
-                ("run".to_owned(), run.id.clone()),
-                ("attempt".to_owned(), run.attempt.to_string()),
-            ]);
-        }
-        facts
     }
 }
 

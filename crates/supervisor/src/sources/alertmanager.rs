@@ -4,8 +4,8 @@ use hivewright_core::{Invalid, invalid};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::format::{Events, Format};
 use super::payload::{self, Fields, joined, labels, series_name};
-use super::{Events, Format};
 use crate::event::{Event, Health, State};
 
 pub(super) const FORMAT: Format = Format {

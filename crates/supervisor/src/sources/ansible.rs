@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::bounds::brief;
+use super::format::{Events, Format};
 use super::payload::{self, Fields, joined, labels};
-use super::{Events, Format};
 use crate::event::{Event, Health, State};
 
 pub(super) const FORMAT: Format = Format {
@@ -94,7 +94,7 @@ fn playbook(run: &str, lines: &[&Value], now: Timestamp) -> Vec<Event> {
     let steps: Vec<Event> = hosts.iter().map(|(host, failure)| step(&whole, host, *failure, stats)).collect();
     whole.started_at = find("playbook_on_start").and_then(|line| line.time("created"));
     if stats.is_some() {
-        conclude(&mut whole, |total| steps.iter().map(|step| step.metrics[total]).fold(0.0, |a, b| a + b));
+        apply_recap(&mut whole, |total| steps.iter().map(|step| step.metrics[total]).fold(0.0, |a, b| a + b));
     }
     for step in steps.iter().filter(|step| step.health == Health::Degraded) {
         whole.health = Health::Degraded;
@@ -110,7 +110,7 @@ fn step(playbook: &Event, host: &str, failure: Option<&Value>, stats: Option<&Va
     event.parent = Some(playbook.name.clone());
     event.labels.insert("host".to_owned(), host.to_owned());
     if let Some(stats) = stats {
-        conclude(&mut event, |total| {
+        apply_recap(&mut event, |total| {
             let key = TOTALS.iter().find(|(_, word)| *word == total).map_or("", |(key, _)| key);
             stats["event_data"][key][host].as_f64().unwrap_or_default()
         });
@@ -128,7 +128,7 @@ fn step(playbook: &Event, host: &str, failure: Option<&Value>, stats: Option<&Va
 }
 
 /// The recap decides, since a failed task may have been ignored or rescued.
-fn conclude(event: &mut Event, count: impl Fn(&str) -> f64) {
+fn apply_recap(event: &mut Event, count: impl Fn(&str) -> f64) {
     event.metrics = TOTALS.iter().map(|(_, total)| ((*total).to_owned(), count(total))).collect();
     let failed = count("failed") + count("unreachable") > 0.0;
     (event.state, event.health) =

@@ -29,7 +29,7 @@ pub fn bounded(mut event: Event) -> Event {
     event.parent = event.parent.map(|name| identifier(&name, NAME)).filter(|name| *name != event.name);
     for links in [&mut event.depends_on, &mut event.inputs, &mut event.outputs] {
         *links = links.iter().map(|name| identifier(name, NAME)).collect();
-        tidy(links);
+        dedup_links(links);
     }
     event.progress = event.progress.filter(|share| share.is_finite()).map(|share| share.clamp(0.0, 1.0));
     if let Some(schedule) = &mut event.schedule {
@@ -51,7 +51,7 @@ pub(super) fn brief(text: &str) -> &str {
     &text[..text.floor_char_boundary(NAME)]
 }
 
-pub(super) fn tidy(links: &mut Vec<String>) {
+pub(super) fn dedup_links(links: &mut Vec<String>) {
     links.sort();
     links.dedup();
     links.truncate(LINKS);

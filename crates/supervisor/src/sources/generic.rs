@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::format::{Events, Format};
 use super::payload::{self, Fields};
-use super::{Events, Format};
 use crate::event::{Event, State};
 
 pub(super) const FORMAT: Format = Format {

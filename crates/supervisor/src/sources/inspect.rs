@@ -6,8 +6,9 @@ use std::iter::successors;
 use hivewright_core::{Invalid, invalid};
 use jiff::Timestamp;
 
-use super::bounds::tidy;
-use super::{FORMATS, Source};
+use super::bounds::dedup_links;
+use super::registry::FORMATS;
+use super::source::Source;
 use crate::event::Event;
 
 /// Parents are followed this far, which also ends a circle of them.
@@ -60,6 +61,6 @@ fn inherit(event: &mut Event, earlier: Event) {
         (&mut event.outputs, earlier.outputs),
     ] {
         links.extend(more);
-        tidy(links);
+        dedup_links(links);
     }
 }

@@ -70,7 +70,7 @@ pub async fn watch(settings: &Settings, events: Sender<Event>) {
     for namespace in namespaces {
         for kind in &settings.kinds {
             let watch = Watch { settings, namespace, kind: word(kind), events: &events };
-            watches.push(watch.keep_up());
+            watches.push(watch.run_with_retries());
         }
     }
     tokio::select! {
@@ -90,7 +90,7 @@ struct Watch<'a> {
 type Remembered = HashMap<String, (String, String)>;
 
 impl Watch<'_> {
-    async fn keep_up(self) {
+    async fn run_with_retries(self) {
         let mut remembered = Remembered::new();
         let mut pause = FIRST_PAUSE;
         loop {
@@ -112,7 +112,7 @@ impl Watch<'_> {
 
     async fn follow(&self, remembered: &mut Remembered, settled: &mut bool) -> Result<(), Invalid> {
         if !remembered.is_empty() {
-            let listed = timeout(LIST_TIMEOUT, self.notice_deletions(remembered)).await;
+            let listed = timeout(LIST_TIMEOUT, self.detect_deletions(remembered)).await;
             listed.map_err(|_| invalid!("kubectl gave no list in {} seconds", LIST_TIMEOUT.as_secs()))??;
         }
         let arguments = ["--watch", "--output-watch-events", "-o", "json"];
@@ -130,7 +130,7 @@ impl Watch<'_> {
     }
 
     /// A new watch lists what exists, and says nothing of what went while there was none.
-    async fn notice_deletions(&self, remembered: &mut Remembered) -> Result<(), Invalid> {
+    async fn detect_deletions(&self, remembered: &mut Remembered) -> Result<(), Invalid> {
         let read = |output: ChildStdout| async move {
             let mut uids = String::new();
             let size = output.take(MOST_BYTES).read_to_string(&mut uids).await.map_err(unreadable)?;
@@ -201,7 +201,7 @@ impl Watch<'_> {
         })?;
         let pipes = child.stdout.take().zip(child.stderr.take());
         let (output, errors) = pipes.ok_or_else(|| invalid!("kubectl's output is not connected"))?;
-        let complaint = last_words(errors);
+        let complaint = stderr_tail(errors);
         let finished = async {
             let value = read(output).await?;
             Ok((value, child.wait().await.map_err(unreadable)?))
@@ -232,7 +232,7 @@ impl Watch<'_> {
 }
 
 /// Reads to the end, so that the program never blocks, and keeps the last lines.
-async fn last_words(mut errors: impl AsyncRead + Unpin) -> Result<String, Invalid> {
+async fn stderr_tail(mut errors: impl AsyncRead + Unpin) -> Result<String, Invalid> {
     let mut kept = Vec::new();
     let mut chunk = [0; 1024];
     while let size @ 1.. = errors.read(&mut chunk).await.map_err(unreadable)? {

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::bounds::{LINKS, brief};
+use super::format::{Events, Format};
 use super::payload::{self, Fields, joined, labels, metrics};
-use super::{Events, Format};
 use crate::event::{Event, Health, State};
 
 pub(super) const FORMAT: Format = Format {

@@ -2,12 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::history::Usual;
-use super::{Run, Workflow, trend};
-use crate::Kind;
+use super::history::UsualDuration;
+use super::{Expectation, Run, Workflow, trend};
 use crate::event::{Health, State};
-use crate::schedule::{Timetable, later, moment, seconds, span};
-use crate::settings::Expectation;
+use crate::finding::{Finding, Kind};
+use crate::schedule::{CronSchedule, later, moment, seconds, span};
 
 const GRACE_SECONDS: u32 = 300;
 const STUCK: SignedDuration = SignedDuration::from_hours(1);
@@ -16,14 +15,6 @@ const SLOW_MARGIN: SignedDuration = SignedDuration::from_mins(1);
 const SLOW_RUNS: usize = 3;
 const ANOMALY_LIFE: SignedDuration = SignedDuration::from_hours(1);
 const WARN_HOURS: u16 = 24;
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Finding {
-    pub(crate) kind: Kind,
-    /// Completes a sentence that begins with the workflow's name.
-    pub(crate) summary: String,
-    pub(crate) evidence: Vec<String>,
-}
 
 pub(crate) struct Assessment {
     now: Timestamp,
@@ -34,18 +25,18 @@ pub(crate) struct Assessment {
 
 pub(crate) fn assess(workflow: &Workflow, expected: &Expectation, now: Timestamp) -> Assessment {
     let mut found = Assessment { now, findings: Vec::new(), due_at: None };
-    let timetable = workflow.timetable(expected);
+    let cron_schedule = workflow.cron_schedule(expected);
     if workflow.is_gone() && expected.cron.is_none() {
         return found;
     }
     found.failure(workflow);
     if let Some(run) = workflow.current().filter(|run| run.is_under_way() && !workflow.is_gone()) {
-        found.delay(run, workflow.usual(), expected, timetable.is_some());
+        found.delay(run, workflow.usual(), expected, cron_schedule.is_some());
     }
-    if let Some(timetable) = &timetable {
-        found.absence(workflow, timetable, grace(expected));
+    if let Some(cron_schedule) = &cron_schedule {
+        found.absence(workflow, cron_schedule, grace(expected));
     }
-    found.deadline(workflow, timetable.as_ref(), expected);
+    found.deadline(workflow, cron_schedule.as_ref(), expected);
     found.limits(workflow, expected);
     if let Some((failed, tries)) = workflow.flakiness() {
         found.add(
@@ -66,20 +57,23 @@ fn grace(expected: &Expectation) -> SignedDuration {
     seconds(expected.grace_seconds.unwrap_or(GRACE_SECONDS))
 }
 
-fn usually(usual: Option<Usual>) -> Option<String> {
+fn usually(usual: Option<UsualDuration>) -> Option<String> {
     usual.map(|usual| format!("It usually takes {}, by {} runs.", span(usual.median), usual.runs))
 }
 
-/// The time at which a run is owed next, after the last one that `counts`.
-fn owed(
+/// The time at which a run is next due, after the last one that `counts`.
+fn next_due(
     workflow: &Workflow,
-    timetable: &Timetable,
+    cron_schedule: &CronSchedule,
     grace: SignedDuration,
     counts: impl Fn(&Run) -> bool,
 ) -> Option<Timestamp> {
-    let after_run =
-        workflow.runs.iter().rfind(|run| counts(run)).and_then(|run| timetable.owed_after(run.began, grace));
-    after_run.max(timetable.after(workflow.watched_since))
+    let after_run = workflow
+        .runs
+        .iter()
+        .rfind(|run| counts(run))
+        .and_then(|run| cron_schedule.due_after(run.began, grace));
+    after_run.max(cron_schedule.after(workflow.watched_since))
 }
 
 impl Assessment {
@@ -99,7 +93,7 @@ impl Assessment {
     }
 
     fn failure(&mut self, workflow: &Workflow) {
-        let Some(run) = workflow.verdict().filter(|run| run.is_sound() == Some(false)) else { return };
+        let Some(run) = workflow.latest_result().filter(|run| run.is_sound() == Some(false)) else { return };
         let Some(fault) = run.fault.as_ref() else { return };
         let verb = if fault.state == State::Failed { "failed" } else { "is degraded" };
         let summary =
@@ -113,7 +107,7 @@ impl Assessment {
         self.add(Kind::Failed, summary, evidence.into_iter().flatten());
     }
 
-    fn delay(&mut self, run: &Run, usual: Option<Usual>, expected: &Expectation, is_scheduled: bool) {
+    fn delay(&mut self, run: &Run, usual: Option<UsualDuration>, expected: &Expectation, is_scheduled: bool) {
         let start = run.started_at.filter(|_| run.state == State::Running);
         if let Some((start, timeout)) = start.zip(expected.timeout_seconds.map(seconds))
             && self.has_passed(later(start, timeout))
@@ -145,19 +139,19 @@ impl Assessment {
         }
     }
 
-    fn absence(&mut self, workflow: &Workflow, timetable: &Timetable, grace: SignedDuration) {
+    fn absence(&mut self, workflow: &Workflow, cron_schedule: &CronSchedule, grace: SignedDuration) {
         let has_run = |run: &Run| run.state != State::Waiting || run.health == Health::Healthy;
         if workflow.current().is_some_and(is_held) {
             return;
         }
-        let Some(due) = owed(workflow, timetable, grace, has_run) else { return };
+        let Some(due) = next_due(workflow, cron_schedule, grace, has_run) else { return };
         if self.has_passed(later(due, grace)) {
             let last = workflow.runs.iter().rfind(|run| has_run(run));
-            let slip = last.and_then(|run| timetable.zone_slip(run.began)).map(|slip| {
+            let slip = last.and_then(|run| cron_schedule.zone_offset(run.began)).map(|slip| {
                 format!("That is {} off the schedule, so the job and the schedule may be in different time zones.", span(slip))
             });
             let evidence = [
-                Some(format!("Its schedule is {}, with {} of grace.", timetable.text, span(grace))),
+                Some(format!("Its schedule is {}, with {} of grace.", cron_schedule.text, span(grace))),
                 Some(last.map_or("It has never run.".into(), |run| {
                     format!("It last began at {}.", moment(run.began))
                 })),
@@ -171,11 +165,18 @@ impl Assessment {
         }
     }
 
-    fn deadline(&mut self, workflow: &Workflow, timetable: Option<&Timetable>, expected: &Expectation) {
+    fn deadline(
+        &mut self,
+        workflow: &Workflow,
+        cron_schedule: Option<&CronSchedule>,
+        expected: &Expectation,
+    ) {
         let Some(allowed) = expected.deadline_seconds.map(seconds) else { return };
         let under_way = workflow.current().filter(|run| run.is_under_way());
-        let from = match timetable {
-            Some(timetable) => owed(workflow, timetable, grace(expected), |run| run.state == State::Complete),
+        let from = match cron_schedule {
+            Some(cron_schedule) => {
+                next_due(workflow, cron_schedule, grace(expected), |run| run.state == State::Complete)
+            }
             None => under_way.map(|run| run.began),
         };
         let Some(deadline) = from.map(|from| later(from, allowed)) else { return };

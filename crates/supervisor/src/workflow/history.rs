@@ -13,7 +13,7 @@ const TELLING_PROGRESS: f64 = 0.1;
 
 /// How long the runs that completed took.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Usual {
+pub(crate) struct UsualDuration {
     pub(crate) median: SignedDuration,
     /// Nine in ten took no longer.
     pub(crate) long: SignedDuration,
@@ -21,12 +21,16 @@ pub(crate) struct Usual {
 }
 
 impl Workflow {
-    pub(crate) fn usual(&self) -> Option<Usual> {
+    pub(crate) fn usual(&self) -> Option<UsualDuration> {
         let complete = self.runs.iter().filter(|run| run.state == State::Complete);
         let mut durations: Vec<SignedDuration> = complete.filter_map(|run| run.duration()).collect();
         durations.sort();
         let runs = durations.len();
-        Some(Usual { median: *durations.get(runs / 2)?, long: durations[(runs * 9).div_ceil(10) - 1], runs })
+        Some(UsualDuration {
+            median: *durations.get(runs / 2)?,
+            long: durations[(runs * 9).div_ceil(10) - 1],
+            runs,
+        })
     }
 
     /// When the run under way should end: by its own progress, or else by those past runs that took longer than it

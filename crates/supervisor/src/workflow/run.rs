@@ -119,8 +119,8 @@ impl Summary {
         self.runs += 1;
         self.failed += u64::from(run.state == State::Failed);
         if let Some(duration) = run.duration().filter(|_| run.state == State::Complete) {
-            self.timed = self.timed + 1;
-            self.seconds = self.seconds + duration.as_secs_f64();
+            self.timed += 1;
+            self.seconds += duration.as_secs_f64();
         }
         self.until = self.until.max(run.at);
     }

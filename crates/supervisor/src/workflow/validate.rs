@@ -13,10 +13,10 @@ const MAX_SKEW: SignedDuration = SignedDuration::from_hours(1);
 /// The name under which a workflow that is called this is stored.
 pub(crate) fn checked_name(name: &str) -> Result<String, Invalid> {
     let at = Timestamp::UNIX_EPOCH;
-    Ok(tidy(Event::new("", name, "", at, State::Waiting), at)?.name)
+    Ok(checked_event(Event::new("", name, "", at, State::Waiting), at)?.name)
 }
 
-pub(crate) fn tidy(event: Event, now: Timestamp) -> Result<Event, Invalid> {
+pub(crate) fn checked_event(event: Event, now: Timestamp) -> Result<Event, Invalid> {
     if event.name.trim().is_empty() {
         return Err(invalid!("a workflow needs a name"));
     }

@@ -4,7 +4,7 @@ use hivewright_core::Invalid;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Verdict, condition, event, name, owner};
+use super::object::{Status, condition, event, name, owner};
 use crate::event::Health::{Degraded, Healthy, Progressing};
 use crate::event::{Event, Schedule, State};
 use crate::sources::payload::{Fields, labels, metrics};
@@ -13,16 +13,16 @@ pub(super) fn job(job: &Value, gone: bool, now: Timestamp) -> Result<Event, Inva
     let holds = |kinds: [&str; 2]| kinds.into_iter().find_map(|kind| condition(job, kind, "True"));
     let failure = holds(["Failed", "FailureTarget"]);
     let verdict = match failure {
-        Some(failure) => Verdict(State::Failed, Degraded, failure.first(&["reason", "type"])),
+        Some(failure) => Status(State::Failed, Degraded, failure.first(&["reason", "type"])),
         None if holds(["Complete", "SuccessCriteriaMet"]).is_some() => {
-            Verdict(State::Complete, Healthy, "Complete")
+            Status(State::Complete, Healthy, "Complete")
         }
-        None if gone && owner(job, "CronJob").is_some() => Verdict(State::Failed, Degraded, "Deleted"),
-        None if job.is("spec.suspend") => Verdict(State::Waiting, Progressing, "Suspended"),
+        None if gone && owner(job, "CronJob").is_some() => Status(State::Failed, Degraded, "Deleted"),
+        None if job.is("spec.suspend") => Status(State::Waiting, Progressing, "Suspended"),
         None if job.has("status.startTime") || job.has("status.active") => {
-            Verdict(State::Running, Progressing, "Running")
+            Status(State::Running, Progressing, "Running")
         }
-        None => Verdict(State::Waiting, Progressing, "Pending"),
+        None => Status(State::Waiting, Progressing, "Pending"),
     };
     let mut event = event(job, "job", verdict, job.time("status.completionTime"), now)?;
     event.detail = failure.map_or("", |failure| failure.text("message")).to_owned();
@@ -46,10 +46,10 @@ pub(super) fn cron_job(cron_job: &Value, gone: bool, now: Timestamp) -> Result<E
     let succeeded = cron_job.time("status.lastSuccessfulTime").filter(|time| Some(*time) >= due);
     let suspended = cron_job.is("spec.suspend");
     let verdict = match succeeded {
-        _ if !cron_job.list("status.active").is_empty() => Verdict(State::Running, Progressing, "Active"),
-        _ if suspended => Verdict(State::Waiting, Healthy, "Suspended"),
-        Some(_) => Verdict(State::Complete, Healthy, "Complete"),
-        None => Verdict(State::Waiting, Healthy, "Scheduled"),
+        _ if !cron_job.list("status.active").is_empty() => Status(State::Running, Progressing, "Active"),
+        _ if suspended => Status(State::Waiting, Healthy, "Suspended"),
+        Some(_) => Status(State::Complete, Healthy, "Complete"),
+        None => Status(State::Waiting, Healthy, "Scheduled"),
     };
     let mut event = event(cron_job, "cronjob", verdict, due.max(succeeded), now)?;
     event.deleted = gone;

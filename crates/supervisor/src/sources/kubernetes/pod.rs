@@ -4,7 +4,8 @@ use hivewright_core::Invalid;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Verdict, batch, condition, event, owner};
+use super::batch;
+use super::object::{Status, condition, event, owner};
 use crate::event::Health::{Degraded, Healthy, Progressing};
 use crate::event::{Event, State};
 use crate::sources::payload::{Fields, joined, labels, metrics};
@@ -21,7 +22,7 @@ pub(super) fn read(pod: &Value, gone: bool, now: Timestamp) -> Result<Event, Inv
     event.parent = owner(pod, "Job").map(|job| batch::workflow_of(pod, job));
     let deployment = owner(pod, "ReplicaSet")
         .and_then(|set| set.strip_suffix(&pod.id("metadata.labels.pod-template-hash"))?.strip_suffix('-'));
-    let troubled = containers(pod).find(|container| trouble(container).is_some());
+    let troubled = containers(pod).find(|container| failure_reason(container).is_some());
     event.labels.extend(labels([
         ("node", pod.text("spec.nodeName")),
         ("deployment", deployment.unwrap_or_default()),
@@ -36,10 +37,10 @@ pub(super) fn read(pod: &Value, gone: bool, now: Timestamp) -> Result<Event, Inv
     Ok(event)
 }
 
-fn verdict(pod: &Value, now: Timestamp) -> Verdict<'_> {
+fn verdict(pod: &Value, now: Timestamp) -> Status<'_> {
     let phase = pod.text("status.phase");
     let stated = pod.at("status.reason").as_str();
-    let trouble = containers(pod).find_map(trouble);
+    let failure_reason = containers(pod).find_map(failure_reason);
     let main = pod.list("status.containerStatuses");
     let ready = phase == "Running" && !main.is_empty() && main.iter().all(|container| container.is("ready"));
     let state = match phase {
@@ -58,21 +59,21 @@ fn verdict(pod: &Value, now: Timestamp) -> Verdict<'_> {
             (false, false) => Progressing,
         };
         // Containers that are told to stop often exit with an error, which is no failure of theirs.
-        return Verdict(state.min(State::Complete), health, "Terminating");
+        return Status(state.min(State::Complete), health, "Terminating");
     }
     let unscheduled = condition(pod, "PodScheduled", "False").map(|condition| condition.text("reason"));
-    match (state, trouble, unscheduled) {
-        (State::Complete, ..) => Verdict(state, Healthy, "Completed"),
-        (State::Failed, ..) => Verdict(state, Degraded, stated.or(trouble).unwrap_or(phase)),
-        _ if phase == "Unknown" => Verdict(state, Degraded, stated.unwrap_or(phase)),
-        _ if ready => Verdict(state, Healthy, phase),
-        (_, Some(reason), _) => Verdict(state, Degraded, reason),
-        (_, _, Some(reason @ "SchedulingGated")) => Verdict(state, Progressing, reason),
-        (_, _, Some(reason)) => Verdict(state, Degraded, reason),
-        (State::Running, ..) => Verdict(state, Progressing, "ContainersNotReady"),
+    match (state, failure_reason, unscheduled) {
+        (State::Complete, ..) => Status(state, Healthy, "Completed"),
+        (State::Failed, ..) => Status(state, Degraded, stated.or(failure_reason).unwrap_or(phase)),
+        _ if phase == "Unknown" => Status(state, Degraded, stated.unwrap_or(phase)),
+        _ if ready => Status(state, Healthy, phase),
+        (_, Some(reason), _) => Status(state, Degraded, reason),
+        (_, _, Some(reason @ "SchedulingGated")) => Status(state, Progressing, reason),
+        (_, _, Some(reason)) => Status(state, Degraded, reason),
+        (State::Running, ..) => Status(state, Progressing, "ContainersNotReady"),
         (State::Waiting, ..) => {
             let waiting = containers(pod).find_map(|container| container.at("state.waiting.reason").as_str());
-            Verdict(state, Progressing, waiting.unwrap_or("Pending"))
+            Status(state, Progressing, waiting.unwrap_or("Pending"))
         }
     }
 }
@@ -82,7 +83,7 @@ fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// Kubernetes' word for what is wrong with a container now.
-fn trouble(container: &Value) -> Option<&str> {
+fn failure_reason(container: &Value) -> Option<&str> {
     fn crash(end: &Value) -> Option<&str> {
         let failed = end["reason"] == "OOMKilled" || end.number("exitCode").is_some_and(|code| code != 0.0);
         failed.then(|| end["reason"].as_str().unwrap_or("Error"))
@@ -100,7 +101,7 @@ fn evidence(pod: &Value) -> String {
     let mut lines = vec![pod.text("status.message").to_owned()];
     let unmet = ["PodScheduled", "Ready"].into_iter().filter_map(|kind| condition(pod, kind, "False"));
     lines.extend(unmet.map(|condition| condition.text("message").to_owned()));
-    for container in containers(pod).filter(|container| trouble(container).is_some()) {
+    for container in containers(pod).filter(|container| failure_reason(container).is_some()) {
         for state in
             ["state.waiting", "state.terminated", "lastState.terminated"].map(|key| container.at(key))
         {

@@ -1,0 +1,73 @@
+//! An action as it is stored: its plan, its phase and its log.
+
+use hivewright_core::ApprovalId;
+use hivewright_store::watch::{Entry, Heading};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Impact;
+use crate::Plan;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    AwaitingApproval,
+    /// Allowed, and perhaps waiting for room under its rate cap.
+    Ready,
+    Running,
+    Checking,
+    RollingBack,
+    Succeeded,
+    Failed,
+    RolledBack,
+    /// It timed out or its process ended, so it may or may not have taken effect. It is never repeated.
+    OutcomeUnknown,
+    Denied,
+    /// It never ran: its approval expired, or events overtook it.
+    Withdrawn,
+}
+
+/// One action, from its proposal to its end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Remedy {
+    pub id: String,
+    pub incident: String,
+    pub workflow: String,
+    pub plan: Plan,
+    pub impact: Impact,
+    pub phase: Phase,
+    /// What `hivewright approve` takes.
+    pub approval: Option<ApprovalId>,
+    /// The Supervisor began it unasked.
+    pub is_automatic: bool,
+    /// When the phase runs out.
+    pub until: Option<Timestamp>,
+    pub log: Vec<LogLine>,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LogLine {
+    pub at: Timestamp,
+    pub phase: Phase,
+    pub text: String,
+}
+
+impl Phase {
+    pub fn is_open(self) -> bool {
+        self <= Self::RollingBack
+    }
+}
+
+impl Entry for Remedy {
+    const KIND: &'static str = "action";
+
+    fn heading(&self) -> Heading<'_> {
+        Heading {
+            id: &self.id,
+            workflow: &self.workflow,
+            is_open: self.phase.is_open(),
+            updated_at: self.updated_at,
+        }
+    }
+}
