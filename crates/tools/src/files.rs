@@ -85,13 +85,16 @@ impl Tool for FileTool {
 }
 
 #[derive(Deserialize)]
-struct Reading {
+struct ReadArguments {
     path: String,
     offset: Option<usize>,
     lines: Option<usize>,
 }
 
-fn read(workspace: &Workspace, Reading { path, offset, lines }: Reading) -> Result<String, ToolError> {
+fn read(
+    workspace: &Workspace,
+    ReadArguments { path, offset, lines }: ReadArguments,
+) -> Result<String, ToolError> {
     let bytes = workspace.read(&path)?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     if is_binary(text.as_bytes()) {
@@ -127,19 +130,22 @@ fn read(workspace: &Workspace, Reading { path, offset, lines }: Reading) -> Resu
 }
 
 #[derive(Deserialize)]
-struct Writing {
+struct WriteArguments {
     path: String,
     content: String,
 }
 
-fn write(workspace: &Workspace, Writing { path, content }: Writing) -> Result<String, ToolError> {
+fn write(
+    workspace: &Workspace,
+    WriteArguments { path, content }: WriteArguments,
+) -> Result<String, ToolError> {
     check_changeable(&path)?;
     workspace.write(&path, content.as_bytes())?;
     Ok(format!("wrote {} bytes to {path}", content.len()))
 }
 
 #[derive(Deserialize)]
-struct Editing {
+struct EditArguments {
     path: String,
     find: String,
     replace: String,
@@ -147,7 +153,7 @@ struct Editing {
 
 fn edit(
     workspace: &Workspace,
-    Editing { path, mut find, mut replace }: Editing,
+    EditArguments { path, mut find, mut replace }: EditArguments,
 ) -> Result<String, ToolError> {
     check_changeable(&path)?;
     let text = String::from_utf8(workspace.read(&path)?)
@@ -183,11 +189,11 @@ fn only_match(text: &str, find: &str) -> Result<usize, String> {
 }
 
 #[derive(Deserialize)]
-struct Listing {
+struct ListArguments {
     path: Option<String>,
 }
 
-fn list(workspace: &Workspace, Listing { path }: Listing) -> Result<String, ToolError> {
+fn list(workspace: &Workspace, ListArguments { path }: ListArguments) -> Result<String, ToolError> {
     let listing = workspace.list(path.as_deref().unwrap_or("."))?;
     let mut shown = String::new();
     for (index, (path, metadata)) in listing.files.iter().enumerate() {
@@ -196,16 +202,19 @@ fn list(workspace: &Workspace, Listing { path }: Listing) -> Result<String, Tool
             return Ok(format!("{shown}[{left} more files left out; give a folder as path]"));
         }
     }
-    Ok(conclude(shown, listing.complete, "no files"))
+    Ok(finish_output(shown, listing.complete, "no files"))
 }
 
 #[derive(Deserialize)]
-struct Searching {
+struct SearchArguments {
     pattern: String,
     path: Option<String>,
 }
 
-async fn search(workspace: &Workspace, Searching { pattern, path }: Searching) -> Result<String, ToolError> {
+async fn search(
+    workspace: &Workspace,
+    SearchArguments { pattern, path }: SearchArguments,
+) -> Result<String, ToolError> {
     let pattern = Regex::new(&pattern)
         .map_err(|error| ToolError(format!("{error}\nput \\ before a symbol that is meant as it stands")))?;
     let listing = workspace.list(path.as_deref().unwrap_or("."))?;
@@ -232,7 +241,7 @@ async fn search(workspace: &Workspace, Searching { pattern, path }: Searching) -
         // A long search must not keep other tasks waiting, or outlast its own cancellation.
         tokio::task::yield_now().await;
     }
-    Ok(conclude(shown, complete, "no matches"))
+    Ok(finish_output(shown, complete, "no matches"))
 }
 
 /// The part of a line that shows the match at `at`.
@@ -252,7 +261,7 @@ fn push_line(shown: &mut String, line: &str) -> bool {
     fits
 }
 
-fn conclude(shown: String, complete: bool, nothing: &str) -> String {
+fn finish_output(shown: String, complete: bool, nothing: &str) -> String {
     if !complete {
         shown + "[some files were left out as too many, too large or unreadable; give a narrower path]"
     } else if shown.is_empty() {

@@ -1,6 +1,10 @@
 //! The tools that Workers use. A tool sees one workspace, and never the store or a key.
 
+mod blocking;
 mod data;
+mod data_tools;
+mod error;
+mod extension;
 mod files;
 mod mcp;
 mod office;
@@ -10,13 +14,16 @@ mod shell;
 mod tool;
 mod web;
 mod workspace;
+mod xml;
 
-pub use data::{data_tools, describe_table};
+pub use data::describe_table;
+pub use data_tools::data_tools;
+pub use error::ToolError;
 pub use files::file_tools;
 pub use mcp::{McpServer, connect_mcp};
 pub use readable::readable_text;
 pub use sandbox::{Finished, Sandbox, SandboxMode, SandboxOptions, run_helper_if_asked};
 pub use shell::{script_tool, shell_tool};
-pub use tool::{Tool, ToolError};
+pub use tool::Tool;
 pub use web::{fetch_tool, search_tool};
 pub use workspace::Workspace;

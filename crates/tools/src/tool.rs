@@ -1,13 +1,12 @@
 //! What every tool has in common.
 
 use async_trait::async_trait;
-use hivewright_core::Invalid;
 use hivewright_core::chat::ToolSpec;
 use hivewright_core::toolkit::Effect;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Workspace;
+use crate::{ToolError, Workspace};
 
 /// Something that a model may call. Programs implement the `hivewright` crate's trait of the same name instead.
 #[async_trait]
@@ -25,17 +24,6 @@ pub trait Tool: Send + Sync {
 
     /// Does the work, and returns what the model is told. The future is dropped if the task is cancelled.
     async fn call(&self, workspace: &Workspace, arguments: Value) -> Result<String, ToolError>;
-}
-
-/// Why a call failed, in words from which the model can put it right.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ToolError(pub String);
-
-impl From<Invalid> for ToolError {
-    fn from(invalid: Invalid) -> Self {
-        Self(invalid.0)
-    }
 }
 
 pub(crate) fn spec(name: &str, description: &str, parameters: Value) -> ToolSpec {

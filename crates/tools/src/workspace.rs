@@ -2,6 +2,7 @@
 
 mod removal;
 mod snapshot;
+mod stamp;
 
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
@@ -41,7 +42,7 @@ pub struct Workspace {
     /// Holds the workspace and, beside it, the home and temporary folders of its commands.
     outer: Dir,
     outer_path: PathBuf,
-    known: Mutex<snapshot::Known>,
+    known: Mutex<stamp::KnownFiles>,
     /// Its path has been given out, so something else may still be writing to it.
     is_exposed: AtomicBool,
 }

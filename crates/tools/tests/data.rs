@@ -1,27 +1,27 @@
 #![allow(clippy::unwrap_used)]
 
-mod data_desk;
+mod data_fixture;
 
-use data_desk::{Desk, assert_has};
+use data_fixture::{Fixture, assert_has};
 use hivewright_core::Grid;
 use hivewright_tools::{data_tools, describe_table, file_tools};
 use serde_json::json;
 
 const SALES: &str = "region,units,price\nNorth,10,2.5\nSouth,9,4\nNorth,100,NA\n";
 
-async fn sql(desk: &Desk, file: &str, query: &str) -> Result<String, String> {
-    desk.call("sql", json!({"file": file, "query": query})).await
+async fn sql(fixture: &Fixture, file: &str, query: &str) -> Result<String, String> {
+    fixture.call("sql", json!({"file": file, "query": query})).await
 }
 
 async fn query(text: &str, query: &str) -> Result<String, String> {
-    sql(&Desk::with(&[("t.csv", text)]), "t.csv", query).await
+    sql(&Fixture::with(&[("t.csv", text)]), "t.csv", query).await
 }
 
 async fn chart(text: &str, kind: &str) -> Result<String, String> {
-    let desk = Desk::with(&[("t.csv", text)]);
+    let fixture = Fixture::with(&[("t.csv", text)]);
     let arguments =
         json!({"path": "c.svg", "kind": kind, "title": "R&D <b>", "file": "t.csv", "x": "X", "y": "y"});
-    desk.call("chart", arguments).await.map(|reply| reply + &desk.text("c.svg"))
+    fixture.call("chart", arguments).await.map(|reply| reply + &fixture.text("c.svg"))
 }
 
 #[test]
@@ -104,19 +104,22 @@ async fn whatever_could_make_a_result_wrong_is_noted_under_it() {
     let mut book = rust_xlsxwriter::Workbook::new();
     book.add_worksheet().write_column(0, 0, ["n", "1"]).unwrap();
     book.add_worksheet().write_column(0, 0, ["n", "1", "2"]).unwrap();
-    let desk = Desk::with(&[]);
-    desk.0.write("s.xlsx", &book.save_to_buffer().unwrap()).unwrap();
-    assert_has(&sql(&desk, "s.xlsx", "SELECT 1").await.unwrap(), &[r#"longest sheet of s.xlsx, "Sheet2""#]);
+    let fixture = Fixture::with(&[]);
+    fixture.0.write("s.xlsx", &book.save_to_buffer().unwrap()).unwrap();
+    assert_has(
+        &sql(&fixture, "s.xlsx", "SELECT 1").await.unwrap(),
+        &[r#"longest sheet of s.xlsx, "Sheet2""#],
+    );
 }
 
 #[tokio::test]
 async fn read_file_and_search_files_take_unicode_text() {
-    let desk = Desk::with(&[]);
+    let fixture = Fixture::with(&[]);
     let bytes: Vec<u8> = "\u{feff}退款\t환불".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    desk.0.write("a.txt", &bytes).unwrap();
+    fixture.0.write("a.txt", &bytes).unwrap();
     for tool in file_tools().iter().filter(|tool| ["read_file", "search_files"].contains(&&*tool.spec().name))
     {
-        let shown = tool.call(&desk.0, json!({"path": "a.txt", "pattern": "환불"})).await.unwrap();
+        let shown = tool.call(&fixture.0, json!({"path": "a.txt", "pattern": "환불"})).await.unwrap();
         assert_has(&shown, &["退款\t환불"]);
     }
 }
@@ -135,14 +138,19 @@ async fn unnamed_and_repeated_columns_get_names() {
 
 #[tokio::test]
 async fn several_files_join_under_their_stems() {
-    let desk =
-        Desk::with(&[("in/q1 sales.csv", SALES), ("地区.json", r#"[{"region": "South", "boss": "Kim"}]"#)]);
-    let shown =
-        sql(&desk, "in/q1 sales.csv, 地区.json", "SELECT boss, units FROM q1_sales JOIN 地区 USING (region)");
+    let fixture = Fixture::with(&[
+        ("in/q1 sales.csv", SALES),
+        ("地区.json", r#"[{"region": "South", "boss": "Kim"}]"#),
+    ]);
+    let shown = sql(
+        &fixture,
+        "in/q1 sales.csv, 地区.json",
+        "SELECT boss, units FROM q1_sales JOIN 地区 USING (region)",
+    );
     assert_eq!(shown.await.unwrap(), "boss | units\nKim | 9\n(1 row)");
-    let desk = Desk::with(&[("a, b.csv", SALES), ("data.csv", SALES)]);
+    let fixture = Fixture::with(&[("a, b.csv", SALES), ("data.csv", SALES)]);
     for file in ["a, b.csv", "data.csv"] {
-        assert_has(&sql(&desk, file, "SELECT sum(units) FROM data").await.unwrap(), &["119"]);
+        assert_has(&sql(&fixture, file, "SELECT sum(units) FROM data").await.unwrap(), &["119"]);
     }
 }
 
@@ -158,15 +166,15 @@ async fn a_wrong_name_lists_the_right_ones() {
 
 #[tokio::test]
 async fn only_one_select_runs() {
-    let desk = Desk::with(&[("t.csv", SALES)]);
-    let copy = desk.0.path().join("copy.db");
+    let fixture = Fixture::with(&[("t.csv", SALES)]);
+    let copy = fixture.0.path().join("copy.db");
     let attach = format!("ATTACH '{}' AS c", copy.display());
     let vacuum = format!("VACUUM INTO '{}'", copy.display());
     let writes = ["DELETE FROM t RETURNING *", "DELETE FROM data", "CREATE TABLE u AS SELECT 1"];
     for refused in
         [&attach, &vacuum, "PRAGMA table_info(t)", "SELECT 1; SELECT 2", ""].into_iter().chain(writes)
     {
-        assert_has(&sql(&desk, "t.csv", refused).await.unwrap_err(), &["one SELECT"]);
+        assert_has(&sql(&fixture, "t.csv", refused).await.unwrap_err(), &["one SELECT"]);
     }
     assert!(!copy.exists());
 }
@@ -187,31 +195,32 @@ async fn a_runaway_query_is_stopped_by_the_limit_that_it_meets() {
 #[tokio::test]
 async fn thirty_rows_are_shown_and_all_are_saved() {
     let text = (1..=50).fold("n\n".to_owned(), |text, n| format!("{text}{n}\n"));
-    let desk = Desk::with(&[("t.csv", &text)]);
+    let fixture = Fixture::with(&[("t.csv", &text)]);
     for path in ["out/all.csv", "all.xlsx"] {
         let shown =
-            desk.call("sql", json!({"file": "t.csv", "query": "SELECT n FROM t", "save_as": path})).await;
+            fixture.call("sql", json!({"file": "t.csv", "query": "SELECT n FROM t", "save_as": path})).await;
         assert_has(&shown.unwrap(), &["\n30\n(50 rows, first 30 shown)", path]);
-        assert_has(&sql(&desk, path, "SELECT sum(n) FROM data").await.unwrap(), &["\n1275\n"]);
+        assert_has(&sql(&fixture, path, "SELECT sum(n) FROM data").await.unwrap(), &["\n1275\n"]);
     }
-    assert_eq!(desk.text("out/all.csv"), text);
+    assert_eq!(fixture.text("out/all.csv"), text);
     for (path, cause) in [("all.txt", ".csv or .xlsx"), ("../all.csv", "cannot write")] {
-        let refused = desk.call("sql", json!({"file": "t.csv", "query": "SELECT 1", "save_as": path})).await;
+        let refused =
+            fixture.call("sql", json!({"file": "t.csv", "query": "SELECT 1", "save_as": path})).await;
         assert_has(&refused.unwrap_err(), &[cause]);
     }
 }
 
 #[tokio::test]
 async fn saved_text_never_becomes_a_formula() {
-    let desk = Desk::with(&[("t.csv", SALES)]);
+    let fixture = Fixture::with(&[("t.csv", SALES)]);
     let query = "SELECT '=1+1' \"=a\", '@é' b, '-x' c, '+A1' d, -2 e, '-2.5' f";
     for path in ["o.csv", "o.xlsx"] {
-        desk.call("sql", json!({"file": "t.csv", "query": query, "save_as": path})).await.unwrap();
+        fixture.call("sql", json!({"file": "t.csv", "query": query, "save_as": path})).await.unwrap();
     }
-    assert_eq!(desk.text("o.csv"), "\u{feff}'=a,b,c,d,e,f\n'=1+1,'@é,'-x,'+A1,-2,-2.5\n");
-    let grid = Grid::read("o.xlsx", &desk.0.read("o.xlsx").unwrap()).unwrap();
+    assert_eq!(fixture.text("o.csv"), "\u{feff}'=a,b,c,d,e,f\n'=1+1,'@é,'-x,'+A1,-2,-2.5\n");
+    let grid = Grid::read("o.xlsx", &fixture.0.read("o.xlsx").unwrap()).unwrap();
     assert_eq!(grid.rows, [["=1+1", "@é", "-x", "+A1", "-2", "-2.5"]]);
-    assert!(!desk.part("o.xlsx", "xl/worksheets/sheet1.xml").contains("<f>"));
+    assert!(!fixture.part("o.xlsx", "xl/worksheets/sheet1.xml").contains("<f>"));
 }
 
 #[tokio::test]
@@ -221,9 +230,9 @@ async fn a_workbook_with_a_title_and_a_failed_formula_is_read_with_a_note() {
     sheet.write(0, 1, "Stock").unwrap().write_row(2, 1, ["item", "count"]).unwrap();
     sheet.write_column(3, 1, ["nut", "bolt"]).unwrap().write(3, 2, 7).unwrap();
     sheet.write(4, 2, rust_xlsxwriter::Formula::new("=1/0").set_result("#DIV/0!")).unwrap();
-    let desk = Desk::with(&[]);
-    desk.0.write("s.xlsx", &book.save_to_buffer().unwrap()).unwrap();
-    let shown = sql(&desk, "s.xlsx", "SELECT * FROM s").await.unwrap();
+    let fixture = Fixture::with(&[]);
+    fixture.0.write("s.xlsx", &book.save_to_buffer().unwrap()).unwrap();
+    let shown = sql(&fixture, "s.xlsx", "SELECT * FROM s").await.unwrap();
     assert_has(&shown, &["item | count\nnut | 7\nbolt | NULL", "skipped 1 row", "(1 in s.xlsx)"]);
 }
 
@@ -322,7 +331,7 @@ async fn public_data_gives_the_answers_that_python_gives() {
     ] {
         let text = std::fs::read_to_string(folder.join("tasks/tables").join(file)).unwrap();
         assert_has(
-            &sql(&Desk::with(&[(file, &text)]), file, query).await.unwrap(),
+            &sql(&Fixture::with(&[(file, &text)]), file, query).await.unwrap(),
             &[&format!("\n{rows}\n(")],
         );
     }

@@ -1,10 +1,10 @@
 #![allow(clippy::unwrap_used)]
 
-mod data_desk;
+mod data_fixture;
 
 use std::io::{Cursor, Write};
 
-use data_desk::{Desk, assert_has};
+use data_fixture::{Fixture, assert_has};
 use hivewright_core::Grid;
 use hivewright_tools::readable_text;
 use serde_json::json;
@@ -13,23 +13,23 @@ const SVG: &str = "<svg></svg>";
 /// The start of a PNG of 1200 by 300 pixels, which is all that is looked at.
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x04\xb0\0\0\x01\x2c\x08";
 
-fn desk() -> Desk {
-    let desk = Desk::with(&[("chart.svg", SVG), ("out/near.svg", SVG), ("notes.png", "private")]);
-    desk.0.write("photo.png", PNG).unwrap();
-    desk
+fn fixture() -> Fixture {
+    let fixture = Fixture::with(&[("chart.svg", SVG), ("out/near.svg", SVG), ("notes.png", "private")]);
+    fixture.0.write("photo.png", PNG).unwrap();
+    fixture
 }
 
 /// The reply, and the document's XML.
-async fn docx(desk: &Desk, markdown: &str) -> (String, String) {
-    let reply = desk.call("write_docx", json!({"path": "r.docx", "markdown": markdown})).await.unwrap();
-    (reply, desk.part("r.docx", "word/document.xml"))
+async fn docx(fixture: &Fixture, markdown: &str) -> (String, String) {
+    let reply = fixture.call("write_docx", json!({"path": "r.docx", "markdown": markdown})).await.unwrap();
+    (reply, fixture.part("r.docx", "word/document.xml"))
 }
 
 async fn html(title: &str, markdown: &str) -> (String, String) {
-    let desk = desk();
+    let fixture = fixture();
     let reply =
-        desk.call("write_html", json!({"path": "out/r.html", "title": title, "markdown": markdown})).await;
-    (reply.unwrap(), desk.text("out/r.html"))
+        fixture.call("write_html", json!({"path": "out/r.html", "title": title, "markdown": markdown})).await;
+    (reply.unwrap(), fixture.text("out/r.html"))
 }
 
 /// The element with this tag that holds `text`.
@@ -39,19 +39,19 @@ fn around<'a>(xml: &'a str, tag: &str, text: &str) -> &'a str {
 
 #[tokio::test]
 async fn a_sheet_has_numbers_codes_and_a_bold_frozen_header() {
-    let desk = desk();
+    let fixture = fixture();
     let csv = "名前,zip,total\n\"Kim, 김\",01234,1.50\n=1+1,99999,unknown\nLee,,-3\n";
-    let reply = desk.call("write_xlsx", json!({"path": "t.xlsx", "csv": csv})).await.unwrap();
+    let reply = fixture.call("write_xlsx", json!({"path": "t.xlsx", "csv": csv})).await.unwrap();
     assert_eq!(reply, r#"Wrote t.xlsx: 3 rows under "名前", "zip", "total"."#);
-    let grid = Grid::read("t.xlsx", &desk.0.read("t.xlsx").unwrap()).unwrap();
+    let grid = Grid::read("t.xlsx", &fixture.0.read("t.xlsx").unwrap()).unwrap();
     assert_eq!(grid.columns, ["名前", "zip", "total"]);
     assert_eq!(grid.rows, [["Kim, 김", "01234", "1.5"], ["=1+1", "99999", "unknown"], ["Lee", "", "-3"]]);
-    let sheet = desk.part("t.xlsx", "xl/worksheets/sheet1.xml");
+    let sheet = fixture.part("t.xlsx", "xl/worksheets/sheet1.xml");
     assert_has(
         &sheet,
         &[r#"state="frozen""#, r#"<c r="C2"><v>1.5<"#, r#"<c r="A3" t="s">"#, r#"<c r="B3" t="s">"#],
     );
-    assert_has(&desk.part("t.xlsx", "xl/styles.xml"), &["<b/>"]);
+    assert_has(&fixture.part("t.xlsx", "xl/styles.xml"), &["<b/>"]);
 }
 
 #[tokio::test]
@@ -63,7 +63,7 @@ async fn csv_that_would_lose_text_is_refused() {
         ("", "header"),
     ] {
         assert_has(
-            &desk().call("write_xlsx", json!({"path": "t.xlsx", "csv": csv})).await.unwrap_err(),
+            &fixture().call("write_xlsx", json!({"path": "t.xlsx", "csv": csv})).await.unwrap_err(),
             &[remedy],
         );
     }
@@ -74,7 +74,7 @@ async fn a_file_must_be_named_for_its_format_and_stay_in_the_workspace() {
     for format in ["docx", "xlsx", "html"] {
         for (path, cause) in [("r.txt".to_owned(), format), (format!("../r.{format}"), "cannot write")] {
             let arguments = json!({"path": path, "title": "t", "markdown": "m", "csv": "a,b"});
-            assert_has(&desk().call(&format!("write_{format}"), arguments).await.unwrap_err(), &[cause]);
+            assert_has(&fixture().call(&format!("write_{format}"), arguments).await.unwrap_err(), &[cause]);
         }
     }
 }
@@ -82,7 +82,8 @@ async fn a_file_must_be_named_for_its_format_and_stay_in_the_workspace() {
 #[tokio::test]
 async fn a_document_keeps_headings_and_emphasis() {
     let (_, xml) =
-        docx(&desk(), "## 보고서\n\n**strong** *slanted* `code` plain\n\n```\na\n  b\n```\n\n> said").await;
+        docx(&fixture(), "## 보고서\n\n**strong** *slanted* `code` plain\n\n```\na\n  b\n```\n\n> said")
+            .await;
     assert_has(around(&xml, "p", "보고서"), &["Heading2"]);
     assert_has(around(&xml, "r", "strong"), &["<w:b "]);
     assert_has(around(&xml, "r", "slanted"), &["<w:i "]);
@@ -94,8 +95,8 @@ async fn a_document_keeps_headings_and_emphasis() {
 
 #[tokio::test]
 async fn lists_nest_and_each_counts_from_its_own_start() {
-    let desk = desk();
-    let (_, xml) = docx(&desk, "1. one\n   - inner\n2. two\n\ntext\n\n7. seven\n\n   more").await;
+    let fixture = fixture();
+    let (_, xml) = docx(&fixture, "1. one\n   - inner\n2. two\n\ntext\n\n7. seven\n\n   more").await;
     for (text, id, level) in [("one", 2, 0), ("inner", 3, 1), ("two", 2, 0), ("seven", 4, 0)] {
         assert_has(
             around(&xml, "p", text),
@@ -103,30 +104,30 @@ async fn lists_nest_and_each_counts_from_its_own_start() {
         );
     }
     assert!(!around(&xml, "p", "more").contains("numId"));
-    assert_has(&desk.part("r.docx", "word/numbering.xml"), &["w:start w:val=\"7\"", "bullet"]);
+    assert_has(&fixture.part("r.docx", "word/numbering.xml"), &["w:start w:val=\"7\"", "bullet"]);
 }
 
 #[tokio::test]
 async fn a_table_keeps_its_cells_alignment_and_links() {
-    let desk = desk();
+    let fixture = fixture();
     let (_, xml) =
-        docx(&desk, "| city | n |\n|---|--:|\n| [北京](https://example.org/?a&b) | 12 |\n| | 3 |").await;
+        docx(&fixture, "| city | n |\n|---|--:|\n| [北京](https://example.org/?a&b) | 12 |\n| | 3 |").await;
     assert_eq!((xml.matches("</w:tr>").count(), xml.matches("</w:tc>").count()), (3, 6));
     assert_has(around(&xml, "r", "city"), &["<w:b "]);
     assert_has(around(&xml, "p", "12"), &["w:jc w:val=\"right\""]);
-    assert_has(&desk.part("r.docx", "word/_rels/document.xml.rels"), &["https://example.org/?a&amp;b"]);
+    assert_has(&fixture.part("r.docx", "word/_rels/document.xml.rels"), &["https://example.org/?a&amp;b"]);
 }
 
 #[tokio::test]
 async fn markup_and_control_characters_cannot_break_a_document() {
-    let (_, xml) = docx(&desk(), "a\u{1}b & <i>c</i> [d](javascript:x)").await;
+    let (_, xml) = docx(&fixture(), "a\u{1}b & <i>c</i> [d](javascript:x)").await;
     assert_has(&xml, &["ab &amp; ", "&lt;i&gt;", ">d<"]);
     assert!(!xml.contains("<w:hyperlink"));
 }
 
 #[tokio::test]
 async fn a_png_is_fitted_to_the_page_and_other_images_get_a_caption() {
-    let (reply, xml) = docx(&desk(), "![](photo.png)\n\n![*Sales*](chart.svg)\n\n![](gone.png)").await;
+    let (reply, xml) = docx(&fixture(), "![](photo.png)\n\n![*Sales*](chart.svg)\n\n![](gone.png)").await;
     assert_has(
         &xml,
         &[r#"cx="5715000" cy="1428750""#, "[Figure: Sales, see chart.svg]", "[Figure: see gone.png]"],
@@ -180,7 +181,7 @@ async fn a_document_past_a_limit_is_refused() {
     ] {
         for format in ["docx", "html"] {
             let arguments = json!({"path": format!("r.{format}"), "title": "t", "markdown": markdown});
-            assert_has(&desk().call(&format!("write_{format}"), arguments).await.unwrap_err(), &[cause]);
+            assert_has(&fixture().call(&format!("write_{format}"), arguments).await.unwrap_err(), &[cause]);
         }
     }
 }

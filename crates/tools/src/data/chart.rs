@@ -10,11 +10,13 @@ use hivewright_core::toolkit::Effect;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::notes::read_noting;
+use super::cell::Cell;
+use super::notes::read_with_notes;
 use super::number;
 use super::plot::{self, Kind, Series};
-use super::table::{Cell, Table};
-use super::{blocking, count_rows, require_extension};
+use super::table::{Table, count_rows};
+use crate::blocking::blocking;
+use crate::extension::require_extension;
 use crate::tool::{parse, spec};
 use crate::{Tool, ToolError, Workspace};
 
@@ -23,7 +25,7 @@ const MAX_POINTS: usize = 20_000;
 /// Ticks are found by repeated division, which needs room below the largest float.
 const MAX_MAGNITUDE: f64 = 1e100;
 
-pub(super) struct Chart;
+pub(crate) struct Chart;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -64,7 +66,7 @@ impl Tool for Chart {
         let path = arguments.path.clone();
         let bytes = workspace.read(&arguments.file)?;
         let (svg, drawn, rows, notes) = blocking(move || {
-            let (table, notes) = read_noting(&arguments.file, &bytes)?;
+            let (table, notes) = read_with_notes(&arguments.file, &bytes)?;
             let series = series(&table, &arguments)?;
             Ok((
                 plot::svg(arguments.kind, &arguments.title, &series)?,

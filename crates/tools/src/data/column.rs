@@ -7,8 +7,8 @@ use hivewright_core::numbers::{Notation, Style, is_missing};
 use hivewright_core::text::one_line;
 use regex::Regex;
 
+use super::cell::Cell;
 use super::number::{self, is_digits};
-use super::table::Cell;
 
 /// What SQLite's date functions take. They give NULL for anything else.
 static SQL_DATE: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,7 +32,7 @@ pub(super) fn typed(texts: &[&str], style: Style, expected: Notation) -> Typed {
             return match as_dates(texts) {
                 Some(Ok(typed)) => typed,
                 Some(Err(remark)) => as_text(Some(remark)),
-                None => as_text(spoilt_numbers(texts, row)),
+                None => as_text(numbers_stored_as_text(texts, row)),
             };
         }
     };
@@ -58,7 +58,7 @@ fn as_numbers(texts: &[&str], notation: Notation) -> Option<Vec<Cell>> {
 }
 
 /// SQLite adds up `$5` as 0, and sorts `9` after `10`, with no complaint.
-fn spoilt_numbers(texts: &[&str], row: usize) -> Option<String> {
+fn numbers_stored_as_text(texts: &[&str], row: usize) -> Option<String> {
     let is_amount = |text: &&&str| {
         let bare = text.trim_matches(|c: char| c.is_whitespace() || "$€£¥￥₩₹%".contains(c));
         let unitless = bare.trim_end_matches(char::is_alphabetic);

@@ -3,8 +3,8 @@
 use hivewright_core::Grid;
 use hivewright_core::text::{clip, one_line};
 
-use super::table::{Table, quote, sql_name};
-use super::{count_rows, extension};
+use super::table::{Table, count_rows, quote, sql_name};
+use crate::extension::extension;
 
 const COLUMNS_CHARS: usize = 700;
 const SAMPLE_CHARS: usize = 160;

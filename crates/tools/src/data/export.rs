@@ -3,8 +3,9 @@
 use hivewright_core::numbers::Notation;
 use rust_xlsxwriter::{Color, Format, FormatAlign, FormatBorder, Workbook, XlsxError};
 
+use super::cell::Cell;
 use super::number;
-use super::table::{Cell, Table};
+use super::table::Table;
 use crate::ToolError;
 
 const MAX_COLUMN_PIXELS: u32 = 420;
@@ -12,10 +13,10 @@ const MAX_COLUMN_PIXELS: u32 = 420;
 pub(super) fn csv(table: &Table) -> Result<Vec<u8>, ToolError> {
     let field = |cell: &Cell| match cell {
         Cell::Null => String::new(),
-        Cell::Text(text) => defuse(text),
+        Cell::Text(text) => escape_formula(text),
         number => number.to_string(),
     };
-    let header: Vec<String> = table.columns.iter().map(|name| defuse(name)).collect();
+    let header: Vec<String> = table.columns.iter().map(|name| escape_formula(name)).collect();
     let mut writer = csv::Writer::from_writer(Vec::new());
     for record in std::iter::once(header).chain(table.rows.iter().map(|row| row.iter().map(field).collect()))
     {
@@ -27,7 +28,7 @@ pub(super) fn csv(table: &Table) -> Result<Vec<u8>, ToolError> {
 }
 
 /// A spreadsheet would run such a text as a formula.
-fn defuse(text: &str) -> String {
+fn escape_formula(text: &str) -> String {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
         && number::parse(Notation::Point, text).is_none();
     if is_formula { format!("'{text}") } else { text.to_owned() }

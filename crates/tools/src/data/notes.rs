@@ -3,15 +3,15 @@
 use hivewright_core::Grid;
 use hivewright_core::text::{fold, one_line};
 
-use super::count_rows;
-use super::table::{Cell, Table};
+use super::cell::Cell;
+use super::table::{Table, count_rows};
 use crate::ToolError;
 
 const MOST_REMARKS: usize = 6;
 const TOTALS: &str = "total|totals|grand total|subtotal|sum|summe|gesamt|合计|总计|小计|合計|합계|총계|소계";
 
 /// Each note is on a new line.
-pub(super) fn read_noting(file: &str, bytes: &[u8]) -> Result<(Table, String), ToolError> {
+pub(super) fn read_with_notes(file: &str, bytes: &[u8]) -> Result<(Table, String), ToolError> {
     let grid = Grid::read(file, bytes)?;
     let (table, remarks) = Table::typed_by_column(&grid);
     let mut notes = Vec::new();

@@ -2,7 +2,7 @@
 
 use hivewright_core::numbers::Notation;
 
-use super::table::Cell;
+use super::cell::Cell;
 
 /// A spreadsheet rounds a whole number with more digits, so a longer one is taken for an identifier.
 const MAX_WHOLE_DIGITS: usize = 15;

@@ -9,8 +9,8 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use serde::Deserialize;
 
-use super::xml_text;
 use crate::ToolError;
+use crate::xml::xml_text;
 
 const WIDTH: u32 = 800;
 const HEIGHT: u32 = 480;

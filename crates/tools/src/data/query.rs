@@ -10,7 +10,8 @@ use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, ErrorCode};
 
-use super::table::{Cell, Table, quote};
+use super::cell::Cell;
+use super::table::{Table, quote};
 use crate::ToolError;
 
 const MAX_TIME: Duration = Duration::from_secs(10);

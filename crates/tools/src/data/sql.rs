@@ -11,9 +11,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::notes::read_noting;
-use super::table::{Table, sql_name, unique};
-use super::{blocking, count_rows, export, extension, query};
+use super::notes::read_with_notes;
+use super::table::{Table, count_rows, sql_name, unique};
+use super::{export, query};
+use crate::blocking::blocking;
+use crate::extension::extension;
 use crate::tool::{parse, spec};
 use crate::{Tool, ToolError, Workspace};
 
@@ -23,10 +25,10 @@ const SHOWN_CHARS: usize = 4_000;
 const LINE_CHARS: usize = 1_000;
 const CELL_CHARS: usize = 200;
 
-/// Queries take turns, so that SQLite's growth can be laid to the one that is running.
-static TURN: Mutex<()> = Mutex::const_new(());
+/// Queries run one at a time, so that SQLite's growth can be attributed to the one that is running.
+static QUERY_LOCK: Mutex<()> = Mutex::const_new(());
 
-pub(super) struct Sql;
+pub(crate) struct Sql;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -60,12 +62,12 @@ impl Tool for Sql {
         let save_as = save_as.filter(|path| !path.trim().is_empty());
         let encode = save_as.as_deref().map(encoder).transpose()?;
 
-        let turn = TURN.lock().await;
+        let guard = QUERY_LOCK.lock().await;
         let files = read_files(workspace, &file)?;
         let waiting = Arc::new(());
         let caller = Arc::downgrade(&waiting);
         let (mut shown, saved) = blocking(move || {
-            let _turn = turn;
+            let _turn = guard;
             let (tables, warnings) = tables(files)?;
             let result = query::run(&tables, &query, caller)?;
             Ok((show(&result) + &warnings, encode.map(|encode| encode(&result)).transpose()?))
@@ -107,7 +109,7 @@ fn tables(files: Vec<(String, Vec<u8>)>) -> Result<(Vec<(String, Table)>, String
     let mut taken = HashSet::new();
     let mut warnings = String::new();
     for ((file, bytes), position) in files.into_iter().zip(1..) {
-        let (table, notes) = read_noting(&file, &bytes)?;
+        let (table, notes) = read_with_notes(&file, &bytes)?;
         warnings += &notes;
         tables.push((unique(&sql_name(&file), position, &mut taken), table));
     }

@@ -1,49 +1,15 @@
 //! A table whose cells have types, made from the text that a file holds.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use hivewright_core::Grid;
 use hivewright_core::numbers::{self, Notation, Style};
 use hivewright_core::text::{clip, fold};
 
+use super::cell::Cell;
 use super::column;
 use super::number::{self, is_digits};
 use crate::ToolError;
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Cell {
-    Null,
-    Integer(i64),
-    Real(f64),
-    Text(String),
-}
-
-impl Cell {
-    pub(super) fn number(&self) -> Option<f64> {
-        match *self {
-            Self::Integer(number) => Some(number as f64),
-            Self::Real(number) => Some(number),
-            Self::Null | Self::Text(_) => None,
-        }
-    }
-
-    pub(super) fn text(text: &str) -> Self {
-        if text.trim().is_empty() { Self::Null } else { Self::Text(text.trim().to_owned()) }
-    }
-}
-
-impl fmt::Display for Cell {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Null => f.write_str("NULL"),
-            Self::Integer(number) => number.fmt(f),
-            // 15 digits hide the binary rounding in 0.1 + 0.2.
-            Self::Real(number) => write!(f, "{:?}", format!("{number:.14e}").parse().unwrap_or(*number)),
-            Self::Text(text) => f.write_str(text),
-        }
-    }
-}
 
 pub(crate) struct Table {
     pub(crate) columns: Vec<String>,
@@ -144,4 +110,8 @@ pub(super) fn sql_name(file: &str) -> String {
 
 pub(super) fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub(crate) fn count_rows(rows: usize) -> String {
+    format!("{rows} row{}", if rows == 1 { "" } else { "s" })
 }

@@ -80,10 +80,10 @@ impl Connection {
 
 async fn start(route: &Route<'_>, stderr: &mut Option<Stderr>) -> Result<(Client, Vec<Tool>), Invalid> {
     // `initialize` goes first because some older servers exit on a request that they do not know.
-    let mut client = greet(route, ClientLifecycleMode::Initialize, stderr).await?;
+    let mut client = handshake(route, ClientLifecycleMode::Initialize, stderr).await?;
     if let Err(ClientInitializeError::JsonRpcError(_)) = client {
         let newest = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-        client = greet(route, newest, stderr).await?.or(client);
+        client = handshake(route, newest, stderr).await?.or(client);
     }
     let settings = match route {
         Route::Stdio { .. } => "`command` and `args`",
@@ -126,7 +126,7 @@ async fn list_tools(client: &Client) -> Result<Vec<Tool>, Invalid> {
 }
 
 /// The outer error is a fault in the settings. The inner one is the server's, and may be worth another try.
-async fn greet(
+async fn handshake(
     route: &Route<'_>,
     lifecycle: ClientLifecycleMode,
     stderr: &mut Option<Stderr>,

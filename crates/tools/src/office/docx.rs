@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::pictures::Pictures;
 use super::{docx_body, markdown};
-use crate::data::{blocking, require_extension};
+use crate::blocking::blocking;
+use crate::extension::require_extension;
 use crate::tool::{parse, spec};
 use crate::{Tool, ToolError, Workspace};
 

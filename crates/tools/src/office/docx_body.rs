@@ -10,7 +10,7 @@ use pulldown_cmark::{Alignment, Event, LinkType, Tag, TagEnd};
 use super::docx_style as style;
 use super::markdown::{self, alt_text, caption, is_safe_link};
 use super::pictures::{Picture, Pictures};
-use crate::data::xml_text;
+use crate::xml::xml_text;
 
 /// docx-rs keeps numbering 1 for itself.
 const FIRST_LIST_ID: usize = 2;

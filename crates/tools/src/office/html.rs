@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::markdown::{self, alt_text, caption, is_safe_link};
 use super::pictures::{Picture, Pictures};
-use crate::data::{blocking, require_extension};
+use crate::blocking::blocking;
+use crate::extension::require_extension;
 use crate::tool::{parse, spec};
 use crate::{Tool, ToolError, Workspace};
 

@@ -7,8 +7,10 @@ use hivewright_core::toolkit::Effect;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::data::table::Table;
-use crate::data::{blocking, count_rows, export, require_extension};
+use crate::blocking::blocking;
+use crate::data::export;
+use crate::data::table::{Table, count_rows};
+use crate::extension::require_extension;
 use crate::tool::{parse, spec};
 use crate::{Tool, ToolError, Workspace};
 

@@ -14,7 +14,7 @@ use std::sync::mpsc;
 
 use libc::c_long;
 
-use super::helper::checked;
+use super::errno::checked;
 use super::seccomp::{self, FCHMODAT2};
 
 const CALLS: &[c_long] = &[

@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::process::Command;
 
-use super::helper::checked;
+use super::errno::checked;
 use super::plan::Plan;
 use super::seccomp;
 

@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
+use super::errno::checked;
 use super::plan::{Confinement, Plan};
 
 pub(super) const FLAG: &str = "--sandbox-helper";
@@ -92,7 +93,7 @@ fn start_command(plan: &Plan, words: &[OsString]) -> io::Result<i32> {
 #[expect(unsafe_code, reason = "std has no sessions, signal handlers, subreapers or descriptor flags")]
 fn detach() -> io::Result<()> {
     // A handler, unlike SIG_IGN, is not passed on to the command.
-    extern "C" fn carry_on(_: libc::c_int) {}
+    extern "C" fn ignore_signal(_: libc::c_int) {}
     let names = std::fs::read_dir("/dev/fd")?.flatten().map(|entry| entry.file_name());
     let inherited: Vec<i32> =
         names.filter_map(|name| name.to_str()?.parse().ok()).filter(|fd| *fd > 2).collect();
@@ -102,7 +103,7 @@ fn detach() -> io::Result<()> {
             libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC);
         }
         for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
-            libc::signal(signal, carry_on as extern "C" fn(libc::c_int) as libc::sighandler_t);
+            libc::signal(signal, ignore_signal as extern "C" fn(libc::c_int) as libc::sighandler_t);
         }
         #[cfg(target_os = "linux")]
         checked(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as libc::c_ulong))?;
@@ -167,9 +168,4 @@ fn kill_all(child: i32) {
         // SAFETY: the call takes only numbers.
         unsafe { libc::kill(target, libc::SIGKILL) };
     }
-}
-
-/// Turns the result of a C call into Rust's.
-pub(super) fn checked<T: PartialOrd + Default>(result: T) -> io::Result<T> {
-    if result < T::default() { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

@@ -10,7 +10,7 @@ use landlock::{
     RulesetError, Scope, path_beneath_rules,
 };
 
-use super::helper::checked;
+use super::errno::checked;
 use super::plan::Plan;
 use super::{attributes, seccomp};
 

@@ -9,6 +9,7 @@ mod attributes;
 mod bubblewrap;
 #[cfg(target_os = "linux")]
 mod descendants;
+mod errno;
 mod helper;
 #[cfg(target_os = "linux")]
 mod landlock;
@@ -37,7 +38,7 @@ use output::{Capture, Ending};
 use plan::{Confinement, Plan};
 
 /// For a trial command, and for a helper to clear up. It is long, as a busy machine is not a broken one.
-const PATIENCE: Duration = Duration::from_secs(30);
+const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
 const PROBE: &str = "sandbox-ready";
 
 /// A way to run commands that has been seen to work on this machine.
@@ -76,7 +77,7 @@ impl Sandbox {
         let workspace = Workspace::create_in(&std::env::temp_dir())
             .map_err(|error| ToolError(format!("cannot make a temporary folder: {error}; set TMPDIR")))?;
         let command = format!("echo {PROBE} > probe && chmod +x probe && cat probe");
-        let finished = sandbox.execute(&workspace, &shell_words(&command), PATIENCE).await?;
+        let finished = sandbox.execute(&workspace, &shell_words(&command), HELPER_TIMEOUT).await?;
         if finished.succeeded() && finished.output.lines().any(|line| line == PROBE) {
             Ok(sandbox)
         } else {
@@ -146,7 +147,7 @@ impl Sandbox {
             None => Ok(Ending::Exited),
         };
         drop(lifeline);
-        let ended = timeout(PATIENCE, helper.wait_with_output()).await;
+        let ended = timeout(HELPER_TIMEOUT, helper.wait_with_output()).await;
         let ended =
             ended.unwrap_or_else(|_| Err(io::Error::other("its processes would not end"))).map_err(failed)?;
         // The command writes both its streams to the helper's stdout, so stderr is the helper's own.

@@ -59,9 +59,10 @@ fn decoded(bytes: &[u8], format: Format) -> String {
     format.encoding.or(declared).unwrap_or(UTF_8).decode(bytes).0.into_owned()
 }
 
-struct Hurried<'a>(&'a [u8], Instant);
+/// Fails once parsing, which began at this instant, has taken too long.
+struct TimeLimitedReader<'a>(&'a [u8], Instant);
 
-impl Read for Hurried<'_> {
+impl Read for TimeLimitedReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.1.elapsed() > PARSING_TIME {
             Err(io::ErrorKind::TimedOut.into())
@@ -74,10 +75,15 @@ impl Read for Hurried<'_> {
 fn from_html(html: &str) -> Result<String, String> {
     // Raw mode reads a table cell by cell, so that a page laid out as a table is not cut into columns.
     let reader = html2text::config::plain().raw_mode(true).no_link_wrapping();
-    let page = reader.parse_html(Hurried(html.as_bytes(), Instant::now())).map_err(|error| match error {
-        html2text::Error::IoError(_) => format!("it took over {} seconds to parse", PARSING_TIME.as_secs()),
-        other => other.to_string(),
-    })?;
+    let page =
+        reader.parse_html(TimeLimitedReader(html.as_bytes(), Instant::now())).map_err(
+            |error| match error {
+                html2text::Error::IoError(_) => {
+                    format!("it took over {} seconds to parse", PARSING_TIME.as_secs())
+                }
+                other => other.to_string(),
+            },
+        )?;
     let mut level = vec![page.document.clone()];
     for _ in 0..=MAX_NESTING {
         level = level.iter().flat_map(|node| node.children.borrow().clone()).collect();

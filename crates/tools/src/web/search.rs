@@ -80,8 +80,10 @@ impl Tool for Search {
         if query.trim().is_empty() {
             return Err(ToolError("the query is empty; give some words to search for".to_owned()));
         }
-        let request =
-            self.client.get(self.url.clone()).query(&[("q", &*without_jumps(&query)), ("format", "json")]);
+        let request = self
+            .client
+            .get(self.url.clone())
+            .query(&[("q", &*without_redirects(&query)), ("format", "json")]);
         let response = request.timeout(TIMEOUT).send().await.map_err(failed)?;
         let status = response.status();
         if !status.is_success() {
@@ -102,7 +104,7 @@ impl Tool for Search {
 }
 
 /// SearXNG answers a word that begins with `!!` by redirecting to another site, unless it is quoted.
-fn without_jumps(query: &str) -> String {
+fn without_redirects(query: &str) -> String {
     let quoted = |word: &str| if word.starts_with("!!") { format!("\"{word}\"") } else { word.to_owned() };
     query.split_whitespace().map(quoted).collect::<Vec<_>>().join(" ")
 }

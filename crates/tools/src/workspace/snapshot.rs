@@ -1,43 +1,21 @@
 //! Recording a workspace's files by their hashes, and putting them back.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use cap_std::fs::{Metadata, MetadataExt, OpenOptions, Permissions, PermissionsExt};
 use hivewright_core::Digest;
 use hivewright_core::skill::Attachment;
 use hivewright_core::toolkit::Snapshot;
 
+use super::stamp::{KnownFiles, Stamp};
 use super::{MAX_ENTRIES, WORK, Workspace, removal};
 use crate::ToolError;
 
 const MAX_FILES: usize = 2_000;
 const MAX_BYTES: u64 = 128 << 20;
-
-/// What each file held when it was last seen, and the stamp that vouches for it, if one does.
-pub(super) type Known = HashMap<String, (Digest, Option<Stamp>)>;
-
-/// Changes whenever a file does. It uses the time of the last status change, which no command can set.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
-    inode: u64,
-    size: u64,
-    changed: Duration,
-}
-
-impl Stamp {
-    /// A file changed just now has no stamp: a second change in the same tick of the clock would go unseen.
-    fn of(metadata: &Metadata, now: SystemTime) -> Option<Self> {
-        let changed =
-            Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
-        let tick = Duration::from_millis(if changed.subsec_nanos() == 0 { 2_000 } else { 20 });
-        let stamp = Self { inode: metadata.ino(), size: metadata.len(), changed };
-        (UNIX_EPOCH + changed + tick < now).then_some(stamp)
-    }
-}
 
 impl Workspace {
     /// Records the regular files outside caches. `keep` is given each one that is new or changed since the
@@ -47,7 +25,7 @@ impl Workspace {
         let files = self.files_within_limits()?;
         let mut known = self.known();
         let mut snapshot = Snapshot::new();
-        let mut seen = Known::new();
+        let mut seen = KnownFiles::new();
         for (path, metadata) in files {
             let stamp = Stamp::of(&metadata, now);
             let digest = match known.get(&path) {
@@ -119,7 +97,7 @@ impl Workspace {
         }
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
+    fn known(&self) -> MutexGuard<'_, KnownFiles> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -5,9 +5,9 @@ use std::io::{Cursor, Read};
 use hivewright_tools::{Workspace, data_tools};
 use serde_json::Value;
 
-pub(crate) struct Desk(pub(crate) Workspace);
+pub(crate) struct Fixture(pub(crate) Workspace);
 
-impl Desk {
+impl Fixture {
     pub(crate) fn with(files: &[(&str, &str)]) -> Self {
         let workspace = Workspace::create_in(&std::env::temp_dir()).unwrap();
         for (path, text) in files {
