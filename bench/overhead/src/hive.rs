@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Options;
 use crate::http::{Connection, request};
 use crate::model::Model;
+use crate::options::Options;
 use crate::process::{Server, free_address, isolated, output};
 
 /// Budgets and rate limits are still counted, but cannot be reached.

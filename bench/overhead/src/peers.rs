@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::Options;
 use crate::model::Model;
+use crate::options::Options;
 use crate::process::{Server, cpus, free_address, isolated, output};
 
 const LANGGRAPH: &str = include_str!("../peers/langgraph.txt");

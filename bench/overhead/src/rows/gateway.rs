@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::{Ratio, Target};
+use super::ratio::{Ratio, Target};
 use crate::hive::Hive;
 use crate::load::{Chat, Form, INSTRUCTIONS, Load, ensure_recorded, instant_model};
 use crate::model::Model;
+use crate::options::Options;
+use crate::peers;
 use crate::process::Server;
-use crate::{Options, peers};
 
 const SATURATING: Load = Load { connections: 32, rate: None };
 const SINGLE: Load = Load { connections: 1, rate: None };
@@ -24,14 +25,14 @@ struct Figures {
     paced: f64,
 }
 
-struct Course<'a> {
+struct LoadPlan<'a> {
     model: &'a Model,
     length: Duration,
     /// For each form. The first subject sets it to half of what it can serve.
     rates: [Option<u32>; 2],
 }
 
-impl Course<'_> {
+impl LoadPlan<'_> {
     /// The figures for each form, and every reply's id.
     async fn run(
         &mut self,
@@ -123,20 +124,20 @@ pub(crate) async fn measure(options: &Options) -> Result<Vec<Ratio>> {
     let seconds = options.seconds.unwrap_or(options.size(if options.alone { 2 } else { 8 }, 1));
     let model = instant_model()?;
     let rates = [options.alone.then_some(LONE_RATE); 2];
-    let mut course = Course { model: &model, length: Duration::from_secs(seconds.into()), rates };
+    let mut plan = LoadPlan { model: &model, length: Duration::from_secs(seconds.into()), rates };
     if options.alone {
-        course.hivewright(options).await?;
+        plan.hivewright(options).await?;
         return Ok(Vec::new());
     }
     let folder = options.scratch()?;
     let key = format!("sk-{:032x}", fastrand::u128(..));
     let litellm = peers::litellm(options, folder.path(), &model, &key)?;
-    let litellm = course.peer("LiteLLM", Some(litellm), &key).await?;
-    let ours = course.hivewright(options).await?;
-    let nginx = course.peer("nginx", Some(peers::nginx(options, folder.path(), &model)?), &key).await?;
-    let direct = course.peer("direct", None, &key).await?;
+    let litellm = plan.peer("LiteLLM", Some(litellm), &key).await?;
+    let ours = plan.hivewright(options).await?;
+    let nginx = plan.peer("nginx", Some(peers::nginx(options, folder.path(), &model)?), &key).await?;
+    let direct = plan.peer("direct", None, &key).await?;
     let of_form = |(n, form): (usize, Form)| {
-        ratios(form, [&ours[n], &litellm[n], &nginx[n], &direct[n]], course.rates[n].unwrap_or_default())
+        ratios(form, [&ours[n], &litellm[n], &nginx[n], &direct[n]], plan.rates[n].unwrap_or_default())
     };
     Ok(Form::BOTH.into_iter().enumerate().flat_map(of_form).collect())
 }

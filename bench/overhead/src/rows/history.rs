@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 
+use super::ratio::{Ratio, Target};
 use super::task::{Cost, Notes, WARM_UP};
-use super::{Ratio, Target};
-use crate::Options;
+use crate::options::Options;
 use crate::process::{isolated, output};
 
 const SMALL: u32 = 1000;

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Ratio, Target};
-use crate::Options;
+use super::ratio::{Ratio, Target};
 use crate::hive::Hive;
 use crate::http::{Connection, request};
+use crate::options::Options;
 use crate::process::{Server, cpus, free_address, isolated};
 
 const SKILL: &str = include_str!("../../../../skills/support-triage/SKILL.md");

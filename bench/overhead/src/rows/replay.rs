@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Ratio, Target};
-use crate::Options;
+use super::ratio::{Ratio, Target};
 use crate::hive::Hive;
 use crate::model::{self, Model};
+use crate::options::Options;
 
 const WIDTH: u32 = 8;
 const LATENCY: Duration = Duration::from_millis(100);

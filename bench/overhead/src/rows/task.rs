@@ -12,12 +12,13 @@ use futures::future::try_join_all;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{Ratio, Target};
+use super::ratio::{Ratio, Target};
 use crate::hive::Hive;
 use crate::http::{Connection, request};
 use crate::model::{self, Model, Reply, Request};
+use crate::options::Options;
+use crate::peers;
 use crate::process::{Server, isolated, output};
-use crate::{Options, peers};
 
 const WIDTH: u32 = 16;
 pub(super) const WARM_UP: u32 = 2 * WIDTH;

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, bail};
 use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 
-use super::{Ratio, Target};
-use crate::Options;
+use super::ratio::{Ratio, Target};
 use crate::hive::Hive;
 use crate::http::Connection;
 use crate::load::{Chat, Form, INSTRUCTIONS, ensure_recorded, replies};
 use crate::model::Model;
+use crate::options::Options;
 
 /// Requests are sent this many at a time, so that no listener's backlog overflows.
 const BATCH: u32 = 100;
