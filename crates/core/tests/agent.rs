@@ -33,13 +33,13 @@ fn says(text: &str) -> Reply {
 
 fn after(replies: &[Reply]) -> Agent {
     let mut agent = agent(ToolCalls::Native);
-    replies.iter().for_each(|reply| agent.hear(reply));
+    replies.iter().for_each(|reply| agent.model_response(reply));
     agent
 }
 
 #[track_caller]
 fn asked(agent: &Agent) -> Request {
-    let Next::Ask(request) = agent.next() else { panic!("{:?}", agent.next()) };
+    let Next::CallModel(request) = agent.next() else { panic!("{:?}", agent.next()) };
     request
 }
 
@@ -67,7 +67,7 @@ fn cut_off_arguments_are_not_run_and_the_model_is_told() {
 #[test]
 fn empty_arguments_are_accepted() {
     assert!(
-        matches!(after(&[calls("shell", "")]).next(), Next::Call(_, arguments) if arguments == json!({}))
+        matches!(after(&[calls("shell", "")]).next(), Next::CallTool(_, arguments) if arguments == json!({}))
     );
 }
 
@@ -81,8 +81,8 @@ fn a_tool_outside_the_boundary_is_never_called() {
 fn a_call_in_the_text_is_asked_for_again_in_a_constrained_form() {
     let mut agent = after(&[says(r#"<tool_call>{"name": "shell", "arguments": {}}</tool_call>"#)]);
     assert!(asked(&agent).constraint.is_some() && asked(&agent).tools.is_empty());
-    agent.hear(&says(r#"{"action": {"tool": "shell", "arguments": {"command": "ls"}}}"#));
-    assert!(matches!(agent.next(), Next::Call(call, _) if call.name == "shell"));
+    agent.model_response(&says(r#"{"action": {"tool": "shell", "arguments": {"command": "ls"}}}"#));
+    assert!(matches!(agent.next(), Next::CallTool(call, _) if call.name == "shell"));
     agent.observe("a.txt", false, 0);
     assert_eq!((asked(&agent).tools.len(), told(&agent)), (1, "a.txt".into()));
 }
@@ -90,10 +90,10 @@ fn a_call_in_the_text_is_asked_for_again_in_a_constrained_form() {
 #[test]
 fn a_model_without_tool_calls_acts_and_finishes_by_schema() {
     let mut agent = agent(ToolCalls::Schema);
-    agent.hear(&says(r#"{"action": {"tool": "shell", "arguments": {}}}"#));
+    agent.model_response(&says(r#"{"action": {"tool": "shell", "arguments": {}}}"#));
     agent.observe("a.txt", false, 0);
     assert_eq!(told(&agent), "Result: a.txt");
-    agent.hear(&says(r#"{"action": {"tool": "finish", "arguments": {"answer": "One file."}}}"#));
+    agent.model_response(&says(r#"{"action": {"tool": "finish", "arguments": {"answer": "One file."}}}"#));
     assert_eq!(agent.next(), Next::End(Ending::Done("One file.".into())));
 }
 
@@ -101,7 +101,7 @@ fn a_model_without_tool_calls_acts_and_finishes_by_schema() {
 fn repeats_are_noticed_unless_files_change_between_them() {
     let mut agent = agent(ToolCalls::Native);
     let mut test = |arguments: &str, changed| {
-        agent.hear(&calls("shell", arguments));
+        agent.model_response(&calls("shell", arguments));
         agent.observe("failed", changed, 0);
         agent.clone()
     };
@@ -117,7 +117,7 @@ fn context_stays_bounded_until_the_cap_on_turns() {
     let mut agent = agent(ToolCalls::Native);
     for turn in 0..50 {
         assert!(estimate_tokens(&json!(asked(&agent)).to_string()) <= 2000);
-        agent.hear(&calls("shell", &format!(r#"{{"n": {turn}}}"#)));
+        agent.model_response(&calls("shell", &format!(r#"{{"n": {turn}}}"#)));
         agent.observe(&format!("{} end {turn}", "x".repeat(100_000)), false, 0);
         if turn < 49 {
             assert!(

@@ -2,8 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 use hivewright_core::canary::{
-    Arm, Comparison, Consent, Evidence, Failure, Finding, Harm, Move, Phase, Policy, Position, Rule, Seen,
-    Terms, Traffic, next_move,
+    Arm, Comparison, Consent, Evidence, Failure, Finding, Harm, Move, Observation, Phase, Policy, Position,
+    Rule, Terms, Traffic, next_move,
 };
 use hivewright_core::skill::{Attachment, Skill};
 use hivewright_core::{CandidateId, Digest, Score};
@@ -52,9 +52,9 @@ fn simulate(world: World, policy: &Policy, seed: u64) -> (Move, usize, usize) {
         };
         let (gain, errors) = if arm == Arm::Candidate { (world.gain, world.errors) } else { (0.0, None) };
         let failure = (random.f64() < errors.unwrap_or(0.01)).then_some(Failure::Error);
-        traffic.requests.push(Seen { arm, user, value: failure });
+        traffic.requests.push(Observation { arm, user, value: failure });
         if failure.is_none() {
-            traffic.ratings.push(Seen {
+            traffic.ratings.push(Observation {
                 arm,
                 user,
                 value: Score::from(random.f64() < BASELINE + gain + temper),
@@ -168,8 +168,8 @@ fn add(
     for (arm, user, rating) in
         [(Arm::Control, None, control), (Arm::Candidate, user, candidate)].repeat(rounds)
     {
-        traffic.requests.push(Seen { arm, user, value: rating.is_none().then_some(Failure::Error) });
-        traffic.ratings.extend(rating.map(|right| Seen { arm, user, value: right.into() }));
+        traffic.requests.push(Observation { arm, user, value: rating.is_none().then_some(Failure::Error) });
+        traffic.ratings.extend(rating.map(|right| Observation { arm, user, value: right.into() }));
     }
 }
 
@@ -260,7 +260,7 @@ fn a_skills_own_terms_hold_a_promotion_back() {
 
 #[test]
 fn a_promoted_version_is_compared_with_the_record_of_the_one_before() {
-    let rating = |arm, right: bool| Seen { arm, user: None, value: Score::from(right) };
+    let rating = |arm, right: bool| Observation { arm, user: None, value: Score::from(right) };
     let mut traffic = Traffic::default();
     traffic.ratings.extend((0..200).map(|n| rating(Arm::Control, n % 5 > 0)));
     traffic.ratings.extend((0..500).map(|n| rating(Arm::Candidate, n % 5 > 0)));

@@ -1,6 +1,6 @@
 //! One row for each task that ran to its end: all that canaries, the loop and the judge read of it.
 
-use hivewright_core::canary::{Arm, Failure, Seen, Traffic};
+use hivewright_core::canary::{Arm, Failure, Observation, Traffic};
 use hivewright_core::feedback::{Grading, score_of};
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::word;
@@ -123,11 +123,15 @@ impl Store {
                 let failure = row.maybe_text::<String>("failure")?;
                 let value =
                     failure.map(|kind| if kind == "timeout" { Failure::Timeout } else { Failure::Error });
-                traffic.requests.push(Seen { arm, user, value });
+                traffic.requests.push(Observation { arm, user, value });
             }
             for row in self.window(rollout, side, "rated_at", until).await? {
                 let (arm, user) = whose(&row)?;
-                traffic.ratings.extend(score(row.number("score")?).map(|value| Seen { arm, user, value }));
+                traffic.ratings.extend(score(row.number("score")?).map(|value| Observation {
+                    arm,
+                    user,
+                    value,
+                }));
             }
         }
         Ok(traffic)

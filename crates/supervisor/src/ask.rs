@@ -124,11 +124,11 @@ impl Supervisor {
     }
 
     pub(crate) async fn gather_facts(&self, detail: &Detail, facts: &mut Facts) -> Result<()> {
-        let Detail { standing, graph, .. } = detail;
-        let name = &standing.name;
-        let state = word(&standing.state);
-        let health = word(&standing.health);
-        let at = moment(standing.updated_at);
+        let Detail { status, graph, .. } = detail;
+        let name = &status.name;
+        let state = word(&status.state);
+        let health = word(&status.health);
+        let at = moment(status.updated_at);
         facts.add(name, format!("{name} is {state} and {health}, as of {at}."));
         for incident in detail.incidents.iter().filter(|incident| incident.resolved_at.is_none()) {
             facts.add_incident(incident, "");
@@ -145,11 +145,11 @@ impl Supervisor {
             }
         }
         if let Some(slowest) =
-            graph.nodes.iter().find(|node| Some(&node.standing.name) == graph.bottleneck.as_ref())
+            graph.nodes.iter().find(|node| Some(&node.status.name) == graph.bottleneck.as_ref())
             && graph.critical_path.len() > 1
         {
             let path = graph.critical_path.join(" → ");
-            let slowest = &slowest.standing;
+            let slowest = &slowest.status;
             let state = word(&slowest.state);
             let fact = format!(
                 "Its critical path is {path}. The bottleneck is {} ({state}). {}",
@@ -158,11 +158,11 @@ impl Supervisor {
             facts.add(&slowest.name, fact);
         }
         let usual =
-            standing.usual_seconds.and_then(|seconds| jiff::SignedDuration::try_from_secs_f64(seconds).ok());
+            status.usual_seconds.and_then(|seconds| jiff::SignedDuration::try_from_secs_f64(seconds).ok());
         let times = [
             usual.map(|usual| format!("{name} usually takes {}.", span(usual))),
             graph.expected_finish.map(|at| format!("{name} should finish at {}.", moment(at))),
-            standing.next_due.map(|at| format!("{name} is next due at {}.", moment(at))),
+            status.next_due.map(|at| format!("{name} is next due at {}.", moment(at))),
         ];
         times.into_iter().flatten().for_each(|fact| facts.add(name, fact));
         for action in detail.actions.iter().take(2) {

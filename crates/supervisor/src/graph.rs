@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::event::{Health, State};
 use crate::schedule::later;
 use crate::workflow::Workflow;
-use crate::{Result, Standing, Supervisor};
+use crate::{Result, Supervisor, WorkflowStatus};
 
 /// How many workflows a graph shows on each side.
 const SIDE: usize = 50;
@@ -31,7 +31,7 @@ pub struct Graph {
 #[derive(Debug, Clone, Serialize)]
 pub struct Node {
     #[serde(flatten)]
-    pub standing: Standing,
+    pub status: WorkflowStatus,
     /// It waits, directly or not, for one that is degraded.
     pub is_blocked: bool,
 }
@@ -88,11 +88,11 @@ impl Supervisor {
             names.iter().map(|&name| (name.to_owned(), Workflow::new(name, now))).collect();
         workflows.extend(stored.into_iter().map(|workflow| (workflow.name.clone(), workflow)));
         let edges: BTreeSet<(String, String)> = up.edges.into_iter().chain(down.edges).collect();
-        let standings =
-            workflows.iter().map(|(name, workflow)| (name.as_str(), self.standing(workflow))).collect();
+        let statuses =
+            workflows.iter().map(|(name, workflow)| (name.as_str(), self.status(workflow))).collect();
         let mut paths = Paths {
             workflows: &workflows,
-            standings,
+            statuses,
             edges: &edges,
             now,
             is_live: false,
@@ -111,9 +111,9 @@ impl Supervisor {
             expected_finish: is_foreseeable.then(|| later(now, path.time)),
             critical_path: path.names,
             nodes: paths
-                .standings
+                .statuses
                 .into_values()
-                .map(|standing| Node { is_blocked: blocked.contains(&standing.name), standing })
+                .map(|status| Node { is_blocked: blocked.contains(&status.name), status })
                 .collect(),
             is_truncated: up.is_truncated || down.is_truncated,
             edges,
@@ -132,7 +132,7 @@ struct Path {
 
 struct Paths<'a> {
     workflows: &'a BTreeMap<String, Workflow>,
-    standings: BTreeMap<&'a str, Standing>,
+    statuses: BTreeMap<&'a str, WorkflowStatus>,
     edges: &'a BTreeSet<(String, String)>,
     now: Timestamp,
     is_live: bool,
@@ -153,8 +153,8 @@ impl<'a> Paths<'a> {
     }
 
     fn is_broken(&self, name: &str) -> bool {
-        let standing = &self.standings[name];
-        standing.health == Health::Degraded && standing.state != State::Complete
+        let status = &self.statuses[name];
+        status.health == Health::Degraded && status.state != State::Complete
     }
 
     /// It is under way, or must run again because something that it waits for has begun since it last did.
@@ -207,7 +207,7 @@ impl<'a> Paths<'a> {
 
     fn blocked(&self) -> BTreeSet<String> {
         let mut queue: Vec<&str> =
-            self.standings.keys().copied().filter(|name| self.is_broken(name)).collect();
+            self.statuses.keys().copied().filter(|name| self.is_broken(name)).collect();
         let mut blocked = BTreeSet::new();
         while let Some(name) = queue.pop() {
             let after = self.edges.iter().filter(|(from, to)| from == name && blocked.insert(to.clone()));

@@ -12,7 +12,7 @@ use crate::event::Event;
 use crate::schedule::later;
 use crate::sources::{kubectl, prometheus};
 use crate::workflow::checked_name;
-use crate::{Error, Incident, Remedy, Result, Supervisor};
+use crate::{ActionRun, Error, Incident, Result, Supervisor};
 
 /// The most workflows that one tick assesses because their time has come.
 const DUE_A_TICK: u32 = 2048;
@@ -113,7 +113,7 @@ impl Supervisor {
         let before =
             later(self.now(), SignedDuration::from_hours(-24 * i64::from(self.settings.retention_days)));
         self.store.prune_entries::<Incident>(Retention { before, most: MAX_HISTORY }).await?;
-        self.store.prune_entries::<Remedy>(Retention { before, most: MAX_HISTORY }).await?;
+        self.store.prune_entries::<ActionRun>(Retention { before, most: MAX_HISTORY }).await?;
         self.store.prune_workflows(Retention { before, most: self.settings.max_workflows }).await?;
         Ok(())
     }

@@ -8,7 +8,7 @@ use crate::event::{Health, Risk, State};
 use crate::workflow::{Workflow, assess};
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Standing {
+pub struct WorkflowStatus {
     pub name: String,
     pub source: String,
     pub state: State,
@@ -27,13 +27,13 @@ pub struct Standing {
 }
 
 impl Supervisor {
-    pub(crate) fn standing(&self, workflow: &Workflow) -> Standing {
+    pub(crate) fn status(&self, workflow: &Workflow) -> WorkflowStatus {
         let expected = self.settings.expectation(&workflow.name);
         let now = self.now();
         let run = workflow.current();
         let gravest = assess(workflow, expected, now).findings.into_iter().min_by_key(|finding| finding.kind);
         let cron_schedule = workflow.cron_schedule(expected);
-        Standing {
+        WorkflowStatus {
             name: workflow.name.clone(),
             source: workflow.source().to_owned(),
             state: workflow.state(),

@@ -9,7 +9,9 @@ use serde::Serialize;
 
 use crate::event::Health;
 use crate::workflow::{Point, Workflow, checked_name};
-use crate::{Graph, Incident, Mode, Record, Remedy, Result, Run, Runbook, Standing, Summary, Supervisor};
+use crate::{
+    ActionRun, Graph, Incident, Mode, Record, Result, Run, Runbook, Summary, Supervisor, WorkflowStatus,
+};
 
 /// The most that any list holds.
 const MAX_ROWS: u32 = 500;
@@ -20,20 +22,20 @@ pub struct Overview {
     pub mode: Mode,
     pub counts: Vec<Count>,
     /// The degraded first, then the progressing, each by when they last changed.
-    pub workflows: Vec<Standing>,
+    pub workflows: Vec<WorkflowStatus>,
     pub open_incidents: u64,
     /// As many incidents are open as may be, so some degraded workflows may have none.
     pub is_full: bool,
     pub incidents: Vec<Incident>,
     /// Those that have not ended.
-    pub actions: Vec<Remedy>,
+    pub actions: Vec<ActionRun>,
 }
 
 /// All that is known of one workflow.
 #[derive(Debug, Clone, Serialize)]
 pub struct Detail {
     #[serde(flatten)]
-    pub standing: Standing,
+    pub status: WorkflowStatus,
     pub labels: BTreeMap<String, String>,
     /// Its timeline, oldest first.
     pub runs: Vec<Run>,
@@ -42,11 +44,11 @@ pub struct Detail {
     pub graph: Graph,
     /// The open ones, then the latest that have ended.
     pub incidents: Vec<Incident>,
-    pub actions: Vec<Remedy>,
+    pub actions: Vec<ActionRun>,
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct RunbookStanding {
+pub struct RunbookStatus {
     pub name: String,
     #[serde(flatten)]
     pub runbook: Runbook,
@@ -68,15 +70,15 @@ impl Supervisor {
     }
 
     /// The workflows that changed last, of one health or with the degraded first.
-    pub async fn workflows(&self, health: Option<Health>, limit: u32) -> Result<Vec<Standing>> {
-        let mut standings = Vec::new();
+    pub async fn workflows(&self, health: Option<Health>, limit: u32) -> Result<Vec<WorkflowStatus>> {
+        let mut statuses = Vec::new();
         for names in self.names(health, limit.min(MAX_ROWS)).await?.chunks(32) {
             let mut stored: Vec<Workflow> =
                 self.store.workflows(&Vec::from_iter(names.iter().map(String::as_str))).await?;
             stored.sort_by_key(|workflow| names.iter().position(|name| *name == workflow.name));
-            standings.extend(stored.iter().map(|workflow| self.standing(workflow)));
+            statuses.extend(stored.iter().map(|workflow| self.status(workflow)));
         }
-        Ok(standings)
+        Ok(statuses)
     }
 
     pub(crate) async fn names(&self, only: Option<Health>, limit: u32) -> Result<Vec<String>> {
@@ -92,7 +94,7 @@ impl Supervisor {
     pub async fn detail(&self, name: &str) -> Result<Detail> {
         let workflow = self.workflow(name).await?;
         Ok(Detail {
-            standing: self.standing(&workflow),
+            status: self.status(&workflow),
             labels: workflow.labels(self.settings.expectation(&workflow.name)),
             graph: self.graph(&workflow.name).await?,
             incidents: self.list(Some(&workflow.name), true, RECENT).await?,
@@ -110,7 +112,7 @@ impl Supervisor {
         Ok(incidents)
     }
 
-    pub async fn actions(&self, all: bool, limit: u32) -> Result<Vec<Remedy>> {
+    pub async fn actions(&self, all: bool, limit: u32) -> Result<Vec<ActionRun>> {
         self.list(None, all, limit).await
     }
 
@@ -118,21 +120,21 @@ impl Supervisor {
         self.entry(id).await
     }
 
-    pub async fn action(&self, id: &str) -> Result<Remedy> {
+    pub async fn action(&self, id: &str) -> Result<ActionRun> {
         self.entry(id).await
     }
 
     /// The most promising first.
-    pub async fn runbooks(&self) -> Result<Vec<RunbookStanding>> {
+    pub async fn runbooks(&self) -> Result<Vec<RunbookStatus>> {
         let mut all = Vec::new();
         for (name, runbook) in &self.runbooks {
-            all.push(RunbookStanding {
+            all.push(RunbookStatus {
                 name: name.clone(),
                 runbook: runbook.clone(),
                 record: self.record(name).await?,
             });
         }
-        all.sort_by(|a, b| b.record.promise().total_cmp(&a.record.promise()));
+        all.sort_by(|a, b| b.record.success_chance().total_cmp(&a.record.success_chance()));
         Ok(all)
     }
 

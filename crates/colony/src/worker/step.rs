@@ -65,11 +65,11 @@ impl Job<'_> {
         loop {
             match agent.next() {
                 Next::End(ending) => return Ok(ending),
-                Next::Ask(request) => match lane.ask(seat, &request).await? {
-                    Ok(reply) => agent.hear(&reply),
+                Next::CallModel(request) => match lane.ask(seat, &request).await? {
+                    Ok(reply) => agent.model_response(&reply),
                     Err(reason) => agent.refused(&reason),
                 },
-                Next::Call(call, arguments) => {
+                Next::CallTool(call, arguments) => {
                     let seen = self.act(&mut lane, desk, &*kit[&call.name], call, arguments).await?;
                     seen.changes.apply_to(&mut desk.files);
                     let mut output = if seen.ok { seen.output } else { format!("Failed: {}", seen.output) };

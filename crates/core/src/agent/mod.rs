@@ -39,8 +39,8 @@ pub struct Caps {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next {
-    Ask(Request),
-    Call(ToolCall, Value),
+    CallModel(Request),
+    CallTool(ToolCall, Value),
     End(Ending),
 }
 
@@ -93,19 +93,19 @@ impl Agent {
             _ if self.elapsed_ms / 1000 >= self.caps.seconds => {
                 stop(format!("it took over {} seconds", self.caps.seconds))
             }
-            (None, Some(pending)) => Next::Call(pending.call.clone(), pending.arguments.clone()),
+            (None, Some(pending)) => Next::CallTool(pending.call.clone(), pending.arguments.clone()),
             _ if self.malformed >= MAX_MALFORMED => {
                 stop(format!("{MAX_MALFORMED} replies in a row could not be used"))
             }
             _ if self.transcript.turns.len() >= self.caps.turns => {
                 stop(format!("it was not done after {} replies", self.caps.turns))
             }
-            (None, None) => Next::Ask(self.request()),
+            (None, None) => Next::CallModel(self.request()),
         }
     }
 
     /// Takes the model's reply to the request that [`Self::next`] gave.
-    pub fn hear(&mut self, reply: &Reply) {
+    pub fn model_response(&mut self, reply: &Reply) {
         self.elapsed_ms += reply.latency_ms;
         if self.tools.is_empty() {
             self.ending = Some(self.answer(reply));

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::policy::{Policy, Rule, Terms};
 use super::rise::Rise;
-use super::traffic::{Arm, Failure, Seen, Series, Traffic};
+use super::traffic::{Arm, Failure, Observation, Series, Traffic};
 use crate::Score;
 use crate::gate::Estimate;
 use crate::gate::betting::{self, Bet};
@@ -77,10 +77,14 @@ pub struct Evidence<'a> {
 }
 
 fn map_values<T: Copy>(
-    seen: &[Seen<T>],
+    observed: &[Observation<T>],
     value: impl Fn(T) -> f64,
-) -> impl DoubleEndedIterator<Item = Seen<f64>> {
-    seen.iter().map(move |seen| Seen { arm: seen.arm, user: seen.user, value: value(seen.value) })
+) -> impl DoubleEndedIterator<Item = Observation<f64>> {
+    observed.iter().map(move |observed| Observation {
+        arm: observed.arm,
+        user: observed.user,
+        value: value(observed.value),
+    })
 }
 
 fn estimate(values: impl Iterator<Item = f64>) -> Option<Estimate> {
@@ -127,8 +131,8 @@ impl<'a> Evidence<'a> {
 
     pub fn figures(&self) -> Figures {
         let arm = |arm: Arm| {
-            let requests = || self.traffic.requests.iter().filter(move |seen| seen.arm == arm);
-            let failed = |kind| requests().filter(|seen| seen.value == Some(kind)).count();
+            let requests = || self.traffic.requests.iter().filter(move |observed| observed.arm == arm);
+            let failed = |kind| requests().filter(|observed| observed.value == Some(kind)).count();
             ArmFigures {
                 requests: requests().count(),
                 errors: failed(Failure::Error),
@@ -149,7 +153,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn latest_scores(&self, arm: Arm) -> impl Iterator<Item = f64> {
-        self.losses[2].1.of(arm).map(|seen| 1.0 - seen.value)
+        self.losses[2].1.of(arm).map(|observed| 1.0 - observed.value)
     }
 
     fn rule(&self) -> Rule {
@@ -186,11 +190,12 @@ impl<'a> Evidence<'a> {
                 (_, Comparison::Historical) => {
                     // The earlier version is given the worst rate that its record allows.
                     let assumed = vec![0.0; if harm == Harm::Quality { 0 } else { ASSUMED_CLEAN }];
-                    let Some(bar) = estimate(losses.of(Arm::Control).map(|seen| seen.value).chain(assumed))
+                    let Some(bar) =
+                        estimate(losses.of(Arm::Control).map(|observed| observed.value).chain(assumed))
                     else {
                         return false;
                     };
-                    Rise::over(bar.high, losses.of(Arm::Candidate).map(|seen| seen.value))
+                    Rise::over(bar.high, losses.of(Arm::Candidate).map(|observed| observed.value))
                 }
             };
             rise.wealth >= 1.0 / alpha && rise.size > self.margin(harm)
@@ -220,9 +225,9 @@ impl<'a> Evidence<'a> {
             format!("{kind} back within {:.1}% of the live version's", self.margin(harm) * 100.0)
         }));
         if let Some(most) = terms.max_error_rate {
-            let requests = self.traffic.requests.iter().filter(|seen| seen.arm == Arm::Candidate);
+            let requests = self.traffic.requests.iter().filter(|observed| observed.arm == Arm::Candidate);
             let all = requests.clone().count() as f64;
-            let failed = requests.filter(|seen| seen.value.is_some()).count() as f64;
+            let failed = requests.filter(|observed| observed.value.is_some()).count() as f64;
             // With fewer requests than one error takes to break the limit, it has not been tested.
             let least = if most > 0.0 { (1.0 / most).ceil() } else { 0.0 };
             if all < least || failed > most * all {

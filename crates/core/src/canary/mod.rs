@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 pub use self::evidence::{ArmFigures, Comparison, Evidence, Figures, Finding, Harm};
 pub use self::policy::{Policy, Rule, Terms};
-pub use self::traffic::{Arm, Failure, Seen, Traffic};
+pub use self::traffic::{Arm, Failure, Observation, Traffic};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

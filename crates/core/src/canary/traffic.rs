@@ -27,7 +27,7 @@ pub enum Failure {
 
 /// One task's result. A task with no `user` counts as a user of its own.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Seen<T> {
+pub struct Observation<T> {
     pub arm: Arm,
     pub user: Option<u64>,
     pub value: T,
@@ -36,8 +36,8 @@ pub struct Seen<T> {
 /// Both lists are in the order that their entries arrived.
 #[derive(Debug, Clone, Default)]
 pub struct Traffic {
-    pub requests: Vec<Seen<Option<Failure>>>,
-    pub ratings: Vec<Seen<Score>>,
+    pub requests: Vec<Observation<Option<Failure>>>,
+    pub ratings: Vec<Observation<Score>>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -66,38 +66,40 @@ pub(super) struct Block {
 
 /// Values from 0 to 1, within each user's allowance.
 #[derive(Debug, Clone)]
-pub(super) struct Series(Vec<Seen<f64>>);
+pub(super) struct Series(Vec<Observation<f64>>);
 
 impl Series {
     /// Each user's first values, which later ones never change.
-    pub(super) fn earliest(seen: impl Iterator<Item = Seen<f64>>) -> Self {
+    pub(super) fn earliest(observed: impl Iterator<Item = Observation<f64>>) -> Self {
         let mut counts: HashMap<(Arm, u64), usize> = HashMap::new();
-        let is_allowed = |seen: &Seen<f64>| {
-            seen.user.is_none_or(|user| {
-                *counts.entry((seen.arm, user)).and_modify(|n| *n += 1).or_default() < RATINGS_PER_USER
+        let is_allowed = |observed: &Observation<f64>| {
+            observed.user.is_none_or(|user| {
+                *counts.entry((observed.arm, user)).and_modify(|n| *n += 1).or_default() < RATINGS_PER_USER
             })
         };
-        Self(seen.filter(is_allowed).collect())
+        Self(observed.filter(is_allowed).collect())
     }
 
     /// Each user's last values, in which a change for the worse shows however long they have been rating.
-    pub(super) fn latest(seen: impl DoubleEndedIterator<Item = Seen<f64>>) -> Self {
-        let mut series = Self::earliest(seen.rev());
+    pub(super) fn latest(observed: impl DoubleEndedIterator<Item = Observation<f64>>) -> Self {
+        let mut series = Self::earliest(observed.rev());
         series.0.reverse();
         series
     }
 
-    pub(super) fn of(&self, arm: Arm) -> impl Iterator<Item = &Seen<f64>> {
-        self.0.iter().filter(move |seen| seen.arm == arm)
+    pub(super) fn of(&self, arm: Arm) -> impl Iterator<Item = &Observation<f64>> {
+        self.0.iter().filter(move |observed| observed.arm == arm)
     }
 
     pub(super) fn tally(&self, arm: Arm) -> Tally {
-        self.of(arm).fold(Tally::default(), |tally, seen| tally.add(Tally { count: 1.0, sum: seen.value }))
+        self.of(arm)
+            .fold(Tally::default(), |tally, observed| tally.add(Tally { count: 1.0, sum: observed.value }))
     }
 
     pub(super) fn users(&self, arm: Arm) -> usize {
-        let named: std::collections::HashSet<u64> = self.of(arm).filter_map(|seen| seen.user).collect();
-        named.len() + self.of(arm).filter(|seen| seen.user.is_none()).count()
+        let named: std::collections::HashSet<u64> =
+            self.of(arm).filter_map(|observed| observed.user).collect();
+        named.len() + self.of(arm).filter(|observed| observed.user.is_none()).count()
     }
 
     /// Whether `holds` is true, and stays so without the one user on the candidate whose values add up to the most.
@@ -107,21 +109,23 @@ impl Series {
 
     fn without_top_user(&self) -> Option<Self> {
         let mut sums: HashMap<u64, f64> = HashMap::new();
-        for (user, value) in self.of(Arm::Candidate).filter_map(|seen| Some((seen.user?, seen.value))) {
+        for (user, value) in
+            self.of(Arm::Candidate).filter_map(|observed| Some((observed.user?, observed.value)))
+        {
             *sums.entry(user).or_default() += value;
         }
         // One result alone is too little to decide anything.
         let contributors = sums.into_iter().filter(|&(_, sum)| sum > 1.0);
         let (top_user, _) = contributors.max_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)))?;
-        Some(Self(self.0.iter().filter(|seen| seen.user != Some(top_user)).copied().collect()))
+        Some(Self(self.0.iter().filter(|observed| observed.user != Some(top_user)).copied().collect()))
     }
 
     pub(super) fn blocks(&self) -> Vec<Block> {
         let mut blocks = Vec::new();
         let mut open = Block::default();
-        for seen in &self.0 {
-            let side = if seen.arm == Arm::Candidate { &mut open.candidate } else { &mut open.control };
-            *side = side.add(Tally { count: 1.0, sum: seen.value });
+        for observed in &self.0 {
+            let side = if observed.arm == Arm::Candidate { &mut open.candidate } else { &mut open.control };
+            *side = side.add(Tally { count: 1.0, sum: observed.value });
             if open.candidate.count > 0.0 && open.control.count > 0.0 {
                 blocks.push(std::mem::take(&mut open));
             }

@@ -55,11 +55,11 @@ fn an_action_is_run_only_with_a_known_tool_and_an_object_of_arguments() {
                 let caps = Caps { turns: 5, seconds: 60, context_tokens: 2000 };
                 let mut agent =
                     Agent::new(Request { messages, ..Request::default() }, vec![shell], style, caps);
-                agent.hear(&Reply { text: reply.clone(), ..Reply::default() });
+                agent.model_response(&Reply { text: reply.clone(), ..Reply::default() });
                 agent.next()
             };
-            assert!(!matches!(next(ToolCalls::Native), Next::Call(..)), "text was run as a call");
-            let Next::Call(call, arguments) = next(ToolCalls::Schema) else { return false };
+            assert!(!matches!(next(ToolCalls::Native), Next::CallTool(..)), "text was run as a call");
+            let Next::CallTool(call, arguments) = next(ToolCalls::Schema) else { return false };
             assert!(call.name == "shell" && arguments.is_object());
             true
         },

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 
 use super::execute::Outcome;
 use super::propose::MAX_OPEN_ACTIONS;
-use super::{LogLine, Phase, Record, Remedy};
+use super::{ActionRun, LogLine, Phase, Record};
 use crate::schedule::{later, seconds, span};
 use crate::{Error, Incident, Mode, Notice, Result, Supervisor};
 
@@ -19,28 +19,31 @@ const LATEST_ROLLBACK: SignedDuration = SignedDuration::from_hours(2);
 
 impl Supervisor {
     pub(crate) async fn advance_all(&self) -> Result<()> {
-        let open: Vec<Remedy> = self.store.entries(None, true, MAX_OPEN_ACTIONS).await?;
-        let work: Vec<_> = open.into_iter().rev().map(|remedy| self.advance(remedy)).collect();
+        let open: Vec<ActionRun> = self.store.entries(None, true, MAX_OPEN_ACTIONS).await?;
+        let work: Vec<_> = open.into_iter().rev().map(|action_run| self.advance(action_run)).collect();
         // One action's error must not drop the others in the middle of a step.
-        let ends: Vec<Result<Remedy>> = futures::stream::iter(work).buffer_unordered(AT_ONCE).collect().await;
+        let ends: Vec<Result<ActionRun>> =
+            futures::stream::iter(work).buffer_unordered(AT_ONCE).collect().await;
         ends.into_iter().try_for_each(|end| end.map(drop))
     }
 
     /// Takes an action as far as it can go now, and returns it as it then stands.
-    pub async fn advance(&self, remedy: Remedy) -> Result<Remedy> {
-        let id = remedy.id.clone();
-        let mut next = Some(remedy);
-        while let Some(remedy) = next {
-            next = match remedy.phase {
-                Phase::AwaitingApproval | Phase::Ready => self.start(remedy).await?,
-                Phase::Checking => self.check(remedy).await?,
+    pub async fn advance(&self, action_run: ActionRun) -> Result<ActionRun> {
+        let id = action_run.id.clone();
+        let mut next = Some(action_run);
+        while let Some(action_run) = next {
+            next = match action_run.phase {
+                Phase::AwaitingApproval | Phase::Ready => self.start(action_run).await?,
+                Phase::Checking => self.check(action_run).await?,
                 // Some process is at work on it, or was.
                 Phase::Running | Phase::RollingBack
-                    if remedy.until.is_some_and(|until| until <= self.now()) =>
+                    if action_run.until.is_some_and(|until| until <= self.now()) =>
                 {
-                    let why =
-                        format!("its process ended while it was {}; see what it did", word(&remedy.phase));
-                    self.enter(&remedy, Phase::OutcomeUnknown, why).await?
+                    let why = format!(
+                        "its process ended while it was {}; see what it did",
+                        word(&action_run.phase)
+                    );
+                    self.enter(&action_run, Phase::OutcomeUnknown, why).await?
                 }
                 _ => None,
             };
@@ -49,90 +52,100 @@ impl Supervisor {
     }
 
     /// Why an action that has not begun may no longer run, if so. All that allowed it is weighed again.
-    async fn reason_to_withdraw(&self, remedy: &Remedy) -> Result<Option<String>> {
-        let planned = match self.incident(&remedy.incident).await {
-            Ok(incident) => self.plan(&remedy.plan.runbook, &incident).await,
+    async fn reason_to_withdraw(&self, action_run: &ActionRun) -> Result<Option<String>> {
+        let planned = match self.incident(&action_run.incident).await {
+            Ok(incident) => self.plan(&action_run.plan.runbook, &incident).await,
             Err(error) => Err(error),
         };
         let is_unwanted = self.settings.mode != Mode::Automatic
-            || self.settings.is_in_maintenance(&remedy.workflow, self.now());
+            || self.settings.is_in_maintenance(&action_run.workflow, self.now());
         Ok(match planned {
             Err(Error::Invalid(why)) => Some(why.0),
             Err(error) => return Err(error),
-            Ok((plan, _)) if plan != remedy.plan => Some("the runbook or its parameters have changed".into()),
-            Ok((_, impact)) if impact.risk > remedy.impact.risk => Some(format!("it is now of {impact}")),
-            Ok(_) if remedy.is_automatic && is_unwanted => Some("it may no longer run unasked".into()),
-            Ok(_) => {
-                self.record(&remedy.plan.runbook).await?.is_breaker_open.then(|| "its breaker is open".into())
+            Ok((plan, _)) if plan != action_run.plan => {
+                Some("the runbook or its parameters have changed".into())
             }
+            Ok((_, impact)) if impact.risk > action_run.impact.risk => Some(format!("it is now of {impact}")),
+            Ok(_) if action_run.is_automatic && is_unwanted => Some("it may no longer run unasked".into()),
+            Ok(_) => self
+                .record(&action_run.plan.runbook)
+                .await?
+                .is_breaker_open
+                .then(|| "its breaker is open".into()),
         })
     }
 
-    async fn start(&self, remedy: Remedy) -> Result<Option<Remedy>> {
-        if let Some(why) = self.reason_to_withdraw(&remedy).await? {
-            return self.enter(&remedy, Phase::Withdrawn, why).await;
+    async fn start(&self, action_run: ActionRun) -> Result<Option<ActionRun>> {
+        if let Some(why) = self.reason_to_withdraw(&action_run).await? {
+            return self.enter(&action_run, Phase::Withdrawn, why).await;
         }
-        let mut allowed = if remedy.is_automatic { "unasked" } else { "on request" }.to_owned();
-        if let Some(approval) = &remedy.approval {
+        let mut allowed = if action_run.is_automatic { "unasked" } else { "on request" }.to_owned();
+        if let Some(approval) = &action_run.approval {
             let review = self.store.find_review(approval).await?;
             let by = review.as_ref().and_then(|review| review.decided_by.clone()).unwrap_or_default();
-            match review.map(|review| (review.state, review.grants(&remedy.plan.digest()))) {
+            match review.map(|review| (review.state, review.grants(&action_run.plan.digest()))) {
                 Some((_, true)) => allowed = format!("approved by {by}"),
                 Some((ReviewState::Pending, _)) => return Ok(None),
                 Some((ReviewState::Denied, _)) => {
-                    return self.enter(&remedy, Phase::Denied, format!("by {by}")).await;
+                    return self.enter(&action_run, Phase::Denied, format!("by {by}")).await;
                 }
-                _ => return self.enter(&remedy, Phase::Withdrawn, "its approval has lapsed".into()).await,
+                _ => {
+                    return self.enter(&action_run, Phase::Withdrawn, "its approval has lapsed".into()).await;
+                }
             }
         }
-        if remedy.phase == Phase::AwaitingApproval {
-            return self.enter(&remedy, Phase::Ready, allowed).await;
+        if action_run.phase == Phase::AwaitingApproval {
+            return self.enter(&action_run, Phase::Ready, allowed).await;
         }
-        let Some(remedy) =
-            self.enter(&remedy, Phase::Running, format!("{allowed}: {}", remedy.plan.run)).await?
+        let Some(action_run) =
+            self.enter(&action_run, Phase::Running, format!("{allowed}: {}", action_run.plan.run)).await?
         else {
             return Ok(None);
         };
-        let (phase, text) = match self.dry_run(&remedy.plan).await {
+        let (phase, text) = match self.dry_run(&action_run.plan).await {
             Some(Err(text)) => (Phase::Failed, format!("its dry run failed, so it was not run: {text}")),
-            _ => match self.execute(&remedy.plan.run, &remedy.plan).await {
+            _ => match self.execute(&action_run.plan.run, &action_run.plan).await {
                 (Outcome::Done, text) => (Phase::Checking, format!("it ran: {text}")),
                 (Outcome::Failed, text) => (Phase::Failed, text),
                 (Outcome::Unknown, text) => (Phase::OutcomeUnknown, text),
             },
         };
-        self.enter(&remedy, phase, text).await
+        self.enter(&action_run, phase, text).await
     }
 
-    async fn check(&self, remedy: Remedy) -> Result<Option<Remedy>> {
-        let (passed, text) = match &remedy.plan.check {
+    async fn check(&self, action_run: ActionRun) -> Result<Option<ActionRun>> {
+        let (passed, text) = match &action_run.plan.check {
             Some(step) => {
-                let (outcome, text) = self.execute(step, &remedy.plan).await;
+                let (outcome, text) = self.execute(step, &action_run.plan).await;
                 (outcome == Outcome::Done, text)
             }
-            None => match self.store.find_entry::<Incident>(&remedy.incident).await? {
+            None => match self.store.find_entry::<Incident>(&action_run.incident).await? {
                 Some(Incident { resolved_at: None, .. }) => (false, "the incident is still open".to_owned()),
                 _ => (true, "the incident is resolved".to_owned()),
             },
         };
         if passed {
-            return self.enter(&remedy, Phase::Succeeded, format!("its check passed: {text}")).await;
+            return self.enter(&action_run, Phase::Succeeded, format!("its check passed: {text}")).await;
         }
-        if remedy.until.is_some_and(|until| self.now() < until) {
+        if action_run.until.is_some_and(|until| self.now() < until) {
             return Ok(None);
         }
         let why =
-            format!("its check did not pass within {}: {text}", span(seconds(remedy.plan.check_seconds)));
-        let Some(rollback) = &remedy.plan.rollback else {
-            return self.enter(&remedy, Phase::Failed, why).await;
+            format!("its check did not pass within {}: {text}", span(seconds(action_run.plan.check_seconds)));
+        let Some(rollback) = &action_run.plan.rollback else {
+            return self.enter(&action_run, Phase::Failed, why).await;
         };
-        if remedy.until.is_some_and(|until| later(until, LATEST_ROLLBACK) < self.now()) {
+        if action_run.until.is_some_and(|until| later(until, LATEST_ROLLBACK) < self.now()) {
             return self
-                .enter(&remedy, Phase::OutcomeUnknown, format!("{why}; it is too late to roll back unasked"))
+                .enter(
+                    &action_run,
+                    Phase::OutcomeUnknown,
+                    format!("{why}; it is too late to roll back unasked"),
+                )
                 .await;
         }
-        let Some(undoing) = self.enter(&remedy, Phase::RollingBack, why).await? else { return Ok(None) };
-        let (phase, text) = match self.execute(rollback, &remedy.plan).await {
+        let Some(undoing) = self.enter(&action_run, Phase::RollingBack, why).await? else { return Ok(None) };
+        let (phase, text) = match self.execute(rollback, &action_run.plan).await {
             (Outcome::Done, text) => (Phase::RolledBack, text),
             (_, text) => (Phase::OutcomeUnknown, format!("its rollback failed too: {text}")),
         };
@@ -140,12 +153,12 @@ impl Supervisor {
     }
 
     /// Stores the next phase with its audit row. None if another process got there first, or the rate cap says wait.
-    async fn enter(&self, from: &Remedy, phase: Phase, text: String) -> Result<Option<Remedy>> {
+    async fn enter(&self, from: &ActionRun, phase: Phase, text: String) -> Result<Option<ActionRun>> {
         let mut change = self.store.begin_watch().await?;
         let now = self.now();
         let name = &from.plan.runbook;
-        let Some(mut remedy) =
-            change.find::<Remedy>(&from.id).await?.filter(|stored| stored.phase == from.phase)
+        let Some(mut action_run) =
+            change.find::<ActionRun>(&from.id).await?.filter(|stored| stored.phase == from.phase)
         else {
             return Ok(None);
         };
@@ -155,8 +168,8 @@ impl Supervisor {
         if phase == Phase::Running && (record.is_breaker_open || !record.starts.take(most, now)) {
             return Ok(None);
         }
-        let said = format!("{name} on {}: {text}", remedy.workflow);
-        let mut notices = vec![Notice::new(&format!("action.{}", word(&phase)), &remedy.id, said)];
+        let said = format!("{name} on {}: {text}", action_run.workflow);
+        let mut notices = vec![Notice::new(&format!("action.{}", word(&phase)), &action_run.id, said)];
         let opens = record.count(phase, runbook.map_or(1, |runbook| runbook.breaker_failures));
         if opens {
             let text = format!(
@@ -164,31 +177,31 @@ impl Supervisor {
             );
             notices.push(Notice::new("action.breaker_opened", name, text));
         }
-        let timeout = seconds(remedy.plan.timeout_seconds);
-        remedy.until = match phase {
+        let timeout = seconds(action_run.plan.timeout_seconds);
+        action_run.until = match phase {
             // The dry run and the run each have the timeout.
             Phase::Running => Some(later(now, timeout * 2 + MARGIN)),
-            Phase::Checking => Some(later(now, seconds(remedy.plan.check_seconds))),
+            Phase::Checking => Some(later(now, seconds(action_run.plan.check_seconds))),
             Phase::RollingBack => Some(later(now, timeout + MARGIN)),
             _ => None,
         };
-        remedy.phase = phase;
-        remedy.updated_at = now;
-        remedy.log.push(LogLine { at: now, phase, text });
+        action_run.phase = phase;
+        action_run.updated_at = now;
+        action_run.log.push(LogLine { at: now, phase, text });
         if !phase.is_open() {
-            change.withdraw_review(&remedy.id).await?;
-            if let Some(mut incident) = change.find::<Incident>(&remedy.incident).await? {
+            change.withdraw_review(&action_run.id).await?;
+            if let Some(mut incident) = change.find::<Incident>(&action_run.incident).await? {
                 incident.is_left_to_people |= matches!(phase, Phase::Denied | Phase::OutcomeUnknown);
                 incident.recommendation.take_if(|_| incident.resolved_at.is_none());
                 change.put(&incident).await?;
             }
         }
         change.put(&record).await?;
-        change.put(&remedy).await?;
+        change.put(&action_run).await?;
         self.commit(change, notices, &Actor::Supervisor).await?;
         if opens {
             self.reset_recommendations().await?;
         }
-        Ok(Some(remedy))
+        Ok(Some(action_run))
     }
 }

@@ -18,4 +18,4 @@ mod state;
 pub use custom::Action;
 pub use policy::Impact;
 pub use record::Record;
-pub use state::{LogLine, Phase, Remedy};
+pub use state::{ActionRun, LogLine, Phase};

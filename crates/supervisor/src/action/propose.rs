@@ -7,7 +7,7 @@ use hivewright_store::{Actor, Ask, ReviewKind};
 use jiff::SignedDuration;
 
 use super::execute::Outcome;
-use super::{Impact, LogLine, Phase, Remedy};
+use super::{ActionRun, Impact, LogLine, Phase};
 use crate::event::Risk;
 use crate::workflow::Workflow;
 use crate::{Error, Incident, Mode, Notice, Plan, Result, Supervisor};
@@ -46,7 +46,7 @@ impl Supervisor {
     }
 
     /// Stores an action that a person asks for. A tick, or [`Self::advance`], carries it out.
-    pub async fn request(&self, runbook: &str, incident: &Incident, person: &Actor) -> Result<Remedy> {
+    pub async fn request(&self, runbook: &str, incident: &Incident, person: &Actor) -> Result<ActionRun> {
         self.propose(self.plan(runbook, incident).await?, incident, person).await
     }
 
@@ -55,7 +55,7 @@ impl Supervisor {
         if self.settings.mode == Mode::Recommend {
             return Ok(());
         }
-        let mut busy: Vec<Remedy> = self.store.entries(None, true, MAX_OPEN_ACTIONS).await?;
+        let mut busy: Vec<ActionRun> = self.store.entries(None, true, MAX_OPEN_ACTIONS).await?;
         for incident in
             open.iter().filter(|one| one.needs_attention() && one.is_announced && !one.is_left_to_people)
         {
@@ -89,7 +89,7 @@ impl Supervisor {
                 Err(error) => Err(error),
             };
             match proposed {
-                Ok(remedy) => busy.push(remedy),
+                Ok(action_run) => busy.push(action_run),
                 // The recommendation is out of date, so the next triage makes another.
                 Err(Error::Invalid(_)) => {
                     self.update_incident(&incident.id, |stored| stored.recommendation = None).await?
@@ -105,7 +105,7 @@ impl Supervisor {
         (plan, impact): (Plan, Impact),
         incident: &Incident,
         actor: &Actor,
-    ) -> Result<Remedy> {
+    ) -> Result<ActionRun> {
         let runbook = plan.runbook.as_str();
         if self.record(runbook).await?.is_breaker_open {
             return Err(invalid!(
@@ -116,7 +116,7 @@ impl Supervisor {
         let mut change = self.store.begin_watch().await?;
         let now = self.now();
         let is_requested = *actor != Actor::Supervisor;
-        if let Some(other) = change.open_for::<Remedy>(&[&incident.workflow]).await?.pop() {
+        if let Some(other) = change.open_for::<ActionRun>(&[&incident.workflow]).await?.pop() {
             return Err(invalid!(
                 "{} already has the action {}, which is {}",
                 other.workflow,
@@ -125,7 +125,7 @@ impl Supervisor {
             )
             .into());
         }
-        if change.count_open::<Remedy>().await? >= MAX_OPEN_ACTIONS.into() {
+        if change.count_open::<ActionRun>().await? >= MAX_OPEN_ACTIONS.into() {
             return Err(invalid!("{MAX_OPEN_ACTIONS} actions are open; approve or deny some first").into());
         }
         let is_ruled_out =
@@ -151,7 +151,7 @@ impl Supervisor {
             approval = Some(change.ask_review(&ask, actor).await?.id);
         }
         let phase = if needs_approval { Phase::AwaitingApproval } else { Phase::Ready };
-        let remedy = Remedy {
+        let action_run = ActionRun {
             id,
             incident: incident.id,
             workflow: incident.workflow,
@@ -164,9 +164,9 @@ impl Supervisor {
             log: vec![LogLine { at: now, phase, text: text.clone() }],
             updated_at: now,
         };
-        change.put(&remedy).await?;
-        self.commit(change, vec![Notice::new("action.proposed", &remedy.id, text)], actor).await?;
-        Ok(remedy)
+        change.put(&action_run).await?;
+        self.commit(change, vec![Notice::new("action.proposed", &action_run.id, text)], actor).await?;
+        Ok(action_run)
     }
 }
 

@@ -30,7 +30,7 @@ impl Record {
     }
 
     /// The chance that it works next time, by Laplace's rule, so that an untried runbook stands at a half.
-    pub fn promise(&self) -> f64 {
+    pub fn success_chance(&self) -> f64 {
         (f64::from(self.successes) + 1.0) / (f64::from(self.successes) + f64::from(self.failures) + 2.0)
     }
 
@@ -100,7 +100,9 @@ impl Supervisor {
             }
         }
         ranked.retain(|(_, record)| !record.is_breaker_open);
-        ranked.sort_by(|a, b| b.1.promise().total_cmp(&a.1.promise()).then(a.0.risk.cmp(&b.0.risk)));
+        ranked.sort_by(|a, b| {
+            b.1.success_chance().total_cmp(&a.1.success_chance()).then(a.0.risk.cmp(&b.0.risk))
+        });
         Ok(ranked)
     }
 

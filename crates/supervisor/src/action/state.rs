@@ -29,7 +29,7 @@ pub enum Phase {
 
 /// One action, from its proposal to its end.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Remedy {
+pub struct ActionRun {
     pub id: String,
     pub incident: String,
     pub workflow: String,
@@ -59,7 +59,7 @@ impl Phase {
     }
 }
 
-impl Entry for Remedy {
+impl Entry for ActionRun {
     const KIND: &'static str = "action";
 
     fn heading(&self) -> Heading<'_> {

@@ -23,7 +23,7 @@ async fn from_a_failing_job_through_approval_and_a_failed_check_to_rollback_and_
     assert_eq!(incident.summary, "load failed: exit status 3");
     assert_eq!((advice.advice, advice.runbook.as_deref()), (Advice::Restart, Some("mend")));
 
-    let asked = rig.remedy().await;
+    let asked = rig.action_run().await;
     let review = rig.store.pending_reviews(10).await.unwrap().remove(0);
     assert_eq!((asked.phase, rig.log().as_str()), (Phase::AwaitingApproval, ""));
     assert!(
@@ -33,9 +33,12 @@ async fn from_a_failing_job_through_approval_and_a_failed_check_to_rollback_and_
     );
 
     rig.decide(&asked, true).await;
-    assert_eq!((rig.remedy().await.phase, rig.log().as_str()), (Phase::Checking, "dry_run load\nrun load\n"));
+    assert_eq!(
+        (rig.action_run().await.phase, rig.log().as_str()),
+        (Phase::Checking, "dry_run load\nrun load\n")
+    );
     rig.wait(1);
-    assert_eq!(rig.remedy().await.phase, Phase::RolledBack);
+    assert_eq!(rig.action_run().await.phase, Phase::RolledBack);
     assert!(rig.runbooks().await.unwrap()[0].record.is_breaker_open);
     let story = "incident.opened approval.requested action.proposed approval.approved action.ready action.running \
                  action.checking action.rolling_back action.rolled_back action.breaker_opened";
@@ -50,7 +53,7 @@ async fn from_a_failing_job_through_approval_and_a_failed_check_to_rollback_and_
         (1, "dry_run load\nrun load\nrollback load\n")
     );
     rig.reset_breaker("mend", &person()).await.unwrap();
-    let next = rig.remedy().await;
+    let next = rig.action_run().await;
     assert_eq!((next.workflow.as_str(), next.phase), ("other", Phase::AwaitingApproval));
 }
 
@@ -73,7 +76,7 @@ async fn only_low_risk_in_automatic_mode_runs_unasked() {
         ))
         .await;
         rig.tick().await.unwrap();
-        let phase = rig.actions(true, 1).await.unwrap().pop().map(|remedy| remedy.phase);
+        let phase = rig.actions(true, 1).await.unwrap().pop().map(|action_run| action_run.phase);
         assert_eq!(
             (phase, rig.log().is_empty()),
             (expected, expected != runs),
@@ -88,17 +91,17 @@ async fn a_terraform_destroy_is_high_and_waits_even_on_request() {
         Rig::new("runbooks.wipe = { risk = 'low', run.command = ['DIR/terraform', 'apply', '-destroy'] }")
             .await;
     rig.tell("stack", 1, State::Failed).await;
-    let remedy = rig.request("wipe", &rig.open().await[0], &person()).await.unwrap();
-    assert_eq!((remedy.impact.risk, rig.remedy().await.phase), (Risk::High, Phase::AwaitingApproval));
+    let action_run = rig.request("wipe", &rig.open().await[0], &person()).await.unwrap();
+    assert_eq!((action_run.impact.risk, rig.action_run().await.phase), (Risk::High, Phase::AwaitingApproval));
 }
 
 #[tokio::test]
 async fn an_approval_does_not_cover_a_changed_runbook() {
     let rig = Rig::new(&settings("ask", "low", "true", "")).await;
     rig.tell("load", 1, State::Failed).await;
-    rig.decide(&rig.remedy().await, true).await;
+    rig.decide(&rig.action_run().await, true).await;
     rig.another(&settings("ask", "low", "echo other", "")).unwrap().tick().await.unwrap();
-    assert_eq!((rig.remedy().await.phase, rig.log().as_str()), (Phase::Withdrawn, ""));
+    assert_eq!((rig.action_run().await.phase, rig.log().as_str()), (Phase::Withdrawn, ""));
 }
 
 #[tokio::test]
@@ -107,14 +110,14 @@ async fn a_denial_ends_the_asking_and_a_recovery_withdraws_the_question() {
         Rig::new(&settings("ask", "low", "true", "[runbooks.next]\nrisk = 'high'\nrun.command = ['true']"))
             .await;
     rig.tell("load", 1, State::Failed).await;
-    rig.decide(&rig.remedy().await, false).await;
+    rig.decide(&rig.action_run().await, false).await;
     rig.tick().await.unwrap();
-    assert_eq!(rig.remedy().await.phase, Phase::Denied);
+    assert_eq!(rig.action_run().await.phase, Phase::Denied);
 
     rig.run_for("other", 1, State::Failed).await;
-    assert_eq!(rig.remedy().await.phase, Phase::AwaitingApproval);
+    assert_eq!(rig.action_run().await.phase, Phase::AwaitingApproval);
     rig.run_for("other", 1, State::Complete).await;
-    assert_eq!(rig.remedy().await.phase, Phase::Withdrawn);
+    assert_eq!(rig.action_run().await.phase, Phase::Withdrawn);
     assert!(rig.store.pending_reviews(10).await.unwrap().is_empty() && rig.log().is_empty());
 }
 
@@ -146,12 +149,12 @@ async fn a_crash_in_mid_action_is_an_unknown_outcome_and_is_not_repeated() {
         ended = rig.tick() => panic!("{ended:?}"),
         () = has_begun => {}
     }
-    assert_eq!(rig.remedy().await.phase, Phase::Running, "another process may still be at it");
+    assert_eq!(rig.action_run().await.phase, Phase::Running, "another process may still be at it");
     rig.wait(3);
-    assert_eq!(rig.remedy().await.phase, Phase::OutcomeUnknown);
+    assert_eq!(rig.action_run().await.phase, Phase::OutcomeUnknown);
     assert!(rig.runbooks().await.unwrap()[0].record.is_breaker_open);
     rig.reset_breaker("mend", &person()).await.unwrap();
-    assert_eq!((rig.remedy().await.phase, rig.log().as_str()), (Phase::OutcomeUnknown, "run\n"));
+    assert_eq!((rig.action_run().await.phase, rig.log().as_str()), (Phase::OutcomeUnknown, "run\n"));
 }
 
 #[tokio::test]
@@ -162,7 +165,7 @@ async fn a_failed_dry_run_stops_the_action_and_a_timeout_is_an_unknown_outcome()
     ] {
         let rig = Rig::new(&format!("mode = 'automatic'\n[runbooks.mend]\nrisk = 'low'\n{steps}")).await;
         rig.tell("load", 1, State::Failed).await;
-        assert_eq!((rig.remedy().await.phase, rig.log().as_str()), (end, ""));
+        assert_eq!((rig.action_run().await.phase, rig.log().as_str()), (end, ""));
     }
 }
 
@@ -172,12 +175,12 @@ async fn the_runbook_with_the_better_record_is_recommended() {
                     runbooks.b = { risk = 'low', run.command = ['true'] }";
     let rig = Rig::new(runbooks).await;
     rig.run_for("load", 1, State::Failed).await;
-    assert_eq!(rig.remedy().await.plan.runbook, "a");
-    assert_eq!(rig.remedy().await.phase, Phase::Checking);
+    assert_eq!(rig.action_run().await.plan.runbook, "a");
+    assert_eq!(rig.action_run().await.phase, Phase::Checking);
     rig.run_for("load", 1, State::Complete).await;
-    assert_eq!(rig.remedy().await.phase, Phase::Succeeded);
+    assert_eq!(rig.action_run().await.phase, Phase::Succeeded);
     rig.run_for("load", 1, State::Failed).await;
-    assert_eq!(rig.remedy().await.plan.runbook, "b");
+    assert_eq!(rig.action_run().await.plan.runbook, "b");
 }
 
 #[tokio::test]
@@ -188,35 +191,41 @@ async fn any_label_that_says_production_makes_an_action_wait() {
         &[("environment", "eu-west"), ("namespace", "prod")],
     ))
     .await;
-    assert_eq!((rig.remedy().await.phase, rig.log().as_str()), (Phase::AwaitingApproval, ""));
+    assert_eq!((rig.action_run().await.phase, rig.log().as_str()), (Phase::AwaitingApproval, ""));
 }
 
 #[tokio::test]
 async fn a_denied_action_is_not_proposed_again_for_a_sibling() {
     let rig = Rig::new("mode = 'ask'\nrunbooks.undo = { risk = 'high', run.command = ['true'] }").await;
     rig.ingest(["a", "b"].map(|pod| rig.event(pod, 1, State::Failed)).into()).await.unwrap();
-    rig.decide(&rig.remedy().await, false).await;
+    rig.decide(&rig.action_run().await, false).await;
     rig.tick().await.unwrap();
-    assert_eq!((rig.remedy().await.phase, rig.actions(true, 10).await.unwrap().len()), (Phase::Denied, 1));
+    assert_eq!(
+        (rig.action_run().await.phase, rig.actions(true, 10).await.unwrap().len()),
+        (Phase::Denied, 1)
+    );
 }
 
 #[tokio::test]
 async fn an_approved_action_does_not_touch_a_run_that_has_begun_since() {
     let rig = Rig::new(&settings("ask", "low", "true", "")).await;
     rig.tell("load", 1, State::Failed).await;
-    rig.decide(&rig.remedy().await, true).await;
+    rig.decide(&rig.action_run().await, true).await;
     rig.wait(1);
     rig.tell("load", 2, State::Running).await;
-    assert_eq!((rig.remedy().await.phase, rig.log().as_str()), (Phase::Withdrawn, ""));
+    assert_eq!((rig.action_run().await.phase, rig.log().as_str()), (Phase::Withdrawn, ""));
 }
 
 #[tokio::test]
 async fn a_rollback_that_is_long_overdue_is_left_to_a_person() {
     let rig = Rig::new(&settings("automatic", "low", "false", "")).await;
     rig.tell("load", 1, State::Failed).await;
-    assert_eq!(rig.remedy().await.phase, Phase::Checking);
+    assert_eq!(rig.action_run().await.phase, Phase::Checking);
     rig.wait(180);
-    assert_eq!((rig.remedy().await.phase, rig.log().contains("rollback")), (Phase::OutcomeUnknown, false));
+    assert_eq!(
+        (rig.action_run().await.phase, rig.log().contains("rollback")),
+        (Phase::OutcomeUnknown, false)
+    );
 }
 
 #[tokio::test]

@@ -52,7 +52,7 @@ async fn a_model_may_choose_a_declared_runbook_and_no_other() {
         let mut rig = Rig::new(settings).await;
         rig.supervisor = rig.another(settings).unwrap().with_diagnoser(Arc::new(Says(reply)));
         rig.tell("load", 1, State::Failed).await;
-        assert_eq!(rig.remedy().await.plan.runbook, expected);
+        assert_eq!(rig.action_run().await.plan.runbook, expected);
         assert_eq!(rig.open().await[0].diagnosis.as_ref().unwrap().text, reply);
     }
 }

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 
 use hivewright_store::{Actor, Store};
 use hivewright_supervisor::event::{Event, Health, Risk, State};
-use hivewright_supervisor::{Advice, Error, Incident, Kind, Phase, Remedy, Supervisor};
+use hivewright_supervisor::{ActionRun, Advice, Error, Incident, Kind, Phase, Supervisor};
 use jiff::{SignedDuration, Timestamp};
 
 struct Rig {
@@ -121,14 +121,14 @@ impl Rig {
     }
 
     /// The action that is open, or else the latest, after a tick.
-    async fn remedy(&self) -> Remedy {
+    async fn action_run(&self) -> ActionRun {
         self.tick().await.unwrap();
         self.actions(true, 1).await.unwrap().remove(0)
     }
 
-    async fn decide(&self, remedy: &Remedy, approved: bool) {
+    async fn decide(&self, action_run: &ActionRun, approved: bool) {
         self.store
-            .decide_review(remedy.approval.as_ref().unwrap(), approved, &person(), "seen")
+            .decide_review(action_run.approval.as_ref().unwrap(), approved, &person(), "seen")
             .await
             .unwrap();
     }

@@ -38,16 +38,16 @@ async fn state(rig: &Rig, name: &str) -> Value {
     let mut open: Vec<_> =
         open.map(|one| (one.kind, one.summary.replacen(name, "", 1), &one.evidence)).collect();
     open.sort();
-    let standing = &detail.standing;
+    let status = &detail.status;
     json!([
         detail.runs,
         detail.labels,
         detail.metrics,
         open,
-        standing.state,
-        standing.health,
-        standing.reason,
-        standing.is_gone
+        status.state,
+        status.health,
+        status.reason,
+        status.is_gone
     ])
 }
 

@@ -45,7 +45,7 @@ async fn a_command_gets_only_the_variables_that_are_named_and_their_values_are_n
     let command = "['sh', '-c', 'echo \"$CARGO_PKG_NAME/$CARGO_PKG_VERSION\" | tee DIR/log']";
     let rig = Rig::new(&format!("mode = 'automatic'\nrunbooks.a = {{ risk = 'low', env = ['CARGO_PKG_NAME'], run.command = {command} }}")).await;
     rig.tell("load", 1, State::Failed).await;
-    assert!(rig.remedy().await.log.last().unwrap().text.ends_with("[redacted]/"));
+    assert!(rig.action_run().await.log.last().unwrap().text.ends_with("[redacted]/"));
     assert_eq!(rig.log(), "hivewright-supervisor/\n");
 }
 
@@ -67,7 +67,7 @@ async fn the_shipped_ci_rerun_makes_githubs_calls_and_is_checked_by_the_next_eve
         serde_json::json!({ "repository": { "full_name": "team/app" }, "workflow_run": run }).to_string()
     };
     rig.receive("github", hook(1, "failure").as_bytes()).await.unwrap();
-    assert_eq!(rig.remedy().await.phase, Phase::Checking);
+    assert_eq!(rig.action_run().await.phase, Phase::Checking);
     let run = "/repos/team/app/actions/runs/7";
     let token = "Bearer hivewright-supervisor";
     assert_eq!(
@@ -76,7 +76,7 @@ async fn the_shipped_ci_rerun_makes_githubs_calls_and_is_checked_by_the_next_eve
     );
     rig.wait(5);
     rig.receive("github", hook(2, "success").as_bytes()).await.unwrap();
-    assert_eq!(rig.remedy().await.phase, Phase::Succeeded);
+    assert_eq!(rig.action_run().await.phase, Phase::Succeeded);
 }
 
 #[tokio::test]
@@ -108,7 +108,7 @@ async fn written_in_the_background(background: &str, rest: &str, timeout: u32) -
     assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     std::thread::spawn(move || sender.send(std::fs::read_to_string(pipe).unwrap()));
     rig.tell("load", 1, State::Failed).await;
-    let phase = rig.remedy().await.phase;
+    let phase = rig.action_run().await.phase;
     (phase, tokio::time::timeout(std::time::Duration::from_secs(120), written).await.unwrap().unwrap())
 }
 

@@ -71,8 +71,8 @@ async fn history_gives_a_forecast_then_slow_then_stuck() {
     }
     rig.tell("load", "now", State::Running).await;
     rig.wait(4);
-    let standing = rig.detail("load").await.unwrap().standing;
-    assert_eq!((standing.progress, standing.expected_finish), (Some(0.4), Some(rig.now() + minutes(6))));
+    let status = rig.detail("load").await.unwrap().status;
+    assert_eq!((status.progress, status.expected_finish), (Some(0.4), Some(rig.now() + minutes(6))));
     for (wait, kinds) in [(15, vec![]), (1, vec![Kind::Slow]), (40, vec![Kind::Stuck])] {
         rig.wait(wait);
         assert_eq!(rig.kinds().await, kinds);

@@ -1,7 +1,7 @@
 //! `watch status`, `watch incidents` and `watch actions`.
 
 use hivewright_core::text::{one_line, word};
-use hivewright_supervisor::{Detail, Incident, Phase, Remedy, Standing, Supervisor, span};
+use hivewright_supervisor::{ActionRun, Detail, Incident, Phase, Supervisor, WorkflowStatus, span};
 
 use super::{Output, Watched};
 use crate::cli::screen::{local_time, percent, table};
@@ -88,14 +88,14 @@ pub(super) async fn overview(supervisor: &Supervisor, limit: u32) -> Watched {
     Ok(Output::new(all, joined(parts, "\n\n")))
 }
 
-fn workflows<'a>(standings: impl IntoIterator<Item = &'a Standing>, empty: &str) -> String {
-    let row = |one: &Standing| {
+fn workflows<'a>(statuses: impl IntoIterator<Item = &'a WorkflowStatus>, empty: &str) -> String {
+    let row = |one: &WorkflowStatus| {
         let finish = one.expected_finish.map(|at| format!("should finish {}", local_time(at)));
         let notes = [Some(one_line(&one.reason, 80)), one.progress.map(percent), finish];
         let note = joined(notes.into_iter().flatten(), ", ");
         [one.name.clone(), word(&one.state), word(&one.health), local_time(one.updated_at), note]
     };
-    table(["WORKFLOW", "STATE", "HEALTH", "CHANGED", "NOTE"], standings.into_iter().map(row), empty)
+    table(["WORKFLOW", "STATE", "HEALTH", "CHANGED", "NOTE"], statuses.into_iter().map(row), empty)
 }
 
 /// What a person is to make of an incident.
@@ -118,8 +118,8 @@ fn incidents(list: &[Incident], empty: &str) -> String {
     table(["INCIDENT", "OPENED", "NEXT", "WHAT"], list.iter().map(row), empty)
 }
 
-fn actions(list: &[Remedy], empty: &str) -> String {
-    let row = |one: &Remedy| {
+fn actions(list: &[ActionRun], empty: &str) -> String {
+    let row = |one: &ActionRun| {
         let approval = one.approval.as_ref().filter(|_| one.phase == Phase::AwaitingApproval);
         let phase = approval.map_or(word(&one.phase), |id| format!("awaiting `hivewright approve {id}`"));
         [one.id.clone(), one.plan.runbook.clone(), one.workflow.clone(), word(&one.impact.risk), phase]
@@ -145,7 +145,7 @@ fn incident(one: &Incident) -> String {
     joined(parts.into_iter().flatten(), "\n\n")
 }
 
-pub(super) fn action(one: &Remedy) -> String {
+pub(super) fn action(one: &ActionRun) -> String {
     let log =
         one.log.iter().map(|line| format!("{}  {}: {}", local_time(line.at), word(&line.phase), line.text));
     let next = if one.phase.is_open() {
@@ -157,7 +157,7 @@ pub(super) fn action(one: &Remedy) -> String {
 }
 
 fn detail(
-    Detail { standing, runs, earlier, graph, incidents: troubles, actions: remedies, .. }: &Detail,
+    Detail { status, runs, earlier, graph, incidents: troubles, actions: action_runs, .. }: &Detail,
 ) -> String {
     let timeline = runs.iter().map(|run| {
         let id = one_line(&run.id, 40);
@@ -171,7 +171,7 @@ fn detail(
             one_line(&run.reason, 80),
         ]
     });
-    let due = standing.schedule.as_ref().zip(standing.next_due);
+    let due = status.schedule.as_ref().zip(status.next_due);
     let is_chain = graph.critical_path.len() > 1;
     let notes = [
         due.map(|(schedule, at)| format!("Schedule: {schedule}, next at {}", local_time(at))),
@@ -180,13 +180,13 @@ fn detail(
         graph.expected_finish.map(|at| format!("Expected finish: {}", local_time(at))),
         earlier.as_ref().map(|past| format!("Earlier: {} runs, of which {} failed", past.runs, past.failed)),
     ];
-    let others = graph.nodes.iter().map(|node| &node.standing).filter(|other| other.name != standing.name);
+    let others = graph.nodes.iter().map(|node| &node.status).filter(|other| other.name != status.name);
     let parts = [
-        workflows([standing].into_iter().chain(others), ""),
+        workflows([status].into_iter().chain(others), ""),
         joined(notes.into_iter().flatten(), "\n"),
         table(["RUN", "TRY", "BEGAN", "TOOK", "STATE", "REASON"], timeline, "It has never run."),
         incidents(troubles, ""),
-        actions(remedies, ""),
+        actions(action_runs, ""),
     ];
     joined(parts, "\n\n")
 }

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use hivewright_supervisor::event::Health;
-use hivewright_supervisor::{Detail, Error, Incident, Overview, Remedy, RunbookStanding, Standing};
+use hivewright_supervisor::{ActionRun, Detail, Error, Incident, Overview, RunbookStatus, WorkflowStatus};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -71,7 +71,7 @@ async fn list_workflows(
     State(app): Shared,
     Query(of): Query<OfHealth>,
     Query(most): Query<Most>,
-) -> Answer<Vec<Standing>> {
+) -> Answer<Vec<WorkflowStatus>> {
     Ok(Json(app.watch.supervisor.workflows(of.health, page_size(most.limit)?).await?))
 }
 
@@ -110,20 +110,20 @@ async fn list_actions(
     State(app): Shared,
     Query(ended): Query<Ended>,
     Query(most): Query<Most>,
-) -> Answer<Vec<Remedy>> {
+) -> Answer<Vec<ActionRun>> {
     Ok(Json(app.watch.supervisor.actions(ended.all.unwrap_or(false), page_size(most.limit)?).await?))
 }
 
 /// Show an action.
 #[utoipa::path(get, path = "/api/v1/watch/actions/{id}", tag = "watch", security(("token" = ["viewer"])),
     responses((status = 200, description = "The action", body = Object)))]
-async fn show_action(State(app): Shared, Path(id): Path<String>) -> Answer<Remedy> {
+async fn show_action(State(app): Shared, Path(id): Path<String>) -> Answer<ActionRun> {
     found(app.watch.supervisor.action(&id).await)
 }
 
 /// List the runbooks, the one with the best record first.
 #[utoipa::path(get, path = "/api/v1/watch/runbooks", tag = "watch", security(("token" = ["viewer"])),
     responses((status = 200, description = "Each with its steps and its `record`", body = Vec<Object>)))]
-async fn list_runbooks(State(app): Shared) -> Answer<Vec<RunbookStanding>> {
+async fn list_runbooks(State(app): Shared) -> Answer<Vec<RunbookStatus>> {
     Ok(Json(app.watch.supervisor.runbooks().await?))
 }

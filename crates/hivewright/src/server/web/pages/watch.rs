@@ -41,7 +41,7 @@ pub(super) async fn incidents(State(app): Shared) -> Shown {
 pub(super) async fn incident(State(app): Shared, Path(id): Path<String>) -> Shown {
     let supervisor = &app.watch.supervisor;
     let incident = supervisor.incident(&id).await?;
-    let mut actions: Vec<hivewright_supervisor::Remedy> = Vec::new();
+    let mut actions: Vec<hivewright_supervisor::ActionRun> = Vec::new();
     for is_open in [true, false] {
         actions.extend(app.store.entries(Some(&incident.workflow), is_open, ROWS).await?);
     }
@@ -67,8 +67,8 @@ pub(super) async fn action(State(app): Shared, Path(id): Path<String>) -> Result
 
 fn graph(workflow: &Detail) -> Graph {
     let node = |node: &hivewright_supervisor::Node| {
-        let it = &node.standing;
-        let name = &node.standing.name;
+        let it = &node.status;
+        let name = &node.status.name;
         let state = match it.health {
             Health::Degraded if it.state != RunState::Failed => word(&it.health),
             _ if node.is_blocked && it.state == RunState::Waiting => "blocked".to_owned(),
@@ -80,7 +80,7 @@ fn graph(workflow: &Detail) -> Graph {
             None => String::new(),
         };
         let link = Some(format!("/workflows/{}", segment(name)));
-        let is_current = *name == workflow.standing.name;
+        let is_current = *name == workflow.status.name;
         (name.clone(), Node { title: name.clone(), note, state, link, is_current })
     };
     Graph::new(workflow.graph.nodes.iter().map(node), workflow.graph.edges.iter().cloned())
