@@ -48,11 +48,11 @@ mod files;
 mod hive;
 mod server;
 mod setup;
-mod shift;
 mod tokens;
 #[cfg(feature = "otel")]
 mod traces;
 mod versions;
+mod worker_pool;
 
 /// The binary's entry point, which is no part of the library.
 #[doc(hidden)]

@@ -7,7 +7,7 @@ use hivewright_core::text::one_line;
 use hivewright_store::{Approval, Question, Review};
 
 use super::run::interruptible;
-use super::screen::{local_time, table};
+use super::terminal::{local_time, table};
 use super::{Context, Output, Result, task};
 
 const MOST_LISTED: u32 = 1000;

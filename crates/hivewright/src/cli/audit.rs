@@ -12,7 +12,7 @@ use hivewright_core::text::one_line;
 use hivewright_store::{AuditEntry, Verification};
 use serde_json::json;
 
-use super::screen::{local_time, table};
+use super::terminal::{local_time, table};
 use super::{Context, Output, Result};
 
 #[derive(Args)]

@@ -9,16 +9,16 @@ use hivewright_store::{Candidate, Store};
 use serde_json::json;
 
 use super::evolve::{Limits, reported};
-use super::screen::{local_time, table};
+use super::terminal::{local_time, table};
 use super::{Context, Output, Result, report};
 
 #[derive(Args)]
-pub(super) struct Named {
+pub(super) struct CandidateArgument {
     /// A candidate's id, or a skill's name for its latest candidate
     id: String,
 }
 
-impl Named {
+impl CandidateArgument {
     /// A skill's name has no underscore and an id has one, so neither can hide the other.
     async fn id(self, store: &Store) -> Result<CandidateId> {
         Ok(latest(store, &self.id).await?.map_or_else(|| self.id.into(), |candidate| candidate.id))
@@ -46,18 +46,18 @@ pub(super) enum Command {
         limit: u32,
     },
     /// Show a candidate's diff and evidence
-    Show(Named),
+    Show(CandidateArgument),
     /// Run a candidate beside the live version on held-out cases
     Replay {
         #[command(flatten)]
-        named: Named,
+        named: CandidateArgument,
         #[command(flatten)]
         limits: Limits,
     },
     /// Give a validated candidate a slice of the server's traffic
     Canary {
         #[command(flatten)]
-        named: Named,
+        named: CandidateArgument,
         /// Start it without a replay that passed, for this reason; only a person can then promote it
         #[arg(long = "override", value_name = "REASON")]
         override_reason: Option<String>,
@@ -72,7 +72,7 @@ pub(super) enum Command {
     /// Turn a candidate down and end its canary; Worm will not propose it again
     Reject {
         #[command(flatten)]
-        named: Named,
+        named: CandidateArgument,
         /// Why, for the audit log
         #[arg(long, default_value = "no reason given", hide_default_value = true)]
         reason: String,

@@ -10,7 +10,7 @@ use hivewright_core::case_file::Columns;
 use hivewright_core::text::{one_line, word};
 use serde_json::json;
 
-use super::screen::{percent, table};
+use super::terminal::{percent, table};
 use super::{Context, Output, Result};
 use crate::files;
 

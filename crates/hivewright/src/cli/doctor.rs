@@ -9,7 +9,7 @@ use hivewright_model::{ModelName, Provider};
 use serde::Serialize;
 use serde_json::json;
 
-use super::screen::table;
+use super::terminal::table;
 use super::usage::OWN_MODEL;
 use super::{Context, Output, Result, audit};
 
@@ -53,7 +53,7 @@ impl Arguments {
             today.calls,
             today.tokens,
             today.usd,
-            ceilings(limit)
+            describe_limit(limit)
         );
         let sandbox = config.toolbox()?.sandbox().await;
         let mut checks = vec![
@@ -91,7 +91,7 @@ impl Arguments {
     }
 
     async fn try_model(&self, context: &Context, model: &ModelName) -> Result<String> {
-        let seat = context.config.seat(model, context.screen.bars())?;
+        let seat = context.config.seat(model, context.terminal.bars())?;
         if !self.call {
             return Ok("set up; --call tries it".to_owned());
         }
@@ -100,7 +100,7 @@ impl Arguments {
     }
 }
 
-fn ceilings(limit: Limit) -> String {
+fn describe_limit(limit: Limit) -> String {
     let calls = limit.calls.map(|calls| format!("{calls} calls"));
     let tokens = limit.tokens.map(|tokens| format!("{tokens} tokens"));
     [calls, tokens, limit.usd.map(|usd| usd.to_string())].into_iter().flatten().collect::<Vec<_>>().join(", ")

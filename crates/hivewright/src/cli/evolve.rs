@@ -10,7 +10,7 @@ use hivewright_core::candidate::CandidateState;
 use hivewright_core::gate::Verdict;
 use serde_json::json;
 
-use super::screen::percent;
+use super::terminal::percent;
 use super::{Context, Output, Result, report};
 
 const GAUGE_WIDTH: usize = 20;
@@ -71,7 +71,7 @@ impl Evolve {
             tracing::info!("Round {round} of {rounds} {gauge} after {calls} calls. {}", report.summary);
         };
         let laps = resumable(colony.evolve_rounds(&self.skill, course, show).await)?;
-        let best = laps.iter().map(|lap| &lap.report).max_by_key(|report| standing(report));
+        let best = laps.iter().map(|lap| &lap.report).max_by_key(|report| rank(report));
         let spend = laps.last().map(|lap| lap.spent_so_far);
         let mut output = reported(Ok(Report { spend, ..best.cloned().unwrap_or_default() }))?;
         output.json["rounds"] = json!(laps);
@@ -80,7 +80,7 @@ impl Evolve {
 }
 
 /// Of several rounds, the one to report is the latest that got furthest.
-fn standing(report: &Report) -> (bool, bool) {
+fn rank(report: &Report) -> (bool, bool) {
     (report.verdict == Some(Verdict::Passed), report.id.is_some())
 }
 

@@ -11,7 +11,7 @@ use hivewright_store::strategies::{StrategyState, StrategyVersion};
 use serde_json::json;
 
 use super::evolve::{Limits, resumable};
-use super::screen::{local_time, percent, table};
+use super::terminal::{local_time, percent, table};
 use super::{Context, Output, Result};
 use crate::files;
 

@@ -14,10 +14,10 @@ mod prompt;
 mod report;
 mod run;
 mod samples;
-mod screen;
 mod server;
 mod skill;
 mod task;
+mod terminal;
 mod usage;
 mod watch;
 
@@ -31,7 +31,7 @@ use hivewright_store::{Actor, Store, Version};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::screen::Screen;
+use self::terminal::Terminal;
 use crate::config::{Config, Flags, person};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -41,7 +41,7 @@ const BAD_INPUT: u8 = 2;
 
 /// Runs LLM agents, improves them from feedback, and proves each improvement before it ships.
 #[derive(Parser)]
-#[command(name = "hivewright", version, after_help = usage::BEGINNINGS)]
+#[command(name = "hivewright", version, after_help = usage::GETTING_STARTED)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -147,14 +147,14 @@ impl Output {
 struct Context {
     config: Config,
     store: Store,
-    screen: Arc<Screen>,
+    terminal: Arc<Terminal>,
     person: Actor,
 }
 
 impl Context {
-    async fn open(flags: Flags, screen: Arc<Screen>) -> Result<Self> {
+    async fn open(flags: Flags, terminal: Arc<Terminal>) -> Result<Self> {
         let config = Config::load(flags)?;
-        Ok(Self { store: config.open_store().await?, config, screen, person: person() })
+        Ok(Self { store: config.open_store().await?, config, terminal, person: person() })
     }
 
     /// A skill's live version. A bundled skill is installed by being named.
@@ -163,7 +163,7 @@ impl Context {
     }
 
     fn colony(&self) -> Result<Colony> {
-        Ok(self.config.colony(self.store.clone(), self.screen.clone(), self.screen.bars())?)
+        Ok(self.config.colony(self.store.clone(), self.terminal.clone(), self.terminal.bars())?)
     }
 }
 
@@ -174,16 +174,16 @@ pub fn main() -> ExitCode {
         Err(error) => {
             let error = usage::with_tip(error);
             if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
-                screen::print_json(&json!({ "error": error.render().to_string().trim() }));
+                terminal::print_json(&json!({ "error": error.render().to_string().trim() }));
             }
             error.exit()
         }
     };
     let result = tokio::runtime::Runtime::new().map_err(|error| Error::Failed(error.to_string())).and_then(
         |runtime| {
-            let screen = runtime.block_on(async { Screen::start() });
-            let result = runtime.block_on(execute(command, flags, screen.clone()));
-            hivewright_colony::Progress::end(&*screen);
+            let terminal = runtime.block_on(async { Terminal::start() });
+            let result = runtime.block_on(execute(command, flags, terminal.clone()));
+            hivewright_colony::Progress::end(&*terminal);
             #[cfg(feature = "otel")]
             crate::traces::flush();
             // A cancelled call may still be loading the built-in model, and there is no reason to wait for it.
@@ -196,9 +196,9 @@ pub fn main() -> ExitCode {
         ..Output::new(json!({ "error": error.to_string() }), "").failing(Some(error.to_string()))
     });
     if json {
-        screen::print_json(&output.json);
+        terminal::print_json(&output.json);
     } else {
-        screen::print_text(&output.text);
+        terminal::print_text(&output.text);
     }
     output.failure.map_or(ExitCode::SUCCESS, |failure| {
         tracing::error!("{failure}");
@@ -206,11 +206,11 @@ pub fn main() -> ExitCode {
     })
 }
 
-async fn execute(command: Command, flags: Flags, screen: Arc<Screen>) -> Result<Output> {
+async fn execute(command: Command, flags: Flags, terminal: Arc<Terminal>) -> Result<Output> {
     if let Command::Completions { shell } = command {
         return Ok(completions(shell));
     }
-    let (context, command) = match (Context::open(flags, screen).await, command) {
+    let (context, command) = match (Context::open(flags, terminal).await, command) {
         (Err(error), Command::Watch(command)) => return command.run_without_store(error).await,
         (context, command) => (context?, command),
     };

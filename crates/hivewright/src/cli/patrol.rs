@@ -4,7 +4,7 @@ use clap::{Args, Subcommand};
 use hivewright_core::text::{one_line, word};
 use hivewright_store::Job;
 
-use super::screen::{local_time, table};
+use super::terminal::{local_time, table};
 use super::{Context, Output, Result, task};
 
 const MOST_LISTED: u32 = 1000;

@@ -7,7 +7,7 @@ use hivewright_core::evidence::Graded;
 use hivewright_core::text::{one_line, word};
 use hivewright_store::{Rollout, Version};
 
-use super::screen::{percent, table};
+use super::terminal::{percent, table};
 
 const WORSE_SHOWN: usize = 10;
 

@@ -14,10 +14,10 @@ use hivewright_core::task::{Handling, Task};
 use hivewright_core::{Score, invalid};
 use serde_json::json;
 
-use super::screen::percent;
+use super::terminal::percent;
 use super::{Context, Output, Result, task};
 use crate::files;
-use crate::shift::{Shift, Signals};
+use crate::worker_pool::{Signals, WorkerPool};
 
 /// Where deliverables go when no folder is named. Each task gets a folder of its own inside.
 const DEFAULT_OUT: &str = "hivewright-out";
@@ -57,14 +57,14 @@ pub(super) struct Run {
     #[arg(long, default_value_t = 3, value_name = "N")]
     priority: u8,
     #[command(flatten)]
-    demands: Demands,
+    acceptance: AcceptanceFlags,
     #[command(flatten)]
-    budget: Budget,
+    budget: BudgetFlags,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Acceptance")]
-struct Demands {
+struct AcceptanceFlags {
     /// A command that must succeed on the result, in place of the skill's own; the Worker repairs what it finds
     #[arg(long, value_name = "CMD")]
     check: Vec<String>,
@@ -87,7 +87,7 @@ struct Demands {
 
 #[derive(Args)]
 #[command(next_help_heading = "Budget")]
-struct Budget {
+struct BudgetFlags {
     #[arg(long, value_name = "N")]
     max_calls: Option<u64>,
     #[arg(long, value_name = "N")]
@@ -113,7 +113,7 @@ pub(super) async fn interruptible<T>(work: impl Future<Output = Result<T>>) -> R
 
 impl Run {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        let Self { demands, budget, .. } = self;
+        let Self { acceptance, budget, .. } = self;
         let budget = Limit {
             calls: budget.max_calls,
             tokens: budget.max_tokens,
@@ -128,13 +128,13 @@ impl Run {
             context: self.context,
             inputs: files::store_inputs(&context.store, &self.input).await?,
             acceptance: Acceptance {
-                must_have: demands.must_have,
-                nice_to_have: demands.nice_to_have,
-                minimums: demands.minimum.into_iter().collect(),
+                must_have: acceptance.must_have,
+                nice_to_have: acceptance.nice_to_have,
+                minimums: acceptance.minimum.into_iter().collect(),
             },
-            checks: demands.check,
-            hidden_checks: demands.hidden_check,
-            quality_target: demands.quality_target.map(Score::try_from).transpose()?,
+            checks: acceptance.check,
+            hidden_checks: acceptance.hidden_check,
+            quality_target: acceptance.quality_target.map(Score::try_from).transpose()?,
             planning: match (self.no_plan, self.plan_only) {
                 (true, _) => Planning::Skipped,
                 (_, true) => Planning::Reviewed,
@@ -213,12 +213,11 @@ impl Worker {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         let colony = Arc::new(context.colony()?);
         if !self.until_empty {
-            let shift = Shift::default();
+            let pool = WorkerPool::default();
             let signals = Signals::listen()?;
-            shift.staff(&colony, self.tasks, |task| tracing::info!("{}", task::headline(task)));
+            pool.start_workers(&colony, self.tasks, |task| tracing::info!("{}", task::headline(task)));
             tracing::info!("Waiting for tasks, to run {} at a time", self.tasks);
-            shift
-                .until_stopped(signals, Duration::from_secs(context.config.server.grace_seconds.into()))
+            pool.until_stopped(signals, Duration::from_secs(context.config.server.grace_seconds.into()))
                 .await;
             return Ok(task::results(&[], "The Worker has stopped."));
         }

@@ -8,12 +8,12 @@ use hivewright_core::text::{one_line, word};
 use hivewright_store::{Role, Token};
 use serde_json::json;
 
-use super::screen::{local_time, table};
 use super::skill::NO_SKILLS;
+use super::terminal::{local_time, table};
 use super::{Context, Output, Result};
 use crate::{server, tokens};
 
-const ADOPTION: &str = "\
+const SETUP_HELP: &str = "\
 To put an application behind it:
   1. Make its prompt a skill:  hivewright skill new NAME --prompt FILE
   2. Make its API key:         hivewright token create app --role approver
@@ -22,7 +22,7 @@ To put an application behind it:
 `hivewright loop status` then says what the next improvement waits for.";
 
 #[derive(Args)]
-#[command(after_help = ADOPTION)]
+#[command(after_help = SETUP_HELP)]
 pub(super) struct Serve {
     /// The address to listen on [default: 127.0.0.1:7420]
     #[arg(long, value_name = "ADDR", env = "HIVEWRIGHT_LISTEN")]
@@ -30,8 +30,8 @@ pub(super) struct Serve {
 }
 
 impl Serve {
-    pub(super) async fn run(self, Context { config, store, screen, .. }: &Context) -> Result<Output> {
-        let colony = config.colony(store.clone(), Arc::new(()), screen.bars())?;
+    pub(super) async fn run(self, Context { config, store, terminal, .. }: &Context) -> Result<Output> {
+        let colony = config.colony(store.clone(), Arc::new(()), terminal.bars())?;
         let address = server::serve(config.clone(), colony, self.listen).await?;
         Ok(Output::new(json!({ "listened": address }), ""))
     }

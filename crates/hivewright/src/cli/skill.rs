@@ -13,7 +13,7 @@ use hivewright_store::{Store, Version};
 use serde_json::json;
 
 use super::prompt::Prompt;
-use super::screen::{local_time, table};
+use super::terminal::{local_time, table};
 use super::{Context, Output, Result};
 use crate::{files, versions};
 

@@ -12,7 +12,7 @@ use hivewright_core::{Score, TaskId, invalid};
 use hivewright_store::Store;
 use serde_json::json;
 
-use super::screen::{local_time, table};
+use super::terminal::{local_time, table};
 use super::{Context, Output, Result, approvals};
 
 const NO_TASKS: &str = "No tasks yet. Start one with `hivewright run GOAL`.";
@@ -98,12 +98,12 @@ pub(super) fn results(tasks: &[Task], empty: &str) -> Output {
 }
 
 #[derive(Args)]
-pub(super) struct Named {
+pub(super) struct TaskArgument {
     /// [default: the latest task]
     id: Option<String>,
 }
 
-impl Named {
+impl TaskArgument {
     async fn task(self, store: &Store) -> Result<Task> {
         match self.id {
             Some(id) => Ok(store.task(&id.into()).await?),
@@ -120,9 +120,9 @@ pub(super) enum Command {
         limit: u32,
     },
     /// Show a task
-    Show(Named),
+    Show(TaskArgument),
     /// Show every model reply, tool call and check of a task
-    Trace(Named),
+    Trace(TaskArgument),
     /// Write a task's files to a folder
     Deliver {
         id: String,

@@ -5,7 +5,7 @@ use hivewright_model::Provider;
 
 use crate::config::{Config, Role};
 
-pub(super) const BEGINNINGS: &str = "\
+pub(super) const GETTING_STARTED: &str = "\
 Where to begin:
   See it work, with no key     hivewright demo
   Get files to try it on       hivewright samples

@@ -10,24 +10,24 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 
-use crate::shift::Shift;
+use crate::worker_pool::WorkerPool;
 
 /// For a request's headers, and so for an idle connection too. Load balancers usually close theirs after a minute,
 /// and must be the first to.
-const PATIENCE: Duration = Duration::from_secs(75);
+const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 
 /// `axum::serve` has no such timeout, and copies the whole router for each connection.
-pub(super) async fn accept(mut listener: TcpListener, router: Router, shift: Shift) {
+pub(super) async fn accept(mut listener: TcpListener, router: Router, pool: WorkerPool) {
     // Giving it its state builds every route now, rather than for each request.
     let service = TowerToHyperService::new(router.with_state::<()>(()));
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
-    while let Some((socket, _)) = shift.stop.run_until_cancelled(Listener::accept(&mut listener)).await {
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    while let Some((socket, _)) = pool.stop.run_until_cancelled(Listener::accept(&mut listener)).await {
         drop(socket.set_nodelay(true));
         let http = http.clone();
         let service = service.clone();
-        let stop = shift.stop.child_token();
-        shift.work.spawn(async move {
+        let stop = pool.stop.child_token();
+        pool.work.spawn(async move {
             let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service));
             if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
                 connection.as_mut().graceful_shutdown();

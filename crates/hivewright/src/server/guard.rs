@@ -81,7 +81,7 @@ impl Roles {
 impl App {
     /// Whose token has this hash. It is looked up each time, so a revocation takes effect at once.
     pub(super) async fn identify(&self, hash: &Digest) -> Result<Option<Caller>, Problem> {
-        if self.own_token.as_ref() == Some(hash) {
+        if self.env_token.as_ref() == Some(hash) {
             return Ok(Some(Caller { name: FROM_ENVIRONMENT.to_owned(), role: Role::Admin }));
         }
         Ok(self.store.find_token(hash).await?.map(|token| Caller { name: token.name, role: token.role }))
@@ -180,7 +180,7 @@ pub(super) async fn screen(app: &App, request: Request, next: Next) -> Result<Re
     let is_change = !request.method().is_safe();
     let mut response = next.run(request).await;
     if is_change {
-        app.stir();
+        app.notify_change();
     }
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));

@@ -37,7 +37,7 @@ pub(super) async fn once(
     let body = axum::body::to_bytes(body, MAX_UPLOAD_BYTES).await.map_err(too_large)?;
     let fingerprint = Digest::of_parts([&parts.uri.to_string(), Digest::of(&body).as_str()]);
     // It goes on if the client hangs up, since that is just when the client will ask again.
-    let carried_out = app.shift.work.spawn({
+    let carried_out = app.pool.work.spawn({
         let app = app.clone();
         async move {
             match app.store.claim_key(&key, &fingerprint).await? {

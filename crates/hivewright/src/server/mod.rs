@@ -1,8 +1,8 @@
 //! `serve`: the API, the gateway, Workers and the evolution loop, in one process.
 
 mod api;
+mod background;
 mod connections;
-mod duties;
 mod gateway;
 mod guard;
 mod idempotency;
@@ -28,48 +28,49 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use self::metrics::Metrics;
 use self::problem::Problem;
 use crate::config::{Config, person, variable};
-use crate::shift::{Shift, Signals};
 use crate::tokens;
+use crate::worker_pool::{Signals, WorkerPool};
 
 /// Gateway requests and event streams that may be open at once.
 const MOST_OPEN: usize = 16_384;
 
-/// What every route and duty works with.
+/// What every route and background job works with.
 struct App {
     colony: Arc<Colony>,
     store: Store,
     config: Config,
     /// The hash of `HIVEWRIGHT_TOKEN`.
-    own_token: Option<Digest>,
+    env_token: Option<Digest>,
     open: Arc<Semaphore>,
     /// The length of the queue, a moment ago.
     queued: AtomicU64,
     metrics: Metrics,
-    /// Signalled when this process has changed something, so that duties and streams need not wait for their next poll.
-    stirred: tokio::sync::watch::Sender<()>,
+    /// Signalled when this process has changed something, so that background jobs and streams need not wait for their
+    /// next poll.
+    changed: tokio::sync::watch::Sender<()>,
     /// Signalled when a task of a canary has ended.
-    canaried: Notify,
-    shift: Shift,
+    canary_task_finished: Notify,
+    pool: WorkerPool,
     watch: watch::State,
     web: web::State,
 }
 
 impl App {
-    fn stir(&self) {
-        self.stirred.send_replace(());
+    fn notify_change(&self) {
+        self.changed.send_replace(());
     }
 
-    /// Counts a task that this process has run, and has it weighed.
-    fn note_end(&self, task: &Task) {
+    /// Counts a task that this process has run, and wakes the check of its canary.
+    fn record_finished(&self, task: &Task) {
         self.metrics.count(task);
-        self.stir();
+        self.notify_change();
         if task.origin.canary.is_some() {
-            self.canaried.notify_one();
+            self.canary_task_finished.notify_one();
         }
     }
 
-    /// A place among the requests that stay open.
-    fn take_place(&self) -> Result<OwnedSemaphorePermit, Problem> {
+    /// A slot among the requests that stay open.
+    fn reserve_slot(&self) -> Result<OwnedSemaphorePermit, Problem> {
         self.open
             .clone()
             .try_acquire_owned()
@@ -93,13 +94,13 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
 
     let colony = Arc::new(colony);
     let app = Arc::new(App {
-        own_token: variable::<String>("HIVEWRIGHT_TOKEN")?.map(Digest::of),
+        env_token: variable::<String>("HIVEWRIGHT_TOKEN")?.map(Digest::of),
         open: Arc::new(Semaphore::new(MOST_OPEN)),
         queued: AtomicU64::new(0),
         metrics: Metrics::default(),
-        stirred: tokio::sync::watch::Sender::new(()),
-        canaried: Notify::new(),
-        shift: Shift::default(),
+        changed: tokio::sync::watch::Sender::new(()),
+        canary_task_finished: Notify::new(),
+        pool: WorkerPool::default(),
         watch: watch::State::open(&config, &colony).await?,
         web: web::State::open()?,
         store,
@@ -113,21 +114,21 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
             "this address is open to other machines, and tokens travel in the clear; put a TLS proxy in front"
         );
     }
-    first_token(&app).await?;
-    web::greet(&app, address).await?;
-    duties::start(&app, hooks);
-    app.shift.work.spawn(connections::accept(listener, router, app.shift.clone()));
+    ensure_admin_token(&app).await?;
+    web::print_sign_in_link(&app, address).await?;
+    background::start(&app, hooks);
+    app.pool.work.spawn(connections::accept(listener, router, app.pool.clone()));
 
-    app.shift.until_stopped(signals, Duration::from_secs(app.config.server.grace_seconds.into())).await;
+    app.pool.until_stopped(signals, Duration::from_secs(app.config.server.grace_seconds.into())).await;
     // The store stays open for work that is unfinished.
     app.store.return_allowances().await;
     Ok(address.to_string())
 }
 
 /// Makes an admin token where there is no way in.
-async fn first_token(app: &App) -> Result<(), Error> {
+async fn ensure_admin_token(app: &App) -> Result<(), Error> {
     let known = app.store.tokens().await?;
-    if app.own_token.is_none() && !known.iter().any(|token| token.role == Role::Admin && !token.revoked) {
+    if app.env_token.is_none() && !known.iter().any(|token| token.role == Role::Admin && !token.revoked) {
         let name = if known.is_empty() { "admin".to_owned() } else { format!("admin-{}", known.len() + 1) };
         match tokens::create(&app.store, &name, Role::Admin, &person()).await {
             // This is for the person at the terminal, and so is not logged.

@@ -14,7 +14,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::guard::{self, Roles};
-use super::problem::{self, Answer, Problem};
+use super::problem::{self, JsonResult, Problem};
 use super::{App, api, gateway, idempotency, metrics, watch, web};
 
 pub(super) type Routes = OpenApiRouter<Arc<App>>;
@@ -28,7 +28,7 @@ struct Document;
 
 /// Whether the server and its store are up.
 #[utoipa::path(get, path = "/health", tag = "server", security(()), responses((status = 200, description = "They are", body = Object)))]
-async fn health(State(app): State<Arc<App>>) -> Answer<Value> {
+async fn health(State(app): State<Arc<App>>) -> JsonResult<Value> {
     app.store.is_paused().await?;
     Ok(Json(json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") })))
 }

@@ -17,7 +17,7 @@ use super::problem::Problem;
 use super::routes::Routes;
 use crate::config::{Config, variable};
 
-type Shared = axum::extract::State<Arc<App>>;
+type AppState = axum::extract::State<Arc<App>>;
 
 /// Held as `App::watch`.
 pub(super) struct State {

@@ -43,7 +43,7 @@ pub(super) struct Hook {
 
 /// Why a notice was not taken.
 #[derive(Default)]
-struct Refusal {
+struct DeliveryFailure {
     cause: String,
     /// The seconds for which the receiver asked to be left alone.
     retry_after: u32,
@@ -108,7 +108,7 @@ impl Hook {
             Delivery { seq: wanted.or(entries.last()).map_or(seq, |entry| entry.seq), attempts: 0 };
         let mut pause = SignedDuration::ZERO;
         if let Some(entry) = wanted
-            && let Err(Refusal { cause, retry_after, is_gone }) = self.send(entry).await
+            && let Err(DeliveryFailure { cause, retry_after, is_gone }) = self.send(entry).await
         {
             let host = self.url.host_str().unwrap_or_default();
             let gives_up = is_gone || attempts + 1 >= MOST_ATTEMPTS;
@@ -127,7 +127,7 @@ impl Hook {
         Ok(pause.is_zero() && (wanted.is_some() || entries.len() == ENTRIES_READ as usize))
     }
 
-    async fn send(&self, entry: &AuditEntry) -> Result<(), Refusal> {
+    async fn send(&self, entry: &AuditEntry) -> Result<(), DeliveryFailure> {
         // Slack shows `text`, in which these three would make links and mentions.
         let text =
             format!("Hivewright: {} {} by {}. {}", entry.action, entry.subject, entry.actor, entry.reason);
@@ -147,14 +147,14 @@ impl Hook {
             let error = error.without_url();
             let causes =
                 std::iter::successors(Some(&error as &dyn std::error::Error), |cause| (*cause).source());
-            Refusal {
+            DeliveryFailure {
                 cause: causes.last().map(ToString::to_string).unwrap_or_default(),
-                ..Refusal::default()
+                ..DeliveryFailure::default()
             }
         })?;
         let status = answer.status();
         let wait = answer.headers().get(RETRY_AFTER);
-        status.is_success().then_some(()).ok_or_else(|| Refusal {
+        status.is_success().then_some(()).ok_or_else(|| DeliveryFailure {
             cause: format!("it answered {status}"),
             retry_after: wait.and_then(|wait| wait.to_str().ok()?.parse().ok()).unwrap_or(0),
             is_gone: status == StatusCode::GONE,

@@ -8,8 +8,8 @@ use hivewright_supervisor::{Detector, Supervisor, detect, sources};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Output, Watched};
-use crate::cli::screen::table;
+use super::{Output, WatchResult};
+use crate::cli::terminal::table;
 use crate::files;
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ fn read(file: &Path) -> Result<Vec<u8>, Invalid> {
 }
 
 impl Payload {
-    pub(super) fn inspect(self) -> Watched {
+    pub(super) fn inspect(self) -> WatchResult {
         let events = sources::inspect(&self.format, &read(&self.file)?, Timestamp::now())?;
         let rows = events.iter().map(|event| {
             let risk = event.risk.as_ref().map(word).unwrap_or_default();
@@ -45,14 +45,14 @@ impl Payload {
         Ok(Output::new(events, text))
     }
 
-    pub(super) async fn ingest(self, supervisor: &Supervisor) -> Watched {
+    pub(super) async fn ingest(self, supervisor: &Supervisor) -> WatchResult {
         let events = supervisor.receive_admitted(&self.format, &read(&self.file)?).await?;
         Ok(Output::new(json!({ "events": events }), format!("Stored {events} events.")))
     }
 }
 
 impl Series {
-    pub(super) fn detect(self) -> Watched {
+    pub(super) fn detect(self) -> WatchResult {
         let points = detect::read_series(&files::name_of(&self.file), &read(&self.file)?)?;
         let mut detector = detect::Standard::default();
         let mut rows = Vec::with_capacity(points.len());

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{Context, Output, Result};
 
 type Failure = hivewright_supervisor::Error;
-type Watched = std::result::Result<Output, Failure>;
+type WatchResult = std::result::Result<Output, Failure>;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -62,7 +62,7 @@ impl Command {
         }
     }
 
-    async fn supervise(self, context: &Context) -> Watched {
+    async fn supervise(self, context: &Context) -> WatchResult {
         let open = || Supervisor::new(context.store.clone(), context.config.supervisor.clone());
         let current = async || {
             let supervisor = open()?;
@@ -93,13 +93,13 @@ fn with_model(supervisor: Supervisor, context: &Context) -> Supervisor {
     context.config.with_model(supervisor, || colony().map(std::sync::Arc::new))
 }
 
-async fn tick(supervisor: &Supervisor) -> Watched {
+async fn tick(supervisor: &Supervisor) -> WatchResult {
     supervisor.tick().await?;
     let unsent = supervisor.report().await?.err();
     Ok(status::overview(supervisor, status::ROWS).await?.failing(unsent))
 }
 
-async fn ask(supervisor: &Supervisor, question: &str) -> Watched {
+async fn ask(supervisor: &Supervisor, question: &str) -> WatchResult {
     let answer = supervisor.ask(question).await?;
     let mut text = format!("{}\n", answer.answer.trim());
     for citation in &answer.citations {

@@ -8,8 +8,8 @@ use hivewright_store::Actor;
 use hivewright_supervisor::{Phase, Supervisor};
 use serde_json::json;
 
-use super::{Output, Watched, status};
-use crate::cli::screen::table;
+use super::{Output, WatchResult, status};
+use crate::cli::terminal::table;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 
@@ -26,7 +26,7 @@ pub(in crate::cli) enum Command {
 }
 
 impl Command {
-    pub(super) async fn run(self, supervisor: &Supervisor, person: &Actor) -> Watched {
+    pub(super) async fn run(self, supervisor: &Supervisor, person: &Actor) -> WatchResult {
         match self {
             Self::List => list(supervisor).await,
             Self::DryRun { runbook, incident } => {
@@ -63,7 +63,7 @@ impl Command {
     }
 }
 
-async fn list(supervisor: &Supervisor) -> Watched {
+async fn list(supervisor: &Supervisor) -> WatchResult {
     let all = supervisor.runbooks().await?;
     let rows = all.iter().map(|one| {
         let worked = one.record.successes;

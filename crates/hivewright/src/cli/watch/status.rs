@@ -3,8 +3,8 @@
 use hivewright_core::text::{one_line, word};
 use hivewright_supervisor::{ActionRun, Detail, Incident, Phase, Supervisor, WorkflowStatus, span};
 
-use super::{Output, Watched};
-use crate::cli::screen::{local_time, percent, table};
+use super::{Output, WatchResult};
+use crate::cli::terminal::{local_time, percent, table};
 
 pub(super) const ROWS: u32 = 50;
 
@@ -29,7 +29,7 @@ pub(in crate::cli) struct List {
 }
 
 impl Status {
-    pub(super) async fn run(self, supervisor: &Supervisor) -> Watched {
+    pub(super) async fn run(self, supervisor: &Supervisor) -> WatchResult {
         let Some(name) = self.workflow else { return overview(supervisor, self.limit).await };
         let found = supervisor.detail(&name).await?;
         Ok(Output::new(&found, detail(&found)))
@@ -37,7 +37,7 @@ impl Status {
 }
 
 impl List {
-    pub(super) async fn incidents(self, supervisor: &Supervisor) -> Watched {
+    pub(super) async fn incidents(self, supervisor: &Supervisor) -> WatchResult {
         if let Some(name) = self.id.as_ref().filter(|id| !id.starts_with("inc_")) {
             let mut found = supervisor.detail(name).await?.incidents;
             found.retain(|incident| self.all || incident.resolved_at.is_none());
@@ -55,7 +55,7 @@ impl List {
         Ok(Output::new(&found, incidents(&found, "There are no incidents.")))
     }
 
-    pub(super) async fn actions(self, supervisor: &Supervisor) -> Watched {
+    pub(super) async fn actions(self, supervisor: &Supervisor) -> WatchResult {
         if let Some(id) = self.id {
             let found = supervisor.action(&id).await?;
             return Ok(Output::new(&found, action(&found)));
@@ -69,7 +69,7 @@ fn joined(parts: impl IntoIterator<Item = String>, between: &str) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(between)
 }
 
-pub(super) async fn overview(supervisor: &Supervisor, limit: u32) -> Watched {
+pub(super) async fn overview(supervisor: &Supervisor, limit: u32) -> WatchResult {
     let all = supervisor.overview(limit).await?;
     let watched: u64 = all.counts.iter().map(|count| count.workflows).sum();
     let full = if all.is_full { ", which is as many as supervisor.max_open_incidents allows" } else { "" };

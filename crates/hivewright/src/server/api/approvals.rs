@@ -6,10 +6,10 @@ use hivewright_colony::queen::{self, Answered, Waiting};
 use hivewright_core::ApprovalId;
 use utoipa_axum::routes;
 
-use super::{MOST_LISTED, Shared, Who, Why};
+use super::{AppState, Authenticated, MOST_LISTED, Why};
 use crate::server::App;
 use crate::server::guard::Caller;
-use crate::server::problem::{Answer, Body, Problem};
+use crate::server::problem::{Body, JsonResult, Problem};
 use crate::server::routes::Routes;
 
 pub(super) fn routes() -> Routes {
@@ -19,11 +19,17 @@ pub(super) fn routes() -> Routes {
 /// List the questions that are waiting.
 #[utoipa::path(get, path = "/api/v1/approvals", tag = "approvals", security(("token" = ["viewer"])),
     responses((status = 200, description = "Each with its `id` and `kind`", body = Vec<Object>)))]
-async fn list_approvals(State(app): Shared) -> Answer<Vec<Waiting>> {
+async fn list_approvals(State(app): AppState) -> JsonResult<Vec<Waiting>> {
     Ok(Json(queen::waiting(&app.store, MOST_LISTED).await?))
 }
 
-async fn answer(app: &App, caller: &Caller, id: &ApprovalId, approved: bool, why: Why) -> Answer<Answered> {
+async fn answer(
+    app: &App,
+    caller: &Caller,
+    id: &ApprovalId,
+    approved: bool,
+    why: Why,
+) -> JsonResult<Answered> {
     queen::answer(&app.store, &app.colony.canary, id, approved, &caller.actor(), &why.read()?)
         .await
         .map(Json)
@@ -35,11 +41,11 @@ async fn answer(app: &App, caller: &Caller, id: &ApprovalId, approved: bool, why
     request_body = Option<Why>,
     responses((status = 200, description = "The task that waited, or the review with its `outcome`", body = Object)))]
 async fn approve(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(id): Path<ApprovalId>,
     Body(why): Body<Why>,
-) -> Answer<Answered> {
+) -> JsonResult<Answered> {
     answer(&app, &caller, &id, true, why).await
 }
 
@@ -48,10 +54,10 @@ async fn approve(
     request_body = Option<Why>,
     responses((status = 200, description = "The task that waited, or the review with its `outcome`", body = Object)))]
 async fn deny(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(id): Path<ApprovalId>,
     Body(why): Body<Why>,
-) -> Answer<Answered> {
+) -> JsonResult<Answered> {
     answer(&app, &caller, &id, false, why).await
 }

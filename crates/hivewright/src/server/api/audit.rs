@@ -7,8 +7,8 @@ use axum::response::{IntoResponse, Response};
 use hivewright_store::{AuditEntry, Page, Verification};
 use utoipa_axum::routes;
 
-use super::{Paging, Shared};
-use crate::server::problem::Answer;
+use super::{AppState, Paging};
+use crate::server::problem::JsonResult;
 use crate::server::routes::Routes;
 
 pub(super) fn routes() -> Routes {
@@ -19,7 +19,7 @@ pub(super) fn routes() -> Routes {
 #[utoipa::path(get, path = "/api/v1/audit", tag = "audit", security(("token" = ["viewer"])),
     params(Paging),
     responses((status = 200, description = "A page of entries", body = Page<AuditEntry>)))]
-async fn list_audit(State(app): Shared, Query(paging): Query<Paging>) -> Answer<Page<AuditEntry>> {
+async fn list_audit(State(app): AppState, Query(paging): Query<Paging>) -> JsonResult<Page<AuditEntry>> {
     let (after, limit) = paging.read()?;
     Ok(Json(app.store.audit_page(after, limit).await?))
 }
@@ -27,14 +27,14 @@ async fn list_audit(State(app): Shared, Query(paging): Query<Paging>) -> Answer<
 /// Check that no entry was edited or removed.
 #[utoipa::path(get, path = "/api/v1/audit/verify", tag = "audit", security(("token" = ["viewer"])),
     responses((status = 200, description = "What was found", body = Verification)))]
-async fn verify_audit(State(app): Shared) -> Answer<Verification> {
+async fn verify_audit(State(app): AppState) -> JsonResult<Verification> {
     Ok(Json(app.store.verify_audit().await?))
 }
 
 /// Download the whole log, oldest first, with the hashes by which it can be verified elsewhere.
 #[utoipa::path(get, path = "/api/v1/audit/export", tag = "audit", security(("token" = ["viewer"])),
     responses((status = 200, description = "JSON Lines", content_type = "application/x-ndjson")))]
-async fn export_audit(State(app): Shared) -> Response {
+async fn export_audit(State(app): AppState) -> Response {
     (
         [(header::CONTENT_TYPE, "application/x-ndjson")],
         axum::body::Body::from_stream(app.store.clone().audit_lines()),

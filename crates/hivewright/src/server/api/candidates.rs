@@ -12,8 +12,8 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Paging, Shared, Who, Why, WithStatus};
-use crate::server::problem::{Answer, Body, Problem};
+use super::{AppState, Authenticated, Paging, Why, WithStatus};
+use crate::server::problem::{Body, JsonResult, Problem};
 use crate::server::routes::Routes;
 
 pub(super) fn routes() -> Routes {
@@ -29,7 +29,7 @@ pub(super) fn routes() -> Routes {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct OfSkill {
+struct SkillFilter {
     skill: Option<String>,
 }
 
@@ -48,21 +48,21 @@ impl Override {
 
 /// List candidates, newest first.
 #[utoipa::path(get, path = "/api/v1/candidates", tag = "candidates", security(("token" = ["viewer"])),
-    params(OfSkill, Paging),
+    params(SkillFilter, Paging),
     responses((status = 200, description = "A page of candidates", body = Page<Candidate>)))]
 async fn list_candidates(
-    State(app): Shared,
-    Query(of): Query<OfSkill>,
+    State(app): AppState,
+    Query(filter): Query<SkillFilter>,
     Query(paging): Query<Paging>,
-) -> Answer<Page<Candidate>> {
+) -> JsonResult<Page<Candidate>> {
     let (after, limit) = paging.read()?;
-    Ok(Json(app.store.candidate_page(of.skill.as_deref(), after, limit).await?))
+    Ok(Json(app.store.candidate_page(filter.skill.as_deref(), after, limit).await?))
 }
 
 /// Show a candidate's diff and evidence, with its canary's.
 #[utoipa::path(get, path = "/api/v1/candidates/{id}", tag = "candidates", security(("token" = ["viewer"])),
     responses((status = 200, description = "The candidate", body = Report)))]
-async fn show_candidate(State(app): Shared, Path(id): Path<CandidateId>) -> Answer<Report> {
+async fn show_candidate(State(app): AppState, Path(id): Path<CandidateId>) -> JsonResult<Report> {
     Ok(Json(queen::report(&app.store, &id).await?))
 }
 
@@ -70,8 +70,8 @@ async fn show_candidate(State(app): Shared, Path(id): Path<CandidateId>) -> Answ
 #[utoipa::path(post, path = "/api/v1/candidates/{id}/replay", tag = "candidates", security(("token" = ["approver"])),
     responses((status = 202, description = "The operation, to be polled", body = Operation)))]
 async fn replay(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(id): Path<CandidateId>,
 ) -> WithStatus<Operation> {
     let id = app.store.candidate(&id).await?.id;
@@ -86,11 +86,11 @@ async fn replay(
     request_body = Option<Override>,
     responses((status = 200, description = "The candidate", body = Report)))]
 async fn start_canary(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(id): Path<CandidateId>,
     Body(why): Body<Override>,
-) -> Answer<Report> {
+) -> JsonResult<Report> {
     queen::start_canary(&app.store, &id, why.read()?.as_deref(), &caller.actor())
         .await
         .map(Json)
@@ -102,11 +102,11 @@ async fn start_canary(
     request_body = Option<Override>,
     responses((status = 200, description = "The candidate", body = Report)))]
 async fn promote(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(id): Path<CandidateId>,
     Body(why): Body<Override>,
-) -> Answer<Report> {
+) -> JsonResult<Report> {
     queen::promote(&app.store, &id, why.read()?.as_deref(), &caller.actor())
         .await
         .map_err(Problem::conflict)?;
@@ -118,11 +118,11 @@ async fn promote(
     request_body = Option<Why>,
     responses((status = 200, description = "The candidate", body = Report)))]
 async fn reject(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(id): Path<CandidateId>,
     Body(why): Body<Why>,
-) -> Answer<Report> {
+) -> JsonResult<Report> {
     app.store
         .decide(&id, CandidateState::Rejected, &caller.actor(), &why.read()?)
         .await
@@ -132,13 +132,13 @@ async fn reject(
 
 /// List automatic rollbacks with their incident reports, newest first.
 #[utoipa::path(get, path = "/api/v1/rollbacks", tag = "candidates", security(("token" = ["viewer"])),
-    params(OfSkill, Paging),
+    params(SkillFilter, Paging),
     responses((status = 200, description = "A page of rollouts", body = Page<Rollout>)))]
 async fn list_rollbacks(
-    State(app): Shared,
-    Query(of): Query<OfSkill>,
+    State(app): AppState,
+    Query(filter): Query<SkillFilter>,
     Query(paging): Query<Paging>,
-) -> Answer<Page<Rollout>> {
+) -> JsonResult<Page<Rollout>> {
     let (after, limit) = paging.read()?;
-    Ok(Json(app.store.rollback_page(of.skill.as_deref(), after, limit).await?))
+    Ok(Json(app.store.rollback_page(filter.skill.as_deref(), after, limit).await?))
 }

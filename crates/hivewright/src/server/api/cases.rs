@@ -11,8 +11,8 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{Paging, Shared, Who, skills};
-use crate::server::problem::Answer;
+use super::{AppState, Authenticated, Paging, skills};
+use crate::server::problem::JsonResult;
 use crate::server::routes::{MAX_UPLOAD_BYTES, Routes};
 
 pub(super) fn routes() -> Routes {
@@ -41,12 +41,12 @@ struct Import {
     params(Import), request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 200, description = "All of them are stored", body = Imported)))]
 async fn import_cases(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(name): Path<String>,
     Query(import): Query<Import>,
     bytes: Bytes,
-) -> Answer<Imported> {
+) -> JsonResult<Imported> {
     let grader = app.store.skill(&skills::pick(&app, &name, None).await?.digest).await?.grader;
     let file = one_line(import.filename.as_deref().unwrap_or("cases.csv"), 255);
     let columns = Columns { input: import.input, expected: import.expected };
@@ -60,10 +60,10 @@ async fn import_cases(
     params(Paging),
     responses((status = 200, description = "A page of cases", body = Page<Case>)))]
 async fn list_cases(
-    State(app): Shared,
+    State(app): AppState,
     Path(name): Path<String>,
     Query(paging): Query<Paging>,
-) -> Answer<Page<Case>> {
+) -> JsonResult<Page<Case>> {
     let (after, limit) = paging.read()?;
     Ok(Json(app.store.case_page(&skills::pick(&app, &name, None).await?.name, after, limit).await?))
 }

@@ -17,7 +17,7 @@ use serde_json::json;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{MOST_LISTED, Shared};
+use super::{AppState, MOST_LISTED};
 use crate::server::App;
 use crate::server::problem::Problem;
 use crate::server::routes::Routes;
@@ -89,17 +89,17 @@ impl Feed {
             .and_then(|accept| accept.to_str().ok())
             .is_some_and(|accept| accept.contains("text/event-stream"));
         let batches = stream::unfold(
-            (self, app.clone(), app.take_place()?),
-            move |(mut feed, app, place)| async move {
+            (self, app.clone(), app.reserve_slot()?),
+            move |(mut feed, app, slot)| async move {
                 let events = feed.next(&app).await.ok()??;
                 if events.is_empty() {
                     follows.then_some(())?;
                     tokio::time::sleep(POLL).await;
                 }
-                Some((stream::iter(events), (feed, app, place)))
+                Some((stream::iter(events), (feed, app, slot)))
             },
         );
-        let end = tokio::time::timeout(LONGEST, app.shift.stop.clone().cancelled_owned());
+        let end = tokio::time::timeout(LONGEST, app.pool.stop.clone().cancelled_owned());
         let events = batches.flatten().map(Ok::<_, Infallible>).take_until(end);
         Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
     }
@@ -112,7 +112,7 @@ impl Feed {
     params(Resume),
     responses((status = 200, description = "Server-sent events", content_type = "text/event-stream")))]
 async fn follow_changes(
-    State(app): Shared,
+    State(app): AppState,
     Query(resume): Query<Resume>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
@@ -128,7 +128,7 @@ async fn follow_changes(
     params(Resume),
     responses((status = 200, description = "Server-sent events", content_type = "text/event-stream")))]
 async fn follow_task(
-    State(app): Shared,
+    State(app): AppState,
     Path(id): Path<TaskId>,
     Query(resume): Query<Resume>,
     headers: HeaderMap,

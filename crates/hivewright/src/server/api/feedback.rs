@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Shared, Who};
-use crate::server::problem::{Answer, Body};
+use super::{AppState, Authenticated};
+use crate::server::problem::{Body, JsonResult};
 use crate::server::routes::Routes;
 
 pub(super) fn routes() -> Routes {
@@ -47,11 +47,11 @@ struct Recorded {
     request_body = NewFeedback,
     responses((status = 200, description = "It is stored", body = Recorded)))]
 async fn give_feedback(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(id): Path<TaskId>,
     Body(new): Body<NewFeedback>,
-) -> Answer<Recorded> {
+) -> JsonResult<Recorded> {
     let task = app.store.task(&id).await?;
     checked("the edited answer", new.edited.as_deref().unwrap_or_default())?;
     let kept =
@@ -70,6 +70,6 @@ async fn give_feedback(
 /// Show what was said of a task, the latest first.
 #[utoipa::path(get, path = "/api/v1/tasks/{id}/feedback", tag = "feedback", security(("token" = ["viewer"])),
     responses((status = 200, description = "One entry for each actor", body = Vec<Object>)))]
-async fn list_feedback(State(app): Shared, Path(id): Path<TaskId>) -> Answer<Vec<Feedback>> {
+async fn list_feedback(State(app): AppState, Path(id): Path<TaskId>) -> JsonResult<Vec<Feedback>> {
     Ok(Json(app.store.feedback(&app.store.task(&id).await?.id).await?))
 }

@@ -20,7 +20,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use zip::write::SimpleFileOptions;
 
-use super::{Shared, WithStatus};
+use super::{AppState, WithStatus};
 use crate::server::problem::Problem;
 use crate::server::routes::{MAX_UPLOAD_BYTES, Routes};
 
@@ -43,7 +43,7 @@ struct Upload {
 #[utoipa::path(post, path = "/api/v1/uploads", tag = "files", security(("token" = ["submitter"])),
     request_body(content = Option<String>, content_type = "application/octet-stream"),
     responses((status = 201, description = "It is stored", body = Upload)))]
-async fn upload(State(app): Shared, bytes: Bytes) -> WithStatus<Upload> {
+async fn upload(State(app): AppState, bytes: Bytes) -> WithStatus<Upload> {
     Ok((StatusCode::CREATED, Json(Upload { digest: app.store.put_file(&bytes).await?, bytes: bytes.len() })))
 }
 
@@ -110,7 +110,7 @@ pub(super) fn zipped(name: &str, files: Files) -> Result<Response, Problem> {
 #[utoipa::path(get, path = "/api/v1/tasks/{id}/deliverables/{path}", tag = "files", security(("token" = ["viewer"])),
     responses((status = 200, description = "The file", content_type = "application/octet-stream")))]
 async fn download_deliverable(
-    State(app): Shared,
+    State(app): AppState,
     Path((id, path)): Path<(TaskId, String)>,
 ) -> Result<Response, Problem> {
     let files = app.store.task(&id).await?.work.files;
@@ -127,6 +127,6 @@ async fn download_deliverable(
 /// Download all of a task's files.
 #[utoipa::path(get, path = "/api/v1/tasks/{id}/deliverables.zip", tag = "files", security(("token" = ["viewer"])),
     responses((status = 200, description = "A zip file", content_type = "application/zip")))]
-async fn download_deliverables(State(app): Shared, Path(id): Path<TaskId>) -> Result<Response, Problem> {
+async fn download_deliverables(State(app): AppState, Path(id): Path<TaskId>) -> Result<Response, Problem> {
     zipped(id.as_str(), contents(&app.store, &app.store.task(&id).await?.work.files).await?)
 }

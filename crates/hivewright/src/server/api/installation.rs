@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Shared, Who, WithStatus};
-use crate::server::problem::{Answer, Body, Problem};
+use super::{AppState, Authenticated, WithStatus};
+use crate::server::problem::{Body, JsonResult, Problem};
 use crate::server::routes::Routes;
 use crate::tokens::{self, NewToken};
 
@@ -38,7 +38,7 @@ struct TokenRequest {
 /// List the tokens.
 #[utoipa::path(get, path = "/api/v1/tokens", tag = "installation", security(("token" = ["admin"])),
     responses((status = 200, description = "Oldest first", body = Vec<Token>)))]
-async fn list_tokens(State(app): Shared) -> Answer<Vec<Token>> {
+async fn list_tokens(State(app): AppState) -> JsonResult<Vec<Token>> {
     Ok(Json(app.store.tokens().await?))
 }
 
@@ -47,8 +47,8 @@ async fn list_tokens(State(app): Shared) -> Answer<Vec<Token>> {
     request_body = TokenRequest,
     responses((status = 201, description = "With its secret, which is not shown again", body = NewToken)))]
 async fn create_token(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Body(new): Body<TokenRequest>,
 ) -> WithStatus<NewToken> {
     Ok((
@@ -64,7 +64,11 @@ async fn create_token(
 /// Revoke a token.
 #[utoipa::path(post, path = "/api/v1/tokens/{name}/revoke", tag = "installation", security(("token" = ["admin"])),
     responses((status = 200, description = "It no longer works", body = Token)))]
-async fn revoke_token(State(app): Shared, Extension(caller): Who, Path(name): Path<String>) -> Answer<Token> {
+async fn revoke_token(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    Path(name): Path<String>,
+) -> JsonResult<Token> {
     Ok(Json(app.store.revoke_token(&name, &caller.actor()).await?))
 }
 
@@ -72,10 +76,10 @@ async fn revoke_token(State(app): Shared, Extension(caller): Who, Path(name): Pa
 #[utoipa::path(delete, path = "/api/v1/users/{user}", tag = "installation", security(("token" = ["admin"])),
     responses((status = 200, description = "What was deleted", body = Forgotten)))]
 async fn forget_user(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(user): Path<String>,
-) -> Answer<Forgotten> {
+) -> JsonResult<Forgotten> {
     Ok(Json(app.store.forget_user(&user, &caller.actor()).await?))
 }
 
@@ -88,7 +92,7 @@ fn seats(models: &Models) -> BTreeMap<&'static str, &Seat> {
 /// Show the model in each role.
 #[utoipa::path(get, path = "/api/v1/models", tag = "installation", security(("token" = ["viewer"])),
     responses((status = 200, description = "By role", body = BTreeMap<String, String>)))]
-async fn list_models(State(app): Shared) -> Json<BTreeMap<&'static str, String>> {
+async fn list_models(State(app): AppState) -> Json<BTreeMap<&'static str, String>> {
     Json(
         seats(&app.colony.models)
             .into_iter()
@@ -107,7 +111,7 @@ struct Connection {
 /// Send a role's model one short request, which a paid one charges for.
 #[utoipa::path(post, path = "/api/v1/models/{role}/test", tag = "installation", security(("token" = ["admin"])),
     responses((status = 200, description = "Whether it answered", body = Connection)))]
-async fn test_model(State(app): Shared, Path(role): Path<String>) -> Answer<Connection> {
+async fn test_model(State(app): AppState, Path(role): Path<String>) -> JsonResult<Connection> {
     let unknown = || Problem::new(StatusCode::NOT_FOUND, "no model has that role; /api/v1/models lists them");
     let seat = seats(&app.colony.models).remove(role.as_str()).ok_or_else(unknown)?;
     let reply = hivewright_colony::ping(&app.store, app.config.budgets.day, seat).await;

@@ -27,8 +27,8 @@ use super::guard::Caller;
 use super::problem::Problem;
 use super::routes::Routes;
 
-type Shared = axum::extract::State<Arc<App>>;
-type Who = Extension<Caller>;
+type AppState = axum::extract::State<Arc<App>>;
+type Authenticated = Extension<Caller>;
 /// A reply with a status other than 200.
 type WithStatus<T> = Result<(StatusCode, Json<T>), Problem>;
 

@@ -18,10 +18,10 @@ use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Shared, Who, Why, WithStatus, files};
+use super::{AppState, Authenticated, Why, WithStatus, files};
 use crate::server::App;
 use crate::server::guard::Caller;
-use crate::server::problem::{Answer, Body, Problem};
+use crate::server::problem::{Body, JsonResult, Problem};
 use crate::server::routes::Routes;
 use crate::versions;
 
@@ -89,7 +89,7 @@ impl SkillContent {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Which {
+struct VersionQuery {
     /// The live one by default.
     version: Option<u32>,
 }
@@ -102,7 +102,7 @@ pub(super) async fn pick(app: &App, name: &str, number: Option<u32>) -> Result<V
 /// List the skills' live versions.
 #[utoipa::path(get, path = "/api/v1/skills", tag = "skills", security(("token" = ["viewer"])),
     responses((status = 200, description = "By name", body = Vec<Version>)))]
-async fn list_skills(State(app): Shared) -> Answer<Vec<Version>> {
+async fn list_skills(State(app): AppState) -> JsonResult<Vec<Version>> {
     Ok(Json(app.store.live_versions().await?))
 }
 
@@ -111,8 +111,8 @@ async fn list_skills(State(app): Shared) -> Answer<Vec<Version>> {
     request_body = SkillContent,
     responses((status = 201, description = "It is live", body = Version)))]
 async fn add_skill(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Body(content): Body<SkillContent>,
 ) -> WithStatus<Version> {
     let base = Skill { name: content.name.clone().unwrap_or_default(), ..Skill::default() };
@@ -126,27 +126,27 @@ async fn add_skill(
 
 /// Show a version, with its content.
 #[utoipa::path(get, path = "/api/v1/skills/{name}", tag = "skills", security(("token" = ["viewer"])),
-    params(Which),
+    params(VersionQuery),
     responses((status = 200, description = "With `instructions` and the rest of its content", body = Version)))]
 async fn show_skill(
-    State(app): Shared,
+    State(app): AppState,
     Path(name): Path<String>,
-    Query(which): Query<Which>,
-) -> Answer<Value> {
-    let version = pick(&app, &name, which.version).await?;
+    Query(query): Query<VersionQuery>,
+) -> JsonResult<Value> {
+    let version = pick(&app, &name, query.version).await?;
     Ok(Json(versions::with_content(&version, &app.store.skill(&version.digest).await?)))
 }
 
 /// List every version of a skill.
 #[utoipa::path(get, path = "/api/v1/skills/{name}/versions", tag = "skills", security(("token" = ["viewer"])),
     responses((status = 200, description = "Oldest first", body = Vec<Version>)))]
-async fn list_versions(State(app): Shared, Path(name): Path<String>) -> Answer<Vec<Version>> {
+async fn list_versions(State(app): AppState, Path(name): Path<String>) -> JsonResult<Vec<Version>> {
     Ok(Json(app.store.history(&pick(&app, &name, None).await?.name).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Between {
+struct DiffQuery {
     /// By default, the version before `to`.
     from: Option<u32>,
     /// By default, the live version.
@@ -155,26 +155,26 @@ struct Between {
 
 /// Compare two versions.
 #[utoipa::path(get, path = "/api/v1/skills/{name}/diff", tag = "skills", security(("token" = ["viewer"])),
-    params(Between),
+    params(DiffQuery),
     responses((status = 200, description = "`name`, `from`, `to` and `diff`", body = Object)))]
 async fn diff_skill(
-    State(app): Shared,
+    State(app): AppState,
     Path(name): Path<String>,
-    Query(Between { from, to }): Query<Between>,
-) -> Answer<Value> {
+    Query(DiffQuery { from, to }): Query<DiffQuery>,
+) -> JsonResult<Value> {
     Ok(Json(json!(versions::compare(&app.store, from, &pick(&app, &name, to).await?).await?)))
 }
 
 /// Download a version as a folder in the Agent Skills format.
 #[utoipa::path(get, path = "/api/v1/skills/{name}/export.zip", tag = "skills", security(("token" = ["viewer"])),
-    params(Which),
+    params(VersionQuery),
     responses((status = 200, description = "A zip file", content_type = "application/zip")))]
 async fn export_skill(
-    State(app): Shared,
+    State(app): AppState,
     Path(name): Path<String>,
-    Query(which): Query<Which>,
+    Query(query): Query<VersionQuery>,
 ) -> Result<Response, Problem> {
-    let folder = versions::as_folder(&app.store, &pick(&app, &name, which.version).await?).await?;
+    let folder = versions::as_folder(&app.store, &pick(&app, &name, query.version).await?).await?;
     files::zipped(&name, folder.into_iter().map(|(path, file)| (format!("{name}/{path}"), file)).collect())
 }
 
@@ -183,8 +183,8 @@ async fn export_skill(
     request_body = SkillContent,
     responses((status = 201, description = "The candidate", body = Report)))]
 async fn propose(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(name): Path<String>,
     Body(content): Body<SkillContent>,
 ) -> WithStatus<Report> {
@@ -207,11 +207,11 @@ struct Rollback {
     request_body = Option<Rollback>,
     responses((status = 200, description = "The version that is now live", body = Version)))]
 async fn roll_back(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(name): Path<String>,
     Body(Rollback { to, reason }): Body<Rollback>,
-) -> Answer<Version> {
+) -> JsonResult<Version> {
     app.store
         .roll_back(&name, to, &caller.actor(), &Why { reason }.read()?)
         .await
@@ -228,8 +228,8 @@ async fn operate(app: &App, kind: OperationKind, name: &str, caller: &Caller) ->
 #[utoipa::path(post, path = "/api/v1/skills/{name}/evolve", tag = "skills", security(("token" = ["approver"])),
     responses((status = 202, description = "The operation, to be polled", body = Operation)))]
 async fn evolve(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(name): Path<String>,
 ) -> WithStatus<Operation> {
     operate(&app, OperationKind::Evolve, &name, &caller).await
@@ -239,8 +239,8 @@ async fn evolve(
 #[utoipa::path(post, path = "/api/v1/skills/{name}/eval", tag = "skills", security(("token" = ["approver"])),
     responses((status = 202, description = "The operation, to be polled", body = Operation)))]
 async fn evaluate(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Path(name): Path<String>,
 ) -> WithStatus<Operation> {
     operate(&app, OperationKind::Eval, &name, &caller).await

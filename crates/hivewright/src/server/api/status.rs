@@ -10,8 +10,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{MOST_LISTED, Shared, Who, Why};
-use crate::server::problem::{Answer, Body};
+use super::{AppState, Authenticated, MOST_LISTED, Why};
+use crate::server::problem::{Body, JsonResult};
 use crate::server::routes::Routes;
 
 pub(super) fn routes() -> Routes {
@@ -28,14 +28,14 @@ pub(super) fn routes() -> Routes {
 /// Show quality, throughput and the candidate funnel, over the last seven days.
 #[utoipa::path(get, path = "/api/v1/telemetry", tag = "status", security(("token" = ["viewer"])),
     responses((status = 200, description = "The figures", body = Telemetry)))]
-async fn show_telemetry(State(app): Shared) -> Answer<Telemetry> {
+async fn show_telemetry(State(app): AppState) -> JsonResult<Telemetry> {
     Ok(Json(telemetry::telemetry(&app.store).await?))
 }
 
 /// Show what each of the last 30 days has spent.
 #[utoipa::path(get, path = "/api/v1/usage", tag = "status", security(("token" = ["viewer"])),
     responses((status = 200, description = "Calls, tokens and dollars", body = Usage)))]
-async fn show_usage(State(app): Shared) -> Answer<Usage> {
+async fn show_usage(State(app): AppState) -> JsonResult<Usage> {
     Ok(Json(telemetry::usage(&app.store, app.config.budgets.day, 30).await?))
 }
 
@@ -50,7 +50,7 @@ struct Pheromones {
 /// Show the queue and the skills' trails.
 #[utoipa::path(get, path = "/api/v1/pheromones", tag = "status", security(("token" = ["viewer"])),
     responses((status = 200, description = "Their strengths", body = Pheromones)))]
-async fn show_pheromones(State(app): Shared) -> Answer<Pheromones> {
+async fn show_pheromones(State(app): AppState) -> JsonResult<Pheromones> {
     let queue = app.store.queue(MOST_LISTED).await?;
     Ok(Json(Pheromones { queue, trails: app.store.trail_marks(7).await? }))
 }
@@ -58,14 +58,14 @@ async fn show_pheromones(State(app): Shared) -> Answer<Pheromones> {
 /// Show an evaluation, evolution or replay that was started here.
 #[utoipa::path(get, path = "/api/v1/operations/{id}", tag = "status", security(("token" = ["viewer"])),
     responses((status = 200, description = "With its result, once it has one", body = Operation)))]
-async fn show_operation(State(app): Shared, Path(id): Path<OperationId>) -> Answer<Operation> {
+async fn show_operation(State(app): AppState, Path(id): Path<OperationId>) -> JsonResult<Operation> {
     Ok(Json(app.store.operation(&id).await?))
 }
 
 /// Show what each skill's next round of evolution waits for.
 #[utoipa::path(get, path = "/api/v1/loop", tag = "status", security(("token" = ["viewer"])),
     responses((status = 200, description = "The loop's state", body = Status)))]
-async fn show_loop(State(app): Shared) -> Answer<Status> {
+async fn show_loop(State(app): AppState) -> JsonResult<Status> {
     Ok(Json(unattended::status(&app.store, &app.colony.unattended).await?))
 }
 
@@ -73,7 +73,11 @@ async fn show_loop(State(app): Shared) -> Answer<Status> {
 #[utoipa::path(post, path = "/api/v1/loop/pause", tag = "status", security(("token" = ["approver"])),
     request_body = Option<Why>,
     responses((status = 200, description = "The loop's state", body = Status)))]
-async fn pause_loop(app: Shared, Extension(caller): Who, Body(why): Body<Why>) -> Answer<Status> {
+async fn pause_loop(
+    app: AppState,
+    Extension(caller): Authenticated,
+    Body(why): Body<Why>,
+) -> JsonResult<Status> {
     app.store.set_paused(true, &caller.actor(), &why.read()?).await?;
     show_loop(app).await
 }
@@ -82,7 +86,11 @@ async fn pause_loop(app: Shared, Extension(caller): Who, Body(why): Body<Why>) -
 #[utoipa::path(post, path = "/api/v1/loop/resume", tag = "status", security(("token" = ["approver"])),
     request_body = Option<Why>,
     responses((status = 200, description = "The loop's state", body = Status)))]
-async fn resume_loop(app: Shared, Extension(caller): Who, Body(why): Body<Why>) -> Answer<Status> {
+async fn resume_loop(
+    app: AppState,
+    Extension(caller): Authenticated,
+    Body(why): Body<Why>,
+) -> JsonResult<Status> {
     app.store.set_paused(false, &caller.actor(), &why.read()?).await?;
     show_loop(app).await
 }

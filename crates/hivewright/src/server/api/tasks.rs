@@ -19,8 +19,8 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Paging, Shared, Who, WithStatus, files};
-use crate::server::problem::{Answer, Body, Problem};
+use super::{AppState, Authenticated, Paging, WithStatus, files};
+use crate::server::problem::{Body, JsonResult, Problem};
 use crate::server::routes::Routes;
 
 pub(super) fn routes() -> Routes {
@@ -82,8 +82,8 @@ struct Budget {
     request_body = NewTask,
     responses((status = 202, description = "The task, which is stored", body = Task)))]
 async fn start_task(
-    State(app): Shared,
-    Extension(caller): Who,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     Body(new): Body<NewTask>,
 ) -> WithStatus<Task> {
     let most = app.config.server.max_queued_tasks;
@@ -147,10 +147,10 @@ struct Filter {
     params(Filter, Paging),
     responses((status = 200, description = "A page of tasks", body = Page<Task>)))]
 async fn list_tasks(
-    State(app): Shared,
+    State(app): AppState,
     Query(Filter { skill, status, user }): Query<Filter>,
     Query(paging): Query<Paging>,
-) -> Answer<Page<Task>> {
+) -> JsonResult<Page<Task>> {
     let (after, limit) = paging.read()?;
     Ok(Json(app.store.task_page(&TaskFilter { skill, status, user }, after, limit).await?))
 }
@@ -158,34 +158,38 @@ async fn list_tasks(
 /// Show a task.
 #[utoipa::path(get, path = "/api/v1/tasks/{id}", tag = "tasks", security(("token" = ["viewer"])),
     responses((status = 200, description = "The task", body = Task)))]
-async fn show_task(State(app): Shared, Path(id): Path<TaskId>) -> Answer<Task> {
+async fn show_task(State(app): AppState, Path(id): Path<TaskId>) -> JsonResult<Task> {
     Ok(Json(app.store.task(&id).await?))
 }
 
 /// Show every model reply, tool call and check of a task.
 #[utoipa::path(get, path = "/api/v1/tasks/{id}/trace", tag = "tasks", security(("token" = ["viewer"])),
     responses((status = 200, description = "In the order that they happened", body = Vec<Object>)))]
-async fn trace_task(State(app): Shared, Path(id): Path<TaskId>) -> Answer<Vec<Record>> {
+async fn trace_task(State(app): AppState, Path(id): Path<TaskId>) -> JsonResult<Vec<Record>> {
     Ok(Json(app.store.trajectory(&app.store.task(&id).await?.id).await?))
 }
 
 /// Stop a task that has not ended.
 #[utoipa::path(post, path = "/api/v1/tasks/{id}/cancel", tag = "tasks", security(("token" = ["submitter"])),
     responses((status = 200, description = "The task", body = Task)))]
-async fn cancel_task(State(app): Shared, Extension(caller): Who, Path(id): Path<TaskId>) -> Answer<Task> {
+async fn cancel_task(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    Path(id): Path<TaskId>,
+) -> JsonResult<Task> {
     app.store.cancel_task(&id, &caller.actor()).await.map(Json).map_err(Problem::conflict)
 }
 
 /// Find forgotten tasks and clusters of poor results, and recommend tasks.
 #[utoipa::path(get, path = "/api/v1/patrol", tag = "tasks", security(("token" = ["viewer"])),
     responses((status = 200, description = "What Scout found", body = Patrol)))]
-async fn run_patrol(State(app): Shared) -> Answer<Patrol> {
+async fn run_patrol(State(app): AppState) -> JsonResult<Patrol> {
     Ok(Json(patrol(&app.store, jiff::Timestamp::now()).await?))
 }
 
 /// Queue a task that the patrol recommends.
 #[utoipa::path(post, path = "/api/v1/patrol/{id}/accept", tag = "tasks", security(("token" = ["approver"])),
     responses((status = 202, description = "The new task", body = Task)))]
-async fn accept_recommendation(State(app): Shared, Path(id): Path<TaskId>) -> WithStatus<Task> {
+async fn accept_recommendation(State(app): AppState, Path(id): Path<TaskId>) -> WithStatus<Task> {
     Ok((StatusCode::ACCEPTED, Json(app.colony.accept(&id).await.map_err(Problem::conflict)?)))
 }

@@ -19,10 +19,10 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use utoipa_axum::routes;
 
-use self::reply::Ending;
+use self::reply::UnsentReply;
 use super::App;
 use super::guard::Caller;
-use super::problem::{self, Answer, Problem};
+use super::problem::{self, JsonResult, Problem};
 use super::routes::Routes;
 
 const MAX_REQUEST_BYTES: usize = 16 << 20;
@@ -39,7 +39,7 @@ pub(super) fn routes() -> Routes {
 /// The skills, as models.
 #[utoipa::path(get, path = "/v1/models", tag = "gateway", security(("token" = ["viewer"])),
     responses((status = 200, description = "OpenAI's list of models", body = Object)))]
-async fn list_skill_models(State(app): State<Arc<App>>) -> Answer<Value> {
+async fn list_skill_models(State(app): State<Arc<App>>) -> JsonResult<Value> {
     let bundled = app.colony.library.0.iter().map(|bundled| (bundled.skill.name.clone(), 0));
     let stored =
         app.store.live_versions().await?.into_iter().map(|live| (live.name, live.created_at.as_second()));
@@ -52,7 +52,7 @@ async fn list_skill_models(State(app): State<Arc<App>>) -> Answer<Value> {
 ///
 /// The reply's `id` is the task's, to which feedback is posted. `user` keeps an end user on one arm of a canary.
 #[utoipa::path(post, path = "/v1/chat/completions", tag = "gateway", security(("token" = ["submitter"])),
-    request_body = request::Known,
+    request_body = request::ChatRequest,
     responses((status = 200, description = "OpenAI's completion, or its chunks", content((Object = "application/json"), ("text/event-stream")))))]
 async fn complete_chat(
     State(app): State<Arc<App>>,
@@ -66,15 +66,15 @@ async fn complete_chat(
     let (sink, chunks) = streams.then(|| mpsc::channel(CHUNKS_BUFFERED)).unzip();
     chat.sink = sink;
     // It goes on if the client hangs up, so that what was paid for is recorded.
-    let place = app.take_place()?;
+    let slot = app.reserve_slot()?;
     let own = app.clone();
-    let answered = app.shift.work.spawn(async move { (answer(&own, chat).await, place).0 });
-    let ending =
+    let answered = app.pool.work.spawn(async move { (answer(&own, chat).await, slot).0 });
+    let unsent =
         async { answered.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))? };
-    let Some(mut chunks) = chunks else { return Ok(Json(ending.await?.completion()).into_response()) };
+    let Some(mut chunks) = chunks else { return Ok(Json(unsent.await?.completion()).into_response()) };
     let event = |chunk: Value| Event::default().data(chunk.to_string());
-    let last_events = move |ending: Result<Ending, Problem>| match ending {
-        Ok(ending) => ending
+    let last_events = move |unsent: Result<UnsentReply, Problem>| match unsent {
+        Ok(unsent) => unsent
             .chunks(wants_usage)
             .into_iter()
             .map(event)
@@ -84,25 +84,25 @@ async fn complete_chat(
     };
     // The status waits for the first chunk, so that a failure before it is an HTTP error.
     let events = match chunks.recv().await {
-        None => stream::iter(last_events(Ok(ending.await?))).boxed(),
+        None => stream::iter(last_events(Ok(unsent.await?))).boxed(),
         Some(first) => {
             let rest = stream::poll_fn(move |context| chunks.poll_recv(context));
-            let last = stream::once(ending).flat_map(move |ending| stream::iter(last_events(ending)));
+            let last = stream::once(unsent).flat_map(move |unsent| stream::iter(last_events(unsent)));
             stream::iter([first]).chain(rest).map(event).chain(last).boxed()
         }
     };
     Ok(Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
 }
 
-async fn answer(app: &App, chat: Chat) -> Result<Ending, Problem> {
+async fn answer(app: &App, chat: Chat) -> Result<UnsentReply, Problem> {
     let Exchange { task, answer, was_queued } = app.colony.chat(chat).await.map_err(|error| match error {
         Error::Invalid(why) => Problem::new(StatusCode::BAD_REQUEST, why),
         other => other.into(),
     })?;
     if !was_queued {
-        app.note_end(&task);
+        app.record_finished(&task);
     }
-    answer.map(|answer| Ending::new(&task, answer)).map_err(|error| {
+    answer.map(|answer| UnsentReply::new(&task, answer)).map_err(|error| {
         let mut problem = Problem::from(error);
         problem.is_final = was_queued;
         problem.detail += &format!(" ({})", task.id);

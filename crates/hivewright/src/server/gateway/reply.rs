@@ -7,7 +7,7 @@ use hivewright_model::Remainder;
 use serde_json::{Value, json};
 
 /// What the application has yet to be sent.
-pub(super) enum Ending {
+pub(super) enum UnsentReply {
     Whole(Value),
     Chunks(Vec<Value>),
 }
@@ -39,7 +39,7 @@ fn translated(task: &Task, reply: Reply) -> Value {
     })
 }
 
-impl Ending {
+impl UnsentReply {
     pub(super) fn new(task: &Task, answer: Answer) -> Self {
         match answer {
             Answer::Translated(reply) => Self::Whole(translated(task, reply)),

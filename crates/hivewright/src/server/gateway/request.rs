@@ -16,13 +16,12 @@ use crate::server::problem::{Problem, unreadable};
 
 /// The fields that Hivewright reads. Every other goes to an OpenAI-compatible upstream as it is.
 #[derive(Deserialize, ToSchema)]
-#[schema(as = ChatRequest)]
-pub(super) struct Known {
+pub(super) struct ChatRequest {
     /// `skill/NAME`
     #[schema(example = "skill/general")]
     model: String,
     #[schema(min_items = 1)]
-    messages: Vec<Turn>,
+    messages: Vec<ChatMessage>,
     #[schema(max_length = 256)]
     user: Option<String>,
     #[schema(max_length = 256)]
@@ -35,8 +34,7 @@ pub(super) struct Known {
 }
 
 #[derive(Deserialize, ToSchema)]
-#[schema(as = ChatMessage)]
-struct Turn {
+struct ChatMessage {
     role: String,
     #[serde(default)]
     content: Value,
@@ -58,14 +56,14 @@ fn is_media(part: &Value) -> bool {
     part["type"] != "text" && part["type"] != "refusal"
 }
 
-fn messages(turns: &[Turn]) -> Vec<Message> {
+fn messages(sent: &[ChatMessage]) -> Vec<Message> {
     let mut calls = std::collections::HashMap::new();
-    let message = |turn: &Turn| {
-        let parts = list(&turn.content)
+    let convert = |message: &ChatMessage| {
+        let parts = list(&message.content)
             .iter()
             .map(|part| if is_media(part) { "[media]".to_owned() } else { text(&part["text"]) });
         let content =
-            turn.content.as_str().map_or_else(|| parts.collect::<Vec<_>>().join("\n"), str::to_owned);
+            message.content.as_str().map_or_else(|| parts.collect::<Vec<_>>().join("\n"), str::to_owned);
         let call = |call: &Value| {
             let function = &call["function"];
             ToolCall {
@@ -74,16 +72,16 @@ fn messages(turns: &[Turn]) -> Vec<Message> {
                 arguments: text(&function["arguments"]),
             }
         };
-        let tool_calls: Vec<ToolCall> = list(&turn.tool_calls).iter().map(call).collect();
+        let tool_calls: Vec<ToolCall> = list(&message.tool_calls).iter().map(call).collect();
         // A result needs only the id and name of its call.
         calls.extend(tool_calls.iter().map(|call| (call.id.clone(), clip(&call.name, 200))));
-        let id = text(&turn.tool_call_id);
-        let answers = calls.get(&id).filter(|_| turn.role == "tool").map(|name| ToolCall {
+        let id = text(&message.tool_call_id);
+        let answers = calls.get(&id).filter(|_| message.role == "tool").map(|name| ToolCall {
             id,
             name: name.clone(),
             arguments: String::new(),
         });
-        let role = match turn.role.as_str() {
+        let role = match message.role.as_str() {
             "system" | "developer" => Speaker::System,
             "assistant" => Speaker::Assistant,
             "tool" | "function" => Speaker::Tool,
@@ -91,7 +89,7 @@ fn messages(turns: &[Turn]) -> Vec<Message> {
         };
         Message { role, content, tool_calls, answers, native: None }
     };
-    turns.iter().map(message).collect()
+    sent.iter().map(convert).collect()
 }
 
 fn tool(tool: &Value) -> ToolSpec {
@@ -102,8 +100,8 @@ fn tool(tool: &Value) -> ToolSpec {
 }
 
 /// The last user message as the goal, and the rest around it, unless that is too much to keep.
-fn brief(turns: &[Turn], tools: &[Value], has_media: bool) -> Brief {
-    let mut before = messages(turns);
+fn brief(sent: &[ChatMessage], tools: &[Value], has_media: bool) -> Brief {
+    let mut before = messages(sent);
     let last = before.iter().rposition(|message| message.role == Speaker::User);
     let mut after = before.split_off(last.unwrap_or(before.len()));
     let said = last.map(|_| after.remove(0).content).unwrap_or_default();
@@ -128,24 +126,25 @@ fn brief(turns: &[Turn], tools: &[Value], has_media: bool) -> Brief {
 
 pub(super) fn read(body: Value, caller: &Caller) -> Result<Chat, Problem> {
     let refused = |why: String| Problem::new(StatusCode::BAD_REQUEST, why);
-    let known: Known = serde_path_to_error::deserialize(&body).map_err(unreadable)?;
-    let [named, identified] =
-        [known.user, known.safety_identifier].map(|user| caller.origin(user).map_err(|why| refused(why.0)));
+    let request: ChatRequest = serde_path_to_error::deserialize(&body).map_err(unreadable)?;
+    let [named, identified] = [request.user, request.safety_identifier]
+        .map(|user| caller.origin(user).map_err(|why| refused(why.0)));
     let named = named?;
     let identified = identified?;
-    if known.messages.is_empty() {
+    if request.messages.is_empty() {
         return Err(refused("messages is empty".to_owned()));
     }
-    let skill = known.model.strip_prefix("skill/").filter(|name| !name.contains('\0')).ok_or_else(|| {
-        let model = clip(&known.model, 80);
-        Problem::new(
-            StatusCode::NOT_FOUND,
-            format!("there is no model {model:?} here; name a skill as skill/NAME, from /v1/models"),
-        )
-    })?;
-    let has_media = known.messages.iter().flat_map(|turn| list(&turn.content)).any(is_media);
+    let skill =
+        request.model.strip_prefix("skill/").filter(|name| !name.contains('\0')).ok_or_else(|| {
+            let model = clip(&request.model, 80);
+            Problem::new(
+                StatusCode::NOT_FOUND,
+                format!("there is no model {model:?} here; name a skill as skill/NAME, from /v1/models"),
+            )
+        })?;
+    let has_media = request.messages.iter().flat_map(|message| list(&message.content)).any(is_media);
     let tools = if body["tool_choice"] == "none" { &[] } else { list(&body["tools"]) };
-    let brief = brief(&known.messages, tools, has_media);
+    let brief = brief(&request.messages, tools, has_media);
     let untranslatable = [
         (has_media, "an image, sound or file"),
         (
@@ -163,8 +162,8 @@ pub(super) fn read(body: Value, caller: &Caller) -> Result<Chat, Problem> {
         untranslatable: untranslatable
             .into_iter()
             .find_map(|(applies, part)| applies.then(|| part.to_owned())),
-        temperature: known.temperature,
-        max_output_tokens: known.max_completion_tokens.or(known.max_tokens).map(|limit| limit as u32),
+        temperature: request.temperature,
+        max_output_tokens: request.max_completion_tokens.or(request.max_tokens).map(|limit| limit as u32),
         schema: format["json_schema"]
             .get("schema")
             .cloned()

@@ -11,7 +11,7 @@ use crate::config::{Config, Role};
 
 const SKILL: &str = "diagnose";
 
-struct Asker(Arc<Colony>);
+struct SkillDiagnoser(Arc<Colony>);
 
 impl Config {
     /// The built-in model is used only on request, so that watching never starts a download.
@@ -23,14 +23,14 @@ impl Config {
         let is_wanted =
             self.supervisor.use_model.unwrap_or(self.models[&Role::Worker].provider != Provider::Local);
         match is_wanted.then(colony).flatten() {
-            Some(colony) => supervisor.with_diagnoser(Arc::new(Asker(colony))),
+            Some(colony) => supervisor.with_diagnoser(Arc::new(SkillDiagnoser(colony))),
             None => supervisor,
         }
     }
 }
 
 #[async_trait]
-impl Diagnoser for Asker {
+impl Diagnoser for SkillDiagnoser {
     async fn explain(&self, input: String) -> Result<(String, Option<String>), String> {
         let colony = self.0.clone();
         let mut order = Order { skill: Some(SKILL.to_owned()), ..Order::default() };

@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::Shared;
+use super::AppState;
 use crate::server::App;
-use crate::server::problem::{Answer, Problem};
+use crate::server::problem::{JsonResult, Problem};
 use crate::server::routes::Routes;
 
 pub(super) const PING: &str = "ping";
@@ -37,7 +37,7 @@ struct Stored {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Occasion {
+struct PingQuery {
     /// Pairs an end with its start, where runs overlap.
     rid: Option<String>,
     /// When the job is due.
@@ -108,11 +108,11 @@ async fn verified(
     request_body = Object,
     responses((status = 200, description = "The events are stored", body = Stored)))]
 async fn receive_events(
-    State(app): Shared,
+    State(app): AppState,
     Path(format): Path<String>,
     headers: HeaderMap,
     body: Body,
-) -> Answer<Stored> {
+) -> JsonResult<Stored> {
     let (payload, _room) = verified(&app, &format, &headers, body).await.map_err(|problem| {
         match problem.status == StatusCode::TOO_MANY_REQUESTS && RETRIED_ON_5XX.contains(&format.as_str()) {
             true => Problem::new(StatusCode::SERVICE_UNAVAILABLE, problem.detail),
@@ -126,31 +126,31 @@ async fn receive_events(
 ///
 /// Send the secret for `ping` as a bearer token.
 #[utoipa::path(post, path = "/hooks/ping/{name}", tag = "watch", security(()),
-    params(("name" = String, Path), Occasion),
+    params(("name" = String, Path), PingQuery),
     responses((status = 200, description = "The ping is stored", body = Stored)))]
 async fn ping_success(
-    app: Shared,
+    app: AppState,
     Path(name): Path<String>,
-    occasion: Query<Occasion>,
+    query: Query<PingQuery>,
     headers: HeaderMap,
     body: Body,
-) -> Answer<Stored> {
-    ping(app, Path((name, "success".to_owned())), occasion, headers, body).await
+) -> JsonResult<Stored> {
+    ping(app, Path((name, "success".to_owned())), query, headers, body).await
 }
 
 /// Say that a job has started, or how it ended.
 ///
 /// Send the secret for `ping` as a bearer token. A failure's body, such as the end of a log, is kept as evidence.
 #[utoipa::path(post, path = "/hooks/ping/{name}/{signal}", tag = "watch", security(()),
-    params(("name" = String, Path), ("signal" = String, Path, description = "`start`, `success`, `fail` or an exit status"), Occasion),
+    params(("name" = String, Path), ("signal" = String, Path, description = "`start`, `success`, `fail` or an exit status"), PingQuery),
     responses((status = 200, description = "The ping is stored", body = Stored)))]
 async fn ping(
-    State(app): Shared,
+    State(app): AppState,
     Path((name, signal)): Path<(String, String)>,
-    Query(Occasion { rid, cron, tz }): Query<Occasion>,
+    Query(PingQuery { rid, cron, tz }): Query<PingQuery>,
     headers: HeaderMap,
     body: Body,
-) -> Answer<Stored> {
+) -> JsonResult<Stored> {
     let (log, _room) = verified(&app, PING, &headers, body).await?;
     let signal: Signal = signal.parse()?;
     let detail: _ = String::from_utf8_lossy(&log).into_owned();

@@ -45,8 +45,8 @@ impl Assets {
             toml::from_str(include_str!("../../../web/terms.toml")).map_err(unusable)?;
         templates.add_global("terms", terms);
         // The address changes with the content, so a browser may keep each file for good.
-        let edition = Digest::of_parts(FILES.files().filter_map(|file| file.contents_utf8()));
-        templates.add_global("assets", Value::from_safe_string(format!("/assets/{}", edition.short())));
+        let hash = Digest::of_parts(FILES.files().filter_map(|file| file.contents_utf8()));
+        templates.add_global("assets", Value::from_safe_string(format!("/assets/{}", hash.short())));
         Ok(Self(templates))
     }
 

@@ -3,7 +3,7 @@
 mod assets;
 mod draw;
 mod filters;
-mod frame;
+mod layout;
 mod pages;
 mod session;
 
@@ -15,7 +15,7 @@ use hivewright_colony::Error;
 
 use self::assets::Assets;
 use self::session::Invitation;
-pub(super) use self::session::{greet, signed_in};
+pub(super) use self::session::{print_sign_in_link, signed_in};
 use super::App;
 
 /// Held as `App::web`.
@@ -33,7 +33,7 @@ impl State {
 /// Pages pass the check of Host and Origin, and do their own of who is asking.
 pub(super) fn routes(app: &Arc<App>) -> Router<Arc<App>> {
     pages::routes()
-        .route_layer(from_fn_with_state(app.clone(), frame::around))
+        .route_layer(from_fn_with_state(app.clone(), layout::around))
         .merge(session::routes())
         .merge(assets::routes())
 }

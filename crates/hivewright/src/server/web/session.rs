@@ -25,7 +25,7 @@ use crate::tokens;
 
 const COOKIE: &str = "hivewright_session";
 /// Begins the cookie of a session that stands for `HIVEWRIGHT_TOKEN`, and stands for that token in the store.
-const OF_OWN_TOKEN: &str = "env.";
+const ENV_TOKEN_PREFIX: &str = "env.";
 const CSRF_HEADER: &str = "x-csrf-token";
 const SESSION_DAYS: i64 = 7;
 const LINK_MINUTES: u64 = 30;
@@ -60,8 +60,8 @@ pub(super) fn routes() -> Router<Arc<App>> {
 }
 
 /// Says how to sign in.
-pub(in crate::server) async fn greet(app: &App, mut address: SocketAddr) -> Result<(), Error> {
-    let Some(token) = app.own_token.clone().or(app.store.first_admin_token().await?) else { return Ok(()) };
+pub(in crate::server) async fn print_sign_in_link(app: &App, mut address: SocketAddr) -> Result<(), Error> {
+    let Some(token) = app.env_token.clone().or(app.store.first_admin_token().await?) else { return Ok(()) };
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
@@ -85,7 +85,7 @@ fn secret(headers: &HeaderMap) -> Option<String> {
 /// The name of a session's row. A person chooses `HIVEWRIGHT_TOKEN`, so its hash is never stored, where guesses could
 /// be tried against it. It is hashed with the session's secret instead, which also ends the session if it changes.
 fn row(app: &App, secret: &str) -> Digest {
-    match app.own_token.as_ref().filter(|_| secret.starts_with(OF_OWN_TOKEN)) {
+    match app.env_token.as_ref().filter(|_| secret.starts_with(ENV_TOKEN_PREFIX)) {
         Some(token) => Digest::of_parts([secret, token.as_str()]),
         None => Digest::of(secret),
     }
@@ -114,12 +114,12 @@ pub(in crate::server) async fn signed_in(app: &App, request: &Parts) -> Result<O
     if !request.method.is_safe() {
         check_csrf(&request.headers)?;
     }
-    let own = app.own_token.as_ref().filter(|_| token == Digest::of(OF_OWN_TOKEN));
+    let own = app.env_token.as_ref().filter(|_| token == Digest::of(ENV_TOKEN_PREFIX));
     app.identify(own.unwrap_or(&token)).await
 }
 
-/// The answer to a stranger.
-pub(super) fn turn_away(request: &Parts) -> Response {
+/// The answer to someone who is not signed in.
+pub(super) fn refuse_or_redirect(request: &Parts) -> Response {
     if request.headers.contains_key(header::AUTHORIZATION) {
         return Problem::new(StatusCode::UNAUTHORIZED, "that token is unknown or revoked").into_response();
     }
@@ -178,8 +178,8 @@ async fn admit(
         Some(token) if app.identify(&token).await?.is_some() => token,
         _ => return form(app, next, Some(refusal)),
     };
-    let (secret, token) = match app.own_token.as_ref() == Some(&token) {
-        true => (format!("{OF_OWN_TOKEN}{}", tokens::secret()?), Digest::of(OF_OWN_TOKEN)),
+    let (secret, token) = match app.env_token.as_ref() == Some(&token) {
+        true => (format!("{ENV_TOKEN_PREFIX}{}", tokens::secret()?), Digest::of(ENV_TOKEN_PREFIX)),
         false => (tokens::secret()?, token),
     };
     let expires_at = Timestamp::now() + SignedDuration::from_hours(24 * SESSION_DAYS);

@@ -6,21 +6,21 @@ use hivewright_core::gate::Estimate;
 use hivewright_core::{CandidateId, OperationId};
 use minijinja::{Value, context};
 
-use super::{Listing, ROWS, Shared, Shown, View, given};
+use super::{AppState, ListQuery, PageResult, ROWS, View, given};
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, points};
 
 /// The interval is worked out at this many points, however many pairs there are.
-const LOOKS: usize = 40;
+const CHART_POINTS: usize = 40;
 /// Of the cases that got better, and of those that got worse.
 const CASES_SHOWN: usize = 25;
 
-pub(super) async fn list(State(app): Shared, Query(asked): Query<Listing>) -> Shown {
+pub(super) async fn list(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
     let page = app.store.candidate_page(given(&asked.skill), asked.after()?, ROWS).await?;
     Ok(View("candidates.html", context! { page, asked }))
 }
 
-pub(super) async fn show(State(app): Shared, Path(id): Path<CandidateId>) -> Shown {
+pub(super) async fn show(State(app): AppState, Path(id): Path<CandidateId>) -> PageResult {
     let candidate = app.store.candidate(&id).await?;
     let report = queen::report(&app.store, &id).await?;
     let replayed = report.evidence.as_ref().map(replayed);
@@ -40,8 +40,8 @@ fn replayed(evidence: &Evidence) -> Value {
 
 /// The gain and its interval, as the gate saw them while the pairs came in.
 fn narrowing(evidence: &Evidence) -> Chart {
-    let looks = evidence.narrowing(LOOKS);
-    let ranges = Vec::from_iter(looks.iter().map(|(count, gain)| (*count as f64, gain.low, gain.high)));
+    let estimates = evidence.narrowing(CHART_POINTS);
+    let ranges = Vec::from_iter(estimates.iter().map(|(count, gain)| (*count as f64, gain.low, gain.high)));
     let gains = Axis::covering(ranges.iter().flat_map(|(_, low, high)| [*low, *high]), points);
     let mut chart = Chart::new(Axis::up_to(evidence.pairs.len() as f64, brief), gains);
     chart.band(&ranges);
@@ -50,10 +50,10 @@ fn narrowing(evidence: &Evidence) -> Chart {
         let [mean, low, high] = [gain.mean, gain.low, gain.high].map(points);
         (*count as f64, gain.mean, format!("After {count} cases: {mean} points ({low} to {high})"))
     };
-    chart.line("Gain", looks.iter().map(point));
+    chart.line("Gain", estimates.iter().map(point));
     chart
 }
 
-pub(super) async fn operation(State(app): Shared, Path(id): Path<OperationId>) -> Shown {
+pub(super) async fn operation(State(app): AppState, Path(id): Path<OperationId>) -> PageResult {
     Ok(View("operation.html", context! { operation => app.store.operation(&id).await? }))
 }

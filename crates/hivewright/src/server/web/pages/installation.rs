@@ -7,23 +7,23 @@ use hivewright_core::text::word;
 use hivewright_store::Role;
 use minijinja::context;
 
-use super::pulse::days_ago;
-use super::{Listing, ROWS, Shared, Shown, View};
+use super::home::days_ago;
+use super::{AppState, ListQuery, PageResult, ROWS, View};
 use crate::server::guard::Caller;
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, count};
 
 const SPEND_DAYS: u32 = 30;
 
-pub(super) async fn approvals(State(app): Shared) -> Shown {
+pub(super) async fn approvals(State(app): AppState) -> PageResult {
     Ok(View("approvals.html", context! { waiting => queen::waiting(&app.store, ROWS).await? }))
 }
 
-pub(super) async fn audit(State(app): Shared, Query(asked): Query<Listing>) -> Shown {
+pub(super) async fn audit(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
     Ok(View("audit.html", context! { page => app.store.audit_page(asked.after()?, ROWS).await?, asked }))
 }
 
-pub(super) async fn settings(State(app): Shared, Extension(caller): Extension<Caller>) -> Shown {
+pub(super) async fn settings(State(app): AppState, Extension(caller): Extension<Caller>) -> PageResult {
     let usage = telemetry::usage(&app.store, app.config.budgets.day, SPEND_DAYS).await?;
     let tokens = if caller.role == Role::Admin { app.store.tokens().await? } else { Vec::new() };
     let models = app.config.models.iter().map(|(role, model)| (word(role), model.to_string()));

@@ -4,13 +4,13 @@ use axum::extract::{Query, State};
 use hivewright_colony::meta::{self, Point};
 use minijinja::context;
 
-use super::{Listing, Shared, Shown, View, given};
+use super::{AppState, ListQuery, PageResult, View, given};
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, count, percent};
 
 const STRATEGIES_SHOWN: u32 = 20;
 
-pub(super) async fn show(State(app): Shared, Query(asked): Query<Listing>) -> Shown {
+pub(super) async fn show(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
     let latest = app.store.rounds(None, 1).await?.pop().map(|round| round.skill);
     let skill = given(&asked.skill).or(latest.as_deref());
     let (archive, curve) = match skill {

@@ -1,10 +1,10 @@
 //! Each page's reads. How they look is in the template of the same name.
 
 mod candidates;
+mod home;
 mod installation;
 mod meta;
 mod preview;
-mod pulse;
 mod skills;
 mod tasks;
 mod trace;
@@ -18,19 +18,19 @@ use hivewright_core::invalid;
 use hivewright_store::Cursor;
 use serde::{Deserialize, Serialize};
 
-use super::frame::View;
+use super::layout::View;
 use crate::server::App;
 use crate::server::problem::Problem;
 
-type Shared = axum::extract::State<Arc<App>>;
-type Shown = Result<View, Problem>;
+type AppState = axum::extract::State<Arc<App>>;
+type PageResult = Result<View, Problem>;
 
 /// The rows on one page of a list.
 const ROWS: u32 = 50;
 
 pub(super) fn routes() -> Router<Arc<App>> {
     Router::new()
-        .route("/", get(pulse::show))
+        .route("/", get(home::show))
         .route("/start", get(tasks::start))
         .route("/tasks", get(tasks::list))
         .route("/tasks/{id}", get(tasks::show))
@@ -57,14 +57,14 @@ pub(super) fn routes() -> Router<Arc<App>> {
 /// What a list's address may say. A form sends the fields that were left empty too.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Listing {
+struct ListQuery {
     cursor: String,
     skill: String,
     status: String,
     q: String,
 }
 
-impl Listing {
+impl ListQuery {
     fn after(&self) -> Result<Option<Cursor>, Problem> {
         Ok(given(&self.cursor).map(str::parse).transpose()?)
     }

@@ -10,7 +10,7 @@ use hivewright_core::{Grid, decode};
 use hivewright_store::Store;
 use minijinja::{Value, context};
 
-use super::Shared;
+use super::AppState;
 use crate::server::problem::Problem;
 
 /// Larger files are only offered for download.
@@ -65,7 +65,7 @@ pub(super) async fn of(store: &Store, task: &Task, path: Option<&String>) -> Res
 
 /// A page or an image, for a sandboxed frame or an `img`.
 pub(super) async fn isolated(
-    State(app): Shared,
+    State(app): AppState,
     Path((id, path)): Path<(TaskId, String)>,
 ) -> Result<Response, Problem> {
     let bytes = app.store.blob(digest(&app.store.task(&id).await?, &path)?).await?;

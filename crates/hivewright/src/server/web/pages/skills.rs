@@ -9,8 +9,8 @@ use hivewright_store::{DayTally, Version};
 use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
 
-use super::pulse::{MOST_LINES, day_point, days_ago};
-use super::{Listing, ROWS, Shared, Shown, View};
+use super::home::{MOST_LINES, day_point, days_ago};
+use super::{AppState, ListQuery, PageResult, ROWS, View};
 use crate::server::App;
 use crate::server::problem::Problem;
 use crate::server::web::draw::{Axis, Chart, Graph, Node};
@@ -21,7 +21,7 @@ const CHART_DAYS: u32 = 30;
 const LINEAGE_VERSIONS: usize = 40;
 
 #[derive(Serialize)]
-pub(super) struct Listed {
+pub(super) struct SkillRow {
     name: String,
     description: String,
     /// `None` for a bundled skill that has not been used.
@@ -29,21 +29,21 @@ pub(super) struct Listed {
 }
 
 /// The stored skills, then the bundled ones that are not stored yet.
-pub(super) async fn catalogue(app: &App) -> Result<Vec<Listed>, Problem> {
+pub(super) async fn catalogue(app: &App) -> Result<Vec<SkillRow>, Problem> {
     let mut all = Vec::new();
     for live in app.store.live_versions().await? {
         let description = app.store.skill(&live.digest).await?.description;
-        all.push(Listed { name: live.name.clone(), description, live: Some(live) });
+        all.push(SkillRow { name: live.name.clone(), description, live: Some(live) });
     }
     for Skill { name, description, .. } in app.colony.library.0.iter().map(|bundled| &bundled.skill) {
         if all.iter().all(|listed| listed.name != *name) {
-            all.push(Listed { name: name.clone(), description: description.clone(), live: None });
+            all.push(SkillRow { name: name.clone(), description: description.clone(), live: None });
         }
     }
     Ok(all)
 }
 
-pub(super) async fn list(State(app): Shared) -> Shown {
+pub(super) async fn list(State(app): AppState) -> PageResult {
     Ok(View(
         "skills.html",
         context! { skills => catalogue(&app).await?, tallies => app.store.tallies(7).await? },
@@ -61,18 +61,22 @@ async fn heading(app: &App, name: &str) -> Result<(Version, Value), Problem> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Which {
+pub(super) struct VersionQuery {
     /// The live one by default.
     version: Option<u32>,
 }
 
-pub(super) async fn show(State(app): Shared, Path(name): Path<String>, Query(which): Query<Which>) -> Shown {
+pub(super) async fn show(
+    State(app): AppState,
+    Path(name): Path<String>,
+    Query(query): Query<VersionQuery>,
+) -> PageResult {
     let (live, heading) = heading(&app, &name).await?;
     let history = app.store.history(&name).await?;
     let mut tallies = app.store.tallies(CHART_DAYS).await?;
     let history = &history[history.len().saturating_sub(LINEAGE_VERSIONS)..];
     tallies.retain(|tally| tally.skill == name && tally.scored > 0);
-    let shown = app.store.version(&name, which.version.unwrap_or(live.version)).await?;
+    let shown = app.store.version(&name, query.version.unwrap_or(live.version)).await?;
     Ok(View(
         "skill.html",
         context! {
@@ -88,17 +92,17 @@ pub(super) async fn show(State(app): Shared, Path(name): Path<String>, Query(whi
 }
 
 pub(super) async fn cases(
-    State(app): Shared,
+    State(app): AppState,
     Path(name): Path<String>,
-    Query(asked): Query<Listing>,
-) -> Shown {
+    Query(asked): Query<ListQuery>,
+) -> PageResult {
     let (_, heading) = heading(&app, &name).await?;
     let page = app.store.case_page(&name, asked.after()?, ROWS).await?;
     let splits = Vec::from_iter(page.items.iter().map(|case| case.split()));
     Ok(View("cases.html", context! { page, splits, asked, ..heading }))
 }
 
-pub(super) async fn edit(State(app): Shared, Path(name): Path<String>) -> Shown {
+pub(super) async fn edit(State(app): AppState, Path(name): Path<String>) -> PageResult {
     Ok(View("edit.html", heading(&app, &name).await?.1))
 }
 

@@ -8,18 +8,18 @@ use hivewright_store::{SEARCH_WINDOW, TaskSearch};
 use minijinja::context;
 use serde::Deserialize;
 
-use super::{Listing, ROWS, Shared, Shown, View, given, preview, skills, trace};
+use super::{AppState, ListQuery, PageResult, ROWS, View, given, preview, skills, trace};
 
 /// The entries of a trajectory that a page shows.
 const MOST_ENTRIES: u32 = 400;
 /// A task's question is looked for among this many.
 const MOST_QUESTIONS: u32 = 500;
 
-pub(super) async fn start(State(app): Shared, Query(asked): Query<Listing>) -> Shown {
+pub(super) async fn start(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
     Ok(View("start.html", context! { skills => skills::catalogue(&app).await?, asked }))
 }
 
-pub(super) async fn list(State(app): Shared, Query(asked): Query<Listing>) -> Shown {
+pub(super) async fn list(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
     let skill = given(&asked.skill).map(str::to_owned);
     let search = TaskSearch { skill, status: asked.status()?, text: asked.q.clone(), unrated: false };
     let page = app.store.search_tasks(&search, asked.after()?, ROWS).await?;
@@ -28,7 +28,7 @@ pub(super) async fn list(State(app): Shared, Query(asked): Query<Listing>) -> Sh
     Ok(View("tasks.html", context! { page, asked, scores, skills, window => SEARCH_WINDOW }))
 }
 
-pub(super) async fn rate(State(app): Shared, Query(asked): Query<Listing>) -> Shown {
+pub(super) async fn rate(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
     let skill = given(&asked.skill).map(str::to_owned);
     let search =
         TaskSearch { skill, status: Some(TaskStatus::Succeeded), unrated: true, text: String::new() };
@@ -37,17 +37,21 @@ pub(super) async fn rate(State(app): Shared, Query(asked): Query<Listing>) -> Sh
 }
 
 #[derive(Deserialize)]
-pub(super) struct Opened {
+pub(super) struct FileQuery {
     /// The deliverable to preview; by default, the first.
     file: Option<String>,
 }
 
-pub(super) async fn show(State(app): Shared, Path(id): Path<TaskId>, Query(opened): Query<Opened>) -> Shown {
+pub(super) async fn show(
+    State(app): AppState,
+    Path(id): Path<TaskId>,
+    Query(query): Query<FileQuery>,
+) -> PageResult {
     let task = app.store.task(&id).await?;
     let entries = app.store.timed_trajectory(&id, MOST_ENTRIES).await?;
     let is_asking = task.status == TaskStatus::AwaitingApproval;
     let asked = if is_asking { app.store.approvals(MOST_QUESTIONS).await? } else { Vec::new() };
-    let file = opened.file.as_ref().or(task.work.files.keys().next());
+    let file = query.file.as_ref().or(task.work.files.keys().next());
     Ok(View(
         "task.html",
         context! {

@@ -8,21 +8,21 @@ use hivewright_supervisor::{Detail, Run};
 use jiff::Timestamp;
 use minijinja::context;
 
-use super::{ROWS, Shared, Shown, View};
+use super::{AppState, PageResult, ROWS, View};
 use crate::server::problem::Problem;
 use crate::server::web::draw::{Axis, Chart, Graph, Node, Span, Timeline};
 use crate::server::web::filters::{brief, milliseconds, segment, utc};
 
 const WORKFLOWS_SHOWN: u32 = 100;
 
-pub(super) async fn overview(State(app): Shared) -> Shown {
+pub(super) async fn overview(State(app): AppState) -> PageResult {
     let supervisor = &app.watch.supervisor;
     let overview = supervisor.overview(WORKFLOWS_SHOWN).await?;
     let runbooks = supervisor.runbooks().await?;
     Ok(View("watch.html", context! { overview, runbooks }))
 }
 
-pub(super) async fn workflow(State(app): Shared, Path(name): Path<String>) -> Shown {
+pub(super) async fn workflow(State(app): AppState, Path(name): Path<String>) -> PageResult {
     let workflow = app.watch.supervisor.detail(&name).await?;
     let metrics = Vec::from_iter(workflow.metrics.iter().map(|(name, points)| (name, metric(name, points))));
     let timeline = Timeline::new(workflow.runs.iter().map(span).collect());
@@ -31,14 +31,14 @@ pub(super) async fn workflow(State(app): Shared, Path(name): Path<String>) -> Sh
     Ok(View("workflow.html", context! { graph => graph(&workflow), timeline, durations, metrics, workflow }))
 }
 
-pub(super) async fn incidents(State(app): Shared) -> Shown {
+pub(super) async fn incidents(State(app): AppState) -> PageResult {
     Ok(View(
         "incidents.html",
         context! { incidents => app.watch.supervisor.incidents(true, 2 * ROWS).await? },
     ))
 }
 
-pub(super) async fn incident(State(app): Shared, Path(id): Path<String>) -> Shown {
+pub(super) async fn incident(State(app): AppState, Path(id): Path<String>) -> PageResult {
     let supervisor = &app.watch.supervisor;
     let incident = supervisor.incident(&id).await?;
     let mut actions: Vec<hivewright_supervisor::ActionRun> = Vec::new();
@@ -61,7 +61,7 @@ pub(super) async fn incident(State(app): Shared, Path(id): Path<String>) -> Show
 }
 
 /// An action is shown on its incident's page.
-pub(super) async fn action(State(app): Shared, Path(id): Path<String>) -> Result<Redirect, Problem> {
+pub(super) async fn action(State(app): AppState, Path(id): Path<String>) -> Result<Redirect, Problem> {
     Ok(Redirect::to(&format!("/incidents/{}", segment(&app.watch.supervisor.action(&id).await?.incident))))
 }
 

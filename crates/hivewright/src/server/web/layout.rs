@@ -34,7 +34,7 @@ pub(super) async fn around(
     next: Next,
 ) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
-    let Some(caller) = app.caller(&parts).await? else { return Ok(session::turn_away(&parts)) };
+    let Some(caller) = app.caller(&parts).await? else { return Ok(session::refuse_or_redirect(&parts)) };
     app.admit(&caller, Role::Viewer).await?;
     let path = parts.uri.path().to_owned();
     let csrf = session::csrf(&parts.headers);

@@ -1,4 +1,4 @@
-//! A process that runs until it is told to stop: its Workers, its other duties, and its orderly end.
+//! A process that runs until it is told to stop: its Workers, its background jobs, and its graceful shutdown.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,11 +12,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 /// How soon work that another process has queued is noticed.
-const LOOKOUT: Duration = Duration::from_millis(100);
-const AFTER_FAILURE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(100);
+const RETRY_DELAY: Duration = Duration::from_secs(2);
 
+/// A process's Workers, and all the other work that its shutdown stops or waits for.
 #[derive(Clone, Default)]
-pub(crate) struct Shift {
+pub(crate) struct WorkerPool {
     /// Cancelled when the process is asked to stop.
     pub(crate) stop: CancellationToken,
     /// Work that a stop waits for.
@@ -43,35 +44,35 @@ impl Signals {
 pub(crate) async fn was_busy(what: &str, outcome: Result<bool, Error>) -> bool {
     if let Err(error) = &outcome {
         tracing::warn!("{what} failed, and will be tried again: {error}");
-        sleep(AFTER_FAILURE).await;
+        sleep(RETRY_DELAY).await;
     }
     outcome.unwrap_or(false)
 }
 
-impl Shift {
-    /// Each duty has a thread, so that a slow one holds up no other.
-    pub(crate) fn spawn(&self, duty: impl AsyncFnOnce() + Send + 'static) {
+impl WorkerPool {
+    /// Each background job has a thread, so that a slow one holds up no other.
+    pub(crate) fn spawn(&self, job: impl AsyncFnOnce() + Send + 'static) {
         let runtime = tokio::runtime::Handle::current();
-        self.work.spawn_blocking(move || runtime.block_on(duty()));
+        self.work.spawn_blocking(move || runtime.block_on(job()));
     }
 
-    /// Starts `count` Workers, which run tasks and other processes' replays, and call `ended` after each task.
-    pub(crate) fn staff(
+    /// Starts `count` Workers, which run tasks and other processes' replays, and call `on_finished` after each task.
+    pub(crate) fn start_workers(
         &self,
         colony: &Arc<Colony>,
         count: u8,
-        ended: impl Fn(&Task) + Clone + Send + Sync + 'static,
+        on_finished: impl Fn(&Task) + Clone + Send + Sync + 'static,
     ) {
         for _ in 0..count {
             let colony = colony.clone();
             let stop = self.stop.clone();
-            let ended = ended.clone();
-            self.work.spawn(async move { work(&colony, &stop, ended).await });
+            let on_finished = on_finished.clone();
+            self.work.spawn(async move { work(&colony, &stop, on_finished).await });
         }
         if count > 0 {
             let colony = colony.clone();
             let stop = self.stop.clone();
-            self.work.spawn(async move { stop.run_until_cancelled(look_out(&colony, count)).await });
+            self.work.spawn(async move { stop.run_until_cancelled(poll_for_work(&colony, count)).await });
         }
     }
 
@@ -90,9 +91,9 @@ impl Shift {
 }
 
 /// A Worker finishes its task before it stops.
-async fn work(colony: &Arc<Colony>, stop: &CancellationToken, ended: impl Fn(&Task)) {
+async fn work(colony: &Arc<Colony>, stop: &CancellationToken, on_finished: impl Fn(&Task)) {
     while !stop.is_cancelled() {
-        let done = next_task(colony).await.map(|task| task.inspect(&ended).is_some());
+        let done = next_task(colony).await.map(|task| task.inspect(&on_finished).is_some());
         let is_busy = was_busy("a task", done).await
             || was_busy("a pair of another process's replay", next_pair(colony).await).await;
         if !is_busy {
@@ -128,18 +129,18 @@ async fn joined<T>(work: JoinHandle<Result<T, Error>>) -> Result<T, Error> {
 }
 
 /// One reader watches the store for all the idle Workers.
-async fn look_out(colony: &Colony, workers: u8) {
+async fn poll_for_work(colony: &Colony, workers: u8) {
     was_busy("freeing interrupted tasks", colony.free_orphans().await.map(|()| true)).await;
     let mut offered = None::<Instant>;
     loop {
-        let look = async {
+        let poll = async {
             if offered.is_none_or(|at| at.elapsed() > colony.store.renewal()) {
                 colony.offer_help(workers.into()).await?;
                 offered = Some(Instant::now());
             }
             colony.look_for_work().await.map(|()| true)
         };
-        was_busy("looking for work", look.await).await;
-        sleep(LOOKOUT).await;
+        was_busy("looking for work", poll.await).await;
+        sleep(POLL).await;
     }
 }

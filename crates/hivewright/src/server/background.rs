@@ -1,4 +1,4 @@
-//! What the server does unasked.
+//! The server's background jobs.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::App;
 use super::webhooks::Hook;
-use crate::shift::was_busy;
+use crate::worker_pool::was_busy;
 
 /// How soon a change by another process is noticed.
 const POLL: Duration = Duration::from_millis(500);
@@ -22,10 +22,10 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
     let own = app.clone();
-    app.shift.staff(&app.colony, app.config.server.workers, move |task| own.note_end(task));
-    spawn(app, async |app| app.watch.supervisor.run(&app.shift.stop).await);
-    until_stopped(app, tend);
-    until_stopped(app, keep_house);
+    app.pool.start_workers(&app.colony, app.config.server.workers, move |task| own.record_finished(task));
+    spawn(app, async |app| app.watch.supervisor.run(&app.pool.stop).await);
+    until_stopped(app, check_canaries);
+    until_stopped(app, housekeeping);
     until_stopped(app, async |app| {
         backing_off(app, "the loop", async || app.colony.queue_rounds().await).await
     });
@@ -42,31 +42,31 @@ pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
     }
 }
 
-fn spawn(app: &Arc<App>, duty: impl AsyncFnOnce(Arc<App>) + Send + 'static) {
+fn spawn(app: &Arc<App>, job: impl AsyncFnOnce(Arc<App>) + Send + 'static) {
     let own = app.clone();
-    app.shift.spawn(async move || duty(own).await);
+    app.pool.spawn(async move || job(own).await);
 }
 
-/// A duty that can be dropped at any point.
-fn until_stopped(app: &Arc<App>, duty: impl AsyncFnOnce(&App) + Send + 'static) {
-    spawn(app, async move |app| app.shift.stop.run_until_cancelled(duty(&app)).await.unwrap_or_default());
+/// A job that can be dropped at any point.
+fn until_stopped(app: &Arc<App>, job: impl AsyncFnOnce(&App) + Send + 'static) {
+    spawn(app, async move |app| app.pool.stop.run_until_cancelled(job(&app)).await.unwrap_or_default());
 }
 
 async fn polling(app: &App, what: &str, step: impl AsyncFn() -> Result<bool, Error>) {
     loop {
-        if was_busy(what, step().await).await { app.stir() } else { sleep(POLL).await }
+        if was_busy(what, step().await).await { app.notify_change() } else { sleep(POLL).await }
     }
 }
 
 /// Looks twice a second while there is traffic, and ever less often while there is none.
 async fn backing_off(app: &App, what: &str, step: impl AsyncFn() -> Result<bool, Error>) {
-    let mut stirred = app.stirred.subscribe();
+    let mut changed = app.changed.subscribe();
     let mut idle = POLL;
     loop {
         let is_busy = was_busy(what, step().await).await;
         sleep(POLL).await;
-        let is_stirred = is_busy || tokio::time::timeout(idle, stirred.changed()).await.is_ok();
-        idle = if is_stirred { POLL } else { (idle * 2).min(LONGEST_IDLE) };
+        let has_changed = is_busy || tokio::time::timeout(idle, changed.changed()).await.is_ok();
+        idle = if has_changed { POLL } else { (idle * 2).min(LONGEST_IDLE) };
     }
 }
 
@@ -76,13 +76,13 @@ async fn count_queue(app: &App) -> Result<bool, Error> {
 }
 
 /// Weighs canaries as soon as anything has happened, in at most a fifth of this thread's time.
-async fn tend(app: &App) {
-    let mut stirred = app.stirred.subscribe();
+async fn check_canaries(app: &App) {
+    let mut changed = app.changed.subscribe();
     let mut last = None::<(i64, Instant)>;
     let mut has_rollouts = true;
     loop {
         let started = Instant::now();
-        let look = async {
+        let check = async {
             let beat = app.store.heartbeat().await?;
             // Time alone ends a watch or an approval.
             if last.is_none_or(|(then, at)| then != beat || at.elapsed() > 10 * POLL) {
@@ -91,19 +91,19 @@ async fn tend(app: &App) {
             }
             Ok(true)
         };
-        if was_busy("weighing a canary", look.await).await {
+        if was_busy("weighing a canary", check.await).await {
             sleep((started.elapsed() * 4).min(4 * POLL)).await;
         }
         if has_rollouts {
-            drop(tokio::time::timeout(POLL, stirred.changed()).await);
+            drop(tokio::time::timeout(POLL, changed.changed()).await);
         } else {
-            drop(tokio::time::timeout(WITHOUT_ROLLOUTS, app.canaried.notified()).await);
+            drop(tokio::time::timeout(WITHOUT_ROLLOUTS, app.canary_task_finished.notified()).await);
         }
     }
 }
 
 /// Retention, and Scout's patrol.
-async fn keep_house(app: &App) {
+async fn housekeeping(app: &App) {
     loop {
         let round = async {
             if let Some(days) = app.config.server.retention_days {

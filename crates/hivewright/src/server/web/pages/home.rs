@@ -1,4 +1,4 @@
-//! The evolution pulse.
+//! The home page, which the navigation calls Pulse.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use hivewright_store::TrailMark;
 use jiff::{SignedDuration, Timestamp};
 use minijinja::context;
 
-use super::{Shared, Shown, View};
+use super::{AppState, PageResult, View};
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, percent, utc};
 
@@ -17,11 +17,11 @@ const DAYS: u32 = 7;
 /// As many as a chart has colours.
 pub(super) const MOST_LINES: usize = 6;
 
-pub(super) async fn show(State(app): Shared) -> Shown {
+pub(super) async fn show(State(app): AppState) -> PageResult {
     let figures = telemetry::telemetry(&app.store).await?;
     let tasks = app.store.tasks(6).await?;
     Ok(View(
-        "pulse.html",
+        "home.html",
         context! {
             trend => trend(&figures.quality_trend),
             trails => trails(&app.store.trail_marks(DAYS).await?),

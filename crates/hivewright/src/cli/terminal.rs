@@ -1,4 +1,4 @@
-//! The terminal: results on stdout; notes and progress bars on stderr.
+//! The terminal: results on stdout; log lines and progress bars on stderr.
 
 use std::fmt::{self, Write as _};
 use std::io::{self, IsTerminal, Write as _};
@@ -13,19 +13,19 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
-pub(super) struct Screen {
+pub(super) struct Terminal {
     bars: MultiProgress,
     stage: Mutex<Option<ProgressBar>>,
 }
 
-impl Screen {
-    /// Takes over logging, so that a note never tears a progress bar. Libraries' logs, which may quote requests and
+impl Terminal {
+    /// Takes over logging, so that a log line never tears a progress bar. Libraries' logs, which may quote requests and
     /// their keys, are left out.
     pub(super) fn start() -> Arc<Self> {
         let bars = MultiProgress::new();
         // One filter for all layers: with one for each, a library that only asks whether it may log loses us a line.
         let own = Targets::new().with_target("hivewright", Level::INFO);
-        let subscriber = tracing_subscriber::registry().with(own).with(Notes(bars.clone()));
+        let subscriber = tracing_subscriber::registry().with(own).with(LogLayer(bars.clone()));
         #[cfg(feature = "otel")]
         let subscriber = subscriber.with(crate::traces::layer());
         drop(subscriber.try_init());
@@ -45,7 +45,7 @@ impl Screen {
     }
 }
 
-impl Progress for Screen {
+impl Progress for Terminal {
     fn begin(&self, stage: &str, steps: usize) {
         self.end();
         if self.bars.is_hidden() {
@@ -71,9 +71,9 @@ impl Progress for Screen {
     }
 }
 
-struct Notes(MultiProgress);
+struct LogLayer(MultiProgress);
 
-impl<S: Subscriber> Layer<S> for Notes {
+impl<S: Subscriber> Layer<S> for LogLayer {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut line = String::from(match *event.metadata().level() {
             Level::ERROR => "error: ",
@@ -81,19 +81,19 @@ impl<S: Subscriber> Layer<S> for Notes {
             _ => "",
         });
         event.record(&mut |_: &Field, value: &dyn fmt::Debug| write!(line, "{value:?}").unwrap_or_default());
-        self.0.suspend(|| drop(writeln!(io::stderr(), "{}", harmless(&line))));
+        self.0.suspend(|| drop(writeln!(io::stderr(), "{}", sanitised(&line))));
     }
 }
 
 /// Users' and models' text must not be able to move the cursor or retitle the window.
-fn harmless(text: &str) -> String {
+fn sanitised(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{FFFD}")
 }
 
 /// A reader that has gone away, as `head` does, is no error.
 pub(super) fn print_text(text: &str) {
     if !text.is_empty() {
-        let text = if io::stdout().is_terminal() { harmless(text) } else { text.to_owned() };
+        let text = if io::stdout().is_terminal() { sanitised(text) } else { text.to_owned() };
         drop(writeln!(io::stdout(), "{}", text.trim_end()));
     }
 }
@@ -139,6 +139,6 @@ mod tests {
 
     #[test]
     fn escape_sequences_do_not_reach_the_terminal() {
-        assert_eq!(harmless("a\u{1b}]0;title\u{7}\r\nb\tc"), "a\u{FFFD}]0;title\u{FFFD}\nb\tc");
+        assert_eq!(sanitised("a\u{1b}]0;title\u{7}\r\nb\tc"), "a\u{FFFD}]0;title\u{FFFD}\nb\tc");
     }
 }
