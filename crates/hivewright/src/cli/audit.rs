@@ -12,8 +12,9 @@ use hivewright_core::text::one_line;
 use hivewright_store::{AuditEntry, Verification};
 use serde_json::json;
 
+use super::context::Context;
+use super::output::{Output, Result};
 use super::terminal::{local_time, table};
-use super::{Context, Output, Result};
 
 #[derive(Args)]
 pub(super) struct Arguments {

@@ -5,7 +5,9 @@ use std::path::Path;
 use hivewright_store::Contents;
 use serde_json::json;
 
-use super::{Context, Output, Result, audit};
+use super::audit;
+use super::context::Context;
+use super::output::{Output, Result};
 use crate::files;
 
 pub(super) async fn back_up(context: &Context, file: &Path) -> Result<Output> {

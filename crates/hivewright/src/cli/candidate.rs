@@ -8,9 +8,11 @@ use hivewright_core::{CandidateId, invalid};
 use hivewright_store::{Candidate, Store};
 use serde_json::json;
 
+use super::context::Context;
 use super::evolve::{Limits, reported};
+use super::output::{Output, Result};
+use super::report;
 use super::terminal::{local_time, table};
-use super::{Context, Output, Result, report};
 
 #[derive(Args)]
 pub(super) struct CandidateArgument {

@@ -10,8 +10,9 @@ use hivewright_core::case_file::Columns;
 use hivewright_core::text::{one_line, word};
 use serde_json::json;
 
+use super::context::Context;
+use super::output::{Output, Result};
 use super::terminal::{percent, table};
-use super::{Context, Output, Result};
 use crate::files;
 
 const FAILURES_SHOWN: usize = 5;

@@ -10,8 +10,10 @@ use hivewright_core::skill::Skill;
 use hivewright_store::Version;
 use serde_json::json;
 
+use super::context::Context;
+use super::output::{Output, Result};
 use super::usage::OWN_MODEL;
-use super::{Context, Output, Result, audit, cases, report};
+use super::{audit, cases, report};
 use crate::bundled;
 
 const BASELINE_CASES: usize = 100;

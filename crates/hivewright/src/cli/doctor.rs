@@ -9,9 +9,11 @@ use hivewright_model::{ModelName, Provider};
 use serde::Serialize;
 use serde_json::json;
 
+use super::audit;
+use super::context::Context;
+use super::output::{Output, Result};
 use super::terminal::table;
 use super::usage::OWN_MODEL;
-use super::{Context, Output, Result, audit};
 
 #[derive(Args)]
 pub(super) struct Arguments {

@@ -10,8 +10,10 @@ use hivewright_core::candidate::CandidateState;
 use hivewright_core::gate::Verdict;
 use serde_json::json;
 
+use super::context::Context;
+use super::output::{Output, Result};
+use super::report;
 use super::terminal::percent;
-use super::{Context, Output, Result, report};
 
 const GAUGE_WIDTH: usize = 20;
 

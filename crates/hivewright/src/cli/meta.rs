@@ -10,9 +10,10 @@ use hivewright_core::text::{one_line, word};
 use hivewright_store::strategies::{StrategyState, StrategyVersion};
 use serde_json::json;
 
+use super::context::Context;
 use super::evolve::{Limits, resumable};
+use super::output::{Output, Result};
 use super::terminal::{local_time, percent, table};
-use super::{Context, Output, Result};
 use crate::files;
 
 #[derive(Subcommand)]

@@ -5,12 +5,15 @@ mod audit;
 mod backup;
 mod candidate;
 mod cases;
+mod context;
 mod demo;
 mod doctor;
 mod evolve;
 mod meta;
+mod output;
 mod patrol;
 mod prompt;
+mod question;
 mod report;
 mod run;
 mod samples;
@@ -26,18 +29,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use hivewright_colony::{Colony, Error};
-use hivewright_store::{Actor, Store, Version};
-use serde::Serialize;
-use serde_json::{Value, json};
+use hivewright_colony::Error;
+use serde_json::json;
 
+use self::context::Context;
+use self::output::{Output, Result};
 use self::terminal::Terminal;
-use crate::config::{Config, Flags, person};
-
-type Result<T> = std::result::Result<T, Error>;
-
-const FAILED: u8 = 1;
-const BAD_INPUT: u8 = 2;
+use crate::config::Flags;
 
 /// Runs LLM agents, improves them from feedback, and proves each improvement before it ships.
 #[derive(Parser)]
@@ -123,50 +121,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// What a command has to say.
-struct Output {
-    json: Value,
-    text: String,
-    /// The work was done but failed, for this reason.
-    failure: Option<String>,
-    /// The exit status that goes with a failure.
-    status: u8,
-}
-
-impl Output {
-    fn new(value: impl Serialize, text: impl Into<String>) -> Self {
-        Self { json: json!(value), text: text.into(), failure: None, status: FAILED }
-    }
-
-    fn failing(self, failure: Option<String>) -> Self {
-        Self { failure, ..self }
-    }
-}
-
-/// What every command works with.
-struct Context {
-    config: Config,
-    store: Store,
-    terminal: Arc<Terminal>,
-    person: Actor,
-}
-
-impl Context {
-    async fn open(flags: Flags, terminal: Arc<Terminal>) -> Result<Self> {
-        let config = Config::load(flags)?;
-        Ok(Self { store: config.open_store().await?, config, terminal, person: person() })
-    }
-
-    /// A skill's live version. A bundled skill is installed by being named.
-    async fn live_version(&self, name: &str) -> Result<Version> {
-        crate::bundled::library()?.live_version(&self.store, name).await
-    }
-
-    fn colony(&self) -> Result<Colony> {
-        Ok(self.config.colony(self.store.clone(), self.terminal.clone(), self.terminal.bars())?)
-    }
-}
-
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let Arguments { command, flags, json } = match Arguments::try_parse() {
@@ -191,10 +145,7 @@ pub fn main() -> ExitCode {
             result
         },
     );
-    let output = result.unwrap_or_else(|error| Output {
-        status: if matches!(error, Error::Invalid(_) | Error::Missing(_)) { BAD_INPUT } else { FAILED },
-        ..Output::new(json!({ "error": error.to_string() }), "").failing(Some(error.to_string()))
-    });
+    let output = result.unwrap_or_else(Output::from);
     if json {
         terminal::print_json(&output.json);
     } else {

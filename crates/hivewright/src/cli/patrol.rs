@@ -4,8 +4,10 @@ use clap::{Args, Subcommand};
 use hivewright_core::text::{one_line, word};
 use hivewright_store::Job;
 
+use super::context::Context;
+use super::output::{Output, Result};
+use super::task;
 use super::terminal::{local_time, table};
-use super::{Context, Output, Result, task};
 
 const MOST_LISTED: u32 = 1000;
 

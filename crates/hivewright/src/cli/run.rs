@@ -14,8 +14,10 @@ use hivewright_core::task::{Handling, Task};
 use hivewright_core::{Score, invalid};
 use serde_json::json;
 
+use super::context::Context;
+use super::output::{Output, Result};
+use super::task;
 use super::terminal::percent;
-use super::{Context, Output, Result, task};
 use crate::files;
 use crate::worker_pool::{Signals, WorkerPool};
 

@@ -6,7 +6,7 @@ use hivewright_core::invalid;
 use hivewright_core::skill::folder::{File, Files};
 use serde_json::json;
 
-use super::{Output, Result};
+use super::output::{Output, Result};
 use crate::{bundled, files};
 
 const PROMPT: &str = "Which queue should handle this message: billing, delivery or account?\n";

@@ -8,9 +8,10 @@ use hivewright_core::text::{one_line, word};
 use hivewright_store::{Role, Token};
 use serde_json::json;
 
+use super::context::Context;
+use super::output::{Output, Result};
 use super::skill::NO_SKILLS;
 use super::terminal::{local_time, table};
-use super::{Context, Output, Result};
 use crate::{server, tokens};
 
 const SETUP_HELP: &str = "\

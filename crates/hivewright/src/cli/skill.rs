@@ -12,9 +12,10 @@ use hivewright_core::text::{one_line, word};
 use hivewright_store::{Store, Version};
 use serde_json::json;
 
+use super::context::Context;
+use super::output::{Output, Result};
 use super::prompt::Prompt;
 use super::terminal::{local_time, table};
-use super::{Context, Output, Result};
 use crate::{files, versions};
 
 pub(super) const NO_SKILLS: &str = "No skills yet. Make one with `hivewright skill new NAME --prompt FILE`.";

@@ -12,8 +12,10 @@ use hivewright_core::{Score, TaskId, invalid};
 use hivewright_store::Store;
 use serde_json::json;
 
+use super::context::Context;
+use super::output::{Output, Result};
+use super::question;
 use super::terminal::{local_time, table};
-use super::{Context, Output, Result, approvals};
 
 const NO_TASKS: &str = "No tasks yet. Start one with `hivewright run GOAL`.";
 
@@ -84,7 +86,7 @@ pub(super) async fn result(context: &Context, task: &Task) -> Result<Output> {
     if task.status == TaskStatus::AwaitingApproval {
         let mut waiting = context.store.approvals(u32::MAX).await?;
         waiting.retain(|approval| approval.task == task.id);
-        output.text = approvals::describe(&waiting);
+        output.text = question::describe(&waiting);
         output.json["approvals"] = json!(waiting);
     }
     Ok(output)
@@ -196,7 +198,7 @@ impl Command {
                 ));
             }
         };
-        let plans = task.work.plans.iter().map(|plan| ("Plan", approvals::describe_plan(plan)));
+        let plans = task.work.plans.iter().map(|plan| ("Plan", question::describe_plan(plan)));
         let opening = [("Goal", task.brief.goal.clone()), ("Why this skill", task.reason.clone())];
         let parts = opening
             .into_iter()

@@ -8,12 +8,12 @@ use std::path::Path;
 use std::process::Stdio;
 
 use hivewright_supervisor::event::Schedule;
-use hivewright_supervisor::{Ping, Signal, Supervisor, run_to_end};
+use hivewright_supervisor::{Error, Ping, Signal, Supervisor, run_to_end};
 use serde_json::json;
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Failure, Output};
+use crate::cli::output::Output;
 use crate::files;
 
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ impl Exec {
             let supervisor = supervisor.as_ref()?;
             let stored = match supervisor.ping(Ping { schedule: schedule.clone(), ..ping.clone() }).await {
                 // A slip in the schedule must not hide the job's failures too.
-                Err(Failure::Invalid(error)) if schedule.is_some() => {
+                Err(Error::Invalid(error)) if schedule.is_some() => {
                     tracing::warn!("a missed run will not be noticed: {error}");
                     schedule = None;
                     supervisor.ping(ping).await

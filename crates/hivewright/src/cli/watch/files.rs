@@ -8,7 +8,7 @@ use hivewright_supervisor::{Detector, Supervisor, detect, sources};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Output, WatchResult};
+use crate::cli::output::{Output, WatchResult};
 use crate::cli::terminal::table;
 use crate::files;
 

@@ -7,13 +7,11 @@ mod status;
 
 use clap::Subcommand;
 use hivewright_colony::Error;
-use hivewright_supervisor::Supervisor;
+use hivewright_supervisor::{Error as SupervisorError, Supervisor};
 use serde_json::json;
 
-use super::{Context, Output, Result};
-
-type Failure = hivewright_supervisor::Error;
-type WatchResult = std::result::Result<Output, Failure>;
+use super::context::Context;
+use super::output::{Output, Result, WatchResult};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -48,8 +46,8 @@ pub(super) enum Command {
 impl Command {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         self.supervise(context).await.map_err(|error| match error {
-            Failure::Invalid(invalid) => Error::Invalid(invalid),
-            Failure::Store(error) => Error::Store(error),
+            SupervisorError::Invalid(invalid) => Error::Invalid(invalid),
+            SupervisorError::Store(error) => Error::Store(error),
             other => Error::Failed(other.to_string()),
         })
     }

@@ -8,7 +8,8 @@ use hivewright_store::Actor;
 use hivewright_supervisor::{Phase, Supervisor};
 use serde_json::json;
 
-use super::{Output, WatchResult, status};
+use super::status;
+use crate::cli::output::{Output, WatchResult};
 use crate::cli::terminal::table;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);

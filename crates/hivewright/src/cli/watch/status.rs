@@ -3,7 +3,7 @@
 use hivewright_core::text::{one_line, word};
 use hivewright_supervisor::{ActionRun, Detail, Incident, Phase, Supervisor, WorkflowStatus, span};
 
-use super::{Output, WatchResult};
+use crate::cli::output::{Output, WatchResult};
 use crate::cli::terminal::{local_time, percent, table};
 
 pub(super) const ROWS: u32 = 50;
