@@ -9,7 +9,7 @@ use hivewright_core::task::TaskStatus;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
-use super::App;
+use super::app::App;
 use super::webhooks::Hook;
 use crate::worker_pool::was_busy;
 

@@ -1,7 +1,5 @@
 //! `Idempotency-Key`: a request that is sent again gets the first reply, and is not carried out again.
 
-use std::sync::Arc;
-
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
@@ -10,21 +8,17 @@ use hivewright_core::Digest;
 use hivewright_store::Receipt;
 use serde_json::Value;
 
-use super::App;
-use super::guard::Caller;
+use super::app::{App, AppState};
+use super::body::MAX_UPLOAD_BYTES;
+use super::caller::Caller;
 use super::problem::Problem;
-use super::routes::MAX_UPLOAD_BYTES;
 
 /// A new token's secret is never stored, so that reply cannot be kept. Its name does the same job.
 pub(super) fn applies(path: &str) -> bool {
     path.starts_with("/api/v1/") && path != "/api/v1/tokens"
 }
 
-pub(super) async fn once(
-    State(app): State<Arc<App>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
+pub(super) async fn once(State(app): AppState, request: Request, next: Next) -> Result<Response, Problem> {
     let key = request.headers().get("idempotency-key").filter(|key| !key.is_empty());
     let key = key.filter(|_| request.method() == Method::POST && applies(request.uri().path()));
     let Some((key, caller)) = key.zip(request.extensions().get::<Caller>()) else {

@@ -1,22 +1,20 @@
 //! Prometheus metrics. Counters are this process's; gauges are read from the store at each scrape.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use axum::extract::{MatchedPath, State};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::extract::MatchedPath;
+use axum::http::StatusCode;
 use hivewright_colony::queen;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::word;
+use hivewright_store::Store;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::App;
 use super::problem::Problem;
 
 type Labels = Vec<(&'static str, String)>;
@@ -54,53 +52,55 @@ impl Metrics {
         self.seconds.get_or_create(&vec![route.clone()]).observe(took.as_secs_f64());
         self.requests.get_or_create(&vec![route, ("status", status.as_str().to_owned())]).inc();
     }
-}
 
-/// Metrics for Prometheus.
-#[utoipa::path(get, path = "/metrics", tag = "server", security(("token" = ["viewer"])),
-    responses((status = 200, description = "OpenMetrics text", content_type = "application/openmetrics-text", body = String)))]
-pub(super) async fn scrape(State(app): State<Arc<App>>) -> Result<Response, Problem> {
-    let Metrics { requests, seconds, tasks, tokens } = &app.metrics;
-    let store = &app.store;
-    let mut registry = Registry::with_prefix("hivewright");
-    registry.register("http_requests", "Requests answered", requests.clone());
-    registry.register("http_request_seconds", "Time until a reply began", seconds.clone());
-    registry.register("tasks", "Tasks that this process ran", tasks.clone());
-    registry.register("task_tokens", "Tokens that those tasks used", tokens.clone());
-    let mut gauge = |name: &str, help: &str, series: Vec<(Labels, f64)>| {
-        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
-        for (labels, value) in series {
-            family.get_or_create(&labels).set(value);
+    /// Every metric, as OpenMetrics text.
+    pub(super) async fn encode(&self, store: &Store) -> Result<String, Problem> {
+        let Self { requests, seconds, tasks, tokens } = self;
+        let mut registry = Registry::with_prefix("hivewright");
+        registry.register("http_requests", "Requests answered", requests.clone());
+        registry.register("http_request_seconds", "Time until a reply began", seconds.clone());
+        registry.register("tasks", "Tasks that this process ran", tasks.clone());
+        registry.register("task_tokens", "Tokens that those tasks used", tokens.clone());
+        let mut gauge = |name: &str, help: &str, series: Vec<(Labels, f64)>| {
+            let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+            for (labels, value) in series {
+                family.get_or_create(&labels).set(value);
+            }
+            registry.register(name, help, family);
+        };
+        let mut jobs = Vec::new();
+        for status in [TaskStatus::Queued, TaskStatus::Running, TaskStatus::AwaitingApproval] {
+            jobs.push((vec![("status", word(&status))], store.count_jobs(status).await? as f64));
         }
-        registry.register(name, help, family);
-    };
-    let mut jobs = Vec::new();
-    for status in [TaskStatus::Queued, TaskStatus::Running, TaskStatus::AwaitingApproval] {
-        jobs.push((vec![("status", word(&status))], store.count_jobs(status).await? as f64));
+        gauge("open_tasks", "Tasks that have not ended", jobs);
+        let states = store
+            .funnel()
+            .await?
+            .into_iter()
+            .map(|(state, count)| (vec![("state", word(&state))], count as f64));
+        gauge("candidates", "Candidates by state", states.collect());
+        let canaries =
+            store.rollouts_under_way().await?.into_iter().filter(|rollout| rollout.version.is_none());
+        let slices =
+            canaries.filter_map(|canary| Some((vec![("skill", canary.skill)], canary.progress?.slice)));
+        gauge("canary_slice", "The share of traffic on a candidate", slices.collect());
+        let spent = store.spent(&hivewright_colony::today()).await?;
+        let units =
+            [("calls", spent.calls as f64), ("tokens", spent.tokens as f64), ("usd", spent.usd.into())];
+        gauge(
+            "spent_today",
+            "What the day's budget has been charged",
+            units.map(|(unit, n)| (vec![("unit", unit.to_owned())], n)).into(),
+        );
+        gauge(
+            "pending_approvals",
+            "Questions that wait for a person",
+            vec![(vec![], queen::waiting(store, 1000).await?.len() as f64)],
+        );
+        gauge("loop_paused", "1 while the loop is paused", vec![(vec![], store.is_paused().await?.into())]);
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry)
+            .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+        Ok(text)
     }
-    gauge("open_tasks", "Tasks that have not ended", jobs);
-    let states =
-        store.funnel().await?.into_iter().map(|(state, count)| (vec![("state", word(&state))], count as f64));
-    gauge("candidates", "Candidates by state", states.collect());
-    let canaries = store.rollouts_under_way().await?.into_iter().filter(|rollout| rollout.version.is_none());
-    let slices = canaries.filter_map(|canary| Some((vec![("skill", canary.skill)], canary.progress?.slice)));
-    gauge("canary_slice", "The share of traffic on a candidate", slices.collect());
-    let spent = store.spent(&hivewright_colony::today()).await?;
-    let units = [("calls", spent.calls as f64), ("tokens", spent.tokens as f64), ("usd", spent.usd.into())];
-    gauge(
-        "spent_today",
-        "What the day's budget has been charged",
-        units.map(|(unit, n)| (vec![("unit", unit.to_owned())], n)).into(),
-    );
-    gauge(
-        "pending_approvals",
-        "Questions that wait for a person",
-        vec![(vec![], queen::waiting(store, 1000).await?.len() as f64)],
-    );
-    gauge("loop_paused", "1 while the loop is paused", vec![(vec![], store.is_paused().await?.into())]);
-    let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry)
-        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
-        .into_response())
 }

@@ -1,88 +1,42 @@
 //! `serve`: the API, the gateway, Workers and the evolution loop, in one process.
 
 mod api;
+mod app;
+mod auth;
 mod background;
+mod body;
+mod caller;
 mod connections;
 mod gateway;
-mod guard;
 mod idempotency;
 mod metrics;
+mod middleware;
+mod paging;
 mod problem;
 mod routes;
+mod session;
 pub(crate) mod settings;
 mod watch;
 mod web;
 mod webhooks;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use hivewright_colony::{Colony, Error};
-use hivewright_core::task::Task;
-use hivewright_core::{Digest, invalid};
-use hivewright_store::{Role, Store};
+use hivewright_core::invalid;
+use hivewright_store::Role;
 use tokio::net::TcpListener;
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
-use self::metrics::Metrics;
-use self::problem::Problem;
-use crate::config::{Config, person, variable};
+use self::app::{App, MOST_OPEN};
+use crate::config::{Config, person};
 use crate::tokens;
-use crate::worker_pool::{Signals, WorkerPool};
-
-/// Gateway requests and event streams that may be open at once.
-const MOST_OPEN: usize = 16_384;
-
-/// What every route and background job works with.
-struct App {
-    colony: Arc<Colony>,
-    store: Store,
-    config: Config,
-    /// The hash of `HIVEWRIGHT_TOKEN`.
-    env_token: Option<Digest>,
-    open: Arc<Semaphore>,
-    /// The length of the queue, a moment ago.
-    queued: AtomicU64,
-    metrics: Metrics,
-    /// Signalled when this process has changed something, so that background jobs and streams need not wait for their
-    /// next poll.
-    changed: tokio::sync::watch::Sender<()>,
-    /// Signalled when a task of a canary has ended.
-    canary_task_finished: Notify,
-    pool: WorkerPool,
-    watch: watch::State,
-    web: web::State,
-}
-
-impl App {
-    fn notify_change(&self) {
-        self.changed.send_replace(());
-    }
-
-    /// Counts a task that this process has run, and wakes the check of its canary.
-    fn record_finished(&self, task: &Task) {
-        self.metrics.count(task);
-        self.notify_change();
-        if task.origin.canary.is_some() {
-            self.canary_task_finished.notify_one();
-        }
-    }
-
-    /// A slot among the requests that stay open.
-    fn reserve_slot(&self) -> Result<OwnedSemaphorePermit, Problem> {
-        self.open
-            .clone()
-            .try_acquire_owned()
-            .map_err(|_| Problem::too_many(format!("{MOST_OPEN} requests are already open"), 1))
-    }
-}
+use crate::worker_pool::Signals;
 
 /// Serves until SIGINT or SIGTERM, and returns the address that it served on.
 pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>) -> Result<String, Error> {
     let listen = listen.unwrap_or_else(|| config.server.listen.clone());
     let hooks = webhooks::connect(&config.webhooks, &colony.store).await?;
-    let store = colony.store.clone();
     let refused =
         |error| invalid!("cannot listen on {listen}: {error}; pass another --listen, such as 127.0.0.1:7421");
     let listener = TcpListener::bind(&listen).await.map_err(refused)?;
@@ -92,21 +46,7 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     // A waiting request holds two sockets, and many systems allow a process only 1,024 unless it asks for more.
     drop(rlimit::increase_nofile_limit(4 * MOST_OPEN as u64));
 
-    let colony = Arc::new(colony);
-    let app = Arc::new(App {
-        env_token: variable::<String>("HIVEWRIGHT_TOKEN")?.map(Digest::of),
-        open: Arc::new(Semaphore::new(MOST_OPEN)),
-        queued: AtomicU64::new(0),
-        metrics: Metrics::default(),
-        changed: tokio::sync::watch::Sender::new(()),
-        canary_task_finished: Notify::new(),
-        pool: WorkerPool::default(),
-        watch: watch::State::open(&config, &colony).await?,
-        web: web::State::open()?,
-        store,
-        colony,
-        config,
-    });
+    let app = Arc::new(App::open(config, colony).await?);
     let router = routes::router(&app);
     tracing::info!("Listening on http://{address}");
     if !address.ip().is_loopback() {

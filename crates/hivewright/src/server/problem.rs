@@ -1,19 +1,19 @@
 //! Errors, as problem details (RFC 9457) or, on the gateway's routes, as OpenAI's clients expect them.
 
 use axum::Json;
-use axum::body::Bytes;
-use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hivewright_colony::Error;
 use hivewright_core::Invalid;
 use hivewright_core::text::clip;
 use hivewright_store::StoreError;
+use hivewright_supervisor::Error as SupervisorError;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub(super) type JsonResult<T> = Result<Json<T>, Problem>;
+/// A reply with a status other than 200.
+pub(super) type WithStatus<T> = Result<(StatusCode, Json<T>), Problem>;
 
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub(super) struct Problem {
@@ -93,6 +93,17 @@ impl From<Invalid> for Problem {
     }
 }
 
+impl From<SupervisorError> for Problem {
+    fn from(error: SupervisorError) -> Self {
+        match error {
+            SupervisorError::Overloaded => Self::too_many(error, 1),
+            SupervisorError::TooLarge(_) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, error),
+            SupervisorError::Invalid(why) => why.into(),
+            SupervisorError::Store(cause) => cause.into(),
+        }
+    }
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
@@ -151,44 +162,4 @@ pub(super) async fn uniform(response: Response, is_gateway: bool) -> Response {
     parts.headers.remove(header::CONTENT_LENGTH);
     parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
     Response::from_parts(parts, body.to_string().into())
-}
-
-/// A JSON object, whatever the request calls its type. No body is an empty object.
-pub(super) struct Body<T>(pub(super) T);
-
-pub(super) fn unreadable(why: impl ToString) -> Problem {
-    Problem::new(StatusCode::BAD_REQUEST, format!("the body cannot be read: {}", clip(&why.to_string(), 500)))
-}
-
-pub(super) fn object(bytes: &[u8]) -> Result<Value, Problem> {
-    match serde_json::from_slice(if bytes.is_empty() { b"null" } else { bytes }).map_err(unreadable)? {
-        Value::Null => Ok(json!({})),
-        object @ Value::Object(_) => Ok(object),
-        _ => Err(unreadable("it must be a JSON object")),
-    }
-}
-
-/// In JSON Schema, and in many clients, 3.0 is an integer.
-fn round_whole_numbers(value: &mut Value) {
-    match value {
-        Value::Object(fields) => fields.values_mut().for_each(round_whole_numbers),
-        Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().filter(|n| n.fract() == 0.0 && (0.0..=u64::MAX as f64).contains(n));
-            whole.into_iter().for_each(|whole| *number = (whole as u64).into());
-        }
-        _ => {}
-    }
-}
-
-impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
-    type Rejection = Response;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
-        let bytes = Bytes::from_request(request, state).await.map_err(IntoResponse::into_response)?;
-        let read = object(&bytes).and_then(|mut fields| {
-            round_whole_numbers(&mut fields);
-            serde_path_to_error::deserialize(fields).map_err(unreadable)
-        });
-        read.map(Self).map_err(IntoResponse::into_response)
-    }
 }

@@ -1,26 +1,21 @@
 //! Every route, the layers around them, and the OpenAPI document that describes them.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header;
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json, Router};
 use serde_json::{Value, json};
 use utoipa::OpenApi;
-use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::guard::{self, Roles};
-use super::problem::{self, JsonResult, Problem};
-use super::{App, api, gateway, idempotency, metrics, watch, web};
-
-pub(super) type Routes = OpenApiRouter<Arc<App>>;
-
-const MAX_JSON_BYTES: usize = 4 << 20;
-pub(super) const MAX_UPLOAD_BYTES: usize = hivewright_core::skill::folder::MAX_BYTES as usize;
+use super::app::{App, AppState, Routes};
+use super::auth::{self, Roles};
+use super::body::MAX_JSON_BYTES;
+use super::problem::{JsonResult, Problem};
+use super::{api, gateway, idempotency, middleware, watch, web};
 
 #[derive(OpenApi)]
 #[openapi(info(title = "Hivewright", description = include_str!("api/description.md")), components(schemas(Problem)))]
@@ -28,7 +23,7 @@ struct Document;
 
 /// Whether the server and its store are up.
 #[utoipa::path(get, path = "/health", tag = "server", security(()), responses((status = 200, description = "They are", body = Object)))]
-async fn health(State(app): State<Arc<App>>) -> JsonResult<Value> {
+async fn health(State(app): AppState) -> JsonResult<Value> {
     app.store.is_paused().await?;
     Ok(Json(json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") })))
 }
@@ -38,6 +33,15 @@ async fn health(State(app): State<Arc<App>>) -> JsonResult<Value> {
     responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
 async fn document(Extension(document): Extension<Arc<str>>) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, "application/json")], document.to_string())
+}
+
+/// Metrics for Prometheus.
+#[utoipa::path(get, path = "/metrics", tag = "server", security(("token" = ["viewer"])),
+    responses((status = 200, description = "OpenMetrics text", content_type = "application/openmetrics-text", body = String)))]
+async fn scrape(State(app): AppState) -> Result<Response, Problem> {
+    let text = app.metrics.encode(&app.store).await?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+        .into_response())
 }
 
 /// Adds what every operation has in common.
@@ -87,22 +91,11 @@ fn bound_integers(value: &mut Value) {
     }
 }
 
-/// What every request goes through. It is one layer, because each layer clones all of those inside it for each request.
-async fn around(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    let started = Instant::now();
-    let route = request.extensions().get::<MatchedPath>().cloned();
-    let is_gateway = request.uri().path().starts_with("/v1/");
-    let response = guard::screen(&app, request, next).await.into_response();
-    let response = problem::uniform(response, is_gateway).await;
-    app.metrics.measure(route, response.status(), started.elapsed());
-    response
-}
-
 pub(super) fn router(app: &Arc<App>) -> Router {
     let (described, openapi) = Routes::with_openapi(Document::openapi())
         .routes(routes!(health))
         .routes(routes!(document))
-        .routes(routes!(metrics::scrape))
+        .routes(routes!(scrape))
         .merge(api::routes())
         .merge(watch::routes())
         .route_layer(from_fn_with_state(app.clone(), idempotency::once))
@@ -110,10 +103,10 @@ pub(super) fn router(app: &Arc<App>) -> Router {
         .split_for_parts();
     let openapi = finished(&openapi);
     described
-        .route_layer(from_fn_with_state((app.clone(), Arc::new(Roles::of(&openapi))), guard::authorise))
+        .route_layer(from_fn_with_state((app.clone(), Arc::new(Roles::of(&openapi))), auth::authorise))
         .layer(Extension(Arc::<str>::from(openapi.to_string())))
         .merge(web::routes(app))
         .layer(DefaultBodyLimit::max(MAX_JSON_BYTES))
-        .layer(from_fn_with_state(app.clone(), around))
+        .layer(from_fn_with_state(app.clone(), middleware::around))
         .with_state(app.clone())
 }

@@ -6,11 +6,12 @@ use hivewright_colony::queen::{self, Answered, Waiting};
 use hivewright_core::ApprovalId;
 use utoipa_axum::routes;
 
-use super::{AppState, Authenticated, MOST_LISTED, Why};
-use crate::server::App;
-use crate::server::guard::Caller;
-use crate::server::problem::{Body, JsonResult, Problem};
-use crate::server::routes::Routes;
+use super::reason::Why;
+use crate::server::app::{App, AppState, Routes};
+use crate::server::body::Body;
+use crate::server::caller::{Authenticated, Caller};
+use crate::server::paging::MOST_LISTED;
+use crate::server::problem::{JsonResult, Problem};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_approvals)).routes(routes!(approve)).routes(routes!(deny))

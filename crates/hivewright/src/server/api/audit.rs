@@ -7,9 +7,9 @@ use axum::response::{IntoResponse, Response};
 use hivewright_store::{AuditEntry, Page, Verification};
 use utoipa_axum::routes;
 
-use super::{AppState, Paging};
+use crate::server::app::{AppState, Routes};
+use crate::server::paging::Paging;
 use crate::server::problem::JsonResult;
-use crate::server::routes::Routes;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_audit)).routes(routes!(verify_audit)).routes(routes!(export_audit))

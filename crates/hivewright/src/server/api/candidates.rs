@@ -12,9 +12,12 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{AppState, Authenticated, Paging, Why, WithStatus};
-use crate::server::problem::{Body, JsonResult, Problem};
-use crate::server::routes::Routes;
+use super::reason::Why;
+use crate::server::app::{AppState, Routes};
+use crate::server::body::Body;
+use crate::server::caller::Authenticated;
+use crate::server::paging::Paging;
+use crate::server::problem::{JsonResult, Problem, WithStatus};
 
 pub(super) fn routes() -> Routes {
     Routes::new()

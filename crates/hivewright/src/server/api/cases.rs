@@ -11,9 +11,12 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{AppState, Authenticated, Paging, skills};
+use super::skills;
+use crate::server::app::{AppState, Routes};
+use crate::server::body::MAX_UPLOAD_BYTES;
+use crate::server::caller::Authenticated;
+use crate::server::paging::Paging;
 use crate::server::problem::JsonResult;
-use crate::server::routes::{MAX_UPLOAD_BYTES, Routes};
 
 pub(super) fn routes() -> Routes {
     Routes::new()

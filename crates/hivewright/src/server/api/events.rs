@@ -17,10 +17,9 @@ use serde_json::json;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{AppState, MOST_LISTED};
-use crate::server::App;
+use crate::server::app::{App, AppState, Routes};
+use crate::server::paging::MOST_LISTED;
 use crate::server::problem::Problem;
-use crate::server::routes::Routes;
 
 const POLL: Duration = Duration::from_millis(250);
 /// A stream ends after this long and its client reconnects, so that a revoked token does not go on reading.

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{AppState, Authenticated};
-use crate::server::problem::{Body, JsonResult};
-use crate::server::routes::Routes;
+use crate::server::app::{AppState, Routes};
+use crate::server::body::Body;
+use crate::server::caller::Authenticated;
+use crate::server::problem::JsonResult;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(give_feedback)).routes(routes!(list_feedback))

@@ -20,9 +20,9 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use zip::write::SimpleFileOptions;
 
-use super::{AppState, WithStatus};
-use crate::server::problem::Problem;
-use crate::server::routes::{MAX_UPLOAD_BYTES, Routes};
+use crate::server::app::{AppState, Routes};
+use crate::server::body::MAX_UPLOAD_BYTES;
+use crate::server::problem::{Problem, WithStatus};
 
 pub(super) fn routes() -> Routes {
     Routes::new()

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{AppState, Authenticated, WithStatus};
-use crate::server::problem::{Body, JsonResult, Problem};
-use crate::server::routes::Routes;
+use crate::server::app::{AppState, Routes};
+use crate::server::body::Body;
+use crate::server::caller::Authenticated;
+use crate::server::problem::{JsonResult, Problem, WithStatus};
 use crate::tokens::{self, NewToken};
 
 pub(super) fn routes() -> Routes {

@@ -18,11 +18,12 @@ use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{AppState, Authenticated, Why, WithStatus, files};
-use crate::server::App;
-use crate::server::guard::Caller;
-use crate::server::problem::{Body, JsonResult, Problem};
-use crate::server::routes::Routes;
+use super::files;
+use super::reason::Why;
+use crate::server::app::{App, AppState, Routes};
+use crate::server::body::Body;
+use crate::server::caller::{Authenticated, Caller};
+use crate::server::problem::{JsonResult, Problem, WithStatus};
 use crate::versions;
 
 pub(super) fn routes() -> Routes {

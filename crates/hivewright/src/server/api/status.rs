@@ -10,9 +10,12 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{AppState, Authenticated, MOST_LISTED, Why};
-use crate::server::problem::{Body, JsonResult};
-use crate::server::routes::Routes;
+use super::reason::Why;
+use crate::server::app::{AppState, Routes};
+use crate::server::body::Body;
+use crate::server::caller::Authenticated;
+use crate::server::paging::MOST_LISTED;
+use crate::server::problem::JsonResult;
 
 pub(super) fn routes() -> Routes {
     Routes::new()

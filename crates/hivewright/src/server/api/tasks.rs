@@ -19,9 +19,12 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{AppState, Authenticated, Paging, WithStatus, files};
-use crate::server::problem::{Body, JsonResult, Problem};
-use crate::server::routes::Routes;
+use super::files;
+use crate::server::app::{AppState, Routes};
+use crate::server::body::Body;
+use crate::server::caller::Authenticated;
+use crate::server::paging::Paging;
+use crate::server::problem::{JsonResult, Problem, WithStatus};
 
 pub(super) fn routes() -> Routes {
     Routes::new()

@@ -5,7 +5,6 @@ mod request;
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
@@ -20,10 +19,10 @@ use tokio::sync::mpsc;
 use utoipa_axum::routes;
 
 use self::reply::UnsentReply;
-use super::App;
-use super::guard::Caller;
-use super::problem::{self, JsonResult, Problem};
-use super::routes::Routes;
+use super::app::{App, AppState, Routes};
+use super::body::object;
+use super::caller::Authenticated;
+use super::problem::{JsonResult, Problem};
 
 const MAX_REQUEST_BYTES: usize = 16 << 20;
 /// Chunks that may wait for a slow reader before the upstream is made to wait too.
@@ -39,7 +38,7 @@ pub(super) fn routes() -> Routes {
 /// The skills, as models.
 #[utoipa::path(get, path = "/v1/models", tag = "gateway", security(("token" = ["viewer"])),
     responses((status = 200, description = "OpenAI's list of models", body = Object)))]
-async fn list_skill_models(State(app): State<Arc<App>>) -> JsonResult<Value> {
+async fn list_skill_models(State(app): AppState) -> JsonResult<Value> {
     let bundled = app.colony.library.0.iter().map(|bundled| (bundled.skill.name.clone(), 0));
     let stored =
         app.store.live_versions().await?.into_iter().map(|live| (live.name, live.created_at.as_second()));
@@ -55,11 +54,11 @@ async fn list_skill_models(State(app): State<Arc<App>>) -> JsonResult<Value> {
     request_body = request::ChatRequest,
     responses((status = 200, description = "OpenAI's completion, or its chunks", content((Object = "application/json"), ("text/event-stream")))))]
 async fn complete_chat(
-    State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
+    State(app): AppState,
+    Extension(caller): Authenticated,
     body: Bytes,
 ) -> Result<Response, Problem> {
-    let mut chat = request::read(problem::object(&body)?, &caller)?;
+    let mut chat = request::read(object(&body)?, &caller)?;
     drop(body);
     let streams = chat.body["stream"] == true;
     let wants_usage = chat.body["stream_options"]["include_usage"] == true;

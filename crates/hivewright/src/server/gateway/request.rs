@@ -11,8 +11,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::server::guard::Caller;
-use crate::server::problem::{Problem, unreadable};
+use crate::server::body::unreadable;
+use crate::server::caller::Caller;
+use crate::server::problem::Problem;
 
 /// The fields that Hivewright reads. Every other goes to an OpenAI-compatible upstream as it is.
 #[derive(Deserialize, ToSchema)]

@@ -14,12 +14,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::AppState;
-use crate::server::App;
+use super::state::PING;
+use crate::server::app::{App, AppState, Routes};
 use crate::server::problem::{JsonResult, Problem};
-use crate::server::routes::Routes;
 
-pub(super) const PING: &str = "ping";
 /// These sign the body, so their secret cannot be checked before it is read.
 const SIGNED: [&str; 2] = ["github", "gitlab"];
 /// These send a payload again after a 5xx, and not after a 429.

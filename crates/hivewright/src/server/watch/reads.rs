@@ -9,10 +9,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::AppState;
-use crate::server::api::page_size;
+use crate::server::app::{AppState, Routes};
+use crate::server::paging::page_size;
 use crate::server::problem::{JsonResult, Problem};
-use crate::server::routes::Routes;
 
 pub(super) fn routes() -> Routes {
     Routes::new()

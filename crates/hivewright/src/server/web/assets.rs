@@ -1,20 +1,16 @@
 //! The templates, styles and scripts that are built into the binary.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::Path;
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::get;
 use hivewright_colony::Error;
 use hivewright_core::Digest;
 use include_dir::{Dir, include_dir};
 use minijinja::{Environment, UndefinedBehavior, Value};
 
 use super::filters;
-use crate::server::App;
 use crate::server::problem::Problem;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/web/templates");
@@ -45,8 +41,8 @@ impl Assets {
             toml::from_str(include_str!("../../../web/terms.toml")).map_err(unusable)?;
         templates.add_global("terms", terms);
         // The address changes with the content, so a browser may keep each file for good.
-        let hash = Digest::of_parts(FILES.files().filter_map(|file| file.contents_utf8()));
-        templates.add_global("assets", Value::from_safe_string(format!("/assets/{}", hash.short())));
+        let edition = Digest::of_parts(FILES.files().filter_map(|file| file.contents_utf8()));
+        templates.add_global("assets", Value::from_safe_string(format!("/assets/{}", edition.short())));
         Ok(Self(templates))
     }
 
@@ -69,11 +65,7 @@ impl Assets {
     }
 }
 
-pub(super) fn routes() -> Router<Arc<App>> {
-    Router::new().route("/assets/{edition}/{name}", get(file))
-}
-
-async fn file(Path((_, name)): Path<(String, String)>) -> Result<Response, StatusCode> {
+pub(super) async fn file(Path((_, name)): Path<(String, String)>) -> Result<Response, StatusCode> {
     let file = FILES.get_file(&name).ok_or(StatusCode::NOT_FOUND)?;
     let kind = mime_guess::from_path(&name).first_raw().ok_or(StatusCode::NOT_FOUND)?;
     let headers = [(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=31536000, immutable")];

@@ -1,7 +1,5 @@
 //! What surrounds every page: who may see it, the navigation's context, and the page for a failure.
 
-use std::sync::Arc;
-
 use axum::Extension;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
@@ -11,12 +9,15 @@ use hivewright_colony::queen;
 use hivewright_store::Role;
 use minijinja::{Value, context};
 
-use super::session;
-use crate::server::App;
+use super::sign_in;
+use crate::server::app::AppState;
 use crate::server::problem::Problem;
+use crate::server::session;
 
 /// The navigation counts this many waiting questions of each kind.
 const MOST_COUNTED: u32 = 10;
+
+pub(super) type PageResult = Result<View, Problem>;
 
 /// A template and its own context, which [`around`] renders.
 #[derive(Clone)]
@@ -28,13 +29,9 @@ impl IntoResponse for View {
     }
 }
 
-pub(super) async fn around(
-    State(app): State<Arc<App>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
+pub(super) async fn around(State(app): AppState, request: Request, next: Next) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
-    let Some(caller) = app.caller(&parts).await? else { return Ok(session::refuse_or_redirect(&parts)) };
+    let Some(caller) = app.caller(&parts).await? else { return Ok(sign_in::refuse_or_redirect(&parts)) };
     app.admit(&caller, Role::Viewer).await?;
     let path = parts.uri.path().to_owned();
     let csrf = session::csrf(&parts.headers);

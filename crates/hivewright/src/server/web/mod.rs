@@ -5,35 +5,24 @@ mod draw;
 mod filters;
 mod layout;
 mod pages;
-mod session;
+mod sign_in;
+mod sign_in_link;
+mod state;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::middleware::from_fn_with_state;
-use hivewright_colony::Error;
+use axum::routing::get;
 
-use self::assets::Assets;
-use self::session::Invitation;
-pub(super) use self::session::{print_sign_in_link, signed_in};
-use super::App;
-
-/// Held as `App::web`.
-pub(super) struct State {
-    assets: Assets,
-    invitation: Invitation,
-}
-
-impl State {
-    pub(super) fn open() -> Result<Self, Error> {
-        Ok(Self { assets: Assets::load()?, invitation: Invitation::default() })
-    }
-}
+pub(super) use self::sign_in::print_sign_in_link;
+pub(super) use self::state::State;
+use super::app::App;
 
 /// Pages pass the check of Host and Origin, and do their own of who is asking.
 pub(super) fn routes(app: &Arc<App>) -> Router<Arc<App>> {
     pages::routes()
         .route_layer(from_fn_with_state(app.clone(), layout::around))
-        .merge(session::routes())
-        .merge(assets::routes())
+        .merge(sign_in::routes())
+        .route("/assets/{edition}/{name}", get(assets::file))
 }

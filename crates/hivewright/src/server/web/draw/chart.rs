@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::place;
+use super::scale::place;
 
 const HOUR: f64 = 3600.0;
 const DAY: f64 = 24.0 * HOUR;

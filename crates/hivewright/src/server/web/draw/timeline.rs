@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::place;
+use super::scale::place;
 
 pub(crate) struct Span {
     pub(crate) row: String,

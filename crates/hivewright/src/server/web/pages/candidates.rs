@@ -6,9 +6,11 @@ use hivewright_core::gate::Estimate;
 use hivewright_core::{CandidateId, OperationId};
 use minijinja::{Value, context};
 
-use super::{AppState, ListQuery, PageResult, ROWS, View, given};
+use super::listing::{ListQuery, ROWS, given};
+use crate::server::app::AppState;
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, points};
+use crate::server::web::layout::{PageResult, View};
 
 /// The interval is worked out at this many points, however many pairs there are.
 const CHART_POINTS: usize = 40;

@@ -6,16 +6,15 @@ use axum::extract::State;
 use hivewright_colony::telemetry::{self, DayQuality};
 use hivewright_colony::unattended;
 use hivewright_store::TrailMark;
-use jiff::{SignedDuration, Timestamp};
 use minijinja::context;
 
-use super::{AppState, PageResult, View};
+use super::day_charts::{MOST_LINES, day_point, days_ago};
+use crate::server::app::AppState;
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, percent, utc};
+use crate::server::web::layout::{PageResult, View};
 
 const DAYS: u32 = 7;
-/// As many as a chart has colours.
-pub(super) const MOST_LINES: usize = 6;
 
 pub(super) async fn show(State(app): AppState) -> PageResult {
     let figures = telemetry::telemetry(&app.store).await?;
@@ -31,19 +30,6 @@ pub(super) async fn show(State(app): AppState) -> PageResult {
             figures,
         },
     ))
-}
-
-pub(super) fn days_ago(days: u32) -> Timestamp {
-    Timestamp::now() - SignedDuration::from_hours(24 * i64::from(days))
-}
-
-/// A day's mean score, as a point on a chart.
-pub(super) fn day_point(day: Timestamp, quality: f64, scored: u64) -> (f64, f64, String) {
-    (
-        day.as_second() as f64,
-        quality,
-        format!("{}: {} over {scored} scored", day.strftime("%-d %b"), percent(quality)),
-    )
 }
 
 fn trend(days: &[DayQuality]) -> Option<Chart> {

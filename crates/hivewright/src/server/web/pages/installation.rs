@@ -7,11 +7,13 @@ use hivewright_core::text::word;
 use hivewright_store::Role;
 use minijinja::context;
 
-use super::home::days_ago;
-use super::{AppState, ListQuery, PageResult, ROWS, View};
-use crate::server::guard::Caller;
+use super::day_charts::days_ago;
+use super::listing::{ListQuery, ROWS};
+use crate::server::app::AppState;
+use crate::server::caller::Authenticated;
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, count};
+use crate::server::web::layout::{PageResult, View};
 
 const SPEND_DAYS: u32 = 30;
 
@@ -23,7 +25,7 @@ pub(super) async fn audit(State(app): AppState, Query(asked): Query<ListQuery>) 
     Ok(View("audit.html", context! { page => app.store.audit_page(asked.after()?, ROWS).await?, asked }))
 }
 
-pub(super) async fn settings(State(app): AppState, Extension(caller): Extension<Caller>) -> PageResult {
+pub(super) async fn settings(State(app): AppState, Extension(caller): Authenticated) -> PageResult {
     let usage = telemetry::usage(&app.store, app.config.budgets.day, SPEND_DAYS).await?;
     let tokens = if caller.role == Role::Admin { app.store.tokens().await? } else { Vec::new() };
     let models = app.config.models.iter().map(|(role, model)| (word(role), model.to_string()));

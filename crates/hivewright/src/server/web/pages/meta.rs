@@ -4,9 +4,11 @@ use axum::extract::{Query, State};
 use hivewright_colony::meta::{self, Point};
 use minijinja::context;
 
-use super::{AppState, ListQuery, PageResult, View, given};
+use super::listing::{ListQuery, given};
+use crate::server::app::AppState;
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, count, percent};
+use crate::server::web::layout::{PageResult, View};
 
 const STRATEGIES_SHOWN: u32 = 20;
 

@@ -1,8 +1,10 @@
 //! Each page's reads. How they look is in the template of the same name.
 
 mod candidates;
+mod day_charts;
 mod home;
 mod installation;
+mod listing;
 mod meta;
 mod preview;
 mod skills;
@@ -14,19 +16,8 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::get;
-use hivewright_core::invalid;
-use hivewright_store::Cursor;
-use serde::{Deserialize, Serialize};
 
-use super::layout::View;
-use crate::server::App;
-use crate::server::problem::Problem;
-
-type AppState = axum::extract::State<Arc<App>>;
-type PageResult = Result<View, Problem>;
-
-/// The rows on one page of a list.
-const ROWS: u32 = 50;
+use crate::server::app::App;
 
 pub(super) fn routes() -> Router<Arc<App>> {
     Router::new()
@@ -52,29 +43,4 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route("/approvals", get(installation::approvals))
         .route("/audit", get(installation::audit))
         .route("/settings", get(installation::settings))
-}
-
-/// What a list's address may say. A form sends the fields that were left empty too.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct ListQuery {
-    cursor: String,
-    skill: String,
-    status: String,
-    q: String,
-}
-
-impl ListQuery {
-    fn after(&self) -> Result<Option<Cursor>, Problem> {
-        Ok(given(&self.cursor).map(str::parse).transpose()?)
-    }
-
-    fn status<T: serde::de::DeserializeOwned>(&self) -> Result<Option<T>, Problem> {
-        let status = given(&self.status).map(|status| serde_json::from_value(status.into()));
-        Ok(status.transpose().map_err(|_| invalid!("there is no such status; pick one from the list"))?)
-    }
-}
-
-fn given(text: &str) -> Option<&str> {
-    Some(text).filter(|text| !text.is_empty())
 }

@@ -10,7 +10,7 @@ use hivewright_core::{Grid, decode};
 use hivewright_store::Store;
 use minijinja::{Value, context};
 
-use super::AppState;
+use crate::server::app::AppState;
 use crate::server::problem::Problem;
 
 /// Larger files are only offered for download.

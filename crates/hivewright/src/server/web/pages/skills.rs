@@ -9,12 +9,13 @@ use hivewright_store::{DayTally, Version};
 use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
 
-use super::home::{MOST_LINES, day_point, days_ago};
-use super::{AppState, ListQuery, PageResult, ROWS, View};
-use crate::server::App;
+use super::day_charts::{MOST_LINES, day_point, days_ago};
+use super::listing::{ListQuery, ROWS};
+use crate::server::app::{App, AppState};
 use crate::server::problem::Problem;
 use crate::server::web::draw::{Axis, Chart, Graph, Node};
 use crate::server::web::filters::percent;
+use crate::server::web::layout::{PageResult, View};
 use crate::versions;
 
 const CHART_DAYS: u32 = 30;

@@ -8,7 +8,10 @@ use hivewright_store::{SEARCH_WINDOW, TaskSearch};
 use minijinja::context;
 use serde::Deserialize;
 
-use super::{AppState, ListQuery, PageResult, ROWS, View, given, preview, skills, trace};
+use super::listing::{ListQuery, ROWS, given};
+use super::{preview, skills, trace};
+use crate::server::app::AppState;
+use crate::server::web::layout::{PageResult, View};
 
 /// The entries of a trajectory that a page shows.
 const MOST_ENTRIES: u32 = 400;

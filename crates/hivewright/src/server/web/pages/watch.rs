@@ -8,10 +8,12 @@ use hivewright_supervisor::{Detail, Run};
 use jiff::Timestamp;
 use minijinja::context;
 
-use super::{AppState, PageResult, ROWS, View};
+use super::listing::ROWS;
+use crate::server::app::AppState;
 use crate::server::problem::Problem;
 use crate::server::web::draw::{Axis, Chart, Graph, Node, Span, Timeline};
 use crate::server::web::filters::{brief, milliseconds, segment, utc};
+use crate::server::web::layout::{PageResult, View};
 
 const WORKFLOWS_SHOWN: u32 = 100;
 

@@ -1,37 +1,30 @@
-//! The Supervisor, as part of the server.
-
-mod diagnosis;
-mod hooks;
-mod reads;
+//! The Supervisor's part of the server's state.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::http::StatusCode;
 use hivewright_colony::{Colony, Error};
 use hivewright_core::invalid;
-use hivewright_supervisor::{Error as Failure, Supervisor};
+use hivewright_supervisor::Supervisor;
 
-use super::App;
-use super::problem::Problem;
-use super::routes::Routes;
 use crate::config::{Config, variable};
 
-type AppState = axum::extract::State<Arc<App>>;
+/// The name under which the secret for pings stands among the formats' secrets.
+pub(super) const PING: &str = "ping";
 
 /// Held as `App::watch`.
-pub(super) struct State {
-    pub(super) supervisor: Supervisor,
+pub(in crate::server) struct State {
+    pub(in crate::server) supervisor: Supervisor,
     /// By format. A format that has none has no webhook.
-    secrets: BTreeMap<String, String>,
+    pub(super) secrets: BTreeMap<String, String>,
 }
 
 impl State {
-    pub(super) async fn open(config: &Config, colony: &Arc<Colony>) -> Result<Self, Error> {
+    pub(in crate::server) async fn open(config: &Config, colony: &Arc<Colony>) -> Result<Self, Error> {
         let supervisor = Supervisor::new(colony.store.clone(), config.supervisor.clone())?;
         let mut secrets = BTreeMap::new();
         for (format, name) in &config.supervisor.secrets {
-            if format != hooks::PING {
+            if format != PING {
                 supervisor
                     .source(format)
                     .map_err(|error| invalid!("[supervisor.secrets]: {error}, or ping"))?;
@@ -42,20 +35,5 @@ impl State {
             secrets.insert(format.clone(), variable(name)?.ok_or_else(unset)?);
         }
         Ok(Self { supervisor: config.with_model(supervisor, || Some(colony.clone())), secrets })
-    }
-}
-
-pub(super) fn routes() -> Routes {
-    hooks::routes().merge(reads::routes())
-}
-
-impl From<Failure> for Problem {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Overloaded => Self::too_many(failure, 1),
-            Failure::TooLarge(_) => Self::new(StatusCode::PAYLOAD_TOO_LARGE, failure),
-            Failure::Invalid(why) => why.into(),
-            Failure::Store(error) => error.into(),
-        }
     }
 }

@@ -1,0 +1,104 @@
+//! Authentication, roles and rate limits.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::Response;
+use hivewright_core::Digest;
+use hivewright_core::text::word;
+use hivewright_store::Role;
+use serde_json::Value;
+
+use super::app::App;
+use super::caller::Caller;
+use super::problem::Problem;
+use super::session;
+
+/// The least role for each method and path, or `None` where no token is needed.
+pub(super) struct Roles(HashMap<(String, String), Option<Role>>);
+
+impl Roles {
+    /// What is enforced is read from the OpenAPI document, so the two cannot differ. Where that is silent, it is admin.
+    pub(super) fn of(document: &Value) -> Self {
+        let mut roles = HashMap::new();
+        for (path, item) in document["paths"].as_object().into_iter().flatten() {
+            for (method, operation) in item.as_object().into_iter().flatten() {
+                let needs = &operation["security"][0];
+                let role = serde_json::from_value(needs["token"][0].clone()).unwrap_or(Role::Admin);
+                roles.insert(
+                    (method.to_uppercase(), path.clone()),
+                    Some(role).filter(|_| *needs != serde_json::json!({})),
+                );
+            }
+        }
+        Self(roles)
+    }
+
+    /// A method that the path lacks goes on to be refused as such. A webhook's sender has no token to show for that.
+    fn needed(&self, request: &Parts) -> Option<Role> {
+        let method = if request.method == Method::HEAD { &Method::GET } else { &request.method };
+        let path = request.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+        self.0
+            .get(&(method.to_string(), path.to_owned()))
+            .copied()
+            .unwrap_or((!path.starts_with("/hooks/")).then_some(Role::Viewer))
+    }
+}
+
+impl App {
+    /// Who a request is from, by its bearer token or else its session.
+    pub(super) async fn caller(&self, request: &Parts) -> Result<Option<Caller>, Problem> {
+        let Some(given) = request.headers.get(header::AUTHORIZATION) else {
+            return session::signed_in(self, request).await;
+        };
+        match given.to_str().ok().and_then(|given| given.split_once(' ')) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+                self.identify(&Digest::of(token.trim())).await
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether `caller` may do what takes the role `needed`, and has not asked too often.
+    pub(super) async fn admit(&self, caller: &Caller, needed: Role) -> Result<(), Problem> {
+        if caller.role < needed {
+            let name = &caller.name;
+            let has = word(&caller.role);
+            let needs = word(&needed);
+            return Err(Problem::new(
+                StatusCode::FORBIDDEN,
+                format!("the token {name} has the role {has}, and this needs {needs}"),
+            ));
+        }
+        let limit = self.config.server.requests_per_minute;
+        self.store.admit(&caller.name, limit).await.map_or(Ok(()), |wait| {
+            let detail =
+                format!("a token may make {limit} requests a minute; see [server] requests_per_minute");
+            Err(Problem::too_many(detail, wait.as_secs() + 1))
+        })
+    }
+}
+
+pub(super) async fn authorise(
+    State((app, roles)): State<(Arc<App>, Arc<Roles>)>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let (mut parts, body) = request.into_parts();
+    if let Some(needed) = roles.needed(&parts) {
+        let unknown = || {
+            Problem::new(
+                StatusCode::UNAUTHORIZED,
+                "send a valid token as `Authorization: Bearer TOKEN`; `hivewright token create` makes one",
+            )
+        };
+        let caller = app.caller(&parts).await?.ok_or_else(unknown)?;
+        app.admit(&caller, needed).await?;
+        parts.extensions.insert(caller);
+    }
+    Ok(next.run(Request::from_parts(parts, body)).await)
+}
