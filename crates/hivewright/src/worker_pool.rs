@@ -50,10 +50,14 @@ pub(crate) async fn was_busy(what: &str, outcome: Result<bool, Error>) -> bool {
 }
 
 impl WorkerPool {
-    /// Each background job has a thread, so that a slow one holds up no other.
-    pub(crate) fn spawn(&self, job: impl AsyncFnOnce() + Send + 'static) {
+    /// Gives `work` a thread, so that it holds up no request and no other job if it is slow, as when it hashes or
+    /// parses a large file.
+    pub(crate) fn spawn_thread<T: Send + 'static>(
+        &self,
+        work: impl AsyncFnOnce() -> T + Send + 'static,
+    ) -> JoinHandle<T> {
         let runtime = tokio::runtime::Handle::current();
-        self.work.spawn_blocking(move || runtime.block_on(job()));
+        self.work.spawn_blocking(move || runtime.block_on(work()))
     }
 
     /// Starts `count` Workers, which run tasks and other processes' replays, and call `on_finished` after each task.
@@ -65,9 +69,9 @@ impl WorkerPool {
     ) {
         for _ in 0..count {
             let colony = colony.clone();
-            let stop = self.stop.clone();
+            let pool = self.clone();
             let on_finished = on_finished.clone();
-            self.work.spawn(async move { work(&colony, &stop, on_finished).await });
+            self.work.spawn(async move { pool.run_worker(&colony, on_finished).await });
         }
         if count > 0 {
             let colony = colony.clone();
@@ -88,40 +92,36 @@ impl WorkerPool {
             () = sleep(grace) => tracing::warn!("some work is unfinished, and goes on at the next start or in another process"),
         }
     }
-}
 
-/// A Worker finishes its task before it stops.
-async fn work(colony: &Arc<Colony>, stop: &CancellationToken, on_finished: impl Fn(&Task)) {
-    while !stop.is_cancelled() {
-        let done = next_task(colony).await.map(|task| task.inspect(&on_finished).is_some());
-        let is_busy = was_busy("a task", done).await
-            || was_busy("a pair of another process's replay", next_pair(colony).await).await;
-        if !is_busy {
-            stop.run_until_cancelled(colony.work_waiting()).await;
+    /// A Worker finishes its task before it stops.
+    async fn run_worker(&self, colony: &Arc<Colony>, on_finished: impl Fn(&Task)) {
+        while !self.stop.is_cancelled() {
+            let done = self.next_task(colony).await.map(|task| task.inspect(&on_finished).is_some());
+            let is_busy = was_busy("a task", done).await
+                || was_busy("a pair of another process's replay", self.next_pair(colony).await).await;
+            if !is_busy {
+                self.stop.run_until_cancelled(colony.work_waiting()).await;
+            }
         }
     }
-}
 
-async fn next_task(colony: &Arc<Colony>) -> Result<Option<Task>, Error> {
-    let Some(claim) = colony.claim_next().await? else { return Ok(None) };
-    let is_light = colony.is_light(&claim.task).await;
-    let own = colony.clone();
-    let work = async move { own.work(claim).await };
-    // A task of its own, so that a panic ends one task and not its Worker.
-    if is_light { joined(tokio::spawn(work)).await } else { aside(work).await }.map(Some)
-}
+    async fn next_task(&self, colony: &Arc<Colony>) -> Result<Option<Task>, Error> {
+        let Some(claim) = colony.claim_next().await? else { return Ok(None) };
+        let is_light = colony.is_light(&claim.task).await;
+        let own = colony.clone();
+        let work = async move { own.work(claim).await };
+        // A task of its own, so that a panic ends one task and not its Worker.
+        let running = if is_light { tokio::spawn(work) } else { self.spawn_thread(async move || work.await) };
+        joined(running).await.map(Some)
+    }
 
-async fn next_pair(colony: &Arc<Colony>) -> Result<bool, Error> {
-    let own = colony.clone();
-    if colony.store.is_shared() { aside(async move { own.help_next().await }).await } else { Ok(false) }
-}
-
-/// Gives `work` a thread, so that it holds up no request if it hashes or parses a large file.
-fn aside<T: Send + 'static>(
-    work: impl Future<Output = Result<T, Error>> + Send + 'static,
-) -> impl Future<Output = Result<T, Error>> {
-    let runtime = tokio::runtime::Handle::current();
-    joined(tokio::task::spawn_blocking(move || runtime.block_on(work)))
+    async fn next_pair(&self, colony: &Arc<Colony>) -> Result<bool, Error> {
+        if !colony.store.is_shared() {
+            return Ok(false);
+        }
+        let own = colony.clone();
+        joined(self.spawn_thread(async move || own.help_next().await)).await
+    }
 }
 
 async fn joined<T>(work: JoinHandle<Result<T, Error>>) -> Result<T, Error> {

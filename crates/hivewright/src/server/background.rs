@@ -44,7 +44,7 @@ pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
 
 fn spawn(app: &Arc<App>, job: impl AsyncFnOnce(Arc<App>) + Send + 'static) {
     let own = app.clone();
-    app.pool.spawn(async move || job(own).await);
+    app.pool.spawn_thread(async move || job(own).await);
 }
 
 /// A job that can be dropped at any point.
