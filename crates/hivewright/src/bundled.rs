@@ -1,5 +1,7 @@
 //! The skills and cases that are built into the binary.
 
+use std::sync::LazyLock;
+
 use hivewright_colony::Library;
 use hivewright_core::case::Case;
 use hivewright_core::case_file::{self, Columns};
@@ -27,13 +29,11 @@ fn load(skill: &Dir<'_>) -> Result<Loaded, Invalid> {
     folder::read(&skill.path().to_string_lossy(), &files)
 }
 
+/// The skills are parsed once, however often a command asks for them.
 pub(crate) fn library() -> Result<Library, Invalid> {
-    SKILLS
-        .dirs()
-        .filter(|skill| !skill.path().ends_with(DEMO))
-        .map(load)
-        .collect::<Result<_, _>>()
-        .map(Library)
+    static PARSED: LazyLock<Result<Vec<Loaded>, Invalid>> =
+        LazyLock::new(|| SKILLS.dirs().filter(|skill| !skill.path().ends_with(DEMO)).map(load).collect());
+    PARSED.clone().map(Library)
 }
 
 pub(crate) fn support_triage() -> Result<Skill, Invalid> {
