@@ -52,6 +52,15 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    WithContext(Box<ContextCommand>),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+// The commands that open the settings and the store. clap would show a doc comment here as the help's first line.
+#[derive(Subcommand)]
+enum ContextCommand {
     /// Improve a bundled support-triage skill, prove the gain and promote it
     Demo,
     /// Write a prompt and a spreadsheet to try the other commands on
@@ -117,8 +126,6 @@ enum Command {
     Restore { file: std::path::PathBuf },
     /// Check the settings, the store and the models
     Doctor(doctor::Arguments),
-    /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command that the process's arguments name.
@@ -158,41 +165,41 @@ pub fn main() -> ExitCode {
 }
 
 async fn execute(command: Command, flags: Flags, terminal: Arc<Terminal>) -> Result<Output> {
-    if let Command::Completions { shell } = command {
-        return Ok(completions(shell));
-    }
+    let command = match command {
+        Command::Completions { shell } => return Ok(completions(shell)),
+        Command::WithContext(command) => *command,
+    };
     let (context, command) = match (Context::open(flags, terminal).await, command) {
-        (Err(error), Command::Watch(command)) => return command.run_without_store(error).await,
+        (Err(error), ContextCommand::Watch(command)) => return command.run_without_store(error).await,
         (context, command) => (context?, command),
     };
     let result = match command {
-        Command::Demo => demo::run(&context).await,
-        Command::Samples { dir } => samples::write(&dir),
-        Command::Run(arguments) => arguments.run(&context).await,
-        Command::Serve(arguments) => return arguments.run(&context).await,
-        Command::Loop(command) => command.run(&context).await,
-        Command::Token(command) => command.run(&context).await,
-        Command::Resume => run::resume(&context).await,
-        Command::Worker(arguments) => arguments.run(&context).await,
-        Command::Queue => patrol::queue(&context).await,
-        Command::Patrol(arguments) => arguments.run(&context).await,
-        Command::Approvals => approvals::list(&context).await,
-        Command::Approve(decision) => decision.run(&context, true).await,
-        Command::Deny(decision) => decision.run(&context, false).await,
-        Command::Task(command) => command.run(&context).await,
-        Command::Feedback(arguments) => arguments.run(&context).await,
-        Command::Skill(command) => command.run(&context).await,
-        Command::Cases(command) => command.run(&context).await,
-        Command::Eval(arguments) => arguments.run(&context).await,
-        Command::Evolve(arguments) => arguments.run(&context).await,
-        Command::Candidate(command) => command.run(&context).await,
-        Command::Meta(command) => command.run(&context).await,
-        Command::Watch(command) => command.run(&context).await,
-        Command::Audit(arguments) => arguments.run(&context).await,
-        Command::Backup { file } => backup::back_up(&context, &file).await,
-        Command::Restore { file } => backup::restore(&context, &file).await,
-        Command::Doctor(arguments) => arguments.run(&context).await,
-        Command::Completions { shell } => Ok(completions(shell)),
+        ContextCommand::Demo => demo::run(&context).await,
+        ContextCommand::Samples { dir } => samples::write(&dir),
+        ContextCommand::Run(arguments) => arguments.run(&context).await,
+        ContextCommand::Serve(arguments) => return arguments.run(&context).await,
+        ContextCommand::Loop(command) => command.run(&context).await,
+        ContextCommand::Token(command) => command.run(&context).await,
+        ContextCommand::Resume => run::resume(&context).await,
+        ContextCommand::Worker(arguments) => arguments.run(&context).await,
+        ContextCommand::Queue => patrol::queue(&context).await,
+        ContextCommand::Patrol(arguments) => arguments.run(&context).await,
+        ContextCommand::Approvals => approvals::list(&context).await,
+        ContextCommand::Approve(decision) => decision.run(&context, true).await,
+        ContextCommand::Deny(decision) => decision.run(&context, false).await,
+        ContextCommand::Task(command) => command.run(&context).await,
+        ContextCommand::Feedback(arguments) => arguments.run(&context).await,
+        ContextCommand::Skill(command) => command.run(&context).await,
+        ContextCommand::Cases(command) => command.run(&context).await,
+        ContextCommand::Eval(arguments) => arguments.run(&context).await,
+        ContextCommand::Evolve(arguments) => arguments.run(&context).await,
+        ContextCommand::Candidate(command) => command.run(&context).await,
+        ContextCommand::Meta(command) => command.run(&context).await,
+        ContextCommand::Watch(command) => command.run(&context).await,
+        ContextCommand::Audit(arguments) => arguments.run(&context).await,
+        ContextCommand::Backup { file } => backup::back_up(&context, &file).await,
+        ContextCommand::Restore { file } => backup::restore(&context, &file).await,
+        ContextCommand::Doctor(arguments) => arguments.run(&context).await,
     };
     context.store.close().await;
     result
