@@ -113,7 +113,9 @@ impl Eval {
 
 pub(super) fn describe(evaluation: &Evaluation) -> String {
     let Evaluation { skill, version, model, cases, missing, .. } = evaluation;
-    let [score, low, high] = [evaluation.score, evaluation.low, evaluation.high].map(percent);
+    let score = percent(evaluation.score);
+    let low = percent(evaluation.low);
+    let high = percent(evaluation.high);
     let kind = if evaluation.held_out_only { "held-out cases" } else { "cases" };
     let mut text = format!(
         "{skill} version {version} scores {score} ({low} to {high}) on {cases} {kind}, with {model}.\n"

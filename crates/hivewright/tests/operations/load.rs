@@ -65,7 +65,8 @@ impl Load {
     }
 
     fn turn(&self, servers: &[Node], dice: &mut fastrand::Rng) -> Option<()> {
-        let [server, other] = [(); 2].map(|()| dice.choice(servers).unwrap());
+        let server = dice.choice(servers).unwrap();
+        let other = dice.choice(servers).unwrap();
         let number = self.sent.fetch_add(1, Ordering::Relaxed);
         let rated = self.rated_skill.lock().unwrap().clone();
         let promise = match (dice.u8(..10), rated) {

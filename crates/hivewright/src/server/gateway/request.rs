@@ -128,10 +128,9 @@ fn brief(sent: &[ChatMessage], tools: &[Value], has_media: bool) -> Brief {
 pub(super) fn read(body: Value, caller: &Caller) -> Result<Chat, Problem> {
     let refused = |why: String| Problem::new(StatusCode::BAD_REQUEST, why);
     let request: ChatRequest = serde_path_to_error::deserialize(&body).map_err(unreadable)?;
-    let [named, identified] = [request.user, request.safety_identifier]
-        .map(|user| caller.origin(user).map_err(|why| refused(why.0)));
-    let named = named?;
-    let identified = identified?;
+    let origin = |user| caller.origin(user).map_err(|why| refused(why.0));
+    let named = origin(request.user)?;
+    let identified = origin(request.safety_identifier)?;
     if request.messages.is_empty() {
         return Err(refused("messages is empty".to_owned()));
     }

@@ -37,9 +37,11 @@ impl Timeline {
         let start = spans.iter().map(|span| span.during.0).min()?;
         let since = |at: Timestamp| at.as_millisecond() - start.as_millisecond();
         let ms = since(spans.iter().map(|span| span.during.1).max()?).max(1);
+        let position = |at| place(since(at) as f64, (0.0, ms as f64));
         let mut rows: Vec<(String, Vec<Bar>)> = Vec::new();
         for Span { row, during, kind, note } in spans {
-            let [from, to] = [during.0, during.1].map(|at| place(since(at) as f64, (0.0, ms as f64)));
+            let from = position(during.0);
+            let to = position(during.1);
             let bar = Bar {
                 x: from.min(100.0 - Self::LEAST_WIDTH),
                 width: (to - from).max(Self::LEAST_WIDTH),

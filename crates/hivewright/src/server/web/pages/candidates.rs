@@ -49,7 +49,9 @@ fn narrowing(evidence: &Evidence) -> Chart {
     chart.band(&ranges);
     chart.bar(evidence.required_gain, format!("required {}", points(evidence.required_gain)));
     let point = |(count, gain): &(usize, Estimate)| {
-        let [mean, low, high] = [gain.mean, gain.low, gain.high].map(points);
+        let mean = points(gain.mean);
+        let low = points(gain.low);
+        let high = points(gain.high);
         (*count as f64, gain.mean, format!("After {count} cases: {mean} points ({low} to {high})"))
     };
     chart.line("Gain", estimates.iter().map(point));

@@ -107,7 +107,8 @@ fn a_session_ends_at_sign_out_and_with_its_token() {
     let user = user();
     let server = user.serve(&[]);
     let secret = token(&server, "viewer");
-    let [leaves, stays] = [(); 2].map(|()| Session::of(&server, &secret));
+    let leaves = Session::of(&server, &secret);
+    let stays = Session::of(&server, &secret);
     assert_eq!(leaves.post("/sign-out", &leaves.csrf()), 204);
     assert_eq!([leaves.get("/").status, stays.get("/").status], [303, 200]);
     user.ok(&["token", "revoke", "viewer"]);
@@ -136,7 +137,8 @@ fn the_printed_link_works_once_and_sign_in_leads_only_to_this_server() {
 fn a_session_keeps_nothing_to_guess_the_chosen_token_by_and_ends_when_that_changes() {
     let user = user();
     let mut server = user.serve(&[]);
-    let [cookie, left] = [(); 2].map(|()| Session::of(&server, TOKEN).cookie);
+    let cookie = Session::of(&server, TOKEN).cookie;
+    let left = Session::of(&server, TOKEN).cookie;
     let leaves = Session { server: &server, cookie: left };
     assert_eq!([leaves.post("/sign-out", &leaves.csrf()), leaves.get("/").status], [204, 303]);
     assert!(server.stop());
