@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::script::*;
-use crate::user::*;
+use crate::support::script::*;
+use crate::support::user::*;
 
 fn start(user: &User, more: &[&str]) -> Child {
     let mut command =

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TextMergeStream};
 use serde_json::{Value, json};
 
-use crate::script::*;
-use crate::serve::eventually;
-use crate::user::*;
+use crate::support::script::*;
+use crate::support::user::*;
+use crate::support::wait::eventually;
 
 const PATIENCE: Duration = Duration::from_secs(600);
 

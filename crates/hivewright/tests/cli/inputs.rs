@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::user::*;
+use crate::support::user::*;
 
 #[test]
 fn a_bad_file_imports_nothing_and_names_the_row() {

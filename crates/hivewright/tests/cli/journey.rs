@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::user::*;
+use crate::support::user::*;
 
 fn evolved_and_promoted(user: &User) -> String {
     let report = user.ok(&["evolve", "colour"]);

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::script::*;
-use crate::user::*;
+use crate::support::script::*;
+use crate::support::user::*;
 
 fn is_reflection(request: &Value) -> bool {
     system(request).starts_with("You improve the instructions")

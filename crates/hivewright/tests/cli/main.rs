@@ -11,8 +11,7 @@ mod links;
 mod meta;
 mod mistakes;
 mod scout;
-mod script;
-mod serve;
-mod user;
+#[path = "../support/mod.rs"]
+mod support;
 mod watch;
 mod work;

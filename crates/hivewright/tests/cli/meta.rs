@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
-use crate::script::*;
-use crate::serve::eventually;
-use crate::user::*;
+use crate::support::script::*;
+use crate::support::user::*;
+use crate::support::wait::eventually;
 
 fn edit(user: &User, file: &str, find: &str, replace: &str) {
     assert!(user.read(file).contains(find));

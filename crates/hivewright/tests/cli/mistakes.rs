@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::script::*;
-use crate::user::*;
+use crate::support::script::*;
+use crate::support::user::*;
 
 impl User {
     #[track_caller]

@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::script::*;
-use crate::user::*;
+use crate::support::script::*;
+use crate::support::user::*;
 
 #[test]
 fn scout_picks_a_skill_and_says_why() {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::script::{Reply, each, system, task, text};
-use crate::user::{User, json_of};
+use crate::support::script::{Reply, each, system, task, text};
+use crate::support::user::{User, json_of};
 
 fn diagnoses(request: &Value) -> Reply {
     match system(request).starts_with("You explain the state") && task(request).contains("disk full") {

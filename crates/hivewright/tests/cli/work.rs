@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use crate::script::*;
-use crate::user::*;
+use crate::support::script::*;
+use crate::support::user::*;
 
 #[test]
 fn a_failed_check_goes_back_for_repair_and_leaves_nothing_behind() {

@@ -11,7 +11,7 @@ use crate::database::{Database, Postgres};
 use crate::load::Load;
 use crate::releases::{RELEASES, nobody, use_postgres, user_of};
 use crate::site::Site;
-use crate::user::User;
+use crate::support::user::User;
 use crate::wait_until;
 
 fn sqlite(user: &User, file: &str) -> Database {

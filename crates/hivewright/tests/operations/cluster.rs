@@ -8,9 +8,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::node::Node;
-use crate::script::{each, text};
 use crate::site::{Site, chat, job};
 use crate::storm::assert_promoted_once;
+use crate::support::script::{each, text};
 use crate::{rest, wait_for, wait_until};
 
 fn two_servers(site: &Site) -> [Node; 2] {

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::database::Database;
 use crate::node::Node;
-use crate::script::text;
 use crate::site::Site;
+use crate::support::script::text;
 use crate::wait_until;
 
 const ENDED: &str = "IN ('succeeded', 'failed', 'cancelled')";

@@ -10,14 +10,11 @@ mod node;
 mod one_machine;
 mod provider;
 mod releases;
-#[allow(dead_code, reason = "shared with the tests of the command line")]
-#[path = "../cli/script.rs"]
-mod script;
 mod site;
 mod storm;
-#[allow(dead_code, reason = "shared with the tests of the command line")]
-#[path = "../cli/user.rs"]
-mod user;
+#[allow(dead_code, reason = "shared with the tests of the command line and the server")]
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};

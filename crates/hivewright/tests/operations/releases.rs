@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::database::{Database, Postgres};
 use crate::node::Node;
-use crate::script::{each, text};
-use crate::user::{User, copies_examples};
+use crate::support::script::{each, text};
+use crate::support::user::{User, copies_examples};
 
 pub(crate) const RELEASES: [&str; 1] = ["0.1.0"];
 

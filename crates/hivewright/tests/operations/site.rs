@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::database::{Database, Postgres};
 use crate::node::Node;
 use crate::provider::{Provider, job_in};
-use crate::script::{Reply, in_turn, results, system, task, text, write};
-use crate::user::{User, call};
+use crate::support::script::{Reply, in_turn, results, system, task, text, write};
+use crate::support::user::{User, call};
 
 pub(crate) const FRUITS: [(&str, &str); 3] = [("cherry", "red"), ("lime", "green"), ("banana", "yellow")];
 

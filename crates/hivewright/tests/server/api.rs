@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Server, TOKEN, eventually};
-use crate::script::{builder, in_turn, text, write};
-use crate::user::{User, copies_examples};
+use crate::harness::{Response, Server, TOKEN};
+use crate::support::script::{builder, in_turn, text, write};
+use crate::support::user::{User, copies_examples};
+use crate::support::wait::eventually;
 
-fn with(server: &Server<'_>, header: (&str, &str), method: &str, path: &str, body: Value) -> super::Response {
+fn with(server: &Server<'_>, header: (&str, &str), method: &str, path: &str, body: Value) -> Response {
     server.send(method, path, &[("authorization", &format!("Bearer {TOKEN}")), header], body.to_string())
 }
 
@@ -34,8 +35,7 @@ fn a_task_goes_from_an_upload_to_files_that_can_be_followed_and_downloaded() {
         serde_json::from_str::<Value>(followed.fields("data").last().unwrap()).unwrap()["status"],
         "succeeded"
     );
-    let entries =
-        |reply: &super::Response| reply.fields("event").iter().filter(|kind| **kind == "entry").count();
+    let entries = |reply: &Response| reply.fields("event").iter().filter(|kind| **kind == "entry").count();
     let resumed = with(&server, ("last-event-id", "2"), "GET", &format!("{task}/events"), Value::Null);
     assert_eq!((entries(&followed), entries(&resumed), resumed.fields("id")[0]), (4, 2, "3"));
     assert!(user.requests()[0].to_string().contains("notes"));

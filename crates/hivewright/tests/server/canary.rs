@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 use axum::http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
-use super::access::token;
-use super::{Server, TOKEN, eventually};
-use crate::script::{Reply, each, system, text};
-use crate::user::{User, copies_examples};
+use crate::access::token;
+use crate::harness::{Server, TOKEN};
+use crate::support::script::{Reply, each, system, text};
+use crate::support::user::{User, copies_examples};
+use crate::support::wait::eventually;
 
 const HALF: [(&str, &str); 1] = [("APP_CANARY_SLICE_RATIO", "0.5")];
 const FRUITS: [(&str, &str); 3] = [("cherry", "red"), ("lime", "green"), ("banana", "yellow")];
@@ -78,7 +79,7 @@ fn exchange(server: &Server<'_>, token: &str, rate: fn(bool) -> bool) {
     }
 }
 
-fn user_without_rounds(script: crate::user::Script, settings: &str) -> User {
+fn user_without_rounds(script: crate::support::user::Script, settings: &str) -> User {
     let user = User::with_skill(script);
     user.write("hivewright.toml", format!("{settings}\n[loop]\nmin_feedback = 100000"));
     user

@@ -5,9 +5,10 @@ use std::io::Write;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 
-use super::{Server, TOKEN, eventually};
-use crate::script::{each, text};
-use crate::user::User;
+use crate::harness::{Server, TOKEN};
+use crate::support::script::{each, text};
+use crate::support::user::User;
+use crate::support::wait::eventually;
 
 const SECRET: &str = "hook-secret-1234";
 const EVENT: &str = r#"{"name": "shop/load", "state": "failed", "reason": "disk full"}"#;

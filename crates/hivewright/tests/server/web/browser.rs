@@ -4,8 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{MARKUP, model, user};
-use crate::serve::{TOKEN, eventually};
-use crate::user::User;
+use crate::harness::TOKEN;
+use crate::support::user::User;
+use crate::support::wait::eventually;
 
 fn travels(user: &User, journey: &str) {
     let server = user.serve(&[("APP_CANARY_SLICE_RATIO", "0.5")]);

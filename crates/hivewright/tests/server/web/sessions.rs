@@ -4,9 +4,10 @@ use hivewright_core::Digest;
 use serde_json::json;
 
 use super::user;
-use crate::script::text;
-use crate::serve::access::token;
-use crate::serve::{Response, Server, TOKEN, eventually};
+use crate::access::token;
+use crate::harness::{Response, Server, TOKEN};
+use crate::support::script::text;
+use crate::support::wait::eventually;
 
 /// The path of the link that the server printed.
 pub(super) fn link(server: &Server<'_>) -> Option<String> {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Response, Server};
-use crate::script::{builder, each, in_turn, text, write};
-use crate::user::{User, call};
+use crate::harness::{Response, Server};
+use crate::support::script::{builder, each, in_turn, text, write};
+use crate::support::user::{User, call};
 
 fn ask(server: &Server<'_>, mut more: Value) -> Response {
     let mut body = json!({ "model": "skill/colour", "messages": [{ "role": "user", "content": "lime" }] });

@@ -1,8 +1,8 @@
 //! What the pages show of a candidate's evidence and of a strategy's change.
 
-use crate::script::text;
-use crate::serve::{Server, TOKEN};
-use crate::user::{User, copies_examples};
+use crate::harness::{Server, TOKEN};
+use crate::support::script::text;
+use crate::support::user::{User, copies_examples};
 
 fn page(server: &Server<'_>, path: &str) -> String {
     let page = server.ask(TOKEN, "GET", path, "");

@@ -6,8 +6,8 @@ mod sessions;
 
 use serde_json::{Value, json};
 
-use crate::script::{Reply, builder, in_turn, is_planning, plan, step, system, task, text, write};
-use crate::user::{User, copies_examples};
+use crate::support::script::{Reply, builder, in_turn, is_planning, plan, step, system, task, text, write};
+use crate::support::user::{User, copies_examples};
 
 /// It would show as an image, and fail to load, if any page took it for HTML.
 const MARKUP: &str = "<img src=x onerror=alert(1)>";

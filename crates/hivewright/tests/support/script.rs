@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::user::{Script, User, call};
+use super::user::{Script, User, call};
 
 pub(crate) type Reply = Result<String, (u16, String)>;
 
@@ -31,6 +31,7 @@ pub(crate) fn write(path: &str, content: &str) -> Reply {
     call("write_file", json!({ "path": path, "content": content }))
 }
 
+#[allow(dead_code, reason = "no test of the server runs a command")]
 pub(crate) fn shell(command: &str) -> Reply {
     call("shell", json!({ "command": command }))
 }

@@ -5,9 +5,10 @@ use std::process::Command;
 use hivewright_core::TaskId;
 use serde_json::{Value, json};
 
-use super::{Server, TOKEN, eventually};
-use crate::script::{each, text};
-use crate::user::User;
+use crate::harness::{Server, TOKEN};
+use crate::support::script::{each, text};
+use crate::support::user::User;
+use crate::support::wait::eventually;
 
 const SECRET: &str = "hook-secret-1234";
 

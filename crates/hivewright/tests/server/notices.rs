@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use axum::http::StatusCode;
 use serde_json::Value;
 
-use super::eventually;
-use crate::script::text;
-use crate::user::User;
+use crate::support::script::text;
+use crate::support::user::User;
+use crate::support::wait::eventually;
 
 #[test]
 fn a_webhook_is_left_alone_for_as_long_as_it_asks_and_one_that_is_gone_holds_up_nothing() {

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::{Server, TOKEN, eventually};
-use crate::script::{each, text};
-use crate::user::{KEY, User, copies_examples};
+use crate::harness::{Server, TOKEN};
+use crate::support::script::{each, text};
+use crate::support::user::{KEY, User, copies_examples};
+use crate::support::wait::eventually;
 
 const ROLES: [&str; 4] = ["viewer", "submitter", "approver", "admin"];
 

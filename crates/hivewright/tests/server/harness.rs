@@ -1,23 +1,13 @@
-//! `serve`, as applications reach it.
-
-mod access;
-mod api;
-mod canary;
-mod gateway;
-mod notices;
-mod peers;
-mod together;
-mod watch;
-mod web;
+//! A running server, and requests to it.
 
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
 
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
-use crate::script::text;
-use crate::user::User;
+use crate::support::script::text;
+use crate::support::user::User;
+use crate::support::wait::eventually;
 
 pub(crate) const TOKEN: &str = "test-admin-token";
 
@@ -51,19 +41,6 @@ impl Response {
     /// The value of each line of server-sent events that has this field.
     pub(crate) fn fields(&self, name: &str) -> Vec<&str> {
         self.text().lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).collect()
-    }
-}
-
-/// What `look` finds, once it does.
-#[track_caller]
-pub(crate) fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(started.elapsed() < Duration::from_secs(60), "it never happened");
-        std::thread::sleep(Duration::from_millis(50));
     }
 }
 

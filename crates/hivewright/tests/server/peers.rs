@@ -5,9 +5,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Server, TOKEN};
-use crate::script::{Reply, results};
-use crate::user::{User, call};
+use crate::harness::{Server, TOKEN};
+use crate::support::script::{Reply, results};
+use crate::support::user::{User, call};
 
 fn uses_its_tool(request: &Value) -> Reply {
     match results(request).first() {

@@ -1,0 +1,37 @@
+//! Requests just past each limit, and just within one.
+
+use serde_json::json;
+
+use crate::harness::TOKEN;
+use crate::support::json::nested;
+use crate::support::user::{User, copies_examples};
+
+const MIB: usize = 1 << 20;
+
+#[test]
+fn a_request_past_a_limit_is_refused() {
+    let user = User::with_skill(copies_examples);
+    let server = user.serve(&[]);
+    for (path, body, status) in [
+        ("/api/v1/tasks", " ".repeat(4 * MIB + 1), 413),
+        ("/v1/chat/completions", " ".repeat(16 * MIB + 1), 413),
+        ("/api/v1/uploads", " ".repeat(32 * MIB + 1), 413),
+        ("/api/v1/tasks", format!("{{\"goal\": \"a\", \"context\": {}}}", nested(128)), 400),
+        ("/api/v1/tasks", json!({ "goal": "a".repeat(256 * 1024 + 1) }).to_string(), 422),
+    ] {
+        assert_eq!(server.ask(TOKEN, "POST", path, body).status, status, "{path}");
+    }
+    assert_eq!(server.send("GET", "/health", &[("x-a", "a"); 101], "").status, 431);
+}
+
+#[test]
+fn a_request_that_is_nested_just_within_the_limit_leaves_the_store_readable() {
+    let user = User::with_skill(copies_examples);
+    let server = user.serve(&[]);
+    let tools = json!([{ "type": "function", "function": { "name": "a", "parameters": nested(123) } }]);
+    let request = json!({ "model": "skill/colour", "messages": [{ "role": "user", "content": "plum" }], "tools": tools });
+    let reply = server.post("/v1/chat/completions", request).json(200);
+    let path = format!("/api/v1/tasks/{}/feedback", reply["id"].as_str().unwrap());
+    server.post(&path, json!({ "expected": "purple" })).json(200);
+    assert_eq!(user.ok(&["cases", "list", "colour"]).as_array().unwrap().len(), 120);
+}
