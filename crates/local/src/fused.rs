@@ -65,11 +65,8 @@ impl<F: Fn(usize, &[f32], &mut [f32]) + Sync> CustomOp1 for ByRow<F> {
     }
 
     fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
-        let (Some((start, end)), Some((&length, outer))) =
-            (layout.contiguous_offsets(), layout.dims().split_last())
-        else {
-            bail!("rows must be contiguous");
-        };
+        let Some((start, end)) = layout.contiguous_offsets() else { bail!("rows must be contiguous") };
+        let Some((&length, outer)) = layout.dims().split_last() else { bail!("a scalar has no rows") };
         let rows = storage.as_slice::<f32>()?[start..end].par_chunks(length);
         let mut out = vec![0.0; rows.len() * self.width];
         let pairs = rows.zip(out.par_chunks_mut(self.width)).enumerate().with_min_len(16);

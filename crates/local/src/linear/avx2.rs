@@ -8,7 +8,7 @@ use std::arch::x86_64::{
 
 use bytemuck::cast;
 
-use super::{BLOCK, Inputs, Kernel, PANEL, Weights};
+use super::kernel::{BLOCK, Inputs, Kernel, PANEL, Weights};
 
 /// Tokens whose sums fit in the sixteen vector registers, beside the weights.
 const TILE: usize = 6;

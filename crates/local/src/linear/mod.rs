@@ -6,30 +6,12 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+mod kernel;
 
 use candle_core::{CpuStorage, CustomOp1, DType, Layout, Result, Shape, Tensor, bail};
 use rayon::prelude::*;
 
-/// Inputs that share a scale. 64 × 127 × 32767 fits an `i32` with room to spare.
-const BLOCK: usize = 64;
-/// Outputs that are computed together.
-const PANEL: usize = 16;
-
-/// One block of inputs for one panel of outputs, ordered as the kernel reads it.
-#[derive(Clone)]
-#[repr(C, align(64))]
-struct Weights {
-    /// For each pair of inputs, each output's two weights.
-    pairs: [[[i8; 2]; PANEL]; BLOCK / 2],
-    scales: [f32; PANEL],
-}
-
-/// One block of one token's inputs.
-#[derive(Clone)]
-struct Inputs {
-    pairs: [[i16; 2]; BLOCK / 2],
-    scale: f32,
-}
+use self::kernel::{BLOCK, Inputs, Kernel, PANEL, Weights};
 
 pub(crate) struct Linear {
     /// Panel by panel, then block by block.
@@ -114,9 +96,6 @@ fn quantise(values: &[f32; BLOCK], limit: f32) -> ([[i16; 2]; BLOCK / 2], f32) {
     let whole = values.map(|value| (value * factor + 12_582_912.0).to_bits() as i16);
     (bytemuck::cast(whole), largest / limit)
 }
-
-/// Adds one panel's product with each token's inputs to that token's sums.
-type Kernel = fn(panel: &[Weights], inputs: &[Inputs], sums: &mut [[f32; PANEL]]);
 
 fn best_kernel() -> Kernel {
     #[cfg(target_arch = "x86_64")]
