@@ -1,4 +1,4 @@
-//! A model's `config.json`.
+//! A model's `config.json` and `tokenizer_config.json`.
 
 use std::f32::consts::TAU;
 use std::path::Path;
@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 #[derive(Clone, Deserialize)]
 pub(crate) struct Config {
@@ -47,6 +48,16 @@ struct Rope {
     original_max_position_embeddings: f32,
 }
 
+/// The parts of `tokenizer_config.json` that shape a conversation.
+#[derive(Deserialize)]
+pub(crate) struct TokenizerConfig {
+    pub(crate) chat_template: Option<String>,
+    #[serde(default)]
+    pub(crate) bos_token: Value,
+    #[serde(default)]
+    pub(crate) eos_token: Value,
+}
+
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let read = || Ok::<T, anyhow::Error>(serde_json::from_slice(&std::fs::read(path)?)?);
     read().with_context(|| format!("cannot read {}", path.display()))
@@ -57,7 +68,7 @@ impl Config {
     const MAX_CONTEXT: usize = 8192;
 
     pub(crate) fn read(path: &Path) -> Result<Self> {
-        let json: serde_json::Value = read_json(path)?;
+        let json: Value = read_json(path)?;
         if json["model_type"] != "llama" {
             bail!("its architecture is {}; the built-in engine runs Llama models only", json["model_type"]);
         }

@@ -9,7 +9,7 @@ use hivewright_model::{Fault, ModelError};
 use llguidance::Matcher;
 
 use crate::config::Config;
-use crate::hub::ModelFiles;
+use crate::files::ModelFiles;
 use crate::llama::Llama;
 use crate::prefix::{PrefixCache, Slot};
 use crate::vocabulary::Vocabulary;

@@ -2,6 +2,7 @@
 
 mod config;
 mod engine;
+mod files;
 mod fused;
 mod hub;
 mod linear;
@@ -34,7 +35,7 @@ impl LocalModel {
     }
 
     async fn load(&self) -> anyhow::Result<Arc<Mutex<Engine>>> {
-        let files = hub::locate(&self.name, &self.bars).await?;
+        let files = files::locate(&self.name, &self.bars).await?;
         let engine = tokio::task::spawn_blocking(move || Engine::load(&files)).await??;
         Ok(Arc::new(Mutex::new(engine)))
     }

@@ -6,21 +6,10 @@ use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::TokEnv;
 use llguidance::{Matcher, ParserFactory};
 use minijinja::{Environment, ErrorKind, context};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use toktrie_hf_tokenizers::ByteTokenizer;
 
-use crate::hub::ModelFiles;
-
-/// The parts of `tokenizer_config.json` that shape a conversation.
-#[derive(Deserialize)]
-pub(crate) struct TokenizerConfig {
-    pub(crate) chat_template: Option<String>,
-    #[serde(default)]
-    bos_token: Value,
-    #[serde(default)]
-    eos_token: Value,
-}
+use crate::files::ModelFiles;
 
 pub(crate) struct Vocabulary {
     tokens: TokEnv,

@@ -4,13 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClient, HFError};
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::MultiProgress;
 use serde::Deserialize;
 
-use crate::config::{Config, read_json};
-use crate::vocabulary::TokenizerConfig;
+use crate::config::{Config, TokenizerConfig, read_json};
+use crate::hub::{Repository, Settings};
 
 pub(crate) struct ModelFiles {
     pub(crate) config: Config,
@@ -41,7 +39,7 @@ pub(crate) async fn locate(name: &str, bars: &MultiProgress) -> Result<ModelFile
 
 enum Source {
     Folder(PathBuf),
-    Hub { client: HFClient, repository: String, bars: MultiProgress },
+    Hub(Box<Repository>),
 }
 
 impl Source {
@@ -58,13 +56,14 @@ impl Source {
                 "no such model; name 360M, 1.7B, a folder that exists, or OWNER/NAME on the Hugging Face hub"
             ),
         };
-        Ok(Self::Hub { client: HFClient::new()?, repository, bars: bars.clone() })
+        let settings = Settings::read(&|variable| std::env::var(variable).ok())?;
+        Ok(Self::Hub(Box::new(Repository::new(repository, settings, bars.clone()))))
     }
 
     async fn weights(&self) -> Result<Vec<PathBuf>> {
         const INDEX: &str = "model.safetensors.index.json";
         // A cached index shows that the model is sharded, with no need to ask the hub.
-        if self.stored(INDEX).await.is_none()
+        if self.stored(INDEX).is_none()
             && let Some(whole) = self.find("model.safetensors").await?
         {
             return Ok(vec![whole]);
@@ -85,63 +84,17 @@ impl Source {
         self.find(file).await?.with_context(|| format!("the model has no {file}; check its name"))
     }
 
-    async fn stored(&self, file: &str) -> Option<PathBuf> {
+    fn stored(&self, file: &str) -> Option<PathBuf> {
         match self {
             Self::Folder(folder) => Some(folder.join(file)).filter(|path| path.is_file()),
-            Self::Hub { client, repository, .. } => {
-                let (owner, name) = hf_hub::split_id(repository);
-                client
-                    .model(owner, name)
-                    .download_file()
-                    .filename(file)
-                    .local_files_only(true)
-                    .send()
-                    .await
-                    .ok()
-            }
+            Self::Hub(repository) => repository.stored(file),
         }
     }
 
     async fn find(&self, file: &str) -> Result<Option<PathBuf>> {
-        let stored = self.stored(file).await;
-        let (Self::Hub { client, repository, bars }, None) = (self, &stored) else { return Ok(stored) };
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")?;
-        let bar = bars.add(ProgressBar::new(0).with_style(style).with_message(format!("Downloading {file}")));
-        let (owner, name) = hf_hub::split_id(repository);
-        let download = Download { bar: bar.clone(), what: format!("{file} of {repository}") };
-        let result = client.model(owner, name).download_file().filename(file).progress(download).send().await;
-        bar.finish_and_clear();
-        match result {
-            Ok(path) => Ok(Some(path)),
-            Err(HFError::EntryNotFound { .. }) => Ok(None),
-            Err(error) => Err(error).with_context(|| {
-                format!("could not download {file}; check the name and the connection, or name a folder")
-            }),
-        }
-    }
-}
-
-struct Download {
-    bar: ProgressBar,
-    what: String,
-}
-
-impl ProgressHandler for Download {
-    fn on_progress(&self, event: &ProgressEvent) {
-        match event {
-            ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) => {
-                self.bar.set_length(*total_bytes);
-                if *total_bytes > 20_000_000 {
-                    tracing::info!("Downloading {} ({} MB), once", self.what, total_bytes / 1_000_000);
-                }
-            }
-            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                self.bar.set_position(files.iter().map(|file| file.bytes_completed).sum());
-            }
-            ProgressEvent::Download(DownloadEvent::AggregateProgress { bytes_completed, .. }) => {
-                self.bar.set_position(*bytes_completed);
-            }
-            _ => {}
+        match (self, self.stored(file)) {
+            (Self::Hub(repository), None) => repository.download(file).await,
+            (_, stored) => Ok(stored),
         }
     }
 }
