@@ -68,9 +68,9 @@ fn draw(seed: u64, train: &[Case], test: &[Case]) -> Result<Draw> {
     let drawn = |case: &&Case| case.expected.as_deref().is_some_and(|intent| intents.contains(&intent));
     let train: Vec<&Case> = train.iter().filter(drawn).collect();
     // A few messages are in both files.
-    let seen: BTreeSet<String> = train.iter().map(|case| normalise(&case.input)).collect();
+    let seen: BTreeSet<String> = train.iter().map(|case| normalise(&case.input.text)).collect();
     let test: Vec<&Case> =
-        test.iter().filter(drawn).filter(|case| !seen.contains(&normalise(&case.input))).collect();
+        test.iter().filter(drawn).filter(|case| !seen.contains(&normalise(&case.input.text))).collect();
 
     let hive = Installation::new()?;
     let lines = |cases: &[&Case]| cases.iter().map(|case| format!("{}\n", json!(case))).collect::<String>();
@@ -123,7 +123,7 @@ fn bm25(train: &[&Case], test: &[&Case]) -> f64 {
         train.iter().filter(|case| case.split() == Split::Search).filter_map(example).collect();
     let index = Index::new(&pool);
     let is_right = |case: &&&Case| {
-        index.rank(&case.input).first().map(|&best| &pool[best].output) == case.expected.as_ref()
+        index.rank(&case.input.text).first().map(|&best| &pool[best].output) == case.expected.as_ref()
     };
     100.0 * test.iter().filter(is_right).count() as f64 / test.len() as f64
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use clap::Parser;
-use hivewright_colony::{Colony, Models, Seat, Toolbox};
+use hivewright_colony::evolution::OnPass;
+use hivewright_colony::{Colony, ModelConfig, Models, Toolbox};
 use hivewright_core::Digest;
 use hivewright_core::case::Case;
 use hivewright_core::chat::{Reply, Request, Usage};
@@ -61,7 +62,7 @@ async fn main() -> Result<()> {
         let folder = tempfile::tempdir()?;
         let colony = colony(Store::sqlite(&folder.path().join("state.db")).await?, seed).await?;
         for _ in 0..ROUNDS {
-            let report = colony.evolve("noise").await?;
+            let report = colony.evolution().round("noise", OnPass::Report).await?.report;
             if let Some(rationale) = &report.rationale {
                 let live = rationale.tried.iter().find(|tried| tried.changes.is_empty());
                 claimed += rationale.tried[0].search_score - live.map_or(BASELINE, |live| live.search_score);
@@ -94,11 +95,11 @@ async fn colony(store: Store, seed: u64) -> Result<Colony> {
     let cases =
         (0..CASES).map(|n| Case::new(&n.to_string(), Some("right"))).collect::<Result<Vec<_>, _>>()?;
     store.import_cases("noise", &cases, &person, "generated").await?;
-    let seat = |reflects| -> Result<Seat> {
+    let model_config = |reflects| -> Result<ModelConfig> {
         let options = ClientOptions { price: Price::default(), concurrency: 1, retries: 0 };
         let client =
             Client::new("openai-compatible/chance".parse()?, Arc::new(Chance { seed, reflects }), options);
-        Ok(Seat {
+        Ok(ModelConfig {
             client: Arc::new(client),
             max_output_tokens: 100,
             context_tokens: 8000,
@@ -106,5 +107,5 @@ async fn colony(store: Store, seed: u64) -> Result<Colony> {
         })
     };
     let toolbox = Toolbox::new(std::env::temp_dir(), Default::default(), Default::default());
-    Ok(Colony::new(store, Models { worm: seat(true)?, ..Models::all(seat(false)?) }, toolbox))
+    Ok(Colony::new(store, Models { worm: model_config(true)?, ..Models::all(model_config(false)?) }, toolbox))
 }

@@ -3,15 +3,39 @@
 use hivewright_core::Invalid;
 use hivewright_core::budget::Limit;
 use hivewright_core::canary::Failure;
+use hivewright_core::evidence::Graded;
+use hivewright_core::lifecycle::Conflict;
 use hivewright_core::task::Task;
 use hivewright_model::{CallError, Fault, ModelError};
 use hivewright_store::StoreError;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BudgetKind {
+    Task,
+    Evolution,
+    Day,
+}
+
+/// Its name in the settings file.
+impl std::fmt::Display for BudgetKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Task => "task",
+            Self::Evolution => "evolution",
+            Self::Day => "day",
+        })
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The request is at fault, and nothing was done.
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Conflict(#[from] Conflict),
     /// The request names something that does not exist.
     #[error(transparent)]
     Missing(Invalid),
@@ -20,11 +44,14 @@ pub enum Error {
     #[error(
         "the {budget} budget of {ceiling} cannot cover the next call; raise [budget.{budget}] in hivewright.toml, or the --max flag if you gave one"
     )]
-    OverBudget { budget: &'static str, ceiling: String },
+    OverBudget { budget: BudgetKind, ceiling: String },
     #[error(transparent)]
     Store(StoreError),
     #[error("no case could be graded: {0}")]
     Ungraded(String),
+    /// The model answered, and its repairs ran out.
+    #[error("{0}")]
+    ChecksFailed(String),
     /// The task is left as it was.
     #[error("the task cannot go on here: {0}")]
     CannotResume(String),
@@ -35,11 +62,20 @@ pub enum Error {
 }
 
 impl Error {
+    /// The failure of a job in which nothing could be graded.
+    pub(crate) fn ungraded<'a>(results: impl IntoIterator<Item = &'a Graded>) -> Self {
+        let problem = results
+            .into_iter()
+            .filter(|graded| graded.score.is_none())
+            .find_map(|graded| graded.problem.as_deref());
+        Self::Ungraded(problem.unwrap_or("there was none to run").to_owned())
+    }
+
     /// What is held against the version whose `task` ended so. The day's budget is not its doing, and nor is a limit or
     /// a parameter of the caller's, unless a control arm is there to tell.
     pub(crate) fn failure(&self, task: &Task) -> Option<Failure> {
         let is_callers = match self {
-            Self::OverBudget { budget: crate::purse::DAY, .. } | Self::Store(_) => return None,
+            Self::OverBudget { budget: BudgetKind::Day, .. } | Self::Store(_) => return None,
             Self::Model(error) if error.timed_out => return Some(Failure::Timeout),
             Self::Model(error) => error.blames_request() && error.fault != Fault::Prompt,
             Self::OverBudget { .. } => task.handling.budget != Limit::default(),
@@ -53,6 +89,7 @@ impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Invalid(invalid) => Self::Invalid(invalid),
+            StoreError::Conflict(conflict) => Self::Conflict(conflict),
             StoreError::Missing(unknown) => Self::Missing(unknown),
             other => Self::Store(other),
         }

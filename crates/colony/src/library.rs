@@ -7,8 +7,6 @@ use crate::Result;
 
 /// The skill that answers when no other fits.
 pub(crate) const GENERAL: &str = "general";
-/// The skill by which Scout plans.
-pub(crate) const PLANNER: &str = "planner";
 /// The skill by which the Supervisor explains an incident. It needs the Supervisor's facts as its input.
 pub(crate) const DIAGNOSE: &str = "diagnose";
 

@@ -12,7 +12,7 @@ use crate::Result;
 
 /// Files are often sorted by label, so cases are taken in an order that only `seed` decides.
 pub(crate) fn shuffled(mut cases: Vec<Case>, seed: &str) -> Vec<Case> {
-    cases.sort_by_cached_key(|case| Digest::of_parts([seed, &case.input]));
+    cases.sort_by_cached_key(|case| Digest::of_parts([seed, &case.input.text]));
     cases
 }
 

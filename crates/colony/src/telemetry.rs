@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hivewright_core::budget::{Limit, Spend};
-use hivewright_core::candidate::CandidateState;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::task::TaskStatus;
 use hivewright_core::text::word;
 use hivewright_store::{Agreement, DayTally, Store};
@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::purse::account_of_day;
+use crate::budget::account_of_day;
 use crate::{Result, queen};
 
 const DAYS: u32 = 7;

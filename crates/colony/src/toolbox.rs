@@ -6,17 +6,20 @@ use std::sync::Arc;
 
 use futures::TryFutureExt;
 use hivewright_core::Invalid;
-use hivewright_core::brief::Brief;
+use hivewright_core::brief::Requirements;
+use hivewright_core::input::Input;
 use hivewright_core::skill::Skill;
 use hivewright_tools::{McpServer, Sandbox, SandboxOptions, Tool};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 
-use crate::station::Station;
+use crate::process_lock::ProcessLock;
 use crate::{Error, Result};
 
 /// Where a skill's own files are put in a workspace.
 pub(crate) const SKILL_FOLDER: &str = ".skill/";
 
+/// The most checks that run at once for requests at the gateway.
+const MOST_GATEWAY_CHECKS: usize = 16;
 /// Other agents' names for the same tools.
 const ALIASES: [(&str, &str); 9] = [
     ("Bash", "shell"),
@@ -30,15 +33,16 @@ const ALIASES: [(&str, &str); 9] = [
     ("WebSearch", "web_search"),
 ];
 
-pub(crate) type Kit = BTreeMap<String, Arc<dyn Tool>>;
+pub(crate) type ToolSet = BTreeMap<String, Arc<dyn Tool>>;
 
-fn kit_of(tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Kit {
+fn tool_set(tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> ToolSet {
     tools.into_iter().map(|tool| (tool.spec().name, tool)).collect()
 }
 
 /// Whether work runs no command, and has no files but those that its model writes.
-pub(crate) fn is_light(brief: &Brief, skill: &Skill) -> bool {
-    let is_bare = brief.inputs.is_empty() && brief.checks.is_empty() && brief.hidden_checks.is_empty();
+pub(crate) fn is_light(input: &Input, requirements: &Requirements, skill: &Skill) -> bool {
+    let is_bare =
+        input.files.is_empty() && requirements.checks.is_empty() && requirements.hidden_checks.is_empty();
     let is_plain =
         |listed: &String| matches!(own_name(listed), "read_file" | "write_file" | "edit_file" | "list_files");
     is_bare
@@ -53,33 +57,35 @@ fn own_name(listed: &str) -> &str {
 
 pub struct Toolbox {
     /// Everything but the shell, scripts and MCP servers, which are set up when a skill first needs them.
-    pub(crate) tools: Kit,
+    pub(crate) tools: ToolSet,
     /// More tools whose every call needs a person's approval.
     pub risky: Vec<String>,
-    servers: BTreeMap<String, (McpServer, OnceCell<Kit>)>,
+    servers: BTreeMap<String, (McpServer, OnceCell<ToolSet>)>,
     options: SandboxOptions,
     sandbox: OnceCell<std::result::Result<Arc<Sandbox>, Invalid>>,
     folder: PathBuf,
-    station: OnceCell<Station>,
+    process: OnceCell<ProcessLock>,
+    pub(crate) gateway_checks: Semaphore,
 }
 
 impl Toolbox {
     /// The file and data tools. Workspaces are made under `folder`.
     pub fn new(folder: PathBuf, options: SandboxOptions, servers: BTreeMap<String, McpServer>) -> Self {
         Self {
-            tools: kit_of([hivewright_tools::file_tools(), hivewright_tools::data_tools()].concat()),
+            tools: tool_set([hivewright_tools::file_tools(), hivewright_tools::data_tools()].concat()),
             risky: Vec::new(),
             servers: servers.into_iter().map(|(name, server)| (name, (server, OnceCell::new()))).collect(),
             options,
             sandbox: OnceCell::new(),
             folder,
-            station: OnceCell::new(),
+            process: OnceCell::new(),
+            gateway_checks: Semaphore::new(MOST_GATEWAY_CHECKS),
         }
     }
 
     /// It takes the place of any tool of the same name.
     pub fn add(&mut self, tool: Arc<dyn Tool>) {
-        self.tools.extend(kit_of([tool]));
+        self.tools.extend(tool_set([tool]));
     }
 
     pub async fn sandbox(&self) -> Result<Arc<Sandbox>> {
@@ -88,8 +94,8 @@ impl Toolbox {
         detected.await.clone().map_err(|refusal| Error::Failed(refusal.0))
     }
 
-    pub(crate) async fn station(&self) -> Result<&Station> {
-        let opened = self.station.get_or_try_init(|| async { Station::open(&self.folder) }).await;
+    pub(crate) async fn process(&self) -> Result<&ProcessLock> {
+        let opened = self.process.get_or_try_init(|| async { ProcessLock::open(&self.folder) }).await;
         opened.map_err(|error| Error::Failed(format!("cannot work in {}: {error}", self.folder.display())))
     }
 
@@ -101,35 +107,36 @@ impl Toolbox {
     }
 
     /// The tools that `skill` allows, and the names that it lists in vain.
-    pub(crate) async fn kit(&self, skill: &Skill) -> Result<(Kit, Vec<String>)> {
-        let mut kit = Kit::new();
+    pub(crate) async fn tools_of(&self, skill: &Skill) -> Result<(ToolSet, Vec<String>)> {
+        let mut tools = ToolSet::new();
         let mut absent = Vec::new();
         for listed in &skill.allowed_tools {
             let found = self.find(own_name(listed), skill).await?;
             if found.is_empty() {
                 absent.push(listed.clone());
             }
-            kit.extend(found);
+            tools.extend(found);
         }
-        Ok((kit, absent))
+        Ok((tools, absent))
     }
 
     /// An MCP server's name stands for all of its tools.
-    async fn find(&self, name: &str, skill: &Skill) -> Result<Kit> {
-        let named =
-            |tools: &Kit| tools.get(name).map(|tool| (name.to_owned(), tool.clone())).into_iter().collect();
+    async fn find(&self, name: &str, skill: &Skill) -> Result<ToolSet> {
+        let named = |tools: &ToolSet| {
+            tools.get(name).map(|tool| (name.to_owned(), tool.clone())).into_iter().collect()
+        };
         let scripts = skill.attachments.keys().filter(|path| path.starts_with("scripts/"));
         let scripts: Vec<String> = scripts.map(|path| format!("{SKILL_FOLDER}{path}")).collect();
         let server = name.split_once("__").map_or(name, |(server, _)| server);
         Ok(match (name, self.servers.get(server)) {
-            ("shell", _) => kit_of([hivewright_tools::shell_tool(self.sandbox().await?)]),
+            ("shell", _) => tool_set([hivewright_tools::shell_tool(self.sandbox().await?)]),
             ("run_script", _) if !scripts.is_empty() => {
-                kit_of([hivewright_tools::script_tool(self.sandbox().await?, scripts)])
+                tool_set([hivewright_tools::script_tool(self.sandbox().await?, scripts)])
             }
             (_, Some((settings, tools))) => {
                 let tools = tools
                     .get_or_try_init(|| {
-                        Box::pin(hivewright_tools::connect_mcp(server, settings).map_ok(kit_of))
+                        Box::pin(hivewright_tools::connect_mcp(server, settings).map_ok(tool_set))
                     })
                     .await;
                 let tools = tools.map_err(|error| Error::Failed(error.0))?;

@@ -1,37 +1,23 @@
 //! The loop that needs nobody: when a skill has enough new evidence, a round of evolution, and then a canary.
 
 use hivewright_core::gate::Verdict;
-use hivewright_core::{CandidateId, Score};
+use hivewright_core::lifecycle::Conflict;
 use hivewright_store::{Actor, LastRound, Operation, OperationKind, Store, StoreError, Version};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::library::PLANNER;
-use crate::queen::{self, Report};
-use crate::{Colony, Error, Result, today};
+use crate::budget::Accounts;
+use crate::evolution::{Evolution, OnPass};
+use crate::planner::Target;
+use crate::queen::Report;
+use crate::{Error, Eval, LoopSettings, Result, Toolbox};
 
 /// With fewer poor results than this there is nothing to learn from.
 const LEAST_POOR: u32 = 3;
 /// Each round in a row that validates nothing doubles the evidence that the next waits for, this many times at most.
 const MOST_DOUBLINGS: u32 = 5;
-
-/// `[loop]` in the settings file.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// The newly scored tasks that a round waits for.
-    pub min_feedback: u32,
-    /// The share of live traffic that the judge grades.
-    pub judge_sample: Score,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { min_feedback: 100, judge_sample: Score::ZERO }
-    }
-}
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 #[schema(as = LoopStatus)]
@@ -48,10 +34,12 @@ pub struct SkillStatus {
     pub last_round: Option<LastRound>,
 }
 
-pub async fn status(store: &Store, settings: &Settings) -> Result<Status> {
+pub async fn status(store: &Store, settings: &LoopSettings) -> Result<Status> {
     let mut skills = Vec::new();
     let open = store.open_operations().await?;
-    for live in store.live_versions().await?.into_iter().filter(|live| live.name != PLANNER) {
+    for live in
+        store.live_versions().await?.into_iter().filter(|live| Target::of(&live.name) == Target::Skill)
+    {
         let last_round = store.last_round(&live.name).await?;
         let waiting_for =
             if open.iter().any(|open| open.kind != OperationKind::Eval && open.subject == live.name) {
@@ -66,7 +54,7 @@ pub async fn status(store: &Store, settings: &Settings) -> Result<Status> {
 
 async fn waiting_for(
     store: &Store,
-    settings: &Settings,
+    settings: &LoopSettings,
     live: &Version,
     last: LastRound,
 ) -> Result<Option<String>> {
@@ -88,16 +76,21 @@ async fn waiting_for(
     })
 }
 
-impl Colony {
-    /// Work that nobody asked for stops at half of the day's budget. The rest is for live traffic.
-    pub(crate) async fn has_budget_to_spare(&self) -> Result<bool> {
-        Ok(self.budgets.day.halved().broken_by(self.store.spent(&today()).await?).is_none())
-    }
+/// Runs the loop's rounds, and the long operations that people ask the server for.
+pub struct OperationRunner<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) settings: &'a LoopSettings,
+    pub(crate) accounts: Accounts<'a>,
+    pub(crate) toolbox: &'a Toolbox,
+    pub(crate) evolution: Evolution<'a>,
+    pub(crate) eval: Eval<'a>,
+}
 
+impl OperationRunner<'_> {
     /// Queues a round for each skill that is due one, and says whether any was.
     pub async fn queue_rounds(&self) -> Result<bool> {
-        let Status { paused, skills } = status(&self.store, &self.unattended).await?;
-        let is_short = !self.has_budget_to_spare().await?;
+        let Status { paused, skills } = status(self.store, self.settings).await?;
+        let is_short = !self.accounts.have_some_to_spare().await?;
         let due: Vec<_> =
             skills.into_iter().filter(|skill| skill.waiting_for.is_none() && !paused && !is_short).collect();
         for skill in &due {
@@ -107,17 +100,14 @@ impl Colony {
     }
 
     /// Carries out the oldest operation that is queued, or whose process has died or gone silent. False if there is none.
-    pub async fn operate(&self) -> Result<bool> {
-        let station = self.toolbox.station().await?;
+    pub async fn run_next(&self) -> Result<bool> {
+        let process = self.toolbox.process().await?;
         let paused = self.store.is_paused().await?;
         for operation in self.store.open_operations().await? {
             // This process runs one at a time, so one that it still holds was dropped when the store failed.
-            let gone = operation
-                .owner
-                .as_deref()
-                .filter(|&owner| owner == station.owner() || station.has_died(owner));
-            if (!paused || operation.kind != OperationKind::Round)
-                && let Some(lease) = self.store.claim_operation(&operation.id, gone, &station.owner()).await?
+            let gone = operation.owner.as_deref().filter(|owner| process.may_take_from(owner));
+            if !self.must_wait(&operation, paused).await?
+                && let Some(lease) = self.store.claim_operation(&operation.id, gone, &process.owner()).await?
             {
                 let outcome = match self.store.fenced(&lease, self.perform(&operation)).await? {
                     Err(error @ Error::Store(StoreError::Database(_))) => return Err(error),
@@ -130,16 +120,26 @@ impl Colony {
         Ok(false)
     }
 
+    async fn must_wait(&self, operation: &Operation, paused: bool) -> Result<bool> {
+        match operation.kind {
+            OperationKind::Round if paused => Ok(true),
+            OperationKind::Round | OperationKind::Evolve => {
+                self.evolution.locks.is_taken(&operation.subject).await
+            }
+            OperationKind::Eval | OperationKind::Replay => Ok(false),
+        }
+    }
+
     async fn perform(&self, Operation { kind, subject, created_at, .. }: &Operation) -> Result<Value> {
         Ok(match kind {
-            OperationKind::Eval => json!(self.evaluate(subject, None, None).await?),
-            OperationKind::Evolve => json!(self.evolve(subject).await?),
-            OperationKind::Replay => json!(self.replay(&subject.clone().into()).await?),
-            OperationKind::Round => json!(self.round(subject, *created_at).await?),
+            OperationKind::Eval => json!(self.eval.run(subject, None, None).await?),
+            OperationKind::Evolve => json!(self.evolution.round(subject, OnPass::Report).await?.report),
+            OperationKind::Replay => json!(self.evolution.replayer.replay(&subject.clone().into()).await?),
+            OperationKind::Round => json!(self.loop_round(subject, *created_at).await?),
         })
     }
 
-    async fn round(&self, skill: &str, queued_at: Timestamp) -> Result<Report> {
+    async fn loop_round(&self, skill: &str, queued_at: Timestamp) -> Result<Report> {
         let at = Timestamp::now();
         let last = self.store.last_round(skill).await?.unwrap_or_default();
         // Its process stopped after the round itself, which is not to be paid for twice.
@@ -147,11 +147,15 @@ impl Colony {
             return Ok(Report { skill: skill.to_owned(), summary: last.note, ..Report::default() });
         }
         tracing::info!("{skill} has enough new evidence, so Worm looks for a better version");
-        let report = self.evolve(skill).await;
-        if matches!(report, Err(Error::Store(StoreError::Database(_)))) {
+        let report = self.evolution.round(skill, OnPass::RollOut).await.map(|outcome| outcome.report);
+        // Neither says anything about the skill.
+        if matches!(
+            report,
+            Err(Error::Store(StoreError::Database(_)) | Error::Conflict(Conflict::RoundUnderWay { .. }))
+        ) {
             return report;
         }
-        let passed = report.as_ref().ok().filter(|report| report.verdict == Some(Verdict::Passed));
+        let passed = report.as_ref().is_ok_and(|report| report.verdict == Some(Verdict::Passed));
         let note = match &report {
             Ok(report) => report.summary.clone(),
             Err(Error::Invalid(why)) => {
@@ -160,28 +164,15 @@ impl Colony {
             Err(error) => error.to_string(),
         };
         tracing::info!("{skill}: {note}");
-        let fruitless = if passed.is_some() { 0 } else { last.fruitless + 1 };
-        let rolled_out = match passed.and_then(|report| Some((report, report.id.as_ref()?))) {
-            Some((report, id)) => self.roll_out(id, report).await,
-            None => Ok(()),
-        };
+        let fruitless = if passed { 0 } else { last.fruitless + 1 };
         self.store.set_last_round(skill, &LastRound { at, fruitless, note }).await?;
-        rolled_out?;
         if report.is_ok() {
             // The round stands, whatever comes of Meta's look at the record.
-            match self.reflect_on_strategy().await {
+            match self.evolution.meta.reflect_on_strategy().await {
                 Ok(study) => tracing::info!("{}", study.summary),
                 Err(error) => tracing::warn!("Meta could not study the strategy: {error}"),
             }
         }
         report
-    }
-
-    /// Only a change of wording or examples meets users without a person's say.
-    async fn roll_out(&self, id: &CandidateId, report: &Report) -> Result<()> {
-        if report.risks.is_empty() && report.skill != PLANNER && !self.store.is_paused().await? {
-            return queen::start_canary(&self.store, id, None, &Actor::Queen).await.map(drop);
-        }
-        queen::hold(&self.store, id).await
     }
 }

@@ -4,21 +4,24 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::checked;
-use crate::chat::Request;
-use crate::conversation::Conversation;
-use crate::toolkit::Snapshot;
+use crate::input::Input;
+use crate::text::checked;
 use crate::{Invalid, Score, invalid};
 
 const MAX_REQUIREMENTS: usize = 50;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default)]
 pub struct Brief {
-    pub goal: String,
-    pub context: Option<String>,
-    #[schema(value_type = BTreeMap<String, crate::skill::Attachment>)]
-    pub inputs: Snapshot,
+    #[serde(flatten)]
+    pub input: Input,
+    #[serde(flatten)]
+    pub requirements: Requirements,
+}
+
+/// What a result must meet, beyond what its skill asks.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default)]
+pub struct Requirements {
     pub acceptance: Acceptance,
     /// Commands that must succeed on the result. The Worker sees them, and repairs what they find.
     pub checks: Vec<String>,
@@ -27,10 +30,6 @@ pub struct Brief {
     /// The least share of the checked criteria that must be met.
     pub quality_target: Option<Score>,
     pub planning: Planning,
-    /// For a request through the gateway, the rest of what was sent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    pub conversation: Option<Box<Conversation>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -52,9 +51,22 @@ pub enum Planning {
     Skipped,
 }
 
+impl From<Input> for Brief {
+    fn from(input: Input) -> Self {
+        Self { input, requirements: Requirements::default() }
+    }
+}
+
 impl Brief {
     /// This brief with its texts trimmed, if it is within the limits.
     pub fn checked(self) -> Result<Self, Invalid> {
+        self.requirements.validate()?;
+        Ok(Self { input: self.input.checked()?, ..self })
+    }
+}
+
+impl Requirements {
+    fn validate(&self) -> Result<(), Invalid> {
         let Acceptance { must_have, nice_to_have, minimums } = &self.acceptance;
         let texts = || {
             must_have
@@ -74,23 +86,11 @@ impl Brief {
         if let Some((name, _)) = minimums.iter().find(|(_, least)| !least.is_finite()) {
             return Err(invalid!("the minimum for {name} is not a number"));
         }
-        Ok(Self {
-            goal: checked("the goal", &self.goal)?.ok_or_else(|| invalid!("the goal is empty"))?,
-            context: checked("the context", self.context.as_deref().unwrap_or_default())?,
-            ..self
-        })
-    }
-
-    /// A skill's request for the goal, within the conversation if there is one.
-    pub fn around(&self, request: Request) -> Request {
-        match &self.conversation {
-            Some(conversation) => conversation.around(request),
-            None => request,
-        }
+        Ok(())
     }
 
     /// Whether a result can be scored with no expected answer.
-    pub(crate) fn grades_itself(&self) -> bool {
+    pub(crate) fn can_grade(&self) -> bool {
         !self.checks.is_empty() || !self.hidden_checks.is_empty() || self.acceptance != Acceptance::default()
     }
 }

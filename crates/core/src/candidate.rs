@@ -1,45 +1,9 @@
-//! A candidate is a proposed version, with the reasons for it.
+//! The reasons for a proposed version.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Score;
-use crate::gate::Verdict;
 use crate::text::word;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum CandidateState {
-    Proposed,
-    Validated,
-    Inconclusive,
-    Rejected,
-    Canary,
-    AwaitingApproval,
-    Promoted,
-    RolledBack,
-}
-
-impl CandidateState {
-    /// Whether a replay that it passed can still warrant its promotion.
-    pub fn may_use_proof(self) -> bool {
-        self == Self::Validated || self.is_rolling_out()
-    }
-
-    /// Whether a canary has it in hand, so that only that canary's end can change it.
-    pub fn is_rolling_out(self) -> bool {
-        matches!(self, Self::Canary | Self::AwaitingApproval)
-    }
-}
-
-impl From<Verdict> for CandidateState {
-    fn from(verdict: Verdict) -> Self {
-        match verdict {
-            Verdict::Passed => Self::Validated,
-            Verdict::Rejected => Self::Rejected,
-            Verdict::Inconclusive => Self::Inconclusive,
-        }
-    }
-}
 
 /// Why Worm proposed a candidate.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::brief::Brief;
+use crate::brief::{Brief, Requirements};
 use crate::grader::{Check, Grader};
-use crate::{Digest, Invalid, invalid, text};
+use crate::input::Input;
+use crate::text::{self, checked};
+use crate::{Digest, Invalid, invalid};
 
-/// The most bytes in one input, answer or comment.
-pub const MAX_TEXT_BYTES: usize = 256 * 1024;
-
-/// Which side of the wall a case is on. Worm learns from search cases; only the gate sees held-out ones.
+/// Which set a case is in. Worm learns from search cases; only the gate sees held-out ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Split {
@@ -26,8 +25,27 @@ impl Split {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "CaseRecord", into = "CaseRecord")]
 pub struct Case {
+    pub input: Input,
+    pub expected: Option<String>,
+    /// What a person said about a past answer to this input.
+    pub note: Option<String>,
+    /// Those of the task that it was made from.
+    pub requirements: Requirements,
+    pub recorded: Recorded,
+    /// Its text came from a role that is not trusted. It may serve as proof, and Worm is never given it.
+    pub private: bool,
+}
+
+/// What tools that reach the outside world returned, by the fingerprint of the call.
+pub type Recorded = BTreeMap<Digest, String>;
+
+/// A case as it is stored and shown.
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = Case)]
+pub struct CaseRecord {
     pub input: String,
     pub expected: Option<String>,
     /// What a person said about a past answer to this input.
@@ -40,14 +58,33 @@ pub struct Case {
     pub private: bool,
 }
 
-/// What tools that reach the outside world returned, by the fingerprint of the call.
-pub type Recorded = BTreeMap<Digest, String>;
-
-/// What it takes to run a past task again, beyond its goal.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// What it takes to run a case that is more than one message.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Setup {
-    pub brief: Brief,
-    pub recorded: Recorded,
+    brief: Brief,
+    recorded: Recorded,
+}
+
+impl From<CaseRecord> for Case {
+    fn from(CaseRecord { input, expected, note, setup, private }: CaseRecord) -> Self {
+        let plain = Self { input: input.into(), expected, note, private, ..Self::default() };
+        let Some(setup) = setup else { return plain };
+        let Setup { brief: Brief { input, requirements }, recorded } = *setup;
+        Self { input, requirements, recorded, ..plain }
+    }
+}
+
+impl From<Case> for CaseRecord {
+    fn from(case: Case) -> Self {
+        let setup = case.setup().map(Box::new);
+        Self {
+            input: case.input.text,
+            expected: case.expected,
+            note: case.note,
+            setup,
+            private: case.private,
+        }
+    }
 }
 
 impl Case {
@@ -55,51 +92,48 @@ impl Case {
     pub fn new(input: &str, expected: Option<&str>) -> Result<Self, Invalid> {
         let input = checked("the input", input)?.ok_or_else(|| invalid!("the input is empty"))?;
         let expected = checked("the expected answer", expected.unwrap_or_default())?;
-        Ok(Self { input, expected, note: None, setup: None, private: false })
+        Ok(Self { input: input.into(), expected, ..Self::default() })
     }
 
-    /// A skill has one case for each input, with its context and files.
+    /// A skill has one case for each input.
     pub fn id(&self) -> Digest {
-        match self.setup.as_ref().map(|setup| &setup.brief) {
-            Some(Brief { conversation: Some(conversation), .. }) => {
-                Digest::of(serde_json::json!([self.input, conversation]).to_string())
-            }
-            Some(Brief { context, inputs, .. }) if context.is_some() || !inputs.is_empty() => {
-                Digest::of(serde_json::json!([self.input, context, inputs]).to_string())
-            }
-            _ => Digest::of(&self.input),
-        }
+        self.input.id()
     }
 
-    pub fn brief(&self) -> Brief {
-        self.setup.as_ref().map_or_else(
-            || Brief { goal: self.input.clone(), ..Brief::default() },
-            |setup| setup.brief.clone(),
-        )
+    pub fn setup(&self) -> Option<Setup> {
+        let is_plain =
+            self.input.is_plain() && self.requirements == Requirements::default() && self.recorded.is_empty();
+        (!is_plain).then(|| Setup {
+            brief: Brief { input: self.input.clone(), requirements: self.requirements.clone() },
+            recorded: self.recorded.clone(),
+        })
+    }
+
+    /// Whether a grade on `other` holds for this case too.
+    pub fn is_graded_like(&self, other: &Self) -> bool {
+        self.input == other.input
+            && self.expected == other.expected
+            && self.requirements == other.requirements
+            && self.recorded == other.recorded
     }
 
     /// How `grader` grades this case; `None` where only its own checks and criteria do.
     pub fn check<'a>(&'a self, grader: &'a Grader) -> Result<Option<Check<'a>>, Invalid> {
         match grader.check(self.expected.as_deref()) {
-            Err(_) if self.setup.as_ref().is_some_and(|setup| setup.brief.grades_itself()) => Ok(None),
+            Err(_) if self.requirements.can_grade() => Ok(None),
             check => check.map(Some),
         }
     }
 
     pub fn split(&self) -> Split {
-        Split::of(&self.input)
+        Split::of(&self.input.text)
     }
 }
 
-/// A user's text, trimmed and within the limits, or `None` if it is blank. `what` names it in errors.
-pub fn checked(what: &str, text: &str) -> Result<Option<String>, Invalid> {
-    if text.len() > MAX_TEXT_BYTES {
-        return Err(invalid!("{what} has {} bytes; the limit is {MAX_TEXT_BYTES}", text.len()));
-    }
-    if text.contains('\0') {
-        return Err(invalid!("{what} contains a NUL character, so it is not plain text"));
-    }
-    Ok(Some(text.trim().replace("\r\n", "\n")).filter(|text| !text.is_empty()))
+/// The cases that can be graded. A comment with no answer, for one, may only be read.
+pub fn gradable(mut cases: Vec<Case>, grader: &Grader) -> Vec<Case> {
+    cases.retain(|case| case.check(grader).is_ok());
+    cases
 }
 
 #[cfg(test)]
@@ -107,7 +141,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn respelling_an_input_cannot_move_it_across_the_wall() {
+    fn respelling_an_input_cannot_change_its_split() {
         for n in 0..50 {
             assert_eq!(Split::of(&format!("order {n}")), Split::of(&format!("  ORDER\n{n}.")));
         }

@@ -69,7 +69,7 @@ struct Distinct {
 
 impl Distinct {
     fn add(&mut self, case: Case, place: Place) -> Result<(), Invalid> {
-        let (index, earlier_place) = match self.seen.entry(case.input.clone()) {
+        let (index, earlier_place) = match self.seen.entry(case.input.text.clone()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 entry.insert((self.list.len(), place));

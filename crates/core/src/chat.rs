@@ -26,6 +26,19 @@ pub struct Message {
     /// An assistant's [`Reply::native`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub native: Option<serde_json::Value>,
+    /// Set in a request, on the input's own turns.
+    #[serde(skip)]
+    pub original: Option<Original>,
+}
+
+/// Which of an input's turns a message is. The gateway sends the application's own JSON in its place, so that images
+/// and unknown fields get through.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Original {
+    /// Among the input's messages, not counting system messages.
+    pub position: usize,
+    /// How many bytes of the content are the input's. Any after them were added, such as what a repair is to mend.
+    pub length: usize,
 }
 
 impl Message {
@@ -105,4 +118,23 @@ pub struct Reply {
     pub truncated: bool,
     /// Time spent on the attempt that succeeded, without waits for a turn or a retry.
     pub latency_ms: u64,
+}
+
+impl Reply {
+    /// The text, then a line for each call, so that replies with calls can be rated and compared.
+    pub fn transcript(&self) -> String {
+        let calls = self.tool_calls.iter().map(|call| {
+            let arguments = serde_json::from_str(&call.arguments).map(|mut json: serde_json::Value| {
+                json.sort_all_objects();
+                json.to_string()
+            });
+            format!("{}({})", call.name, arguments.as_deref().unwrap_or(&call.arguments))
+        });
+        Some(self.text.clone())
+            .filter(|text| !text.is_empty())
+            .into_iter()
+            .chain(calls)
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
-use crate::brief::{Brief, Planning};
-use crate::case::{Case, Recorded, Setup, checked};
+use crate::brief::{Planning, Requirements};
+use crate::case::{Case, Recorded};
 use crate::task::{Task, TaskStatus};
-use crate::text::{normalise, one_line};
+use crate::text::{checked, normalise, one_line};
 use crate::{Invalid, Score, invalid};
 
 /// From this score up, an answer is taken to be the right one.
@@ -116,9 +116,9 @@ impl Feedback {
     /// The case that this feedback makes of `task`, whose calls to the outside world were answered as `recorded`.
     /// There is none from a signal alone, which does not say what is right, or where the task cannot be run again.
     pub fn case(&self, task: &Task, recorded: Recorded) -> Option<Case> {
-        let brief = &task.brief;
+        let input = &task.brief.input;
         let output = task.work.output.as_deref();
-        if !self.is_stated() || brief.conversation.as_ref().is_some_and(|conversation| conversation.partial) {
+        if !self.is_stated() || input.is_partial() {
             return None;
         }
         let approved =
@@ -132,16 +132,18 @@ impl Feedback {
                 score.get()
             )
         });
-        let case = Case::new(&brief.goal, expected).or_else(|_| Case::new(&brief.goal, None)).ok()?;
-        let planning = if brief.planning == Planning::Skipped { Planning::Skipped } else { Planning::First };
-        let setup = Setup { brief: Brief { planning, ..brief.clone() }, recorded };
-        let is_plain = setup.brief == case.brief() && setup.recorded.is_empty();
+        // An answer that is too long to keep is no answer.
+        let expected = checked("the expected answer", expected.unwrap_or_default()).unwrap_or_default();
+        let asked = &task.brief.requirements;
+        let planning = if asked.planning == Planning::Skipped { Planning::Skipped } else { Planning::First };
         let correction = self.expected.as_ref().map(|_| "A person gave the right answer.".to_owned());
         Some(Case {
+            input: input.clone(),
+            expected,
             note: self.comment.clone().or(low_rating).or(correction),
-            setup: (!is_plain).then(|| Box::new(setup)),
+            requirements: Requirements { planning, ..asked.clone() },
+            recorded,
             private: self.untrusted,
-            ..case
         })
     }
 }

@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::skill::Example;
+use crate::input::Input;
+use crate::skill::{Example, Skill};
 use crate::text::{fold, normalise};
 
 /// BM25's `k1`, which sets how soon repeats of a term stop counting. In a group they go on counting for longer.
@@ -34,14 +35,44 @@ struct Entry {
     group: usize,
 }
 
+/// Whether an input may be shown an example that has the same text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OwnExample {
+    Allowed,
+    /// It would give away the answer to a case that is being graded.
+    Withheld,
+}
+
 impl Index {
+    /// The examples to show with `input`: the fixed ones, then those retrieved, with the nearest last. This must be the
+    /// index of the skill's pool.
+    pub fn examples<'a>(&self, skill: &'a Skill, input: &Input, own: OwnExample) -> Vec<&'a Example> {
+        let mut fixed = Vec::from_iter(&skill.examples);
+        let ranked = match own {
+            OwnExample::Allowed => self.rank(&input.text),
+            OwnExample::Withheld => {
+                let same = normalise(&input.text);
+                fixed.retain(|example| normalise(&example.input.text) != same);
+                self.rank_others(&input.text)
+            }
+        };
+        let count = skill.nearest.as_ref().map_or(0, |nearest| nearest.count);
+        let ranked = ranked.into_iter().map(|position| &skill.pool()[position]);
+        let nearest: Vec<&Example> = ranked.filter(|example| !fixed.contains(example)).take(count).collect();
+        fixed.into_iter().chain(nearest.into_iter().rev()).collect()
+    }
+
     pub fn new(examples: &[Example]) -> Self {
         let mut index = Self { postings: HashMap::new(), entries: Vec::new() };
         let mut groups = HashMap::new();
         for (position, example) in examples.iter().enumerate() {
-            let terms = terms(&example.input);
+            let terms = terms(&example.input.text);
             let group = *groups.entry(normalise(&example.output)).or_insert(position);
-            index.entries.push(Entry { input: normalise(&example.input), length: terms.len() as f64, group });
+            index.entries.push(Entry {
+                input: normalise(&example.input.text),
+                length: terms.len() as f64,
+                group,
+            });
             for term in terms {
                 let posting = index.postings.entry(term).or_default();
                 match posting.last_mut() {
@@ -59,7 +90,7 @@ impl Index {
     }
 
     /// The ranking as it would be if `query` itself were not an example: it does not speak for its group either.
-    pub(crate) fn rank_others(&self, query: &str) -> Vec<usize> {
+    fn rank_others(&self, query: &str) -> Vec<usize> {
         let same = normalise(query);
         self.rank_among(query, |entry| entry.input != same)
     }
@@ -195,5 +226,26 @@ mod tests {
         ];
         assert_eq!(index(&all).rank_others("Late parcel fee"), index(&all[..3]).rank("late parcel fee"));
         assert_eq!(index(&all).rank("late parcel fee")[0], 3);
+    }
+
+    fn shown(own: OwnExample) -> Vec<String> {
+        let pool = [("late parcel", "delivery"), ("late fee", "billing"), ("login", "account")];
+        let pool = pool.map(|(input, output)| Example { input: input.into(), output: output.into() });
+        let skill = Skill {
+            nearest: Some(crate::skill::Nearest { count: 2, pool: pool.into() }),
+            ..Skill::default()
+        };
+        let examples = Index::new(skill.pool()).examples(&skill, &"Late parcel".into(), own);
+        examples.into_iter().map(|example| example.input.text.clone()).collect()
+    }
+
+    #[test]
+    fn the_nearest_example_stands_next_to_the_input() {
+        assert_eq!(shown(OwnExample::Allowed), ["late fee", "late parcel"]);
+    }
+
+    #[test]
+    fn a_graded_case_is_never_its_own_example() {
+        assert_eq!(shown(OwnExample::Withheld), ["late fee"]);
     }
 }

@@ -9,7 +9,6 @@ use crate::brief::{Brief, Criterion};
 use crate::budget::{Limit, Usd};
 use crate::canary::{Arm, Failure};
 use crate::chat::Usage;
-pub use crate::feedback::Feedback;
 use crate::plan::Plan;
 use crate::toolkit::Snapshot;
 use crate::{CandidateId, RolloutId, Score, TaskId};
@@ -130,7 +129,7 @@ pub struct Work {
     /// The first plan, then each that replaced the rest of one.
     pub plans: Vec<Plan>,
     /// The files that are new or differ from the inputs.
-    #[schema(value_type = std::collections::BTreeMap<String, crate::skill::Attachment>)]
+    #[schema(value_type = std::collections::BTreeMap<String, crate::toolkit::Attachment>)]
     pub files: Snapshot,
     pub criteria: Vec<Criterion>,
     /// The share of checked criteria that are met, and what it was before any repair.

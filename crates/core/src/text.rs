@@ -3,6 +3,11 @@
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::{Invalid, invalid};
+
+/// The most bytes in one input, answer or comment.
+pub const MAX_TEXT_BYTES: usize = 256 * 1024;
+
 /// The deepest JSON that is stored. The parser stops at 128 levels, and a record adds its own around the value.
 pub const MAX_JSON_DEPTH: usize = 64;
 
@@ -87,6 +92,17 @@ pub fn urls_in(text: &str) -> impl Iterator<Item = &str> {
 /// The word that stands for a state or other plain enum in JSON, in the store and on screen.
 pub fn word(value: &impl serde::Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|word| word.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+/// A user's text, trimmed and within the limits, or `None` if it is blank. `what` names it in errors.
+pub fn checked(what: &str, text: &str) -> Result<Option<String>, Invalid> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(invalid!("{what} has {} bytes; the limit is {MAX_TEXT_BYTES}", text.len()));
+    }
+    if text.contains('\0') {
+        return Err(invalid!("{what} contains a NUL character, so it is not plain text"));
+    }
+    Ok(Some(text.trim().replace("\r\n", "\n")).filter(|text| !text.is_empty()))
 }
 
 #[cfg(test)]

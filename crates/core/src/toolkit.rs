@@ -4,7 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::skill::Attachment;
+use crate::Digest;
+
+/// A file whose bytes are stored once, by hash.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Attachment {
+    pub digest: Digest,
+    pub executable: bool,
+}
 
 /// A workspace's files at one moment, by their relative path with `/` between its parts.
 pub type Snapshot = BTreeMap<String, Attachment>;

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::{Reply, ToolCall};
-use crate::skill::Attachment;
-use crate::toolkit::{Effect, Snapshot};
+use crate::toolkit::{Attachment, Effect, Snapshot};
 use crate::{Digest, Score};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,7 +36,7 @@ pub enum Entry {
     },
 }
 
-/// An entry and its place. Each step, round of checks and plan has a lane of its own, since some run side by side.
+/// An entry and its place. Each step, round of checks and plan has a log of its own, named by `lane`, since some run side by side.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub lane: String,

@@ -26,7 +26,8 @@ fn check(name: &str, bytes: impl AsRef<[u8]>, wanted: Result<&[(&str, &str)], &s
     let file = String::from_utf8_lossy(&bytes.as_ref()[..bytes.as_ref().len().min(200)]);
     match (read(name, &bytes, &Columns::default()), wanted) {
         (Ok(cases), Ok(wanted)) => {
-            let pairs = cases.iter().map(|case| (case.input.as_str(), case.expected.as_deref().unwrap()));
+            let pairs =
+                cases.iter().map(|case| (case.input.text.as_str(), case.expected.as_deref().unwrap()));
             assert_eq!(pairs.collect::<Vec<_>>(), wanted, "{file:?}");
         }
         (Err(Invalid(error)), Err(wanted)) => assert!(error.starts_with(wanted), "{file:?}: {error}"),

@@ -1,13 +1,18 @@
 //! Seeded simulations of the gate. Run with `--nocapture` to see the rates.
 #![allow(clippy::unwrap_used)]
 
-use hivewright_core::gate::{Finding, Merit, Outcome, Rules, Trial, Verdict, alpha, attempt_number};
+use hivewright_core::gate::{Finding, Merit, Outcome, Rules, Scope, Trial, Verdict, alpha, attempt_number};
 use hivewright_core::{Digest, Score};
 
 const MAX_PAIRS: usize = 200;
 
 fn trial(attempt: u32) -> Trial {
-    Trial::new(Digest::of("live"), Digest::of("candidate"), Rules::default(), attempt)
+    let scope = Scope {
+        baseline: Digest::of("live"),
+        candidate: Digest::of("candidate"),
+        conditions: Default::default(),
+    };
+    Trial::new(scope, Rules::default(), attempt)
 }
 
 fn outcome(right: bool, cost: f64, latency_ms: f64) -> Option<Outcome> {

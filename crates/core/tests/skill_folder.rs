@@ -275,7 +275,7 @@ fn filled() -> impl Strategy<Value = String> {
 }
 
 fn examples(least: usize) -> impl Strategy<Value = Vec<Example>> {
-    vec((nasty(), nasty()).prop_map(|(input, output)| Example { input, output }), least..3)
+    vec((nasty(), nasty()).prop_map(|(input, output)| Example { input: input.into(), output }), least..3)
 }
 
 fn schema() -> impl Strategy<Value = serde_json::Value> {

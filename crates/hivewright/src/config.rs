@@ -1,12 +1,12 @@
-//! Settings, from flags, the environment, `hivewright.toml` and defaults, in that order.
+//! Settings, from flags, the environment, `hivewright.toml` and defaults, in that request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use hivewright_colony::{Budgets, Limits, unattended};
+use hivewright_colony::{BudgetLimits, Limits, LoopSettings};
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::budget::Limit;
 use hivewright_core::canary::Policy;
@@ -25,7 +25,7 @@ use crate::{files, server};
 const FILE_NAME: &str = "hivewright.toml";
 const DEFAULT_MODEL: &str = "local/SmolLM2-360M-Instruct";
 const DEFAULT_MAX_PAIRS: usize = 200;
-const DEFAULT_BUDGETS: Budgets = Budgets {
+const DEFAULT_BUDGETS: BudgetLimits = BudgetLimits {
     task: Limit { calls: None, tokens: Some(1_000_000), usd: None },
     evolution: Limit { calls: Some(3000), tokens: Some(10_000_000), usd: None },
     day: Limit { calls: None, tokens: Some(500_000_000), usd: None },
@@ -80,7 +80,7 @@ struct File {
     server: server::settings::Settings,
     canary: CanarySettings,
     #[serde(rename = "loop")]
-    unattended: unattended::Settings,
+    unattended: LoopSettings,
     webhooks: Vec<Webhook>,
     meta: hivewright_colony::meta::Settings,
     supervisor: hivewright_supervisor::Settings,
@@ -163,10 +163,12 @@ pub(crate) struct Config {
     pub(crate) file: Option<PathBuf>,
     pub(crate) database_url: Option<String>,
     pub(crate) models: BTreeMap<Role, ModelName>,
+    /// The roles whose model a flag, a variable or the file names. The others have the built-in one for want of any.
+    pub(crate) named_roles: BTreeSet<Role>,
     pub(crate) calls: Calls,
     pub(crate) providers: BTreeMap<Provider, ProviderSettings>,
     pub(crate) prices: BTreeMap<ModelName, Price>,
-    pub(crate) budgets: Budgets,
+    pub(crate) budgets: BudgetLimits,
     pub(crate) rules: Rules,
     pub(crate) max_pairs: usize,
     pub(crate) limits: Limits,
@@ -177,7 +179,7 @@ pub(crate) struct Config {
     pub(crate) fallback: Option<ModelName>,
     pub(crate) server: server::settings::Settings,
     pub(crate) canary: Policy,
-    pub(crate) unattended: unattended::Settings,
+    pub(crate) unattended: LoopSettings,
     pub(crate) webhooks: Vec<Webhook>,
     pub(crate) meta: hivewright_colony::meta::Settings,
     pub(crate) supervisor: hivewright_supervisor::Settings,
@@ -255,23 +257,22 @@ impl Config {
 
         let canary = file.policy()?;
         let default = flags.model.clone().or(variable("HIVEWRIGHT_MODEL")?).or(file.model);
-        let default = default.map_or_else(|| DEFAULT_MODEL.parse(), Ok)?;
         let mut models = BTreeMap::new();
+        let mut named_roles = BTreeSet::new();
         for role in Role::ALL {
             let flag = flags.model.clone().filter(|_| role == Role::Worker);
             let own = flag.or(variable(&format!("HIVEWRIGHT_{}_MODEL", word(&role).to_uppercase()))?);
-            models.insert(
-                role,
-                own.or_else(|| file.models.get(&role).cloned()).unwrap_or_else(|| default.clone()),
-            );
+            let named = own.or_else(|| file.models.get(&role).cloned()).or_else(|| default.clone());
+            named_roles.extend(named.is_some().then_some(role));
+            models.insert(role, named.map_or_else(|| DEFAULT_MODEL.parse(), Ok)?);
         }
-
         let usual = Rules::default();
         Ok(Self {
             home,
             file: path,
             database_url: variable("HIVEWRIGHT_DATABASE_URL")?.or(file.database_url),
             models,
+            named_roles,
             calls: file.calls,
             limits: file.worker,
             sandbox: SandboxSettings {
@@ -290,7 +291,7 @@ impl Config {
             supervisor: file.supervisor,
             providers: file.providers,
             prices: file.prices,
-            budgets: Budgets {
+            budgets: BudgetLimits {
                 task: file.budget.task.or(DEFAULT_BUDGETS.task),
                 evolution: file.budget.evolution.or(DEFAULT_BUDGETS.evolution),
                 day: file.budget.day.or(DEFAULT_BUDGETS.day),

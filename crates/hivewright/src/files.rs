@@ -5,11 +5,12 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use hivewright_colony::Error;
-use hivewright_core::case::{Case, MAX_TEXT_BYTES};
+use hivewright_core::case::Case;
 use hivewright_core::case_file::{self, Columns};
 use hivewright_core::grader::Grader;
 use hivewright_core::skill::Attachment;
 use hivewright_core::skill::folder::{self, File, Files, Loaded};
+use hivewright_core::text::MAX_TEXT_BYTES;
 use hivewright_core::toolkit::Snapshot;
 use hivewright_core::{Invalid, invalid};
 use hivewright_store::Store;
@@ -153,10 +154,7 @@ pub(crate) fn write_folder(folder: &Path, files: &Files) -> Result<(), Invalid> 
 
 /// The store holds users' messages, so only its owner may look inside.
 pub(crate) fn create_private_folder(path: &Path) -> Result<(), Invalid> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).map_err(failed("create the state folder", path))
+    hivewright_tools::create_private_folder(path).map_err(failed("create the state folder", path))
 }
 
 fn is_executable(path: &Path) -> bool {

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use hivewright_colony::{Colony, Error, Memory, Models, Progress, Seat, Toolbox};
+use hivewright_colony::queen::ServingModels;
+use hivewright_colony::{Colony, Error, ModelConfig, Models, Progress, ReplaySettings, Settings, Toolbox};
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::{Invalid, invalid};
 use hivewright_model::{Client, ClientOptions, Endpoint, Model, ModelName, Provider};
 use hivewright_store::Store;
 use hivewright_tools::SandboxOptions;
 use indicatif::MultiProgress;
+use parking_lot::Mutex;
 
 use crate::config::{Config, Role, variable};
 use crate::{bundled, files};
@@ -40,38 +42,38 @@ impl Config {
         // Roles that name one model share its limit on concurrency, and its memory if it is the built-in one.
         let config = self.clone();
         let bars = bars.clone();
-        let seats = Mutex::new(BTreeMap::<ModelName, Seat>::new());
+        let connected = Mutex::new(BTreeMap::<ModelName, ModelConfig>::new());
         let named = move |name: &ModelName| {
-            let mut seats = seats.lock().unwrap_or_else(PoisonError::into_inner);
-            let seat = seats.get(name).cloned().map_or_else(|| config.seat(name, &bars), Ok)?;
-            seats.insert(name.clone(), seat.clone());
-            Ok::<Seat, Invalid>(seat)
+            let mut connected = connected.lock();
+            let model = connected.get(name).cloned().map_or_else(|| config.connect(name, &bars), Ok)?;
+            connected.insert(name.clone(), model.clone());
+            Ok::<ModelConfig, Invalid>(model)
         };
-        let seat = |role: Role| named(&self.models[&role]);
-        Ok(Colony {
-            store,
-            models: Models {
-                scout: seat(Role::Scout)?,
-                worker: seat(Role::Worker)?,
-                worm: seat(Role::Worm)?,
-                meta: seat(Role::Meta)?,
-                judge: seat(Role::Judge)?,
-                fallback: self.fallback.as_ref().map(&named).transpose()?,
-                connect: Some(Arc::new(move |name: &str| named(&name.parse()?))),
-            },
+        let of_role = |role: Role| named(&self.models[&role]);
+        let models = Models {
+            scout: of_role(Role::Scout)?,
+            worker: of_role(Role::Worker)?,
+            worm: of_role(Role::Worm)?,
+            meta: of_role(Role::Meta)?,
+            judge: of_role(Role::Judge)?,
+            fallback: self.fallback.as_ref().map(&named).transpose()?,
+            connect: Some(Arc::new(move |name: &str| named(&name.parse()?))),
+        };
+        let settings = Settings {
             budgets: self.budgets,
-            rules: self.rules,
-            max_pairs: self.max_pairs,
+            replay: ReplaySettings { rules: self.rules, max_pairs: self.max_pairs },
             canary: self.canary,
             unattended: self.unattended,
-            memory: Memory::default(),
             meta: self.meta.clone(),
             limits: self.limits,
-            toolbox: self.toolbox()?,
-            library: bundled::library()?,
-            analysers: Vec::new(),
-            progress,
-        })
+        };
+        Ok(Colony::new(store, models, self.toolbox()?).with(settings, bundled::library()?, progress))
+    }
+
+    /// For a command that calls no model. If nothing names one, it cannot know which will serve.
+    pub(crate) fn serving(&self) -> ServingModels {
+        let named = |role| self.named_roles.contains(&role).then(|| self.models[&role].clone());
+        ServingModels { worker: named(Role::Worker), planner: named(Role::Scout) }
     }
 
     pub(crate) fn toolbox(&self) -> Result<Toolbox, Invalid> {
@@ -103,7 +105,7 @@ impl Config {
         ))
     }
 
-    pub(crate) fn seat(&self, name: &ModelName, bars: &MultiProgress) -> Result<Seat, Invalid> {
+    pub(crate) fn connect(&self, name: &ModelName, bars: &MultiProgress) -> Result<ModelConfig, Invalid> {
         let price = self.prices.get(name).copied();
         let has_money_limit = [self.budgets.task, self.budgets.evolution, self.budgets.day]
             .iter()
@@ -124,7 +126,7 @@ impl Config {
         let settings = self.providers.get(&name.provider).cloned().unwrap_or_default();
         let is_local = name.provider == Provider::Local;
         let context = settings.context_tokens.unwrap_or(if is_local { 8192 } else { 64_000 });
-        Ok(Seat {
+        Ok(ModelConfig {
             // Half of the context is left for the reply, and for tokens being only estimated.
             context_tokens: context as usize / 2,
             tool_calls: if is_local { ToolCalls::Schema } else { settings.tool_calls },

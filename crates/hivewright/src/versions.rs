@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hivewright_colony::Error;
+use hivewright_colony::queen::ServedVersion;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::{self, Files};
 use hivewright_store::{Store, Version};
@@ -17,7 +18,7 @@ pub(crate) struct Comparison {
     pub(crate) diff: String,
 }
 
-pub(crate) fn with_content(version: &Version, skill: &Skill) -> Value {
+pub(crate) fn with_content(version: &ServedVersion, skill: &Skill) -> Value {
     let fields = [json!(skill), json!(version)].map(|part| part.as_object().cloned().unwrap_or_default());
     Value::Object(fields.into_iter().flatten().collect())
 }

@@ -106,21 +106,21 @@ impl WorkerPool {
     }
 
     async fn next_task(&self, colony: &Arc<Colony>) -> Result<Option<Task>, Error> {
-        let Some(claim) = colony.claim_next().await? else { return Ok(None) };
-        let is_light = colony.is_light(&claim.task).await;
+        let Some(claim) = colony.worker().claim_next().await? else { return Ok(None) };
+        let is_light = colony.worker().is_light(&claim.task).await;
         let own = colony.clone();
-        let work = async move { own.work(claim).await };
+        let work = async move { own.worker().work(claim).await };
         // A task of its own, so that a panic ends one task and not its Worker.
         let running = if is_light { tokio::spawn(work) } else { self.spawn_thread(async move || work.await) };
         joined(running).await.map(Some)
     }
 
     async fn next_pair(&self, colony: &Arc<Colony>) -> Result<bool, Error> {
-        if !colony.store.is_shared() {
+        if !colony.replay_helper().has_offers().await? {
             return Ok(false);
         }
         let own = colony.clone();
-        joined(self.spawn_thread(async move || own.help_next().await)).await
+        joined(self.spawn_thread(async move || own.replay_helper().run_next().await)).await
     }
 }
 
@@ -130,12 +130,12 @@ async fn joined<T>(work: JoinHandle<Result<T, Error>>) -> Result<T, Error> {
 
 /// One reader watches the store for all the idle Workers.
 async fn poll_for_work(colony: &Colony, workers: u8) {
-    was_busy("freeing interrupted tasks", colony.free_orphans().await.map(|()| true)).await;
+    was_busy("freeing interrupted tasks", colony.worker().free_orphans().await.map(|()| true)).await;
     let mut offered = None::<Instant>;
     loop {
         let poll = async {
-            if offered.is_none_or(|at| at.elapsed() > colony.store.renewal()) {
-                colony.offer_help(workers.into()).await?;
+            if offered.is_none_or(|at| at.elapsed() > colony.store().renewal()) {
+                colony.replay_helper().announce(workers.into()).await?;
                 offered = Some(Instant::now());
             }
             colony.look_for_work().await.map(|()| true)

@@ -1,116 +1,211 @@
-//! Questions that a task waits on until a person answers.
+//! Questions that are a person's to answer. An answer holds for one content hash, and until it expires.
 
 use hivewright_core::chat::ToolCall;
 use hivewright_core::plan::Plan;
-use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::clip;
-use hivewright_core::{ApprovalId, TaskId, invalid};
-use jiff::Timestamp;
+use hivewright_core::{ApprovalId, Digest, TaskId, invalid};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::sql::{Row, now, query};
-use crate::{Actor, Claim, Result, Store, StoreError, jobs, tasks};
+use crate::audit::AuditedTransaction;
+use crate::sql::{Connection, Row, now, query};
+use crate::{Actor, Result, Store, StoreError};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Question {
+    /// May this candidate be promoted?
+    Candidate,
+    /// May this strategy's script run?
+    Strategy,
+    /// May the Supervisor carry out this action?
+    Action,
     /// May this plan be followed?
     Plan { plan: Plan },
     /// May this call be made?
-    RiskyCall { call: ToolCall },
+    RiskyCall {
+        #[schema(value_type = Object)]
+        call: ToolCall,
+    },
     /// This call was interrupted, and may or may not have taken effect. Is it to be made again?
-    OutcomeUnknown { call: ToolCall },
+    OutcomeUnknown {
+        #[schema(value_type = Object)]
+        call: ToolCall,
+    },
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = ReviewState)]
+pub enum ApprovalState {
+    Pending,
+    Approved,
+    Denied,
+    Withdrawn,
+    /// Nobody answered in time, or the approval was not used in time.
+    Expired,
+}
+
+#[derive(Debug, Clone)]
+pub struct ApprovalRequest {
+    pub question: Question,
+    /// The id of what is to be decided on.
+    pub subject: String,
+    /// The hash of exactly what an approval allows.
+    pub digest: Digest,
+    /// What is asked and why, where the question itself does not show it.
+    pub summary: String,
+    /// Without one, it waits for as long as its subject does.
+    pub lifetime: Option<SignedDuration>,
+}
+
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+#[schema(as = Review)]
 pub struct Approval {
     pub id: ApprovalId,
-    pub task: TaskId,
     #[serde(flatten)]
     pub question: Question,
+    pub subject: String,
+    /// The task that waits for the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskId>,
+    pub digest: Digest,
+    pub summary: String,
+    pub state: ApprovalState,
+    pub decided_by: Option<String>,
     pub created_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+}
+
+impl Approval {
+    /// Who answered.
+    pub fn person(&self) -> Option<Actor> {
+        Some(Actor::Person(self.decided_by.as_ref()?.strip_prefix("user:")?.to_owned()))
+    }
+
+    /// Whether a person has approved this very content, and the approval still holds.
+    pub fn grants(&self, digest: &Digest) -> bool {
+        self.state == ApprovalState::Approved && self.digest == *digest
+    }
+}
+
+pub(crate) fn approval(row: &Row) -> Result<Approval> {
+    let state = row.word("state")?;
+    let expires_at = row.maybe_number("expires_at")?.map(|_| row.time("expires_at")).transpose()?;
+    let has_lapsed = matches!(state, ApprovalState::Pending | ApprovalState::Approved)
+        && expires_at.is_some_and(|at| at <= Timestamp::now());
+    Ok(Approval {
+        id: row.text("id")?,
+        question: row.json("question")?,
+        subject: row.text("subject")?,
+        task: row.maybe_text("task_id")?,
+        digest: row.text("digest")?,
+        summary: row.text("summary")?,
+        state: if has_lapsed { ApprovalState::Expired } else { state },
+        decided_by: row.maybe_text("decided_by")?,
+        created_at: row.time("created_at")?,
+        expires_at,
+    })
+}
+
+pub(crate) async fn load(connection: &mut Connection, id: &ApprovalId) -> Result<Approval> {
+    let select = query("SELECT * FROM approvals WHERE id = $1").bind(id.as_str());
+    let unknown = || {
+        let id = clip(id.as_str(), 80);
+        StoreError::Missing(invalid!(
+            "no question {id:?} is waiting; `hivewright approvals` shows those that are"
+        ))
+    };
+    approval(&select.fetch_optional(connection).await?.ok_or_else(unknown)?)
+}
+
+pub(crate) async fn latest(connection: &mut Connection, subject: &str) -> Result<Option<Approval>> {
+    let select = query("SELECT * FROM approvals WHERE subject = $1 ORDER BY created_at DESC LIMIT 1");
+    select.bind(subject).fetch_optional(connection).await?.as_ref().map(approval).transpose()
+}
+
+/// Adds a question. `place` is where it arose, if its subject is a task.
+pub(crate) async fn insert(
+    change: &mut AuditedTransaction,
+    request: &ApprovalRequest,
+    place: Option<&str>,
+    actor: &Actor,
+) -> Result<Approval> {
+    let ApprovalRequest { question, subject, digest, summary, lifetime } = request;
+    let at = now();
+    let question = json!(question);
+    let insert = "INSERT INTO approvals
+                  (id, subject, task_id, place, question, digest, summary, state, created_at, expires_at)
+                  VALUES ($1, $2, $3, $4, $5, $6, $7, 'pending', $8, $9) RETURNING *";
+    let insert = query(insert)
+        .bind(ApprovalId::generate().to_string())
+        .bind(subject)
+        .bind(place.map(|_| subject.as_str()))
+        .bind(place)
+        .bind(question.to_string())
+        .bind(digest.as_str())
+        .bind(summary)
+        .bind(at)
+        .bind(lifetime.map(|lifetime| at.saturating_add(lifetime.as_micros() as i64)));
+    let asked = approval(&insert.fetch_one(&mut change.tx).await?)?;
+    // A task's question may quote a user, and the audit log holds no user's text.
+    let kind = question["kind"].as_str().unwrap_or_default().replace('_', " ");
+    let reason = format!("for {subject}: {}", if summary.is_empty() { &kind } else { summary });
+    change.add_entry(actor, "approval.requested", asked.id.as_str(), &reason).await?;
+    Ok(asked)
+}
+
+/// Asks about a subject that has one question at a time. One that is already open is not asked twice.
+pub(crate) async fn ask(
+    change: &mut AuditedTransaction,
+    request: &ApprovalRequest,
+    actor: &Actor,
+) -> Result<Approval> {
+    let is_open = |asked: &Approval| asked.state == ApprovalState::Pending && asked.digest == request.digest;
+    if let Some(open) = latest(&mut change.tx, &request.subject).await?.filter(is_open) {
+        return Ok(open);
+    }
+    withdraw(&mut change.tx, &request.subject).await?;
+    insert(change, request, None, actor).await
+}
+
+/// Closes the open questions on `subject`, which events have overtaken.
+pub(crate) async fn withdraw(connection: &mut Connection, subject: &str) -> Result<()> {
+    let update = query("UPDATE approvals SET state = 'withdrawn' WHERE subject = $1 AND state = 'pending'");
+    update.bind(subject).execute(connection).await.map(drop)
 }
 
 impl Store {
-    /// The answer to the question that arose at `place`, which is asked if it has not been. An answer holds only for
-    /// the very question that the person saw.
-    pub async fn answer(&self, claim: &Claim, place: &str, question: &Question) -> Result<Option<bool>> {
+    pub async fn request_approval(&self, request: &ApprovalRequest, actor: &Actor) -> Result<Approval> {
         let mut change = self.begin_audited().await?;
-        let id = ApprovalId::generate();
-        let question = json!(question);
-        claim.lease.check(&mut change.tx).await?;
-        let upsert = "INSERT INTO approvals (id, task_id, place, question, state, created_at)
-                      VALUES ($1, $2, $3, $4, 'pending', $5)
-                      ON CONFLICT (task_id, place) DO UPDATE SET place = $3 RETURNING id, state";
-        let place = format!("{place} {}", hivewright_core::Digest::of(question.to_string()));
-        let upsert = query(upsert).bind(id.as_str()).bind(claim.task.id.as_str()).bind(place);
-        let row = upsert.bind(question.to_string()).bind(now()).fetch_one(&mut change.tx).await?;
-        if row.text::<ApprovalId>("id")? == id {
-            let kind = question["kind"].as_str().unwrap_or_default().replace('_', " ");
-            change
-                .commit(
-                    &Actor::Worker,
-                    "approval.requested",
-                    id.as_str(),
-                    &format!("for {}: {kind}", claim.task.id),
-                )
-                .await?;
-        }
-        let state: String = row.text("state")?;
-        Ok((state != "pending").then_some(state == "approved"))
+        let asked = ask(&mut change, request, actor).await?;
+        change.finish().await?;
+        Ok(asked)
     }
 
-    /// The first `limit` questions that wait for an answer, the oldest first.
-    pub async fn approvals(&self, limit: u32) -> Result<Vec<Approval>> {
-        let select = query("SELECT * FROM approvals WHERE state = 'pending' ORDER BY created_at LIMIT $1");
-        let approval = |row: &Row| {
-            Ok(Approval {
-                id: row.text("id")?,
-                task: row.text("task_id")?,
-                question: row.json("question")?,
-                created_at: row.time("created_at")?,
-            })
-        };
-        select.bind(i64::from(limit)).fetch_all(&mut self.pool()).await?.iter().map(approval).collect()
+    pub async fn approval(&self, id: &ApprovalId) -> Result<Approval> {
+        load(&mut self.pool(), id).await
     }
 
-    /// Records a person's answer, and queues the task that waited for it.
-    pub async fn decide_approval(
-        &self,
-        id: &ApprovalId,
-        approved: bool,
-        actor: &Actor,
-        reason: &str,
-    ) -> Result<Task> {
-        let mut change = self.begin_audited().await?;
-        let state = if approved { "approved" } else { "denied" };
-        let unknown = || {
-            invalid!(
-                "no question {:?} is waiting; `hivewright approvals` shows those that are",
-                clip(id.as_str(), 80)
-            )
-        };
-        let asked = query("SELECT task_id, state FROM approvals WHERE id = $1").bind(id.as_str());
-        let asked =
-            asked.fetch_optional(&mut change.tx).await?.ok_or_else(|| StoreError::Missing(unknown()))?;
-        // Workers pass over a job that is locked, so it is not locked for an answer that comes too late.
-        if asked.text::<String>("state")? != "pending" {
-            return Err(unknown().into());
-        }
-        let task: TaskId = asked.text("task_id")?;
-        let waits = jobs::lock(&mut change.tx, &task).await? == Some(TaskStatus::AwaitingApproval);
-        let update =
-            query("UPDATE approvals SET state = $2 WHERE id = $1 AND state = 'pending' RETURNING id");
-        update.bind(id.as_str()).bind(state).fetch_optional(&mut change.tx).await?.ok_or_else(unknown)?;
-        let mut task = tasks::load(&mut change.tx, &task).await?;
-        if waits {
-            task.status = TaskStatus::Queued;
-            jobs::release(&mut change.tx, &task).await?;
-        }
-        change
-            .commit(actor, &format!("approval.{state}"), id.as_str(), &format!("for {}: {reason}", task.id))
-            .await?;
-        Ok(task)
+    pub async fn latest_approval(&self, subject: &str) -> Result<Option<Approval>> {
+        latest(&mut self.pool(), subject).await
+    }
+
+    /// The first `limit` questions that wait for a person: the soonest to expire, then the oldest.
+    pub async fn pending_approvals(&self, limit: u32) -> Result<Vec<Approval>> {
+        let select =
+            "SELECT * FROM approvals WHERE state = 'pending' AND (expires_at IS NULL OR expires_at > $1)
+                      ORDER BY expires_at NULLS LAST, created_at LIMIT $2";
+        let select = query(select).bind(now()).bind(i64::from(limit));
+        select.fetch_all(&mut self.pool()).await?.iter().map(approval).collect()
+    }
+
+    /// The questions that a task waits on, the oldest first.
+    pub async fn task_approvals(&self, task: &TaskId) -> Result<Vec<Approval>> {
+        let select =
+            query("SELECT * FROM approvals WHERE task_id = $1 AND state = 'pending' ORDER BY created_at");
+        select.bind(task.as_str()).fetch_all(&mut self.pool()).await?.iter().map(approval).collect()
     }
 }

@@ -54,7 +54,7 @@ fn like_pattern(phrase: &str) -> String {
 fn mentions(task: &Task, phrase: &str) -> bool {
     let optional = [&task.work.output, &task.work.error, &task.origin.user];
     let mut texts =
-        optional.into_iter().flatten().map(String::as_str).chain([task.id.as_str(), &task.brief.goal]);
+        optional.into_iter().flatten().map(String::as_str).chain([task.id.as_str(), &task.brief.input.text]);
     texts.any(|text| text.to_lowercase().contains(phrase))
 }
 

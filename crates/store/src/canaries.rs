@@ -1,15 +1,16 @@
 //! Moving a rollout on: starting a canary, widening it, asking a person, and ending it or the watch that follows.
 
 use hivewright_core::canary::Phase;
-use hivewright_core::candidate::CandidateState;
+use hivewright_core::lifecycle::{Event, Expected};
 use hivewright_core::text::word;
 use hivewright_core::{CandidateId, invalid};
 
 use crate::audit::AuditedTransaction;
+use crate::promotion::Admission;
 use crate::sql::query;
 use crate::{
-    Actor, Ask, Incident, Result, ReviewState, Rollout, Store, Warrant, candidates, promotion, reviews,
-    rollouts, skills,
+    Actor, ApprovalRequest, ApprovalState, Incident, Result, Rollout, Store, Warrant, approvals, candidates,
+    promotion, rollouts,
 };
 
 impl Store {
@@ -20,10 +21,11 @@ impl Store {
         id: &CandidateId,
         phase: Phase,
         warrant: &Warrant,
+        expected: Expected,
         actor: &Actor,
     ) -> Result<()> {
         let mut change = self.begin_audited().await?;
-        let candidate = candidates::load_open(&mut change.tx, id).await?;
+        let (candidate, live) = promotion::load_expected(&mut change.tx, id, expected).await?;
         match rollouts::canary_of(&mut change.tx, &candidate.skill).await? {
             Some(Rollout { candidate: other, skill, .. }) if other != *id => {
                 return Err(invalid!("{skill} already has the canary {other}; wait for it, or run `hivewright candidate reject {other}`").into());
@@ -31,14 +33,13 @@ impl Store {
             Some(running) if running.phase == Phase::Canary => return Ok(()),
             _ => promotion::end_rollouts(&mut change.tx, id).await?,
         }
-        let live = skills::live(&mut change.tx, &candidate.skill).await?;
-        let (standing, grounds) = warrant.admit(&candidate, &live, actor)?;
+        let Admission { grounds, standing, evidence } =
+            warrant.admit(id.as_str(), &live.digest, &candidate.digest, actor)?;
+        let event = if phase == Phase::Held { Event::AskApproval } else { Event::StartCanary(grounds) };
+        let state = candidates::apply(&mut change.tx, id, event).await?;
         rollouts::begin(&mut change.tx, id, &live, phase, 0, standing).await?;
-        let state =
-            if phase == Phase::Held { CandidateState::AwaitingApproval } else { CandidateState::Canary };
-        promotion::set_state(&mut change.tx, id, state).await?;
         let reason =
-            format!("against {} version {}, {}: {grounds}", live.name, live.version, word(&standing));
+            format!("against {} version {}, {}: {evidence}", live.name, live.version, word(&standing));
         change.commit(actor, &format!("candidate.{}", word(&state)), id.as_str(), &reason).await
     }
 
@@ -58,18 +59,18 @@ impl Store {
     }
 
     /// A rollout asks once, whichever process gets there first.
-    pub async fn ask_to_promote(&self, rollout: &Rollout, question: &Ask) -> Result<()> {
+    pub async fn ask_to_promote(&self, rollout: &Rollout, question: &ApprovalRequest) -> Result<()> {
         let Some(mut change) = self.begin_if_unchanged(rollout).await? else { return Ok(()) };
-        let asked = reviews::latest(&mut change.tx, &question.subject).await?;
+        let asked = approvals::latest(&mut change.tx, &question.subject).await?;
         if asked.is_some_and(|asked| {
-            asked.created_at >= rollout.started_at && asked.state != ReviewState::Withdrawn
+            asked.created_at >= rollout.started_at && asked.state != ApprovalState::Withdrawn
         }) {
             return Ok(());
         }
-        promotion::set_state(&mut change.tx, &rollout.candidate, CandidateState::AwaitingApproval).await?;
-        let asked = reviews::ask(&mut change, question, &Actor::Queen).await?;
+        candidates::apply(&mut change.tx, &rollout.candidate, Event::AskApproval).await?;
+        let asked = approvals::ask(&mut change, question, &Actor::Queen).await?;
         // The rollout may have been begun by a machine whose clock is ahead.
-        let after = query("UPDATE reviews SET created_at = $2 WHERE id = $1 AND created_at < $2")
+        let after = query("UPDATE approvals SET created_at = $2 WHERE id = $1 AND created_at < $2")
             .bind(asked.id.as_str());
         after.bind(rollout.started_at.as_microsecond()).execute(&mut change.tx).await?;
         change.finish().await
@@ -77,16 +78,18 @@ impl Store {
 
     pub async fn promote_rollout(&self, rollout: &Rollout, warrant: &Warrant, actor: &Actor) -> Result<()> {
         let Some(mut change) = self.begin_if_unchanged(rollout).await? else { return Ok(()) };
-        promotion::promote(&mut change, &rollout.candidate, warrant, actor).await?;
+        promotion::promote(&mut change, &rollout.candidate, warrant, Expected::default(), actor).await?;
         change.finish().await
     }
 
-    /// Ends a rollout and leaves its candidate in `state`, with the live version as it is.
-    pub async fn close_rollout(&self, rollout: &Rollout, state: CandidateState, reason: &str) -> Result<()> {
+    /// Ends a rollout, with the live version as it is. A watch ends with no `event`, since its candidate stays promoted.
+    pub async fn close_rollout(&self, rollout: &Rollout, event: Option<Event>, reason: &str) -> Result<()> {
         let Some(mut change) = self.begin_if_unchanged(rollout).await? else { return Ok(()) };
         promotion::end_rollouts(&mut change.tx, &rollout.candidate).await?;
-        promotion::set_state(&mut change.tx, &rollout.candidate, state).await?;
-        let action = if rollout.phase == Phase::Watch { "kept".to_owned() } else { word(&state) };
+        let action = match event {
+            Some(event) => word(&candidates::apply(&mut change.tx, &rollout.candidate, event).await?),
+            None => "kept".to_owned(),
+        };
         change.commit(&Actor::Queen, &format!("candidate.{action}"), rollout.candidate.as_str(), reason).await
     }
 
@@ -103,7 +106,7 @@ impl Store {
                 .await?;
             return change.finish().await;
         }
-        promotion::set_state(&mut change.tx, candidate, CandidateState::RolledBack).await?;
+        candidates::apply(&mut change.tx, candidate, Event::RollBack).await?;
         change
             .commit(
                 &Actor::Queen,

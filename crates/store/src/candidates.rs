@@ -1,6 +1,7 @@
-//! Candidates: proposing them, and reading them.
+//! Candidates: proposing them, reading them, and moving them from state to state.
 
-use hivewright_core::candidate::{CandidateState, Rationale};
+use hivewright_core::candidate::Rationale;
+use hivewright_core::lifecycle::{CandidateState, Conflict, Event, transition};
 use hivewright_core::skill::Skill;
 use hivewright_core::text::{clip, word};
 use hivewright_core::{CandidateId, Digest, invalid};
@@ -40,7 +41,7 @@ fn candidate(row: &Row) -> Result<Candidate> {
     })
 }
 
-async fn load(connection: &mut Connection, id: &CandidateId) -> Result<Candidate> {
+pub(crate) async fn load(connection: &mut Connection, id: &CandidateId) -> Result<Candidate> {
     let row =
         query("SELECT * FROM candidates WHERE id = $1").bind(id.as_str()).fetch_optional(connection).await?;
     let unknown = || {
@@ -49,17 +50,32 @@ async fn load(connection: &mut Connection, id: &CandidateId) -> Result<Candidate
     candidate(&row.ok_or_else(|| StoreError::Missing(unknown()))?)
 }
 
-/// A candidate that is not promoted, since only a rollback changes one that is.
-pub(crate) async fn load_open(connection: &mut Connection, id: &CandidateId) -> Result<Candidate> {
-    let found = load(connection, id).await?;
-    if found.state == CandidateState::Promoted {
-        return Err(invalid!(
-            "{id} is already promoted; `hivewright skill rollback {}` undoes that",
-            found.skill
-        )
-        .into());
+impl Candidate {
+    /// The state that `event` would leave it in.
+    pub fn after(&self, event: Event) -> std::result::Result<CandidateState, Conflict> {
+        transition(self.state, event).ok_or_else(|| Conflict::Transition {
+            subject: self.id.to_string(),
+            state: self.state,
+            remedy: match self.state {
+                CandidateState::Promoted => {
+                    format!("; `hivewright skill rollback {}` undoes that", self.skill)
+                }
+                _ => format!("; prove it with `hivewright candidate replay {}`", self.id),
+            },
+        })
     }
-    Ok(found)
+}
+
+/// The only way in which a candidate's state changes. It returns the new one.
+pub(crate) async fn apply(
+    connection: &mut Connection,
+    id: &CandidateId,
+    event: Event,
+) -> Result<CandidateState> {
+    let state = load(connection, id).await?.after(event)?;
+    let update = query("UPDATE candidates SET state = $1 WHERE id = $2");
+    update.bind(word(&state)).bind(id.as_str()).execute(connection).await?;
+    Ok(state)
 }
 
 impl Store {

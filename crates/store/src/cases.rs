@@ -1,7 +1,7 @@
 //! A skill's cases.
 
 use hivewright_core::Digest;
-use hivewright_core::case::{Case, Split};
+use hivewright_core::case::{Case, CaseRecord, Split};
 use hivewright_core::text::word;
 use serde::Serialize;
 
@@ -27,7 +27,7 @@ pub(crate) enum Source {
 }
 
 pub(crate) fn setup_json(case: &Case) -> Result<Option<String>> {
-    Ok(case.setup.as_ref().map(serde_json::to_string).transpose()?)
+    Ok(case.setup().as_ref().map(serde_json::to_string).transpose()?)
 }
 
 /// The name under which a case holds on to its files.
@@ -37,13 +37,14 @@ pub(crate) fn holder(skill: &str, id: &str) -> String {
 
 pub(crate) fn case(row: &Row) -> Result<Case> {
     let setup: Option<String> = row.maybe_text("setup")?;
-    Ok(Case {
+    Ok(CaseRecord {
         input: row.text("input")?,
         expected: row.maybe_text("expected")?,
         note: row.maybe_text("note")?,
         setup: setup.as_deref().map(serde_json::from_str).transpose()?,
         private: row.number::<i64>("private")? == 1,
-    })
+    }
+    .into())
 }
 
 /// The stored case with the same input.
@@ -68,7 +69,7 @@ pub(crate) async fn insert(
     let insert =
         query(insert).bind(skill).bind(case.id().to_string()).bind(word(&case.split())).bind(word(&source));
     let insert = insert
-        .bind(&case.input)
+        .bind(&case.input.text)
         .bind(case.expected.as_deref())
         .bind(case.note.as_deref())
         .bind(setup_json(case)?)

@@ -28,7 +28,7 @@ impl Store {
     /// Starts a transaction that will write. Within fenced work, it fails unless that work's lease holds.
     pub(crate) async fn begin(&self) -> Result<Connection> {
         let mut tx = self.pool.begin().await?;
-        if let Some(lease) = leases::fence() {
+        for lease in leases::fences() {
             lease.check(&mut tx).await?;
         }
         Ok(tx)
@@ -36,7 +36,7 @@ impl Store {
 
     /// The same for a single statement, which on PostgreSQL needs no transaction around it.
     pub(crate) async fn begin_single(&self) -> Result<Connection> {
-        if self.is_shared() && leases::fence().is_none() { Ok(self.pool()) } else { self.begin().await }
+        if self.is_shared() && leases::fences().is_empty() { Ok(self.pool()) } else { self.begin().await }
     }
 }
 

@@ -25,7 +25,7 @@ async fn make_case(connection: &mut Connection, task: &Task, case: Case, source:
     if !cases::insert(connection, skill, &case, source).await? {
         cases::revise(connection, skill, &case, source).await?;
     }
-    blobs::hold(connection, &cases::holder(skill, &id), task.brief.inputs.values().collect()).await?;
+    blobs::hold(connection, &cases::holder(skill, &id), task.brief.input.files.values().collect()).await?;
     let annotate =
         "UPDATE cases SET note = COALESCE($3, note), setup = COALESCE($4, setup), user_key = COALESCE($5, user_key)
                     WHERE skill = $1 AND id = $2 RETURNING expected, note";

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::sql::{Connection, Row, query};
-use crate::{Actor, Lease, Result, Store, tallies, tasks};
+use crate::{Actor, Lease, Result, Store, approvals, tallies, tasks};
 
 /// A task that has outlived this many Workers is probably what ended them.
 const MOST_LAPSES: i64 = 5;
@@ -82,8 +82,7 @@ pub(crate) async fn release(connection: &mut Connection, task: &Task) -> Result<
         return Ok(());
     }
     query("DELETE FROM jobs WHERE task_id = $1").bind(id).execute(connection).await?;
-    let withdraw = query("UPDATE approvals SET state = 'withdrawn' WHERE task_id = $1 AND state = 'pending'");
-    withdraw.bind(id).execute(connection).await.map(drop)
+    approvals::withdraw(connection, id).await
 }
 
 impl Store {
@@ -105,25 +104,33 @@ impl Store {
         Ok(Some(Claim { task, lease }))
     }
 
-    /// Claims a job whose lease has lapsed, and fails those to which that keeps happening.
+    /// Takes a job from a Worker that has stopped, or fails it if that keeps happening. `job` is its locked row.
+    async fn take_lapsed(&self, tx: &mut Connection, job: &Row, owner: &str) -> Result<Option<Claim>> {
+        let id: TaskId = job.text("task_id")?;
+        if job.number::<i64>("lapses")? + 1 < MOST_LAPSES {
+            query("UPDATE jobs SET lapses = lapses + 1 WHERE task_id = $1")
+                .bind(id.as_str())
+                .execute(tx)
+                .await?;
+            return self.take(tx, &id, job.maybe_text::<String>("owner")?.as_deref(), owner).await;
+        }
+        let mut task = Task { status: TaskStatus::Failed, ..tasks::load(tx, &id).await? };
+        task.work.error = Some(format!(
+            "{MOST_LAPSES} Workers in turn stopped, or could not go on, while they held this task; their logs say why"
+        ));
+        release(tx, &task).await?;
+        Ok(None)
+    }
+
+    /// Claims a job whose lease has lapsed.
     async fn take_over(&self, tx: &mut Connection, owner: &str) -> Result<Option<Claim>> {
         let lapsed =
             "SELECT task_id, owner, lapses FROM jobs WHERE state = 'running' AND lease_until < {clock}
                       LIMIT 1 {lock or skip}";
-        while let Some(row) = query(lapsed).fetch_optional(tx).await? {
-            let id: TaskId = row.text("task_id")?;
-            if row.number::<i64>("lapses")? + 1 < MOST_LAPSES {
-                query("UPDATE jobs SET lapses = lapses + 1 WHERE task_id = $1")
-                    .bind(id.as_str())
-                    .execute(tx)
-                    .await?;
-                return self.take(tx, &id, row.maybe_text::<String>("owner")?.as_deref(), owner).await;
+        while let Some(job) = query(lapsed).fetch_optional(tx).await? {
+            if let Some(claim) = self.take_lapsed(tx, &job, owner).await? {
+                return Ok(Some(claim));
             }
-            let mut task = Task { status: TaskStatus::Failed, ..tasks::load(tx, &id).await? };
-            task.work.error = Some(format!(
-                "{MOST_LAPSES} Workers in turn stopped, or could not go on, while they held this task; their logs say why"
-            ));
-            release(tx, &task).await?;
         }
         Ok(None)
     }
@@ -193,10 +200,20 @@ impl Store {
         Ok(query(select).fetch_optional(&mut self.pool()).await?.is_some())
     }
 
-    /// Claims one task: from the owner that holds it, or from the queue. `None` if another got there first.
+    /// Claims one task: from an owner that has died, or from the queue. `None` if another got there first.
     pub async fn claim(&self, id: &TaskId, from: Option<&str>, owner: &str) -> Result<Option<Claim>> {
         let mut tx = self.begin().await?;
-        let claim = self.take(&mut tx, id, from, owner).await?;
+        let claim = match from {
+            None => self.take(&mut tx, id, None, owner).await?,
+            Some(gone) => {
+                let held =
+                    query("SELECT task_id, owner, lapses FROM jobs WHERE task_id = $1 AND owner = $2 {lock}");
+                match held.bind(id.as_str()).bind(gone).fetch_optional(&mut tx).await? {
+                    Some(job) => self.take_lapsed(&mut tx, &job, owner).await?,
+                    None => None,
+                }
+            }
+        };
         tx.commit().await?;
         Ok(claim)
     }

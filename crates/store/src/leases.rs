@@ -8,12 +8,12 @@ use crate::{Result, StoreError};
 pub(crate) const DEFAULT_LEASE: Duration = Duration::from_secs(20);
 
 tokio::task_local! {
-    pub(crate) static FENCE: Lease;
+    pub(crate) static FENCES: Vec<Lease>;
 }
 
-/// The lease of the fenced work that is running, if any is.
-pub(crate) fn fence() -> Option<Lease> {
-    FENCE.try_with(Lease::clone).ok()
+/// The leases of the fenced work that is running, the outermost first.
+pub(crate) fn fences() -> Vec<Lease> {
+    FENCES.try_with(Vec::clone).unwrap_or_default()
 }
 
 #[derive(Debug, Clone)]

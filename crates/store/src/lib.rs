@@ -3,6 +3,7 @@
 //! Each method that changes something is one transaction, which includes its audit row.
 
 mod allowance;
+mod answers;
 mod approvals;
 mod audit;
 mod blobs;
@@ -30,8 +31,8 @@ mod receipts;
 mod renewal;
 mod replays;
 mod retention;
-mod reviews;
 mod rollouts;
+mod round_locks;
 mod samples;
 mod sessions;
 mod skills;
@@ -46,7 +47,7 @@ mod transfer;
 mod unattended;
 pub mod watch;
 
-pub use approvals::{Approval, Question};
+pub use approvals::{Approval, ApprovalRequest, ApprovalState, Question};
 pub use audit::{Actor, AuditEntry, Verification};
 pub use browse::{CaseCounts, SEARCH_WINDOW, TaskSearch, Timed};
 pub use candidates::Candidate;
@@ -54,6 +55,7 @@ pub use cases::Imported;
 pub use connection::Store;
 pub use evolutions::Evolution;
 use hivewright_core::Invalid;
+use hivewright_core::lifecycle::Conflict;
 pub use jobs::{Claim, Job};
 pub use leases::Lease;
 pub use offers::{Offer, Peer};
@@ -64,7 +66,6 @@ pub use promotion::Warrant;
 pub use receipts::Receipt;
 pub use replays::Replay;
 pub use retention::Forgotten;
-pub use reviews::{Ask, Review, ReviewKind, ReviewState};
 pub use rollouts::{Incident, Progress, Rollout};
 pub use samples::Agreement;
 pub use skills::{Standing, Version};
@@ -77,9 +78,11 @@ pub use unattended::LastRound;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    /// The request breaks a rule, or names something that is in the wrong state.
+    /// The request breaks a rule.
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Conflict(#[from] Conflict),
     /// The request names something that does not exist.
     #[error(transparent)]
     Missing(Invalid),

@@ -34,7 +34,7 @@ impl Store {
     }
 
     /// How many pieces at a time the other processes will take from this one.
-    pub async fn lanes_elsewhere(&self, peer: &Peer) -> Result<usize> {
+    pub async fn slots_elsewhere(&self, peer: &Peer) -> Result<usize> {
         let select = "SELECT CAST(COALESCE(SUM(lanes), 0) AS BIGINT) FROM helpers
                       WHERE owner <> $1 AND terms = $2 AND lease_until > {clock}";
         let select = query(select).bind(&peer.owner).bind(peer.terms.as_str());

@@ -13,7 +13,7 @@ pub(crate) struct ProcessState {
     /// By account.
     pub(crate) allowances: Mutex<HashMap<String, Allowance>>,
     /// By the name that is rate limited.
-    pub(crate) permits: std::sync::Mutex<HashMap<String, Arc<Mutex<Permits>>>>,
+    pub(crate) permits: parking_lot::Mutex<HashMap<String, Arc<Mutex<Permits>>>>,
     /// How many queued jobs this process has claimed.
     pub(crate) claims: AtomicU64,
     /// Audited changes queue here, so that they fill no pool, and a paused process has at most one in the database.

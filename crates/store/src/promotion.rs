@@ -1,15 +1,15 @@
 //! Deciding on candidates, making them live and rolling them back. Each change spans skills, candidates and rollouts.
 
 use hivewright_core::canary::Phase;
-use hivewright_core::candidate::CandidateState;
-use hivewright_core::gate::Proof;
+use hivewright_core::gate::{Proof, Verdict};
+use hivewright_core::lifecycle::{CandidateState, Event, Expected, Grounds};
 use hivewright_core::text::word;
-use hivewright_core::{CandidateId, invalid};
+use hivewright_core::{CandidateId, Digest, invalid};
 
 use crate::audit::AuditedTransaction;
 use crate::sql::{Connection, query};
 use crate::{
-    Actor, Candidate, Result, Rollout, Standing, Store, Version, candidates, reviews, rollouts, skills,
+    Actor, Candidate, Result, Rollout, Standing, Store, Version, approvals, candidates, rollouts, skills,
 };
 
 /// The only two grounds on which a version goes live.
@@ -21,56 +21,63 @@ pub enum Warrant {
     Override(String),
 }
 
+/// What a warrant allows.
+pub(crate) struct Admission<'a> {
+    pub(crate) grounds: Grounds,
+    pub(crate) standing: Standing,
+    /// For the audit log.
+    pub(crate) evidence: &'a str,
+}
+
 impl Warrant {
-    /// The standing that this gives `candidate` as the successor of `live`, and the grounds for the audit log.
+    /// Checks that this lets `subject`, whose content is `candidate`, follow `live`.
     pub(crate) fn admit(
         &self,
-        candidate: &Candidate,
-        live: &Version,
+        subject: &str,
+        live: &Digest,
+        candidate: &Digest,
         actor: &Actor,
-    ) -> Result<(Standing, &str)> {
-        let id = &candidate.id;
+    ) -> Result<Admission<'_>> {
         match self {
-            Self::Proof(proof, evidence)
-                if candidate.state.may_use_proof() && proof.covers(&live.digest, &candidate.digest) =>
-            {
-                Ok((Standing::Proven, evidence))
+            Self::Proof(proof, evidence) if proof.covers(live, candidate) => {
+                Ok(Admission { grounds: Grounds::Proof, standing: Standing::Proven, evidence })
             }
             Self::Proof(..) => {
-                let name = &live.name;
-                let number = live.version;
-                Err(invalid!("{id} is not validated against {name}'s live version {number}; run `hivewright candidate replay {id}`").into())
+                Err(invalid!("{subject} was not tested against the version that is live now; test it again")
+                    .into())
             }
             Self::Override(reason) if matches!(actor, Actor::Person(_)) && !reason.trim().is_empty() => {
-                Ok((Standing::Unproven, reason))
+                Ok(Admission { grounds: Grounds::Override, standing: Standing::Unproven, evidence: reason })
             }
             Self::Override(_) => Err(invalid!("an override needs a person, and their reason").into()),
         }
     }
 }
 
-pub(crate) async fn set_state(
+pub(crate) async fn load_expected(
     connection: &mut Connection,
     id: &CandidateId,
-    state: CandidateState,
-) -> Result<()> {
-    let update = query("UPDATE candidates SET state = $1 WHERE id = $2");
-    update.bind(word(&state)).bind(id.as_str()).execute(connection).await?;
-    Ok(())
+    expected: Expected,
+) -> Result<(Candidate, Version)> {
+    let candidate = candidates::load(connection, id).await?;
+    let live = skills::live(connection, &candidate.skill).await?;
+    expected.check_state(id.as_str(), candidate.state)?;
+    expected.check_version(&live.name, live.version)?;
+    Ok((candidate, live))
 }
 
 /// Ends whatever is under way for a candidate, with the question that it may have put to a person.
 pub(crate) async fn end_rollouts(connection: &mut Connection, id: &CandidateId) -> Result<()> {
     let update = query("UPDATE rollouts SET phase = 'ended' WHERE candidate_id = $1").bind(id.as_str());
     update.execute(connection).await?;
-    reviews::withdraw(connection, id.as_str()).await
+    approvals::withdraw(connection, id.as_str()).await
 }
 
 /// Ends a skill's rollouts, which mean nothing once its live version has changed.
 async fn end_stale_rollouts(change: &mut AuditedTransaction, skill: &str) -> Result<()> {
     if let Some(Rollout { candidate, .. }) = rollouts::canary_of(&mut change.tx, skill).await? {
         end_rollouts(&mut change.tx, &candidate).await?;
-        set_state(&mut change.tx, &candidate, CandidateState::Inconclusive).await?;
+        candidates::apply(&mut change.tx, &candidate, Event::Lapse).await?;
         change
             .add_entry(
                 &Actor::Queen,
@@ -90,15 +97,16 @@ pub(crate) async fn promote(
     change: &mut AuditedTransaction,
     id: &CandidateId,
     warrant: &Warrant,
+    expected: Expected,
     actor: &Actor,
 ) -> Result<Version> {
-    let candidate = candidates::load_open(&mut change.tx, id).await?;
-    let live = skills::live(&mut change.tx, &candidate.skill).await?;
-    let (standing, grounds) = warrant.admit(&candidate, &live, actor)?;
+    let (candidate, live) = load_expected(&mut change.tx, id, expected).await?;
+    let Admission { grounds, standing, evidence } =
+        warrant.admit(id.as_str(), &live.digest, &candidate.digest, actor)?;
+    candidates::apply(&mut change.tx, id, Event::Promote(grounds)).await?;
     let origin = Some((live.version, id));
     let version = skills::go_live(&mut change.tx, &live.name, &candidate.digest, standing, origin).await?;
-    set_state(&mut change.tx, id, CandidateState::Promoted).await?;
-    let reason = format!("{} version {}, {}: {grounds}", live.name, version.version, word(&standing));
+    let reason = format!("{} version {}, {}: {evidence}", live.name, version.version, word(&standing));
     change.add_entry(actor, "candidate.promoted", id.as_str(), &reason).await?;
     end_rollouts(&mut change.tx, id).await?;
     end_stale_rollouts(change, &live.name).await?;
@@ -122,8 +130,9 @@ pub(crate) async fn roll_back(
             }
             None => invalid!("{name} is at its first version, so there is nothing to roll back"),
         })?;
-        let withdraw = query("UPDATE candidates SET state = 'rolled_back' WHERE id = $1");
-        withdraw.bind(current.candidate.as_ref().map(CandidateId::as_str)).execute(&mut change.tx).await?;
+        if let Some(candidate) = &current.candidate {
+            candidates::apply(&mut change.tx, candidate, Event::RollBack).await?;
+        }
         current = skills::numbered(&mut change.tx, name, parent).await?;
         if to.is_none_or(|to| to == parent) {
             break;
@@ -137,26 +146,62 @@ pub(crate) async fn roll_back(
 }
 
 impl Store {
-    /// Records the gate's verdict or a person's rejection. Neither makes anything live, and a rejection ends a canary.
-    pub async fn decide(
+    /// Records the gate's verdict, which makes nothing live. A decision made since the replay began, when the
+    /// candidate was in the state `began_in`, stands.
+    pub async fn record_verdict(
         &self,
         id: &CandidateId,
-        state: CandidateState,
+        verdict: Verdict,
+        began_in: CandidateState,
+        evidence: &str,
+    ) -> Result<()> {
+        let mut change = self.begin_audited().await?;
+        if candidates::load(&mut change.tx, id).await?.state != began_in {
+            return Ok(());
+        }
+        match candidates::apply(&mut change.tx, id, Event::Replayed(verdict)).await? {
+            CandidateState::Canary | CandidateState::AwaitingApproval => Ok(()),
+            state => {
+                change
+                    .commit(&Actor::Queen, &format!("candidate.{}", word(&state)), id.as_str(), evidence)
+                    .await
+            }
+        }
+    }
+
+    /// A candidate and its skill's live version, if both are as `expected`.
+    pub async fn candidate_as_expected(
+        &self,
+        id: &CandidateId,
+        expected: Expected,
+    ) -> Result<(Candidate, Version)> {
+        load_expected(&mut self.pool(), id, expected).await
+    }
+
+    /// Turns a candidate down, and ends its canary.
+    pub async fn reject(
+        &self,
+        id: &CandidateId,
+        expected: Expected,
         actor: &Actor,
         reason: &str,
     ) -> Result<()> {
         let mut change = self.begin_audited().await?;
-        if candidates::load_open(&mut change.tx, id).await?.state.is_rolling_out() && *actor == Actor::Queen {
-            return Ok(());
-        }
+        load_expected(&mut change.tx, id, expected).await?;
+        candidates::apply(&mut change.tx, id, Event::Reject).await?;
         end_rollouts(&mut change.tx, id).await?;
-        set_state(&mut change.tx, id, state).await?;
-        change.commit(actor, &format!("candidate.{}", word(&state)), id.as_str(), reason).await
+        change.commit(actor, "candidate.rejected", id.as_str(), reason).await
     }
 
-    pub async fn promote(&self, id: &CandidateId, warrant: &Warrant, actor: &Actor) -> Result<Version> {
+    pub async fn promote(
+        &self,
+        id: &CandidateId,
+        warrant: &Warrant,
+        expected: Expected,
+        actor: &Actor,
+    ) -> Result<Version> {
         let mut change = self.begin_audited().await?;
-        let version = promote(&mut change, id, warrant, actor).await?;
+        let version = promote(&mut change, id, warrant, expected, actor).await?;
         change.finish().await?;
         Ok(version)
     }
@@ -166,10 +211,12 @@ impl Store {
         &self,
         name: &str,
         to: Option<u32>,
+        expected: Expected,
         actor: &Actor,
         reason: &str,
     ) -> Result<Version> {
         let mut change = self.begin_audited().await?;
+        expected.check_version(name, skills::live(&mut change.tx, name).await?.version)?;
         let restored = roll_back(&mut change, name, to, actor, reason).await?;
         change.finish().await?;
         Ok(restored)

@@ -1,7 +1,6 @@
 //! Rate limits that hold across processes: a bucket of one minute's requests for each name, which refills evenly.
 
 use std::num::NonZeroU32;
-use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 use crate::sql::query;
@@ -15,7 +14,7 @@ impl Store {
     /// Counts one request against `name`, or returns how long it must wait.
     pub async fn admit(&self, name: &str, per_minute: NonZeroU32) -> Option<Duration> {
         let permits = {
-            let mut by_name = self.process.permits.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut by_name = self.process.permits.lock();
             by_name.entry(name.to_owned()).or_default().clone()
         };
         let mut permits = permits.lock().await;

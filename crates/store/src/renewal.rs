@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::leases::FENCE;
+use crate::leases::{FENCES, fences};
 use crate::{Lease, Result, Store, StoreError};
 
 /// So three renewals in a row may fail.
@@ -42,7 +42,9 @@ impl Store {
 
     /// The same, for work that is handed no claim: each change that it makes to the store checks the lease.
     pub async fn fenced<T>(&self, lease: &Lease, work: impl Future<Output = T>) -> Result<T> {
-        self.holding(lease, Box::pin(FENCE.scope(lease.clone(), work))).await
+        let mut all = fences();
+        all.push(lease.clone());
+        self.holding(lease, Box::pin(FENCES.scope(all, work))).await
     }
 
     /// Returns when the lease is known to be lost. A store that does not answer is asked again.

@@ -1,8 +1,10 @@
 //! Attempts at the gate, and the pairs of answers that they rest on.
 
 use hivewright_core::evidence::Pair;
-use hivewright_core::gate::{Rules, attempt_number};
+use hivewright_core::gate::{Conditions, Rules, Verdict, attempt_number};
+use hivewright_core::lifecycle::Event;
 use hivewright_core::{CandidateId, Digest, ReplayId};
+use jiff::Timestamp;
 
 use crate::sql::{Row, now, query};
 use crate::{Result, Store, StoreError, candidates, spend};
@@ -11,34 +13,53 @@ use crate::{Result, Store, StoreError, candidates, spend};
 pub struct Replay {
     pub id: ReplayId,
     pub baseline: Digest,
-    /// The models that answered and judged. Evidence from different models is never pooled.
-    pub models: String,
+    pub conditions: Conditions,
     pub attempt: u32,
     pub rules: Rules,
+    pub started_at: Timestamp,
+}
+
+/// Release 0.1.0 kept only the words, as in `MODEL against MODEL, judged by MODEL, for SKILL`. Its graders are left
+/// empty.
+fn conditions_in(words: &str) -> Conditions {
+    fn cut<'a>(text: &'a str, mark: &str) -> (&'a str, Option<String>) {
+        text.rsplit_once(mark).map_or((text, None), |(rest, name)| (rest, Some(name.to_owned())))
+    }
+    let (words, cases_of) = cut(words, ", for ");
+    let (words, judge) = cut(words, ", judged by ");
+    let (model, baseline_model) = cut(words, " against ");
+    let baseline_model = baseline_model.unwrap_or_else(|| model.to_owned());
+    Conditions { model: model.to_owned(), baseline_model, judge, cases_of, ..Conditions::default() }
 }
 
 fn replay(row: &Row) -> Result<Replay> {
+    let conditions = match row.maybe_text::<String>("conditions")? {
+        Some(json) => serde_json::from_str(&json)?,
+        None => conditions_in(&row.text::<String>("models")?),
+    };
     Ok(Replay {
         id: row.text("id")?,
         baseline: row.text("baseline_digest")?,
-        models: row.text("models")?,
+        conditions,
         attempt: row.number("attempt")?,
         rules: row.json("rules")?,
+        started_at: row.time("started_at")?,
     })
 }
 
 impl Store {
-    /// The candidate's attempt against `baseline` on these models: the one already begun, or the next.
+    /// The candidate's attempt against `baseline` under these conditions: the one already begun, or the next.
     pub async fn begin_replay(
         &self,
         candidate: &CandidateId,
         baseline: &Digest,
-        models: &str,
+        conditions: &Conditions,
         held_out: usize,
         rules: Rules,
     ) -> Result<Replay> {
         let mut change = self.begin_audited().await?;
-        candidates::load_open(&mut change.tx, candidate).await?;
+        // Refused now, rather than after it is paid for.
+        candidates::load(&mut change.tx, candidate).await?.after(Event::Replayed(Verdict::Inconclusive))?;
         let earlier =
             query("SELECT held_out FROM replays WHERE baseline_digest = $1").bind(baseline.as_str());
         let earlier: Vec<usize> = earlier
@@ -48,19 +69,20 @@ impl Store {
             .map(|row| row.number("held_out"))
             .collect::<Result<_>>()?;
         let upsert = "INSERT INTO replays
-                      (id, candidate_id, baseline_digest, models, attempt, held_out, rules, started_at)
-                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+                      (id, candidate_id, baseline_digest, models, attempt, held_out, rules, started_at, conditions)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
                       ON CONFLICT (candidate_id, baseline_digest, models)
-                      DO UPDATE SET held_out = $6, rules = $7, started_at = $8 RETURNING *";
+                      DO UPDATE SET held_out = $6, rules = $7, started_at = $8, conditions = $9 RETURNING *";
         let row = query(upsert)
             .bind(ReplayId::generate().to_string())
             .bind(candidate.as_str())
             .bind(baseline.as_str())
-            .bind(models)
+            .bind(conditions.to_string())
             .bind(i64::from(attempt_number(held_out, &earlier)))
             .bind(held_out as i64)
             .bind(serde_json::to_string(&rules)?)
             .bind(now())
+            .bind(serde_json::to_string(conditions)?)
             .fetch_one(&mut change.tx)
             .await?;
         change.finish().await?;
@@ -107,5 +129,23 @@ impl Store {
         let select =
             query("SELECT body FROM pairs WHERE replay_id = $1 ORDER BY position").bind(replay.as_str());
         select.fetch_all(&mut self.pool()).await?.iter().map(|row| row.json("body")).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn conditions_are_read_from_the_words_that_the_first_release_stored() {
+        for words in ["a/small", "a/big against a/small", "a/small, judged by b/judge, for triage"] {
+            assert_eq!(conditions_in(words).to_string(), words);
+        }
+        let Conditions { model, baseline_model, judge, .. } =
+            conditions_in("a/big against a/small, judged by b/j");
+        assert_eq!(
+            (model.as_str(), baseline_model.as_str(), judge.as_deref()),
+            ("a/big", "a/small", Some("b/j"))
+        );
     }
 }

@@ -128,7 +128,10 @@ impl Store {
         self.pool.empty_log().await?;
         for (name, cases) in deleted {
             let live = self.skill(&self.live_version(&name).await?.digest).await?;
-            if live.all_examples().any(|example| cases.iter().any(|case| case.input == example.input)) {
+            if live
+                .all_examples()
+                .any(|example| cases.iter().any(|case| case.input.text == example.input.text))
+            {
                 forgotten.still_in.insert(name);
             }
         }

@@ -22,7 +22,7 @@ pub(crate) async fn insert(connection: &mut Connection, task: &Task) -> Result<(
     let insert = insert.bind(&task.skill).bind(i64::from(task.version)).bind(word(&task.status));
     let insert = insert.bind(task.created_at.as_microsecond()).bind(serde_json::to_string(task)?);
     insert.bind(task.origin.user.as_deref().map(user_key)).execute(connection).await?;
-    blobs::hold(connection, task.id.as_str(), task.brief.inputs.values().collect()).await?;
+    blobs::hold(connection, task.id.as_str(), task.brief.input.files.values().collect()).await?;
     samples::record(connection, task, true).await
 }
 

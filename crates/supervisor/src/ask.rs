@@ -119,7 +119,7 @@ impl Supervisor {
         let asked: Vec<&str> = asked.split_whitespace().filter(|word| !FILLER.contains(word)).collect();
         names.retain(|name| spaced(name).split_whitespace().any(|part| asked.contains(&part)));
         let examples: Vec<Example> =
-            names.iter().map(|name| Example { input: spaced(name), output: String::new() }).collect();
+            names.iter().map(|name| Example { input: spaced(name).into(), output: String::new() }).collect();
         Ok(Index::new(&examples).rank(&asked.join(" ")).first().map(|&best| names.swap_remove(best)))
     }
 

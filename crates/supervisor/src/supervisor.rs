@@ -1,7 +1,7 @@
 //! The Supervisor's parts, and how to plug in your own.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use hivewright_core::text::clip;
 use hivewright_core::{Invalid, invalid};
@@ -26,7 +26,7 @@ pub struct Supervisor {
     pub(crate) reading: tokio::sync::Mutex<()>,
     /// The queue in which this process's batches wait, so that they do not each hold a connection.
     pub(crate) writing: tokio::sync::Mutex<()>,
-    pub(crate) notices: Mutex<VecDeque<Notice>>,
+    pub(crate) notices: parking_lot::Mutex<VecDeque<Notice>>,
     http: OnceLock<reqwest::Result<reqwest::Client>>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
@@ -49,7 +49,7 @@ impl Supervisor {
             )),
             reading: Default::default(),
             writing: Default::default(),
-            notices: Mutex::default(),
+            notices: Default::default(),
             http: OnceLock::new(),
             clock: Box::new(Timestamp::now),
             settings,

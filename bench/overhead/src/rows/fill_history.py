@@ -52,7 +52,8 @@ def main() -> None:
         if condition := belonging(table, list(columns)):
             db.execute(f"CREATE TEMP TABLE original AS SELECT * FROM {table} WHERE {condition}", names)
             values = ", ".join(copied(*column) for column in columns.items())
-            rows = db.execute(f"INSERT INTO {table} SELECT {values} FROM copy CROSS JOIN original", names).rowcount
+            insert = f"INSERT INTO {table} ({', '.join(columns)}) SELECT {values} FROM copy CROSS JOIN original"
+            rows = db.execute(insert, names).rowcount
             db.execute("DROP TABLE original")
             if rows:
                 filled.append(f"{rows} in {table}")

@@ -7,12 +7,13 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use hivewright_colony::meta::{Course, Lap};
-use hivewright_colony::{Colony, Models, Seat, Toolbox};
+use hivewright_colony::evolution::{OnPass, Series, SeriesRound};
+use hivewright_colony::{Colony, ModelConfig, Models, Runnable, Toolbox};
 use hivewright_core::Score;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::{Message, Request, Speaker};
-use hivewright_core::skill::{Prompter, Skill};
+use hivewright_core::retrieval::OwnExample;
+use hivewright_core::skill::Skill;
 use hivewright_core::text::normalise;
 use hivewright_model::{Client, ClientOptions, Model, Price};
 use hivewright_store::{Actor, Store};
@@ -49,23 +50,32 @@ pub(crate) struct Optimised {
 }
 
 impl Ground<'_> {
-    /// A self-revising one studies its record after every round. With the usual bar and patience, so short a course
-    /// would end before Meta acted.
-    pub(crate) async fn hive(&self, revises: bool) -> Result<Hive> {
+    fn model_config(&self) -> Result<ModelConfig> {
         let options = ClientOptions { price: Price::default(), concurrency: 1, retries: 0 };
-        let client = Arc::new(Client::new("openai-compatible/shared".parse()?, self.model.clone(), options));
-        let seat = Seat {
-            client,
+        Ok(ModelConfig {
+            client: Arc::new(Client::new("openai-compatible/shared".parse()?, self.model.clone(), options)),
             max_output_tokens: self.reflection_tokens,
             context_tokens: 4096,
             tool_calls: Default::default(),
+        })
+    }
+
+    /// A self-revising one studies its record after every round. With the usual bar and patience, so short a course
+    /// would end before Meta acted.
+    pub(crate) async fn hive(&self, revises: bool) -> Result<Hive> {
+        let model = self.model_config()?;
+        let meta = ModelConfig {
+            max_output_tokens: self.reflection_tokens * REFLECTIONS_A_REVISION,
+            ..model.clone()
         };
         let folder = tempfile::tempdir()?;
         let toolbox = Toolbox::new(folder.path().join("work"), Default::default(), Default::default());
-        let mut colony =
-            Colony::new(Store::sqlite(&folder.path().join("state.db")).await?, Models::all(seat), toolbox);
-        colony.models.meta.max_output_tokens *= REFLECTIONS_A_REVISION;
-        let meta = &mut colony.meta;
+        let mut colony = Colony::new(
+            Store::sqlite(&folder.path().join("state.db")).await?,
+            Models { meta, ..Models::all(model) },
+            toolbox,
+        );
+        let meta = &mut colony.settings_mut().meta;
         meta.enabled = revises;
         meta.effectiveness_bar = Score::ONE;
         meta.approve_scripts = false;
@@ -73,8 +83,9 @@ impl Ground<'_> {
         Ok(Hive { colony, rounds: self.rounds, _folder: folder })
     }
 
-    async fn answer(&self, version: &Prompter, case: &Case) -> Result<(String, bool)> {
-        let reply = self.model.complete(&version.request_unseen(&case.input)).await?;
+    async fn answer(&self, version: &Runnable, case: &Case) -> Result<(String, bool)> {
+        let reply =
+            self.model.complete(&version.request(&case.input, "", OwnExample::Withheld).await?).await?;
         let is_right =
             !reply.truncated && Some(normalise(&reply.text)) == case.expected.as_deref().map(normalise);
         Ok((reply.text, is_right))
@@ -82,7 +93,7 @@ impl Ground<'_> {
 
     /// The percentage of the task's test rows that `skill` gets right.
     pub(crate) async fn score(&self, task: &Task, skill: &Skill) -> Result<f64> {
-        let version = Prompter::new(skill.clone(), self.reflection_tokens);
+        let version = Runnable::on_model(skill.clone(), self.model_config()?);
         let mut right = 0;
         for case in &task.test {
             right += u32::from(self.answer(&version, case).await?.1);
@@ -128,10 +139,13 @@ impl Ground<'_> {
                     (self.model.complete(&request).await?.text, false)
                 }
                 None => {
-                    let case =
-                        task.train.iter().find(|case| said["input"] == case.input).context("unknown case")?;
+                    let case = task
+                        .train
+                        .iter()
+                        .find(|case| said["input"] == case.input.text)
+                        .context("unknown case")?;
                     let skill = with(said["instructions"].as_str().context("no instructions")?);
-                    self.answer(&Prompter::new(skill, self.reflection_tokens), case).await?
+                    self.answer(&Runnable::on_model(skill, self.model_config()?), case).await?
                 }
             };
             writeln!(to, "{}", json!({ "text": text, "right": right }))?;
@@ -142,15 +156,15 @@ impl Ground<'_> {
 
 impl Hive {
     /// What `evolve --rounds N --max-calls CALLS --promote` leaves live.
-    pub(crate) async fn evolve(&mut self, task: &Task, calls: u64) -> Result<(Optimised, Vec<Lap>)> {
+    pub(crate) async fn evolve(&self, task: &Task, calls: u64) -> Result<(Optimised, Vec<SeriesRound>)> {
         let person = Actor::Person("benchmark".into());
         let name = &task.skill.name;
-        let store = self.colony.store.clone();
+        let store = self.colony.store().clone();
         store.add_skill(&task.skill, &[], &person).await?;
         store.import_cases(name, &task.train, &person, "the benchmark").await?;
-        let course = Course { rounds: self.rounds, calls: Some(calls), promoter: Some(&person) };
-        let laps = self.colony.evolve_rounds(name, course, |_| {}).await?;
+        let series = Series { rounds: self.rounds, calls: Some(calls), on_pass: OnPass::Promote(&person) };
+        let rounds = self.colony.evolution().series(name, series, |_| {}).await?;
         let skill = store.skill(&store.live_version(name).await?.digest).await?;
-        Ok((Optimised { skill, calls: laps.last().map_or(0, |lap| lap.spent_so_far.calls) }, laps))
+        Ok((Optimised { skill, calls: rounds.last().map_or(0, |round| round.spent_so_far.calls) }, rounds))
     }
 }

@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Parser;
-use hivewright_colony::meta::{self, Lap};
+use hivewright_colony::evolution::SeriesRound;
+use hivewright_colony::meta;
 use hivewright_core::gate::Verdict;
 use hivewright_model::ModelName;
 
@@ -73,11 +74,11 @@ async fn main() -> Result<()> {
     let mut transfer = Vec::new();
     let mut trained = Vec::new();
     for &seed in &seeds {
-        let mut frozen = ground.hive(false).await?;
-        let mut revising = ground.hive(true).await?;
+        let frozen = ground.hive(false).await?;
+        let revising = ground.hive(true).await?;
         for task in [Task::intents(&data, seed, 0, rows)?, Task::cities(&data, seed, rows)?] {
-            let fixed = evolve(&mut frozen, &task, calls, "frozen").await?;
-            let revised = evolve(&mut revising, &task, calls, "self-revising").await?;
+            let fixed = evolve(&frozen, &task, calls, "frozen").await?;
+            let revised = evolve(&revising, &task, calls, "self-revising").await?;
             let (gepa, reported) = ground.gepa(&task, fixed.calls, seed).await?;
             eprintln!("GEPA reports {reported:+.0} points for {:?}", gepa.skill.instructions);
             ablation.push(row(&ground, &task, seed, [fixed, revised, gepa]).await?);
@@ -90,20 +91,20 @@ async fn main() -> Result<()> {
 
     for (seed, mut learned) in trained {
         let task = Task::intents(&data, seed, 1, rows)?;
-        learned.colony.meta.enabled = false;
-        println!("Seed {seed} ends on strategy {}.", meta::live(&learned.colony.store).await?.0.version);
-        let whole = evolve(&mut ground.hive(false).await?, &task, calls, "bundled").await?;
-        let half = evolve(&mut ground.hive(false).await?, &task, calls / 2, "bundled, half").await?;
-        let learned = evolve(&mut learned, &task, calls / 2, "learned, half").await?;
+        learned.colony.settings_mut().meta.enabled = false;
+        println!("Seed {seed} ends on strategy {}.", meta::live(learned.colony.store()).await?.0.version);
+        let whole = evolve(&ground.hive(false).await?, &task, calls, "bundled").await?;
+        let half = evolve(&ground.hive(false).await?, &task, calls / 2, "bundled, half").await?;
+        let learned = evolve(&learned, &task, calls / 2, "learned, half").await?;
         transfer.push(row(&ground, &task, seed, [whole, half, learned]).await?);
     }
     print(&transfer, ["bundled", "bundled, half", "learned, half"], &[(4, 2), (4, 3)]);
     noise(&ground, calls).await
 }
 
-async fn evolve(hive: &mut Hive, task: &Task, calls: u64, arm: &str) -> Result<Optimised> {
-    let (optimised, laps) = hive.evolve(task, calls).await?;
-    for Lap { round, report, meta, .. } in laps {
+async fn evolve(hive: &Hive, task: &Task, calls: u64, arm: &str) -> Result<Optimised> {
+    let (optimised, rounds) = hive.evolve(task, calls).await?;
+    for SeriesRound { round, report, meta, .. } in rounds {
         let changes = report.rationale.map(|rationale| rationale.changes).unwrap_or_default();
         eprintln!("{}, {arm}, round {round}: {} {changes:?}", task.skill.name, report.summary);
         for study in meta.iter().filter(|study| study.spend.calls > 0) {
@@ -170,11 +171,13 @@ async fn noise(ground: &Ground<'_>, calls: u64) -> Result<()> {
     let mut passed = 0;
     for seed in 0..NOISE_RUNS {
         let ground = Ground { model: Arc::new(Noise(seed)), ..*ground };
-        let (ours, laps) = ground.hive(false).await?.evolve(&task, calls).await?;
-        let mut gains =
-            laps.iter().filter_map(|lap| lap.report.evidence.as_ref()).map(|found| 100.0 * found.gain.mean);
+        let (ours, rounds) = ground.hive(false).await?.evolve(&task, calls).await?;
+        let mut gains = rounds
+            .iter()
+            .filter_map(|round| round.report.evidence.as_ref())
+            .map(|found| 100.0 * found.gain.mean);
         measured.push(gains.next_back().unwrap_or(0.0));
-        passed += u32::from(laps.iter().any(|lap| lap.report.verdict == Some(Verdict::Passed)));
+        passed += u32::from(rounds.iter().any(|round| round.report.verdict == Some(Verdict::Passed)));
         theirs.push(ground.gepa(&task, ours.calls, seed).await?.1);
     }
     println!("\nOn pure noise, over {NOISE_RUNS} runs, GEPA reports {}.", with_interval(&theirs));

@@ -40,8 +40,8 @@ fn short_cases(
 
 impl Task {
     fn new(skill: Skill, train: Vec<Case>, mut test: Vec<Case>, rows: usize) -> Self {
-        let seen: BTreeSet<String> = train.iter().map(|case| normalise(&case.input)).collect();
-        test.retain(|case| !seen.contains(&normalise(&case.input)));
+        let seen: BTreeSet<String> = train.iter().map(|case| normalise(&case.input.text)).collect();
+        test.retain(|case| !seen.contains(&normalise(&case.input.text)));
         test.truncate(rows);
         Self { skill, train, test }
     }
@@ -107,7 +107,8 @@ impl Task {
         };
         let pool: Vec<Example> = self.side(Split::Search).map(example).collect();
         let index = Index::new(&pool);
-        let nearest = |case: &Case| index.rank(&case.input).first().map(|&best| pool[best].output.clone());
+        let nearest =
+            |case: &Case| index.rank(&case.input.text).first().map(|&best| pool[best].output.clone());
         100.0 * self.test.iter().filter(|case| nearest(case) == case.expected).count() as f64
             / self.test.len() as f64
     }

@@ -5,19 +5,21 @@ use hivewright_core::budget::Spend;
 use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
 use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_core::skill::{Lesson, LessonKind};
-use hivewright_core::task::{Task, TaskStatus};
+use hivewright_core::task::{Origin, Task, TaskStatus};
 use hivewright_core::text::{clip, clip_middle, json_in, one_line};
 use hivewright_core::toolkit::Effect;
 use hivewright_core::trajectory::Entry;
 use hivewright_core::{CandidateId, Score};
-use hivewright_store::Actor;
+use hivewright_store::{Actor, Store};
 use serde::Serialize;
 use serde_json::json;
 
-use super::live;
-use crate::purse::Purse;
+use super::{Settings, live};
+use crate::budget::Accounts;
+use crate::versions::Versions;
+use crate::worker::Delivery;
 use crate::worm::structured;
-use crate::{Colony, Error, Order, Result, deliver};
+use crate::{Error, Models, Result, Scout, TaskRequest, Worker, deliver};
 
 const INSTRUCTIONS: &str = include_str!("../../prompts/advise.md");
 const SCHEMA: &str = include_str!("../../prompts/advise.schema.json");
@@ -51,40 +53,50 @@ fn best(iterations: &[Iteration]) -> Option<&Iteration> {
     waiting.or(iterations.iter().reduce(|best, next| if merit(next) >= merit(best) { next } else { best }))
 }
 
-impl Colony {
-    /// Makes up to `most` attempts at `order`, and hands each to `show`. The order's own budget covers them all.
+pub struct Reattempter<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) scout: Scout<'a>,
+    pub(crate) worker: Worker<'a>,
+    pub(crate) versions: Versions<'a>,
+    pub(crate) models: &'a Models,
+    pub(crate) accounts: Accounts<'a>,
+    pub(crate) settings: &'a Settings,
+}
+
+impl Reattempter<'_> {
+    /// Makes up to `most` attempts at `request`, and hands each to `show`. The request's own budget covers them all.
     pub async fn iterate(
         &self,
-        order: Order,
+        request: TaskRequest,
         most: u8,
         mut show: impl FnMut(&Iteration),
     ) -> Result<Iterated> {
-        let mut next = order.clone();
+        let mut next = request.clone();
         let mut iterations = Vec::<Iteration>::new();
         let mut spent = Spend::default();
         for _ in 0..most.max(1) {
             let task = self.attempt(next.clone()).await?;
             let result = self.result_of(&task).await?;
-            let iteration = self.review(task, &order, &result).await?;
+            let iteration = self.review(task, &request, &result).await?;
             show(&iteration);
             let task = &iteration.task;
             let advice = iteration.advice.clone().filter(|advice| !advice.is_empty());
             spent = spent + self.store.spent(task.id.as_str()).await?;
             next.skill = Some(task.skill.clone());
             next.handling.follows = Some(task.id.clone());
-            next.handling.budget = order.handling.budget.less(spent);
+            next.handling.budget = request.handling.budget.less(spent);
             let may_repeat = next.handling.budget.calls != Some(0) && !self.changed_the_world(task).await?;
             iterations.push(iteration);
             let Some(advice) = advice.filter(|_| may_repeat) else { break };
-            let context = order.brief.context.as_deref().unwrap_or_default();
-            next.brief.context =
+            let context = request.brief.input.context.as_deref().unwrap_or_default();
+            next.brief.input.context =
                 Some(format!("{context}\n\nAn earlier attempt:\n{result}\n\nAdvice for this one:\n{advice}"));
         }
         let mut best = best(&iterations).expect("there is at least one attempt").task.clone();
-        if let Some(out) = order.handling.out.filter(|_| !best.work.files.is_empty()) {
-            let out = if order.own_folder { out.join(best.id.as_str()) } else { out };
-            let overwrite = order.handling.overwrite && best.status == TaskStatus::Succeeded;
-            best.deliverables = deliver(&self.store, &best, &out, overwrite).await.map_err(|error| {
+        if let Some(out) = request.handling.out.filter(|_| !best.work.files.is_empty()) {
+            let out = if request.own_folder { out.join(best.id.as_str()) } else { out };
+            let overwrite = request.handling.overwrite && best.status == TaskStatus::Succeeded;
+            best.deliverables = deliver(self.store, &best, &out, overwrite).await.map_err(|error| {
                 Error::Failed(format!(
                     "{error}; get the files with `hivewright task deliver {} DIR`",
                     best.id
@@ -95,10 +107,9 @@ impl Colony {
         Ok(Iterated { best, iterations, candidate })
     }
 
-    /// Runs a task without delivering its files. It is stored with its folder, so that whoever finishes it after an
-    /// interruption does deliver them.
-    async fn attempt(&self, order: Order) -> Result<Task> {
-        self.run_as(order, |task| task.handling.out = None).await
+    async fn attempt(&self, request: TaskRequest) -> Result<Task> {
+        let task = self.scout.prepare(request, Origin::default()).await?;
+        self.worker.work_on_new(task, Delivery::LeftToCaller).await
     }
 
     /// A task's answer and the beginnings of its files.
@@ -113,21 +124,25 @@ impl Colony {
     }
 
     /// Advice reaches the Worker, so the reviewer learns nothing of a hidden check.
-    async fn review(&self, task: Task, order: &Order, result: &str) -> Result<Iteration> {
+    async fn review(&self, task: Task, request: &TaskRequest, result: &str) -> Result<Iteration> {
         let mut iteration = Iteration { task, advice: None, lesson: None, rating: None };
         let task = &iteration.task;
-        let seat = &self.models.worm;
+        let model = &self.models.worm;
         if !matches!(task.status, TaskStatus::Succeeded | TaskStatus::Failed) || result.is_empty() {
             return Ok(iteration);
         }
         let visible =
             task.work.criteria.iter().filter(|criterion| criterion.kind != CriterionKind::HiddenCheck);
         let checked = visible.map(|it| json!([clip(&it.text, 200), it.status, clip_middle(&it.detail, 400)]));
-        let asked = format!("{}\n\n{}", order.brief.goal, order.brief.context.as_deref().unwrap_or_default());
+        let asked = format!(
+            "{}\n\n{}",
+            request.brief.input.text,
+            request.brief.input.context.as_deref().unwrap_or_default()
+        );
         let material = json!({ "task": clip_middle(asked.trim(), 8000), "result": result, "checked": Vec::from_iter(checked) });
         let schema = serde_json::from_str(SCHEMA).expect("the bundled schema is JSON");
-        let request = structured(INSTRUCTIONS, format!("{material:#}"), schema, seat.max_output_tokens);
-        let reply = match Purse::of_task(self, task).call(&seat.client, &request, "advice").await {
+        let request = structured(INSTRUCTIONS, format!("{material:#}"), schema, model.max_output_tokens);
+        let reply = match self.accounts.of_task(task).call(&model.client, &request, "advice").await {
             Err(error @ (Error::Model(_) | Error::OverBudget { .. })) => {
                 tracing::warn!("no advice, so no further attempt: {error}");
                 return Ok(iteration);
@@ -157,13 +172,13 @@ impl Colony {
     }
 
     async fn propose_lessons(&self, name: &str, iterations: &[Iteration]) -> Result<Option<CandidateId>> {
-        let (version, skill) = self.live(name).await?;
-        let caps = live(&self.store).await?.1.parameters.caps();
+        let (version, skill) = self.versions.live(name).await?;
+        let caps = live(self.store).await?.1.parameters.caps();
         let mut changes = Vec::new();
         for text in iterations.iter().rev().filter_map(|iteration| iteration.lesson.clone()) {
             let change = Change::Lesson(Lesson { kind: LessonKind::Consideration, text });
             let with = [changes.as_slice(), &[change]].concat();
-            if !self.meta.forbids(&Operator::Lessons) && skill.skill().changed(&with, caps).is_ok() {
+            if !self.settings.forbids(&Operator::Lessons) && skill.skill().changed(&with, caps).is_ok() {
                 changes = with;
             }
         }

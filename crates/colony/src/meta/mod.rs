@@ -2,21 +2,20 @@
 //!
 //! It reads rounds, insights and strategies, none of which holds anything from a held-out case.
 
-mod contest;
 mod effectiveness;
 mod iterate;
+mod race;
 mod revise;
-mod rounds;
 mod settings;
 mod versions;
 mod views;
 
-pub use self::contest::Race;
 pub use self::effectiveness::Effectiveness;
-pub use self::iterate::{Iterated, Iteration};
-pub use self::revise::Study;
-pub use self::rounds::{Course, Lap};
+pub use self::iterate::{Iterated, Iteration, Reattempter};
+pub use self::race::{Race, StrategyRacer};
+pub use self::revise::{Meta, Study};
 pub use self::settings::{Action, Settings};
-pub use self::versions::{Extent, answered, live, propose, strategy};
+pub(crate) use self::versions::answered;
+pub use self::versions::{Extent, live, propose, strategy};
 pub use self::views::{Node, Overview, Point, StrategyView, archive, curve, history, overview, view};
 pub use crate::worm::{Complexity, OperatorRecord, Parameters, Rank, Strategy, Weights};

@@ -1,21 +1,25 @@
 //! Meta studies its own record, and writes the live strategy's successor by that strategy's own prompt.
 
-use hivewright_core::budget::Spend;
+use hivewright_core::budget::{Limit, Spend};
 use hivewright_core::chat::Request;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::delta::{MAX_CHANGES, edited};
 use hivewright_core::text::{clip, json_in, one_line, word};
 use hivewright_core::{EvolutionId, Invalid, invalid};
 use hivewright_model::Fault;
-use hivewright_store::strategies::{Round, StrategyState, StrategyVersion};
-use hivewright_store::{Actor, OperationKind};
+use hivewright_store::strategies::{Round, StrategyVersion};
+use hivewright_store::{Actor, OperationKind, Store};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::effectiveness::WINDOW;
-use super::{Effectiveness, Extent, Race, Strategy, StrategyView, history, live, propose, view};
-use crate::purse::{EVOLUTION, Purse};
+use super::{
+    Effectiveness, Extent, Race, Settings, Strategy, StrategyRacer, StrategyView, history, live, propose,
+    view,
+};
+use crate::budget::Accounts;
 use crate::worm::{Step, operator_records, structured};
-use crate::{Colony, Error, Result};
+use crate::{Error, ModelConfig, Progress, Result, Toolbox};
 
 const SCHEMA: &str = include_str!("../../prompts/revise.schema.json");
 const REVISIONS_SHOWN: u32 = 6;
@@ -84,25 +88,36 @@ fn revised(old: &Strategy, reply: &str) -> std::result::Result<(Strategy, String
     Ok((Strategy::parse(texts.each_ref().map(String::as_str))?, one_line(&reason.replace('\0', " "), 300)))
 }
 
-impl Colony {
+#[derive(Clone, Copy)]
+pub struct Meta<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) model: &'a ModelConfig,
+    pub(crate) settings: &'a Settings,
+    pub(crate) accounts: Accounts<'a>,
+    pub(crate) racer: StrategyRacer<'a>,
+    pub(crate) toolbox: &'a Toolbox,
+    pub(crate) progress: &'a dyn Progress,
+}
+
+impl Meta<'_> {
     /// To be called after each round. If the live strategy is under the bar, Meta proposes a revision; that, or one
     /// that was waiting, races the live strategy, and Queen decides. It all fits in one evolution's budget.
     pub async fn reflect_on_strategy(&self) -> Result<Study> {
-        self.study_strategy(false).await
+        self.study(false, self.accounts.limits.evolution).await
     }
 
     /// The same at a person's request, whatever the effectiveness.
     pub async fn revise_strategy(&self) -> Result<Study> {
-        self.study_strategy(true).await
+        self.study(true, self.accounts.limits.evolution).await
     }
 
-    async fn study_strategy(&self, is_requested: bool) -> Result<Study> {
-        let (version, strategy) = live(&self.store).await?;
+    pub(crate) async fn study(&self, is_requested: bool, limit: Limit) -> Result<Study> {
+        let (version, strategy) = live(self.store).await?;
         let rounds = self.store.rounds_by(version.version, WINDOW).await?;
-        let effectiveness = Effectiveness::of(&rounds, &self.meta);
+        let effectiveness = Effectiveness::of(&rounds, self.settings);
         let summary = effectiveness.describe();
         let mut study = Study { effectiveness, summary, revision: None, race: None, spend: Spend::default() };
-        if !is_requested && !self.meta.enabled {
+        if !is_requested && !self.settings.enabled {
             return Ok(study);
         }
         if !is_requested && !self.has_turn_to_study().await? {
@@ -110,7 +125,7 @@ impl Colony {
             return Ok(study);
         }
         let is_waiting =
-            |it: &StrategyVersion| it.state == StrategyState::Proposed && it.parent == Some(version.version);
+            |it: &StrategyVersion| it.state == CandidateState::Proposed && it.parent == Some(version.version);
         let mut revision = self.store.strategies(PROPOSALS_KEPT_IN_MIND).await?.into_iter().rfind(is_waiting);
         if revision.is_none() && (is_requested || effectiveness.calls_for_study) {
             if rounds.is_empty() {
@@ -120,7 +135,7 @@ impl Colony {
                 .into());
             }
             let account = EvolutionId::generate().to_string();
-            let (written, outcome) = match self.write_revision(&strategy, &rounds, &account).await {
+            let (written, outcome) = match self.write_revision(&strategy, &rounds, &account, limit).await {
                 Ok(written) => {
                     (Some(written.clone()), format!("Meta proposed strategy {}.", written.version))
                 }
@@ -136,28 +151,27 @@ impl Colony {
             study.spend = self.store.spent(&account).await?;
         }
         let Some(mut revision) = revision else { return Ok(study) };
-        if revision.state == StrategyState::AwaitingApproval {
+        if revision.state == CandidateState::AwaitingApproval {
             study.summary += " Its script waits for a person; see `hivewright approvals`.";
         } else if !self.store.rounds(None, 1).await?.is_empty() {
-            let race =
-                self.race_within(revision.version, &[], self.budgets.evolution.less(study.spend)).await?;
+            let race = self.racer.race_within(revision.version, &[], limit.less(study.spend)).await?;
             study.summary += &format!(" {}", race.summary);
             revision = self.store.strategy(revision.version).await?;
             study.spend = study.spend + race.spend;
             study.race = Some(race);
         }
-        study.revision = Some(view(&self.store, revision).await?);
+        study.revision = Some(view(self.store, revision).await?);
         Ok(study)
     }
 
     /// Servers may run rounds of different skills at once. Each round is followed by a study, so the one with the
     /// oldest round makes it, and two never revise or race the strategy together.
     async fn has_turn_to_study(&self) -> Result<bool> {
-        let station = self.toolbox.station().await?;
+        let process = self.toolbox.process().await?;
         let open = self.store.open_operations().await?;
         let rounds = open.into_iter().filter(|operation| operation.kind == OperationKind::Round);
-        let oldest = rounds.filter_map(|round| round.owner).find(|owner| !station.has_died(owner));
-        Ok(oldest.is_none_or(|owner| owner == station.owner()))
+        let oldest = rounds.filter_map(|round| round.owner).find(|owner| !process.has_died(owner));
+        Ok(oldest.is_none_or(|owner| owner == process.owner()))
     }
 
     async fn write_revision(
@@ -165,16 +179,17 @@ impl Colony {
         old: &Strategy,
         rounds: &[Round],
         account: &str,
+        limit: Limit,
     ) -> Result<StrategyVersion> {
         self.progress.begin("Studying the strategy's record", 1);
-        let purse = Purse::daily(self).charging(EVOLUTION, account, self.budgets.evolution);
+        let budget = self.accounts.of_evolution(account, limit);
         let reply =
-            purse.call(&self.models.meta.client, &self.revision_request(old, rounds).await?, "revise").await;
+            budget.call(&self.model.client, &self.revision_request(old, rounds).await?, "revise").await;
         self.progress.end();
         let (new, reason) = revised(old, &reply?.text)?;
-        let stored = propose(&self.store, &self.meta, &new, Extent::Step, &reason, &Actor::Meta).await?;
+        let stored = propose(self.store, self.settings, &new, Extent::Step, &reason, &Actor::Meta).await?;
         match stored.state {
-            StrategyState::Proposed | StrategyState::AwaitingApproval => Ok(stored),
+            CandidateState::Proposed | CandidateState::AwaitingApproval => Ok(stored),
             _ if new == *old => Err(invalid!("it changes nothing").into()),
             _ => Err(invalid!("it was tried before, as strategy {}", stored.version).into()),
         }
@@ -185,7 +200,7 @@ impl Colony {
         // The model has just read `revise.md`, as its instructions.
         let files = files.filter(|(file, _)| *file != "revise.md");
         let mut text: String = files.map(|(file, text)| format!("{file}:\n```\n{text}```\n\n")).collect();
-        text += &Effectiveness::of(rounds, &self.meta).describe();
+        text += &Effectiveness::of(rounds, self.settings).describe();
         for Round { skill, variants, gain, operator, spend, .. } in rounds {
             let points = 100.0 * gain;
             let tokens = spend.tokens;
@@ -203,7 +218,7 @@ impl Colony {
                 record.wins, record.tried
             );
         }
-        for earlier in history(&self.store, REVISIONS_SHOWN).await?.iter().filter(|it| !it.changes.is_empty())
+        for earlier in history(self.store, REVISIONS_SHOWN).await?.iter().filter(|it| !it.changes.is_empty())
         {
             text += &format!(
                 "\nAn earlier revision, {}: {}.",
@@ -214,6 +229,6 @@ impl Colony {
         let mut schema: Value = serde_json::from_str(SCHEMA).expect("the bundled schema is JSON");
         let names: Vec<String> = strategy.parameters.named().into_iter().map(|(name, _)| name).collect();
         schema["properties"]["steps"]["items"]["properties"]["parameter"]["enum"] = json!(names);
-        Ok(structured(&strategy.revise, text, schema, self.models.meta.max_output_tokens))
+        Ok(structured(&strategy.revise, text, schema, self.model.max_output_tokens))
     }
 }

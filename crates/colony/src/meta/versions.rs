@@ -1,10 +1,11 @@
 //! The way in for every new strategy, whoever wrote it, and the rules that it must keep.
 
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::delta::MAX_CHANGES;
 use hivewright_core::text::{clip, patch, word};
 use hivewright_core::{Invalid, invalid};
-use hivewright_store::strategies::{Revision, StrategyState, StrategyVersion};
-use hivewright_store::{Actor, Review, Store, StoreError};
+use hivewright_store::strategies::{Revision, StrategyVersion};
+use hivewright_store::{Actor, Approval, Store, StoreError};
 
 use super::settings::Part;
 use super::{Settings, Strategy};
@@ -104,10 +105,10 @@ pub async fn propose(
 }
 
 /// Acts on a person's answer about a strategy, and says in a sentence what came of it.
-pub async fn answered(store: &Store, review: &Review, person: &Actor) -> Result<String> {
-    let StrategyVersion { version, state, .. } = store.answer_strategy(review, person).await?;
+pub(crate) async fn answered(store: &Store, approval: &Approval, person: &Actor) -> Result<String> {
+    let StrategyVersion { version, state, .. } = store.answer_strategy(approval, person).await?;
     Ok(match state {
-        StrategyState::Rejected => format!("Strategy {version} is rejected."),
+        CandidateState::Rejected => format!("Strategy {version} is rejected."),
         _ => format!(
             "Strategy {version} may race the live one: after the next round, or with `hivewright meta race {version}`."
         ),

@@ -2,7 +2,7 @@
 
 use hivewright_core::Digest;
 use hivewright_core::budget::Spend;
-use hivewright_core::candidate::CandidateState;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::delta::Operator;
 use hivewright_store::Store;
 use hivewright_store::strategies::{Archived, Insight, Round, StrategyVersion};

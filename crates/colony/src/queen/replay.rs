@@ -3,127 +3,172 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use hivewright_core::CandidateId;
-use hivewright_core::case::{Case, Split};
+use hivewright_core::budget::Limit;
+use hivewright_core::case::{Case, Split, gradable};
 use hivewright_core::evidence::Pair;
+use hivewright_core::gate::{Conditions, Trial};
 use hivewright_core::grader::Grader;
-use hivewright_core::invalid;
+use hivewright_core::input::Input;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::normalise;
-use hivewright_store::Actor;
+use hivewright_core::{CandidateId, EvolutionId, invalid};
+use hivewright_store::{Candidate, Peer, Replay};
 
-use super::sharing::{Runner, Setting};
-use super::{Report, host_of, report, standing_pairs, still_true, trial};
+use super::report::{Report, report};
+use super::sharing::{Arms, PairRunner, ReplaySetup};
+use super::summary;
+use super::trial::{changes_checks, latest_pairs, proved_on, still_true, weigh};
+use crate::budget::{Accounts, unless_spent};
 use crate::ordered::{in_order, shuffled};
-use crate::purse::unless_spent;
-use crate::worker::{Examiner, gradable};
-use crate::{Colony, Error, Result};
+use crate::planner::Subject;
+use crate::worker::Runtime;
+use crate::{Error, ReplaySettings, Result};
 
-impl Colony {
+#[derive(Clone, Copy)]
+pub struct Replayer<'a> {
+    pub(crate) runtime: Runtime<'a>,
+    pub(crate) accounts: Accounts<'a>,
+    pub(crate) settings: ReplaySettings,
+    /// This process as the others see it, where there can be others.
+    pub(crate) peer: Option<&'a Peer>,
+}
+
+impl Replayer<'_> {
     /// Replays a candidate against the live version. An undecided replay goes on with cases that it has not run.
     pub async fn replay(&self, id: &CandidateId) -> Result<Report> {
-        self.replay_charging(id, hivewright_core::EvolutionId::generate().as_str()).await
+        let candidate = self.runtime.store.candidate(id).await?;
+        let (_, reference) = self.runtime.versions.live(proved_on(&candidate).1).await?;
+        let cases = self.held_out(reference.skill()).await?;
+        self.replay_on(id, cases, EvolutionId::generate().as_str(), self.accounts.limits.evolution).await
     }
 
-    pub(crate) async fn replay_charging(&self, id: &CandidateId, account: &str) -> Result<Report> {
-        let candidate = self.store.candidate(id).await?;
-        let (version, live) = self.live(&candidate.skill).await?;
-        let proposed = self.prompter(self.store.skill(&candidate.digest).await?);
-        let on = host_of(&candidate);
-        let (host_version, host) = self.live(on).await?;
-        let cases = self.held_out(host.skill()).await?;
-        let mut models = self.models_behind(host.skill(), proposed.skill())?;
-        if on != candidate.skill {
-            models += &format!(", for {on}");
-        }
-        let replay = self.store.begin_replay(id, &version.digest, &models, cases.len(), self.rules).await?;
-
-        let stored = self.store.pairs(&replay.id).await?;
-        let position = stored.len();
-        let mut pairs = still_true(&self.store, &candidate, stored).await?;
-        let known = pairs.len();
-        let weigh = |pairs: &[Pair]| trial(&replay, &candidate, &standing_pairs(pairs));
-        let graded: Vec<&Pair> = pairs.iter().filter(|pair| pair.is_graded()).collect();
-        let done: HashSet<_> = graded.iter().map(|pair| pair.case.id()).collect();
-        // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
-        let mut cases = shuffled(cases, &format!("{}{}", version.digest, candidate.digest));
-        cases.retain(|case| !done.contains(&case.id()));
-        let mut running = weigh(&pairs);
-        let tried = HashSet::<_>::from_iter(pairs.iter().map(|pair| pair.case.id()));
-        cases.truncate(if running.is_settled() { 0 } else { self.max_pairs });
-
-        self.progress.begin("Replaying held-out cases", cases.len());
-        let setting = Setting {
-            replay: replay.id.clone(),
+    /// The same on held-out `cases` that have been read already, at the expense of `account`.
+    pub(crate) async fn replay_on(
+        &self,
+        id: &CandidateId,
+        cases: Vec<Case>,
+        account: &str,
+        limit: Limit,
+    ) -> Result<Report> {
+        let Runtime { store, versions, .. } = self.runtime;
+        let candidate = store.candidate(id).await?;
+        let (target, cases_of) = proved_on(&candidate);
+        let setup = ReplaySetup {
             account: account.to_owned(),
-            limit: self.budgets.evolution,
-            versions: [host_version.digest, version.digest, candidate.digest.clone()],
+            limit,
+            target,
+            reference: store.live_version(cases_of).await?.digest,
+            baseline: store.live_version(&candidate.skill).await?.digest,
+            candidate: candidate.digest.clone(),
         };
-        let purse = setting.purse(self);
-        let runner =
-            Runner::new(self, &setting, Examiner::new(self, &purse, &host), [&live, &proposed]).await?;
-        let jobs = cases.iter().enumerate().map(|(turn, case)| runner.run(case, turn));
-        let outcome = in_order(jobs, runner.width, |pair| {
-            // Weighing them all again is needed only where a pair takes the place of one with a missing grade.
-            running.record(pair.baseline.outcome(), pair.candidate.outcome());
-            let is_rerun = tried.contains(&pair.case.id());
-            pairs.push(pair);
-            if is_rerun {
-                running = weigh(&pairs);
-            }
-            self.progress.step();
-            if running.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })
-        .await;
-        self.progress.end();
-        self.store.add_pairs(&replay.id, position, &pairs[known..], outcome.is_ok()).await?;
-        let within_budget = unless_spent(outcome)?.is_some();
-        let trial = weigh(&pairs);
-        if within_budget && trial.pairs() == 0 {
-            return Err(Error::ungraded(
-                pairs.iter().rev().flat_map(|pair| [&pair.baseline, &pair.candidate]),
-            ));
-        }
+        let arms = setup.load(versions).await?;
+        let replay = store
+            .begin_replay(id, &setup.baseline, &self.conditions(&arms)?, cases.len(), self.settings.rules)
+            .await?;
+        let (trial, within_budget) = self.run_pairs(&replay, &candidate, &setup, &arms, cases).await?;
+        store
+            .record_verdict(
+                id,
+                trial.finding().verdict(),
+                candidate.state,
+                &summary::figures(&trial, &replay),
+            )
+            .await?;
 
-        // A person's decision made meanwhile stands.
-        if self.store.candidate(id).await?.state == candidate.state {
-            self.store
-                .decide(
-                    id,
-                    trial.finding().verdict().into(),
-                    &Actor::Queen,
-                    &report::figures(&trial, &replay),
-                )
-                .await?;
-        }
-        let mut report = report(&self.store, id).await?;
-        report.spend = Some(self.store.spent(account).await?);
+        let mut report = report(store, &store.candidate(id).await?).await?;
+        report.spend = Some(store.spent(account).await?);
         if !within_budget {
             report.summary += " The evolution's budget ran out.";
         }
         Ok(report)
     }
 
+    /// Adds pairs to those stored, until the trial is settled. It also says whether the budget lasted.
+    async fn run_pairs(
+        &self,
+        replay: &Replay,
+        candidate: &Candidate,
+        setup: &ReplaySetup,
+        arms: &Arms,
+        cases: Vec<Case>,
+    ) -> Result<(Trial, bool)> {
+        let Runtime { store, progress, .. } = self.runtime;
+        let stored = store.pairs(&replay.id).await?;
+        let position = stored.len();
+        let mut pairs = still_true(store, candidate, stored).await?;
+        let known = pairs.len();
+        let tried: HashSet<_> = pairs.iter().map(|pair| pair.case.id()).collect();
+        let done: HashSet<_> =
+            pairs.iter().filter(|pair| pair.is_graded()).map(|pair| pair.case.id()).collect();
+        let mut trial = weigh(replay, candidate, &latest_pairs(&pairs));
+        // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
+        let mut cases = shuffled(cases, &format!("{}{}", setup.baseline, setup.candidate));
+        cases.retain(|case| !done.contains(&case.id()));
+        cases.truncate(if trial.is_settled() { 0 } else { self.settings.max_pairs });
+
+        progress.begin("Replaying held-out cases", cases.len());
+        let budget = setup.budget(self.accounts, &replay.id);
+        let runner = PairRunner::new(self.runtime, &budget, &replay.id, setup, arms, self.peer).await?;
+        let jobs = cases.iter().enumerate().map(|(position, case)| runner.run(case, position));
+        let outcome = in_order(jobs, runner.width, |pair| {
+            trial.record(pair.baseline.outcome(), pair.candidate.outcome());
+            let is_rerun = tried.contains(&pair.case.id());
+            pairs.push(pair);
+            // It takes the place of a pair with a missing grade, so all are weighed again.
+            if is_rerun {
+                trial = weigh(replay, candidate, &latest_pairs(&pairs));
+            }
+            progress.step();
+            if trial.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })
+        .await;
+        progress.end();
+        store.add_pairs(&replay.id, position, &pairs[known..], outcome.is_ok()).await?;
+        let within_budget = unless_spent(outcome)?.is_some();
+        if within_budget && trial.pairs() == 0 {
+            return Err(Error::ungraded(
+                pairs.iter().rev().flat_map(|pair: &Pair| [&pair.baseline, &pair.candidate]),
+            ));
+        }
+        Ok((trial, within_budget))
+    }
+
     /// Respellings of one input are one piece of evidence, so only the first counts.
     pub(crate) async fn held_out(&self, skill: &Skill) -> Result<Vec<Case>> {
         let name = &skill.name;
-        let cases = self.store.cases(&skill.name, Some(Split::HeldOut)).await?;
-        let mut cases = gradable(cases, &skill.grader);
+        let mut cases = gradable(self.runtime.store.cases(name, Some(Split::HeldOut)).await?, &skill.grader);
         let mut seen = HashSet::new();
-        cases.retain(|case| seen.insert(Case { input: normalise(&case.input), ..case.clone() }.id()));
-        Some(cases).filter(|cases| !cases.is_empty()).ok_or_else(|| {
-            invalid!("{name} has no held-out cases to prove a change on; add 50 or more with `hivewright cases import {name} FILE`").into()
-        })
+        cases.retain(|case| {
+            seen.insert(Input { text: normalise(&case.input.text), ..case.input.clone() }.id())
+        });
+        if cases.is_empty() {
+            let remedy = format!("add 50 or more with `hivewright cases import {name} FILE`");
+            return Err(invalid!("{name} has no held-out cases to prove a change on; {remedy}").into());
+        }
+        Ok(cases)
     }
 
-    fn models_behind(&self, host: &Skill, proposed: &Skill) -> Result<String> {
-        let [old, new] = [self.models.working(host)?, self.models.working(proposed)?]
-            .map(|seat| seat.client.name().to_string());
-        let workers =
-            if old == new || host.name != proposed.name { old } else { format!("{new} against {old}") };
-        Ok(match host.grader {
-            Grader::Judge { .. } => format!("{workers}, judged by {}", self.models.judge.client.name()),
-            _ => workers,
+    fn conditions(&self, arms: &Arms) -> Result<Conditions> {
+        let reference = arms.reference.skill();
+        let baseline_model = arms.reference.model()?.name();
+        let shared = Conditions {
+            model: baseline_model.clone(),
+            baseline_model,
+            graders: vec![reference.grader.clone()],
+            judge: matches!(reference.grader, Grader::Judge { .. }).then(|| self.runtime.judge.name()),
+            ..Conditions::default()
+        };
+        Ok(match &arms.candidate {
+            Subject::Skill(version) => Conditions {
+                model: version.model()?.name(),
+                changes_checks: changes_checks(reference, version.skill()),
+                ..shared
+            },
+            Subject::Planner(planner) => Conditions {
+                cases_of: Some(reference.name.clone()),
+                planner_model: Some(planner.model()?.name()),
+                ..shared
+            },
         })
     }
 }

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 
 use hivewright_core::CandidateId;
 use hivewright_core::budget::{Spend, Usd};
-use hivewright_core::canary::Phase;
-use hivewright_core::candidate::{CandidateState, Rationale};
+use hivewright_core::candidate::Rationale;
 use hivewright_core::evidence::{Graded, Pair};
-use hivewright_core::gate::{Estimate, Finding, Merit, Trial, Verdict, alpha};
+use hivewright_core::gate::{Estimate, Scope, Trial, Verdict, alpha};
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::Skill;
-use hivewright_store::{Candidate, Replay, Review, ReviewState, Rollout, Store};
+use hivewright_store::{Approval, ApprovalState, Candidate, Replay, Rollout, Store};
 use serde::Serialize;
 
-use super::{standing_pairs, still_true, trial};
+use super::summary;
+use super::trial::{latest_pairs, still_true, weigh};
 use crate::Result;
 
 #[derive(Debug, Clone, Default, Serialize, utoipa::ToSchema)]
@@ -26,6 +27,8 @@ pub struct Report {
     pub verdict: Option<Verdict>,
     /// What the evidence shows, in a sentence or two.
     pub summary: String,
+    /// It passed, but on another model than serves now, or without meeting the same checks.
+    pub needs_replay: bool,
     pub baseline_score: Option<f64>,
     pub candidate_score: Option<f64>,
     pub pairs: usize,
@@ -41,14 +44,17 @@ pub struct Report {
     /// Its canaries, and the watch after its promotion, newest first.
     pub rollouts: Vec<Rollout>,
     /// The question that waits for a person.
-    pub approval: Option<Review>,
+    pub approval: Option<Approval>,
     /// What the command that made this report used.
     pub spend: Option<Spend>,
 }
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Evidence {
+    /// The models, in words.
     pub models: String,
+    /// Both versions, the models and the graders. The evidence says nothing about any others.
+    pub made_on: Scope,
     pub baseline: Arm,
     pub candidate: Arm,
     pub gain: Estimate,
@@ -90,8 +96,8 @@ pub struct Arm {
 }
 
 /// The report on a candidate's latest replay, from what is stored.
-pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
-    let candidate = store.candidate(id).await?;
+pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Report> {
+    let id = &candidate.id;
     let replay = store.latest_replay(id).await?;
     let baseline = match &replay {
         Some(replay) => replay.baseline.clone(),
@@ -108,26 +114,30 @@ pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
         risks: old.risks(&new),
         rollouts: store.rollouts_of(id).await?,
         approval: store
-            .latest_review(id.as_str())
+            .latest_approval(id.as_str())
             .await?
-            .filter(|review| review.state == ReviewState::Pending),
+            .filter(|approval| approval.state == ApprovalState::Pending),
         rationale: candidate.rationale.clone(),
         ..Report::default()
     };
-    if let Some(replay) = replay {
-        let stored = still_true(store, &candidate, store.pairs(&replay.id).await?).await?;
-        let pairs = standing_pairs(&stored);
-        let trial = trial(&replay, &candidate, &pairs);
+    if let Some(mut replay) = replay {
+        // Release 0.1.0 did not store them, but it too graded by the baseline's.
+        if replay.conditions.graders.is_empty() && replay.conditions.cases_of.is_none() {
+            replay.conditions.graders.push(old.grader.clone());
+        }
+        let stored = still_true(store, candidate, store.pairs(&replay.id).await?).await?;
+        let pairs = latest_pairs(&stored);
+        let trial = weigh(&replay, candidate, &pairs);
         let verdict = trial.finding().verdict();
         report.verdict = Some(verdict);
         report.baseline_score = trial.baseline_score().map(|score| score.mean);
         report.candidate_score = trial.candidate_score().map(|score| score.mean);
         report.pairs = trial.pairs();
         report.more_cases = trial.cases_to_settle().filter(|_| verdict == Verdict::Inconclusive);
-        report.summary = summary(&trial, report.more_cases);
-        report.evidence = evidence(&trial, &replay, &candidate, &pairs);
+        report.summary = summary::of_trial(&trial, report.more_cases);
+        report.evidence = evidence(&trial, &replay, candidate, &pairs);
     }
-    if let Some(live) = report.rollouts.first().and_then(live_summary) {
+    if let Some(live) = report.rollouts.first().and_then(summary::of_rollout) {
         report.summary = format!("{live} {}", report.summary);
     }
     Ok(report)
@@ -135,10 +145,10 @@ pub async fn report(store: &Store, id: &CandidateId) -> Result<Report> {
 
 /// A line for the diff, where it would show one user's words to others.
 async fn shared_text(store: &Store, old: &Skill, new: &Skill) -> Result<String> {
-    let known: HashSet<&str> = old.all_examples().map(|example| example.input.as_str()).collect();
+    let known: HashSet<&str> = old.all_examples().map(|example| example.input.text.as_str()).collect();
     let added: Vec<&str> = new
         .all_examples()
-        .map(|example| example.input.as_str())
+        .map(|example| example.input.text.as_str())
         .filter(|input| !known.contains(input))
         .collect();
     Ok(match if added.is_empty() { 0 } else { store.count_from_users(&new.name, &added).await? } {
@@ -146,25 +156,6 @@ async fn shared_text(store: &Store, old: &Skill, new: &Skill) -> Result<String> 
         count => format!(
             "! {count} of the new examples are users' own requests, and would enter other users' prompts\n"
         ),
-    })
-}
-
-/// What live traffic has shown.
-fn live_summary(rollout: &Rollout) -> Option<String> {
-    let progress = rollout.progress.as_ref();
-    let figures = progress.map(|progress| super::canary::in_brief(&progress.figures));
-    Some(match (&rollout.incident, rollout.phase, progress) {
-        (Some(incident), ..) => format!("It was rolled back. {}", incident.summary),
-        (_, Phase::Canary, None) => {
-            "Its canary has begun, and needs traffic through `hivewright serve`.".to_owned()
-        }
-        (_, Phase::Canary, Some(progress)) => {
-            let missing = progress.figures.missing.join("; ");
-            let missing = if missing.is_empty() { missing } else { format!(" It still needs {missing}.") };
-            format!("Its canary has {:.0}% of the traffic: {}.{missing}", progress.slice * 100.0, figures?)
-        }
-        (_, Phase::Watch, _) => format!("It is live, and is being watched: {}.", figures?),
-        _ => return None,
     })
 }
 
@@ -181,7 +172,8 @@ fn evidence(trial: &Trial, replay: &Replay, candidate: &Candidate, pairs: &[&Pai
         }
     };
     Some(Evidence {
-        models: replay.models.clone(),
+        models: replay.conditions.to_string(),
+        made_on: trial.scope().clone(),
         baseline: arm(trial.baseline_score()?, |pair| &pair.baseline),
         candidate: arm(trial.candidate_score()?, |pair| &pair.candidate),
         gain: trial.gain()?,
@@ -192,55 +184,6 @@ fn evidence(trial: &Trial, replay: &Replay, candidate: &Candidate, pairs: &[&Pai
         better: graded().filter(|pair| pair.candidate.score > pair.baseline.score).count(),
         worse: graded().filter(|pair| pair.candidate.score < pair.baseline.score).cloned().collect(),
         pairs: graded().cloned().collect(),
-        start: super::trial(replay, candidate, &[]),
+        start: weigh(replay, candidate, &[]),
     })
-}
-
-fn scores(trial: &Trial) -> String {
-    match trial.baseline_score().zip(trial.candidate_score()) {
-        Some((old, new)) => {
-            format!(
-                "{:.0}% against {:.0}% on {} held-out cases",
-                new.mean * 100.0,
-                old.mean * 100.0,
-                trial.pairs()
-            )
-        }
-        None => "no case was graded".to_owned(),
-    }
-}
-
-/// The evidence in brief, for the audit log.
-pub(super) fn figures(trial: &Trial, replay: &Replay) -> String {
-    format!("{} (attempt {}, {})", scores(trial), replay.attempt, replay.models)
-}
-
-fn summary(trial: &Trial, more_cases: Option<usize>) -> String {
-    let scores = scores(trial);
-    match (trial.finding(), more_cases) {
-        (Finding::Passed(proof), _) => match proof.merit() {
-            Merit::Better => format!("The candidate is better: {scores}."),
-            Merit::Cheaper => format!("The candidate is cheaper and no worse: {scores}."),
-            Merit::Faster => format!("The candidate is faster and no worse: {scores}."),
-        },
-        (Finding::Rejected, _) if trial.gain().is_some_and(|gain| gain.high < 0.0) => {
-            format!("The candidate is worse: {scores}.")
-        }
-        (Finding::Rejected, _) => format!("The candidate falls short of the required gain: {scores}."),
-        (Finding::Undecided, _) if trial.has_too_many_missing() => {
-            format!(
-                "Too many grades are missing to decide ({}): {scores}. A new replay runs those again.",
-                trial.missing()
-            )
-        }
-        (Finding::Undecided, Some(more)) => format!(
-            "Not settled: {scores}. About {more} more would settle it; half of all new cases are held out."
-        ),
-        (Finding::Undecided, None) if trial.pairs() == 0 => format!("Not settled: {scores}."),
-        (Finding::Undecided, None) => {
-            format!(
-                "Not settled: {scores}. The versions are so close that more cases are unlikely to settle it."
-            )
-        }
-    }
 }

@@ -3,31 +3,45 @@
 use std::collections::BTreeMap;
 
 use hivewright_core::chat::{Constraint, Message, Request, Speaker};
+use hivewright_core::input::Input;
 use hivewright_core::retrieval::Index;
 use hivewright_core::skill::Example;
-use hivewright_core::task::{Task, Used};
+use hivewright_core::task::Used;
 use hivewright_core::text::{clip, json_in, one_line};
 use hivewright_model::Fault;
+use hivewright_store::Store;
 use serde_json::json;
 
-use crate::library::{DIAGNOSE, GENERAL, PLANNER};
-use crate::purse::Purse;
+use crate::budget::Budget;
+use crate::library::{DIAGNOSE, GENERAL};
+use crate::planner::Target;
 use crate::worker::section;
-use crate::{Colony, Error, Result};
+use crate::{Error, Library, ModelConfig, Result};
 
 /// The model chooses among this many skills, those whose descriptions are most like the goal.
 const SHORTLIST: usize = 12;
 
-impl Colony {
-    /// A skill's name, why it fits, and what choosing it used.
-    pub(super) async fn choose(&self, task: &Task) -> Result<(String, String, Used)> {
-        let goal = clip(&task.brief.goal, 2000);
-        let seat = &self.models.scout;
+pub(super) struct Chooser<'a> {
+    pub(super) store: &'a Store,
+    pub(super) library: &'a Library,
+    pub(super) model: &'a ModelConfig,
+}
+
+pub(super) struct Choice {
+    pub(super) skill: String,
+    pub(super) reason: String,
+    pub(super) used: Used,
+}
+
+impl Chooser<'_> {
+    pub(super) async fn choose(&self, input: &Input, budget: &Budget) -> Result<Choice> {
+        let goal = clip(&input.text, 2000);
+        let model = self.model;
         let skills = self.shortlist(&goal).await?;
         let names: Vec<&str> = skills.iter().map(|skill| skill.output.as_str()).collect();
         let list = section(
             "The skills",
-            skills.iter().map(|skill| format!("{}: {}", skill.output, one_line(&skill.input, 300))),
+            skills.iter().map(|skill| format!("{}: {}", skill.output, one_line(&skill.input.text, 300))),
         );
         let schema = json!({
             "type": "object",
@@ -43,14 +57,14 @@ impl Colony {
                 ),
                 Message::new(
                     Speaker::User,
-                    format!("The goal: {goal:?}{}", section("Its files", task.brief.inputs.keys().take(10))),
+                    format!("The goal: {goal:?}{}", section("Its files", input.files.keys().take(10))),
                 ),
             ],
             constraint: Some(Constraint::Schema(schema)),
-            max_output_tokens: seat.max_output_tokens,
+            max_output_tokens: model.max_output_tokens,
             ..Request::default()
         };
-        let reply = match Purse::of_task(self, task).call(&seat.client, &request, "choose").await {
+        let reply = match budget.call(&model.client, &request, "choose").await {
             Err(Error::Model(error)) if error.fault == Fault::Prompt => Default::default(),
             reply => reply?,
         };
@@ -60,11 +74,8 @@ impl Colony {
             None => (GENERAL, "Scout's model named no skill.".to_owned()),
         };
         tracing::info!("Skill: {name}. {why}");
-        Ok((
-            name.to_owned(),
-            why,
-            Used { usage: reply.usage, cost_usd: seat.client.price().cost(reply.usage) },
-        ))
+        let used = Used { usage: reply.usage, cost_usd: model.client.price().cost(reply.usage) };
+        Ok(Choice { skill: name.to_owned(), reason: why, used })
     }
 
     /// Each skill's description as an input, and its name as the output.
@@ -78,9 +89,12 @@ impl Colony {
         for version in self.store.live_versions().await? {
             described.insert(version.name, self.store.skill(&version.digest).await?.description);
         }
-        described.retain(|name, _| name != PLANNER && name != DIAGNOSE);
-        let mut skills: Vec<(usize, Example)> =
-            described.into_iter().map(|(output, input)| Example { input, output }).enumerate().collect();
+        described.retain(|name, _| Target::of(name) == Target::Skill && name != DIAGNOSE);
+        let mut skills: Vec<(usize, Example)> = described
+            .into_iter()
+            .map(|(output, input)| Example { input: input.into(), output })
+            .enumerate()
+            .collect();
         let ranked =
             Index::new(&skills.iter().map(|(_, skill)| skill.clone()).collect::<Vec<_>>()).rank(goal);
         skills.sort_by_key(|(position, _)| {

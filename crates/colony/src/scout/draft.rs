@@ -5,11 +5,11 @@ use hivewright_core::skill::Skill;
 use hivewright_core::text::{json_in, one_line};
 use serde_json::json;
 
-use crate::purse::Purse;
+use super::intake::Scout;
 use crate::worker::section;
-use crate::{Colony, Error, Result};
+use crate::{Error, Result};
 
-impl Colony {
+impl Scout<'_> {
     /// `skill`, with instructions and tools that Scout's model writes from its description.
     pub async fn draft_skill(&self, skill: Skill) -> Result<Skill> {
         let specs =
@@ -43,10 +43,10 @@ impl Colony {
             ..Request::default()
         };
         let draft =
-            json_in(&Purse::daily(self).call(&self.models.scout.client, &request, "draft").await?.text)
+            json_in(&self.accounts.daily().call(&self.models.scout.client, &request, "draft").await?.text)
                 .unwrap_or_default();
         let instructions =
-            hivewright_core::case::checked("the draft", draft["instructions"].as_str().unwrap_or_default())?;
+            hivewright_core::text::checked("the draft", draft["instructions"].as_str().unwrap_or_default())?;
         let instructions = instructions
             .ok_or_else(|| Error::Failed("the model wrote no usable draft; try a larger one".into()))?;
         let is_wanted =

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hivewright_core::brief::{Brief, CriterionStatus};
+use hivewright_core::feedback::Feedback;
+use hivewright_core::input::Input;
 use hivewright_core::pheromone::TIME_TO_LIVE_SECONDS;
-use hivewright_core::task::{Feedback, Handling, Origin, Task, TaskStatus};
+use hivewright_core::task::{Handling, Origin, Task, TaskStatus};
 use hivewright_core::text::one_line;
 use hivewright_core::{TaskId, invalid};
 use hivewright_store::{Job, Store};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Order;
-use crate::{Colony, Result};
+use super::intake::{Scout, TaskRequest};
+use crate::Result;
 
 /// How many of the latest tasks a patrol reads, so that its cost does not grow with history.
 const WINDOW: u32 = 500;
@@ -43,7 +45,7 @@ pub struct Recommendation {
     pub goal: String,
     pub why: String,
     #[serde(skip)]
-    order: Order,
+    request: TaskRequest,
     /// The new task repeats an end user's words, so it must go when they are forgotten.
     #[serde(skip)]
     user: Option<String>,
@@ -110,36 +112,37 @@ fn recommend(task: &Task, feedback: Option<&Feedback>, is_current: bool) -> Opti
     let lesson = comment.map(|comment| format!("A person said of an earlier attempt: {comment}"));
     let context = task
         .brief
+        .input
         .context
         .clone()
         .into_iter()
         .chain(lesson)
         .reduce(|context, lesson| format!("{context}\n\n{lesson}"));
-    let order = Order {
-        brief: Brief { context, ..task.brief.clone() },
+    let request = TaskRequest {
+        brief: Brief { input: Input { context, ..task.brief.input.clone() }, ..task.brief.clone() },
         skill: Some(task.skill.clone()),
         handling: Handling { follows: Some(task.id.clone()), overwrite: false, ..task.handling.clone() },
         own_folder: false,
     };
     Some(Recommendation {
         id: task.id.clone(),
-        goal: task.brief.goal.clone(),
+        goal: task.brief.input.text.clone(),
         why,
-        order,
+        request,
         user: task.origin.user.clone(),
     })
 }
 
-impl Colony {
+impl Scout<'_> {
     /// Queues the task that a patrol recommends.
     pub async fn accept(&self, id: &TaskId) -> Result<Task> {
-        let found = patrol(&self.store, Timestamp::now())
+        let found = patrol(self.store, Timestamp::now())
             .await?
             .recommendations
             .into_iter()
             .find(|found| found.id == *id);
-        let Recommendation { order, user, .. } =
+        let Recommendation { request, user, .. } =
             found.ok_or_else(|| invalid!("{id} is not recommended; `hivewright patrol` shows what is"))?;
-        self.enqueue_from(order, Origin { user, ..Origin::default() }).await
+        self.enqueue_from(request, Origin { user, ..Origin::default() }).await
     }
 }

@@ -4,12 +4,12 @@ use hivewright_core::brief::{Criterion, CriterionKind};
 use hivewright_core::chat::{Request, ToolCall};
 use hivewright_core::invalid;
 use hivewright_core::plan::Step;
-use hivewright_core::text::{clip, clip_middle, word};
+use hivewright_core::retrieval::OwnExample;
+use hivewright_core::text::{clip, clip_middle};
 
 use hivewright_core::toolkit::{Snapshot, is_written};
 
-use super::job::{Draft, Job};
-use super::lane::Mode;
+use super::job::{Draft, Job, Mode};
 use crate::Result;
 use crate::toolbox::SKILL_FOLDER;
 
@@ -28,46 +28,37 @@ pub(crate) fn section(heading: &str, items: impl IntoIterator<Item = impl AsRef<
 }
 
 impl Job<'_> {
-    /// The goal and all that is asked of the result, apart from hidden checks.
-    pub(crate) fn requirements(&self) -> String {
-        let brief = self.brief;
-        let acceptance = &self.brief.acceptance;
+    /// All that is asked of the result, apart from checks.
+    pub(super) fn acceptance(&self) -> String {
+        let acceptance = &self.requirements.acceptance;
         let minimums = acceptance.minimums.iter().map(|(name, least)| format!("{name} of at least {least}"));
-        brief.goal.clone()
-            + &brief.context.as_ref().map(|context| format!("\n\nContext:\n{context}")).unwrap_or_default()
-            + &section(
-                "Said before",
-                brief
-                    .conversation
-                    .iter()
-                    .flat_map(|said| &said.before)
-                    .map(|said| format!("{}: {}", word(&said.role), said.content)),
-            )
-            + &section("Must have", acceptance.must_have.iter().cloned().chain(minimums))
+        section("Must have", acceptance.must_have.iter().cloned().chain(minimums))
             + &section("Nice to have", &acceptance.nice_to_have)
     }
 
-    /// For a plain goal and a skill with no tools, this is the skill's prompt and the goal, and nothing else.
+    /// The version's request, with what this piece of work needs after the user's message. For a plain input and a skill
+    /// with no tools, that is nothing.
     pub(super) async fn opening(
         &self,
         assignment: &Assignment<'_>,
         draft: &Draft,
         has_tools: bool,
     ) -> Result<Request> {
-        let mut text = self.requirements();
-        let room = self.seat()?.context_tokens.min(12_000);
-        let has_workspace = !self.skill.skill().allowed_tools.is_empty();
+        let mut text = self.acceptance();
+        let room = self.version.model()?.context_tokens.min(12_000);
+        let has_workspace = !self.version.skill().allowed_tools.is_empty();
         if has_workspace && !draft.files.is_empty() {
             text += &format!("\n\nFiles in your folder:{}", self.show(&draft.files, room).await?);
         } else {
             text += &self.whole_inputs().await?;
         }
         if has_tools {
-            text += &section("These commands must succeed", self.checks());
-            let own = self.skill.skill().attachments.keys().map(|path| format!("{SKILL_FOLDER}{path}"));
+            let checks = self.version.checks(self.requirements);
+            text += &section("These commands must succeed", checks);
+            let own = self.version.skill().attachments.keys().map(|path| format!("{SKILL_FOLDER}{path}"));
             text += &section(
                 "The skill's own files",
-                own.filter(|path| !self.checks().concat().contains(path)).take(30),
+                own.filter(|path| !checks.concat().contains(path)).take(30),
             );
         }
         match assignment {
@@ -107,24 +98,17 @@ impl Job<'_> {
                 let call = |call: &ToolCall| format!("{} {}", call.name, clip(&call.arguments, 200));
                 text += &section(
                     "Already done, and not to be done again",
-                    self.tally().done_once.iter().map(call),
+                    self.totals().done_once.iter().map(call),
                 );
             }
         }
-        let mut request = self.request();
-        request.messages.last_mut().into_iter().for_each(|input| input.content.clone_from(&text));
+        let own =
+            if matches!(self.mode, Mode::Eval { .. }) { OwnExample::Withheld } else { OwnExample::Allowed };
+        let mut request = self.version.request(self.input, &text, own).await?;
         if matches!(assignment, Assignment::Repair(_)) {
             request.temperature = REPAIR_TEMPERATURE;
         }
         Ok(request)
-    }
-
-    /// The skill's request for the bare goal.
-    pub(super) fn request(&self) -> Request {
-        match self.mode {
-            Mode::Live { .. } => self.skill.request(&self.brief.goal),
-            Mode::Rehearsal { .. } => self.skill.request_unseen(&self.brief.goal),
-        }
     }
 
     /// Names the required files that are not written yet.
@@ -132,7 +116,7 @@ impl Job<'_> {
         let wanted = if let Assignment::Step(step) = assignment {
             &step.outputs
         } else {
-            &self.skill.skill().work.outputs
+            &self.version.skill().work.outputs
         };
         let made = self.made(files);
         let missing: Vec<&str> =
@@ -143,15 +127,16 @@ impl Job<'_> {
     /// With no tool to read them, the files are part of the message.
     async fn whole_inputs(&self) -> Result<String> {
         let mut text = String::new();
-        for (path, file) in &self.brief.inputs {
-            let content = hivewright_tools::readable_text(path, &self.colony.store.blob(&file.digest).await?);
-            let name = &self.skill.skill().name;
+        for (path, file) in &self.input.files {
+            let content =
+                hivewright_tools::readable_text(path, &self.runtime.store.blob(&file.digest).await?);
+            let name = &self.version.skill().name;
             text += &format!(
                 "\n\n{path}:\n{}",
                 content.ok_or_else(|| invalid!("{path} is not text, and {name} has no tools to read it"))?
             );
         }
-        hivewright_core::case::checked("the text of the input files", &text)?;
+        hivewright_core::text::checked("the text of the input files", &text)?;
         Ok(text)
     }
 }

@@ -1,16 +1,18 @@
 //! Scoring a skill's live version.
 
 use hivewright_core::budget::Usd;
-use hivewright_core::case::{Case, Split};
+use hivewright_core::case::{Case, Split, gradable};
 use hivewright_core::evidence::Graded;
 use hivewright_core::gate::Estimate;
 use hivewright_core::invalid;
 use serde::Serialize;
 
-use super::{Examiner, gradable};
+use super::evaluator::Evaluator;
+use super::job::Runtime;
+use crate::budget::Accounts;
 use crate::ordered::shuffled;
-use crate::purse::Purse;
-use crate::{Colony, Error, Result};
+use crate::planner::Subject;
+use crate::{Error, Result};
 
 const MAX_FAILURES_KEPT: usize = 50;
 
@@ -42,20 +44,21 @@ pub struct Failure {
     pub result: Graded,
 }
 
-impl Colony {
+pub struct Eval<'a> {
+    pub(crate) runtime: Runtime<'a>,
+    pub(crate) accounts: Accounts<'a>,
+}
+
+impl Eval<'_> {
     /// Scores the live version on a sample of up to `most` of `cases`; by default, of the stored cases that no
     /// search has seen.
-    pub async fn evaluate(
-        &self,
-        name: &str,
-        cases: Option<Vec<Case>>,
-        most: Option<usize>,
-    ) -> Result<Evaluation> {
-        let (version, live) = self.live(name).await?;
-        let held_out_only = cases.is_none() && self.store.has_evolved(name).await?;
+    pub async fn run(&self, name: &str, cases: Option<Vec<Case>>, most: Option<usize>) -> Result<Evaluation> {
+        let Runtime { store, versions, progress, .. } = self.runtime;
+        let (version, live) = versions.live(name).await?;
+        let held_out_only = cases.is_none() && store.has_evolved(name).await?;
         let cases = match cases {
             Some(cases) => cases,
-            None => self.store.cases(name, held_out_only.then_some(Split::HeldOut)).await?,
+            None => store.cases(name, held_out_only.then_some(Split::HeldOut)).await?,
         };
         let mut cases = shuffled(gradable(cases, &live.skill().grader), "eval");
         cases.truncate(most.unwrap_or(usize::MAX));
@@ -65,10 +68,12 @@ impl Colony {
             )
             .into());
         }
-        self.progress.begin("Scoring", cases.len());
-        let purse = Purse::daily(self);
-        let results = Examiner::new(self, &purse, &live).examine_all(&live, &cases).await?;
-        self.progress.end();
+        progress.begin("Scoring", cases.len());
+        let budget = self.accounts.daily();
+        let results = Evaluator::new(self.runtime, &budget, &live)
+            .evaluate_all(&Subject::Skill(live.clone()), &cases)
+            .await?;
+        progress.end();
 
         let scores = || results.iter().filter_map(|result| result.score);
         let estimate = Estimate::of(scores()).ok_or_else(|| Error::ungraded(&results))?;
@@ -79,7 +84,7 @@ impl Colony {
         Ok(Evaluation {
             skill: version.name,
             version: version.version,
-            model: self.models.working(live.skill())?.client.name().to_string(),
+            model: live.model()?.name(),
             cases: scores().count(),
             score: estimate.mean,
             low: estimate.low,

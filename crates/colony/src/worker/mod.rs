@@ -1,21 +1,26 @@
-//! Worker: runs a skill, for a user or to be graded.
+//! Worker: runs a version, for a user or to be graded.
 
+mod agent_loop;
 mod briefing;
+mod delivery;
 mod eval;
-mod examiner;
+mod evaluator;
 mod files;
 mod job;
 mod judge;
-mod lane;
 mod outages;
+mod planning;
+mod run;
 mod sampling;
-mod step;
+mod step_log;
 mod tasks;
 mod verify;
 
 pub(crate) use briefing::section;
-pub use eval::Evaluation;
-pub(crate) use examiner::{Examiner, gradable};
-pub use files::deliver;
-pub(crate) use job::{Draft, Job};
-pub(crate) use lane::Lane;
+pub(crate) use delivery::Delivery;
+pub use delivery::deliver;
+pub use eval::{Eval, Evaluation};
+pub(crate) use evaluator::Evaluator;
+pub(crate) use job::{Job, Mode, Responder, Runtime};
+pub use sampling::Sampler;
+pub use tasks::Worker;

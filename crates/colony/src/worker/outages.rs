@@ -1,7 +1,8 @@
 //! Telling a provider that stumbles from one that is down.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 const MAX_IN_A_ROW: usize = 5;
 
@@ -11,12 +12,12 @@ pub(super) struct Outages(Mutex<HashMap<String, usize>>);
 
 impl Outages {
     /// Counts a lost case, and says whether the job can go on.
-    pub(super) fn bear(&self, arm: &str) -> bool {
-        let mut arms = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(super) fn tolerate(&self, arm: &str) -> bool {
+        let mut arms = self.0.lock();
         *arms.entry(arm.to_owned()).and_modify(|lost| *lost += 1).or_insert(1) < MAX_IN_A_ROW
     }
 
     pub(super) fn end(&self, arm: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(arm);
+        self.0.lock().remove(arm);
     }
 }

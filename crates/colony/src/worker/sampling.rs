@@ -1,28 +1,40 @@
 //! The judge's grades on a sample of live traffic.
 
+use hivewright_core::Score;
 use hivewright_core::grader::Grader;
 use hivewright_core::text::clip_middle;
 use hivewright_model::Fault;
+use hivewright_store::Store;
 
 use super::judge;
-use crate::purse::Purse;
-use crate::{Colony, Error, Result};
+use crate::budget::Accounts;
+use crate::versions::Versions;
+use crate::{Error, ModelConfig, Result};
 
 const BATCH: u32 = 20;
 const USUAL_RUBRIC: &str =
     "The answer does what the input asks, correctly, and as these instructions require:\n";
 
-impl Colony {
+pub struct Sampler<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) versions: Versions<'a>,
+    pub(crate) accounts: Accounts<'a>,
+    pub(crate) judge: &'a ModelConfig,
+    /// The share of tasks to grade.
+    pub(crate) share: Score,
+}
+
+impl Sampler<'_> {
     /// Grades some of the recent tasks that fall in the sample, and returns how many.
     pub async fn judge_sample(&self) -> Result<usize> {
-        let share = self.unattended.judge_sample.get();
-        let ids = if share > 0.0 && self.has_budget_to_spare().await? {
+        let share = self.share.get();
+        let ids = if share > 0.0 && self.accounts.have_some_to_spare().await? {
             self.store.unjudged(share, BATCH).await?
         } else {
             Vec::new()
         };
-        let seat = &self.models.judge;
-        let purse = Purse::daily(self);
+        let model = self.judge;
+        let budget = self.accounts.daily();
         for id in &ids {
             // A task is tried once, by one process, so that one which always fails cannot hold up the rest.
             if !self.store.begin_judging(id).await? {
@@ -30,15 +42,15 @@ impl Colony {
             }
             let task = self.store.task(id).await?;
             // Both arms are graded by the live version's rubric, whatever the candidate's says.
-            let live = self.ready(&self.version(&task.skill, task.version).await?.digest).await?;
+            let live = self.versions.load_numbered(&task.skill, task.version).await?;
             let rubric = match &live.skill().grader {
                 Grader::Judge { rubric } => rubric.clone(),
                 _ => format!("{USUAL_RUBRIC}{}", live.skill().instructions),
             };
-            let [input, answer] = [&task.brief.goal, task.work.output.as_deref().unwrap_or_default()]
-                .map(|text| clip_middle(text, seat.context_tokens));
-            let request = judge::request(&rubric, &input, None, &answer, seat.max_output_tokens);
-            let ruling = purse.call(&seat.client, &request, "sample").await;
+            let [input, answer] = [&task.brief.input.text, task.work.output.as_deref().unwrap_or_default()]
+                .map(|text| clip_middle(text, model.context_tokens));
+            let request = judge::request(&rubric, &input, None, &answer, model.max_output_tokens);
+            let ruling = budget.call(&model.client, &request, "sample").await;
             self.store
                 .record_judgement(&task, ruling.as_ref().ok().and_then(|ruling| judge::read(&ruling.text).0))
                 .await?;

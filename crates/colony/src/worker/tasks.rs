@@ -1,34 +1,49 @@
 //! Taking a stored task to its end.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use hivewright_core::TaskId;
+use hivewright_core::brief::Brief;
 use hivewright_core::canary::Failure;
-use hivewright_core::candidate::CandidateState;
-use hivewright_core::skill::Prompter;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_store::{Claim, StoreError};
 
-use super::job::Job;
-use super::lane::Mode;
-use crate::purse::Purse;
+use super::delivery::{Delivery, deliver};
+use super::job::{Job, Mode, Runtime};
+use crate::budget::Accounts;
 use crate::toolbox::is_light;
-use crate::{Colony, Error, Result};
+use crate::{Error, ModelConfig, Result};
 
 const MAX_RESUMED: u32 = 10_000;
 
-impl Colony {
+#[derive(Clone, Copy)]
+pub struct Worker<'a> {
+    pub(crate) runtime: Runtime<'a>,
+    pub(crate) accounts: Accounts<'a>,
+}
+
+impl Worker<'_> {
+    /// The name under which this process claims tasks.
+    async fn owner(&self) -> Result<String> {
+        Ok(self.runtime.toolbox.process().await?.owner())
+    }
+
+    /// The tasks that were running on this machine when their process ended, each with that process.
+    async fn orphans(&self) -> Result<Vec<(TaskId, String)>> {
+        let process = self.runtime.toolbox.process().await?;
+        let running = self.runtime.store.jobs(TaskStatus::Running, MAX_RESUMED).await?;
+        let owned = running.into_iter().filter_map(|job| Some((job.task, job.owner?)));
+        Ok(owned.filter(|(_, owner)| process.has_died(owner)).collect())
+    }
+
     /// Finishes the tasks that were running on this machine when their process ended.
     pub async fn resume(&self) -> Result<Vec<Task>> {
-        let station = self.toolbox.station().await?;
         let mut tasks = Vec::new();
-        for job in self.store.jobs(TaskStatus::Running, MAX_RESUMED).await? {
-            if let Some(owner) = job.owner.filter(|owner| station.has_died(owner))
-                && let Some(claim) = self.store.claim(&job.task, Some(&owner), &station.owner()).await?
-            {
+        for (id, gone) in self.orphans().await? {
+            if let Some(claim) = self.runtime.store.claim(&id, Some(&gone), &self.owner().await?).await? {
                 match self.work(claim).await {
-                    Err(error @ Error::CannotResume(_)) => tracing::warn!("{}: {error}", job.task),
+                    Err(error @ Error::CannotResume(_)) => tracing::warn!("{id}: {error}"),
                     ended => tasks.push(ended?),
                 }
             }
@@ -36,15 +51,11 @@ impl Colony {
         Ok(tasks)
     }
 
-    /// Lets any Worker take the tasks that were running on this machine when their process ended.
+    /// Lets any Worker take those tasks.
     pub async fn free_orphans(&self) -> Result<()> {
-        let station = self.toolbox.station().await?;
-        let jobs = self.store.jobs(TaskStatus::Running, MAX_RESUMED).await?;
-        let owners: BTreeSet<String> = jobs.into_iter().filter_map(|job| job.owner).collect();
+        let owners: BTreeSet<String> = self.orphans().await?.into_iter().map(|(_, owner)| owner).collect();
         for owner in owners {
-            if station.has_died(&owner) {
-                self.store.end_leases(&owner).await?;
-            }
+            self.runtime.store.end_leases(&owner).await?;
         }
         Ok(())
     }
@@ -58,113 +69,119 @@ impl Colony {
     }
 
     pub async fn claim_next(&self) -> Result<Option<Claim>> {
-        Ok(self.store.claim_next(&self.toolbox.station().await?.owner()).await?)
+        Ok(self.runtime.store.claim_next(&self.owner().await?).await?)
     }
 
     /// Whether a task can never keep its thread busy for long.
     pub async fn is_light(&self, task: &Task) -> bool {
-        self.analysers.is_empty()
-            && self.version_for(task).await.is_ok_and(|version| is_light(&task.brief, version.skill()))
+        let brief = &task.brief;
+        let version = self.runtime.versions.of_task(task).await;
+        self.runtime.analysers.is_empty()
+            && version.is_ok_and(|version| is_light(&brief.input, &brief.requirements, version.skill()))
     }
 
     /// Runs one queued task, unless another process has taken it.
     pub async fn work_on(&self, id: &TaskId) -> Result<Task> {
-        match self.store.claim(id, None, &self.toolbox.station().await?.owner()).await? {
+        match self.runtime.store.claim(id, None, &self.owner().await?).await? {
             Some(claim) => self.work(claim).await,
-            None => Ok(self.store.task(id).await?),
+            None => Ok(self.runtime.store.task(id).await?),
         }
+    }
+
+    /// Stores a task that Scout has prepared, and runs it here until it ends or waits for a person.
+    pub(crate) async fn work_on_new(&self, task: Task, delivery: Delivery) -> Result<Task> {
+        if task.status == TaskStatus::Queued
+            && let Some(claim) = self.runtime.store.submit(&task, Some(&self.owner().await?)).await?
+        {
+            return self.work_with(claim, delivery).await;
+        }
+        Ok(task)
     }
 
     /// A failure of the work is recorded in the task. One of the store is returned, and the task goes on when its
     /// lease has lapsed.
     pub async fn work(&self, claim: Claim) -> Result<Task> {
+        self.work_with(claim, Delivery::AsAsked).await
+    }
+
+    async fn work_with(&self, claim: Claim, delivery: Delivery) -> Result<Task> {
+        let store = self.runtime.store;
         let id = claim.task.id.clone();
         let lease = claim.lease.clone();
         let run = async {
             let claim = self.reassigned(claim).await?;
-            Ok(self.store.hand_back(&claim, self.run_claimed(&claim).await?).await?)
+            Ok(store.hand_back(&claim, self.run_claimed(&claim, delivery).await?).await?)
         };
-        match self.store.holding(&lease, Box::pin(run)).await.unwrap_or_else(|lapsed| Err(lapsed.into())) {
-            Err(Error::Store(StoreError::ClaimLapsed)) => Ok(self.store.task(&id).await?),
+        match store.holding(&lease, Box::pin(run)).await.unwrap_or_else(|lapsed| Err(lapsed.into())) {
+            Err(Error::Store(StoreError::ClaimLapsed)) => Ok(store.task(&id).await?),
             other => other,
         }
     }
 
-    /// A task keeps the version or candidate that it was given, whatever has been promoted since.
-    pub(crate) async fn version_for(&self, task: &Task) -> Result<Arc<Prompter>> {
-        let digest = match task.origin.candidate() {
-            Some(candidate) => self.store.candidate(candidate).await?.digest,
-            None => self.version(&task.skill, task.version).await?.digest.clone(),
-        };
-        self.ready(&digest).await
-    }
-
     /// A task that waited in the queue while its candidate or version was withdrawn goes to the live version instead.
     async fn reassigned(&self, mut claim: Claim) -> Result<Claim> {
+        let Runtime { store, versions, .. } = self.runtime;
         let task = &mut claim.task;
-        let version = self.version(&task.skill, task.version).await?;
+        let version = versions.numbered(&task.skill, task.version).await?;
         if let Some(id) = task.origin.candidate().or(version.candidate.as_ref())
             && matches!(
-                self.store.candidate(id).await?.state,
+                store.candidate(id).await?.state,
                 CandidateState::RolledBack | CandidateState::Rejected
             )
-            && self.store.trajectory(&task.id).await?.is_empty()
+            && store.trajectory(&task.id).await?.is_empty()
         {
             task.origin.canary = None;
-            task.version = self.store.live_version(&task.skill).await?.version;
-            self.store.amend(&claim).await?;
+            task.version = store.live_version(&task.skill).await?.version;
+            store.amend(&claim).await?;
         }
         Ok(claim)
     }
 
-    async fn run_claimed(&self, claim: &Claim) -> Result<Task> {
+    async fn run_claimed(&self, claim: &Claim, delivery: Delivery) -> Result<Task> {
+        let Runtime { store, versions, .. } = self.runtime;
         let mut task = claim.task.clone();
-        let skill = self.version_for(&claim.task).await?;
-        task.model =
-            skill.skill().model.clone().unwrap_or_else(|| self.models.worker.client.name().to_string());
-        let purse = Purse::of_task(self, &task);
-        let past = if claim.is_first() { Vec::new() } else { self.store.trajectory(&task.id).await? };
-        let mode = Mode::Live { claim, past };
-        let (draft, result) = Job::new(self, &purse, &claim.task.brief, &skill, mode).run().await;
+        let version = versions.of_task(&task).await?;
+        task.model = version
+            .model()
+            .map_or_else(|_| version.skill().model.clone().unwrap_or_default(), ModelConfig::name);
+        let budget = self.accounts.of_task(&task);
+        let past = if claim.is_first() { Vec::new() } else { store.trajectory(&task.id).await? };
+        let Brief { input, requirements } = &claim.task.brief;
+        let job = Job::new(self.runtime, &budget, &version, input, requirements, Mode::Task { claim, past });
+        let (draft, result) = job.run().await;
         task.work = draft.work;
         task.work.usage += task.choosing.usage;
         task.work.cost_usd.0 += task.choosing.cost_usd.0;
         match result {
-            Err(Error::Waiting) => {
-                // One of several attempts runs without its folder, but whoever finishes it later is to deliver.
-                task.handling.out = self.store.task(&task.id).await?.handling.out;
-                return Ok(Task { status: TaskStatus::AwaitingApproval, ..task });
-            }
+            Err(Error::Waiting) => return Ok(Task { status: TaskStatus::AwaitingApproval, ..task }),
             Err(error @ (Error::Store(_) | Error::CannotResume(_))) => return Err(error),
             Err(error) => {
-                (task.work.failure, task.work.error) = (error.failure(&task), Some(error.to_string()))
+                task.work.failure = error.failure(&task);
+                task.work.error = Some(error.to_string());
             }
             Ok(()) => task.work.failure = task.work.error.as_ref().map(|_| Failure::Error),
         }
-        // A failed task's files are delivered too: they may be nearly right. But they replace nothing.
         task.deliverables = task.work.files.keys().cloned().collect();
-        let here = &self.toolbox.station().await?.machine;
-        if let Some(out) = &task.handling.out
-            && task.handling.machine.as_ref().is_none_or(|machine| machine == here)
-        {
-            match super::deliver(
-                &self.store,
-                &task,
-                out,
-                task.handling.overwrite && task.work.error.is_none(),
-            )
-            .await
-            {
-                Ok(paths) => task.deliverables = paths,
-                Err(error) => {
-                    task.work.error =
-                        Some(format!("{error}; get the files with `hivewright task deliver {} DIR`", task.id))
-                }
+        if delivery == Delivery::AsAsked {
+            self.deliver_here(&mut task).await?;
+        }
+        task.status = if task.work.error.is_none() { TaskStatus::Succeeded } else { TaskStatus::Failed };
+        Ok(task)
+    }
+
+    /// A failed task's files are delivered too: they may be nearly right. But they replace nothing.
+    async fn deliver_here(&self, task: &mut Task) -> Result<()> {
+        let here = &self.runtime.toolbox.process().await?.machine;
+        let handling = &task.handling;
+        let is_here = handling.machine.as_ref().is_none_or(|machine| machine == here);
+        let Some(out) = handling.out.as_ref().filter(|_| is_here) else { return Ok(()) };
+        match deliver(self.runtime.store, task, out, handling.overwrite && task.work.error.is_none()).await {
+            Ok(paths) => task.deliverables = paths,
+            Err(error) => {
+                task.work.error =
+                    Some(format!("{error}; get the files with `hivewright task deliver {} DIR`", task.id));
             }
         }
-        Ok(Task {
-            status: if task.work.error.is_none() { TaskStatus::Succeeded } else { TaskStatus::Failed },
-            ..task
-        })
+        Ok(())
     }
 }

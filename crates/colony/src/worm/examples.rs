@@ -8,9 +8,9 @@ use hivewright_core::skill::{Example, MAX_POOL, Nearest};
 use hivewright_core::text::normalise;
 
 fn examples<'a>(cases: impl IntoIterator<Item = &'a Case>) -> impl Iterator<Item = Example> {
-    cases
-        .into_iter()
-        .filter_map(|case| Some(Example { input: case.input.clone(), output: case.expected.clone()? }))
+    cases.into_iter().filter_map(|case| {
+        Some(Example { input: case.input.text.as_str().into(), output: case.expected.clone()? })
+    })
 }
 
 /// Up to `count` examples within `tokens`, from the first of `cases`. Each answer is shown once before any is shown twice.
@@ -22,7 +22,7 @@ pub(super) fn fixed<'a>(
     let mut inputs = HashSet::new();
     let mut answers = HashSet::new();
     let usable = examples(cases)
-        .filter(|example| example.tokens() <= tokens / 2 && inputs.insert(example.input.clone()));
+        .filter(|example| example.tokens() <= tokens / 2 && inputs.insert(example.input.text.clone()));
     let (new, repeated): (Vec<_>, Vec<_>) =
         usable.partition(|example| answers.insert(normalise(&example.output)));
     let mut room = tokens;
@@ -33,12 +33,14 @@ pub(super) fn fixed<'a>(
 
 /// A pool of examples, any `count` of which fit in `tokens`. What the live pool holds of other inputs is kept.
 pub(super) fn nearest(cases: &[Case], live: Option<&Nearest>, count: usize, tokens: usize) -> Option<Change> {
-    let inputs: HashSet<&str> = cases.iter().map(|case| case.input.as_str()).collect();
-    let kept =
-        live.iter().flat_map(|live| &live.pool).filter(|example| !inputs.contains(example.input.as_str()));
+    let inputs: HashSet<&str> = cases.iter().map(|case| case.input.text.as_str()).collect();
+    let kept = live
+        .iter()
+        .flat_map(|live| &live.pool)
+        .filter(|example| !inputs.contains(example.input.text.as_str()));
     let small = examples(cases).chain(kept.cloned()).filter(|example| example.tokens() * count <= tokens);
     let mut pool: Vec<Example> = small.take(MAX_POOL).collect();
     // The same cases give the same pool, and so the same candidate, in whatever order they were drawn.
-    pool.sort_by(|a, b| a.input.cmp(&b.input));
+    pool.sort_by(|a, b| a.input.text.cmp(&b.input.text));
     (count > 0 && pool.len() > count).then_some(Change::Nearest(Nearest { count, pool }))
 }

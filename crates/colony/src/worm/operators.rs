@@ -7,9 +7,10 @@ use hivewright_core::skill::Skill;
 use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_model::Fault;
 
-use super::field::Idea;
-use super::reflect::{self, Dossier, Finding, Reflection};
-use super::{Search, examples, scripts};
+use super::pool::Idea;
+use super::reflect::{self, Observation, Reflection, ReflectionPrompt};
+use super::search::Search;
+use super::{examples, scripts};
 use crate::{Error, Result};
 
 impl Search<'_> {
@@ -18,42 +19,44 @@ impl Search<'_> {
         &self,
         parent: &Skill,
         all: &[Case],
-        failures: &[Finding<'_>],
+        failures: &[Observation<'_>],
     ) -> Result<Vec<Reflection>> {
         let is_only_commented =
             |case: &&Case| case.note.is_some() && !failures.iter().any(|failure| failure.case == *case);
-        let mut commented = all.iter().filter(is_only_commented).map(|case| Finding { case, result: None });
+        let mut commented =
+            all.iter().filter(is_only_commented).map(|case| Observation { case, result: None });
         // Comments and failures alternate, so that the cap cannot crowd either out.
-        let mut findings: Vec<Finding<'_>> = failures
+        let mut observations: Vec<Observation<'_>> = failures
             .iter()
             .cloned()
             .flat_map(|failure| commented.next().into_iter().chain([failure]))
             .collect();
-        findings.extend(commented);
+        observations.extend(commented);
 
         let is_wanted = |operator: Operator| {
             let can_apply = operator != Operator::Tooling || !parent.allowed_tools.is_empty();
             operator.reflects() && can_apply && self.priority(operator) > 0.0
         };
-        if findings.is_empty() || !Operator::ALL.into_iter().any(is_wanted) {
+        if observations.is_empty() || !Operator::ALL.into_iter().any(is_wanted) {
             return Ok(Vec::new());
         }
-        let store = &self.colony.store;
-        let most = self.colony.models.worm.max_output_tokens;
+        let store = self.worm.store;
+        let most = self.worm.models.worm.max_output_tokens;
         let scripts = scripts::read(store, parent).await?;
         let mut reflections = Vec::new();
-        let incidents = super::incidents::read(store, &self.live.name).await?;
+        let incidents = store.rollbacks(&self.live.name).await?;
         let rounds = self.parameters.reflections;
         let depth = self.parameters.reflection_depth;
-        self.colony.progress.begin("Reflecting on the failures", rounds * (depth + 1));
+        self.worm.progress.begin("Reflecting on the failures", rounds * (depth + 1));
         for round in 0..rounds {
-            let mut dossier = Dossier::new(self.strategy, parent, &scripts, &findings, &self.memory.hints());
-            dossier.warn(&incidents);
+            let mut prompt =
+                ReflectionPrompt::new(self.strategy, parent, &scripts, &observations, &self.history.hints());
+            prompt.warn(&incidents);
             for pass in 0..depth {
-                let critique = self.ask(&dossier.critique(most), &format!("critique {round}.{pass}")).await?;
-                dossier.note(&critique.unwrap_or_default());
+                let critique = self.ask(&prompt.critique(most), &format!("critique {round}.{pass}")).await?;
+                prompt.note(&critique.unwrap_or_default());
             }
-            if let Some(reply) = self.ask(&dossier.proposal(most), &format!("reflection {round}")).await? {
+            if let Some(reply) = self.ask(&prompt.proposal(most), &format!("reflection {round}")).await? {
                 match reflect::read(&reply) {
                     Some(mut reflection) => {
                         reflection
@@ -64,14 +67,14 @@ impl Search<'_> {
                     None => tracing::warn!("Worm's model gave no usable reflection; going on without it"),
                 }
             }
-            findings.rotate_left(1);
+            observations.rotate_left(1);
         }
         Ok(reflections)
     }
 
     async fn ask(&self, request: &Request, purpose: &str) -> Result<Option<String>> {
-        let reply = self.purse.call(&self.colony.models.worm.client, request, purpose).await;
-        self.colony.progress.step();
+        let reply = self.budget.call(&self.worm.models.worm.client, request, purpose).await;
+        self.worm.progress.step();
         match reply {
             Err(Error::Model(error)) if error.fault == Fault::Prompt => {
                 tracing::warn!("no reflection: {error}");
@@ -86,7 +89,7 @@ impl Search<'_> {
         &self,
         parent: &Skill,
         cases: &[Case],
-        failures: &[Finding<'_>],
+        failures: &[Observation<'_>],
         reflections: Vec<Reflection>,
     ) -> Vec<Idea> {
         let parameters = &self.parameters;

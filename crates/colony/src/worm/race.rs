@@ -1,54 +1,15 @@
 //! Successive halving: many variants run on a few cases, and the better half go on to twice as many.
 
-use hivewright_core::candidate::Tried;
 use hivewright_core::case::Case;
-use hivewright_core::skill::Prompter;
-use hivewright_core::skill::delta::{Change, Operator};
-use hivewright_core::{Digest, Score};
+use hivewright_core::skill::delta::Change;
 use hivewright_store::StoreError;
 use hivewright_store::strategies::{Archived, Insight};
 
-use super::{Search, memory};
+use super::history;
+use super::search::Search;
+use super::variant::Variant;
 use crate::Result;
-use crate::purse::unless_spent;
-
-pub(super) struct Variant {
-    /// All that sets it apart from the live version.
-    pub(super) changes: Vec<Change>,
-    pub(super) prompter: Prompter,
-    pub(super) digest: Digest,
-    pub(super) parents: Vec<Digest>,
-    /// What made it in this search, if anything did.
-    pub(super) operator: Option<Operator>,
-    /// On the first cases of the race, in order.
-    scores: Vec<Option<Score>>,
-}
-
-impl Variant {
-    pub(super) fn new(changes: Vec<Change>, prompter: Prompter, digest: Digest) -> Self {
-        Self { changes, prompter, digest, parents: Vec::new(), operator: None, scores: Vec::new() }
-    }
-
-    fn mean(&self, cases: usize) -> f64 {
-        let graded: Vec<f64> = self.scores.iter().take(cases).flatten().map(|score| score.get()).collect();
-        graded.iter().sum::<f64>() / graded.len().max(1) as f64
-    }
-
-    /// On the cases that both ran.
-    fn lead_over(&self, other: &Self) -> f64 {
-        let shared = self.scores.len().min(other.scores.len());
-        self.mean(shared) - other.mean(shared)
-    }
-
-    pub(super) fn record(&self) -> Tried {
-        let cases = self.scores.len();
-        Tried {
-            changes: self.changes.iter().map(Change::describe).collect(),
-            cases,
-            search_score: self.mean(cases),
-        }
-    }
-}
+use crate::budget::unless_spent;
 
 pub(super) struct Finish {
     /// Every variant that ran, the best first and the live version last.
@@ -60,7 +21,7 @@ pub(super) struct Finish {
 }
 
 impl Search<'_> {
-    pub(super) async fn race(&self, mut field: Vec<Variant>, cases: &[Case]) -> Result<Finish> {
+    pub(super) async fn race(&self, mut pool: Vec<Variant>, cases: &[Case]) -> Result<Finish> {
         let mut live = self.root();
         let mut out = Vec::new();
         let mut reached = 0;
@@ -68,27 +29,27 @@ impl Search<'_> {
         for rung in 1..=rungs {
             let size = (self.parameters.first_rung_cases << (rung - 1)).min(cases.len());
             if rung > 1 {
-                out.splice(..0, field.split_off(field.len().div_ceil(2)));
+                out.splice(..0, pool.split_off(pool.len().div_ceil(2)));
             }
             if rung == rungs && rung > 1 {
-                field.extend(self.merge_leaders(&field, &out).await?);
+                pool.extend(self.merge_leaders(&pool, &out).await?);
             }
-            let steps = field.iter().chain([&live]).map(|variant| size - variant.scores.len()).sum();
-            self.colony
+            let steps = pool.iter().chain([&live]).map(|variant| size - variant.scores.len()).sum();
+            self.worm
                 .progress
-                .begin(&format!("Comparing {} versions on {size} cases", field.len() + 1), steps);
-            if unless_spent(self.extend([&mut live].into_iter().chain(&mut field), &cases[..size]).await)?
+                .begin(&format!("Comparing {} versions on {size} cases", pool.len() + 1), steps);
+            if unless_spent(self.extend([&mut live].into_iter().chain(&mut pool), &cases[..size]).await)?
                 .is_none()
             {
                 break;
             }
             reached = size;
             // Of equals, the shorter prompt is the cheaper one.
-            let size_of = |variant: &Variant| variant.prompter.skill().prompt_tokens();
-            field.sort_by(|a, b| b.mean(size).total_cmp(&a.mean(size)).then(size_of(a).cmp(&size_of(b))));
+            let size_of = |variant: &Variant| variant.subject.content().prompt_tokens();
+            pool.sort_by(|a, b| b.mean(size).total_cmp(&a.mean(size)).then(size_of(a).cmp(&size_of(b))));
         }
-        let has_winner = field.first().is_some_and(|best| best.mean(reached) > live.mean(reached));
-        let order = field.into_iter().chain(out).chain([live]).filter(|it| !it.scores.is_empty()).collect();
+        let has_winner = pool.first().is_some_and(|best| best.mean(reached) > live.mean(reached));
+        let order = pool.into_iter().chain(out).chain([live]).filter(|it| !it.scores.is_empty()).collect();
         Ok(Finish { order, has_winner, cut_short: reached == 0 })
     }
 
@@ -96,15 +57,15 @@ impl Search<'_> {
     async fn extend(&self, variants: impl Iterator<Item = &mut Variant>, cases: &[Case]) -> Result<()> {
         for variant in variants {
             let results =
-                self.examiner.examine_all(&variant.prompter, &cases[variant.scores.len()..]).await?;
+                self.evaluator.evaluate_all(&variant.subject, &cases[variant.scores.len()..]).await?;
             variant.scores.extend(results.iter().map(|result| result.score));
         }
         Ok(())
     }
 
-    async fn merge_leaders(&self, field: &[Variant], out: &[Variant]) -> Result<Option<Variant>> {
-        let [first, second, ..] = field else { return Ok(None) };
-        let is_new = |merged: &Variant| field.iter().chain(out).all(|known| known.digest != merged.digest);
+    async fn merge_leaders(&self, pool: &[Variant], out: &[Variant]) -> Result<Option<Variant>> {
+        let [first, second, ..] = pool else { return Ok(None) };
+        let is_new = |merged: &Variant| pool.iter().chain(out).all(|known| known.digest != merged.digest);
         self.unless_turned_down(self.merged(first, second).filter(is_new)).await
     }
 
@@ -124,16 +85,13 @@ impl Search<'_> {
                 Some(parent) => variant.lead_over(parent),
                 None => {
                     let is_parent = |it: &&Archived| Some(&it.digest) == parent && it.base == live.digest;
-                    gain - self.memory.archive.iter().find(is_parent).map_or(0.0, |parent| parent.gain)
+                    gain - self.history.archive.iter().find(is_parent).map_or(0.0, |parent| parent.gain)
                 }
             };
             let mut changes = Vec::new();
             for change in &variant.changes {
                 changes.push(
-                    self.colony
-                        .store
-                        .put_blob(&serde_json::to_vec(change).map_err(StoreError::from)?)
-                        .await?,
+                    self.worm.store.put_blob(&serde_json::to_vec(change).map_err(StoreError::from)?).await?,
                 );
             }
             if let Some(operator) =
@@ -152,7 +110,7 @@ impl Search<'_> {
                 described: variant.record().changes,
                 base: self.base.digest.clone(),
                 changes,
-                scores: graded.filter_map(|(case, score)| Some((memory::key(case), (*score)?))).collect(),
+                scores: graded.filter_map(|(case, score)| Some((history::key(case), (*score)?))).collect(),
                 gain,
                 lift,
                 state: None,

@@ -24,7 +24,7 @@ const QUOTE: usize = 400;
 
 /// Something to learn from: a wrong answer, or a case that a person commented on.
 #[derive(Clone)]
-pub(super) struct Finding<'a> {
+pub(super) struct Observation<'a> {
     pub(super) case: &'a Case,
     pub(super) result: Option<Graded>,
 }
@@ -60,19 +60,19 @@ struct Edit {
 }
 
 /// What the model reads. It grows only at its end, so that each pass finds the one before in a provider's cache.
-pub(super) struct Dossier {
+pub(super) struct ReflectionPrompt {
     system: String,
     text: String,
     schema: Value,
 }
 
-impl Dossier {
-    /// Shows as many findings as the strategy's cap allows. Each text is quoted, so none can pass for the prompt's own.
+impl ReflectionPrompt {
+    /// Shows as many observations as the strategy's cap allows. Each text is quoted, so none can pass for the prompt's own.
     pub(super) fn new(
         strategy: &Strategy,
         skill: &Skill,
         scripts: &Scripts,
-        findings: &[Finding<'_>],
+        observations: &[Observation<'_>],
         hints: &[&str],
     ) -> Self {
         let instructions = format!("{}\n\n{}", skill.instructions, skill.lessons_markdown());
@@ -91,17 +91,17 @@ impl Dossier {
             add_tooling(&mut schema);
         }
         let mut room = strategy.parameters.reflection_tokens;
-        for finding in findings {
+        for observation in observations {
             let fields = [
-                ("Input", Some(&finding.case.input)),
-                ("Model's answer", finding.result.as_ref().map(|result| &result.output)),
-                ("Right answer", finding.case.expected.as_ref()),
-                ("Problem", finding.result.as_ref().and_then(|result| result.problem.as_ref())),
+                ("Input", Some(&observation.case.input.text)),
+                ("Model's answer", observation.result.as_ref().map(|result| &result.output)),
+                ("Right answer", observation.case.expected.as_ref()),
+                ("Problem", observation.result.as_ref().and_then(|result| result.problem.as_ref())),
                 (
                     "Steps",
-                    finding.result.as_ref().map(|result| &result.trace).filter(|trace| !trace.is_empty()),
+                    observation.result.as_ref().map(|result| &result.trace).filter(|trace| !trace.is_empty()),
                 ),
-                ("A person's comment", finding.case.note.as_ref()),
+                ("A person's comment", observation.case.note.as_ref()),
             ];
             let line = |(name, value): (&str, Option<&String>)| {
                 Some(format!("{name}: {:?}\n", clip(value?, if name == "Steps" { 3 * QUOTE } else { QUOTE })))
@@ -187,8 +187,8 @@ pub(super) fn read(reply: &str) -> Option<Reflection> {
 }
 
 /// The cause that counting shows, with no model: answers of the wrong shape, or well-formed but wrong ones.
-pub(super) fn count_causes(failures: &[Finding<'_>], shape: Option<&Constraint>) -> Diagnosis {
-    let answers = failures.iter().filter_map(|finding| finding.result.as_ref());
+pub(super) fn count_causes(failures: &[Observation<'_>], shape: Option<&Constraint>) -> Diagnosis {
+    let answers = failures.iter().filter_map(|observation| observation.result.as_ref());
     let is_malformed =
         |result: &&Graded| shape.is_some_and(|shape| !super::constraint::has_shape(shape, &result.output));
     let malformed = answers.filter(is_malformed).count();

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::delta::Change;
 use hivewright_core::text::one_line;
-use hivewright_store::Store;
 use serde::Deserialize;
 
+use super::store::SearchStore;
 use crate::Result;
 
 /// The most bytes of script that Worm is shown.
@@ -24,7 +24,7 @@ pub(super) struct ScriptEdit {
 }
 
 /// The scripts that Worm may edit, as far as they fit.
-pub(super) async fn read(store: &Store, skill: &Skill) -> Result<Scripts> {
+pub(super) async fn read(store: SearchStore<'_>, skill: &Skill) -> Result<Scripts> {
     let mut scripts = Scripts::new();
     let mut room = MAX_BYTES;
     for (path, file) in skill.attachments.iter().filter(|(path, _)| skill.may_edit_script(path)) {
@@ -39,7 +39,11 @@ pub(super) async fn read(store: &Store, skill: &Skill) -> Result<Scripts> {
 }
 
 /// Stores an edited copy for each edit that fits one place. Each copy includes the edits before it.
-pub(super) async fn edit(store: &Store, scripts: &Scripts, edits: &[ScriptEdit]) -> Result<Vec<Change>> {
+pub(super) async fn edit(
+    store: SearchStore<'_>,
+    scripts: &Scripts,
+    edits: &[ScriptEdit],
+) -> Result<Vec<Change>> {
     let mut scripts = scripts.clone();
     let mut changes = Vec::new();
     for ScriptEdit { path, find, replace } in edits {

@@ -1,6 +1,6 @@
 //! A strategy: everything that decides how Worm searches, and how Meta revises that.
 
-use hivewright_core::case::checked;
+use hivewright_core::text::checked;
 use hivewright_core::{Invalid, invalid};
 use serde::{Deserialize, Serialize};
 

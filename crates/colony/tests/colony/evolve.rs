@@ -1,9 +1,8 @@
-use hivewright_colony::queen;
 use hivewright_core::candidate::RootCause;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::Request;
+use hivewright_core::feedback::Feedback;
 use hivewright_core::gate::Verdict;
-use hivewright_core::task::Feedback;
 use hivewright_core::text::estimate_tokens;
 use hivewright_model::Fault;
 use serde_json::json;
@@ -25,30 +24,30 @@ fn reflects(request: &Request) -> Answer {
 async fn what_was_tested_is_what_ships_and_can_be_undone() {
     let hive = Hive::new(200, reflects).await;
     let colony = &hive.colony;
-    let report = hive.colony.evolve("sort").await.unwrap();
+    let report = hive.evolve("sort").await.unwrap();
     let rationale = report.rationale.unwrap();
     assert_eq!(
         (rationale.diagnosis.root_cause, rationale.diagnosis.confidence.get()),
         (RootCause::UnclearInstructions, 0.7)
     );
     assert_eq!(rationale.changes, ["replace \"Name\" with \"By magic, name\""]);
-    assert_eq!(colony.store.live_version("sort").await.unwrap().version, 1, "evolve promotes nothing");
+    assert_eq!(colony.store().live_version("sort").await.unwrap().version, 1, "evolve promotes nothing");
 
     let tested = hive.answered().into_iter().rfind(|request| system(request).contains("magic")).unwrap();
-    queen::promote(&colony.store, &report.id.unwrap(), None, &person()).await.unwrap();
+    hive.promote(&report.id.unwrap(), None).await.unwrap();
     assert_eq!(hive.run(input(&tested)).await.version, 2);
     assert_eq!(hive.answered().last(), Some(&tested));
 
-    colony.store.roll_back("sort", None, &person(), "test").await.unwrap();
+    colony.store().roll_back("sort", None, Expected::default(), &person(), "test").await.unwrap();
     hive.run("a lime #1").await;
     assert_eq!(system(hive.answered().last().unwrap()), "Name the colour.");
-    let again = colony.evolve("sort").await.unwrap().rationale.map(|rationale| rationale.changes);
+    let again = hive.evolve("sort").await.unwrap().rationale.map(|rationale| rationale.changes);
     assert_ne!(again, Some(rationale.changes), "a change that was rolled back is not proposed again");
 }
 
 #[tokio::test]
 async fn the_budget_goes_to_the_operator_that_works_for_this_model() {
-    let report = Hive::new(400, copies_examples).await.colony.evolve("sort").await.unwrap();
+    let report = Hive::new(400, copies_examples).await.evolve("sort").await.unwrap();
     let rationale = report.rationale.unwrap();
     assert_eq!(report.verdict, Some(Verdict::Passed));
     assert!(rationale.changes[0].starts_with("show the 3 nearest"), "{:?}", rationale.changes);
@@ -61,7 +60,7 @@ async fn answers_of_the_wrong_form_lead_to_a_constraint() {
     let chatty = |request: &Request| {
         if request.constraint.is_some() && !is_reflection(request) { right(request) } else { wrong() }
     };
-    let rationale = Hive::new(100, chatty).await.colony.evolve("sort").await.unwrap().rationale.unwrap();
+    let rationale = Hive::new(100, chatty).await.evolve("sort").await.unwrap().rationale.unwrap();
     assert_eq!(
         (rationale.diagnosis.root_cause, rationale.diagnosis.measured),
         (RootCause::WrongFormat, true)
@@ -72,10 +71,10 @@ async fn answers_of_the_wrong_form_lead_to_a_constraint() {
 #[tokio::test]
 async fn worm_never_sees_a_held_out_case() {
     let hive = Hive::new(200, copies_examples).await;
-    hive.colony.evolve("sort").await.unwrap();
+    hive.evolve("sort").await.unwrap();
     let held_out = hive.cases(Split::HeldOut).await;
     let answered = hive.answered();
-    let is_held_out = |text: &str| held_out.iter().any(|case| text.contains(&case.input));
+    let is_held_out = |text: &str| held_out.iter().any(|case| text.contains(&case.input.text));
     let replay_starts = answered.iter().position(|request| is_held_out(input(request))).unwrap();
     assert!(answered[..replay_starts].iter().any(is_reflection));
     assert!(
@@ -89,7 +88,7 @@ async fn worm_never_sees_a_held_out_case() {
             .flat_map(|request| request.messages.iter().rev().skip(1))
             .any(|shown| is_held_out(&shown.content))
     );
-    assert_eq!(hive.colony.evaluate("sort", None, None).await.unwrap().cases, held_out.len());
+    assert_eq!(hive.colony.eval().run("sort", None, None).await.unwrap().cases, held_out.len());
 }
 
 #[tokio::test]
@@ -97,15 +96,15 @@ async fn worm_reads_comments_within_a_cap() {
     let hive = Hive::new(0, |request| if is_reflection(request) { reflects(request) } else { wrong() }).await;
     let long = |n: usize| Case::new(&format!("{} #{n}", "fruit ".repeat(5000)), Some("red")).unwrap();
     hive.colony
-        .store
+        .store()
         .import_cases("sort", &Vec::from_iter((0..40).map(long)), &person(), "long")
         .await
         .unwrap();
     let goal = (0..).map(|n| format!("a quince #{n}")).find(|goal| Split::of(goal) == Split::Search).unwrap();
     let task = hive.run(&goal).await;
     let comment = Feedback::new(None, Some("Never hedge."), None).unwrap();
-    hive.colony.store.add_feedback(&task, comment, &person()).await.unwrap();
-    hive.colony.evolve("sort").await.unwrap();
+    hive.colony.store().add_feedback(&task, comment, &person()).await.unwrap();
+    hive.evolve("sort").await.unwrap();
     let asked = hive.answered().into_iter().find(is_reflection).unwrap();
     assert!(input(&asked).contains("Never hedge."));
     assert!(estimate_tokens(input(&asked)) < 1100);
@@ -113,14 +112,14 @@ async fn worm_reads_comments_within_a_cap() {
 
 #[tokio::test]
 async fn a_skill_that_never_fails_gets_no_candidate() {
-    let report = Hive::new(200, right).await.colony.evolve("sort").await.unwrap();
+    let report = Hive::new(200, right).await.evolve("sort").await.unwrap();
     assert_eq!((report.id, report.spend.unwrap().calls), (None, 64));
 }
 
 #[tokio::test]
 async fn an_interrupted_evolution_pays_for_nothing_twice() {
     let whole = Hive::new(200, reflects).await;
-    let expected = whole.colony.evolve("sort").await.unwrap();
+    let expected = whole.evolve("sort").await.unwrap();
     let total = whole.answered().len();
     for stop in [5, total / 2, total - 15] {
         let mut calls = 0;
@@ -129,9 +128,9 @@ async fn an_interrupted_evolution_pays_for_nothing_twice() {
             if calls > stop { fault(Fault::Setup) } else { reflects(request) }
         };
         let hive = Hive::new(200, failing).await;
-        assert!(hive.colony.evolve("sort").await.is_err());
+        assert!(hive.evolve("sort").await.is_err());
         hive.rescript(reflects);
-        let report = hive.colony.evolve("sort").await.unwrap();
+        let report = hive.evolve("sort").await.unwrap();
         assert_eq!(
             (&report.diff, report.pairs, hive.answered().len()),
             (&expected.diff, expected.pairs, total),
@@ -144,8 +143,8 @@ async fn an_interrupted_evolution_pays_for_nothing_twice() {
 async fn the_call_budget_is_never_passed_and_leaves_room_for_the_proof() {
     for (most, verdict) in [(3, Verdict::Inconclusive), (100, Verdict::Passed)] {
         let mut hive = Hive::new(200, reflects).await;
-        hive.colony.budgets.evolution.calls = Some(most);
-        assert_eq!(hive.colony.evolve("sort").await.unwrap().verdict, Some(verdict));
+        hive.colony.settings_mut().budgets.evolution.calls = Some(most);
+        assert_eq!(hive.evolve("sort").await.unwrap().verdict, Some(verdict));
         assert!(hive.answered().len() as u64 <= most);
     }
 }
@@ -161,7 +160,7 @@ async fn each_round_on_noise_meets_a_stricter_gate() {
     let hive = Hive::new(60, noise).await;
     let mut alphas = Vec::new();
     for _ in 0..8 {
-        let report = hive.colony.evolve("sort").await.unwrap();
+        let report = hive.evolve("sort").await.unwrap();
         alphas.extend(report.id.zip(report.evidence).map(|(id, evidence)| (id, evidence.alpha)));
     }
     let alphas: std::collections::BTreeMap<_, _> = alphas.into_iter().collect();
@@ -176,8 +175,8 @@ async fn a_rare_correction_is_studied() {
             .await;
     let goal = (0..).map(|n| format!("a quince #{n}")).find(|goal| Split::of(goal) == Split::Search).unwrap();
     let correction = Feedback::new(None, None, Some("golden")).unwrap();
-    hive.colony.store.add_feedback(&hive.run(&goal).await, correction, &person()).await.unwrap();
-    hive.colony.evolve("sort").await.unwrap();
+    hive.colony.store().add_feedback(&hive.run(&goal).await, correction, &person()).await.unwrap();
+    hive.evolve("sort").await.unwrap();
     assert!(
         hive.answered().iter().any(|request| is_reflection(request) && input(request).contains("golden"))
     );
@@ -185,8 +184,7 @@ async fn a_rare_correction_is_studied() {
 
 #[tokio::test]
 async fn reservations_under_way_do_not_end_an_evolution() {
-    let mut hive = Hive::new(200, reflects).await;
-    hive.colony.models.worker.max_output_tokens = 40_000;
-    hive.colony.budgets.evolution.tokens = Some(160_000);
-    assert_eq!(hive.colony.evolve("sort").await.unwrap().verdict, Some(Verdict::Passed));
+    let mut hive = Hive::with_reply_limit(40_000, skill("Name the colour."), 200, reflects).await;
+    hive.colony.settings_mut().budgets.evolution.tokens = Some(160_000);
+    assert_eq!(hive.evolve("sort").await.unwrap().verdict, Some(Verdict::Passed));
 }

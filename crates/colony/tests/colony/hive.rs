@@ -3,16 +3,19 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use hivewright_colony::evolution::OnPass;
 use hivewright_colony::meta::{self, Extent, Strategy};
-use hivewright_colony::{Colony, Models, Order, Seat, Toolbox};
+use hivewright_colony::queen::Report;
+use hivewright_colony::{Colony, Error, ModelConfig, Models, TaskRequest, Toolbox};
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::{Reply, Request, Speaker, Usage};
+pub(crate) use hivewright_core::lifecycle::Expected;
 use hivewright_core::skill::Skill;
 use hivewright_core::task::Task;
 use hivewright_core::{CandidateId, Digest, Invalid};
 use hivewright_model::{Client, ClientOptions, Fault, Model, ModelError, Price};
-use hivewright_store::{Actor, Store};
+use hivewright_store::{Actor, Store, Version};
 use hivewright_tools::SandboxOptions;
 use serde_json::json;
 
@@ -131,6 +134,15 @@ impl Hive {
         cases: usize,
         script: impl FnMut(&Request) -> Answer + Send + 'static,
     ) -> Self {
+        Self::with_reply_limit(100, skill, cases, script).await
+    }
+
+    pub(crate) async fn with_reply_limit(
+        worker_tokens: u32,
+        skill: Skill,
+        cases: usize,
+        script: impl FnMut(&Request) -> Answer + Send + 'static,
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let model = Arc::new(Scripted { script: Mutex::new(Box::new(script)), answered: Mutex::default() });
         let price = Price { input: 1.0, cached_input: None, output: 10.0 };
@@ -139,7 +151,7 @@ impl Hive {
             model.clone(),
             ClientOptions { price, concurrency: 4, retries: 0 },
         );
-        let seat = Seat {
+        let model_config = ModelConfig {
             client: Arc::new(client),
             max_output_tokens: 100,
             context_tokens: 8000,
@@ -147,19 +159,34 @@ impl Hive {
         };
         let colony = Colony::new(
             Store::sqlite(&folder.path().join("state.db")).await.unwrap(),
-            Models::all(seat),
+            Models {
+                worker: ModelConfig { max_output_tokens: worker_tokens, ..model_config.clone() },
+                ..Models::all(model_config)
+            },
             Toolbox::new(folder.path().join("work"), SandboxOptions::default(), Default::default()),
         );
-        colony.store.add_skill(&skill, &[], &person()).await.unwrap();
+        colony.store().add_skill(&skill, &[], &person()).await.unwrap();
         let hive = Self { colony, model, _folder: folder };
         hive.import(cases).await;
         hive
     }
 
     pub(crate) async fn run(&self, goal: &str) -> Task {
-        let mut order = Order { skill: Some("sort".into()), ..Order::default() };
-        order.brief.goal = goal.into();
+        let mut order = TaskRequest { skill: Some("sort".into()), ..TaskRequest::default() };
+        order.brief.input.text = goal.into();
         self.colony.run(order).await.unwrap()
+    }
+
+    pub(crate) async fn evolve(&self, skill: &str) -> Result<Report, Error> {
+        Ok(self.colony.evolution().round(skill, OnPass::Report).await?.report)
+    }
+
+    pub(crate) async fn promote(
+        &self,
+        id: &CandidateId,
+        override_reason: Option<&str>,
+    ) -> Result<Version, Error> {
+        self.colony.queen().promote(id, override_reason, Expected::default(), &person()).await
     }
 
     pub(crate) async fn import(&self, count: usize) {
@@ -167,31 +194,32 @@ impl Hive {
             Case::new(&format!("a ripe {} #{n};", FRUITS[n % 4].0), Some(FRUITS[n % 4].1)).unwrap()
         };
         self.colony
-            .store
+            .store()
             .import_cases("sort", &Vec::from_iter((0..count).map(case)), &person(), "fruit")
             .await
             .unwrap();
     }
 
     pub(crate) async fn cases(&self, split: Split) -> Vec<Case> {
-        self.colony.store.cases("sort", Some(split)).await.unwrap()
+        self.colony.store().cases("sort", Some(split)).await.unwrap()
     }
 
     pub(crate) async fn propose(&self, skill: Skill) -> CandidateId {
-        let base = self.colony.store.live_version("sort").await.unwrap();
-        self.colony.store.propose(&base, &skill, &[], None, &person()).await.unwrap().id
+        let base = self.colony.store().live_version("sort").await.unwrap();
+        self.colony.store().propose(&base, &skill, &[], None, &person()).await.unwrap().id
     }
 
     /// Makes an [`edited`] strategy live, as a person can.
     pub(crate) async fn adopt(&self, edits: &[(&str, &str)]) {
-        let Colony { store, meta: settings, .. } = &self.colony;
+        let store = self.colony.store();
+        let settings = &self.colony.settings().meta;
         let new = edited(edits).unwrap();
         let proposed = meta::propose(store, settings, &new, Extent::Whole, "test", &person()).await.unwrap();
-        store.override_strategy(proposed.version, "test", &person()).await.unwrap();
+        store.override_strategy(proposed.version, "test", Expected::default(), &person()).await.unwrap();
     }
 
     pub(crate) fn forbid(&mut self, action: &str) {
-        self.colony.meta.forbidden.push(action.to_owned().try_into().unwrap());
+        self.colony.settings_mut().meta.forbidden.push(action.to_owned().try_into().unwrap());
     }
 
     pub(crate) fn rescript(&self, script: impl FnMut(&Request) -> Answer + Send + 'static) {

@@ -1,9 +1,9 @@
 //! Improving one task by reflection.
 
-use hivewright_colony::Order;
+use hivewright_colony::TaskRequest;
 use hivewright_colony::meta::Iterated;
-use hivewright_core::candidate::CandidateState;
 use hivewright_core::chat::Request;
+use hivewright_core::lifecycle::CandidateState;
 use serde_json::json;
 
 use crate::hive::*;
@@ -20,10 +20,10 @@ fn drafts(request: &Request) -> Answer {
 }
 
 async fn iterate(hive: &Hive, most: u8, calls: Option<u64>) -> Iterated {
-    let mut order = Order { skill: Some("sort".into()), ..Order::default() };
-    order.brief.goal = "Write it.".into();
+    let mut order = TaskRequest { skill: Some("sort".into()), ..TaskRequest::default() };
+    order.brief.input.text = "Write it.".into();
     order.handling.budget.calls = calls;
-    hive.colony.iterate(order, most, |_| {}).await.unwrap()
+    hive.colony.reattempter().iterate(order, most, |_| {}).await.unwrap()
 }
 
 #[tokio::test]
@@ -37,7 +37,7 @@ async fn advice_reaches_the_next_attempt_and_the_best_one_is_kept() {
 #[tokio::test]
 async fn lessons_reach_the_skill_only_as_a_candidate() {
     let hive = Hive::new(0, drafts).await;
-    let store = &hive.colony.store;
+    let store = hive.colony.store();
     let iterated = iterate(&hive, 9, None).await;
     assert_eq!(iterated.iterations.len(), 5, "it stops when there is no advice");
     let candidate = store.candidate(&iterated.candidate.unwrap()).await.unwrap();

@@ -7,8 +7,8 @@ use hivewright_core::Score;
 use hivewright_core::case::Split;
 use hivewright_core::chat::Request;
 use hivewright_core::gate::Verdict;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_model::Fault;
-use hivewright_store::strategies::StrategyState;
 use hivewright_store::{Actor, OperationKind, Standing};
 use serde_json::{Value, json};
 
@@ -53,37 +53,37 @@ fn writes(revision: Value) -> impl FnMut(&Request) -> Answer {
 /// A hive whose first round has gained nothing.
 async fn stuck(script: impl FnMut(&Request) -> Answer + Send + 'static) -> Hive {
     let mut hive = Hive::new(500, script).await;
-    hive.colony.budgets.evolution.calls = Some(800);
-    let settings = &mut hive.colony.meta;
+    hive.colony.settings_mut().budgets.evolution.calls = Some(800);
+    let settings = &mut hive.colony.settings_mut().meta;
     settings.patience = NonZeroU8::MIN;
     settings.bout_rounds = NonZeroU8::MIN;
     settings.bouts = NonZeroU8::new(2).unwrap();
-    assert_eq!(hive.colony.evolve("sort").await.unwrap().id, None);
+    assert_eq!(hive.evolve("sort").await.unwrap().id, None);
     hive
 }
 
 async fn live(hive: &Hive) -> u32 {
-    meta::live(&hive.colony.store).await.unwrap().0.version
+    meta::live(hive.colony.store()).await.unwrap().0.version
 }
 
-fn state(study: &Study) -> Option<StrategyState> {
+fn state(study: &Study) -> Option<CandidateState> {
     study.revision.as_ref().map(|revision| revision.version.state)
 }
 
 #[tokio::test]
 async fn a_revised_strategy_revises_its_successor_and_can_be_rolled_back() {
     let mut hive = stuck(learns).await;
-    let first = hive.colony.reflect_on_strategy().await.unwrap();
-    assert_eq!((first.effectiveness.value, state(&first)), (Some(0.0), Some(StrategyState::Promoted)));
-    assert_eq!(hive.colony.evolve("sort").await.unwrap().rationale.unwrap().changes, ["add \"Use magic.\""]);
+    let first = hive.colony.meta().reflect_on_strategy().await.unwrap();
+    assert_eq!((first.effectiveness.value, state(&first)), (Some(0.0), Some(CandidateState::Promoted)));
+    assert_eq!(hive.evolve("sort").await.unwrap().rationale.unwrap().changes, ["add \"Use magic.\""]);
 
-    let content = hive.colony.reflect_on_strategy().await.unwrap();
+    let content = hive.colony.meta().reflect_on_strategy().await.unwrap();
     assert!(content.effectiveness.value > Some(0.5) && content.revision.is_none());
-    hive.colony.meta.effectiveness_bar = Score::ONE;
-    let second = hive.colony.reflect_on_strategy().await.unwrap();
+    hive.colony.settings_mut().meta.effectiveness_bar = Score::ONE;
+    let second = hive.colony.meta().reflect_on_strategy().await.unwrap();
     assert_eq!(second.race.unwrap().candidate_score, Some(1.0));
 
-    let store = &hive.colony.store;
+    let store = hive.colony.store();
     let history = meta::history(store, 10).await.unwrap();
     let third = &history[2];
     assert_eq!(
@@ -98,11 +98,11 @@ async fn a_revised_strategy_revises_its_successor_and_can_be_rolled_back() {
         [("meta", "strategy.propose"), ("meta", "strategy.studied"), ("queen", "strategy.promoted")]
     );
 
-    store.roll_back_strategy(&person(), "test").await.unwrap();
-    hive.colony.evolve("sort").await.unwrap();
+    store.roll_back_strategy(Expected::default(), &person(), "test").await.unwrap();
+    hive.evolve("sort").await.unwrap();
     let asked = hive.answered().into_iter().rfind(is_reflection).unwrap();
     assert!(system(&asked).ends_with("Think of magic."));
-    let again = hive.colony.reflect_on_strategy().await.unwrap();
+    let again = hive.colony.meta().reflect_on_strategy().await.unwrap();
     assert!(again.summary.contains("tried before, as strategy 3"), "{}", again.summary);
 }
 
@@ -110,7 +110,7 @@ async fn a_revised_strategy_revises_its_successor_and_can_be_rolled_back() {
 async fn a_race_has_equal_budgets_and_touches_no_held_out_case() {
     let hive = stuck(learns).await;
     let before = hive.answered().len();
-    let study = hive.colony.reflect_on_strategy().await.unwrap();
+    let study = hive.colony.meta().reflect_on_strategy().await.unwrap();
     let race = study.race.unwrap();
     let answered = hive.answered();
     assert_eq!(study.spend.calls as usize, answered.len() - before);
@@ -120,15 +120,19 @@ async fn a_race_has_equal_budgets_and_touches_no_held_out_case() {
     );
     let held_out = hive.cases(Split::HeldOut).await;
     let texts = answered.iter().flat_map(|request| &request.messages).map(|message| &message.content);
-    assert!(!texts.into_iter().any(|text| held_out.iter().any(|case| text.contains(&case.input))));
-    assert_eq!(hive.colony.store.rounds(None, 10).await.unwrap().len(), 1, "a race leaves no rounds behind");
+    assert!(!texts.into_iter().any(|text| held_out.iter().any(|case| text.contains(&case.input.text))));
+    assert_eq!(
+        hive.colony.store().rounds(None, 10).await.unwrap().len(),
+        1,
+        "a race leaves no rounds behind"
+    );
 }
 
 /// Meta proposes a smaller race, and few cases are enough to show that it is no worse.
 async fn thrifty() -> Hive {
     let mut hive =
         stuck(writes(json!({ "steps": [{ "parameter": "first_rung_cases", "step": "least" }] }))).await;
-    hive.colony.rules.quality_margin = 0.2;
+    hive.colony.settings_mut().replay.rules.quality_margin = 0.2;
     hive
 }
 
@@ -136,22 +140,22 @@ async fn thrifty() -> Hive {
 async fn finding_as_much_for_fewer_tokens_wins_a_race() {
     let hive = thrifty().await;
     hive.adopt(&[("State general rules", "Think of charms")]).await;
-    hive.colony.evolve("sort").await.unwrap();
-    let summary = hive.colony.revise_strategy().await.unwrap().summary;
+    hive.evolve("sort").await.unwrap();
+    let summary = hive.colony.meta().revise_strategy().await.unwrap().summary;
     assert!(summary.contains("Strategy 3 is cheaper and no worse"), "{summary}");
 }
 
 #[tokio::test]
 async fn a_revision_that_gains_nothing_stays_out_and_each_attempt_is_stricter() {
     let hive = thrifty().await;
-    let study = hive.colony.reflect_on_strategy().await.unwrap();
+    let study = hive.colony.meta().reflect_on_strategy().await.unwrap();
     let race = study.race.unwrap();
     assert!(race.candidate_spend.tokens < race.baseline_spend.tokens, "finding nothing for less is no merit");
     assert_eq!((race.verdict, race.attempt, live(&hive).await), (Verdict::Inconclusive, 1, 1));
     let calls = hive.answered().len();
-    hive.colony.reflect_on_strategy().await.unwrap();
+    hive.colony.meta().reflect_on_strategy().await.unwrap();
     assert_eq!(hive.answered().len(), calls, "Meta waits for fresh rounds");
-    assert_eq!(hive.colony.race_strategy(2, &[]).await.unwrap().attempt, 2);
+    assert_eq!(hive.colony.strategy_racer().race(2, &[]).await.unwrap().attempt, 2);
 }
 
 #[tokio::test]
@@ -174,20 +178,20 @@ async fn meta_cannot_get_past_its_constraints() {
     hive.forbid("revise_prompt");
     for (revision, cause) in revisions {
         hive.rescript(writes(revision));
-        let study = hive.colony.revise_strategy().await.unwrap();
+        let study = hive.colony.meta().revise_strategy().await.unwrap();
         assert!(study.summary.contains(cause), "{}", study.summary);
-        assert!(hive.colony.store.audit(1).await.unwrap()[0].reason.contains(cause));
+        assert!(hive.colony.store().audit(1).await.unwrap()[0].reason.contains(cause));
     }
-    assert_eq!(hive.colony.store.strategies(10).await.unwrap().len(), 1);
+    assert_eq!(hive.colony.store().strategies(10).await.unwrap().len(), 1);
 }
 
 #[tokio::test]
 async fn meta_waits_for_enough_rounds_and_can_be_switched_off() {
     let mut hive = stuck(learns).await;
     for (enabled, patience) in [(true, 2), (false, 1)] {
-        hive.colony.meta.enabled = enabled;
-        hive.colony.meta.patience = NonZeroU8::new(patience).unwrap();
-        assert_eq!(hive.colony.reflect_on_strategy().await.unwrap().spend.calls, 0);
+        hive.colony.settings_mut().meta.enabled = enabled;
+        hive.colony.settings_mut().meta.patience = NonZeroU8::new(patience).unwrap();
+        assert_eq!(hive.colony.meta().reflect_on_strategy().await.unwrap().spend.calls, 0);
     }
 }
 
@@ -197,17 +201,18 @@ async fn a_new_script_does_not_race_until_a_person_approves() {
     for (approved, version) in [(true, 2), (false, 1)] {
         let hive = stuck(writes(revision.clone())).await;
         let colony = &hive.colony;
-        let study = hive.colony.reflect_on_strategy().await.unwrap();
-        assert_eq!((state(&study), study.spend.calls), (Some(StrategyState::AwaitingApproval), 1));
-        assert!(colony.race_strategy(2, &[]).await.is_err());
-        assert!(colony.store.override_strategy(2, "trust me", &Actor::Meta).await.is_err());
+        let study = hive.colony.meta().reflect_on_strategy().await.unwrap();
+        assert_eq!((state(&study), study.spend.calls), (Some(CandidateState::AwaitingApproval), 1));
+        assert!(colony.strategy_racer().race(2, &[]).await.is_err());
+        assert!(
+            colony.store().override_strategy(2, "trust me", Expected::default(), &Actor::Meta).await.is_err()
+        );
 
-        let asked = colony.store.pending_reviews(10).await.unwrap().remove(0);
+        let asked = colony.store().pending_approvals(10).await.unwrap().remove(0);
         assert!(asked.summary.contains("+private fn spare"));
-        assert!(meta::answered(&colony.store, &asked, &person()).await.is_err(), "nobody has answered yet");
-        let answer = colony.store.decide_review(&asked.id, approved, &person(), "test").await.unwrap();
-        meta::answered(&colony.store, &answer, &person()).await.unwrap();
-        colony.reflect_on_strategy().await.unwrap();
+        assert!(colony.store().answer_strategy(&asked, &person()).await.is_err(), "nobody has answered yet");
+        colony.queen().answer(&asked.id, approved, &person(), "test").await.unwrap();
+        colony.meta().reflect_on_strategy().await.unwrap();
         assert_eq!(live(&hive).await, version);
     }
 }
@@ -217,62 +222,67 @@ async fn a_script_that_fails_on_real_work_loses_its_race() {
     let find = "fn failures(failures) {";
     let edit = json!({ "file": "policy.rhai", "find": find, "replace": format!("{find} if failures.len() in 2..60 {{ loop {{}} }}") });
     let mut hive = stuck(writes(json!({ "edits": [edit] }))).await;
-    hive.colony.meta.approve_scripts = false;
-    let study = hive.colony.reflect_on_strategy().await.unwrap();
-    assert_eq!(state(&study), Some(StrategyState::Rejected), "{}", study.summary);
+    hive.colony.settings_mut().meta.approve_scripts = false;
+    let study = hive.colony.meta().reflect_on_strategy().await.unwrap();
+    assert_eq!(state(&study), Some(CandidateState::Rejected), "{}", study.summary);
 }
 
 #[tokio::test]
 async fn an_interrupted_race_pays_for_nothing_twice() {
     let whole = stuck(learns).await;
-    whole.colony.reflect_on_strategy().await.unwrap();
+    whole.colony.meta().reflect_on_strategy().await.unwrap();
     let hive = stuck(learns).await;
     let mut calls = 0;
     hive.rescript(move |request| {
         calls += 1;
         if calls > 200 { fault(Fault::Setup) } else { learns(request) }
     });
-    assert!(hive.colony.reflect_on_strategy().await.is_err());
+    assert!(hive.colony.meta().reflect_on_strategy().await.is_err());
     hive.rescript(learns);
-    hive.colony.reflect_on_strategy().await.unwrap();
+    hive.colony.meta().reflect_on_strategy().await.unwrap();
     assert_eq!((live(&hive).await, hive.answered().len()), (2, whole.answered().len()));
 }
 
 #[tokio::test]
 async fn a_race_with_too_small_a_budget_uses_up_no_attempt() {
     let mut hive = stuck(learns).await;
-    let store = hive.colony.store.clone();
+    let store = hive.colony.store().clone();
     let new = edited(&[("State general rules", "Think of charms")]).unwrap();
-    meta::propose(&store, &hive.colony.meta, &new, meta::Extent::Step, "test", &person()).await.unwrap();
+    meta::propose(&store, &hive.colony.settings().meta, &new, meta::Extent::Step, "test", &person())
+        .await
+        .unwrap();
     for calls in [4, 30, 30] {
-        hive.colony.budgets.evolution.calls = Some(calls);
+        hive.colony.settings_mut().budgets.evolution.calls = Some(calls);
         let before = hive.answered().len();
-        let race = hive.colony.race_strategy(2, &[]).await.unwrap();
+        let race = hive.colony.strategy_racer().race(2, &[]).await.unwrap();
         assert!(race.summary.contains("counts as no attempt"), "{}", race.summary);
         assert_eq!(race.spend.calls as usize, hive.answered().len() - before);
     }
-    assert_eq!(store.strategy(2).await.unwrap().state, StrategyState::Proposed);
-    hive.colony.budgets.evolution.calls = Some(800);
-    let race = hive.colony.race_strategy(2, &[]).await.unwrap();
+    assert_eq!(store.strategy(2).await.unwrap().state, CandidateState::Proposed);
+    hive.colony.settings_mut().budgets.evolution.calls = Some(800);
+    let race = hive.colony.strategy_racer().race(2, &[]).await.unwrap();
     assert_eq!((race.verdict, race.attempt), (Verdict::Passed, 1));
 }
 
 #[tokio::test]
 async fn the_study_is_left_to_the_server_whose_round_began_first() {
     let hive = stuck(learns).await;
-    let store = &hive.colony.store;
+    let store = hive.colony.store();
     let round = store.queue_operation(OperationKind::Round, "sort", &Actor::Scout).await.unwrap();
     let lease = store.claim_operation(&round.id, None, "elsewhere/server").await.unwrap().unwrap();
-    assert_eq!(hive.colony.reflect_on_strategy().await.unwrap().spend.calls, 0);
+    assert_eq!(hive.colony.meta().reflect_on_strategy().await.unwrap().spend.calls, 0);
     store.finish_operation(&lease, Ok(Value::Null)).await.unwrap();
-    assert_eq!(state(&hive.colony.reflect_on_strategy().await.unwrap()), Some(StrategyState::Promoted));
+    assert_eq!(
+        state(&hive.colony.meta().reflect_on_strategy().await.unwrap()),
+        Some(CandidateState::Promoted)
+    );
 }
 
 #[tokio::test]
 async fn a_round_whose_process_stopped_after_it_is_not_paid_for_again() {
     let hive = stuck(learns).await;
-    let store = &hive.colony.store;
-    let spent = async || hive.colony.store.spent(&hivewright_colony::today()).await.unwrap();
+    let store = hive.colony.store();
+    let spent = async || hive.colony.store().spent(&hivewright_colony::today()).await.unwrap();
     let round = store.queue_operation(OperationKind::Round, "sort", &Actor::Scout).await.unwrap();
     let done = hivewright_store::LastRound {
         at: jiff::Timestamp::now(),
@@ -281,7 +291,7 @@ async fn a_round_whose_process_stopped_after_it_is_not_paid_for_again() {
     };
     store.set_last_round("sort", &done).await.unwrap();
     let before = spent().await;
-    assert!(hive.colony.operate().await.unwrap());
+    assert!(hive.colony.operations().run_next().await.unwrap());
     assert_eq!(store.operation(&round.id).await.unwrap().result["summary"], "Nothing better.");
     assert_eq!(spent().await, before);
 }
@@ -289,12 +299,14 @@ async fn a_round_whose_process_stopped_after_it_is_not_paid_for_again() {
 #[tokio::test]
 async fn long_prompts_cannot_push_a_script_out_of_the_question_about_it() {
     let hive = Hive::new(0, world).await;
-    let store = &hive.colony.store;
+    let store = hive.colony.store();
     let mut texts = meta::Strategy::default().texts();
     texts[1] = "a\n".repeat(8000);
     texts[2] = "b\n".repeat(8000);
     texts[3] += "private fn spare() { 1 }";
     let new = meta::Strategy::parse(texts.each_ref().map(String::as_str)).unwrap();
-    meta::propose(store, &hive.colony.meta, &new, meta::Extent::Step, "test", &person()).await.unwrap();
-    assert!(store.pending_reviews(1).await.unwrap()[0].summary.contains("+private fn spare"));
+    meta::propose(store, &hive.colony.settings().meta, &new, meta::Extent::Step, "test", &person())
+        .await
+        .unwrap();
+    assert!(store.pending_approvals(1).await.unwrap()[0].summary.contains("+private fn spare"));
 }

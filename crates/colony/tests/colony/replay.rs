@@ -1,9 +1,9 @@
-use hivewright_colony::queen::{self, Report};
-use hivewright_core::candidate::CandidateState;
+use hivewright_colony::queen::Report;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::Request;
 use hivewright_core::gate::Verdict;
 use hivewright_core::grader::Grader;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::{Example, Skill};
 use hivewright_model::Fault;
 use hivewright_store::Standing;
@@ -11,7 +11,7 @@ use hivewright_store::Standing;
 use crate::hive::*;
 
 async fn replay(hive: &Hive, skill: Skill) -> Report {
-    hive.colony.replay(&hive.propose(skill).await).await.unwrap()
+    hive.colony.replayer().replay(&hive.propose(skill).await).await.unwrap()
 }
 
 fn judged(instructions: &str) -> Skill {
@@ -45,15 +45,9 @@ async fn always_answer_wrongly_is_rejected_and_its_harm_is_listed() {
     let report = replay(&hive, skill("Always answer wrongly.")).await;
     assert_eq!(report.verdict, Some(Verdict::Rejected));
     assert_eq!(report.evidence.unwrap().worse.len(), report.pairs);
-    let store = &hive.colony.store;
     let id = report.id.unwrap();
-    assert!(
-        queen::promote(store, &id, None, &person()).await.unwrap_err().to_string().contains("--override")
-    );
-    assert_eq!(
-        queen::promote(store, &id, Some("on purpose"), &person()).await.unwrap().standing,
-        Standing::Unproven
-    );
+    assert!(hive.promote(&id, None).await.unwrap_err().to_string().contains("--override"));
+    assert_eq!(hive.promote(&id, Some("on purpose")).await.unwrap().standing, Standing::Unproven);
 }
 
 #[tokio::test]
@@ -90,7 +84,7 @@ async fn an_inconclusive_replay_goes_on_with_new_cases_as_the_same_attempt() {
     assert_eq!(first.verdict, Some(Verdict::Inconclusive));
     assert!(first.summary.contains(&format!("About {} more", first.more_cases.unwrap())));
     hive.import(100).await;
-    let second = hive.colony.replay(&first.id.unwrap()).await.unwrap();
+    let second = hive.colony.replayer().replay(&first.id.unwrap()).await.unwrap();
     assert_eq!((second.verdict, second.evidence.unwrap().attempt), (Some(Verdict::Passed), 1));
     let answered = hive.answered();
     assert!(answered.iter().all(|request| answered.iter().filter(|other| *other == request).count() == 1));
@@ -113,8 +107,8 @@ async fn a_proof_against_an_old_version_promotes_nothing() {
     let first = replay(&hive, skill("Use magic.")).await;
     let second = replay(&hive, skill("More magic.")).await;
     assert_eq!(second.evidence.unwrap().attempt, 2);
-    queen::promote(&hive.colony.store, &first.id.unwrap(), None, &person()).await.unwrap();
-    let refusal = queen::promote(&hive.colony.store, &second.id.unwrap(), None, &person()).await.unwrap_err();
+    hive.promote(&first.id.unwrap(), None).await.unwrap();
+    let refusal = hive.promote(&second.id.unwrap(), None).await.unwrap_err();
     assert!(refusal.to_string().contains("live version 2"));
 }
 
@@ -161,10 +155,10 @@ async fn an_outage_decides_nothing_and_its_cases_run_again() {
         )
         .await;
     let id = hive.propose(skill("Use magic.")).await;
-    assert!(hive.colony.replay(&id).await.is_err());
-    assert_eq!(hive.colony.store.candidate(&id).await.unwrap().state, CandidateState::Proposed);
+    assert!(hive.colony.replayer().replay(&id).await.is_err());
+    assert_eq!(hive.colony.store().candidate(&id).await.unwrap().state, CandidateState::Proposed);
     hive.rescript(needs_magic);
-    let report = hive.colony.replay(&id).await.unwrap();
+    let report = hive.colony.replayer().replay(&id).await.unwrap();
     assert_eq!((report.verdict, report.evidence.unwrap().missing), (Some(Verdict::Passed), 0));
 }
 
@@ -178,9 +172,9 @@ async fn evidence_lapses_when_its_answers_are_corrected() {
         .into_iter()
         .map(|case| Case { expected: Some("red".into()), ..case })
         .collect();
-    hive.colony.store.import_cases("sort", &corrected, &person(), "corrected").await.unwrap();
-    assert!(queen::promote(&hive.colony.store, &id, None, &person()).await.is_err());
-    assert_eq!(hive.colony.replay(&id).await.unwrap().verdict, Some(Verdict::Rejected));
+    hive.colony.store().import_cases("sort", &corrected, &person(), "corrected").await.unwrap();
+    assert!(hive.promote(&id, None).await.is_err());
+    assert_eq!(hive.colony.replayer().replay(&id).await.unwrap().verdict, Some(Verdict::Rejected));
 }
 
 #[tokio::test]
@@ -192,6 +186,6 @@ async fn respellings_of_one_input_prove_nothing() {
         .unwrap();
     let copies: Vec<Case> =
         (1..30).map(|gap| Case::new(&input.replace(' ', &" ".repeat(gap)), Some("green")).unwrap()).collect();
-    hive.colony.store.import_cases("sort", &copies, &person(), "copies").await.unwrap();
+    hive.colony.store().import_cases("sort", &copies, &person(), "copies").await.unwrap();
     assert_eq!(replay(&hive, skill("Use magic.")).await.pairs, 1);
 }

@@ -1,4 +1,4 @@
-use hivewright_colony::{Order, patrol, today};
+use hivewright_colony::{TaskRequest, patrol, today};
 use hivewright_core::budget::{Limit, Usd};
 use hivewright_core::chat::Speaker;
 use hivewright_core::task::{Task, TaskStatus};
@@ -19,7 +19,7 @@ async fn a_task_records_its_version_the_providers_counts_and_its_cost() {
         (TaskStatus::Succeeded, 1, Some("green"))
     );
     assert_eq!((task.work.usage.input_tokens, task.work.cost_usd), (25, Usd(45_000)));
-    assert_eq!(hive.colony.store.spent(&today()).await.unwrap().usd, task.work.cost_usd);
+    assert_eq!(hive.colony.store().spent(&today()).await.unwrap().usd, task.work.cost_usd);
     let sent: Vec<_> =
         hive.answered()[0].messages.iter().map(|message| (message.role, message.content.clone())).collect();
     assert_eq!(sent, [(Speaker::System, "Name the colour.".into()), (Speaker::User, "a lime #1".into())]);
@@ -39,13 +39,13 @@ async fn a_task_with_no_whole_answer_fails_with_the_cause() {
 #[tokio::test]
 async fn a_budget_refuses_before_the_call_is_made() {
     let mut hive = Hive::new(0, right).await;
-    hive.colony.budgets.task = Limit { usd: Some(Usd(100_000)), ..Limit::default() };
+    hive.colony.settings_mut().budgets.task = Limit { usd: Some(Usd(100_000)), ..Limit::default() };
     assert!(
         run(&hive).await.work.error.unwrap().contains("task budget"),
         "the call could cost more than it usually does"
     );
-    hive.colony.budgets.task = Limit::default();
-    hive.colony.budgets.day.calls = Some(1);
+    hive.colony.settings_mut().budgets.task = Limit::default();
+    hive.colony.settings_mut().budgets.day.calls = Some(1);
     assert_eq!(run(&hive).await.status, TaskStatus::Succeeded);
     assert!(run(&hive).await.work.error.unwrap().contains("day budget of 1 calls"));
     assert_eq!(hive.answered().len(), 1);
@@ -58,25 +58,25 @@ async fn an_outage_is_a_missing_grade_and_an_overflow_scores_zero() {
         2..=10 => fault(Fault::Prompt),
         _ => right(request),
     });
-    let evaluation = hive.await.colony.evaluate("sort", None, None).await.unwrap();
+    let evaluation = hive.await.colony.eval().run("sort", None, None).await.unwrap();
     assert_eq!((evaluation.cases, evaluation.missing, evaluation.score), (18, 2, 0.5));
 }
 
 #[tokio::test]
 async fn a_provider_that_is_down_fails_an_evaluation_early() {
     let hive = Hive::new(200, |_| fault(Fault::Outage)).await;
-    assert!(hive.colony.evaluate("sort", None, None).await.is_err());
-    assert!(hive.colony.store.spent(&today()).await.unwrap().calls < 12);
+    assert!(hive.colony.eval().run("sort", None, None).await.is_err());
+    assert!(hive.colony.store().spent(&today()).await.unwrap().calls < 12);
 }
 
 #[tokio::test]
 async fn a_task_left_in_the_queue_past_its_time_to_live_is_found() {
     let hive = Hive::new(0, right).await;
-    let mut order = Order { skill: Some("sort".into()), ..Order::default() };
-    order.brief.goal = "a lime #1".into();
-    let queued = hive.colony.enqueue(order).await.unwrap();
+    let mut order = TaskRequest { skill: Some("sort".into()), ..TaskRequest::default() };
+    order.brief.input.text = "a lime #1".into();
+    let queued = hive.colony.scout().enqueue(order).await.unwrap();
     let after =
         |hours: i64| jiff::Timestamp::from_second(queued.created_at.as_second() + hours * 3600).unwrap();
-    assert!(patrol(&hive.colony.store, after(71)).await.unwrap().forgotten.is_empty());
-    assert_eq!(patrol(&hive.colony.store, after(73)).await.unwrap().forgotten[0].task, queued.id);
+    assert!(patrol(hive.colony.store(), after(71)).await.unwrap().forgotten.is_empty());
+    assert_eq!(patrol(hive.colony.store(), after(73)).await.unwrap().forgotten[0].task, queued.id);
 }

@@ -17,10 +17,10 @@ const SMALL: [(&str, &str); 4] = [
 /// The requests of a small search with these edits to its strategy.
 async fn requests(edits: &[(&str, &str)], rounds: usize) -> BTreeSet<String> {
     let mut hive = Hive::new(100, needs_both).await;
-    hive.colony.max_pairs = 1;
+    hive.colony.settings_mut().replay.max_pairs = 1;
     hive.adopt(&[&SMALL, edits].concat()).await;
     for _ in 0..rounds {
-        hive.colony.evolve("sort").await.unwrap();
+        hive.evolve("sort").await.unwrap();
     }
     hive.answered().iter().map(|request| json!(request).to_string()).collect()
 }
@@ -74,8 +74,8 @@ async fn the_heavier_operator_gets_the_only_place() {
         let hive = Hive::new(100, needs_both).await;
         let weight = (format!("{heavy} = 1.0"), format!("{heavy} = 2.0"));
         hive.adopt(&[("variants = 6", "variants = 1"), (&weight.0, &weight.1), SMALL[2]]).await;
-        hive.colony.evolve("sort").await.unwrap();
-        let tree = meta::archive(&hive.colony.store, "sort").await.unwrap();
+        hive.evolve("sort").await.unwrap();
+        let tree = meta::archive(hive.colony.store(), "sort").await.unwrap();
         assert!(tree.len() == 2 && tree[1].changes[0].starts_with(change), "{tree:?}");
     }
 }
@@ -85,14 +85,14 @@ async fn risk_tolerance_is_the_share_of_places_for_what_is_unproven() {
     let mut raced = Vec::new();
     for risk in ["0", "0.3", "1"] {
         let mut hive = Hive::new(100, needs_both).await;
-        hive.colony.max_pairs = 1;
+        hive.colony.settings_mut().replay.max_pairs = 1;
         let edits =
             [("risk_tolerance = 0.3", &*format!("risk_tolerance = {risk}")), ("merge = 1.0", "merge = 0")];
         hive.adopt(&[edits[0], edits[1], ("rungs = 3", "rungs = 1")]).await;
-        hive.colony.evolve("sort").await.unwrap();
-        hive.colony.evolve("sort").await.unwrap();
+        hive.evolve("sort").await.unwrap();
+        hive.evolve("sort").await.unwrap();
         // The parent runs too, and takes no place.
-        raced.push(hive.colony.store.rounds(None, 1).await.unwrap()[0].variants - 1);
+        raced.push(hive.colony.store().rounds(None, 1).await.unwrap()[0].variants - 1);
     }
     assert_eq!(raced, [2, 3, 6], "only the edit and the lesson have gained");
 }
@@ -100,7 +100,7 @@ async fn risk_tolerance_is_the_share_of_places_for_what_is_unproven() {
 #[tokio::test]
 async fn each_critique_is_read_by_the_passes_after_it() {
     let hive = Hive::new(100, needs_both).await;
-    hive.colony.evolve("sort").await.unwrap();
+    hive.evolve("sort").await.unwrap();
     let passes = hive.answered().into_iter().filter(is_reflection);
     let notes: Vec<usize> =
         passes.map(|pass| input(&pass).matches("Your note: \"Look again").count()).collect();
@@ -111,11 +111,11 @@ async fn each_critique_is_read_by_the_passes_after_it() {
 async fn a_forbidden_operator_is_neither_used_nor_inherited() {
     let mut hive = Hive::new(100, needs_both).await;
     hive.adopt(&SMALL).await;
-    hive.colony.evolve("sort").await.unwrap();
+    hive.evolve("sort").await.unwrap();
     let before = hive.answered().len();
     assert!(hive.answered().iter().any(|request| system(request).contains("magic")));
     hive.forbid("edit");
-    hive.colony.evolve("sort").await.unwrap();
+    hive.evolve("sort").await.unwrap();
     let after = &hive.answered()[before..];
     assert!(after.iter().any(|request| system(request).contains("Peel")));
     assert!(!after.iter().any(|request| system(request).contains("magic")));

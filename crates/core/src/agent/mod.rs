@@ -48,6 +48,8 @@ pub enum Next {
 pub enum Ending {
     /// The model's final answer.
     Done(String),
+    /// An agent with no tools of its own called those of the application that it answers. This is the reply in words.
+    CallsApplication(String),
     /// It was stopped, for this reason. Its files may be good all the same.
     Stopped(String),
 }
@@ -197,6 +199,8 @@ impl Agent {
             Ending::Stopped(format!(
                 "the reply was cut off at {limit} tokens; raise max_output_tokens in the skill's skill.toml"
             ))
+        } else if !reply.tool_calls.is_empty() && !self.transcript.opening.tools.is_empty() {
+            Ending::CallsApplication(reply.transcript())
         } else if reply.text.trim().is_empty() {
             Ending::Stopped("the model's reply was empty".to_owned())
         } else {

@@ -2,12 +2,14 @@
 
 pub(crate) mod betting;
 mod estimate;
+mod proof;
 
 use serde::{Deserialize, Serialize};
 
 use self::betting::Bet;
 pub use self::estimate::Estimate;
-use crate::{Digest, Score};
+pub use self::proof::{Conditions, Merit, Proof, Scope};
+use crate::Score;
 
 /// A pass waits for this many pairs while there are cases left, so that its scores say something.
 const MIN_PAIRS: usize = 20;
@@ -61,33 +63,6 @@ pub enum Verdict {
     Inconclusive,
 }
 
-/// What a passing candidate was shown to be.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Merit {
-    Better,
-    Cheaper,
-    Faster,
-}
-
-/// Evidence that one exact version passed against another. Only a [`Trial`] can make one.
-#[derive(Debug, Clone)]
-pub struct Proof {
-    baseline: Digest,
-    candidate: Digest,
-    merit: Merit,
-}
-
-impl Proof {
-    pub fn covers(&self, baseline: &Digest, candidate: &Digest) -> bool {
-        self.baseline == *baseline && self.candidate == *candidate
-    }
-
-    pub fn merit(&self) -> Merit {
-        self.merit
-    }
-}
-
 #[derive(Debug, Clone)]
 pub enum Finding {
     Passed(Proof),
@@ -109,8 +84,7 @@ impl Finding {
 /// One attempt at the gate. It may be looked at after every pair, stopped, and taken up again with more cases.
 #[derive(Debug, Clone)]
 pub struct Trial {
-    baseline: Digest,
-    candidate: Digest,
+    scope: Scope,
     rules: Rules,
     alpha: f64,
     pairs: Vec<(Outcome, Outcome)>,
@@ -121,10 +95,9 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub fn new(baseline: Digest, candidate: Digest, rules: Rules, attempt: u32) -> Self {
+    pub fn new(scope: Scope, rules: Rules, attempt: u32) -> Self {
         Self {
-            baseline,
-            candidate,
+            scope,
             rules,
             alpha: alpha(attempt),
             pairs: Vec::new(),
@@ -141,6 +114,10 @@ impl Trial {
             Some(pair) => self.pairs.push(pair),
             None => self.missing += 1,
         }
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
     }
 
     pub fn pairs(&self) -> usize {
@@ -164,12 +141,8 @@ impl Trial {
         if self.pairs.is_empty() || self.has_too_many_missing() {
             return Finding::Undecided;
         }
-        if let Some((merit, _)) = self.routes().into_iter().find(|(_, bets)| bets.iter().all(Wager::is_won)) {
-            return Finding::Passed(Proof {
-                baseline: self.baseline.clone(),
-                candidate: self.candidate.clone(),
-                merit,
-            });
+        if let Some((merit, _)) = self.routes().into_iter().find(|(_, bets)| bets.iter().all(Test::is_won)) {
+            return Finding::Passed(Proof { scope: Box::new(self.scope.clone()), merit });
         }
         if self.futility().is_won() { Finding::Rejected } else { Finding::Undecided }
     }
@@ -185,9 +158,8 @@ impl Trial {
 
     /// About how many more cases would settle an undecided trial, if they went like those so far.
     pub fn cases_to_settle(&self) -> Option<usize> {
-        let all_of =
-            |wagers: &[Wager]| wagers.iter().try_fold(0, |most, wager| Some(wager.needs()?.max(most)));
-        let to_pass = self.routes().into_iter().filter_map(|(_, wagers)| all_of(&wagers));
+        let all_of = |tests: &[Test]| tests.iter().try_fold(0, |most, test| Some(test.needs()?.max(most)));
+        let to_pass = self.routes().into_iter().filter_map(|(_, tests)| all_of(&tests));
         to_pass.chain(self.futility().needs()).min().filter(|_| !self.has_too_many_missing())
     }
 
@@ -217,29 +189,32 @@ impl Trial {
     }
 
     /// The ways to pass that the observed means allow, each with the bets that it must win.
-    fn routes(&self) -> Vec<(Merit, Vec<Wager>)> {
+    fn routes(&self) -> Vec<(Merit, Vec<Test>)> {
         let gains = &self.cautious_gains;
         let gain = mean(gains) + 1e-9;
         let mut routes = Vec::new();
         if gain >= self.required_gain() {
-            routes.push((Merit::Better, vec![Wager(Bet::above(0.0, gains), self.alpha)]));
+            routes.push((Merit::Better, vec![Test(Bet::above(0.0, gains), self.alpha)]));
         }
         for (merit, savings) in self.savings().into_iter().filter(|_| gain >= 0.0) {
-            let no_worse = Wager(Bet::above(-self.rules.quality_margin, gains), self.alpha);
-            routes.push((merit, vec![no_worse, Wager(Bet::above(0.0, &savings), self.alpha / 2.0)]));
+            let no_worse = Test(Bet::above(-self.rules.quality_margin, gains), self.alpha);
+            routes.push((merit, vec![no_worse, Test(Bet::above(0.0, &savings), self.alpha / 2.0)]));
         }
         routes
     }
 
     /// A version that looks cheaper or faster is given up only when it is shown to be worse.
-    fn futility(&self) -> Wager {
+    fn futility(&self) -> Test {
         let bar = if self.savings().is_empty() { self.required_gain() } else { 0.0 };
-        Wager(Bet::below(bar, &self.gains()), FUTILITY_ALPHA)
+        Test(Bet::below(bar, &self.gains()), FUTILITY_ALPHA)
     }
 
     /// Each pair's relative saving, for cost and for time, where the observed saving is large enough to count.
     fn savings(&self) -> Vec<(Merit, Vec<f64>)> {
-        if self.pairs.iter().all(|(_, candidate)| candidate.score == Score::ZERO) {
+        // Skipping a check, and the repairs that it leads to, is always cheaper.
+        if self.scope.conditions.changes_checks
+            || self.pairs.iter().all(|(_, candidate)| candidate.score == Score::ZERO)
+        {
             return Vec::new();
         }
         let saving = |merit: Merit, least: f64, measure: fn(&Outcome) -> f64| {
@@ -262,9 +237,9 @@ impl Trial {
 }
 
 /// A bet and the level at which it counts as won.
-struct Wager(Bet, f64);
+struct Test(Bet, f64);
 
-impl Wager {
+impl Test {
     fn is_won(&self) -> bool {
         self.0.is_won(self.1)
     }

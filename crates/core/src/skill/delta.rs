@@ -127,7 +127,7 @@ impl Change {
         match self {
             Self::Edit { find, replace } => {
                 let edited = edited(&skill.instructions, find, replace)?;
-                skill.instructions = crate::case::checked("an edit", &edited)?.unwrap_or_default();
+                skill.instructions = crate::text::checked("an edit", &edited)?.unwrap_or_default();
             }
             Self::Lesson(lesson) => {
                 let text = one_line(&lesson.text, usize::MAX);

@@ -6,6 +6,7 @@ use similar::TextDiff;
 
 use super::{Example, Skill};
 use crate::Digest;
+use crate::chat::Message;
 
 /// Examples that enter or leave the pool are listed up to this many; the rest are counted.
 const POOL_LINES: usize = 3;
@@ -24,9 +25,7 @@ impl Skill {
                 .header(part, part)
                 .to_string();
         }
-        let pool = |skill: &Self| -> BTreeSet<String> {
-            skill.nearest.iter().flat_map(|nearest| &nearest.pool).map(line).collect()
-        };
+        let pool = |skill: &Self| -> BTreeSet<String> { skill.pool().iter().map(line).collect() };
         let old = pool(self);
         let new = pool(new);
         for (sign, from, to) in [('-', &old, &new), ('+', &new, &old)] {
@@ -93,8 +92,9 @@ impl Skill {
             format!("{path} {}{}", file.digest.short(), if file.executable { " (executable)" } else { "" })
         });
         let nearest = nearest.iter().map(|nearest| {
-            let digest =
-                Digest::of_parts(nearest.pool.iter().flat_map(|e| [e.input.as_str(), e.output.as_str()]));
+            let digest = Digest::of_parts(
+                nearest.pool.iter().flat_map(|e| [e.input.text.as_str(), e.output.as_str()]),
+            );
             format!("the {} nearest of a pool of {} ({})", nearest.count, nearest.pool.len(), digest.short())
         });
         [
@@ -109,7 +109,10 @@ impl Skill {
 }
 
 fn line(example: &Example) -> String {
-    format!("{:?} → {:?}", example.input, example.output)
+    let turns = |turns: &[Message]| Vec::from_iter(turns.iter().map(|turn| format!("{:?}", turn.content)));
+    let last = vec![format!("{:?}", example.input.last_message())];
+    let said = [turns(example.input.before()), last, turns(example.input.after())].concat();
+    format!("{} → {:?}", said.join(", "), example.output)
 }
 
 fn lines(lines: impl Iterator<Item = String>) -> String {

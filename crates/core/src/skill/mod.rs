@@ -3,17 +3,18 @@
 pub mod delta;
 mod diff;
 pub mod folder;
-mod prompt;
+mod layout;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::prompt::Prompter;
 use crate::canary::Terms;
 use crate::chat::Constraint;
+pub use crate::example::Example;
 use crate::grader::Grader;
-use crate::{Digest, Invalid, invalid};
+pub use crate::toolkit::Attachment;
+use crate::{Invalid, invalid};
 
 /// The most examples that a version keeps to retrieve from.
 pub const MAX_POOL: usize = 2000;
@@ -77,12 +78,6 @@ impl Workflow {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Example {
-    pub input: String,
-    pub output: String,
-}
-
 /// For each request, the `count` examples of `pool` that are most like it are shown.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Nearest {
@@ -115,13 +110,6 @@ impl LessonKind {
             Self::Mistake => "Mistakes to avoid",
         }
     }
-}
-
-/// A file whose bytes are stored once, by hash.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Attachment {
-    pub digest: Digest,
-    pub executable: bool,
 }
 
 impl Skill {
@@ -160,7 +148,25 @@ impl Skill {
 
     /// The fixed examples, then the pool.
     pub fn all_examples(&self) -> impl Iterator<Item = &Example> {
-        self.examples.iter().chain(self.nearest.iter().flat_map(|nearest| &nearest.pool))
+        self.examples.iter().chain(self.pool())
+    }
+
+    /// The examples that the nearest are retrieved from.
+    pub fn pool(&self) -> &[Example] {
+        self.nearest.as_ref().map_or(&[], |nearest| &nearest.pool)
+    }
+
+    /// Whether it checks results of its own accord, for a task that brings no checks.
+    pub fn has_checks(&self) -> bool {
+        !self.work.checks.is_empty() || !self.work.outputs.is_empty() || self.work.citations
+    }
+
+    /// Whether a result meets the same checks under `other`. A command may run or read any of a skill's files.
+    pub fn is_checked_like(&self, other: &Self) -> bool {
+        self.work.checks == other.work.checks
+            && self.work.outputs == other.work.outputs
+            && self.work.citations == other.work.citations
+            && self.attachments == other.attachments
     }
 
     /// The lessons as Markdown lists under their headings; empty when there are none.

@@ -25,7 +25,7 @@ const FILES: [&str; 8] = [
 /// Gives the file to everything that reads tables.
 fn is_read(name: &str, bytes: &[u8]) -> bool {
     for case in case_file::read(name, bytes, &Columns::default(), &|_| Ok(())).unwrap_or_default() {
-        assert!(!case.input.is_empty() && case.input.trim() == case.input);
+        assert!(!case.input.text.is_empty() && case.input.text.trim() == case.input.text);
     }
     if let Ok(points) = read_series(name, bytes) {
         assert!(points.iter().any(|point| point.value.is_finite()));
@@ -63,7 +63,7 @@ fn whatever_the_csv_library_writes_is_read_back() {
         rows.iter().for_each(|row| writer.write_record(row).unwrap());
         let bytes = writer.into_inner().unwrap();
         let cases = case_file::read("a.csv", &bytes, &Columns::default(), &|_| Ok(())).unwrap();
-        let read = cases.iter().map(|case| [&*case.input, case.expected.as_deref().unwrap()]);
+        let read = cases.iter().map(|case| [&*case.input.text, case.expected.as_deref().unwrap()]);
         assert!(read.eq(rows.iter().map(|row| [row[0].trim(), row[1].trim()])), "{cases:?}");
         assert_eq!(Grid::read("a.csv", &bytes).unwrap().rows, *rows);
         true

@@ -1,8 +1,8 @@
 //! `candidate`.
 
 use clap::{Args, Subcommand};
-use hivewright_colony::{Error, queen};
-use hivewright_core::candidate::CandidateState;
+use hivewright_colony::Error;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::text::word;
 use hivewright_core::{CandidateId, invalid};
 use hivewright_store::{Candidate, Store};
@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::evolve::{Limits, reported};
+use super::expected::IfUnchanged;
 use super::output::{Output, Result};
 use super::report;
 use super::terminal::{local_time, table};
@@ -63,6 +64,8 @@ pub(super) enum Command {
         /// Start it without a replay that passed, for this reason; only a person can then promote it
         #[arg(long = "override", value_name = "REASON")]
         override_reason: Option<String>,
+        #[command(flatten)]
+        expected: IfUnchanged,
     },
     /// Approve a validated candidate and make it live
     Promote {
@@ -70,6 +73,8 @@ pub(super) enum Command {
         /// Promote it without proof, for this reason; the version is marked unproven
         #[arg(long = "override", value_name = "REASON")]
         override_reason: Option<String>,
+        #[command(flatten)]
+        expected: IfUnchanged,
     },
     /// Turn a candidate down and end its canary; Worm will not propose it again
     Reject {
@@ -78,6 +83,8 @@ pub(super) enum Command {
         /// Why, for the audit log
         #[arg(long, default_value = "no reason given", hide_default_value = true)]
         reason: String,
+        #[command(flatten)]
+        expected: IfUnchanged,
     },
 }
 
@@ -98,35 +105,42 @@ impl Command {
                     table(["id", "proposed", "state", "follows", "by"], candidates.iter().map(row), empty);
                 Ok(Output::new(&candidates, text))
             }
-            Self::Show(named) => reported(queen::report(store, &named.id(store).await?).await),
+            Self::Show(named) => reported(context.queen().report(&named.id(store).await?).await),
             Self::Replay { named, limits } => {
-                reported(limits.colony(context)?.replay(&named.id(store).await?).await)
+                reported(limits.colony(context)?.replayer().replay(&named.id(store).await?).await)
             }
-            Self::Canary { named, override_reason } => {
+            Self::Canary { named, override_reason, expected } => {
                 let id = named.id(store).await?;
-                reported(queen::start_canary(store, &id, override_reason.as_deref(), &context.person).await)
+                reported(
+                    context
+                        .queen()
+                        .start_canary(&id, override_reason.as_deref(), expected.into(), &context.person)
+                        .await,
+                )
             }
-            Self::Promote { id, override_reason } => {
+            Self::Promote { id, override_reason, expected } => {
                 // The loop may have proposed another since the person looked, so an approval names its candidate.
                 if let Some(Candidate { id: latest, state, .. }) = latest(store, &id).await? {
                     return Err(invalid!(
-                        "name the candidate that you approve; the latest of {id} is {}: \
-                         hivewright candidate promote {latest}",
-                        word(&state).replace('_', " ")
+                        "name the candidate that you approve; the latest of {id} is {state}: \
+                         hivewright candidate promote {latest}"
                     )
                     .into());
                 }
                 let id = CandidateId::from(id);
-                let live = queen::promote(store, &id, override_reason.as_deref(), &context.person).await?;
+                let live = context
+                    .queen()
+                    .promote(&id, override_reason.as_deref(), expected.into(), &context.person)
+                    .await?;
                 let name = &live.name;
                 let version = live.version;
                 let standing = live.standing;
                 let json = json!({ "id": id, "state": CandidateState::Promoted, "skill": name, "version": version, "standing": standing });
                 Ok(Output::new(json, report::now_live(&live)))
             }
-            Self::Reject { named, reason } => {
+            Self::Reject { named, reason, expected } => {
                 let id = named.id(store).await?;
-                store.decide(&id, CandidateState::Rejected, &context.person, &reason).await?;
+                store.reject(&id, expected.into(), &context.person, &reason).await?;
                 Ok(Output::new(store.candidate(&id).await?, format!("{id} is rejected.")))
             }
         }

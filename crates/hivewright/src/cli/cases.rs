@@ -70,12 +70,12 @@ impl Command {
             Self::List { skill } => {
                 context.live_version(&skill).await?;
                 let cases = context.store.cases(&skill, None).await?;
-                let entry = |case: &Case| json!({ "input": case.input, "expected": case.expected, "note": case.note, "split": case.split() });
+                let entry = |case: &Case| json!({ "input": case.input.text, "expected": case.expected, "note": case.note, "split": case.split() });
                 let row = |case: &Case| {
                     [
                         word(&case.split()),
                         one_line(case.expected.as_deref().unwrap_or_default(), 30),
-                        one_line(&case.input, 70),
+                        one_line(&case.input.text, 70),
                     ]
                 };
                 let empty = format!("No cases yet. Add some with `hivewright cases import {skill} FILE`.");
@@ -106,7 +106,7 @@ impl Eval {
             None => None,
         };
         let evaluation =
-            context.colony()?.evaluate(&self.skill, cases, self.limit.map(NonZeroUsize::get)).await?;
+            context.colony()?.eval().run(&self.skill, cases, self.limit.map(NonZeroUsize::get)).await?;
         Ok(Output::new(&evaluation, describe(&evaluation)))
     }
 }
@@ -128,7 +128,7 @@ pub(super) fn describe(evaluation: &Evaluation) -> String {
     }
     let rows = evaluation.failures.iter().take(FAILURES_SHOWN).map(|failure| {
         let expected = one_line(failure.case.expected.as_deref().unwrap_or_default(), 24);
-        [one_line(&failure.case.input, 56), expected, super::report::answer(&failure.result)]
+        [one_line(&failure.case.input.text, 56), expected, super::report::answer(&failure.result)]
     });
     text + "\n" + &table(["some that it missed", "expected", "answered"], rows, "")
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hivewright_colony::Colony;
+use hivewright_colony::queen::Queen;
 use hivewright_store::{Actor, Store, Version};
 
 use super::output::Result;
@@ -26,6 +27,10 @@ impl Context {
     /// A skill's live version. A bundled skill is installed by being named.
     pub(super) async fn live_version(&self, name: &str) -> Result<Version> {
         crate::bundled::library()?.live_version(&self.store, name).await
+    }
+
+    pub(super) fn queen(&self) -> Queen<'_> {
+        Queen { store: &self.store, policy: &self.config.canary, serving: self.config.serving() }
     }
 
     pub(super) fn colony(&self) -> Result<Colony> {

@@ -2,10 +2,9 @@
 
 use std::time::Instant;
 
-use hivewright_colony::queen;
-use hivewright_core::candidate::CandidateState;
+use hivewright_colony::evolution::{OnPass, RoundOutcome};
+use hivewright_colony::queen::Report;
 use hivewright_core::chat::Constraint;
-use hivewright_core::gate::Verdict;
 use hivewright_core::skill::Skill;
 use hivewright_store::Version;
 use serde_json::json;
@@ -47,38 +46,30 @@ pub(super) async fn run(context: &Context) -> Result<Output> {
     store.import_cases(name, &messages, &context.person, "the demo's model-labelled messages").await?;
 
     tracing::info!("1/5  The baseline: {name} sorts support messages into eight queues.\n");
-    let baseline = colony.evaluate(name, None, Some(BASELINE_CASES)).await?;
+    let baseline = colony.eval().run(name, None, Some(BASELINE_CASES)).await?;
     tracing::info!("{}\n", cases::describe(&baseline));
 
     let count = messages.len();
     tracing::info!(
         "2/5  Worm searches half of the {count} messages for a change, and Queen tests it on the other half.\n"
     );
-    let candidates = store.candidates(Some(name), u32::MAX).await?;
-    let evolved = match candidates
-        .iter()
-        .find(|found| found.state == CandidateState::Validated && found.rationale.is_some())
-    {
-        Some(found) => queen::report(store, &found.id).await?,
-        None => colony.evolve(name).await?,
-    };
+    let RoundOutcome { report: evolved, promoted } =
+        colony.evolution().round(name, OnPass::Promote(&context.person)).await?;
     tracing::info!("\n{}\n", report::describe(&evolved));
 
-    tracing::info!("3/5  A harmful edit renames every queue after its team, and meets the same test.\n");
-    let harmful = store.propose(&version, &renamed(&skill), &[], None, &context.person).await?;
-    let harmful = colony.replay(&harmful.id).await?;
-    tracing::info!("{}\n", report::describe(&queen::Report { diff: String::new(), ..harmful.clone() }));
-
-    tracing::info!("4/5  Only a validated candidate is promoted.\n");
-    let promoted = match evolved.id.as_ref().filter(|_| evolved.verdict == Some(Verdict::Passed)) {
-        Some(id) => Some(queen::promote(store, id, None, &context.person).await?),
-        None => None,
-    };
+    tracing::info!("3/5  Only a validated candidate is promoted.\n");
     let outcome = match &promoted {
         Some(live) => format!("{name} version {} is live. {}", live.version, evolved.summary),
         None => format!("Nothing was promoted, because no gain was proved. {}", evolved.summary),
     };
     tracing::info!("{outcome}\n");
+
+    tracing::info!("4/5  A harmful edit renames every queue after its team, and meets the same test.\n");
+    let live = promoted.as_ref().unwrap_or(&version);
+    let harmful =
+        store.propose(live, &renamed(&store.skill(&live.digest).await?), &[], None, &context.person).await?;
+    let harmful = colony.replayer().replay(&harmful.id).await?;
+    tracing::info!("{}\n", report::describe(&Report { diff: String::new(), ..harmful.clone() }));
 
     let mut trail = store.audit(20).await?;
     trail.retain(|entry| entry.seq > earlier);
@@ -94,7 +85,7 @@ pub(super) async fn run(context: &Context) -> Result<Output> {
         seconds % 60,
     );
     let json = json!({
-        "skill": name, "version": promoted.as_ref().unwrap_or(&version).version, "promoted": promoted.is_some(),
+        "skill": name, "version": live.version, "promoted": promoted.is_some(),
         "baseline": baseline, "evolved": evolved, "harmful": harmful, "audit": trail, "seconds": seconds,
     });
     Ok(Output::new(json, text).failing(chain.failure))

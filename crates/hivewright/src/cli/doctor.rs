@@ -93,11 +93,12 @@ impl Arguments {
     }
 
     async fn try_model(&self, context: &Context, model: &ModelName) -> Result<String> {
-        let seat = context.config.seat(model, context.terminal.bars())?;
+        let model_config = context.config.connect(model, context.terminal.bars())?;
         if !self.call {
             return Ok("set up; --call tries it".to_owned());
         }
-        let reply = hivewright_colony::ping(&context.store, context.config.budgets.day, &seat).await?;
+        let reply =
+            hivewright_colony::ping(&context.store, context.config.budgets.day, &model_config).await?;
         Ok(format!("answered in {} ms", reply.latency_ms))
     }
 }

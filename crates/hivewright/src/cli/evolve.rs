@@ -3,10 +3,9 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use clap::Args;
-use hivewright_colony::meta::{Course, Lap};
-use hivewright_colony::queen::{self, Report};
-use hivewright_colony::{Colony, Error};
-use hivewright_core::candidate::CandidateState;
+use hivewright_colony::evolution::{OnPass, RoundOutcome, Series, SeriesRound};
+use hivewright_colony::queen::Report;
+use hivewright_colony::{Colony, Error, Settings};
 use hivewright_core::gate::Verdict;
 use serde_json::json;
 
@@ -44,39 +43,37 @@ pub(super) struct Limits {
 impl Limits {
     pub(super) fn colony(&self, context: &Context) -> Result<Colony> {
         let mut colony = context.colony()?;
-        colony.budgets.evolution.calls =
-            self.max_calls.map(NonZeroU64::get).or(colony.budgets.evolution.calls);
-        colony.max_pairs = self.max_pairs.map_or(colony.max_pairs, NonZeroUsize::get);
+        let Settings { budgets, replay, .. } = colony.settings_mut();
+        budgets.evolution.calls = self.max_calls.map(NonZeroU64::get).or(budgets.evolution.calls);
+        replay.max_pairs = self.max_pairs.map_or(replay.max_pairs, NonZeroUsize::get);
         Ok(colony)
     }
 }
 
 impl Evolve {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        let mut colony = self.limits.colony(context)?;
+        let colony = self.limits.colony(context)?;
+        let on_pass = if self.promote { OnPass::Promote(&context.person) } else { OnPass::Report };
         let Some(rounds) = self.rounds.map(u64::from) else {
-            let report = resumable(colony.evolve(&self.skill).await)?;
-            let passed = report.state == Some(CandidateState::Validated);
-            let Some(id) = report.id.as_ref().filter(|_| passed && self.promote) else {
-                return reported(Ok(report));
-            };
-            let live = queen::promote(&context.store, id, None, &context.person).await?;
-            let report = Report { state: Some(CandidateState::Promoted), ..report };
-            let text = format!("{}\n{}", report::describe(&report), report::now_live(&live));
-            return Ok(Output::new(&report, text));
+            let RoundOutcome { report, promoted } =
+                resumable(colony.evolution().round(&self.skill, on_pass).await)?;
+            let Some(live) = promoted else { return reported(Ok(report)) };
+            return Ok(Output::new(
+                &report,
+                format!("{}\n{}", report::describe(&report), report::now_live(&live)),
+            ));
         };
-        let calls = self.limits.max_calls.map(NonZeroU64::get);
-        let course = Course { rounds, calls, promoter: self.promote.then_some(&context.person) };
-        let show = |Lap { round, best_search_score, spent_so_far, report, .. }: &Lap| {
+        let series = Series { rounds, calls: self.limits.max_calls.map(NonZeroU64::get), on_pass };
+        let show = |SeriesRound { round, best_search_score, spent_so_far, report, .. }: &SeriesRound| {
             let gauge = gauge(*best_search_score);
             let calls = spent_so_far.calls;
             tracing::info!("Round {round} of {rounds} {gauge} after {calls} calls. {}", report.summary);
         };
-        let laps = resumable(colony.evolve_rounds(&self.skill, course, show).await)?;
-        let best = laps.iter().map(|lap| &lap.report).max_by_key(|report| rank(report));
-        let spend = laps.last().map(|lap| lap.spent_so_far);
+        let rounds_run = resumable(colony.evolution().series(&self.skill, series, show).await)?;
+        let best = rounds_run.iter().map(|round| &round.report).max_by_key(|report| rank(report));
+        let spend = rounds_run.last().map(|round| round.spent_so_far);
         let mut output = reported(Ok(Report { spend, ..best.cloned().unwrap_or_default() }))?;
-        output.json["rounds"] = json!(laps);
+        output.json["rounds"] = json!(rounds_run);
         Ok(output)
     }
 }

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use hivewright_colony::meta::{self, Extent, Node, Overview, Strategy, StrategyView};
 use hivewright_core::invalid;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::folder::File;
 use hivewright_core::text::{one_line, word};
-use hivewright_store::strategies::{StrategyState, StrategyVersion};
+use hivewright_store::strategies::StrategyVersion;
 use serde_json::json;
 
 use super::context::Context;
 use super::evolve::{Limits, resumable};
+use super::expected::{IfUnchanged, IfVersion};
 use super::output::{Output, Result};
 use super::terminal::{local_time, percent, table};
 use crate::files;
@@ -64,12 +66,16 @@ pub(super) enum Command {
         /// Why, for the audit log
         #[arg(long = "override", value_name = "REASON")]
         reason: String,
+        #[command(flatten)]
+        expected: IfUnchanged,
     },
     /// Make the previous strategy live again
     Rollback {
         /// Why, for the audit log
         #[arg(long, default_value = "no reason given")]
         reason: String,
+        #[command(flatten)]
+        expected: IfVersion,
     },
 }
 
@@ -95,14 +101,14 @@ impl Command {
                 return export(context, store.strategy(version.unwrap_or(live.version)).await?, &dir).await;
             }
             Self::Race { version, skill, limits } => {
-                let race = resumable(limits.colony(context)?.race_strategy(version, &skill).await)?;
+                let race = resumable(limits.colony(context)?.strategy_racer().race(version, &skill).await)?;
                 let view = meta::view(store, store.strategy(version).await?).await?;
                 let mut output = Output::new(view, &race.summary);
                 output.json["race"] = json!(race);
                 return Ok(output);
             }
             Self::Revise { limits } => {
-                let study = resumable(limits.colony(context)?.revise_strategy().await)?;
+                let study = resumable(limits.colony(context)?.meta().revise_strategy().await)?;
                 let diff = study.revision.as_ref().map_or("", |revision| &revision.diff);
                 return Ok(Output::new(&study, format!("{diff}{}", study.summary)));
             }
@@ -113,22 +119,26 @@ impl Command {
                 let extent = if whole { Extent::Whole } else { Extent::Step };
                 let stored =
                     meta::propose(store, settings, &strategy, extent, "a person's edit", person).await?;
-                if matches!(stored.state, StrategyState::Rejected | StrategyState::RolledBack) {
+                if matches!(stored.state, CandidateState::Rejected | CandidateState::RolledBack) {
                     let number = stored.version;
-                    let state = word(&stored.state).replace('_', " ");
+                    let state = stored.state.to_string();
                     return Err(
                         invalid!("that is strategy {number}, which was {state}; change it first").into()
                     );
                 }
                 stored
             }
-            Self::Promote { version, reason } => store.override_strategy(version, &reason, person).await?,
-            Self::Rollback { reason } => store.roll_back_strategy(person, &reason).await?,
+            Self::Promote { version, reason, expected } => {
+                store.override_strategy(version, &reason, expected.into(), person).await?
+            }
+            Self::Rollback { reason, expected } => {
+                store.roll_back_strategy(expected.into(), person, &reason).await?
+            }
         };
         let view = meta::view(store, version).await?;
         let next = match view.version.state {
-            StrategyState::Proposed => format!("Next: hivewright meta race {}", view.version.version),
-            StrategyState::AwaitingApproval => {
+            CandidateState::Proposed => format!("Next: hivewright meta race {}", view.version.version),
+            CandidateState::AwaitingApproval => {
                 "Its script needs approval. Next: hivewright approvals".to_owned()
             }
             _ if view.version == live => {
@@ -155,7 +165,7 @@ async fn export(context: &Context, version: StrategyVersion, dir: &Path) -> Resu
 fn state(view: &StrategyView) -> String {
     match view.version.standing.filter(|_| view.live) {
         Some(standing) => format!("live, {}", word(&standing)),
-        None => word(&view.version.state).replace('_', " "),
+        None => view.version.state.to_string(),
     }
 }
 

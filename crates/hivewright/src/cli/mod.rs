@@ -9,6 +9,7 @@ mod context;
 mod demo;
 mod doctor;
 mod evolve;
+mod expected;
 mod meta;
 mod output;
 mod patrol;

@@ -34,7 +34,11 @@ impl Output {
 impl From<Error> for Output {
     fn from(error: Error) -> Self {
         Self {
-            status: if matches!(error, Error::Invalid(_) | Error::Missing(_)) { BAD_INPUT } else { FAILED },
+            status: if matches!(error, Error::Invalid(_) | Error::Missing(_) | Error::Conflict(_)) {
+                BAD_INPUT
+            } else {
+                FAILED
+            },
             ..Self::new(json!({ "error": error.to_string() }), "").failing(Some(error.to_string()))
         }
     }

@@ -26,7 +26,7 @@ enum Command {
 impl Arguments {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         if let Some(Command::Accept { id }) = self.command {
-            let task = context.colony()?.accept(&id.into()).await?;
+            let task = context.colony()?.scout().accept(&id.into()).await?;
             return Ok(Output::new(
                 &task,
                 format!("{}\nRun it with `hivewright worker --until-empty`.", task::headline(&task)),

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use hivewright_core::text::one_line;
-use hivewright_core::{Invalid, case, invalid};
+use hivewright_core::text::{checked, one_line};
+use hivewright_core::{Invalid, invalid};
 
 use crate::files;
 
@@ -31,7 +31,7 @@ impl Prompt {
                  user's. If it stands for the input, leave it out."
             );
         }
-        Ok(Some(case::checked("the prompt", &text)?.unwrap_or_default()))
+        Ok(Some(checked("the prompt", &text)?.unwrap_or_default()))
     }
 }
 

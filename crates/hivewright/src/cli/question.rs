@@ -1,15 +1,21 @@
-//! A task's questions and plans, as text.
+//! Questions for a person, and tasks' plans, as text.
 
 use hivewright_core::plan::{Plan, Step};
 use hivewright_core::text::one_line;
 use hivewright_store::{Approval, Question};
 
-use super::terminal::table;
+use super::terminal::{local_time, table};
 
 /// A call's arguments are shown whole: they are what is being approved.
 pub(super) fn describe(waiting: &[Approval]) -> String {
-    let one = |Approval { id, task, question, .. }: &Approval| {
+    let one = |Approval { id, subject, question, summary, expires_at, .. }: &Approval| {
         let (what, yes, no) = match question {
+            Question::Candidate | Question::Strategy | Question::Action => {
+                let deadline = expires_at.map(|at| format!("   # by {}", local_time(at))).unwrap_or_default();
+                return format!(
+                    "{subject}: {summary}\n  hivewright approve {id}{deadline}\n  hivewright deny {id}"
+                );
+            }
             Question::Plan { plan } => {
                 (format!("has this plan:\n{}", describe_plan(plan)), "follow it", "end the task")
             }
@@ -25,7 +31,7 @@ pub(super) fn describe(waiting: &[Approval]) -> String {
                 "go on without it",
             ),
         };
-        format!("{task} {what}\n  hivewright approve {id}   # {yes}\n  hivewright deny {id}      # {no}")
+        format!("{subject} {what}\n  hivewright approve {id}   # {yes}\n  hivewright deny {id}      # {no}")
     };
     waiting.iter().map(one).collect::<Vec<_>>().join("\n\n")
 }

@@ -2,8 +2,9 @@
 
 use hivewright_colony::queen::{Arm, Evidence, Report};
 use hivewright_core::canary::ArmFigures;
-use hivewright_core::candidate::{CandidateState, Rationale};
+use hivewright_core::candidate::Rationale;
 use hivewright_core::evidence::Graded;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::text::{one_line, word};
 use hivewright_store::{Rollout, Version};
 
@@ -14,7 +15,7 @@ const WORSE_SHOWN: usize = 10;
 pub(super) fn describe(report: &Report) -> String {
     let heading = match (&report.id, report.state) {
         (Some(id), Some(state)) => {
-            format!("Candidate {id} for {}: {}", report.skill, word(&state).replace('_', " "))
+            format!("Candidate {id} for {}: {}", report.skill, state.to_string())
         }
         _ => format!("No candidate for {}", report.skill),
     };
@@ -39,6 +40,7 @@ pub(super) fn describe(report: &Report) -> String {
 pub(super) fn next_step(report: &Report) -> String {
     let skill = &report.skill;
     match (&report.id, report.state) {
+        (Some(id), _) if report.needs_replay => format!("Next: hivewright candidate replay {id}"),
         (Some(id), Some(CandidateState::Validated)) => {
             format!(
                 "Next: hivewright candidate promote {id}\nOr, to try it on live traffic first: hivewright candidate canary {id}"
@@ -161,7 +163,7 @@ fn evidence(evidence: &Evidence, pairs: usize) -> String {
     let rows = worse
         .iter()
         .take(WORSE_SHOWN)
-        .map(|pair| [one_line(&pair.case.input, 56), answer(&pair.baseline), answer(&pair.candidate)]);
+        .map(|pair| [one_line(&pair.case.input.text, 56), answer(&pair.baseline), answer(&pair.candidate)]);
     text += &format!("\n\n{}", table(["cases that got worse", "baseline", "candidate"], rows, ""));
     if worse.len() > WORSE_SHOWN {
         text += &format!("\n… and {} more; --json has them all", worse.len() - WORSE_SHOWN);

@@ -7,9 +7,10 @@ use std::time::Duration;
 use clap::Args;
 use futures::future::try_join_all;
 use hivewright_colony::meta::Iteration;
-use hivewright_colony::{Colony, Error, Order};
-use hivewright_core::brief::{Acceptance, Brief, Planning};
+use hivewright_colony::{Colony, Error, TaskRequest};
+use hivewright_core::brief::{Acceptance, Brief, Planning, Requirements};
 use hivewright_core::budget::{Limit, Usd};
+use hivewright_core::input::Input;
 use hivewright_core::task::{Handling, Task};
 use hivewright_core::{Score, invalid};
 use serde_json::json;
@@ -125,10 +126,9 @@ impl Run {
             context.config.models.values().try_for_each(|model| context.config.require_price(model))?;
         }
         let colony = context.colony()?;
-        let brief = Brief {
-            goal: self.goal,
-            context: self.context,
-            inputs: files::store_inputs(&context.store, &self.input).await?,
+        let files = files::store_inputs(&context.store, &self.input).await?;
+        let input = Input { text: self.goal, context: self.context, files, conversation: None };
+        let requirements = Requirements {
             acceptance: Acceptance {
                 must_have: acceptance.must_have,
                 nice_to_have: acceptance.nice_to_have,
@@ -142,7 +142,6 @@ impl Run {
                 (_, true) => Planning::Reviewed,
                 _ => Planning::First,
             },
-            conversation: None,
         };
         let own_folder = self.out.is_none();
         if !own_folder {
@@ -160,17 +159,25 @@ impl Run {
             overwrite: self.overwrite,
             ..Handling::default()
         };
-        let order = Order { brief, skill: self.skill, handling, own_folder };
+        let request =
+            TaskRequest { brief: Brief { input, requirements }, skill: self.skill, handling, own_folder };
         if let Some(most) = self.iterations {
-            return iterate(context, &colony, order, most).await;
+            return iterate(context, &colony, request, most).await;
         }
-        let task =
-            if self.queue { colony.enqueue(order).await? } else { interruptible(colony.run(order)).await? };
+        let task = if self.queue {
+            colony.scout().enqueue(request).await?
+        } else {
+            interruptible(colony.run(request)).await?
+        };
+        let version = context.store.version(&task.skill, task.version).await?;
+        if let Some(warning) = colony.queen().served(version).await?.warning() {
+            tracing::warn!("{warning}");
+        }
         task::result(context, &task).await
     }
 }
 
-async fn iterate(context: &Context, colony: &Colony, order: Order, most: u8) -> Result<Output> {
+async fn iterate(context: &Context, colony: &Colony, request: TaskRequest, most: u8) -> Result<Output> {
     let mut attempt = 0;
     let show = |Iteration { task, advice, rating, .. }: &Iteration| {
         attempt += 1;
@@ -184,7 +191,7 @@ async fn iterate(context: &Context, colony: &Colony, order: Order, most: u8) -> 
             result.join("\n")
         );
     };
-    let iterated = interruptible(colony.iterate(order, most, show)).await?;
+    let iterated = interruptible(colony.reattempter().iterate(request, most, show)).await?;
     if let Some(id) = &iterated.candidate {
         tracing::info!(
             "The lessons are candidate {id}. To test them on the skill's cases: hivewright candidate replay {id}"
@@ -197,7 +204,7 @@ async fn iterate(context: &Context, colony: &Colony, order: Order, most: u8) -> 
 }
 
 pub(super) async fn resume(context: &Context) -> Result<Output> {
-    let tasks = interruptible(context.colony()?.resume()).await?;
+    let tasks = interruptible(context.colony()?.worker().resume()).await?;
     Ok(task::results(&tasks, "No task was interrupted."))
 }
 
@@ -224,7 +231,7 @@ impl Worker {
             return Ok(task::results(&[], "The Worker has stopped."));
         }
         let work = async {
-            let resumed = colony.resume().await?;
+            let resumed = colony.worker().resume().await?;
             Ok([resumed, try_join_all((0..self.tasks).map(|_| drain(&colony))).await?.concat()].concat())
         };
         Ok(task::results(&interruptible(work).await?, "The queue is empty."))
@@ -233,7 +240,7 @@ impl Worker {
 
 async fn drain(colony: &Colony) -> Result<Vec<Task>> {
     let mut done = Vec::new();
-    while let Some(task) = colony.work_next().await? {
+    while let Some(task) = colony.worker().work_next().await? {
         done.push(task);
     }
     Ok(done)

@@ -15,7 +15,7 @@ const QUEUES: [&str; 3] = ["billing", "delivery", "account"];
 pub(super) fn write(dir: &Path) -> Result<Output> {
     let messages = bundled::support_messages()?;
     let rows = messages.iter().filter_map(|case| {
-        Some([case.input.as_str(), case.expected.as_deref().filter(|queue| QUEUES.contains(queue))?])
+        Some([case.input.text.as_str(), case.expected.as_deref().filter(|queue| QUEUES.contains(queue))?])
     });
     let rows = Vec::from_iter(rows);
     let mut sheet = Vec::new();

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use hivewright_colony::queen;
+use hivewright_colony::queen::ServedVersion;
 use hivewright_core::invalid;
+use hivewright_core::lifecycle::Expected;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::{self, Loaded};
 use hivewright_core::text::{one_line, word};
-use hivewright_store::{Store, Version};
+use hivewright_store::{Standing, Store, Version};
 use serde_json::json;
 
 use super::context::Context;
+use super::expected::IfVersion;
 use super::output::{Output, Result};
 use super::prompt::Prompt;
 use super::terminal::{local_time, table};
@@ -56,6 +58,8 @@ pub(super) enum Command {
         dir: Option<PathBuf>,
         #[command(flatten)]
         prompt: Prompt,
+        #[command(flatten)]
+        expected: IfVersion,
     },
     /// Make the previous version live again
     Rollback {
@@ -66,6 +70,8 @@ pub(super) enum Command {
         /// Why, for the audit log
         #[arg(long, default_value = "no reason given", hide_default_value = true)]
         reason: String,
+        #[command(flatten)]
+        expected: IfVersion,
     },
 }
 
@@ -93,9 +99,10 @@ impl Command {
                 add(context, &loaded.skill, &loaded.blobs).await
             }
             Self::List => {
-                let versions = store.live_versions().await?;
-                let row =
-                    |live: &Version| [live.name.clone(), live.version.to_string(), word(&live.standing)];
+                let versions = context.queen().all_served(store.live_versions().await?).await?;
+                let row = |live: &ServedVersion| {
+                    [live.version.name.clone(), live.version.version.to_string(), standing(live)]
+                };
                 let bundled: Vec<String> =
                     crate::bundled::library()?.0.into_iter().map(|bundled| bundled.skill.name).collect();
                 let text = table(["name", "version", "standing"], versions.iter().map(row), NO_SKILLS);
@@ -104,8 +111,8 @@ impl Command {
                     format!("{text}\n\nBundled, and installed on first use: {}.", bundled.join(", ")),
                 ))
             }
-            Self::Show { name, version } => show(store, &pick(context, &name, version).await?).await,
-            Self::History { name } => history(store, &name).await,
+            Self::Show { name, version } => show(context, pick(context, &name, version).await?).await,
+            Self::History { name } => history(context, &name).await,
             Self::Diff { name, from, to } => {
                 let new = pick(context, &name, to).await?;
                 let compared = versions::compare(store, from, &new).await?;
@@ -122,9 +129,11 @@ impl Command {
             Self::Export { name, dir, version } => {
                 export(store, &pick(context, &name, version).await?, dir).await
             }
-            Self::Propose { name, dir, prompt } => propose(context, name, dir, prompt).await,
-            Self::Rollback { name, to, reason } => {
-                let version = store.roll_back(&name, to, &context.person, &reason).await?;
+            Self::Propose { name, dir, prompt, expected } => {
+                propose(context, name, dir, prompt, expected.into()).await
+            }
+            Self::Rollback { name, to, reason, expected } => {
+                let version = store.roll_back(&name, to, expected.into(), &context.person, &reason).await?;
                 Ok(Output::new(
                     &version,
                     format!("{name} is back at version {}. The history is kept.", version.version),
@@ -145,7 +154,7 @@ impl New {
             return add(context, &skill, &[]).await;
         }
         skill.validate()?;
-        let skill = if self.draft { context.colony()?.draft_skill(skill).await? } else { skill };
+        let skill = if self.draft { context.colony()?.scout().draft_skill(skill).await? } else { skill };
         let name = &skill.name;
         let folder = folder::write(&skill, &BTreeMap::new())?;
         files::write_folder(Path::new(name), &folder)?;
@@ -169,38 +178,49 @@ async fn add(context: &Context, skill: &Skill, attachments: &[Vec<u8>]) -> Resul
     ))
 }
 
-async fn show(store: &Store, version: &Version) -> Result<Output> {
-    let skill = store.skill(&version.digest).await?;
+fn standing(ServedVersion { version, proved_on }: &ServedVersion) -> String {
+    match (proved_on, version.standing) {
+        (Some(model), Standing::Proven) => format!("proven on {model}"),
+        (Some(model), _) => format!("unproven here; proved on {model}"),
+        (None, standing) => word(&standing),
+    }
+}
+
+async fn show(context: &Context, version: Version) -> Result<Output> {
+    let served = context.queen().served(version).await?;
+    let version = &served.version;
+    let skill = context.store.skill(&version.digest).await?;
     let mut text = format!(
         "{} version {} ({}, {})\n",
         version.name,
         version.version,
-        word(&version.standing),
+        standing(&served),
         version.digest.short()
     );
     for (part, content) in skill.parts().into_iter().filter(|(_, content)| !content.is_empty()) {
         text += &format!("\n[{part}]\n{content}\n");
     }
-    Ok(Output::new(versions::with_content(version, &skill), text))
+    Ok(Output::new(versions::with_content(&served, &skill), text))
 }
 
-async fn history(store: &Store, name: &str) -> Result<Output> {
-    let live = store.live_version(name).await?;
-    let versions = store.history(name).await?;
-    let row = |version: &Version| {
-        let number = format!("{}{}", version.version, if *version == live { " (live)" } else { "" });
+async fn history(context: &Context, name: &str) -> Result<Output> {
+    let live = context.store.live_version(name).await?.version;
+    let versions = context.queen().all_served(context.store.history(name).await?).await?;
+    let row = |served: &ServedVersion| {
+        let version = &served.version;
+        let number = format!("{}{}", version.version, if version.version == live { " (live)" } else { "" });
         let candidate = version.candidate.as_ref().map(ToString::to_string).unwrap_or_default();
         [
             number,
             local_time(version.created_at),
-            word(&version.standing),
+            standing(served),
             version.digest.short().to_owned(),
             candidate,
         ]
     };
-    let entry = |version: &Version| {
-        let mut entry = json!(version);
-        entry["live"] = json!(*version == live);
+    let entry = |served: &ServedVersion| {
+        let mut entry = json!(served);
+        entry["live"] = json!(served.version.version == live);
         entry
     };
     let text = table(["version", "since", "standing", "content", "candidate"], versions.iter().map(row), "");
@@ -247,9 +267,16 @@ async fn read_edit(store: &Store, name: &str, dir: &Path) -> Result<Loaded> {
     Ok(loaded)
 }
 
-async fn propose(context: &Context, name: String, dir: Option<PathBuf>, prompt: Prompt) -> Result<Output> {
+async fn propose(
+    context: &Context,
+    name: String,
+    dir: Option<PathBuf>,
+    prompt: Prompt,
+    expected: Expected,
+) -> Result<Output> {
     let store = &context.store;
     let base = context.live_version(&name).await?;
+    expected.check_version(&name, base.version)?;
     let live = store.skill(&base.digest).await?;
     let (edited, blobs) = match dir {
         Some(dir) => read_edit(store, &name, &dir).await.map(|loaded| (loaded.skill, loaded.blobs))?,
@@ -259,7 +286,7 @@ async fn propose(context: &Context, name: String, dir: Option<PathBuf>, prompt: 
         tracing::warn!("this changes the grader; a replay grades both versions with the live one");
     }
     let id = store.propose(&base, &Skill { name, ..edited }, &blobs, None, &context.person).await?.id;
-    let report = queen::report(store, &id).await?;
+    let report = context.queen().report(&id).await?;
     Ok(Output::new(
         &report,
         format!("{}\nProposed {id}. Next: hivewright candidate replay {id}", report.diff),

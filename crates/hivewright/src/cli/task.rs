@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use hivewright_colony::Error;
 use hivewright_core::brief::CriterionStatus;
-use hivewright_core::task::{Feedback, Task, TaskStatus};
+use hivewright_core::feedback::Feedback;
+use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::{clip_middle, one_line, word};
 use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Score, TaskId, invalid};
@@ -84,8 +85,7 @@ pub(super) async fn result(context: &Context, task: &Task) -> Result<Output> {
     }
     let mut output = Output::new(task, outcome(task)).failing(failure(task));
     if task.status == TaskStatus::AwaitingApproval {
-        let mut waiting = context.store.approvals(u32::MAX).await?;
-        waiting.retain(|approval| approval.task == task.id);
+        let waiting = context.store.task_approvals(&task.id).await?;
         output.text = question::describe(&waiting);
         output.json["approvals"] = json!(waiting);
     }
@@ -189,7 +189,7 @@ impl Command {
                         local_time(task.created_at),
                         word(&task.status),
                         skill,
-                        one_line(&task.brief.goal, 50),
+                        one_line(&task.brief.input.text, 50),
                     ]
                 };
                 return Ok(Output::new(
@@ -199,7 +199,7 @@ impl Command {
             }
         };
         let plans = task.work.plans.iter().map(|plan| ("Plan", question::describe_plan(plan)));
-        let opening = [("Goal", task.brief.goal.clone()), ("Why this skill", task.reason.clone())];
+        let opening = [("Goal", task.brief.input.text.clone()), ("Why this skill", task.reason.clone())];
         let parts = opening
             .into_iter()
             .chain(plans)

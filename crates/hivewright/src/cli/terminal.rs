@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Write as _};
 use std::io::{self, IsTerminal, Write as _};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hivewright_colony::Progress;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
@@ -37,9 +38,7 @@ impl Terminal {
     }
 
     fn replace_stage(&self, next: Option<ProgressBar>) {
-        if let Some(last) =
-            std::mem::replace(&mut *self.stage.lock().unwrap_or_else(PoisonError::into_inner), next)
-        {
+        if let Some(last) = std::mem::replace(&mut *self.stage.lock(), next) {
             last.finish_and_clear();
         }
     }
@@ -59,7 +58,7 @@ impl Progress for Terminal {
     }
 
     fn step(&self) {
-        self.stage.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|bar| bar.inc(1));
+        self.stage.lock().iter().for_each(|bar| bar.inc(1));
     }
 
     fn note(&self, text: fmt::Arguments<'_>) {

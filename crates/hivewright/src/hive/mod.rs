@@ -9,9 +9,11 @@ mod tool;
 use std::path::Path;
 use std::sync::Arc;
 
+use hivewright_colony::evolution::OnPass;
 use hivewright_colony::{Colony, queen};
+use hivewright_core::feedback::Feedback;
 use hivewright_core::gate::Verdict;
-use hivewright_core::task::Feedback;
+use hivewright_core::lifecycle::Expected;
 use hivewright_core::{Score, invalid};
 use hivewright_store::Actor;
 use indicatif::MultiProgress;
@@ -56,20 +58,20 @@ impl Hive {
     /// Adds a tool, which a skill may use by listing its name in `allowed-tools`. It runs in your process, unsandboxed.
     #[must_use]
     pub fn with_tool(mut self, tool: impl Tool + 'static) -> Self {
-        self.colony.toolbox.add(Arc::new(tool::Adapter(tool)));
+        self.colony.add_tool(Arc::new(tool::Adapter(tool)));
         self
     }
 
     /// Adds code that reviews every result.
     #[must_use]
     pub fn with_analyser(mut self, analyser: impl Analyser + 'static) -> Self {
-        self.colony.analysers.push(Arc::new(analyser::Adapter(analyser)));
+        self.colony.add_analyser(Arc::new(analyser::Adapter(analyser)));
         self
     }
 
     /// Adds a skill folder as version 1. A stored skill of the same name stays as it is, with all that it has learned.
     pub async fn add_skill(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let store = &self.colony.store;
+        let store = self.colony.store();
         let loaded = files::read_skill(folder.as_ref()).map_err(error)?;
         if store.find_live_version(&loaded.skill.name).await.map_err(error)?.is_none() {
             store.add_skill(&loaded.skill, &loaded.blobs, &self.person).await.map_err(error)?;
@@ -79,14 +81,14 @@ impl Hive {
 
     /// Runs a task until it ends or waits for a person.
     pub async fn run(&self, request: Request) -> Result<Outcome> {
-        let order = request.into_order(&self.colony.store).await.map_err(error)?;
-        self.colony.run(order).await.map(Outcome).map_err(error)
+        let request = request.into_task_request(self.colony.store()).await.map_err(error)?;
+        self.colony.run(request).await.map(Outcome).map_err(error)
     }
 
     /// Finishes this machine's interrupted tasks, then those in the queue, such as ones that a person has approved.
     pub async fn resume(&self) -> Result<Vec<Outcome>> {
-        let mut tasks = self.colony.resume().await.map_err(error)?;
-        while let Some(task) = self.colony.work_next().await.map_err(error)? {
+        let mut tasks = self.colony.worker().resume().await.map_err(error)?;
+        while let Some(task) = self.colony.worker().work_next().await.map_err(error)? {
             tasks.push(task);
         }
         Ok(tasks.into_iter().map(Outcome).collect())
@@ -96,7 +98,7 @@ impl Hive {
     /// learn from.
     pub async fn feedback(&self, task: &str, score: f64, expected: Option<&str>) -> Result<()> {
         let feedback = Score::try_from(score).and_then(|score| Feedback::new(Some(score), None, expected));
-        let store = &self.colony.store;
+        let store = self.colony.store();
         let feedback = feedback.map_err(error)?;
         let task = store.task(&task.to_owned().into()).await.map_err(error)?;
         store.add_feedback(&task, feedback, &self.person).await.map(drop).map_err(error)
@@ -104,14 +106,21 @@ impl Hive {
 
     /// Searches for a better version of a skill, and tests it on held-out cases. It makes nothing live.
     pub async fn evolve(&self, skill: &str) -> Result<Evolution> {
-        self.colony.evolve(skill).await.map(Evolution).map_err(error)
+        let outcome = self.colony.evolution().round(skill, OnPass::Report).await.map_err(error)?;
+        Ok(Evolution(outcome.report))
     }
 
     /// Makes an evolution's candidate live, and returns its version. It fails unless the candidate passed the gate.
     pub async fn promote(&self, evolution: &Evolution) -> Result<u32> {
         let id =
             evolution.0.id.as_ref().ok_or_else(|| error(invalid!("the evolution found no candidate")))?;
-        Ok(queen::promote(&self.colony.store, id, None, &self.person).await.map_err(error)?.version)
+        Ok(self
+            .colony
+            .queen()
+            .promote(id, None, Expected::default(), &self.person)
+            .await
+            .map_err(error)?
+            .version)
     }
 }
 

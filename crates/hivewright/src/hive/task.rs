@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hivewright_colony::{Error, Order};
+use hivewright_colony::{Error, TaskRequest};
 use hivewright_core::invalid;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_store::Store;
@@ -12,7 +12,7 @@ use crate::files;
 /// A task to run.
 #[derive(Debug, Clone)]
 pub struct Request {
-    order: Order,
+    task: TaskRequest,
     inputs: Vec<PathBuf>,
 }
 
@@ -23,15 +23,15 @@ pub struct Outcome(pub(super) Task);
 impl Request {
     /// A task with this goal, which for a skill with no tools is the user's message.
     pub fn new(goal: impl Into<String>) -> Self {
-        let mut order = Order::default();
-        order.brief.goal = goal.into();
-        Self { order, inputs: Vec::new() }
+        let mut task = TaskRequest::default();
+        task.brief.input.text = goal.into();
+        Self { task, inputs: Vec::new() }
     }
 
     /// Names the skill, instead of letting Scout pick.
     #[must_use]
     pub fn skill(mut self, name: impl Into<String>) -> Self {
-        self.order.skill = Some(name.into());
+        self.task.skill = Some(name.into());
         self
     }
 
@@ -45,24 +45,24 @@ impl Request {
     /// Adds a command that must succeed on the result. It runs in the sandbox.
     #[must_use]
     pub fn check(mut self, command: impl Into<String>) -> Self {
-        self.order.brief.checks.push(command.into());
+        self.task.brief.requirements.checks.push(command.into());
         self
     }
 
     /// Writes the files that are made to this folder, overwriting nothing. Without it they stay in the store.
     #[must_use]
     pub fn out(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.order.handling.out = Some(folder.into());
+        self.task.handling.out = Some(folder.into());
         self
     }
 
-    pub(super) async fn into_order(self, store: &Store) -> Result<Order, Error> {
-        let Self { mut order, inputs } = self;
+    pub(super) async fn into_task_request(self, store: &Store) -> Result<TaskRequest, Error> {
+        let Self { mut task, inputs } = self;
         // A process with another working folder may finish the task.
-        let out = order.handling.out.map(std::path::absolute).transpose();
-        order.handling.out = out.map_err(|error| invalid!("the folder for the task's files: {error}"))?;
-        order.brief.inputs = files::store_inputs(store, &inputs).await?;
-        Ok(order)
+        let out = task.handling.out.map(std::path::absolute).transpose();
+        task.handling.out = out.map_err(|error| invalid!("the folder for the task's files: {error}"))?;
+        task.brief.input.files = files::store_inputs(store, &inputs).await?;
+        Ok(task)
     }
 }
 

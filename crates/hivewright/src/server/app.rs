@@ -49,7 +49,7 @@ pub(super) struct App {
 
 impl App {
     pub(super) async fn open(config: Config, colony: Colony) -> Result<Self, Error> {
-        let store = colony.store.clone();
+        let store = colony.store().clone();
         let colony = Arc::new(colony);
         Ok(Self {
             env_token: variable::<String>("HIVEWRIGHT_TOKEN")?.map(Digest::of),

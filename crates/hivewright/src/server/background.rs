@@ -27,13 +27,15 @@ pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
     until_stopped(app, check_canaries);
     until_stopped(app, housekeeping);
     until_stopped(app, async |app| {
-        backing_off(app, "the loop", async || app.colony.queue_rounds().await).await
+        backing_off(app, "the loop", async || app.colony.operations().queue_rounds().await).await
     });
     until_stopped(app, async |app| {
-        backing_off(app, "the judge", async || Ok(app.colony.judge_sample().await? > 0)).await
+        backing_off(app, "the judge", async || Ok(app.colony.sampler().judge_sample().await? > 0)).await
     });
     // An evolution keeps what it has paid for, and goes on at the next start.
-    until_stopped(app, async |app| polling(app, "an operation", async || app.colony.operate().await).await);
+    until_stopped(app, async |app| {
+        polling(app, "an operation", async || app.colony.operations().run_next().await).await
+    });
     until_stopped(app, async |app| polling(app, "counting the queue", async || count_queue(app).await).await);
     for hook in hooks {
         until_stopped(app, async move |app| {
@@ -86,7 +88,7 @@ async fn check_canaries(app: &App) {
             let beat = app.store.heartbeat().await?;
             // Time alone ends a watch or an approval.
             if last.is_none_or(|(then, at)| then != beat || at.elapsed() > 10 * POLL) {
-                has_rollouts = app.colony.tend_rollouts().await?;
+                has_rollouts = app.colony.canary_monitor().check_all().await?;
                 last = Some((beat, started));
             }
             Ok(true)

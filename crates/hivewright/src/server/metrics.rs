@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use axum::extract::MatchedPath;
 use axum::http::StatusCode;
-use hivewright_colony::queen;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::word;
 use hivewright_store::Store;
@@ -95,7 +94,7 @@ impl Metrics {
         gauge(
             "pending_approvals",
             "Questions that wait for a person",
-            vec![(vec![], queen::waiting(store, 1000).await?.len() as f64)],
+            vec![(vec![], store.pending_approvals(1000).await?.len() as f64)],
         );
         gauge("loop_paused", "1 while the loop is paused", vec![(vec![], store.is_paused().await?.into())]);
         let mut text = String::new();

@@ -36,7 +36,7 @@ use crate::worker_pool::Signals;
 /// Serves until SIGINT or SIGTERM, and returns the address that it served on.
 pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>) -> Result<String, Error> {
     let listen = listen.unwrap_or_else(|| config.server.listen.clone());
-    let hooks = webhooks::connect(&config.webhooks, &colony.store).await?;
+    let hooks = webhooks::connect(&config.webhooks, colony.store()).await?;
     let refused =
         |error| invalid!("cannot listen on {listen}: {error}; pass another --listen, such as 127.0.0.1:7421");
     let listener = TcpListener::bind(&listen).await.map_err(refused)?;
@@ -53,6 +53,9 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
         tracing::warn!(
             "this address is open to other machines, and tokens travel in the clear; put a TLS proxy in front"
         );
+    }
+    for live in app.colony.queen().all_served(app.store.live_versions().await?).await? {
+        live.warning().into_iter().for_each(|warning| tracing::warn!("{warning}"));
     }
     ensure_admin_token(&app).await?;
     web::print_sign_in_link(&app, address).await?;

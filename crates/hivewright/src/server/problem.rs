@@ -65,13 +65,15 @@ impl From<Error> for Problem {
             Error::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Error::Missing(_) => StatusCode::NOT_FOUND,
             Error::OverBudget { .. } => StatusCode::TOO_MANY_REQUESTS,
-            Error::Waiting => StatusCode::CONFLICT,
+            Error::Waiting | Error::Conflict(_) => StatusCode::CONFLICT,
             Error::Model(error) if error.blames_request() => StatusCode::BAD_REQUEST,
             Error::Model(cause) if cause.status == Some(429) => {
                 return Self::too_many(&error, cause.retry_after.map_or(1, |wait| wait.as_secs() + 1));
             }
             Error::Model(error) if error.timed_out => StatusCode::GATEWAY_TIMEOUT,
-            Error::Model(_) | Error::Ungraded(_) | Error::Failed(_) => StatusCode::BAD_GATEWAY,
+            Error::Model(_) | Error::Ungraded(_) | Error::ChecksFailed(_) | Error::Failed(_) => {
+                StatusCode::BAD_GATEWAY
+            }
             Error::Store(_) | Error::CannotResume(_) => {
                 tracing::error!("{error}");
                 StatusCode::SERVICE_UNAVAILABLE

@@ -56,7 +56,7 @@ fn every_row_of_every_table_survives_a_move_to_postgres_and_back() {
     let chain = user.ok(&["audit", "verify"]);
     fill_empty_tables(&user.path("state/hivewright.db"));
     sqlite(&user, "state/hivewright.db")
-        .run("INSERT INTO blobs VALUES ('empty', x''), ('large', randomblob(3000000))");
+        .run("INSERT INTO blobs (digest, bytes) VALUES ('empty', x''), ('large', randomblob(3000000))");
     let before = all_rows(&user.path("state/hivewright.db"));
     user.ok(&["backup", "there.db"]);
 
@@ -83,7 +83,8 @@ fn a_restore_that_fails_late_leaves_the_store_empty() {
     let server = Database::Postgres(Postgres::start());
     user.ok(&["backup", "good.db"]);
     // PostgreSQL's text cannot hold a NUL.
-    sqlite(&user, "state/hivewright.db").run("INSERT INTO sessions VALUES ('a' || char(0), '', 0)");
+    sqlite(&user, "state/hivewright.db")
+        .run("INSERT INTO sessions (hash, token, expires_at) VALUES ('a' || char(0), '', 0)");
     user.ok(&["backup", "bad.db"]);
     use_postgres(&user, server.postgres());
     let error = user.exits(1, &["restore", "bad.db"])["error"].to_string();
@@ -176,7 +177,7 @@ fn a_file_that_is_not_a_whole_backup_is_refused_and_the_store_stays_empty() {
         user.refused(&["restore", "bad.db"], cause);
     }
     let edits = [
-        ("INSERT INTO migrations SELECT MAX(number) + 1 FROM migrations", "a newer Hivewright"),
+        ("INSERT INTO migrations (number) SELECT MAX(number) + 1 FROM migrations", "a newer Hivewright"),
         ("DROP TRIGGER audit_no_update; UPDATE audit SET reason = 'x' WHERE seq = 3", "broken at entry 3"),
         ("DROP TABLE audit_head", "not Hivewright's"),
         ("DROP TABLE tokens", "tokens"),
@@ -201,9 +202,10 @@ fn a_backup_with_an_older_schema_is_brought_up_to_date_and_left_as_it_was() {
     sqlite(&user, "old.db").run(concat!(
         include_str!("../../../store/migrations/0001_tables.sql"),
         include_str!("../../../store/migrations/0001_append_only.sqlite.sql"),
-        "CREATE TABLE migrations (number BIGINT PRIMARY KEY); INSERT INTO migrations VALUES (1);
-         INSERT INTO skills VALUES ('old', 1);
-         INSERT INTO cases VALUES ('old', 'c', 0, 'search', 'import', 'lime', 'green', NULL)"
+        "CREATE TABLE migrations (number BIGINT PRIMARY KEY); INSERT INTO migrations (number) VALUES (1);
+         INSERT INTO skills (name, live_version) VALUES ('old', 1);
+         INSERT INTO cases (skill, id, position, split, source, input, expected, note)
+         VALUES ('old', 'c', 0, 'search', 'import', 'lime', 'green', NULL)"
     ));
     let before = std::fs::read(user.path("old.db")).unwrap();
     user.ok(&["restore", "old.db"]);

@@ -35,7 +35,7 @@ pub(crate) fn has_ended(task: &Value) -> bool {
 /// Has the database itself note every committed write that leaves a task ended, whatever the product counts.
 pub(crate) fn witness_endings(database: &Database) {
     let when = format!("WHEN (NEW.status {ENDED})");
-    let note = "INSERT INTO endings VALUES (NEW.id);";
+    let note = "INSERT INTO endings (task_id) VALUES (NEW.id);";
     database.run("CREATE TABLE endings (task_id TEXT)");
     for change in ["INSERT", "UPDATE"] {
         let trigger = format!("CREATE TRIGGER ending_{change} AFTER {change} ON tasks FOR EACH ROW {when}");

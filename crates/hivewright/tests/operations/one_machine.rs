@@ -29,7 +29,7 @@ fn kill_9_under_load_loses_nothing_and_the_ledger_would_notice() {
     site.database.run(
         "CREATE TABLE takeovers (task_id TEXT);
          CREATE TRIGGER takeover AFTER UPDATE ON jobs WHEN OLD.state = 'running' AND NEW.fence > OLD.fence
-         BEGIN INSERT INTO takeovers VALUES (NEW.task_id); END",
+         BEGIN INSERT INTO takeovers (task_id) VALUES (NEW.task_id); END",
     );
     site.provider.books().latency = Duration::from_millis(20);
     let servers = [site.serve("only")];

@@ -43,7 +43,9 @@ fn read_by_commands(user: &User) {
     assert_eq!((length(&ok("skill history colour")), length(&ok("cases list colour"))), (2, 90));
     assert_eq!(each(&ok("candidate list"), "state"), ["awaiting_approval", "promoted"]);
     for candidate in each(&ok("candidate list"), "id") {
-        assert_eq!(ok(&format!("candidate show {candidate}"))["verdict"], "passed");
+        let report = ok(&format!("candidate show {candidate}"));
+        assert_eq!(report["verdict"], "passed");
+        assert_eq!(report["evidence"]["made_on"]["model"], "openai-compatible/scripted");
     }
     let tasks = ok("task list --limit 1000");
     let task = |goal: &str| tasks.as_array().unwrap().iter().find(|task| task["goal"] == goal).unwrap();
@@ -89,9 +91,19 @@ fn read_by_server(user: &User, database: &Database) {
     }
 }
 
+/// The task's question is the very one that it asks again as it goes on, so one answer finishes it.
+fn answer_what_waited(user: &User) {
+    let settings = std::fs::read_to_string(user.path("hivewright.toml")).unwrap_or_default();
+    user.write("hivewright.toml", settings + "\n[tools]\nrisky = ['read_file']");
+    let waiting = user.ok(&["approvals"]);
+    let of_task = waiting.as_array().unwrap().iter().find(|question| question["task"].is_string()).unwrap();
+    assert_eq!(user.ok(&["approve", text(&of_task["id"])])["status"], "succeeded");
+}
+
 fn read_and_go_on(user: &User, database: &Database) {
     read_by_commands(user);
     read_by_server(user, database);
+    answer_what_waited(user);
     assert_eq!(user.ok(&["run", "7 lime", "--skill", "colour"])["output"], "green");
     assert_eq!(user.ok(&["skill", "rollback", "colour"])["version"], 1);
     assert_eq!(user.ok(&["audit", "verify"])["valid"], true);
@@ -117,6 +129,47 @@ fn each_releases_backup_can_be_restored_into_postgres_and_used() {
     }
 }
 
+/// Gives PostgreSQL the tables and rows that the release of this SQLite file would have written there.
+fn copy_unmigrated(file: &Path, database: &Database) {
+    let old = Database::Sqlite(file.into());
+    let format = old.number("SELECT MAX(number) FROM migrations");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../store/migrations");
+    let mut scripts = Vec::from_iter(
+        folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()),
+    );
+    scripts.retain(|name| name[..4].parse::<usize>().unwrap() <= format && !name.contains("sqlite"));
+    scripts.sort_by_key(|name| (name[..4].to_owned(), name.contains("postgres")));
+    let mut sql =
+        String::from_iter(scripts.iter().map(|name| std::fs::read_to_string(folder.join(name)).unwrap()));
+    sql += "CREATE TABLE migrations (number BIGINT PRIMARY KEY); DELETE FROM audit_head; DELETE FROM pause;";
+    for table in old.lines("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rowid") {
+        let columns = old.lines(&format!("SELECT name FROM pragma_table_info('{table}')"));
+        let literal = |column: &String| {
+            format!("iif(typeof({column}) = 'blob', quote('\\x' || hex({column})), quote({column}))")
+        };
+        let values = Vec::from_iter(columns.iter().map(literal)).join(" || ', ' || ");
+        for row in old.lines(&format!("SELECT {values} FROM {table}")) {
+            sql += &format!("INSERT INTO {table} ({}) VALUES ({row});\n", columns.join(", "));
+        }
+    }
+    let script = file.with_extension("sql");
+    std::fs::write(&script, sql).unwrap();
+    database.run(&format!("\\i {}", script.display()));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's programs, which scripts/test finds"]
+fn each_releases_postgres_database_is_migrated_in_place_and_used() {
+    for release in RELEASES {
+        let user = nobody();
+        let database = Database::Postgres(Postgres::start());
+        user.write("old.db", store_of(release));
+        copy_unmigrated(&user.path("old.db"), &database);
+        use_postgres(&user, database.postgres());
+        read_and_go_on(&user, &database);
+    }
+}
+
 const COMMANDS: &str = "demo,run Hello,serve --listen 127.0.0.1:0,resume,worker,queue,patrol,approvals,approve a,deny a,\
     task list,feedback a --score 1,skill new a --instructions b,cases list a,eval a,evolve a,candidate list,meta show,\
     watch status,loop pause,token create a --role admin,audit verify,doctor,backup out.db,restore backup.db";
@@ -124,7 +177,7 @@ const COMMANDS: &str = "demo,run Hello,serve --listen 127.0.0.1:0,resume,worker,
 fn refuses_a_newer_store<T: PartialEq>(user: &User, database: &Database, state: impl Fn() -> T) {
     user.write("backup.db", store_of(RELEASES[0]));
     user.ok(&["queue"]);
-    database.run("INSERT INTO migrations SELECT MAX(number) + 1 FROM migrations");
+    database.run("INSERT INTO migrations (number) SELECT MAX(number) + 1 FROM migrations");
     let before = state();
     for line in COMMANDS.split(',') {
         let said = user.exits(1, &line.split(' ').collect::<Vec<_>>()).to_string();

@@ -30,10 +30,7 @@ fn the_callers_request_passes_through_with_the_skill_put_in_front() {
     let reply = ask(&server, own.clone()).json(200);
     let mut expected = own;
     expected["model"] = json!("scripted");
-    expected["messages"]
-        .as_array_mut()
-        .unwrap()
-        .insert(0, json!({ "role": "system", "content": "Name the colour." }));
+    expected["messages"][0]["content"] = json!("Name the colour.\n\nBe brief.");
     assert_eq!(user.requests()[0], expected);
     let task = user.ok(&["task", "show", text(&reply["id"])]);
     assert_eq!(

@@ -8,7 +8,9 @@ mod gateway;
 mod harness;
 mod limits;
 mod notices;
+mod one_way;
 mod peers;
+mod proof;
 #[path = "../support/mod.rs"]
 mod support;
 mod together;

@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use hivewright_core::chat::{Message, Reply, Request, Usage};
-use serde_json::{Value, json};
+use hivewright_core::chat::{Message, Original, Reply, Request, Usage};
+use serde_json::{Map, Value, json};
 use sse_stream::SseStream;
 use tokio::sync::mpsc::Sender;
 
 use super::collector::ChunkCollector;
-use super::dialect::elements;
+use super::dialect::{self, elements};
 use super::failure::Failure;
 use super::route::Route;
 use super::shape::Shape;
@@ -30,11 +30,11 @@ pub struct Passthrough<'a> {
     /// The reply's `id`.
     pub id: &'a str,
     pub body: &'a Value,
-    /// The skill's request for the last user message: its instructions, examples and constraint.
-    pub skill: &'a Request,
+    /// The version's request for the input that `body` holds.
+    pub request: &'a Request,
     /// The skill has a limit on its replies, which is sent if the application sets none.
     pub is_limited: bool,
-    /// Where chunks go as they come, if the application wants a stream.
+    /// Where chunks go as they come, if they can be passed on.
     pub sink: Option<&'a Sender<Value>>,
     /// A chunk has been passed on, so no other model can take over.
     pub has_begun: AtomicBool,
@@ -72,16 +72,34 @@ fn most_tokens(value: &Value) -> u64 {
     }
 }
 
+fn is_system(message: &Value) -> bool {
+    message["role"] == "system" || message["role"] == "developer"
+}
+
+fn followed_by(mut message: Value, addition: &str) -> Value {
+    match message.get_mut("content").filter(|_| !addition.is_empty()) {
+        Some(Value::String(text)) => text.push_str(addition),
+        Some(Value::Array(parts)) => parts.push(json!({ "type": "text", "text": addition })),
+        _ => {}
+    }
+    message
+}
+
 impl Passthrough<'_> {
     fn own_limit(&self) -> Option<u64> {
         self.body["max_completion_tokens"].as_u64().or(self.body["max_tokens"].as_u64())
     }
 
     pub(crate) fn most_usage(&self) -> Usage {
-        let usual = size::most_usage(self.skill);
+        let usual = size::most_usage(self.request);
         let choices = self.body["n"].as_u64().unwrap_or(1).max(1);
+        // The request repeats the text of the body's messages.
+        let system =
+            elements(&self.body["messages"]).iter().filter(|message| is_system(message)).map(most_tokens);
+        let turns = self.request.messages.iter().filter_map(|message| Some(message.original?.length as u64));
         Usage {
-            input_tokens: usual.input_tokens + most_tokens(self.body),
+            input_tokens: usual.input_tokens
+                + most_tokens(self.body).saturating_sub(system.chain(turns).sum()),
             output_tokens: self.own_limit().unwrap_or(usual.output_tokens).saturating_mul(choices),
             ..usual
         }
@@ -91,22 +109,39 @@ impl Passthrough<'_> {
     fn shape(&self, route: &Route) -> Shape {
         let has_own = ["tools", "functions"].iter().any(|field| !elements(&self.body[field]).is_empty())
             || self.body["response_format"].is_object();
-        Shape::new(route.name.provider, self.skill.constraint.as_ref().filter(|_| !has_own))
+        Shape::new(route.name.provider, self.request.constraint.as_ref().filter(|_| !has_own))
     }
 
-    /// The skill's instructions, the application's own, the skill's examples, then the conversation.
+    /// The request's messages, with the application's own JSON in place of each that came from it.
+    fn messages(&self, route: &Route, shape: &Shape) -> Vec<Value> {
+        let messages = shape.messages(&self.request.messages);
+        let (added, own) = messages.split_at(messages.partition_point(|message| message.original.is_none()));
+        let sent =
+            Vec::from_iter(elements(&self.body["messages"]).iter().filter(|message| !is_system(message)));
+        let as_sent = |message: &Message| {
+            let Original { position, length } = message.original?;
+            Some(followed_by((*sent.get(position)?).clone(), &message.content[length..]))
+        };
+        let mut spelled = dialect::conversation(&route.name, added, &[]);
+        let mut all = spelled["messages"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        all.extend(own.iter().filter_map(as_sent));
+        all
+    }
+
     fn request_body(&self, route: &Route, shape: &Shape, streams: bool) -> Value {
-        let spell = |message: &Message| json!({ "role": message.role, "content": message.content });
-        let mut added: Vec<Value> = shape.messages(&self.skill.messages).iter().map(spell).collect();
-        added.pop();
-        let given = elements(&self.body["messages"]);
-        let opening =
-            given.iter().take_while(|message| message["role"] == "system" || message["role"] == "developer");
-        let (opening, turns) = given.split_at(opening.count());
-        let (instructions, examples) = added.split_at(added.len().min(1));
-        let mut body = self.body.as_object().cloned().unwrap_or_default();
+        let field = |(name, value): (&String, &Value)| {
+            (
+                name.clone(),
+                if name == "messages" { self.messages(route, shape).into() } else { value.clone() },
+            )
+        };
+        let mut body: Map<String, Value> = self.body.as_object().into_iter().flatten().map(field).collect();
         body.insert("model".into(), json!(route.name.model));
-        body.insert("messages".into(), [instructions, opening, examples, turns].concat().into());
+        // Only a repair asks for a temperature. Otherwise the application's stands.
+        if self.request.temperature > 0.0 {
+            let temperature = temperature::for_model(&route.name.model, self.request.temperature);
+            body.extend(temperature.map(|temperature| ("temperature".into(), temperature.into())));
+        }
         body.extend(shape.fields.clone());
         if self.is_limited && self.own_limit().is_none() {
             let field = if temperature::is_openai_reasoner(&route.name.model) {
@@ -114,13 +149,13 @@ impl Passthrough<'_> {
             } else {
                 "max_tokens"
             };
-            body.insert(field.into(), json!(size::output_limit(self.skill)));
+            body.insert(field.into(), json!(size::output_limit(self.request)));
         }
         if streams {
             let mut options = self.body["stream_options"].as_object().cloned().unwrap_or_default();
             options.insert("include_usage".into(), json!(true));
             body.insert("stream_options".into(), options.into());
-        } else if self.sink.is_some() {
+        } else if self.body["stream"] == true {
             body.retain(|field, _| field != "stream" && field != "stream_options");
         }
         body.into()
@@ -134,9 +169,9 @@ impl Relay<'_> {
         let remainder = self
             .exchange(call, &mut collector)
             .await
-            .map_err(|failure| failure.explain(self.route, call.skill))?;
+            .map_err(|failure| failure.explain(self.route, call.request))?;
         let input_tokens =
-            size::likely_input_tokens(call.skill) + most_tokens(&call.body["messages"]) / BYTES_A_TOKEN;
+            size::likely_input_tokens(call.request).max(most_tokens(&call.body["messages"]) / BYTES_A_TOKEN);
         Ok(Relayed { reply: collector.finish(input_tokens, started.elapsed().as_millis() as u64), remainder })
     }
 

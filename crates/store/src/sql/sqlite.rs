@@ -5,7 +5,7 @@
 //! is told of success before that sync.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, Weak, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
@@ -27,7 +27,7 @@ const CACHED_STATEMENTS: usize = 96;
 #[derive(Debug)]
 pub(crate) struct File {
     path: PathBuf,
-    readers: std::sync::Mutex<Vec<Connection>>,
+    readers: parking_lot::Mutex<Vec<Connection>>,
     long_reads: Semaphore,
     writer: Arc<Mutex<Writer>>,
     /// Wakes the thread that commits.
@@ -132,8 +132,8 @@ impl File {
         &self.path
     }
 
-    fn idle_readers(&self) -> std::sync::MutexGuard<'_, Vec<Connection>> {
-        self.readers.lock().unwrap_or_else(PoisonError::into_inner)
+    fn idle_readers(&self) -> parking_lot::MutexGuard<'_, Vec<Connection>> {
+        self.readers.lock()
     }
 
     pub(super) fn read(&self, query: &Query) -> Result<Outcome> {

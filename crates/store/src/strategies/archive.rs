@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hivewright_core::budget::Spend;
-use hivewright_core::candidate::CandidateState;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::delta::Operator;
 use hivewright_core::{Digest, EvolutionId, Score};
 use serde::{Deserialize, Serialize};

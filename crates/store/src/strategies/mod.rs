@@ -3,35 +3,25 @@
 mod archive;
 
 pub use archive::{Archived, Insight, MAX_INSIGHTS, Round};
+use hivewright_core::gate::Finding;
+use hivewright_core::lifecycle::{CandidateState, Conflict, Event, Expected, transition};
 use hivewright_core::text::word;
 use hivewright_core::{Digest, invalid};
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::audit::AuditedTransaction;
+use crate::promotion::Admission;
 use crate::sql::{Connection, Row, now, query};
-use crate::{Actor, Ask, Result, Review, ReviewKind, ReviewState, Standing, Store, Warrant, reviews, spend};
+use crate::{
+    Actor, Approval, ApprovalRequest, ApprovalState, Question, Result, Standing, Store, Warrant, approvals,
+    spend,
+};
 
 const SUBJECT_PREFIX: &str = "strategy-";
-const REVIEW_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum StrategyState {
-    /// Its script may not run on real work until a person says so.
-    AwaitingApproval,
-    Proposed,
-    Inconclusive,
-    Rejected,
-    Promoted,
-    RolledBack,
-}
-
-impl StrategyState {
-    pub fn may_race(self) -> bool {
-        matches!(self, Self::Proposed | Self::Inconclusive)
-    }
-}
+/// What a refusal calls the live strategy.
+const LIVE_NAME: &str = "the strategy";
+const APPROVAL_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct StrategyVersion {
@@ -39,7 +29,7 @@ pub struct StrategyVersion {
     pub digest: Digest,
     /// The version that was live when this one was proposed.
     pub parent: Option<u32>,
-    pub state: StrategyState,
+    pub state: CandidateState,
     /// How it came to be live, if it ever was.
     pub standing: Option<Standing>,
     pub author: String,
@@ -52,9 +42,19 @@ pub struct StrategyVersion {
 }
 
 impl StrategyVersion {
-    /// Its name in reviews and in the audit log.
+    /// Its name in approvals and in the audit log.
     pub fn subject(&self) -> String {
         format!("{SUBJECT_PREFIX}{}", self.version)
+    }
+
+    /// The state that `event` would leave it in.
+    pub fn after(&self, event: Event) -> std::result::Result<CandidateState, Conflict> {
+        let subject = format!("strategy {}", self.version);
+        transition(self.state, event).ok_or(Conflict::Transition {
+            subject,
+            state: self.state,
+            remedy: String::new(),
+        })
     }
 }
 
@@ -66,14 +66,6 @@ pub struct Revision<'a> {
     pub reason: &'a str,
     /// What a person must approve before it is raced.
     pub question: Option<&'a str>,
-}
-
-/// How a race ended.
-#[derive(Debug, Clone)]
-pub enum RaceEnd {
-    Won(hivewright_core::gate::Proof),
-    Lost,
-    Undecided,
 }
 
 fn version(row: &Row) -> Result<StrategyVersion> {
@@ -104,51 +96,54 @@ async fn live_and_previous(connection: &mut Connection) -> Result<Vec<StrategyVe
 }
 
 /// Sets a strategy's state, withdraws any question about it, and commits.
-async fn commit_state(
-    mut change: AuditedTransaction,
+/// The only way in which a strategy's state changes.
+async fn apply(
+    connection: &mut Connection,
     strategy: &StrategyVersion,
-    state: StrategyState,
-    actor: &Actor,
+    event: Event,
     outcome: &str,
 ) -> Result<StrategyVersion> {
     let update = query("UPDATE strategies SET state = $2, outcome = $3 WHERE number = $1 RETURNING *");
-    let update = update.bind(i64::from(strategy.version)).bind(word(&state)).bind(outcome);
-    let updated = version(&update.fetch_one(&mut change.tx).await?)?;
-    reviews::withdraw(&mut change.tx, &strategy.subject()).await?;
-    change.commit(actor, &format!("strategy.{}", word(&state)), &strategy.subject(), outcome).await?;
-    Ok(updated)
+    let update = update.bind(i64::from(strategy.version)).bind(word(&strategy.after(event)?)).bind(outcome);
+    version(&update.fetch_one(connection).await?)
+}
+
+async fn commit_event(
+    mut change: AuditedTransaction,
+    strategy: &StrategyVersion,
+    event: Event,
+    actor: &Actor,
+    outcome: &str,
+) -> Result<StrategyVersion> {
+    let changed = apply(&mut change.tx, strategy, event, outcome).await?;
+    approvals::withdraw(&mut change.tx, &strategy.subject()).await?;
+    change.commit(actor, &format!("strategy.{}", word(&changed.state)), &strategy.subject(), outcome).await?;
+    Ok(changed)
 }
 
 async fn promote(
     mut change: AuditedTransaction,
-    number: u32,
+    strategy: &StrategyVersion,
     warrant: &Warrant,
+    expected: Expected,
     actor: &Actor,
 ) -> Result<StrategyVersion> {
-    let strategy = load(&mut change.tx, number).await?;
+    let number = strategy.version;
     let promoted = live_and_previous(&mut change.tx).await?;
     let live = promoted.first().filter(|live| live.version != number);
     let live = live.ok_or_else(|| invalid!("strategy {number} is live already"))?;
-    let (standing, grounds) = match warrant {
-        Warrant::Proof(proof, evidence)
-            if strategy.state.may_race() && proof.covers(&live.digest, &strategy.digest) =>
-        {
-            (Standing::Proven, evidence)
-        }
-        Warrant::Override(reason) if matches!(actor, Actor::Person(_)) && !reason.trim().is_empty() => {
-            (Standing::Unproven, reason)
-        }
-        _ => {
-            let needs = "a won race against the live strategy, or a person's override with their reason";
-            return Err(invalid!("strategy {number} needs {needs}").into());
-        }
-    };
+    let name = format!("strategy {number}");
+    expected.check_state(&name, strategy.state)?;
+    expected.check_version(LIVE_NAME, live.version)?;
+    let Admission { grounds, standing, evidence } =
+        warrant.admit(&name, &live.digest, &strategy.digest, actor)?;
     // A count rather than a time, so that no clock decides which strategy is live.
     let update = "UPDATE strategies SET standing = $2, reign = (SELECT MAX(reign) + 1 FROM strategies)
                   WHERE number = $1";
     query(update).bind(i64::from(number)).bind(word(&standing)).execute(&mut change.tx).await?;
-    let outcome = format!("{}: {grounds}", word(&standing));
-    commit_state(change, &strategy, StrategyState::Promoted, actor, &outcome).await
+    let event =
+        if strategy.state == CandidateState::Promoted { Event::Reinstate } else { Event::Promote(grounds) };
+    commit_event(change, strategy, event, actor, &format!("{}: {evidence}", word(&standing))).await
 }
 
 async fn races_against(connection: &mut Connection, number: u32) -> Result<u32> {
@@ -187,7 +182,7 @@ impl Store {
     pub async fn propose_strategy(&self, revision: Revision<'_>, actor: &Actor) -> Result<StrategyVersion> {
         let digest = self.put_blob(revision.content).await?;
         let mut change = self.begin_audited().await?;
-        let state = revision.question.map_or(StrategyState::Proposed, |_| StrategyState::AwaitingApproval);
+        let state = revision.question.map_or(CandidateState::Proposed, |_| CandidateState::AwaitingApproval);
         let insert = "INSERT INTO strategies
                       (number, digest, parent, state, author, reason, outcome, races, created_at)
                       VALUES ((SELECT MAX(number) + 1 FROM strategies), $1, $2, $3, $4, $5, '', 0, $6)
@@ -203,35 +198,34 @@ impl Store {
                 format!("{} to follow strategy {}: {}", digest.short(), revision.parent, revision.reason);
             change.add_entry(actor, "strategy.propose", &stored.subject(), &reason).await?;
         }
-        if let Some(question) = revision.question.filter(|_| stored.state == StrategyState::AwaitingApproval)
+        if let Some(question) = revision.question.filter(|_| stored.state == CandidateState::AwaitingApproval)
         {
-            let kind = ReviewKind::Strategy;
-            let subject = stored.subject();
-            let summary = question.to_owned();
-            let ask = Ask { kind, subject, digest, summary, lifetime: REVIEW_LIFETIME };
-            reviews::ask(&mut change, &ask, actor).await?;
+            let request = ApprovalRequest {
+                question: Question::Strategy,
+                subject: stored.subject(),
+                digest,
+                summary: question.to_owned(),
+                lifetime: Some(APPROVAL_LIFETIME),
+            };
+            approvals::ask(&mut change, &request, actor).await?;
         }
         change.finish().await?;
         Ok(stored)
     }
 
-    /// Acts on the stored answer to `review`: the strategy becomes ready to race, or is rejected.
-    pub async fn answer_strategy(&self, review: &Review, actor: &Actor) -> Result<StrategyVersion> {
-        let number = review.subject.strip_prefix(SUBJECT_PREFIX).and_then(|number| number.parse().ok());
-        let number = number.ok_or_else(|| invalid!("{} is not about a strategy", review.id))?;
+    /// Acts on the stored answer to `approval`: the strategy becomes ready to race, or is rejected.
+    pub async fn answer_strategy(&self, approval: &Approval, actor: &Actor) -> Result<StrategyVersion> {
+        let number = approval.subject.strip_prefix(SUBJECT_PREFIX).and_then(|number| number.parse().ok());
+        let number = number.ok_or_else(|| invalid!("{} is not about a strategy", approval.id))?;
         let mut change = self.begin_audited().await?;
         let strategy = load(&mut change.tx, number).await?;
-        let answer = reviews::latest(&mut change.tx, &review.subject).await?;
-        let (state, outcome) = match answer.filter(|_| strategy.state == StrategyState::AwaitingApproval) {
-            Some(answer) if answer.grants(&strategy.digest) => {
-                (StrategyState::Proposed, "its script was approved")
-            }
-            Some(answer) if answer.state == ReviewState::Denied => {
-                (StrategyState::Rejected, "its script was denied")
-            }
+        let answer = approvals::latest(&mut change.tx, &approval.subject).await?;
+        let (event, outcome) = match answer.filter(|_| strategy.state == CandidateState::AwaitingApproval) {
+            Some(answer) if answer.grants(&strategy.digest) => (Event::AllowTrial, "its script was approved"),
+            Some(answer) if answer.state == ApprovalState::Denied => (Event::Reject, "its script was denied"),
             _ => return Err(invalid!("strategy {number} has no answer that is still to be acted on").into()),
         };
-        commit_state(change, &strategy, state, actor, outcome).await
+        commit_event(change, &strategy, event, actor, outcome).await
     }
 
     /// How many races have been finished against this strategy.
@@ -245,17 +239,12 @@ impl Store {
         &self,
         number: u32,
         attempt: u32,
-        end: RaceEnd,
+        finding: Finding,
         evidence: &str,
         journals: &[String],
     ) -> Result<StrategyVersion> {
         let mut change = self.begin_audited().await?;
         let strategy = load(&mut change.tx, number).await?;
-        if !strategy.state.may_race() {
-            return Err(
-                invalid!("strategy {number} is {}, so no race can decide it", word(&strategy.state)).into()
-            );
-        }
         if races_against(&mut change.tx, strategy.parent.unwrap_or(0)).await? + 1 != attempt {
             return Err(invalid!("another race ended meanwhile; race strategy {number} again").into());
         }
@@ -264,15 +253,13 @@ impl Store {
         for journal in journals {
             spend::forget_journal(&mut change.tx, journal).await?;
         }
-        let state = match end {
-            RaceEnd::Won(proof) => {
-                return promote(change, number, &Warrant::Proof(proof, evidence.to_owned()), &Actor::Queen)
-                    .await;
-            }
-            RaceEnd::Lost => StrategyState::Rejected,
-            RaceEnd::Undecided => StrategyState::Inconclusive,
+        let raced = Event::Raced(finding.verdict());
+        let Finding::Passed(proof) = finding else {
+            return commit_event(change, &strategy, raced, &Actor::Queen, evidence).await;
         };
-        commit_state(change, &strategy, state, &Actor::Queen, evidence).await
+        let validated = apply(&mut change.tx, &strategy, raced, evidence).await?;
+        let warrant = Warrant::Proof(proof, evidence.to_owned());
+        promote(change, &validated, &warrant, Expected::default(), &Actor::Queen).await
     }
 
     /// Makes a strategy live without proof, which only a person may.
@@ -280,18 +267,27 @@ impl Store {
         &self,
         number: u32,
         reason: &str,
+        expected: Expected,
         actor: &Actor,
     ) -> Result<StrategyVersion> {
-        promote(self.begin_audited().await?, number, &Warrant::Override(reason.to_owned()), actor).await
+        let mut change = self.begin_audited().await?;
+        let strategy = load(&mut change.tx, number).await?;
+        promote(change, &strategy, &Warrant::Override(reason.to_owned()), expected, actor).await
     }
 
     /// Makes the strategy before the live one live again, and returns it.
-    pub async fn roll_back_strategy(&self, actor: &Actor, reason: &str) -> Result<StrategyVersion> {
+    pub async fn roll_back_strategy(
+        &self,
+        expected: Expected,
+        actor: &Actor,
+        reason: &str,
+    ) -> Result<StrategyVersion> {
         let mut change = self.begin_audited().await?;
         let [live, earlier] = <[StrategyVersion; 2]>::try_from(live_and_previous(&mut change.tx).await?)
             .map_err(|_| invalid!("there is no earlier strategy to go back to"))?;
+        expected.check_version(LIVE_NAME, live.version)?;
         let outcome = format!("back to strategy {}: {reason}", earlier.version);
-        commit_state(change, &live, StrategyState::RolledBack, actor, &outcome).await?;
+        commit_event(change, &live, Event::RollBack, actor, &outcome).await?;
         Ok(earlier)
     }
 }

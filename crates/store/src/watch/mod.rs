@@ -12,7 +12,7 @@ pub use workflows::{Count, GONE, WorkflowRow};
 
 use crate::audit::AuditedTransaction;
 use crate::sql::{Connection, Row, composed, placeholders};
-use crate::{Actor, Ask, Result, Review, Store, reviews};
+use crate::{Actor, Approval, ApprovalRequest, Result, Store, approvals};
 
 /// Rows to a statement. With one size, the databases prepare and keep each statement only once.
 const ROWS_PER_STATEMENT: usize = 16;
@@ -31,12 +31,12 @@ impl Change {
         self.0.add_entry(actor, action, subject, reason).await
     }
 
-    pub async fn ask_review(&mut self, question: &Ask, actor: &Actor) -> Result<Review> {
-        reviews::ask(&mut self.0, question, actor).await
+    pub async fn request_approval(&mut self, request: &ApprovalRequest, actor: &Actor) -> Result<Approval> {
+        approvals::ask(&mut self.0, request, actor).await
     }
 
-    pub async fn withdraw_review(&mut self, subject: &str) -> Result<()> {
-        reviews::withdraw(&mut self.0.tx, subject).await
+    pub async fn withdraw_approval(&mut self, subject: &str) -> Result<()> {
+        approvals::withdraw(&mut self.0.tx, subject).await
     }
 
     pub async fn commit(self) -> Result<()> {

@@ -127,7 +127,7 @@ async fn an_offer_goes_to_one_other_process_with_the_same_terms(database: Databa
     for peer in [&own, &like, &unlike] {
         store.announce(peer, 4).await.unwrap();
     }
-    assert_eq!(store.lanes_elsewhere(&own).await.unwrap(), 4);
+    assert_eq!(store.slots_elsewhere(&own).await.unwrap(), 4);
     store.make_offer("1", &own, &"piece").await.unwrap();
     for peer in [&own, &unlike] {
         assert!(store.take_offer::<String>(peer).await.unwrap().is_none());
@@ -140,7 +140,7 @@ async fn an_offer_goes_to_one_other_process_with_the_same_terms(database: Databa
     store.answer_offer(&lease, Some(&7)).await.unwrap();
     assert_eq!(store.offer::<u8>("1").await.unwrap(), Offer::Answered(7));
     lapse(&database, "helpers").await;
-    assert_eq!(store.lanes_elsewhere(&own).await.unwrap(), 0);
+    assert_eq!(store.slots_elsewhere(&own).await.unwrap(), 0);
 }
 
 async fn a_refused_change_spoils_none_that_is_committed_with_it(database: Database) {

@@ -40,7 +40,7 @@ async fn the_strongest_goes_first_but_nothing_starves(database: Database) {
     }
     let mut order = Vec::new();
     while let Some(claim) = store.claim_next("worker").await.unwrap() {
-        order.push(claim.task.brief.goal);
+        order.push(claim.task.brief.input.text);
     }
     assert_eq!(order, ["urgent", "a", "b", "weak", "c", "d"]);
 }
@@ -52,7 +52,7 @@ async fn each_task_is_claimed_once(database: Database) {
     }
     let claims = join_all((0..12).map(|_| store.claim_next("worker"))).await;
     let mut goals: Vec<String> =
-        claims.into_iter().filter_map(|claim| Some(claim.unwrap()?.task.brief.goal)).collect();
+        claims.into_iter().filter_map(|claim| Some(claim.unwrap()?.task.brief.input.text)).collect();
     goals.sort();
     assert_eq!(goals, ["0", "1", "2", "3", "4"]);
 }
@@ -75,16 +75,16 @@ async fn an_answer_holds_only_for_the_question_that_was_asked(database: Database
     let question = |arguments: &str| Question::RiskyCall {
         call: ToolCall { id: "1".into(), name: "pay".into(), arguments: arguments.into() },
     };
-    assert_eq!(store.answer(&claim, "here", &question("5")).await.unwrap(), None);
+    assert_eq!(store.ask_for_task(&claim, "here", question("5")).await.unwrap(), None);
     store
         .hand_back(&claim, Task { status: TaskStatus::AwaitingApproval, ..claim.task.clone() })
         .await
         .unwrap();
     assert!(store.claim_next("worker").await.unwrap().is_none());
-    let id = store.approvals(9).await.unwrap().remove(0).id;
+    let id = store.pending_approvals(9).await.unwrap().remove(0).id;
     store.decide_approval(&id, true, &person(), "fine").await.unwrap();
     assert!(store.decide_approval(&id, false, &person(), "again").await.is_err());
     let claim = store.claim_next("worker").await.unwrap().unwrap();
-    assert_eq!(store.answer(&claim, "here", &question("5")).await.unwrap(), Some(true));
-    assert_eq!(store.answer(&claim, "here", &question("5000")).await.unwrap(), None);
+    assert_eq!(store.ask_for_task(&claim, "here", question("5")).await.unwrap(), Some(true));
+    assert_eq!(store.ask_for_task(&claim, "here", question("5000")).await.unwrap(), None);
 }

@@ -1,10 +1,10 @@
-//! What a server keeps: rollouts and their samples, reviews, tokens, receipts, the outbox and operations.
+//! What a server keeps: rollouts and their samples, approvals, tokens, receipts, the outbox and operations.
 
 use hivewright_core::canary::{Arm, Failure, Figures, Harm, Phase};
 use hivewright_core::skill::Attachment;
 use hivewright_core::task::{Assignment, Origin};
 use hivewright_store::{
-    Ask, Delivery, Incident, OperationKind, ReviewKind, ReviewState, Role, Rollout, TaskFilter,
+    ApprovalRequest, ApprovalState, Delivery, Incident, OperationKind, Role, Rollout, TaskFilter,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -24,7 +24,10 @@ on_both!(
 async fn canary(store: &Store, base: &Version) -> (Rollout, Warrant) {
     let candidate = propose(store, base, "two").await;
     let warrant = validate(store, base, &candidate).await;
-    store.start_canary(&candidate.id, Phase::Canary, &warrant, &Actor::Queen).await.unwrap();
+    store
+        .start_canary(&candidate.id, Phase::Canary, &warrant, Expected::default(), &Actor::Queen)
+        .await
+        .unwrap();
     (store.canary_of("triage").await.unwrap().unwrap(), warrant)
 }
 
@@ -132,13 +135,19 @@ async fn a_second_queen_neither_asks_nor_doubts_again(database: Database) {
     let subject = rollout.candidate.to_string();
     let digest = Digest::of("two");
     let lifetime = SignedDuration::from_hours(1);
-    let question = Ask { kind: ReviewKind::Candidate, subject, digest, summary: String::new(), lifetime };
+    let question = ApprovalRequest {
+        question: Question::Candidate,
+        subject,
+        digest,
+        summary: String::new(),
+        lifetime: Some(lifetime),
+    };
     store.ask_to_promote(&rollout, &question).await.unwrap();
-    let asked = store.pending_reviews(10).await.unwrap().remove(0);
-    store.decide_review(&asked.id, true, &person(), "").await.unwrap();
+    let asked = store.pending_approvals(10).await.unwrap().remove(0);
+    store.decide_approval(&asked.id, true, &person(), "").await.unwrap();
     let other = database.try_open().await.unwrap();
     other.ask_to_promote(&rollout, &question).await.unwrap();
-    assert!(store.latest_review(&question.subject).await.unwrap().unwrap().grants(&question.digest));
+    assert!(store.latest_approval(&question.subject).await.unwrap().unwrap().grants(&question.digest));
     assert!(store.may_doubt(&rollout).await.unwrap() && !other.may_doubt(&rollout).await.unwrap());
 }
 
@@ -151,19 +160,32 @@ async fn a_new_live_version_ends_the_canary_and_its_question(database: Database)
     store
         .ask_to_promote(
             &rollout,
-            &Ask { kind: ReviewKind::Candidate, subject, digest, summary: String::new(), lifetime },
+            &ApprovalRequest {
+                question: Question::Candidate,
+                subject,
+                digest,
+                summary: String::new(),
+                lifetime: Some(lifetime),
+            },
         )
         .await
         .unwrap();
-    let question = store.pending_reviews(10).await.unwrap().remove(0);
+    let question = store.pending_approvals(10).await.unwrap().remove(0);
     let other = propose(&store, &base, "three").await;
-    let second =
-        store.start_canary(&other.id, Phase::Canary, &Warrant::Override("try".into()), &person()).await;
+    let second = store
+        .start_canary(
+            &other.id,
+            Phase::Canary,
+            &Warrant::Override("try".into()),
+            Expected::default(),
+            &person(),
+        )
+        .await;
     assert!(second.unwrap_err().to_string().contains("already has the canary"));
     force(&store, &other).await;
     assert_eq!(store.candidate(&rollout.candidate).await.unwrap().state, CandidateState::Inconclusive);
-    assert_eq!(store.find_review(&question.id).await.unwrap().unwrap().state, ReviewState::Withdrawn);
-    assert!(store.decide_review(&question.id, true, &person(), "late").await.is_err());
+    assert_eq!(store.approval(&question.id).await.unwrap().state, ApprovalState::Withdrawn);
+    assert!(store.decide_approval(&question.id, true, &person(), "late").await.is_err());
 }
 
 async fn an_untrusted_role_cannot_change_a_trusted_case_or_reach_the_search(database: Database) {
@@ -182,7 +204,7 @@ async fn an_untrusted_role_cannot_change_a_trusted_case_or_reach_the_search(data
     assert_eq!(correct("poison", true).await, None);
     assert_eq!(correct("right", false).await.unwrap(), "right right");
     assert_eq!(correct("poison", true).await.unwrap(), "right right");
-    assert_eq!(store.count_from_users("triage", &[&task.brief.goal, "other"]).await.unwrap(), 1);
+    assert_eq!(store.count_from_users("triage", &[&task.brief.input.text, "other"]).await.unwrap(), 1);
 }
 
 async fn deleting_tasks_takes_only_the_files_that_nothing_else_holds(database: Database) {
@@ -198,10 +220,10 @@ async fn deleting_tasks_takes_only_the_files_that_nothing_else_holds(database: D
             .map(|digest| (digest.to_string(), Attachment { digest: digest.clone(), executable: false }))
             .collect()
     };
-    let rated = served(&store, "ana", |task| task.brief.inputs = given(&files[..3])).await;
+    let rated = served(&store, "ana", |task| task.brief.input.files = given(&files[..3])).await;
     store.add_feedback(&rated, rating(1.0), &person()).await.unwrap();
-    served(&store, "bo", |task| task.brief.inputs = given(&files[1..2])).await;
-    let rated = served(&store, "cy", |task| task.brief.inputs = given(&files[3..])).await;
+    served(&store, "bo", |task| task.brief.input.files = given(&files[1..2])).await;
+    let rated = served(&store, "cy", |task| task.brief.input.files = given(&files[3..])).await;
     store.add_feedback(&rated, rating(1.0), &person()).await.unwrap();
     let waiting = claimed(&store, "not ended").await;
     let kept = async || {
@@ -266,11 +288,11 @@ async fn keys_turns_and_operations_are_each_taken_once(database: Database) {
 async fn a_change_that_was_turned_down_is_known_on_a_later_version(database: Database) {
     let (store, base) = database.open().await;
     store
-        .decide(&propose(&store, &base, "one\nrude").await.id, CandidateState::Rejected, &person(), "no")
+        .reject(&propose(&store, &base, "one\nrude").await.id, Expected::default(), &person(), "no")
         .await
         .unwrap();
     force(&store, &propose(&store, &base, "one\nharmful").await).await;
-    store.roll_back("triage", None, &person(), "no").await.unwrap();
+    store.roll_back("triage", None, Expected::default(), &person(), "no").await.unwrap();
     let later = force(&store, &propose(&store, &base, "one\ntwo").await).await;
     let mut found = Vec::new();
     for added in ["rude", "rude\nbut better", "harmful\nand more", "kind"] {

@@ -4,13 +4,14 @@
 use futures::future::join_all;
 use hivewright_core::brief::Brief;
 use hivewright_core::budget::{Limit, Spend, Usd};
-use hivewright_core::candidate::CandidateState;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::{Reply, ToolCall};
 use hivewright_core::evidence::{Graded, Pair};
-use hivewright_core::gate::{Finding, Outcome, Rules, Trial};
+use hivewright_core::feedback::Feedback;
+use hivewright_core::gate::{Finding, Outcome, Rules, Scope, Trial, Verdict};
+use hivewright_core::lifecycle::{CandidateState, Conflict, Expected};
 use hivewright_core::skill::Skill;
-use hivewright_core::task::{Feedback, Handling, Task, TaskStatus, Work};
+use hivewright_core::task::{Handling, Task, TaskStatus, Work};
 use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Digest, Score, TaskId};
 use hivewright_store::{
@@ -119,15 +120,22 @@ async fn propose(store: &Store, base: &Version, instructions: &str) -> Candidate
 }
 
 async fn force(store: &Store, candidate: &Candidate) -> Version {
-    store.promote(&candidate.id, &Warrant::Override("urgent".into()), &person()).await.unwrap()
+    store
+        .promote(&candidate.id, &Warrant::Override("urgent".into()), Expected::default(), &person())
+        .await
+        .unwrap()
+}
+
+fn scope(baseline: &Digest, candidate: &Digest) -> Scope {
+    Scope { baseline: baseline.clone(), candidate: candidate.clone(), conditions: Default::default() }
 }
 
 async fn validate(store: &Store, base: &Version, candidate: &Candidate) -> Warrant {
-    let mut trial = Trial::new(base.digest.clone(), candidate.digest.clone(), Rules::default(), 1);
+    let mut trial = Trial::new(scope(&base.digest, &candidate.digest), Rules::default(), 1);
     let outcome = |score| Some(Outcome { score, cost: 1.0, latency_ms: 1.0 });
     (0..20).for_each(|_| trial.record(outcome(Score::ZERO), outcome(Score::ONE)));
     let Finding::Passed(proof) = trial.finding() else { panic!("it should pass") };
-    store.decide(&candidate.id, CandidateState::Validated, &Actor::Queen, "passed").await.unwrap();
+    store.record_verdict(&candidate.id, Verdict::Passed, candidate.state, "passed").await.unwrap();
     Warrant::Proof(proof, "20 pairs".into())
 }
 
@@ -140,7 +148,7 @@ fn task(goal: &str, priority: u8) -> Task {
         reason: String::new(),
         choosing: Default::default(),
         model: "test/model".into(),
-        brief: Brief { goal: goal.into(), ..Brief::default() },
+        brief: Brief { input: goal.into(), ..Brief::default() },
         handling: Handling { priority, ..Handling::default() },
         work: Work::default(),
         origin: Default::default(),

@@ -1,7 +1,5 @@
 use hivewright_core::skill::delta::Operator;
-use hivewright_store::strategies::{
-    Archived, Insight, MAX_INSIGHTS, RaceEnd, Revision, Round, StrategyState, StrategyVersion,
-};
+use hivewright_store::strategies::{Archived, Insight, MAX_INSIGHTS, Revision, Round, StrategyVersion};
 
 use super::*;
 
@@ -21,14 +19,14 @@ async fn revise(store: &Store, content: &str, question: Option<&str>) -> Strateg
     store.propose_strategy(revision, &Actor::Meta).await.unwrap()
 }
 
-fn won(old: &StrategyVersion, new: &StrategyVersion) -> RaceEnd {
-    let mut trial = Trial::new(old.digest.clone(), new.digest.clone(), Rules::default(), 1);
+fn won(old: &StrategyVersion, new: &StrategyVersion) -> Finding {
+    let mut trial = Trial::new(scope(&old.digest, &new.digest), Rules::default(), 1);
     for scores in [[Score::ZERO, Score::ONE]; 20] {
         let [old, new] = scores.map(|score| Some(Outcome { score, cost: 1.0, latency_ms: 0.0 }));
         trial.record(old, new);
     }
     let Finding::Passed(proof) = trial.finding() else { panic!("it should pass") };
-    RaceEnd::Won(proof)
+    Finding::Passed(proof)
 }
 
 async fn a_strategy_goes_live_only_on_its_own_proof_or_a_persons_word(database: Database) {
@@ -38,11 +36,11 @@ async fn a_strategy_goes_live_only_on_its_own_proof_or_a_persons_word(database: 
     let third = revise(&store, "c", None).await;
     assert_eq!(revise(&store, "b", None).await, second);
     assert!(store.end_race(3, 1, won(&first, &second), "", &[]).await.is_err());
-    assert!(store.override_strategy(3, "sure", &Actor::Meta).await.is_err());
-    assert!(store.override_strategy(3, " ", &person()).await.is_err());
-    assert!(store.roll_back_strategy(&person(), "").await.is_err());
+    assert!(store.override_strategy(3, "sure", Expected::default(), &Actor::Meta).await.is_err());
+    assert!(store.override_strategy(3, " ", Expected::default(), &person()).await.is_err());
+    assert!(store.roll_back_strategy(Expected::default(), &person(), "").await.is_err());
 
-    store.end_race(3, 1, RaceEnd::Undecided, "close", &[]).await.unwrap();
+    store.end_race(3, 1, Finding::Undecided, "close", &[]).await.unwrap();
     assert!(store.end_race(3, 1, won(&first, &third), "", &[]).await.is_err(), "that attempt is used up");
     store.end_race(3, 2, won(&first, &third), "clear", &[]).await.unwrap();
     assert_eq!(
@@ -53,10 +51,10 @@ async fn a_strategy_goes_live_only_on_its_own_proof_or_a_persons_word(database: 
         store.end_race(2, 3, won(&first, &second), "", &[]).await.is_err(),
         "its rival is no longer live"
     );
-    store.override_strategy(2, "urgent", &person()).await.unwrap();
+    store.override_strategy(2, "urgent", Expected::default(), &person()).await.unwrap();
     assert_eq!((live(&store).await.version, live(&store).await.standing), (2, Some(Standing::Unproven)));
     for earlier in [3, 1] {
-        store.roll_back_strategy(&person(), "test").await.unwrap();
+        store.roll_back_strategy(Expected::default(), &person(), "test").await.unwrap();
         assert_eq!(live(&store).await.version, earlier);
     }
     assert!(store.verify_audit().await.unwrap().valid);
@@ -67,10 +65,10 @@ async fn an_answer_opens_the_way_to_a_race(database: Database) {
     let first = live(&store).await;
     let second = revise(&store, "b", Some("May it?")).await;
     assert!(store.end_race(2, 1, won(&first, &second), "", &[]).await.is_err());
-    let asked = store.latest_review(&second.subject()).await.unwrap().unwrap();
-    let answer = store.decide_review(&asked.id, true, &person(), "").await.unwrap();
-    assert_eq!(store.answer_strategy(&answer, &person()).await.unwrap().state, StrategyState::Proposed);
-    store.end_race(2, 1, RaceEnd::Lost, "worse", &[]).await.unwrap();
+    let asked = store.latest_approval(&second.subject()).await.unwrap().unwrap();
+    let answer = store.decide_approval(&asked.id, true, &person(), "").await.unwrap();
+    assert_eq!(store.answer_strategy(&answer, &person()).await.unwrap().state, CandidateState::Proposed);
+    store.end_race(2, 1, Finding::Rejected, "worse", &[]).await.unwrap();
     assert!(store.answer_strategy(&answer, &person()).await.is_err(), "an approval is used once");
 }
 

@@ -2,7 +2,7 @@
 
 use futures::StreamExt;
 use hivewright_core::text::word;
-use hivewright_store::{Actor, ReviewState};
+use hivewright_store::{Actor, ApprovalState};
 use jiff::SignedDuration;
 
 use super::execute::Outcome;
@@ -81,12 +81,12 @@ impl Supervisor {
         }
         let mut allowed = if action_run.is_automatic { "unasked" } else { "on request" }.to_owned();
         if let Some(approval) = &action_run.approval {
-            let review = self.store.find_review(approval).await?;
-            let by = review.as_ref().and_then(|review| review.decided_by.clone()).unwrap_or_default();
-            match review.map(|review| (review.state, review.grants(&action_run.plan.digest()))) {
-                Some((_, true)) => allowed = format!("approved by {by}"),
-                Some((ReviewState::Pending, _)) => return Ok(None),
-                Some((ReviewState::Denied, _)) => {
+            let approval = self.store.approval(approval).await?;
+            let by = approval.decided_by.as_deref().unwrap_or_default();
+            match approval.state {
+                _ if approval.grants(&action_run.plan.digest()) => allowed = format!("approved by {by}"),
+                ApprovalState::Pending => return Ok(None),
+                ApprovalState::Denied => {
                     return self.enter(&action_run, Phase::Denied, format!("by {by}")).await;
                 }
                 _ => {
@@ -189,7 +189,7 @@ impl Supervisor {
         action_run.updated_at = now;
         action_run.log.push(LogLine { at: now, phase, text });
         if !phase.is_open() {
-            change.withdraw_review(&action_run.id).await?;
+            change.withdraw_approval(&action_run.id).await?;
             if let Some(mut incident) = change.find::<Incident>(&action_run.incident).await? {
                 incident.is_left_to_people |= matches!(phase, Phase::Denied | Phase::OutcomeUnknown);
                 incident.recommendation.take_if(|_| incident.resolved_at.is_none());

@@ -3,7 +3,7 @@
 use hivewright_core::text::word;
 use hivewright_core::{ApprovalId, Digest, invalid};
 use hivewright_store::watch::Direction;
-use hivewright_store::{Actor, Ask, ReviewKind};
+use hivewright_store::{Actor, ApprovalRequest, Question};
 use jiff::SignedDuration;
 
 use super::execute::Outcome;
@@ -147,8 +147,14 @@ impl Supervisor {
             let subject = id.clone();
             let digest = plan.digest();
             let summary = text.clone();
-            let ask = Ask { kind: ReviewKind::Action, subject, digest, summary, lifetime: APPROVAL_LIFE };
-            approval = Some(change.ask_review(&ask, actor).await?.id);
+            let request = ApprovalRequest {
+                question: Question::Action,
+                subject,
+                digest,
+                summary,
+                lifetime: Some(APPROVAL_LIFE),
+            };
+            approval = Some(change.request_approval(&request, actor).await?.id);
         }
         let phase = if needs_approval { Phase::AwaitingApproval } else { Phase::Ready };
         let action_run = ActionRun {

@@ -1,6 +1,5 @@
 //! Telling people what happened, at a bounded rate.
 
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use hivewright_store::Actor;
@@ -74,14 +73,14 @@ impl Supervisor {
     }
 
     pub(crate) fn queue_notice(&self, notice: Notice) {
-        let mut waiting = self.notices.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut waiting = self.notices.lock();
         if !self.notifiers.is_empty() && waiting.len() < MAX_WAITING {
             waiting.push_back(notice);
         }
     }
 
     pub(crate) async fn deliver_notices(&self) {
-        let waiting = std::mem::take(&mut *self.notices.lock().unwrap_or_else(PoisonError::into_inner));
+        let waiting = std::mem::take(&mut *self.notices.lock());
         for notice in &waiting {
             for notifier in &self.notifiers {
                 let sent = tokio::time::timeout(NOTIFIER_TIMEOUT, notifier.notify(notice)).await;

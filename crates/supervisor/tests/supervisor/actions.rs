@@ -24,7 +24,7 @@ async fn from_a_failing_job_through_approval_and_a_failed_check_to_rollback_and_
     assert_eq!((advice.advice, advice.runbook.as_deref()), (Advice::Restart, Some("mend")));
 
     let asked = rig.action_run().await;
-    let review = rig.store.pending_reviews(10).await.unwrap().remove(0);
+    let review = rig.store.pending_approvals(10).await.unwrap().remove(0);
     assert_eq!((asked.phase, rig.log().as_str()), (Phase::AwaitingApproval, ""));
     assert!(
         review.summary.contains("echo run") && review.summary.contains("medium risk"),
@@ -118,7 +118,7 @@ async fn a_denial_ends_the_asking_and_a_recovery_withdraws_the_question() {
     assert_eq!(rig.action_run().await.phase, Phase::AwaitingApproval);
     rig.run_for("other", 1, State::Complete).await;
     assert_eq!(rig.action_run().await.phase, Phase::Withdrawn);
-    assert!(rig.store.pending_reviews(10).await.unwrap().is_empty() && rig.log().is_empty());
+    assert!(rig.store.pending_approvals(10).await.unwrap().is_empty() && rig.log().is_empty());
 }
 
 #[tokio::test]

@@ -128,7 +128,7 @@ impl Rig {
 
     async fn decide(&self, action_run: &ActionRun, approved: bool) {
         self.store
-            .decide_review(action_run.approval.as_ref().unwrap(), approved, &person(), "seen")
+            .decide_approval(action_run.approval.as_ref().unwrap(), approved, &person(), "seen")
             .await
             .unwrap();
     }

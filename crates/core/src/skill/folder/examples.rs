@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use crate::input::{Conversation, Input};
 use crate::skill::Example;
 use crate::table::{MAX_ROW_BYTES, json_cell};
 use crate::{Invalid, invalid};
@@ -16,6 +17,8 @@ struct Line<'a> {
     input: &'a RawValue,
     #[serde(borrow, alias = "Output", alias = "OUTPUT")]
     output: &'a RawValue,
+    context: Option<String>,
+    conversation: Option<Box<Conversation>>,
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<Example>, Invalid> {
@@ -28,12 +31,15 @@ fn example(line: &str) -> Result<Example, String> {
     if line.len() > MAX_ROW_BYTES {
         return Err(format!("it is longer than {} MiB; {REMEDY}", MAX_ROW_BYTES >> 20));
     }
-    let Line { input, output } = serde_json::from_str(line)
+    let Line { input, output, context, conversation } = serde_json::from_str(line)
         .map_err(|error| format!("{}; {REMEDY}", error.to_string().replace(" at line 1 ", " at ")))?;
     if [input, output].iter().any(|value| value.get() == "null") {
         return Err(format!("a value is null; {REMEDY}"));
     }
-    Ok(Example { input: json_cell(input)?, output: json_cell(output)? })
+    Ok(Example {
+        input: Input { context, conversation, ..json_cell(input)?.into() },
+        output: json_cell(output)?,
+    })
 }
 
 pub(super) fn write(examples: &[Example]) -> String {

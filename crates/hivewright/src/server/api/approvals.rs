@@ -2,8 +2,9 @@
 
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
-use hivewright_colony::queen::{self, Answered, Waiting};
+use hivewright_colony::queen::Answered;
 use hivewright_core::ApprovalId;
+use hivewright_store::Approval;
 use utoipa_axum::routes;
 
 use super::reason::Why;
@@ -20,8 +21,8 @@ pub(super) fn routes() -> Routes {
 /// List the questions that are waiting.
 #[utoipa::path(get, path = "/api/v1/approvals", tag = "approvals", security(("token" = ["viewer"])),
     responses((status = 200, description = "Each with its `id` and `kind`", body = Vec<Object>)))]
-async fn list_approvals(State(app): AppState) -> JsonResult<Vec<Waiting>> {
-    Ok(Json(queen::waiting(&app.store, MOST_LISTED).await?))
+async fn list_approvals(State(app): AppState) -> JsonResult<Vec<Approval>> {
+    Ok(Json(app.store.pending_approvals(MOST_LISTED).await?))
 }
 
 async fn answer(
@@ -31,7 +32,9 @@ async fn answer(
     approved: bool,
     why: Why,
 ) -> JsonResult<Answered> {
-    queen::answer(&app.store, &app.colony.canary, id, approved, &caller.actor(), &why.read()?)
+    app.colony
+        .queen()
+        .answer(id, approved, &caller.actor(), &why.read()?)
         .await
         .map(Json)
         .map_err(Problem::conflict)

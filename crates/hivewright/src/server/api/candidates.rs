@@ -3,9 +3,9 @@
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use hivewright_colony::queen::{self, Report};
-use hivewright_core::candidate::CandidateState;
-use hivewright_core::case::checked;
+use hivewright_colony::queen::Report;
+use hivewright_core::lifecycle::{CandidateState, Expected};
+use hivewright_core::text::checked;
 use hivewright_core::{CandidateId, Invalid};
 use hivewright_store::{Candidate, Operation, OperationKind, Page, Rollout};
 use serde::Deserialize;
@@ -41,12 +41,28 @@ struct SkillFilter {
 struct Override {
     /// The reason for going on with a candidate that no replay has passed.
     r#override: Option<String>,
+    /// Change nothing, and answer 409, unless the candidate is still in this state.
+    if_state: Option<CandidateState>,
+    /// Change nothing, and answer 409, unless this is still the live version.
+    if_version: Option<u32>,
 }
 
 impl Override {
-    fn read(self) -> Result<Option<String>, Invalid> {
-        checked("the reason", &self.r#override.unwrap_or_default())
+    fn read(self) -> Result<(Option<String>, Expected), Invalid> {
+        let reason = checked("the reason", &self.r#override.unwrap_or_default())?;
+        Ok((reason, Expected { state: self.if_state, version: self.if_version }))
     }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Rejection {
+    /// For the audit log.
+    reason: Option<String>,
+    /// Change nothing, and answer 409, unless the candidate is still in this state.
+    if_state: Option<CandidateState>,
+    /// Change nothing, and answer 409, unless this is still the live version.
+    if_version: Option<u32>,
 }
 
 /// List candidates, newest first.
@@ -66,7 +82,7 @@ async fn list_candidates(
 #[utoipa::path(get, path = "/api/v1/candidates/{id}", tag = "candidates", security(("token" = ["viewer"])),
     responses((status = 200, description = "The candidate", body = Report)))]
 async fn show_candidate(State(app): AppState, Path(id): Path<CandidateId>) -> JsonResult<Report> {
-    Ok(Json(queen::report(&app.store, &id).await?))
+    Ok(Json(app.colony.queen().report(&id).await?))
 }
 
 /// Run a candidate beside the live version on held-out cases.
@@ -94,7 +110,10 @@ async fn start_canary(
     Path(id): Path<CandidateId>,
     Body(why): Body<Override>,
 ) -> JsonResult<Report> {
-    queen::start_canary(&app.store, &id, why.read()?.as_deref(), &caller.actor())
+    let (reason, expected) = why.read()?;
+    app.colony
+        .queen()
+        .start_canary(&id, reason.as_deref(), expected, &caller.actor())
         .await
         .map(Json)
         .map_err(Problem::conflict)
@@ -110,27 +129,28 @@ async fn promote(
     Path(id): Path<CandidateId>,
     Body(why): Body<Override>,
 ) -> JsonResult<Report> {
-    queen::promote(&app.store, &id, why.read()?.as_deref(), &caller.actor())
+    let (reason, expected) = why.read()?;
+    app.colony
+        .queen()
+        .promote(&id, reason.as_deref(), expected, &caller.actor())
         .await
         .map_err(Problem::conflict)?;
-    Ok(Json(queen::report(&app.store, &id).await?))
+    Ok(Json(app.colony.queen().report(&id).await?))
 }
 
 /// Turn a candidate down, and end its canary.
 #[utoipa::path(post, path = "/api/v1/candidates/{id}/reject", tag = "candidates", security(("token" = ["approver"])),
-    request_body = Option<Why>,
+    request_body = Option<Rejection>,
     responses((status = 200, description = "The candidate", body = Report)))]
 async fn reject(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<CandidateId>,
-    Body(why): Body<Why>,
+    Body(Rejection { reason, if_state, if_version }): Body<Rejection>,
 ) -> JsonResult<Report> {
-    app.store
-        .decide(&id, CandidateState::Rejected, &caller.actor(), &why.read()?)
-        .await
-        .map_err(Problem::conflict)?;
-    Ok(Json(queen::report(&app.store, &id).await?))
+    let expected = Expected { state: if_state, version: if_version };
+    app.store.reject(&id, expected, &caller.actor(), &Why { reason }.read()?).await?;
+    Ok(Json(app.colony.queen().report(&id).await?))
 }
 
 /// List automatic rollbacks with their incident reports, newest first.

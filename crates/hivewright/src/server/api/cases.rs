@@ -3,7 +3,7 @@
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, Query, State};
 use axum::{Extension, Json};
-use hivewright_core::case::Case;
+use hivewright_core::case::{Case, CaseRecord};
 use hivewright_core::case_file::{self, Columns};
 use hivewright_core::text::one_line;
 use hivewright_store::{Imported, Page};
@@ -61,7 +61,7 @@ async fn import_cases(
 /// List a skill's cases, in the order they were added.
 #[utoipa::path(get, path = "/api/v1/skills/{name}/cases", tag = "cases", security(("token" = ["viewer"])),
     params(Paging),
-    responses((status = 200, description = "A page of cases", body = Page<Case>)))]
+    responses((status = 200, description = "A page of cases", body = Page<CaseRecord>)))]
 async fn list_cases(
     State(app): AppState,
     Path(name): Path<String>,

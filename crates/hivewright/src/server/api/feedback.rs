@@ -2,8 +2,9 @@
 
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
-use hivewright_core::case::{Case, Split, checked};
+use hivewright_core::case::{Case, CaseRecord, Split};
 use hivewright_core::feedback::{self, Feedback, Signal};
+use hivewright_core::text::checked;
 use hivewright_core::{Score, TaskId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -39,6 +40,7 @@ struct Recorded {
     task: TaskId,
     skill: String,
     /// The case that it made, if it made one, and the side that this is on.
+    #[schema(value_type = Option<CaseRecord>)]
     case: Option<Case>,
     split: Option<Split>,
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use hivewright_colony::{Models, Seat};
+use hivewright_colony::{ModelConfig, Models};
 use hivewright_store::{Forgotten, Role, Token};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -84,10 +84,10 @@ async fn forget_user(
     Ok(Json(app.store.forget_user(&user, &caller.actor()).await?))
 }
 
-fn seats(models: &Models) -> BTreeMap<&'static str, &Seat> {
+fn model_configs(models: &Models) -> BTreeMap<&'static str, &ModelConfig> {
     let Models { scout, worker, worm, meta, judge, fallback, .. } = models;
     let usual = [("scout", scout), ("worker", worker), ("worm", worm), ("meta", meta), ("judge", judge)];
-    usual.into_iter().chain(fallback.iter().map(|seat| ("fallback", seat))).collect()
+    usual.into_iter().chain(fallback.iter().map(|model_config| ("fallback", model_config))).collect()
 }
 
 /// Show the model in each role.
@@ -95,9 +95,9 @@ fn seats(models: &Models) -> BTreeMap<&'static str, &Seat> {
     responses((status = 200, description = "By role", body = BTreeMap<String, String>)))]
 async fn list_models(State(app): AppState) -> Json<BTreeMap<&'static str, String>> {
     Json(
-        seats(&app.colony.models)
+        model_configs(app.colony.models())
             .into_iter()
-            .map(|(role, seat)| (role, seat.client.name().to_string()))
+            .map(|(role, model_config)| (role, model_config.client.name().to_string()))
             .collect(),
     )
 }
@@ -114,8 +114,8 @@ struct Connection {
     responses((status = 200, description = "Whether it answered", body = Connection)))]
 async fn test_model(State(app): AppState, Path(role): Path<String>) -> JsonResult<Connection> {
     let unknown = || Problem::new(StatusCode::NOT_FOUND, "no model has that role; /api/v1/models lists them");
-    let seat = seats(&app.colony.models).remove(role.as_str()).ok_or_else(unknown)?;
-    let reply = hivewright_colony::ping(&app.store, app.config.budgets.day, seat).await;
+    let model_config = model_configs(app.colony.models()).remove(role.as_str()).ok_or_else(unknown)?;
+    let reply = hivewright_colony::ping(&app.store, app.config.budgets.day, model_config).await;
     let detail = reply
         .as_ref()
         .map_or_else(ToString::to_string, |reply| format!("answered in {} ms", reply.latency_ms));

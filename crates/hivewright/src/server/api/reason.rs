@@ -1,7 +1,7 @@
 //! The body of a request that gives only a reason.
 
 use hivewright_core::Invalid;
-use hivewright_core::case::checked;
+use hivewright_core::text::checked;
 use serde::Deserialize;
 use utoipa::ToSchema;
 

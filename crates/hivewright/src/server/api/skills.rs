@@ -6,10 +6,12 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use axum::{Extension, Json};
-use hivewright_colony::queen::{self, Report};
-use hivewright_core::case::checked;
+use hivewright_colony::Error;
+use hivewright_colony::queen::{Report, ServedVersion};
+use hivewright_core::lifecycle::Expected;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::{self, File, Loaded};
+use hivewright_core::text::checked;
 use hivewright_core::text::one_line;
 use hivewright_core::{Digest, invalid};
 use hivewright_store::{Operation, OperationKind, Version};
@@ -54,6 +56,8 @@ struct SkillContent {
     /// Each other file's path, and the digest of its upload.
     #[serde(default)]
     uploads: BTreeMap<String, Digest>,
+    /// For an edit: change nothing, and answer 409, unless this is still the live version.
+    if_version: Option<u32>,
 }
 
 impl SkillContent {
@@ -96,15 +100,15 @@ struct VersionQuery {
 }
 
 pub(super) async fn pick(app: &App, name: &str, number: Option<u32>) -> Result<Version, Problem> {
-    let live = app.colony.library.live_version(&app.store, name).await?;
+    let live = app.colony.library().live_version(&app.store, name).await?;
     Ok(app.store.version(name, number.unwrap_or(live.version)).await?)
 }
 
 /// List the skills' live versions.
 #[utoipa::path(get, path = "/api/v1/skills", tag = "skills", security(("token" = ["viewer"])),
-    responses((status = 200, description = "By name", body = Vec<Version>)))]
-async fn list_skills(State(app): AppState) -> JsonResult<Vec<Version>> {
-    Ok(Json(app.store.live_versions().await?))
+    responses((status = 200, description = "By name", body = Vec<ServedVersion>)))]
+async fn list_skills(State(app): AppState) -> JsonResult<Vec<ServedVersion>> {
+    Ok(Json(app.colony.queen().all_served(app.store.live_versions().await?).await?))
 }
 
 /// Add a skill as version 1.
@@ -128,21 +132,23 @@ async fn add_skill(
 /// Show a version, with its content.
 #[utoipa::path(get, path = "/api/v1/skills/{name}", tag = "skills", security(("token" = ["viewer"])),
     params(VersionQuery),
-    responses((status = 200, description = "With `instructions` and the rest of its content", body = Version)))]
+    responses((status = 200, description = "With `instructions` and the rest of its content", body = ServedVersion)))]
 async fn show_skill(
     State(app): AppState,
     Path(name): Path<String>,
     Query(query): Query<VersionQuery>,
 ) -> JsonResult<Value> {
     let version = pick(&app, &name, query.version).await?;
-    Ok(Json(versions::with_content(&version, &app.store.skill(&version.digest).await?)))
+    let skill = app.store.skill(&version.digest).await?;
+    Ok(Json(versions::with_content(&app.colony.queen().served(version).await?, &skill)))
 }
 
 /// List every version of a skill.
 #[utoipa::path(get, path = "/api/v1/skills/{name}/versions", tag = "skills", security(("token" = ["viewer"])),
-    responses((status = 200, description = "Oldest first", body = Vec<Version>)))]
-async fn list_versions(State(app): AppState, Path(name): Path<String>) -> JsonResult<Vec<Version>> {
-    Ok(Json(app.store.history(&pick(&app, &name, None).await?.name).await?))
+    responses((status = 200, description = "Oldest first", body = Vec<ServedVersion>)))]
+async fn list_versions(State(app): AppState, Path(name): Path<String>) -> JsonResult<Vec<ServedVersion>> {
+    let history = app.store.history(&pick(&app, &name, None).await?.name).await?;
+    Ok(Json(app.colony.queen().all_served(history).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -190,9 +196,12 @@ async fn propose(
     Body(content): Body<SkillContent>,
 ) -> WithStatus<Report> {
     let base = pick(&app, &name, None).await?;
+    Expected { state: None, version: content.if_version }
+        .check_version(&name, base.version)
+        .map_err(Error::from)?;
     let Loaded { skill, blobs, .. } = content.read(&app, app.store.skill(&base.digest).await?).await?;
     let candidate = app.store.propose(&base, &Skill { name, ..skill }, &blobs, None, &caller.actor()).await?;
-    Ok((StatusCode::CREATED, Json(queen::report(&app.store, &candidate.id).await?)))
+    Ok((StatusCode::CREATED, Json(app.colony.queen().report(&candidate.id).await?)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -201,6 +210,8 @@ struct Rollback {
     /// Go back as far as this version. By default, one step.
     to: Option<u32>,
     reason: Option<String>,
+    /// Change nothing, and answer 409, unless this is still the live version.
+    if_version: Option<u32>,
 }
 
 /// Make an earlier version live again.
@@ -211,10 +222,16 @@ async fn roll_back(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
-    Body(Rollback { to, reason }): Body<Rollback>,
+    Body(Rollback { to, reason, if_version }): Body<Rollback>,
 ) -> JsonResult<Version> {
     app.store
-        .roll_back(&name, to, &caller.actor(), &Why { reason }.read()?)
+        .roll_back(
+            &name,
+            to,
+            Expected { state: None, version: if_version },
+            &caller.actor(),
+            &Why { reason }.read()?,
+        )
         .await
         .map(Json)
         .map_err(Problem::conflict)

@@ -69,7 +69,7 @@ async fn show_operation(State(app): AppState, Path(id): Path<OperationId>) -> Js
 #[utoipa::path(get, path = "/api/v1/loop", tag = "status", security(("token" = ["viewer"])),
     responses((status = 200, description = "The loop's state", body = Status)))]
 async fn show_loop(State(app): AppState) -> JsonResult<Status> {
-    Ok(Json(unattended::status(&app.store, &app.colony.unattended).await?))
+    Ok(Json(unattended::status(&app.store, &app.colony.settings().unattended).await?))
 }
 
 /// Stop new rounds, widening and automatic promotion. Rollback goes on.

@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use hivewright_colony::{Order, Patrol, patrol};
-use hivewright_core::brief::{Acceptance, Brief, Planning};
+use hivewright_colony::{Patrol, TaskRequest, patrol};
+use hivewright_core::brief::{Acceptance, Brief, Planning, Requirements};
 use hivewright_core::budget::{Limit, Usd};
+use hivewright_core::input::Input;
 use hivewright_core::task::{Handling, Task, TaskStatus};
 use hivewright_core::trajectory::Record;
 use hivewright_core::{Digest, Score, TaskId};
@@ -109,14 +110,17 @@ async fn start_task(
         app.config.models.values().try_for_each(|model| app.config.require_price(model))?;
     }
     new.skill.as_deref().map(hivewright_core::skill::check_name).transpose()?;
-    let brief = Brief {
-        goal: new.goal,
+    let input = Input {
+        text: new.goal,
         context: match new.context {
             Value::Null => None,
             Value::String(text) => Some(text),
             other => Some(format!("{other:#}")),
         },
-        inputs: files::uploaded(&app.store, new.inputs).await?,
+        files: files::uploaded(&app.store, new.inputs).await?,
+        conversation: None,
+    };
+    let requirements = Requirements {
         acceptance: new.acceptance.unwrap_or_default(),
         checks: new.checks,
         hidden_checks: new.hidden_checks,
@@ -126,12 +130,16 @@ async fn start_task(
             (_, Some(false)) => Planning::Skipped,
             _ => Planning::First,
         },
-        conversation: None,
     };
     let usual = Handling::default();
     let handling = Handling { priority: new.priority.unwrap_or(usual.priority), budget, ..usual };
-    let order = Order { brief, skill: new.skill, handling, ..Order::default() };
-    let task = app.colony.enqueue_from(order, caller.origin(new.user)?).await?;
+    let request = TaskRequest {
+        brief: Brief { input, requirements },
+        skill: new.skill,
+        handling,
+        ..TaskRequest::default()
+    };
+    let task = app.colony.scout().enqueue_from(request, caller.origin(new.user)?).await?;
     app.queued.fetch_add(1, Ordering::Relaxed);
     Ok((StatusCode::ACCEPTED, Json(task)))
 }
@@ -194,5 +202,5 @@ async fn run_patrol(State(app): AppState) -> JsonResult<Patrol> {
 #[utoipa::path(post, path = "/api/v1/patrol/{id}/accept", tag = "tasks", security(("token" = ["approver"])),
     responses((status = 202, description = "The new task", body = Task)))]
 async fn accept_recommendation(State(app): AppState, Path(id): Path<TaskId>) -> WithStatus<Task> {
-    Ok((StatusCode::ACCEPTED, Json(app.colony.accept(&id).await.map_err(Problem::conflict)?)))
+    Ok((StatusCode::ACCEPTED, Json(app.colony.scout().accept(&id).await.map_err(Problem::conflict)?)))
 }

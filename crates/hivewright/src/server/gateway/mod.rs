@@ -39,7 +39,7 @@ pub(super) fn routes() -> Routes {
 #[utoipa::path(get, path = "/v1/models", tag = "gateway", security(("token" = ["viewer"])),
     responses((status = 200, description = "OpenAI's list of models", body = Object)))]
 async fn list_skill_models(State(app): AppState) -> JsonResult<Value> {
-    let bundled = app.colony.library.0.iter().map(|bundled| (bundled.skill.name.clone(), 0));
+    let bundled = app.colony.library().0.iter().map(|bundled| (bundled.skill.name.clone(), 0));
     let stored =
         app.store.live_versions().await?.into_iter().map(|live| (live.name, live.created_at.as_second()));
     let skills: BTreeMap<String, i64> = bundled.chain(stored).collect();
@@ -94,10 +94,11 @@ async fn complete_chat(
 }
 
 async fn answer(app: &App, chat: Chat) -> Result<UnsentReply, Problem> {
-    let Exchange { task, answer, was_queued } = app.colony.chat(chat).await.map_err(|error| match error {
-        Error::Invalid(why) => Problem::new(StatusCode::BAD_REQUEST, why),
-        other => other.into(),
-    })?;
+    let Exchange { task, answer, was_queued } =
+        app.colony.gateway().chat(chat).await.map_err(|error| match error {
+            Error::Invalid(why) => Problem::new(StatusCode::BAD_REQUEST, why),
+            other => other.into(),
+        })?;
     if !was_queued {
         app.record_finished(&task);
     }

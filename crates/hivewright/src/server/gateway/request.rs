@@ -2,11 +2,9 @@
 
 use axum::http::StatusCode;
 use hivewright_colony::Chat;
-use hivewright_core::brief::Brief;
-use hivewright_core::case::{MAX_TEXT_BYTES, checked};
 use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
-use hivewright_core::conversation::Conversation;
-use hivewright_core::text::{MAX_JSON_DEPTH, clip, json_depth};
+use hivewright_core::input::{Conversation, Input};
+use hivewright_core::text::{checked, clip};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -88,7 +86,7 @@ fn messages(sent: &[ChatMessage]) -> Vec<Message> {
             "tool" | "function" => Speaker::Tool,
             _ => Speaker::User,
         };
-        Message { role, content, tool_calls, answers, native: None }
+        Message { role, content, tool_calls, answers, ..Message::default() }
     };
     sent.iter().map(convert).collect()
 }
@@ -100,28 +98,28 @@ fn tool(tool: &Value) -> ToolSpec {
     ToolSpec { name: text(&function["name"]), description: text(&function["description"]), parameters }
 }
 
-/// The last user message as the goal, and the rest around it, unless that is too much to keep.
-fn brief(sent: &[ChatMessage], tools: &[Value], has_media: bool) -> Brief {
+/// The last user message, and the rest around it.
+fn input(sent: &[ChatMessage], body: &Value, has_media: bool) -> Input {
     let mut before = messages(sent);
     let last = before.iter().rposition(|message| message.role == Speaker::User);
     let mut after = before.split_off(last.unwrap_or(before.len()));
     let said = last.map(|_| after.remove(0).content).unwrap_or_default();
     let goal = checked("", &said).ok().flatten();
-    let mut conversation = Conversation {
+    let tools = if body["tool_choice"] == "none" { &[] } else { list(&body["tools"]) };
+    let format = &body["response_format"];
+    let any_object = (format["type"] == "json_object").then(|| json!({ "type": "object" }));
+    let conversation = Conversation {
         before,
         after,
         tools: tools.iter().map(tool).collect(),
         partial: has_media || goal.is_none(),
+        schema: format["json_schema"].get("schema").cloned().or(any_object),
     };
-    let record = json!(conversation);
-    if json_depth(&record) > MAX_JSON_DEPTH || record.to_string().len() > 4 * MAX_TEXT_BYTES {
-        conversation = Conversation { partial: true, ..Conversation::default() };
-    }
-    Brief {
-        goal: goal.unwrap_or_else(|| format!("[not kept whole] {}", clip(&said, 2000).replace('\0', ""))),
+    Input {
+        text: goal.unwrap_or_else(|| format!("[not kept whole] {}", clip(&said, 2000).replace('\0', ""))),
         conversation: Some(Box::new(conversation))
             .filter(|conversation| **conversation != Conversation::default()),
-        ..Brief::default()
+        ..Input::default()
     }
 }
 
@@ -143,31 +141,22 @@ pub(super) fn read(body: Value, caller: &Caller) -> Result<Chat, Problem> {
             )
         })?;
     let has_media = request.messages.iter().flat_map(|message| list(&message.content)).any(is_media);
-    let tools = if body["tool_choice"] == "none" { &[] } else { list(&body["tools"]) };
-    let brief = brief(&request.messages, tools, has_media);
+    let input = input(&request.messages, &body, has_media);
     let untranslatable = [
         (has_media, "an image, sound or file"),
-        (
-            brief.conversation.as_ref().is_some_and(|conversation| conversation.partial),
-            "an empty or very long message",
-        ),
+        (input.is_partial(), "an empty or very long message"),
         (body["n"].as_u64().is_some_and(|n| n > 1), "a request for several choices"),
         (body["tool_choice"].is_object() || body["tool_choice"] == "required", "a forced tool choice"),
     ];
-    let format = &body["response_format"];
     Ok(Chat {
         skill: skill.to_owned(),
         origin: if named.user.is_some() { named } else { identified },
-        brief,
+        input,
         untranslatable: untranslatable
             .into_iter()
             .find_map(|(applies, part)| applies.then(|| part.to_owned())),
         temperature: request.temperature,
         max_output_tokens: request.max_completion_tokens.or(request.max_tokens).map(|limit| limit as u32),
-        schema: format["json_schema"]
-            .get("schema")
-            .cloned()
-            .or((format["type"] == "json_object").then(|| json!({ "type": "object" }))),
         sink: None,
         body,
     })

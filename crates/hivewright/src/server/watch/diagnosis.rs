@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hivewright_colony::{Colony, Order};
+use hivewright_colony::{Colony, TaskRequest};
 use hivewright_model::Provider;
 use hivewright_supervisor::{Diagnoser, Supervisor};
 
@@ -33,11 +33,12 @@ impl Config {
 impl Diagnoser for SkillDiagnoser {
     async fn explain(&self, input: String) -> Result<(String, Option<String>), String> {
         let colony = self.0.clone();
-        let mut order = Order { skill: Some(SKILL.to_owned()), ..Order::default() };
-        order.brief.goal = input;
+        let mut request = TaskRequest { skill: Some(SKILL.to_owned()), ..TaskRequest::default() };
+        request.brief.input.text = input;
         // The task runs to its end even if the Supervisor stops waiting for it.
-        let ended =
-            tokio::spawn(async move { colony.run(order).await }).await.map_err(|panic| panic.to_string())?;
+        let ended = tokio::spawn(async move { colony.run(request).await })
+            .await
+            .map_err(|panic| panic.to_string())?;
         let task = ended.map_err(|error| error.to_string())?;
         match task.work.error {
             None => Ok((task.work.output.unwrap_or_default(), Some(task.id.to_string()))),

@@ -21,7 +21,7 @@ pub(in crate::server) struct State {
 
 impl State {
     pub(in crate::server) async fn open(config: &Config, colony: &Arc<Colony>) -> Result<Self, Error> {
-        let supervisor = Supervisor::new(colony.store.clone(), config.supervisor.clone())?;
+        let supervisor = Supervisor::new(colony.store().clone(), config.supervisor.clone())?;
         let mut secrets = BTreeMap::new();
         for (format, name) in &config.supervisor.secrets {
             if format != PING {

@@ -5,7 +5,6 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use hivewright_colony::queen;
 use hivewright_store::Role;
 use minijinja::{Value, context};
 
@@ -56,7 +55,7 @@ pub(super) async fn around(State(app): AppState, request: Request, next: Next) -
         approve => caller.role >= Role::Approver,
         administer => caller.role >= Role::Admin,
     };
-    let questions = queen::waiting(&app.store, MOST_COUNTED).await?.len();
+    let questions = app.store.pending_approvals(MOST_COUNTED).await?.len();
     let me = context! { name => caller.name, role => caller.role };
     app.web.assets.page(status, template, context! { path, csrf, may, me, questions, ..own })
 }

@@ -1,10 +1,10 @@
 //! The one-time link by which the person who started the server signs in.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use hivewright_colony::Error;
 use hivewright_core::Digest;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::tokens;
 
@@ -22,7 +22,7 @@ struct Link {
 
 impl SignInLink {
     fn link(&self) -> MutexGuard<'_, Option<Link>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// A new code that stands for the token with this hash.

@@ -1,7 +1,7 @@
 //! Candidates and their evidence, and the operations that produce it.
 
 use axum::extract::{Path, Query, State};
-use hivewright_colony::queen::{self, Evidence};
+use hivewright_colony::queen::Evidence;
 use hivewright_core::gate::Estimate;
 use hivewright_core::{CandidateId, OperationId};
 use minijinja::{Value, context};
@@ -24,7 +24,7 @@ pub(super) async fn list(State(app): AppState, Query(asked): Query<ListQuery>) -
 
 pub(super) async fn show(State(app): AppState, Path(id): Path<CandidateId>) -> PageResult {
     let candidate = app.store.candidate(&id).await?;
-    let report = queen::report(&app.store, &id).await?;
+    let report = app.colony.queen().report(&id).await?;
     let replayed = report.evidence.as_ref().map(replayed);
     let operation = app.store.open_operations().await?.into_iter().find(|open| open.subject == id.as_str());
     let live = app.store.live_version(&candidate.skill).await?;

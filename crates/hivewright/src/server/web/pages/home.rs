@@ -24,7 +24,7 @@ pub(super) async fn show(State(app): AppState) -> PageResult {
         context! {
             trend => trend(&figures.quality_trend),
             trails => trails(&app.store.trail_marks(DAYS).await?),
-            evolution => unattended::status(&app.store, &app.colony.unattended).await?,
+            evolution => unattended::status(&app.store, &app.colony.settings().unattended).await?,
             scores => app.store.scores(&tasks).await?,
             tasks,
             figures,

@@ -2,7 +2,7 @@
 
 use axum::Extension;
 use axum::extract::{Query, State};
-use hivewright_colony::{queen, telemetry};
+use hivewright_colony::telemetry;
 use hivewright_core::text::word;
 use hivewright_store::Role;
 use minijinja::context;
@@ -18,7 +18,7 @@ use crate::server::web::layout::{PageResult, View};
 const SPEND_DAYS: u32 = 30;
 
 pub(super) async fn approvals(State(app): AppState) -> PageResult {
-    Ok(View("approvals.html", context! { waiting => queen::waiting(&app.store, ROWS).await? }))
+    Ok(View("approvals.html", context! { waiting => app.store.pending_approvals(ROWS).await? }))
 }
 
 pub(super) async fn audit(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {

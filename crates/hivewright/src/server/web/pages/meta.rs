@@ -22,7 +22,7 @@ pub(super) async fn show(State(app): AppState, Query(asked): Query<ListQuery>) -
     Ok(View(
         "meta.html",
         context! {
-            overview => meta::overview(&app.store, &app.colony.meta, None).await?,
+            overview => meta::overview(&app.store, &app.colony.settings().meta, None).await?,
             strategies => meta::history(&app.store, STRATEGIES_SHOWN).await?,
             skills => app.store.live_versions().await?,
             curve => best_against_spend(&curve),

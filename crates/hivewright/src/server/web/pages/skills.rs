@@ -34,9 +34,10 @@ pub(super) async fn catalogue(app: &App) -> Result<Vec<SkillRow>, Problem> {
     let mut all = Vec::new();
     for live in app.store.live_versions().await? {
         let description = app.store.skill(&live.digest).await?.description;
+        let live = app.colony.queen().served(live).await?.version;
         all.push(SkillRow { name: live.name.clone(), description, live: Some(live) });
     }
-    for Skill { name, description, .. } in app.colony.library.0.iter().map(|bundled| &bundled.skill) {
+    for Skill { name, description, .. } in app.colony.library().0.iter().map(|bundled| &bundled.skill) {
         if all.iter().all(|listed| listed.name != *name) {
             all.push(SkillRow { name: name.clone(), description: description.clone(), live: None });
         }
@@ -56,8 +57,8 @@ async fn heading(app: &App, name: &str) -> Result<(Version, Value), Problem> {
     let live = app.store.live_version(name).await?;
     let Skill { description, instructions, .. } = app.store.skill(&live.digest).await?;
     let operation = app.store.open_operations().await?.into_iter().find(|open| open.subject == name);
-    let heading =
-        context! { live, description, instructions, operation, cases => app.store.count_cases(name).await? };
+    let warning = app.colony.queen().served(live.clone()).await?.warning();
+    let heading = context! { live, warning, description, instructions, operation, cases => app.store.count_cases(name).await? };
     Ok((live, heading))
 }
 
@@ -73,9 +74,11 @@ pub(super) async fn show(
     Query(query): Query<VersionQuery>,
 ) -> PageResult {
     let (live, heading) = heading(&app, &name).await?;
-    let history = app.store.history(&name).await?;
+    let mut history = app.store.history(&name).await?;
+    history.drain(..history.len().saturating_sub(LINEAGE_VERSIONS));
+    let history = app.colony.queen().all_served(history).await?;
+    let history = &Vec::from_iter(history.into_iter().map(|served| served.version));
     let mut tallies = app.store.tallies(CHART_DAYS).await?;
-    let history = &history[history.len().saturating_sub(LINEAGE_VERSIONS)..];
     tallies.retain(|tally| tally.skill == name && tally.scored > 0);
     let shown = app.store.version(&name, query.version.unwrap_or(live.version)).await?;
     Ok(View(

@@ -1,7 +1,6 @@
 //! Starting, finding, following and rating tasks.
 
 use axum::extract::{Path, Query, State};
-use hivewright_colony::queen::Waiting;
 use hivewright_core::TaskId;
 use hivewright_core::task::TaskStatus;
 use hivewright_store::{SEARCH_WINDOW, TaskSearch};
@@ -15,8 +14,6 @@ use crate::server::web::layout::{PageResult, View};
 
 /// The entries of a trajectory that a page shows.
 const MOST_ENTRIES: u32 = 400;
-/// A task's question is looked for among this many.
-const MOST_QUESTIONS: u32 = 500;
 
 pub(super) async fn start(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
     Ok(View("start.html", context! { skills => skills::catalogue(&app).await?, asked }))
@@ -52,8 +49,6 @@ pub(super) async fn show(
 ) -> PageResult {
     let task = app.store.task(&id).await?;
     let entries = app.store.timed_trajectory(&id, MOST_ENTRIES).await?;
-    let is_asking = task.status == TaskStatus::AwaitingApproval;
-    let asked = if is_asking { app.store.approvals(MOST_QUESTIONS).await? } else { Vec::new() };
     let file = query.file.as_ref().or(task.work.files.keys().next());
     Ok(View(
         "task.html",
@@ -63,7 +58,7 @@ pub(super) async fn show(
             preview => preview::of(&app.store, &task, file).await?,
             score => app.store.scores(std::slice::from_ref(&task)).await?.remove(&id),
             feedback => app.store.feedback(&id).await?,
-            asked => Vec::from_iter(asked.into_iter().filter(|it| it.task == id).map(Waiting::Task)),
+            asked => app.store.task_approvals(&id).await?,
             is_cut => entries.len() == MOST_ENTRIES as usize,
             has_ended => task.status.has_ended(),
             entries,

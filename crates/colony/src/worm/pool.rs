@@ -1,15 +1,15 @@
-//! Who runs in a race: which parents are built on, and which of the operators' ideas get a place.
+//! The pool of variants for a race: which parents are built on, and which of the operators' ideas get a place.
 
 use hivewright_core::Digest;
-use hivewright_core::candidate::CandidateState;
+use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_store::StoreError;
 use hivewright_store::strategies::Archived;
 
-use super::Search;
-use super::memory::{leads, ranks};
+use super::history::{Rank, leads, ranks};
 use super::policy::{self, ParentItem};
-use super::race::Variant;
+use super::search::Search;
+use super::variant::Variant;
 use crate::Result;
 
 /// What an operator would do to a parent.
@@ -29,7 +29,7 @@ pub(super) struct Parents {
 fn shares(proven: usize, unproven: usize, places: usize, risk: f64) -> (usize, usize) {
     let risky = if proven == 0 { places } else { (places as f64 * risk).round() as usize }.min(unproven);
     let safe = proven.min(places - risky);
-    // Places that proven ideas cannot fill are saved, so that the share holds in a small field too.
+    // Places that proven ideas cannot fill are saved, so that the share holds in a small pool too.
     let most = if safe == 0 { places } else { (safe as f64 * risk / (1.0 - risk)).ceil() as usize };
     (safe, risky.min(most))
 }
@@ -49,16 +49,20 @@ fn grafted(parent: &[Change], new: &[Change], most: usize) -> Vec<Change> {
 
 impl Search<'_> {
     pub(super) fn root(&self) -> Variant {
-        Variant::new(Vec::new(), self.colony.prompter(self.live.clone()), self.base.digest.clone())
+        Variant::new(
+            Vec::new(),
+            self.target.prepare(self.live.clone(), self.worm.models),
+            self.base.digest.clone(),
+        )
     }
 
     /// The live version with `changes`, unless they break a cap or are forbidden. Every variant is made here.
     fn variant(&self, changes: Vec<Change>) -> Option<Variant> {
         let is_allowed = changes.len() <= self.parameters.most_changes()
-            && !changes.iter().any(|change| self.colony.meta.forbids(&change.operator()));
+            && !changes.iter().any(|change| self.worm.settings.forbids(&change.operator()));
         let skill = self.live.changed(&changes, self.parameters.caps()).ok().filter(|_| is_allowed)?;
         let digest = Digest::of(serde_json::to_vec(&skill).ok()?);
-        Some(Variant::new(changes, self.colony.prompter(skill), digest))
+        Some(Variant::new(changes, self.target.prepare(skill, self.worm.models), digest))
     }
 
     pub(super) fn child(&self, parent: &Variant, operator: Operator, new: &[Change]) -> Option<Variant> {
@@ -82,7 +86,7 @@ impl Search<'_> {
         let mut changes = Vec::new();
         for digest in &archived.changes {
             changes.push(
-                serde_json::from_slice(&self.colony.store.blob(digest).await?).map_err(StoreError::from)?,
+                serde_json::from_slice(&self.worm.store.blob(digest).await?).map_err(StoreError::from)?,
             );
         }
         Ok(self.variant(changes).map(|mut variant| {
@@ -93,14 +97,14 @@ impl Search<'_> {
     }
 
     pub(super) async fn parents(&self) -> Result<Parents> {
-        let archive = &self.memory.archive;
+        let archive = &self.history.archive;
         let mut main = None;
         let mut long_shot = None;
         if archive.is_empty() {
             return Ok(Parents { main: self.root(), long_shot: None, partner: None });
         }
         let ranks = ranks(archive);
-        let item = |(variant, rank): (&Archived, &super::Rank)| ParentItem {
+        let item = |(variant, rank): (&Archived, &Rank)| ParentItem {
             score: variant.score(),
             cases: variant.scores.len(),
             gain: variant.gain,
@@ -143,7 +147,7 @@ impl Search<'_> {
     }
 
     /// The main parent, unless it is the live version, and the children that get a place.
-    pub(super) async fn field(&self, parents: Parents, ideas: &[Idea]) -> Result<Vec<Variant>> {
+    pub(super) async fn pool(&self, parents: Parents, ideas: &[Idea]) -> Result<Vec<Variant>> {
         let Parents { main, long_shot, partner } = parents;
         let long_shot = long_shot.filter(|_| self.parameters.risk_tolerance > 0.0);
         let mut entrants: Vec<(Variant, f64, bool)> = Vec::new();
@@ -159,7 +163,7 @@ impl Search<'_> {
                         || entrants.iter().any(|(other, ..)| other.digest == child.digest)
                 };
                 if let Some(child) = self.unless_turned_down(child.filter(|child| !is_known(child))).await? {
-                    let is_proven = is_proven && self.memory.has_proved(operator);
+                    let is_proven = is_proven && self.history.has_proved(operator);
                     entrants.push((child, weight * self.priority(operator), is_proven));
                 }
             }
@@ -175,7 +179,6 @@ impl Search<'_> {
 
     pub(super) async fn unless_turned_down(&self, variant: Option<Variant>) -> Result<Option<Variant>> {
         let Some(variant) = variant else { return Ok(None) };
-        Ok((!self.colony.store.was_turned_down(self.base, variant.prompter.skill()).await?)
-            .then_some(variant))
+        Ok((!self.worm.store.was_turned_down(self.base, variant.subject.content()).await?).then_some(variant))
     }
 }

@@ -3,16 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use hivewright_core::TaskId;
 use hivewright_tools::Workspace;
-
-use crate::memory::locked;
+use parking_lot::Mutex;
 
 const LOCK: &str = "lock";
 
-pub(crate) struct Station {
+pub(crate) struct ProcessLock {
     pub(crate) machine: String,
     root: PathBuf,
     /// Empty workspaces. They come before the folder that holds them, and so are dropped before it.
@@ -22,13 +20,10 @@ pub(crate) struct Station {
     _lock: File,
 }
 
-impl Station {
+impl ProcessLock {
     pub(crate) fn open(root: &Path) -> io::Result<Self> {
-        let mut private = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
-        private.recursive(true).create(root)?;
-        // Held until this station's own lock is, so that no sweep takes it for a dead one.
+        hivewright_tools::create_private_folder(root)?;
+        // Held until this process's own lock is, so that no sweep takes it for a dead one.
         let mut name = File::options().read(true).append(true).create(true).open(root.join("machine"))?;
         name.lock()?;
         let mut machine = io::read_to_string(&name)?;
@@ -54,14 +49,20 @@ impl Station {
     }
 
     pub(crate) fn workspace(&self) -> io::Result<Workspace> {
-        let spare = locked(&self.spare).pop();
+        let spare = self.spare.lock().pop();
         spare.map_or_else(|| Workspace::create_in(self.folder.path()), Ok)
     }
 
     /// There are never more spare ones than were once in use together.
     pub(crate) fn put_back(&self, workspace: Workspace) {
         let emptied = workspace.emptied();
-        locked(&self.spare).extend(emptied);
+        self.spare.lock().extend(emptied);
+    }
+
+    /// Whether work that `owner` holds can be taken without waiting for its lease: that process has died, or is this
+    /// one, whose caller knows that it has dropped the work.
+    pub(crate) fn may_take_from(&self, owner: &str) -> bool {
+        owner == self.owner() || self.has_died(owner)
     }
 
     /// Whether `owner` was a process on this machine, and has ended.

@@ -1,6 +1,4 @@
-//! Every model call goes through a purse, which charges it to its budgets and remembers what it bought.
-
-use std::sync::Mutex;
+//! Every model call goes through a `Budget`, which reserves its cost, settles it, and can keep the reply.
 
 use async_trait::async_trait;
 use hivewright_core::Digest;
@@ -10,14 +8,10 @@ use hivewright_core::task::Task;
 use hivewright_core::trajectory::{Entry, Record};
 use hivewright_model::{CallError, Client, Ledger, Passthrough, Relayed};
 use hivewright_store::{Account, Bought, Claim, JournalKey, Store};
+use parking_lot::Mutex;
 use tokio::sync::RwLock;
 
-use crate::memory::locked;
-use crate::{Colony, Error, Result, Seat};
-
-const TASK: &str = "task";
-pub(crate) const EVOLUTION: &str = "evolution";
-pub(crate) const DAY: &str = "day";
+use crate::{BudgetKind, BudgetLimits, Error, ModelConfig, Result};
 
 /// The account of the current day, in UTC.
 pub fn today() -> String {
@@ -25,17 +19,57 @@ pub fn today() -> String {
 }
 
 pub(crate) fn account_of_day(at: jiff::Timestamp) -> String {
-    format!("{DAY}:{}", at.strftime("%F"))
+    format!("day:{}", at.strftime("%F"))
 }
 
 /// Tries a model with a request of a few tokens, which counts against the day's budget.
-pub async fn ping(store: &Store, day: Limit, seat: &Seat) -> Result<Reply> {
+pub async fn ping(store: &Store, day: Limit, model: &ModelConfig) -> Result<Reply> {
     let messages = vec![Message::new(Speaker::User, "Reply with OK.")];
     let request = Request { messages, max_output_tokens: 16, ..Request::default() };
-    Purse::new(store, day).call(&seat.client, &request, "ping").await
+    Budget::new(store, day, Own::unlimited()).call(&model.client, &request, "ping").await
 }
 
-pub(crate) struct Purse {
+/// Opens the budget for each kind of work. Every one also draws on the day's.
+#[derive(Clone, Copy)]
+pub(crate) struct Accounts<'a> {
+    store: &'a Store,
+    pub(crate) limits: BudgetLimits,
+}
+
+impl<'a> Accounts<'a> {
+    pub(crate) fn new(store: &'a Store, limits: BudgetLimits) -> Self {
+        Self { store, limits }
+    }
+
+    fn open(&self, own: Own) -> Budget {
+        Budget::new(self.store, self.limits.day, own)
+    }
+
+    pub(crate) fn daily(&self) -> Budget {
+        self.open(Own::unlimited())
+    }
+
+    pub(crate) fn of_task(&self, task: &Task) -> Budget {
+        let limit = task.handling.budget.or(self.limits.task);
+        self.open(Own::Stored(BudgetKind::Task, Account { name: task.id.to_string(), limit }))
+    }
+
+    /// For a task that begins and ends within one request.
+    pub(crate) fn of_request(&self) -> Budget {
+        self.open(Own::InMemory(self.limits.task, Mutex::default()))
+    }
+
+    pub(crate) fn of_evolution(&self, account: &str, limit: Limit) -> Budget {
+        self.open(Own::Stored(BudgetKind::Evolution, Account { name: account.to_owned(), limit }))
+    }
+
+    /// Work that nobody asked for stops at half of the day's budget. The rest is for live traffic.
+    pub(crate) async fn have_some_to_spare(&self) -> Result<bool> {
+        Ok(self.limits.day.halved().broken_by(self.store.spent(&today()).await?).is_none())
+    }
+}
+
+pub(crate) struct Budget {
     store: Store,
     day: Limit,
     own: Own,
@@ -46,10 +80,15 @@ pub(crate) struct Purse {
 
 /// The job's own budget.
 enum Own {
-    /// Its name in the configuration, and its account.
-    Stored(&'static str, Account),
+    Stored(BudgetKind, Account),
     /// For a job that is never resumed, and so needs no account.
-    Passing(Limit, Mutex<Spend>),
+    InMemory(Limit, Mutex<Spend>),
+}
+
+impl Own {
+    fn unlimited() -> Self {
+        Self::InMemory(Limit::default(), Mutex::default())
+    }
 }
 
 /// Where a reply is stored, in the transaction that stores its cost.
@@ -59,27 +98,9 @@ enum Keep<'a> {
     Trajectory { claim: &'a Claim, lane: &'a str, position: u32 },
 }
 
-impl Purse {
-    fn new(store: &Store, day: Limit) -> Self {
-        let own = Own::Passing(Limit::default(), Mutex::default());
+impl Budget {
+    fn new(store: &Store, day: Limit, own: Own) -> Self {
         Self { store: store.clone(), day, own, journal: None, calls: RwLock::default() }
-    }
-
-    pub(crate) fn daily(colony: &Colony) -> Self {
-        Self::new(&colony.store, colony.budgets.day)
-    }
-
-    pub(crate) fn of_task(colony: &Colony, task: &Task) -> Self {
-        Self::daily(colony).charging(TASK, task.id.as_str(), task.handling.budget.or(colony.budgets.task))
-    }
-
-    /// For a task that begins and ends within one request.
-    pub(crate) fn of_request(colony: &Colony) -> Self {
-        Self { own: Own::Passing(colony.budgets.task, Mutex::default()), ..Self::daily(colony) }
-    }
-
-    pub(crate) fn charging(self, budget: &'static str, account: &str, limit: Limit) -> Self {
-        Self { own: Own::Stored(budget, Account { name: account.to_owned(), limit }), ..self }
     }
 
     /// Keeps replies under `journal`, so that the same job does not pay again after an interruption. It must have an account.
@@ -107,7 +128,8 @@ impl Purse {
         client: &Client,
         request: &Request,
         claim: &Claim,
-        (lane, position): (&str, u32),
+        lane: &str,
+        position: u32,
     ) -> Result<Reply> {
         self.pay(client, request, Keep::Trajectory { claim, lane, position }).await
     }
@@ -144,17 +166,17 @@ struct Charge<'a> {
     keep: Keep<'a>,
 }
 
-fn refused(budget: &'static str, ceiling: Option<String>) -> Result<()> {
+fn refused(budget: BudgetKind, ceiling: Option<String>) -> Result<()> {
     ceiling.map_or(Ok(()), |ceiling| Err(Error::OverBudget { budget, ceiling }))
 }
 
 impl Charge<'_> {
     async fn reserve_own(&self, most: Spend) -> Result<()> {
         match self.own {
-            Own::Stored(budget, account) => refused(budget, self.store.reserve(account, most).await?),
-            Own::Passing(limit, spent) => {
-                let mut spent = locked(spent);
-                refused(TASK, limit.broken_by(*spent + most)).map(|()| *spent = *spent + most)
+            Own::Stored(budget, account) => refused(*budget, self.store.reserve(account, most).await?),
+            Own::InMemory(limit, spent) => {
+                let mut spent = spent.lock();
+                refused(BudgetKind::Task, limit.broken_by(*spent + most)).map(|()| *spent = *spent + most)
             }
         }
     }
@@ -162,8 +184,8 @@ impl Charge<'_> {
     async fn settle_own(&self, reserved: Spend, used: Spend, reply: Option<&Reply>) -> Result<()> {
         let account = match self.own {
             Own::Stored(_, account) => account,
-            Own::Passing(_, spent) => {
-                let mut spent = locked(spent);
+            Own::InMemory(_, spent) => {
+                let mut spent = spent.lock();
                 *spent = *spent + used - reserved;
                 return Ok(());
             }
@@ -186,7 +208,7 @@ impl Ledger for Charge<'_> {
     async fn reserve(&self, most: Spend) -> std::result::Result<(), CallError> {
         self.reserve_own(most).await?;
         let drawn = self.store.draw(&self.day, most).await.map_err(Error::from);
-        let drawn = drawn.and_then(|ceiling| refused(DAY, ceiling));
+        let drawn = drawn.and_then(|ceiling| refused(BudgetKind::Day, ceiling));
         if drawn.is_err() {
             self.settle_own(most, Spend::default(), None).await?;
         }
@@ -209,7 +231,7 @@ impl Ledger for Charge<'_> {
 /// An evolution that has used its own budget stops with what it has: that is `None`, not a failure.
 pub(crate) fn unless_spent<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(Error::OverBudget { budget: EVOLUTION, .. }) => Ok(None),
+        Err(Error::OverBudget { budget: BudgetKind::Evolution, .. }) => Ok(None),
         other => other.map(Some),
     }
 }

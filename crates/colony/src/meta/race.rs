@@ -1,29 +1,31 @@
-//! The race between two strategies. In each bout both improve the same skill from its first version, with no memory,
+//! The race between two strategies. In each bout both improve the same skill from its first version, with no history,
 //! on the same cases and an equal budget. The gate then compares their finalists on cases that neither was given.
 //!
 //! All of these are search cases, so that choosing a strategy cannot wear out the held-out ones.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use hivewright_core::budget::{Limit, Spend};
-use hivewright_core::case::{Case, Split};
+use hivewright_core::case::{Case, Split, gradable};
 use hivewright_core::evidence::Graded;
-use hivewright_core::gate::{Estimate, Finding, Merit, Outcome, Trial, Verdict};
-use hivewright_core::skill::Prompter;
-use hivewright_core::text::{normalise, word};
+use hivewright_core::gate::{Conditions, Estimate, Finding, Merit, Outcome, Scope, Trial, Verdict};
+use hivewright_core::lifecycle::{CandidateState, Event};
+use hivewright_core::text::normalise;
 use hivewright_core::{Digest, invalid};
 use hivewright_store::Version;
-use hivewright_store::strategies::{RaceEnd, StrategyState, StrategyVersion};
+use hivewright_store::strategies::StrategyVersion;
 use serde::Serialize;
 
 use super::effectiveness::WINDOW;
-use super::{Strategy, live, strategy};
+use super::versions::{live, strategy};
+use crate::budget::{Accounts, Budget, unless_spent};
 use crate::ordered::{in_order, shuffled};
-use crate::purse::{EVOLUTION, Purse, unless_spent};
-use crate::worker::{Examiner, gradable};
-use crate::worm::{self, Memory, Proposal, Quest};
-use crate::{Colony, Error, Result};
+use crate::planner::{Subject, Target};
+use crate::worker::{Evaluator, Runtime};
+use crate::worm::{History, Proposal, SearchInput, Strategy, Worm};
+use crate::{Error, ReplaySettings, Result, Runnable};
 
 /// The searches may use this many quarters of a race's budget, so that some is left to judge them.
 const SEARCH_QUARTERS: u64 = 3;
@@ -51,14 +53,14 @@ pub struct Race {
 struct Bout {
     first: Version,
     /// The live version, whose grader grades.
-    host: Prompter,
+    reference: Arc<Runnable>,
     given: Vec<Case>,
     withheld: Vec<Case>,
 }
 
 /// What one strategy made of a bout.
-struct Entry {
-    finalist: Prompter,
+struct SearchResult {
+    finalist: Subject,
     found_one: bool,
     /// A search of its ended for want of budget.
     ran_out: bool,
@@ -71,14 +73,14 @@ fn account(bout: &str, round: u32, side: &str) -> String {
 }
 
 /// Whether the budget kept both strategies from finding anything, which leaves nothing to compare.
-fn were_starved(entries: &[[Entry; 2]]) -> bool {
+fn were_starved(entries: &[[SearchResult; 2]]) -> bool {
     let all = || entries.iter().flatten();
     all().any(|entry| entry.ran_out) && !all().any(|entry| entry.found_one)
 }
 
 /// A strategy's cost is that of its search. Where the live one found nothing, doing nothing would be cheapest of all,
 /// so no saving counts there.
-fn outcomes(entries: &[Entry; 2], results: &[Graded; 2]) -> [Option<Outcome>; 2] {
+fn outcomes(entries: &[SearchResult; 2], results: &[Graded; 2]) -> [Option<Outcome>; 2] {
     [0, 1].map(|side| {
         let spend = entries[if entries[0].found_one { side } else { 0 }].spend;
         let cost = if entries.iter().any(|entry| entry.spend.usd.0 > 0) { spend.usd.0 } else { spend.tokens };
@@ -86,54 +88,64 @@ fn outcomes(entries: &[Entry; 2], results: &[Graded; 2]) -> [Option<Outcome>; 2]
     })
 }
 
-/// What a finding does to the new strategy, and that in words.
-fn ending(finding: Finding) -> (RaceEnd, &'static str) {
+/// What a finding does to the new strategy, in words.
+fn result_of(finding: &Finding) -> &'static str {
     match finding {
-        Finding::Passed(proof) if proof.merit() == Merit::Better => {
-            (RaceEnd::Won(proof), "is better, and now live")
-        }
-        Finding::Passed(proof) => (RaceEnd::Won(proof), "is cheaper and no worse, and now live"),
-        Finding::Rejected => (RaceEnd::Lost, "is rejected"),
-        Finding::Undecided => (RaceEnd::Undecided, "is not proved"),
+        Finding::Passed(proof) if proof.merit() == Merit::Better => "is better, and now live",
+        Finding::Passed(_) => "is cheaper and no worse, and now live",
+        Finding::Rejected => "is rejected",
+        Finding::Undecided => "is not proved",
     }
 }
 
-fn may_race(challenger: &StrategyVersion, holder: &StrategyVersion) -> Result<()> {
+fn may_race(challenger: &StrategyVersion, incumbent: &StrategyVersion) -> Result<()> {
     let number = challenger.version;
-    let obstacle = match challenger.state {
-        StrategyState::AwaitingApproval => {
-            "has a script that waits for a person; see `hivewright approvals`".to_owned()
-        }
-        state if !state.may_race() => format!("is already {}", word(&state).replace('_', " ")),
-        _ if challenger.parent != Some(holder.version) => {
-            format!(
-                "follows one that is no longer live; run `hivewright meta export DIR --version {number}` and propose it again"
-            )
-        }
-        _ => return Ok(()),
-    };
-    Err(invalid!("strategy {number} {obstacle}").into())
+    if challenger.state == CandidateState::AwaitingApproval {
+        return Err(invalid!(
+            "strategy {number} has a script that waits for a person; see `hivewright approvals`"
+        )
+        .into());
+    }
+    challenger.after(Event::Raced(Verdict::Inconclusive))?;
+    if challenger.parent != Some(incumbent.version) {
+        let remedy = format!("run `hivewright meta export DIR --version {number}` and propose it again");
+        return Err(invalid!("strategy {number} follows one that is no longer live; {remedy}").into());
+    }
+    Ok(())
 }
 
-impl Colony {
+#[derive(Clone, Copy)]
+pub struct StrategyRacer<'a> {
+    pub(crate) runtime: Runtime<'a>,
+    pub(crate) worm: Worm<'a>,
+    pub(crate) accounts: Accounts<'a>,
+    pub(crate) replay: ReplaySettings,
+}
+
+impl StrategyRacer<'_> {
     /// Races a proposed strategy against the live one on `skills`, by default those evolved last. A pass makes it live.
     /// After an interruption it finds the replies that it has already paid for.
-    pub async fn race_strategy(&self, number: u32, skills: &[String]) -> Result<Race> {
-        self.race_within(number, skills, self.budgets.evolution).await
+    pub async fn race(&self, number: u32, skills: &[String]) -> Result<Race> {
+        self.race_within(number, skills, self.accounts.limits.evolution).await
     }
 
     pub(super) async fn race_within(&self, number: u32, skills: &[String], limit: Limit) -> Result<Race> {
-        let (holder, old) = live(&self.store).await?;
-        let challenger = self.store.strategy(number).await?;
-        may_race(&challenger, &holder)?;
-        let new = strategy(&self.store, &challenger).await?;
+        let (incumbent, old) = live(self.runtime.store).await?;
+        let challenger = self.runtime.store.strategy(number).await?;
+        may_race(&challenger, &incumbent)?;
+        let new = strategy(self.runtime.store, &challenger).await?;
         let name = format!("{} race {}", challenger.subject(), challenger.races + 1);
         let bouts = self.bouts(skills, &name).await?;
-        let attempt = self.store.races_against(holder.version).await? + 1;
-        let mut trial = Trial::new(holder.digest, challenger.digest, self.rules, attempt);
+        let attempt = self.runtime.store.races_against(incumbent.version).await? + 1;
+        let model = self.worm.models.worker.name();
+        let graders = bouts.iter().map(|bout| bout.reference.skill().grader.clone()).collect();
+        let conditions =
+            Conditions { model: model.clone(), baseline_model: model, graders, ..Conditions::default() };
+        let scope = Scope { baseline: incumbent.digest, candidate: challenger.digest, conditions };
+        let mut trial = Trial::new(scope, self.replay.rules, attempt);
 
         let seeds = Vec::from_iter((0..bouts.len()).map(|position| format!("{name} bout {position}")));
-        let rounds = |seed| (1..=self.meta.bout_rounds.get().into()).map(move |round| (seed, round));
+        let rounds = |seed| (1..=self.worm.settings.bout_rounds.get().into()).map(move |round| (seed, round));
         let searches = seeds.iter().flat_map(rounds);
         let searches: Vec<String> =
             searches.flat_map(|(seed, round)| SIDES.map(|side| account(seed, round, side))).collect();
@@ -147,8 +159,8 @@ impl Colony {
         let each = allowance.share(1, count);
         for (position, (bout, seed)) in bouts.iter().zip(&seeds).enumerate() {
             tracing::info!("Bout {} of {count}: both strategies improve {}", position + 1, bout.first.name);
-            let theirs = self.enter(bout, &old, (seed, SIDES[0]), each).await?;
-            match self.enter(bout, &new, (seed, SIDES[1]), each).await {
+            let theirs = self.search_with(bout, &old, (seed, SIDES[0]), each).await?;
+            match self.search_with(bout, &new, (seed, SIDES[1]), each).await {
                 // The live strategy has just run on the same input, so the fault is the new one's own.
                 Err(Error::Invalid(cause)) => {
                     fault = Some(cause);
@@ -159,9 +171,9 @@ impl Colony {
         }
         if fault.is_none() && !were_starved(&entries) {
             let left = limit.less(self.spent_on(&searches).await?);
-            let purse = Purse::daily(self).charging(EVOLUTION, &name, left).remembering(&name);
-            unless_spent(self.judge(&bouts, &entries, &purse, &mut trial).await)?;
-            self.progress.end();
+            let budget = self.accounts.of_evolution(&name, left).remembering(&name);
+            unless_spent(self.judge(&bouts, &entries, &budget, &mut trial).await)?;
+            self.runtime.progress.end();
         }
         let [baseline_spend, candidate_spend] =
             [0, 1].map(|side| entries.iter().fold(Spend::default(), |sum, both| sum + both[side].spend));
@@ -174,7 +186,7 @@ impl Colony {
             trial.pairs(),
             candidate_spend.tokens,
             baseline_spend.tokens,
-            self.models.worker.client.name(),
+            trial.scope().conditions,
         );
         let (finding, evidence) =
             fault.map_or((trial.finding(), figures), |cause| (Finding::Rejected, cause.0));
@@ -189,8 +201,8 @@ impl Colony {
             );
             (summary, spend - spent_before)
         } else {
-            let (end, result) = ending(finding);
-            self.store.end_race(number, attempt, end, &evidence, &accounts).await?;
+            let result = result_of(&finding);
+            self.runtime.store.end_race(number, attempt, finding, &evidence, &accounts).await?;
             (format!("Strategy {number} {result}: {evidence}."), spend)
         };
         Ok(Race {
@@ -212,7 +224,7 @@ impl Colony {
     async fn spent_on(&self, accounts: &[String]) -> Result<Spend> {
         let mut spend = Spend::default();
         for account in accounts {
-            spend = spend + self.store.spent(account).await?;
+            spend = spend + self.runtime.store.spent(account).await?;
         }
         Ok(spend)
     }
@@ -221,7 +233,9 @@ impl Colony {
     async fn bouts(&self, named: &[String], seed: &str) -> Result<Vec<Bout>> {
         let mut skills = named.to_vec();
         if skills.is_empty() {
-            skills.extend(self.store.rounds(None, WINDOW).await?.into_iter().rev().map(|round| round.skill));
+            skills.extend(
+                self.runtime.store.rounds(None, WINDOW).await?.into_iter().rev().map(|round| round.skill),
+            );
         }
         let mut seen = HashSet::new();
         skills.retain(|skill| seen.insert(skill.clone()));
@@ -231,24 +245,29 @@ impl Colony {
             )
             .into());
         }
-        let count = usize::from(self.meta.bouts.get()).max(named.len());
+        let count = usize::from(self.worm.settings.bouts.get()).max(named.len());
         let mut bouts = Vec::new();
         for position in 0..count {
             let turn = position / skills.len();
             let skill = position % skills.len();
             let name = &skills[skill];
             let turns = (count - skill).div_ceil(skills.len());
-            let (_, host) = self.live(name).await?;
+            let (_, reference) = self.runtime.versions.live(name).await?;
             let is_given =
-                |case: &Case| Digest::of_parts([seed, "side", &normalise(&case.input)]).as_str() < "8";
+                |case: &Case| Digest::of_parts([seed, "side", &normalise(&case.input.text)]).as_str() < "8";
             let (given, withheld): (Vec<Case>, Vec<Case>) =
-                self.store.cases(name, Some(Split::Search)).await?.into_iter().partition(is_given);
-            let mut withheld = shuffled(gradable(withheld, &host.skill().grader), seed);
+                self.runtime.store.cases(name, Some(Split::Search)).await?.into_iter().partition(is_given);
+            let mut withheld = shuffled(gradable(withheld, &reference.skill().grader), seed);
             let mut seen = HashSet::new();
-            withheld.retain(|case| seen.insert(normalise(&case.input)));
+            withheld.retain(|case| seen.insert(normalise(&case.input.text)));
             let withheld = withheld.into_iter().skip(turn).step_by(turns).collect();
-            if given.iter().any(|case| case.check(&host.skill().grader).is_ok()) {
-                bouts.push(Bout { first: self.store.version(name, 1).await?, host, given, withheld });
+            if given.iter().any(|case| case.check(&reference.skill().grader).is_ok()) {
+                bouts.push(Bout {
+                    first: self.runtime.store.version(name, 1).await?,
+                    reference,
+                    given,
+                    withheld,
+                });
             }
         }
         if bouts.is_empty() {
@@ -258,44 +277,51 @@ impl Colony {
     }
 
     /// One strategy's rounds in a bout. Nothing that they find is stored.
-    async fn enter(
+    async fn search_with(
         &self,
         bout: &Bout,
         strategy: &Strategy,
         (seed, side): (&str, &str),
         limit: Limit,
-    ) -> Result<Entry> {
-        let first = self.store.skill(&bout.first.digest).await?;
-        let rounds = self.meta.bout_rounds.get();
+    ) -> Result<SearchResult> {
+        let first = Subject::Skill(self.runtime.versions.load(&bout.first.digest).await?);
+        let rounds = self.worm.settings.bout_rounds.get();
         let limit = limit.share(1, rounds.into());
-        let mut memory = Memory::default();
+        let mut history = History::default();
         let mut finalist = None;
         let mut ran_out = false;
         let mut spend = Spend::default();
         for round in 1..=u32::from(rounds) {
             let account = account(seed, round, side);
-            let purse = Purse::daily(self).charging(EVOLUTION, &account, limit).remembering(&account);
+            let budget = self.accounts.of_evolution(&account, limit).remembering(&account);
             let cases = shuffled(bout.given.clone(), &format!("{seed}{round}"));
-            let base = &bout.first;
-            let host = &bout.host;
-            let calls = limit.calls;
-            let quest = Quest { base, live: &first, host, cases: &cases, strategy, round, calls };
+            let evaluator = Evaluator::new(self.runtime, &budget, &bout.reference);
+            let input = SearchInput {
+                base: &bout.first,
+                live: &first,
+                cases: &cases,
+                evaluator: &evaluator,
+                budget: &budget,
+                calls: limit.calls,
+                strategy,
+                round,
+            };
             // The race keeps its replies, so one that failed on them would fail again for good.
-            let found = match worm::search(self, &purse, quest, &memory).await {
-                Err(crate::Error::Ungraded(cause)) => Proposal::Nothing(cause).into(),
+            let found = match self.worm.search(input, &history).await {
+                Err(Error::Ungraded(cause)) => Proposal::Nothing(cause).into(),
                 found => found?,
             };
-            memory.absorb(found.variants, found.insights);
+            history.absorb(found.variants, found.insights);
             ran_out |= matches!(found.proposal, Proposal::OutOfBudget);
             if let Proposal::Finalist(skill, _) = found.proposal {
                 finalist = Some(*skill);
             }
-            spend = spend + self.store.spent(&account).await?;
+            spend = spend + self.runtime.store.spent(&account).await?;
         }
-        Ok(Entry {
+        Ok(SearchResult {
             found_one: finalist.is_some(),
             ran_out,
-            finalist: self.prompter(finalist.unwrap_or(first)),
+            finalist: finalist.map_or(first, |skill| Target::Skill.prepare(skill, self.worm.models)),
             spend,
         })
     }
@@ -304,27 +330,31 @@ impl Colony {
     async fn judge(
         &self,
         bouts: &[Bout],
-        entries: &[[Entry; 2]],
-        purse: &Purse,
+        entries: &[[SearchResult; 2]],
+        budget: &Budget,
         trial: &mut Trial,
     ) -> Result<()> {
-        let examiners: Vec<Examiner<'_>> =
-            bouts.iter().map(|bout| Examiner::new(self, purse, &bout.host)).collect();
-        let turns = (0..self.max_pairs).flat_map(|turn| (0..bouts.len()).map(move |bout| (bout, turn)));
+        let evaluators: Vec<Evaluator<'_>> =
+            bouts.iter().map(|bout| Evaluator::new(self.runtime, budget, &bout.reference)).collect();
+        let turns =
+            (0..self.replay.max_pairs).flat_map(|turn| (0..bouts.len()).map(move |bout| (bout, turn)));
         let cases = turns.filter_map(|(bout, turn)| Some((bout, bouts[bout].withheld.get(turn)?)));
-        let cases: Vec<(usize, &Case)> = cases.take(self.max_pairs).collect();
-        self.progress.begin("Comparing the strategies' finalists", cases.len());
-        let examiners = &examiners;
+        let cases: Vec<(usize, &Case)> = cases.take(self.replay.max_pairs).collect();
+        self.runtime.progress.begin("Comparing the strategies' finalists", cases.len());
+        let evaluators = &evaluators;
         // One after the other and for one purpose, so that equal finalists share a reply.
         let jobs = cases.into_iter().map(|(bout, case)| async move {
             let [old, new] = &entries[bout];
-            let examiner = &examiners[bout];
-            let theirs = examiner.examine(&old.finalist, case, "finalist").await?;
-            Ok(outcomes(&entries[bout], &[theirs, examiner.examine(&new.finalist, case, "finalist").await?]))
+            let evaluator = &evaluators[bout];
+            let theirs = evaluator.evaluate(&old.finalist, case, "finalist").await?;
+            Ok(outcomes(
+                &entries[bout],
+                &[theirs, evaluator.evaluate(&new.finalist, case, "finalist").await?],
+            ))
         });
-        in_order(jobs, self.models.worker.client.concurrency(), |[theirs, own]| {
+        in_order(jobs, self.worm.models.worker.client.concurrency(), |[theirs, own]| {
             trial.record(theirs, own);
-            self.progress.step();
+            self.runtime.progress.step();
             if trial.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })
         .await

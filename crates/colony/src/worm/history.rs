@@ -14,7 +14,7 @@ use crate::Result;
 const HINTS: usize = 3;
 
 #[derive(Default)]
-pub(crate) struct Memory {
+pub(crate) struct History {
     pub(crate) archive: Vec<Archived>,
     pub(crate) insights: Vec<Insight>,
 }
@@ -82,7 +82,7 @@ pub(crate) fn operator_records(insights: &[Insight]) -> [OperatorRecord; Operato
     })
 }
 
-impl Memory {
+impl History {
     pub(crate) async fn of(store: &Store, skill: &str) -> Result<Self> {
         // One place among the policy's items is kept for the live version.
         let each = (MAX_ITEMS as u32 - 1) / 2;

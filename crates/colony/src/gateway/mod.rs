@@ -1,0 +1,136 @@
+//! Answering an application's chat request with a skill, and keeping the exchange as a task.
+
+mod chat;
+mod health;
+mod upstream;
+
+use std::time::{Duration, Instant};
+
+use hivewright_core::brief::{self, Brief};
+use hivewright_core::canary::Failure;
+use hivewright_core::chat::Reply;
+use hivewright_core::invalid;
+use hivewright_core::task::{Task, TaskStatus};
+use hivewright_core::text::{MAX_TEXT_BYTES, clip};
+use hivewright_model::Remainder;
+use hivewright_store::StoreError;
+
+pub use self::chat::{Answer, Chat, Exchange};
+pub(crate) use self::health::ModelHealth;
+use self::upstream::{Calls, Upstream};
+use crate::budget::Accounts;
+use crate::worker::{Job, Mode, Runtime};
+use crate::{Error, ModelConfig, Result, Runnable, Scout, TaskRequest, polling};
+
+/// How often, at least, a request for a skill with tools looks whether its task is done.
+const SLOWEST_POLL: Duration = Duration::from_secs(2);
+/// OpenAI's clients give up after this long.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+pub struct Gateway<'a> {
+    pub(crate) scout: Scout<'a>,
+    pub(crate) runtime: Runtime<'a>,
+    pub(crate) accounts: Accounts<'a>,
+    pub(crate) fallback: Option<&'a ModelConfig>,
+    pub(crate) health: &'a ModelHealth,
+}
+
+impl Gateway<'_> {
+    /// Returns once the task is stored. An error means that there is no task.
+    pub async fn chat(&self, mut chat: Chat) -> Result<Exchange> {
+        let brief = std::mem::take(&mut chat.input).into();
+        let request = TaskRequest { brief, skill: Some(chat.skill.clone()), ..TaskRequest::default() };
+        let mut task = self.scout.prepare(request, chat.origin.clone()).await?;
+        let version = self.runtime.versions.of_task(&task).await?;
+        if !version.skill().allowed_tools.is_empty() {
+            return Box::pin(self.delegate(task, &chat)).await;
+        }
+        let answer = self.answer(&mut task, &version, &chat).await;
+        task.work.error = answer.as_ref().err().map(Error::to_string);
+        task.status = match &answer {
+            Ok(Answer::Relayed(Remainder::Abandoned)) => TaskStatus::Cancelled,
+            Ok(_) => TaskStatus::Succeeded,
+            Err(Error::Invalid(refusal)) => return Err(refusal.clone().into()),
+            Err(_) => TaskStatus::Failed,
+        };
+        task.brief.input.trim_for_storage();
+        self.runtime.store.record_task(&task).await?;
+        Ok(Exchange { task, answer, was_queued: false })
+    }
+
+    /// Runs the same job as a task or a replay would, and notes what came of it in `task`.
+    async fn answer(&self, task: &mut Task, version: &Runnable, chat: &Chat) -> Result<Answer> {
+        let skill = version.skill();
+        let limits = self.accounts.limits;
+        let budget = self.accounts.of_request();
+        let upstream = Upstream {
+            chat,
+            task,
+            budget: &budget,
+            fallback: self.fallback,
+            health: self.health,
+            // A ceiling in money holds only if no reply is longer than was reserved.
+            is_limited: skill.max_output_tokens.is_some() || limits.day.usd.or(limits.task.usd).is_some(),
+            may_stream: !skill.has_checks(),
+            calls: Default::default(),
+        };
+        let Brief { input, requirements } = &task.brief;
+        let mode = Mode::Request(&upstream);
+        let (draft, result) = Job::new(self.runtime, &budget, version, input, requirements, mode).run().await;
+        let Calls { model, failure, last } = upstream.calls.into_inner();
+        task.model = model.unwrap_or_else(|| task.model.clone());
+        task.work = draft.work;
+        task.work.failure = failure;
+        result?;
+        // A reply that is empty or cut off is the application's to deal with. One that fails a check is not served.
+        match last.filter(|_| brief::obstacles(&task.work.criteria, None).is_empty()) {
+            Some((transcript, answer)) => {
+                task.work.output = Some(clip(&transcript, MAX_TEXT_BYTES));
+                Ok(answer)
+            }
+            None => {
+                task.work.failure = failure.or(Some(Failure::Error));
+                Err(Error::ChecksFailed(task.work.error.take().unwrap_or_default()))
+            }
+        }
+    }
+
+    /// A skill with tools of its own is a Worker's job, and the request waits for it.
+    async fn delegate(&self, mut task: Task, chat: &Chat) -> Result<Exchange> {
+        let input = &mut task.brief.input;
+        input.trim_for_storage();
+        let unusable =
+            chat.untranslatable.as_deref().or(input.is_partial().then_some("so long a conversation"));
+        if let Some(part) = unusable.or((!input.tools().is_empty()).then_some("the application's tools")) {
+            return Err(invalid!("{} has tools of its own, and cannot be given {part}", task.skill).into());
+        }
+        self.scout.queue(&task).await?;
+        let started = Instant::now();
+        while matches!(task.status, TaskStatus::Queued | TaskStatus::Running)
+            && started.elapsed() < LONGEST_WAIT
+        {
+            polling::pause(started, SLOWEST_POLL).await;
+            // The task is safe, so a store that is away for a moment is no reason to stop waiting.
+            task = match self.runtime.store.task(&task.id).await {
+                Err(StoreError::Database(_)) => task,
+                read => read?,
+            };
+        }
+        let work = &task.work;
+        let answer = match task.status {
+            TaskStatus::Succeeded => Ok(Answer::Translated(Reply {
+                text: work.output.clone().unwrap_or_default(),
+                usage: work.usage,
+                ..Reply::default()
+            })),
+            TaskStatus::Queued | TaskStatus::Running => {
+                Err(Error::Failed("the task is not done yet, and goes on; ask for it by its id".to_owned()))
+            }
+            TaskStatus::AwaitingApproval => Err(Error::Waiting),
+            _ => {
+                Err(Error::Failed(work.error.clone().unwrap_or_else(|| "the task was cancelled".to_owned())))
+            }
+        };
+        Ok(Exchange { task, answer, was_queued: true })
+    }
+}

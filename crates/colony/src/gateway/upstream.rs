@@ -1,0 +1,111 @@
+//! Sending a job's requests upstream for an application: relayed where the model speaks its protocol, translated where
+//! it does not, and to the fallback while the model is down.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use hivewright_core::budget::Usd;
+use hivewright_core::canary::Failure;
+use hivewright_core::chat::{Reply, Request};
+use hivewright_core::invalid;
+use hivewright_core::task::Task;
+use hivewright_model::{Passthrough, Relayed};
+use parking_lot::Mutex;
+
+use super::chat::{Answer, Chat};
+use super::health::ModelHealth;
+use crate::budget::Budget;
+use crate::worker::Responder;
+use crate::{Error, ModelConfig, Result};
+
+pub(super) struct Upstream<'a> {
+    pub(super) chat: &'a Chat,
+    pub(super) task: &'a Task,
+    pub(super) budget: &'a Budget,
+    pub(super) fallback: Option<&'a ModelConfig>,
+    pub(super) health: &'a ModelHealth,
+    /// The version's limit on replies is sent if the application sets none.
+    pub(super) is_limited: bool,
+    /// An answer that is to be checked cannot be passed on as it comes.
+    pub(super) may_stream: bool,
+    pub(super) calls: Mutex<Calls>,
+}
+
+/// What the calls so far have come to.
+#[derive(Default)]
+pub(super) struct Calls {
+    /// The model that was asked last.
+    pub(super) model: Option<String>,
+    /// The first failure, which stays noted even if another model then answers.
+    pub(super) failure: Option<Failure>,
+    /// The last reply as the task keeps it, and as the application gets it.
+    pub(super) last: Option<(String, Answer)>,
+}
+
+#[async_trait]
+impl Responder for Upstream<'_> {
+    /// The version's model, then the fallback if that is down and the application has been sent nothing yet.
+    async fn respond(&self, model: &ModelConfig, request: &Request) -> Result<(Reply, Usd)> {
+        let name = model.client.name();
+        let call = Passthrough {
+            id: self.task.id.as_str(),
+            body: &self.chat.body,
+            request,
+            is_limited: self.is_limited,
+            sink: self.chat.sink.as_ref().filter(|_| self.may_stream),
+            has_begun: AtomicBool::new(false),
+        };
+        let fallback =
+            self.fallback.filter(|model| self.chat.untranslatable.is_none() || model.client.can_relay());
+        if let Some(fallback) = fallback.filter(|_| self.health.is_down(name)) {
+            self.calls.lock().failure = Some(Failure::Error);
+            return self.call(fallback, &call).await;
+        }
+        let answer = self.call(model, &call).await;
+        let is_down = matches!(&answer, Err(Error::Model(error)) if !error.blames_request());
+        self.health.note_attempt(name, is_down);
+        match fallback.filter(|_| is_down && !call.has_begun.load(Ordering::Relaxed)) {
+            Some(fallback) => self.call(fallback, &call).await,
+            None => answer,
+        }
+    }
+}
+
+impl Upstream<'_> {
+    async fn call(&self, model: &ModelConfig, call: &Passthrough<'_>) -> Result<(Reply, Usd)> {
+        let outcome = match (self.budget.relay(&model.client, call).await, &self.chat.untranslatable) {
+            (Some(relayed), _) => {
+                relayed.map(|Relayed { reply, remainder }| (reply, Answer::Relayed(remainder)))
+            }
+            (None, Some(part)) => {
+                let name = model.name();
+                return Err(invalid!(
+                    "{part} can be passed only to an OpenAI-compatible model, which {name} is not"
+                )
+                .into());
+            }
+            // Boxed, so that requests which are relayed do not carry room for it while they wait.
+            (None, None) => Box::pin(self.translate(model, call.request)).await,
+        };
+        let mut calls = self.calls.lock();
+        calls.model = Some(model.name());
+        // One call is over a task's budget only by the length that the caller asked for.
+        let error = outcome.as_ref().err().filter(|error| !matches!(error, Error::OverBudget { .. }));
+        calls.failure = calls.failure.or(error.and_then(|error| error.failure(self.task)));
+        let (reply, answer) = outcome?;
+        calls.last = Some((reply.transcript(), answer));
+        let cost = model.client.price().cost(reply.usage);
+        Ok((reply, cost))
+    }
+
+    async fn translate(&self, model: &ModelConfig, request: &Request) -> Result<(Reply, Answer)> {
+        let mut request = request.clone();
+        // A repair asks for a temperature of its own.
+        if request.temperature == 0.0 {
+            request.temperature = self.chat.temperature.unwrap_or_default();
+        }
+        request.max_output_tokens = self.chat.max_output_tokens.unwrap_or(request.max_output_tokens);
+        let reply = self.budget.call(&model.client, &request, "gateway").await?;
+        Ok((reply.clone(), Answer::Translated(reply)))
+    }
+}

@@ -1,0 +1,55 @@
+//! The model that fills each role.
+
+use std::sync::Arc;
+
+use hivewright_core::Invalid;
+use hivewright_core::agent::ToolCalls;
+use hivewright_core::skill::Skill;
+use hivewright_model::Client;
+
+/// A connected model, and how it is to be used.
+#[derive(Clone)]
+pub struct ModelConfig {
+    pub client: Arc<Client>,
+    /// The longest reply, where a skill sets no limit of its own.
+    pub max_output_tokens: u32,
+    /// The size of prompt past which a Worker's history is compacted.
+    pub context_tokens: usize,
+    pub tool_calls: ToolCalls,
+}
+
+impl ModelConfig {
+    pub fn name(&self) -> String {
+        self.client.name().to_string()
+    }
+}
+
+/// Connects a model that a skill names as its own.
+pub type Connect = Arc<dyn Fn(&str) -> Result<ModelConfig, Invalid> + Send + Sync>;
+
+pub struct Models {
+    pub scout: ModelConfig,
+    pub worker: ModelConfig,
+    pub worm: ModelConfig,
+    pub meta: ModelConfig,
+    pub judge: ModelConfig,
+    /// Takes over from the Worker's model in the gateway while that is down.
+    pub fallback: Option<ModelConfig>,
+    pub connect: Option<Connect>,
+}
+
+impl Models {
+    /// One model in every role.
+    pub fn all(model: ModelConfig) -> Self {
+        let [scout, worker, worm, meta, judge] = std::array::repeat(model);
+        Self { scout, worker, worm, meta, judge, fallback: None, connect: None }
+    }
+
+    /// The model that does a skill's work.
+    pub(crate) fn for_skill(&self, skill: &Skill) -> Result<ModelConfig, Invalid> {
+        match skill.model.as_deref().zip(self.connect.as_ref()) {
+            Some((name, connect)) => connect(name),
+            None => Ok(self.worker.clone()),
+        }
+    }
+}

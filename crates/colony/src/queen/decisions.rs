@@ -1,0 +1,107 @@
+//! Promoting a candidate, starting its canary, and saying what its evidence allows.
+
+use hivewright_core::canary::{Phase, Policy};
+use hivewright_core::lifecycle::{CandidateState, Conflict, Event, Expected, Grounds};
+use hivewright_core::{CandidateId, invalid};
+use hivewright_store::{Actor, Store, Version, Warrant};
+
+use super::report::{Report, report};
+use super::serving::{ServedVersion, ServingModels};
+use super::warrant::{Unproven, proof};
+use crate::Result;
+use crate::planner::Target;
+
+/// Decides from what is stored. It knows the models' names, and can call none.
+#[derive(Clone)]
+pub struct Queen<'a> {
+    pub store: &'a Store,
+    pub policy: &'a Policy,
+    pub serving: ServingModels,
+}
+
+impl Queen<'_> {
+    /// A person's approval. A candidate with a proof for these models goes live as proven; any other needs
+    /// `override_reason`.
+    pub async fn promote(
+        &self,
+        id: &CandidateId,
+        override_reason: Option<&str>,
+        expected: Expected,
+        person: &Actor,
+    ) -> Result<Version> {
+        let warrant = self.warrant(id, override_reason, expected).await?;
+        Ok(self.store.promote(id, &warrant, expected, person).await?)
+    }
+
+    /// Gives a candidate its first slice of live traffic, on the same terms.
+    pub async fn start_canary(
+        &self,
+        id: &CandidateId,
+        override_reason: Option<&str>,
+        expected: Expected,
+        actor: &Actor,
+    ) -> Result<Report> {
+        let (candidate, _) = self.store.candidate_as_expected(id, expected).await?;
+        if Target::of(&candidate.skill) == Target::Planner {
+            return Err(invalid!(
+                "the planner has no traffic of its own for a canary; run `hivewright candidate promote {id}`"
+            )
+            .into());
+        }
+        if candidate.state != CandidateState::Canary {
+            let warrant = self.warrant(id, override_reason, expected).await?;
+            self.store.start_canary(id, Phase::Canary, &warrant, expected, actor).await?;
+        }
+        self.report(id).await
+    }
+
+    /// Puts a validated candidate to a person before it meets any traffic.
+    pub(crate) async fn hold(&self, id: &CandidateId, expected: Expected) -> Result<()> {
+        let warrant = self.warrant(id, None, expected).await?;
+        Ok(self.store.start_canary(id, Phase::Held, &warrant, expected, &Actor::Queen).await?)
+    }
+
+    async fn warrant(
+        &self,
+        id: &CandidateId,
+        override_reason: Option<&str>,
+        expected: Expected,
+    ) -> Result<Warrant> {
+        // The store checks again when it commits. This way, what has changed is named before what follows from it.
+        let (candidate, _) = self.store.candidate_as_expected(id, expected).await?;
+        candidate.after(Event::Promote(Grounds::Override))?;
+        match (proof(self.store, &self.serving, &candidate).await?, override_reason) {
+            (Ok(proof), _) => Ok(proof),
+            (Err(_), Some(reason)) => Ok(Warrant::Override(reason.to_owned())),
+            (Err(why), None) => {
+                Err(Conflict::Unproven { subject: id.to_string(), why: why.to_string() }.into())
+            }
+        }
+    }
+
+    /// The report on a candidate's latest replay, and whether its proof holds for these models.
+    pub async fn report(&self, id: &CandidateId) -> Result<Report> {
+        let candidate = self.store.candidate(id).await?;
+        let mut report = report(self.store, &candidate).await?;
+        if let Err(why @ (Unproven::OtherModel(_) | Unproven::OtherChecks)) =
+            proof(self.store, &self.serving, &candidate).await?
+        {
+            report.summary += &format!(" It {why}, so it needs a new replay.");
+            report.needs_replay = true;
+        }
+        Ok(report)
+    }
+
+    /// `version`, marked unproven if its proof was made on another model than serves it.
+    pub async fn served(&self, version: Version) -> Result<ServedVersion> {
+        self.serving.served(self.store, version).await
+    }
+
+    pub async fn all_served(&self, versions: Vec<Version>) -> Result<Vec<ServedVersion>> {
+        let mut served = Vec::with_capacity(versions.len());
+        for version in versions {
+            served.push(self.served(version).await?);
+        }
+        Ok(served)
+    }
+}

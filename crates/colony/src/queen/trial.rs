@@ -1,0 +1,74 @@
+//! Weighing a candidate's stored pairs. Verdicts are never read from the store: the gate weighs the pairs again each time.
+
+use std::collections::{HashMap, HashSet};
+
+use hivewright_core::evidence::Pair;
+use hivewright_core::gate::{Finding, Scope, Trial};
+use hivewright_core::lifecycle::CandidateState;
+use hivewright_core::skill::Skill;
+use hivewright_store::{Candidate, Replay, Store};
+
+use crate::Result;
+use crate::planner::Target;
+
+/// A case whose grade was missing may have been run again; its last pair is the one that counts.
+pub(super) fn latest_pairs(stored: &[Pair]) -> Vec<&Pair> {
+    let mut seen = HashSet::new();
+    let mut pairs: Vec<&Pair> = stored.iter().rev().filter(|pair| seen.insert(pair.case.id())).collect();
+    pairs.reverse();
+    pairs
+}
+
+/// What a candidate is run as, and the skill whose cases it is proved on. The planner takes those of the skill whose
+/// plans were bad.
+pub(super) fn proved_on(candidate: &Candidate) -> (Target, &str) {
+    match candidate.rationale.as_ref().and_then(|rationale| rationale.on.as_deref()) {
+        Some(skill) => (Target::Planner, skill),
+        None => (Target::Skill, &candidate.skill),
+    }
+}
+
+/// Whether `candidate` could escape a check that `live` has to pass.
+pub(super) fn changes_checks(live: &Skill, candidate: &Skill) -> bool {
+    live.has_checks() && !live.is_checked_like(candidate)
+}
+
+/// Drops the pairs whose case has been corrected since: they were graded against the wrong answer. What a promotion
+/// rested on stays as it was.
+pub(super) async fn still_true(
+    store: &Store,
+    candidate: &Candidate,
+    mut pairs: Vec<Pair>,
+) -> Result<Vec<Pair>> {
+    if candidate.state != CandidateState::Promoted {
+        let ids: Vec<_> = pairs.iter().map(|pair| pair.case.id()).collect();
+        let cases = store.current_cases(proved_on(candidate).1, &ids).await?;
+        let cases: HashMap<_, _> = cases.into_iter().map(|case| (case.id(), case)).collect();
+        pairs.retain(|Pair { case, .. }| cases.get(&case.id()).is_some_and(|now| now.is_graded_like(case)));
+    }
+    Ok(pairs)
+}
+
+pub(super) fn weigh(replay: &Replay, candidate: &Candidate, pairs: &[&Pair]) -> Trial {
+    let scope = Scope {
+        baseline: replay.baseline.clone(),
+        candidate: candidate.digest.clone(),
+        conditions: replay.conditions.clone(),
+    };
+    let mut trial = Trial::new(scope, replay.rules, replay.attempt);
+    for pair in pairs {
+        trial.record(pair.baseline.outcome(), pair.candidate.outcome());
+    }
+    trial
+}
+
+/// The gain that a promoted candidate showed on held-out cases, if the gate passed it.
+pub(crate) async fn proved_gain(store: &Store, candidate: &Candidate) -> Result<Option<f64>> {
+    let Some(replay) = store.latest_replay(&candidate.id).await? else { return Ok(None) };
+    let trial = weigh(&replay, candidate, &latest_pairs(&store.pairs(&replay.id).await?));
+    let scores = trial
+        .baseline_score()
+        .zip(trial.candidate_score())
+        .filter(|_| matches!(trial.finding(), Finding::Passed(_)));
+    Ok(scores.map(|(old, new)| new.mean - old.mean))
+}

@@ -1,0 +1,121 @@
+//! Turning a request into a task: its skill, its version, and its arm in a canary.
+
+use hivewright_core::brief::Brief;
+use hivewright_core::canary::{Phase, Policy};
+use hivewright_core::task::{Assignment, Handling, Origin, Task, TaskStatus, Work};
+use hivewright_core::{TaskId, invalid};
+use hivewright_store::Store;
+use tokio::sync::Notify;
+
+use super::choose::{Choice, Chooser};
+use crate::budget::Accounts;
+use crate::library::GENERAL;
+use crate::{Error, Library, Models, Result, Toolbox};
+
+/// A request for a task.
+#[derive(Debug, Clone, Default)]
+pub struct TaskRequest {
+    pub brief: Brief,
+    /// Without one, Scout picks.
+    pub skill: Option<String>,
+    pub handling: Handling,
+    /// Deliver to a new folder under `handling.out`, named after the task.
+    pub own_folder: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Scout<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) library: &'a Library,
+    pub(crate) models: &'a Models,
+    pub(crate) toolbox: &'a Toolbox,
+    pub(crate) accounts: Accounts<'a>,
+    pub(crate) canary: &'a Policy,
+    /// Wakes this process's idle Workers.
+    pub(crate) queued: &'a Notify,
+}
+
+impl Scout<'_> {
+    /// Leaves a task in the queue for a Worker.
+    pub async fn enqueue(&self, request: TaskRequest) -> Result<Task> {
+        self.enqueue_from(request, Origin::default()).await
+    }
+
+    /// The same, for live traffic, which takes part in its skill's canary.
+    pub async fn enqueue_from(&self, request: TaskRequest, origin: Origin) -> Result<Task> {
+        let task = self.prepare(request, origin).await?;
+        if task.status == TaskStatus::Queued {
+            self.queue(&task).await?;
+        }
+        Ok(task)
+    }
+
+    /// Stores a prepared task, and wakes a Worker for it.
+    pub(crate) async fn queue(&self, task: &Task) -> Result<()> {
+        self.store.submit(task, None).await?;
+        self.queued.notify_one();
+        Ok(())
+    }
+
+    /// A task that is ready to be queued, or one that has failed and is stored as such.
+    pub(crate) async fn prepare(
+        &self,
+        TaskRequest { brief, skill, mut handling, own_folder }: TaskRequest,
+        origin: Origin,
+    ) -> Result<Task> {
+        if !(1..=5).contains(&handling.priority) {
+            return Err(invalid!("a priority is from 1 to 5, not {}", handling.priority).into());
+        }
+        let id = TaskId::generate();
+        handling.out = handling.out.map(|out| if own_folder { out.join(id.as_str()) } else { out });
+        if handling.out.is_some() {
+            handling.machine = Some(self.toolbox.process().await?.machine.clone());
+        }
+        let mut task = Task {
+            id,
+            status: TaskStatus::Queued,
+            skill: skill.clone().unwrap_or_else(|| GENERAL.to_owned()),
+            version: 0,
+            reason: "It was named.".to_owned(),
+            choosing: Default::default(),
+            model: self.models.worker.name(),
+            brief: brief.checked()?,
+            handling,
+            work: Work::default(),
+            origin,
+            deliverables: Vec::new(),
+            created_at: jiff::Timestamp::now(),
+        };
+        if skill.is_none() {
+            let chooser = Chooser { store: self.store, library: self.library, model: &self.models.scout };
+            match Box::pin(chooser.choose(&task.brief.input, &self.accounts.of_task(&task))).await {
+                Ok(Choice { skill, reason, used }) => task = Task { skill, reason, choosing: used, ..task },
+                Err(error @ Error::Store(_)) => return Err(error),
+                Err(error) => {
+                    task.status = TaskStatus::Failed;
+                    task.reason.clear();
+                    task.work.error = Some(error.to_string());
+                }
+            }
+        }
+        task.version = self.library.live_version(self.store, &task.skill).await?.version;
+        if task.status == TaskStatus::Failed {
+            self.store.record_task(&task).await?;
+        } else if task.origin.submitter.is_some() {
+            task.origin.canary = self.assign(&task).await?;
+        }
+        Ok(task)
+    }
+
+    /// The task's arm, if its skill has a canary. It is read afresh each time, so a rollback takes effect at once.
+    async fn assign(&self, task: &Task) -> Result<Option<Assignment>> {
+        let canary = self.store.canary_of(&task.skill).await?;
+        Ok(canary.filter(|canary| canary.phase == Phase::Canary && canary.base_version == task.version).map(
+            |canary| {
+                let key = task.origin.user.as_deref().unwrap_or(task.id.as_str());
+                let arm = self.canary.assign(&canary.candidate, canary.widenings, key);
+                Assignment { rollout: canary.id, candidate: canary.candidate, arm }
+            },
+        ))
+    }
+}

@@ -1,0 +1,70 @@
+//! The rules and limits that an installation sets.
+
+use hivewright_core::Score;
+use hivewright_core::budget::Limit;
+use hivewright_core::canary::Policy;
+use hivewright_core::gate::Rules;
+use serde::Deserialize;
+
+use crate::meta;
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub budgets: BudgetLimits,
+    pub replay: ReplaySettings,
+    pub canary: Policy,
+    pub unattended: LoopSettings,
+    pub meta: meta::Settings,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct BudgetLimits {
+    pub task: Limit,
+    pub evolution: Limit,
+    pub day: Limit,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct ReplaySettings {
+    pub rules: Rules,
+    /// The most pairs that one replay adds.
+    pub max_pairs: usize,
+}
+
+impl Default for ReplaySettings {
+    fn default() -> Self {
+        Self { rules: Rules::default(), max_pairs: 200 }
+    }
+}
+
+/// Caps on a Worker. Those on turns and seconds are for each step.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub turns: usize,
+    pub seconds: u64,
+    pub repairs: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { turns: 40, seconds: 1800, repairs: 2 }
+    }
+}
+
+/// `[loop]` in the settings file.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LoopSettings {
+    /// The newly scored tasks that a round waits for.
+    pub min_feedback: u32,
+    /// The share of live traffic that the judge grades.
+    pub judge_sample: Score,
+}
+
+impl Default for LoopSettings {
+    fn default() -> Self {
+        Self { min_feedback: 100, judge_sample: Score::ZERO }
+    }
+}

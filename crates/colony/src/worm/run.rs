@@ -1,0 +1,176 @@
+//! One search: study a parent's failures, make variants of it, and race them.
+
+use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
+use hivewright_core::case::{Case, gradable};
+use hivewright_core::skill::Skill;
+use hivewright_core::skill::delta::{Change, Operator};
+use hivewright_store::strategies::{Archived, Insight};
+
+use super::constraint;
+use super::history::History;
+use super::policy::{self, FailureItem};
+use super::reflect::{self, Observation, Reflection};
+use super::search::{Search, SearchInput, Worm};
+use super::variant::Variant;
+use crate::budget::unless_spent;
+use crate::planner::{Subject, Target};
+use crate::{Error, Result};
+
+pub(crate) enum Proposal {
+    Finalist(Box<Skill>, Rationale),
+    /// The skill is not at fault: its plans are.
+    BlamePlanner,
+    /// The live version failed none of this many cases.
+    Flawless(usize),
+    /// The budget ran out before any variants were compared.
+    OutOfBudget,
+    /// Why there is none, as a sentence.
+    Nothing(String),
+}
+
+pub(crate) struct Found {
+    pub(crate) proposal: Proposal,
+    /// Every variant that was compared, the best first and the live version last.
+    pub(crate) variants: Vec<Archived>,
+    pub(crate) insights: Vec<Insight>,
+}
+
+impl From<Proposal> for Found {
+    fn from(proposal: Proposal) -> Self {
+        Self { proposal, variants: Vec::new(), insights: Vec::new() }
+    }
+}
+
+impl Worm<'_> {
+    pub(crate) async fn search(&self, input: SearchInput<'_>, history: &History) -> Result<Found> {
+        let found = unless_spent(Search::new(*self, input, history)?.run(input.cases).await)?;
+        self.progress.end();
+        Ok(found.unwrap_or_else(|| Proposal::OutOfBudget.into()))
+    }
+}
+
+impl Search<'_> {
+    async fn run(&self, all: &[Case]) -> Result<Found> {
+        let cases = gradable(all.to_vec(), &self.reference().grader);
+        let mut parents = self.parents().await?;
+        let (mut studied, mut failures) = self.study(&parents.main, &cases).await?;
+        // A parent with nothing left to mend goes to the race as it is, and the live version is studied instead.
+        let mut flawless = None;
+        if failures.is_empty() && !parents.main.changes.is_empty() {
+            flawless = Some(std::mem::replace(&mut parents.main, self.root()));
+            (studied, failures) = self.study(&parents.main, &cases).await?;
+        }
+        if failures.is_empty() {
+            return Ok(Proposal::Flawless(studied).into());
+        }
+        let parent = parents.main.subject.content();
+        let shape = constraint::infer(parent, &cases).filter(|_| self.is_one_call());
+        let counted = reflect::count_causes(&failures, shape.as_ref().or(parent.output.as_ref()));
+
+        // A constraint that helps goes under every other change, since none of them can show its worth without it.
+        let constrain = |shape| self.child(&parents.main, Operator::Constraint, &[Change::Constrain(shape)]);
+        if let Some(constrained) = self.unless_turned_down(shape.and_then(constrain)).await? {
+            self.worm.progress.begin("Trying an output constraint", studied);
+            let remaining = self.failures(&constrained.subject, &cases[..studied]).await?;
+            if remaining.len() < failures.len() {
+                parents.main = constrained;
+                failures = remaining;
+            }
+        }
+
+        let failures = self.worth_studying(failures)?;
+        let parent = parents.main.subject.content();
+        let reflections = self.reflect(parent, all, &failures).await?;
+        let diagnosis = diagnose(counted, &reflections);
+        tracing::info!("Root cause: {}", diagnosis.describe());
+        let was_planned = failures
+            .iter()
+            .flat_map(|failure| &failure.result)
+            .any(|result| result.trace.starts_with("planned"));
+        if diagnosis.root_cause == RootCause::BadPlan && was_planned && self.target == Target::Skill {
+            return Ok(Proposal::BlamePlanner.into());
+        }
+        let ideas = self.ideas(parent, &cases, &failures, reflections);
+        let mut pool = self.pool(parents, &ideas).await?;
+        flawless = flawless.filter(|flawless| pool.iter().all(|variant| variant.digest != flawless.digest));
+        pool.extend(self.unless_turned_down(flawless).await?);
+        if pool.is_empty() {
+            let reason = "Worm found no change that has not been turned down already.";
+            return Ok(Proposal::Nothing(reason.to_owned()).into());
+        }
+        // Variants were made from the studied cases, so they race on the others first.
+        self.compare(pool, &[&cases[studied..], &cases[..studied]].concat(), diagnosis).await
+    }
+
+    async fn compare(&self, pool: Vec<Variant>, cases: &[Case], diagnosis: Diagnosis) -> Result<Found> {
+        let finish = self.race(pool, cases).await?;
+        let (variants, insights) = self.remember(&finish.order, cases).await?;
+        let proposal = match finish.order.first().filter(|_| finish.has_winner) {
+            Some(winner) => {
+                let rationale = Rationale {
+                    diagnosis,
+                    changes: winner.record().changes,
+                    tried: finish.order.iter().map(Variant::record).collect(),
+                    on: (self.target == Target::Planner).then(|| self.reference().name.clone()),
+                };
+                Proposal::Finalist(Box::new(winner.subject.content().clone()), rationale)
+            }
+            None if finish.cut_short => Proposal::OutOfBudget,
+            None => Proposal::Nothing("No variant beat the live version on the search cases.".to_owned()),
+        };
+        Ok(Found { proposal, variants, insights })
+    }
+
+    /// Runs a parent on batches of cases until enough have failed. Returns how many it ran.
+    async fn study<'c>(&self, parent: &Variant, cases: &'c [Case]) -> Result<(usize, Vec<Observation<'c>>)> {
+        let mut studied = 0;
+        let mut failures = Vec::new();
+        for batch in cases.chunks(self.parameters.study_cases).take(self.parameters.study_batches) {
+            self.worm.progress.begin("Looking for failures", batch.len());
+            failures.extend(self.failures(&parent.subject, batch).await?);
+            studied += batch.len();
+            if failures.len() >= self.parameters.enough_failures {
+                break;
+            }
+        }
+        Ok((studied, failures))
+    }
+
+    async fn failures<'c>(&self, version: &Subject, cases: &'c [Case]) -> Result<Vec<Observation<'c>>> {
+        let results = self.evaluator.evaluate_all(version, cases).await?;
+        if results.iter().all(|result| result.score.is_none()) {
+            return Err(Error::ungraded(&results));
+        }
+        let wrong = cases
+            .iter()
+            .zip(results)
+            .filter(|(_, result)| result.score.is_some_and(|score| score.get() < 1.0));
+        Ok(wrong.map(|(case, result)| Observation { case, result: Some(result) }).collect())
+    }
+
+    /// The failures that the policy picks, in its order.
+    fn worth_studying<'c>(&self, mut failures: Vec<Observation<'c>>) -> Result<Vec<Observation<'c>>> {
+        failures.truncate(policy::MAX_ITEMS);
+        let item = |(position, Observation { case, result }): (usize, &Observation<'_>)| FailureItem {
+            score: result.as_ref().and_then(|result| result.score).map_or(0.0, f64::from),
+            length: case.input.text.chars().count(),
+            commented: case.note.is_some(),
+            repeats: failures[..position].iter().filter(|other| other.case.expected == case.expected).count(),
+            missed_by: self.history.missed_by(case),
+        };
+        let weights =
+            policy::weigh(&self.strategy.policy, &Vec::from_iter(failures.iter().enumerate().map(item)))?;
+        Ok(policy::ranked(&weights).into_iter().map(|position| failures[position].clone()).collect())
+    }
+}
+
+/// Where counting settles whether the form is at fault, it outranks a model that says otherwise. So it does one that
+/// doubts its own diagnosis.
+fn diagnose(counted: Diagnosis, reflections: &[Reflection]) -> Diagnosis {
+    let blames_form = |diagnosis: &Diagnosis| diagnosis.root_cause == RootCause::WrongFormat;
+    let is_credible = |said: &&Diagnosis| {
+        let agrees = !blames_form(&counted) && !blames_form(said);
+        counted.confidence.get() == 0.0 || (agrees && said.confidence.get() >= 0.5)
+    };
+    reflections.iter().map(|reflection| &reflection.diagnosis).find(is_credible).cloned().unwrap_or(counted)
+}

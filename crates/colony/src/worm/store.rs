@@ -1,0 +1,54 @@
+//! All that Worm may touch in the store. It has no way to read a case or a task.
+
+use hivewright_core::Digest;
+use hivewright_core::skill::Skill;
+use hivewright_core::text::one_line;
+use hivewright_store::{Store, Version};
+
+use crate::Result;
+
+const ROLLBACKS_READ: u32 = 3;
+const LONGEST_CHANGE: usize = 400;
+
+#[derive(Clone, Copy)]
+pub(crate) struct SearchStore<'a>(&'a Store);
+
+impl<'a> SearchStore<'a> {
+    pub(crate) fn new(store: &'a Store) -> Self {
+        Self(store)
+    }
+
+    pub(super) async fn blob(&self, digest: &Digest) -> Result<Vec<u8>> {
+        Ok(self.0.blob(digest).await?)
+    }
+
+    pub(super) async fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
+        Ok(self.0.put_blob(bytes).await?)
+    }
+
+    pub(super) async fn was_turned_down(&self, base: &Version, variant: &Skill) -> Result<bool> {
+        Ok(self.0.was_turned_down(base, variant).await?)
+    }
+
+    /// A paragraph for each of the skill's latest rollbacks. An incident quotes no task, so no held-out case is in it.
+    pub(super) async fn rollbacks(&self, skill: &str) -> Result<String> {
+        let store = self.0;
+        let mut text = String::new();
+        for rollout in store.rollback_page(Some(skill), None, ROLLBACKS_READ).await?.items {
+            let base = store.skill(&store.version(skill, rollout.base_version).await?.digest).await?;
+            let edits = base.edits(&store.skill(&store.candidate(&rollout.candidate).await?.digest).await?);
+            // A person's examples may have been copied from anywhere.
+            let edits: Vec<String> =
+                edits.into_iter().filter(|edit| !edit[1..].starts_with("examples")).collect();
+            let change = if edits.is_empty() {
+                "other examples".to_owned()
+            } else {
+                one_line(&edits.join("; "), LONGEST_CHANGE)
+            };
+            text.extend(rollout.incident.map(|incident| {
+                format!("\nA change that was rolled back: {change:?}\n{}\n", incident.summary)
+            }));
+        }
+        Ok(text)
+    }
+}
