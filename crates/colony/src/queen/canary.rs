@@ -84,7 +84,7 @@ impl<'a> CanaryCheck<'a> {
         };
         let next = next_move(position, &evidence);
         let is_sound =
-            matches!(next, Move::AskApproval | Move::Promote) && evidence.finding() == Finding::Sound;
+            evidence.finding() == Finding::Sound;
         let progress = Progress { slice, figures: evidence.figures() };
         let affected = match next {
             Move::RollBack(_) => store.affected(rollout, TASKS_NAMED).await?,
