@@ -80,6 +80,8 @@ impl Config {
             heads > 0 && heads.is_multiple_of(kv_heads),
             "{heads} heads cannot share {kv_heads} key heads"
         );
+        ensure!(config.num_hidden_layers > 0, "it has no layers");
+        ensure!(config.head_dim().is_multiple_of(2), "a head must have an even number of dimensions");
         let rope = config.rope_scaling.as_ref().map_or("default", |rope| &rope.rope_type);
         ensure!(matches!(rope, "default" | "llama3"), "its kind of rope_scaling is not supported");
         Ok(config)

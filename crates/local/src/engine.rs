@@ -14,8 +14,7 @@ use crate::llama::Llama;
 use crate::prefix::{PrefixCache, Slot};
 use crate::vocabulary::Vocabulary;
 
-/// Tokens read in one pass: a multiple of the kernel's six, and few enough for activations to stay in the cache and
-/// for candle not to start a second thread pool beside rayon's.
+/// Tokens read in one pass: a multiple of the kernel's six, and few enough for activations to stay in the cache.
 const BATCH: usize = 66;
 
 pub(crate) struct Engine {
@@ -58,7 +57,7 @@ impl Engine {
         let mut draft = self.begin(request)?;
         let prompt = draft.tokens.len();
         // The prompt's last token is always read anew, for the logits that follow it.
-        let mut slot = self.cache.take(&draft.tokens[..prompt - 1], &self.config)?;
+        let mut slot = self.cache.take(&draft.tokens[..prompt - 1], &self.config);
         let cached = slot.len();
         let finished = self.write(&mut draft, &mut slot, cancelled);
         self.cache.put_back(slot);

@@ -1,13 +1,15 @@
 //! The built-in model: a Llama-architecture model on the CPU, with no key and no server.
 
+mod attention;
+mod checkpoint;
 mod config;
 mod engine;
 mod files;
-mod fused;
 mod hub;
 mod linear;
 mod llama;
 mod prefix;
+mod rowwise;
 mod vocabulary;
 
 use std::sync::{Arc, Mutex};

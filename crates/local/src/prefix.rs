@@ -2,8 +2,6 @@
 
 use std::collections::VecDeque;
 
-use candle_core::{DType, Device, Result, Tensor};
-
 use crate::config::Config;
 
 /// Enough for both arms of a replay, a judge and Worm to take turns.
@@ -15,28 +13,50 @@ const GROWTH: usize = 256;
 /// One sequence of tokens that the model has read.
 pub(crate) struct Slot {
     tokens: Vec<u32>,
-    /// Each layer's keys, then its values, as `[heads, capacity, dimensions]`.
-    buffers: Vec<Tensor>,
+    /// Layer by layer.
+    heads: Vec<Head>,
+    heads_per_layer: usize,
+    dims: usize,
+}
+
+/// What one attention head keeps of a sequence, each as `[tokens, dimensions]`.
+#[derive(Clone, Default)]
+pub(crate) struct Head {
+    pub(crate) keys: Vec<f32>,
+    pub(crate) values: Vec<f32>,
+}
+
+impl Head {
+    /// Keeps the first `kept` numbers of each buffer, and makes room for `capacity`.
+    fn prepare(&mut self, kept: usize, capacity: usize) {
+        for buffer in [&mut self.keys, &mut self.values] {
+            buffer.truncate(kept);
+            buffer.reserve_exact(capacity - kept);
+        }
+    }
 }
 
 impl Slot {
-    pub(crate) fn new(config: &Config) -> Result<Self> {
-        let empty = Tensor::zeros((config.kv_heads(), 0, config.head_dim()), DType::F32, &Device::Cpu)?;
-        Ok(Self { tokens: Vec::new(), buffers: vec![empty; 2 * config.num_hidden_layers] })
+    pub(crate) fn new(config: &Config) -> Self {
+        Self {
+            tokens: Vec::new(),
+            heads: vec![Head::default(); config.kv_heads() * config.num_hidden_layers],
+            heads_per_layer: config.kv_heads(),
+            dims: config.head_dim(),
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.tokens.len()
     }
 
-    /// Writes one layer's keys and values for new tokens, and returns them for all tokens so far.
-    pub(crate) fn extend(
-        &mut self,
-        layer: usize,
-        keys: &Tensor,
-        values: &Tensor,
-    ) -> Result<(Tensor, Tensor)> {
-        Ok((self.write(2 * layer, keys)?, self.write(2 * layer + 1, values)?))
+    /// One layer's heads, to which the caller appends the keys and values of `new` tokens.
+    pub(crate) fn layer(&mut self, layer: usize, new: usize) -> &mut [Head] {
+        let kept = self.len() * self.dims;
+        let capacity = (self.len() + new).next_multiple_of(GROWTH) * self.dims;
+        let heads = &mut self.heads[layer * self.heads_per_layer..][..self.heads_per_layer];
+        heads.iter_mut().for_each(|head| head.prepare(kept, capacity));
+        heads
     }
 
     /// Marks `tokens` as read, once every layer is written.
@@ -44,20 +64,16 @@ impl Slot {
         self.tokens.extend(tokens);
     }
 
-    fn write(&mut self, buffer: usize, new: &Tensor) -> Result<Tensor> {
-        let start = self.tokens.len();
-        let buffer = &mut self.buffers[buffer];
-        let (heads, capacity, dims) = buffer.dims3()?;
-        let end = start + new.dim(1)?;
-        if end > capacity {
-            let grown = Tensor::zeros((heads, end.next_multiple_of(GROWTH), dims), DType::F32, &Device::Cpu)?;
-            if capacity > 0 {
-                grown.slice_set(buffer, 1, 0)?;
-            }
-            *buffer = grown;
+    /// Takes over the first `length` tokens of `other`, which begins with all of this slot's.
+    fn catch_up(&mut self, other: &Self, length: usize) {
+        let kept = self.len() * self.dims;
+        let end = length * self.dims;
+        for (head, other) in self.heads.iter_mut().zip(&other.heads) {
+            head.prepare(kept, length.next_multiple_of(GROWTH) * self.dims);
+            head.keys.extend(&other.keys[kept..end]);
+            head.values.extend(&other.values[kept..end]);
         }
-        buffer.slice_set(new, 1, start)?;
-        buffer.narrow(1, 0, end)
+        self.commit(&other.tokens[self.len()..length]);
     }
 
     fn shared_with(&self, prompt: &[u32]) -> usize {
@@ -65,7 +81,7 @@ impl Slot {
     }
 
     fn bytes(&self) -> usize {
-        self.buffers.iter().map(|buffer| buffer.elem_count() * size_of::<f32>()).sum()
+        self.heads.iter().map(|head| (head.keys.capacity() + head.values.capacity()) * size_of::<f32>()).sum()
     }
 }
 
@@ -75,20 +91,17 @@ pub(crate) struct PrefixCache(VecDeque<Slot>);
 
 impl PrefixCache {
     /// A slot that holds the longest known beginning of `prompt`. The oldest slot is the one overwritten.
-    pub(crate) fn take(&mut self, prompt: &[u32], config: &Config) -> Result<Slot> {
+    pub(crate) fn take(&mut self, prompt: &[u32], config: &Config) -> Slot {
         let full = self.0.len() >= MAX_SLOTS || self.0.iter().map(Slot::bytes).sum::<usize>() > MAX_BYTES / 2;
-        let mut slot = self.0.pop_front_if(|_| full).map_or_else(|| Slot::new(config), Ok)?;
+        let mut slot = self.0.pop_front_if(|_| full).unwrap_or_else(|| Slot::new(config));
         let own = slot.shared_with(prompt);
         slot.tokens.truncate(own);
         let best =
             self.0.iter().map(|other| (other.shared_with(prompt), other)).max_by_key(|(shared, _)| *shared);
         if let Some((shared, other)) = best.filter(|(shared, _)| *shared > own) {
-            for (index, buffer) in other.buffers.iter().enumerate() {
-                slot.write(index, &buffer.narrow(1, own, shared - own)?.contiguous()?)?;
-            }
-            slot.commit(&prompt[own..shared]);
+            slot.catch_up(other, shared);
         }
-        Ok(slot)
+        slot
     }
 
     pub(crate) fn put_back(&mut self, slot: Slot) {

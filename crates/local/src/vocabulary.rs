@@ -22,7 +22,9 @@ pub(crate) struct Vocabulary {
 
 impl Vocabulary {
     pub(crate) fn load(files: &ModelFiles) -> Result<Self> {
-        let mut tokenizer = ByteTokenizer::from_file(&files.tokenizer)?;
+        // `from_file` is generic, and would have this crate compile the tokenizer's whole parser again.
+        let read = || ByteTokenizer::from_json_bytes(&std::fs::read(&files.tokenizer)?);
+        let mut tokenizer = read().with_context(|| format!("cannot read {}", files.tokenizer.display()))?;
         let settings = &files.tokenizer_config;
         let text =
             |token: &Value| token.get("content").unwrap_or(token).as_str().unwrap_or_default().to_owned();

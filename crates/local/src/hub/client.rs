@@ -145,7 +145,7 @@ fn accepted(response: Response) -> Result<Response> {
     let status = response.status();
     let cause = format!("the hub answered {status}");
     match status.as_u16() {
-        200..400 | 404 => Ok(response),
+        200..=399 | 404 => Ok(response),
         401 | 403 => bail!("{cause}; a private or gated model needs an HF_TOKEN that may read it"),
         408 | 429 | 500 | 502..=504 => {
             let seconds = header(&response, RETRY_AFTER.as_str()).and_then(|seconds| seconds.parse().ok());

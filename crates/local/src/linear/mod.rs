@@ -1,14 +1,14 @@
-//! The matrix product that takes nearly all of the model's time, as a candle operation.
+//! The matrix product that takes nearly all of the model's time.
 //!
-//! candle's own 8-bit kernels are either chosen when it is compiled, so that a plain `cargo install` gets scalar
-//! code, or need rows in multiples of 256, which SmolLM2's are not. Here weights have 8 bits and activations 16,
-//! both scaled per block of 64, and the kernel is chosen when the program runs.
+//! A library's 8-bit kernels, such as candle's, are either chosen when it is compiled, so that a plain `cargo install`
+//! gets scalar code, or need rows in multiples of 256, which SmolLM2's are not. Here weights have 8 bits and
+//! activations 16, both scaled per block of 64, and the kernel is chosen when the program runs.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod kernel;
 
-use candle_core::{CpuStorage, CustomOp1, DType, Layout, Result, Shape, Tensor, bail};
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use self::kernel::{BLOCK, Inputs, Kernel, PANEL, Weights};
@@ -21,19 +21,17 @@ pub(crate) struct Linear {
 }
 
 impl Linear {
-    /// Quantises a matrix of `[outputs, inputs]`.
-    pub(crate) fn new(matrix: &Tensor) -> Result<Self> {
-        let (outputs, inputs) = matrix.dims2()?;
-        if inputs == 0 || !inputs.is_multiple_of(BLOCK) {
-            bail!("a layer is {inputs} wide, and the built-in engine needs a multiple of {BLOCK}");
-        }
+    /// Quantises a matrix of `[outputs, inputs]`, which is read a row at a time.
+    pub(crate) fn new(outputs: usize, inputs: usize, row: impl Fn(usize) -> Vec<f32> + Sync) -> Result<Self> {
+        ensure!(
+            inputs > 0 && inputs.is_multiple_of(BLOCK),
+            "a layer is {inputs} wide, and the built-in engine needs a multiple of {BLOCK}"
+        );
         let empty = Weights { pairs: [[[0; 2]; PANEL]; BLOCK / 2], scales: [0.0; PANEL] };
         let mut weights = vec![empty; outputs.div_ceil(PANEL) * inputs / BLOCK];
-        weights.par_chunks_mut(inputs / BLOCK).enumerate().try_for_each(|(index, panel)| -> Result<()> {
-            let rows = matrix.narrow(0, index * PANEL, PANEL.min(outputs - index * PANEL))?;
-            let rows: Vec<f32> = rows.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?;
-            for (lane, row) in rows.chunks(inputs).enumerate() {
-                for (block, values) in panel.iter_mut().zip(row.as_chunks().0) {
+        weights.par_chunks_mut(inputs / BLOCK).enumerate().for_each(|(index, panel)| {
+            for (lane, output) in (index * PANEL..outputs).take(PANEL).enumerate() {
+                for (block, values) in panel.iter_mut().zip(row(output).as_chunks().0) {
                     let (whole, scale) = quantise(values, i8::MAX.into());
                     block.scales[lane] = scale;
                     for (pair, whole) in block.pairs.iter_mut().zip(whole) {
@@ -41,14 +39,17 @@ impl Linear {
                     }
                 }
             }
-            Ok(())
-        })?;
+        });
         Ok(Self { weights, inputs, outputs })
     }
 
+    pub(crate) fn inputs(&self) -> usize {
+        self.inputs
+    }
+
     /// Maps `[tokens, inputs]` to `[tokens, outputs]`.
-    pub(crate) fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        x.contiguous()?.apply_op1_no_bwd(self)
+    pub(crate) fn forward(&self, x: &[f32]) -> Vec<f32> {
+        self.multiply(x, best_kernel())
     }
 
     fn multiply(&self, x: &[f32], kernel: Kernel) -> Vec<f32> {
@@ -68,22 +69,6 @@ impl Linear {
             rest.copy_from_slice(&by_panel[by_panel.len() - tokens + token][..rest.len()]);
         });
         by_token
-    }
-}
-
-impl CustomOp1 for Linear {
-    fn name(&self) -> &'static str {
-        "quantised-linear"
-    }
-
-    fn cpu_fwd(&self, storage: &CpuStorage, layout: &Layout) -> Result<(CpuStorage, Shape)> {
-        let (tokens, inputs) = layout.shape().dims2()?;
-        let Some((start, end)) = layout.contiguous_offsets().filter(|_| tokens > 0 && inputs == self.inputs)
-        else {
-            bail!("a layer that is {} wide was given {:?}", self.inputs, layout.shape());
-        };
-        let product = self.multiply(&storage.as_slice()?[start..end], best_kernel());
-        Ok((CpuStorage::F32(product), (tokens, self.outputs).into()))
     }
 }
 
@@ -123,8 +108,6 @@ fn portable(panel: &[Weights], inputs: &[Inputs], sums: &mut [[f32; PANEL]]) {
 
 #[cfg(test)]
 mod tests {
-    use candle_core::Device;
-
     use super::*;
 
     #[test]
@@ -133,12 +116,13 @@ mod tests {
         let mut random = |count: usize| (0..count).map(|_| rng.f32() - 0.5).collect::<Vec<_>>();
         let outputs = 37;
         let inputs = 192;
-        let matrix = Tensor::from_vec(random(outputs * inputs), (outputs, inputs), &Device::Cpu)?;
-        let linear = Linear::new(&matrix)?;
+        let matrix = (0..outputs).map(|_| random(inputs)).collect::<Vec<_>>();
+        let linear = Linear::new(outputs, inputs, |row| matrix[row].clone())?;
         for tokens in 1..=13 {
             let x = random(tokens * inputs);
-            let exact = Tensor::from_slice(&x, (tokens, inputs), &Device::Cpu)?.matmul(&matrix.t()?)?;
-            let exact: Vec<f32> = exact.flatten_all()?.to_vec1()?;
+            let dot = |token: &[f32], row: &[f32]| token.iter().zip(row).map(|(a, b)| a * b).sum::<f32>();
+            let exact: Vec<f32> =
+                x.chunks(inputs).flat_map(|token| matrix.iter().map(move |row| dot(token, row))).collect();
             for kernel in [portable, best_kernel()] {
                 let product = linear.multiply(&x, kernel);
                 assert_eq!(product.len(), exact.len());
@@ -151,7 +135,7 @@ mod tests {
 
     #[test]
     fn the_largest_values_do_not_overflow() -> Result<()> {
-        let linear = Linear::new(&Tensor::full(-2.0_f32, (1, 128), &Device::Cpu)?)?;
+        let linear = Linear::new(1, 128, |_| vec![-2.0; 128])?;
         assert!((linear.multiply(&[-1000.0; 128], best_kernel())[0] - 256_000.0).abs() < 1.0);
         assert_eq!(linear.multiply(&[0.0; 128], best_kernel()), [0.0]);
         Ok(())
