@@ -12,7 +12,7 @@ use hivewright_core::brief::Brief;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::Reply;
 use hivewright_core::evidence::{Graded, Pair};
-use hivewright_core::gate::Rules;
+use hivewright_core::gate::{Conditions, Rules};
 use hivewright_core::skill::Skill;
 use hivewright_core::task::{Task, TaskStatus, Work};
 use hivewright_core::trajectory::{Entry, Record};
@@ -55,7 +55,7 @@ fn task(n: usize, of: usize) -> Task {
         reason: "it was named".into(),
         choosing: Default::default(),
         model: "none".into(),
-        brief: Brief { goal: sentence(n, 30), ..Brief::default() },
+        brief: Brief { input: sentence(n, 30).as_str().into(), ..Brief::default() },
         handling: Default::default(),
         work: Work {
             output: Some(sentence(n, 60)),
@@ -86,7 +86,9 @@ async fn replayed_candidate(store: &Store) -> Result<CandidateId> {
         baseline: graded(n % 2 == 0),
         candidate: graded(n % 5 > 0),
     }));
-    let replay = store.begin_replay(&id, &live.digest, "none", CASES / 2, Rules::default()).await?;
+    let conditions =
+        Conditions { model: "none".into(), baseline_model: "none".into(), ..Conditions::default() };
+    let replay = store.begin_replay(&id, &live.digest, &conditions, CASES / 2, Rules::default()).await?;
     store.add_pairs(&replay.id, 0, &pairs, true).await?;
     Ok(id)
 }

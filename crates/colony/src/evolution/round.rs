@@ -1,5 +1,7 @@
 //! One round, and what is done about its verdict. The command line, the library and the loop all come through here.
 
+use std::pin::Pin;
+
 use hivewright_core::budget::Limit;
 use hivewright_core::case::Split;
 use hivewright_core::gate::Verdict;
@@ -48,13 +50,14 @@ impl Evolution<'_> {
     /// Looks for a better version of a skill, puts it to the gate, and acts on the verdict. After an interruption it
     /// makes the same choices again, and so finds the replies that it has already paid for.
     pub async fn round(&self, skill: &str, on_pass: OnPass<'_>) -> Result<RoundOutcome> {
-        self.exclusively(skill, self.run_round(skill, on_pass, self.limit)).await
+        self.exclusively(skill, Box::pin(self.run_round(skill, on_pass, self.limit))).await
     }
 
+    /// `work` is boxed because an unoptimised build keeps a copy of a future on the stack at each call that passes it on.
     pub(super) async fn exclusively<T>(
         &self,
         skill: &str,
-        work: impl Future<Output = Result<T>>,
+        work: Pin<Box<impl Future<Output = Result<T>>>>,
     ) -> Result<T> {
         // A name that is no skill's gets no lock.
         self.versions.live(skill).await?;
@@ -68,7 +71,7 @@ impl Evolution<'_> {
         on_pass: OnPass<'_>,
         limit: Limit,
     ) -> Result<RoundOutcome> {
-        let mut report = self.search_and_replay(skill, limit).await?;
+        let mut report = Box::pin(self.search_and_replay(skill, limit)).await?;
         let mut promoted = None;
         let validated = Some(CandidateState::Validated);
         if let Some(id) = report.id.as_ref().filter(|_| report.state == validated) {
@@ -112,7 +115,9 @@ impl Evolution<'_> {
         let finalist = match self.undecided(evolution.candidate.as_ref()).await? {
             Some(id) => Ok(id),
             // The search may use half of the budget, so that there is always some left for the proof.
-            None => match self.searcher.search(&version, &live, cases, &evolution, limit.halved()).await {
+            None => match Box::pin(self.searcher.search(&version, &live, cases, &evolution, limit.halved()))
+                .await
+            {
                 // The stored replies are the trouble, so going on from them would fail in the same way.
                 Err(error @ Error::Ungraded(_)) => {
                     self.store.finish_evolution(&evolution.id).await?;
@@ -122,7 +127,7 @@ impl Evolution<'_> {
             },
         };
         let report = match finalist {
-            Ok(id) => self.replayer.replay_on(&id, held_out, account, limit).await?,
+            Ok(id) => Box::pin(self.replayer.replay_on(&id, held_out, account, limit)).await?,
             Err(summary) => Report {
                 skill: version.name,
                 verdict: Some(Verdict::Inconclusive),

@@ -35,7 +35,7 @@ impl Evolution<'_> {
         series: Series<'_>,
         show: impl FnMut(&SeriesRound),
     ) -> Result<Vec<SeriesRound>> {
-        self.exclusively(skill, self.run_series(skill, series, show)).await
+        self.exclusively(skill, Box::pin(self.run_series(skill, series, show))).await
     }
 
     async fn run_series(

@@ -83,8 +83,7 @@ impl<'a> CanaryCheck<'a> {
             phase => f64::from(phase == Phase::Watch),
         };
         let next = next_move(position, &evidence);
-        let is_sound =
-            evidence.finding() == Finding::Sound;
+        let is_sound = evidence.finding() == Finding::Sound;
         let progress = Progress { slice, figures: evidence.figures() };
         let affected = match next {
             Move::RollBack(_) => store.affected(rollout, TASKS_NAMED).await?,

@@ -155,5 +155,5 @@ fn the_same_commands_work_on_postgres() {
         format!("database_url = '{}/postgres'", std::env::var("HIVEWRIGHT_TEST_POSTGRES").unwrap()),
     );
     assert_eq!(user.ok(&["demo"])["promoted"], true);
-    assert!(!user.path("state").exists());
+    assert!(!user.path("state/hivewright.db").exists());
 }

@@ -42,10 +42,10 @@ fn read_by_commands(user: &User) {
     assert_eq!(ok("skill show colour")["standing"], "proven");
     assert_eq!((length(&ok("skill history colour")), length(&ok("cases list colour"))), (2, 90));
     assert_eq!(each(&ok("candidate list"), "state"), ["awaiting_approval", "promoted"]);
-    for candidate in each(&ok("candidate list"), "id") {
+    for (candidate, model) in each(&ok("candidate list"), "id").into_iter().zip(["other", "scripted"]) {
         let report = ok(&format!("candidate show {candidate}"));
         assert_eq!(report["verdict"], "passed");
-        assert_eq!(report["evidence"]["made_on"]["model"], "openai-compatible/scripted");
+        assert_eq!(report["evidence"]["made_on"]["model"], format!("openai-compatible/{model}"));
     }
     let tasks = ok("task list --limit 1000");
     let task = |goal: &str| tasks.as_array().unwrap().iter().find(|task| task["goal"] == goal).unwrap();
