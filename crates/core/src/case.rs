@@ -37,6 +37,18 @@ pub struct Case {
     pub recorded: Recorded,
     /// Its text came from a role that is not trusted. It may serve as proof, and Worm is never given it.
     pub private: bool,
+    /// Cases with the same name here belong together, whatever their text.
+    pub group: Option<String>,
+    /// Where the store has put it. It is worked out from all of a skill's cases, and is no part of the case's JSON.
+    pub placement: Option<Placement>,
+}
+
+/// A group is the cases that are too alike to count as separate evidence. It lies wholly in one split.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Placement {
+    /// The id of the group's first case.
+    pub group: Digest,
+    pub split: Split,
 }
 
 /// What tools that reach the outside world returned, by the fingerprint of the call.
@@ -56,6 +68,9 @@ pub struct CaseRecord {
     /// Its text came from a role that is not trusted. It may serve as proof, and Worm is never given it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
+    /// The name of the group that it was imported with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
 }
 
 /// What it takes to run a case that is more than one message.
@@ -66,8 +81,8 @@ pub struct Setup {
 }
 
 impl From<CaseRecord> for Case {
-    fn from(CaseRecord { input, expected, note, setup, private }: CaseRecord) -> Self {
-        let plain = Self { input: input.into(), expected, note, private, ..Self::default() };
+    fn from(CaseRecord { input, expected, note, setup, private, group }: CaseRecord) -> Self {
+        let plain = Self { input: input.into(), expected, note, private, group, ..Self::default() };
         let Some(setup) = setup else { return plain };
         let Setup { brief: Brief { input, requirements }, recorded } = *setup;
         Self { input, requirements, recorded, ..plain }
@@ -83,6 +98,7 @@ impl From<Case> for CaseRecord {
             note: case.note,
             setup,
             private: case.private,
+            group: case.group,
         }
     }
 }
@@ -126,7 +142,14 @@ impl Case {
     }
 
     pub fn split(&self) -> Split {
-        Split::of(&self.input.text)
+        self.placement
+            .as_ref()
+            .map_or_else(|| Split::of(&self.input.full_text()), |placement| placement.split)
+    }
+
+    /// Until it is placed, a case is a group of its own.
+    pub fn group_id(&self) -> Digest {
+        self.placement.as_ref().map_or_else(|| self.id(), |placement| placement.group.clone())
     }
 }
 

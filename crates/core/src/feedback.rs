@@ -144,6 +144,7 @@ impl Feedback {
             requirements: Requirements { planning, ..asked.clone() },
             recorded,
             private: self.untrusted,
+            ..Case::default()
         })
     }
 }

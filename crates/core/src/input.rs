@@ -4,18 +4,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::chat::{Message, Speaker, ToolSpec};
-use crate::text::{MAX_JSON_DEPTH, MAX_TEXT_BYTES, checked, json_depth};
+use crate::template::Variables;
+use crate::text::{MAX_JSON_DEPTH, MAX_TEXT_BYTES, checked, clip, json_depth, word};
 use crate::toolkit::Snapshot;
 use crate::{Digest, Invalid, invalid};
 
 /// A longer conversation is answered, but not kept.
 const MAX_STORED_CONVERSATION_BYTES: usize = 4 * MAX_TEXT_BYTES;
+const MAX_VARIABLES: usize = 100;
+const MAX_VARIABLE_NAME_BYTES: usize = 256;
 
 /// A task, a case and an example each hold one. The JSON names are those of a task.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct Input {
-    /// The user's last message.
+    /// The user's last message. It may be empty where there are variables.
     #[serde(rename = "goal")]
     pub text: String,
     pub context: Option<String>,
@@ -26,6 +29,10 @@ pub struct Input {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub conversation: Option<Box<Conversation>>,
+    /// Values for the names in the skill's instructions.
+    #[serde(skip_serializing_if = "Variables::is_empty")]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub variables: Variables,
 }
 
 /// What an application sent around the user's last message.
@@ -52,17 +59,35 @@ impl<T: Into<String>> From<T> for Input {
 
 impl Input {
     /// This input with its texts trimmed, if it is within the limits.
-    pub(crate) fn checked(self) -> Result<Self, Invalid> {
-        Ok(Self {
-            text: checked("the goal", &self.text)?.ok_or_else(|| invalid!("the goal is empty"))?,
-            context: checked("the context", self.context.as_deref().unwrap_or_default())?,
-            ..self
-        })
+    pub fn checked(self) -> Result<Self, Invalid> {
+        if self.variables.len() > MAX_VARIABLES {
+            return Err(invalid!(
+                "there are {} variables; the limit is {MAX_VARIABLES}",
+                self.variables.len()
+            ));
+        }
+        let variable = |(name, value): (String, String)| {
+            if name.len() > MAX_VARIABLE_NAME_BYTES || name.contains('\0') {
+                return Err(invalid!("{:?} is not a name for a variable", clip(&name, 80)));
+            }
+            let value = checked(&format!("the variable {name}"), &value)?;
+            Ok((name, value.unwrap_or_default()))
+        };
+        let variables: Variables = self.variables.into_iter().map(variable).collect::<Result<_, _>>()?;
+        let text = checked("the goal", &self.text)?.unwrap_or_default();
+        if text.is_empty() && variables.values().all(String::is_empty) {
+            return Err(invalid!("the goal is empty"));
+        }
+        let context = checked("the context", self.context.as_deref().unwrap_or_default())?;
+        Ok(Self { text, context, variables, ..self })
     }
 
     /// Whether it is one message and nothing else.
     pub fn is_plain(&self) -> bool {
-        self.context.is_none() && self.files.is_empty() && self.conversation.is_none()
+        self.context.is_none()
+            && self.files.is_empty()
+            && self.conversation.is_none()
+            && self.variables.is_empty()
     }
 
     /// Whether part of it is missing from this record.
@@ -73,6 +98,7 @@ impl Input {
     /// Stored cases are known by this, so it must not change for an input that can be written today.
     pub fn id(&self) -> Digest {
         match &self.conversation {
+            _ if !self.variables.is_empty() => Digest::of(serde_json::json!(self).to_string()),
             Some(conversation) => Digest::of(serde_json::json!([self.text, conversation]).to_string()),
             None if self.is_plain() => Digest::of(&self.text),
             None => Digest::of(serde_json::json!([self.text, self.context, self.files]).to_string()),
@@ -85,6 +111,32 @@ impl Input {
             Some(context) => format!("{}\n\nContext:\n{context}", self.text),
             None => self.text.clone(),
         }
+    }
+
+    /// All the text that a model is given of it, for whatever else must read or compare it: each variable and each
+    /// turn in a paragraph that starts with its name. A lone message is just that.
+    pub fn full_text(&self) -> String {
+        let turn = |message: &Message| {
+            let calls = message.tool_calls.iter().map(|call| format!("\n{}({})", call.name, call.arguments));
+            format!("{}: {}{}", word(&message.role), message.content, String::from_iter(calls))
+        };
+        let mut last = self.last_message();
+        if !self.before().is_empty() || !self.after().is_empty() {
+            last.insert_str(0, "user: ");
+        }
+        let variables = self.variables.iter().map(|(name, value)| format!("{name}: {value}"));
+        let turns = self.before().iter().map(turn).chain([last]).chain(self.after().iter().map(turn));
+        Vec::from_iter(variables.chain(turns).filter(|part| !part.is_empty())).join("\n\n")
+    }
+
+    /// What best tells it from others in a list: the user's last message, or else its variables, the shortest first.
+    pub fn label(&self) -> String {
+        if !self.text.is_empty() {
+            return self.text.clone();
+        }
+        let mut values = Vec::from_iter(self.variables.values().map(String::as_str));
+        values.sort_by_key(|value| value.len());
+        values.join(" · ")
     }
 
     pub fn before(&self) -> &[Message] {

@@ -23,6 +23,7 @@ mod score;
 pub mod skill;
 mod table;
 pub mod task;
+pub mod template;
 pub mod text;
 mod text_file;
 pub mod toolkit;

@@ -43,6 +43,7 @@ pub(crate) fn case(row: &Row) -> Result<Case> {
         note: row.maybe_text("note")?,
         setup: setup.as_deref().map(serde_json::from_str).transpose()?,
         private: row.number::<i64>("private")? == 1,
+        group: None,
     }
     .into())
 }

@@ -151,6 +151,11 @@ impl Skill {
         self.examples.iter().chain(self.pool())
     }
 
+    /// The names in its instructions that an input can fill.
+    pub fn variables(&self) -> Vec<&str> {
+        crate::template::names(&self.instructions)
+    }
+
     /// The examples that the nearest are retrieved from.
     pub fn pool(&self) -> &[Example] {
         self.nearest.as_ref().map_or(&[], |nearest| &nearest.pool)

@@ -127,7 +127,7 @@ impl Run {
         }
         let colony = context.colony()?;
         let files = files::store_inputs(&context.store, &self.input).await?;
-        let input = Input { text: self.goal, context: self.context, files, conversation: None };
+        let input = Input { text: self.goal, context: self.context, files, ..Input::default() };
         let requirements = Requirements {
             acceptance: Acceptance {
                 must_have: acceptance.must_have,

@@ -118,7 +118,7 @@ async fn start_task(
             other => Some(format!("{other:#}")),
         },
         files: files::uploaded(&app.store, new.inputs).await?,
-        conversation: None,
+        ..Input::default()
     };
     let requirements = Requirements {
         acceptance: new.acceptance.unwrap_or_default(),
