@@ -81,11 +81,8 @@ async fn replayed_candidate(store: &Store) -> Result<CandidateId> {
         ..Graded::default()
     };
     let held_out = cases.into_iter().filter(|case| case.split() == Split::HeldOut).zip(0..PAIRS);
-    let pairs = Vec::from_iter(held_out.map(|(case, n)| Pair {
-        case,
-        baseline: graded(n % 2 == 0),
-        candidate: graded(n % 5 > 0),
-    }));
+    let pairs =
+        Vec::from_iter(held_out.map(|(case, n)| Pair::new(case, graded(n % 2 == 0), graded(n % 5 > 0))));
     let conditions =
         Conditions { model: "none".into(), baseline_model: "none".into(), ..Conditions::default() };
     let replay = store.begin_replay(&id, &live.digest, &conditions, CASES / 2, Rules::default()).await?;

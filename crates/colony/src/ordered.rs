@@ -7,13 +7,29 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures::{StreamExt, stream};
 use hivewright_core::Digest;
 use hivewright_core::case::Case;
+use hivewright_core::grouping::by_group;
 
 use crate::Result;
 
 /// Files are often sorted by label, so cases are taken in an order that only `seed` decides.
 pub(crate) fn shuffled(mut cases: Vec<Case>, seed: &str) -> Vec<Case> {
-    cases.sort_by_cached_key(|case| Digest::of_parts([seed, &case.input.text]));
+    cases.sort_by_cached_key(|case| Digest::of_parts([seed, &case.input.full_text()]));
     cases
+}
+
+/// The groups in such an order, and each group's cases too. A group's size has no say in its place.
+pub(crate) fn shuffled_groups(cases: Vec<Case>, seed: &str) -> Vec<Vec<Case>> {
+    let mut groups = by_group(cases, Case::group_id);
+    groups.sort_by_cached_key(|group| Digest::of_parts([seed, &group[0].input.full_text()]));
+    groups.into_iter().map(|group| shuffled(group, seed)).collect()
+}
+
+/// One case of every group comes before any group's second, so that the first few stand for them all.
+pub(crate) fn spread_over_groups(cases: Vec<Case>, seed: &str) -> Vec<Case> {
+    let ranked = shuffled_groups(cases, seed).into_iter().flat_map(|group| group.into_iter().enumerate());
+    let mut ranked = Vec::from_iter(ranked);
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, case)| case).collect()
 }
 
 /// Runs `width` jobs at a time and hands their results to `take` in the jobs' order, so that quick answers cannot

@@ -12,22 +12,31 @@ use tokio::sync::OnceCell;
 
 use crate::{Error, ModelConfig, Models, Result};
 
+const MOST_WARNINGS: usize = 5;
+
 /// It decides which examples are shown, how the request is laid out, which model gets it, and which checks run.
 pub struct Runnable {
     skill: Arc<Skill>,
     /// A version whose model cannot be set up here can still be read, and fails when it is asked.
     model: std::result::Result<ModelConfig, Invalid>,
     index: OnceCell<Index>,
+    /// The names in its instructions.
+    variables: Vec<String>,
 }
 
 impl Runnable {
     /// On the model that the skill names, or else the Worker's.
     pub(crate) fn new(skill: Skill, models: &Models) -> Self {
-        Self { model: models.for_skill(&skill), skill: Arc::new(skill), index: OnceCell::new() }
+        Self::with(models.for_skill(&skill), skill)
     }
 
     pub fn on_model(skill: Skill, model: ModelConfig) -> Self {
-        Self { model: Ok(model), skill: Arc::new(skill), index: OnceCell::new() }
+        Self::with(Ok(model), skill)
+    }
+
+    fn with(model: std::result::Result<ModelConfig, Invalid>, skill: Skill) -> Self {
+        let variables = skill.variables().into_iter().map(str::to_owned).collect();
+        Self { model, skill: Arc::new(skill), index: OnceCell::new(), variables }
     }
 
     pub fn skill(&self) -> &Skill {
@@ -39,10 +48,23 @@ impl Runnable {
     }
 
     /// What the model is sent for `input`. `addition` follows the user's last message.
-    pub async fn request(&self, input: &Input, addition: &str, own: OwnExample) -> Result<Request> {
+    pub async fn request(&self, input: &Input, addition: &str, own: OwnExample<'_>) -> Result<Request> {
         let max_output_tokens = self.model()?.max_output_tokens;
         let examples = self.index().await?.examples(&self.skill, input, own);
-        Ok(self.skill.lay_out(&examples, input, addition, max_output_tokens))
+        Ok(self.skill.lay_out(&examples, input, addition, max_output_tokens)?)
+    }
+
+    /// Says which variables `input` leaves unfilled, and which of its values have no place.
+    pub(crate) fn warnings(&self, input: &Input) -> Vec<String> {
+        let skill = &self.skill.name;
+        let unfilled = self.variables.iter().filter(|name| !input.variables.contains_key(*name));
+        let unused = input.variables.keys().filter(|name| !self.variables.contains(name));
+        let unfilled = unfilled
+            .map(|name| format!("nothing fills the variable {name:?} of {skill}, so it stays as written"));
+        unfilled
+            .chain(unused.map(|name| format!("{skill} has no variable {name:?}")))
+            .take(MOST_WARNINGS)
+            .collect()
     }
 
     /// The commands that a result must pass: those that came with the input, or else the skill's.

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Score;
 use crate::budget::Usd;
 use crate::case::Case;
 use crate::gate::Outcome;
+use crate::{Digest, Score};
 
 /// One version's answer to one case.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -37,9 +37,27 @@ pub struct Pair {
     pub case: Case,
     pub baseline: Graded,
     pub candidate: Graded,
+    /// The case's group when it ran. Release 0.1.0 had none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Digest>,
+    /// It was picked for its label after the candidate had passed, so it is no fair draw, and the gate leaves it out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub targeted: bool,
 }
 
 impl Pair {
+    pub fn new(case: Case, baseline: Graded, candidate: Graded) -> Self {
+        Self { group: Some(case.group_id()), case, baseline, candidate, targeted: false }
+    }
+
+    pub fn group_id(&self) -> Digest {
+        self.group.clone().unwrap_or_else(|| self.case.id())
+    }
+
+    pub fn outcomes(&self) -> (Option<Outcome>, Option<Outcome>) {
+        (self.baseline.outcome(), self.candidate.outcome())
+    }
+
     pub fn is_graded(&self) -> bool {
         self.baseline.score.is_some() && self.candidate.score.is_some()
     }

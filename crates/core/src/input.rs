@@ -139,6 +139,17 @@ impl Input {
         values.join(" · ")
     }
 
+    /// The same for every turn of one conversation from the user's second message on. Fewer messages than that, such as
+    /// a greeting and its reply, are shared by unrelated conversations.
+    pub(crate) fn opening(&self) -> Option<Digest> {
+        let turns = self.before().iter().filter(|turn| turn.role != Speaker::System);
+        let said =
+            turns.map(|turn| (turn.role, turn.content.trim())).chain([(Speaker::User, self.text.as_str())]);
+        let said = Vec::from_iter(said);
+        let (second, _) = said.iter().enumerate().filter(|(_, (role, _))| *role == Speaker::User).nth(1)?;
+        Some(Digest::of_parts(said[..=second].iter().map(|(_, text)| *text)))
+    }
+
     pub fn before(&self) -> &[Message] {
         self.conversation.as_ref().map_or(&[], |conversation| &conversation.before)
     }

@@ -26,6 +26,8 @@ type Posting = Vec<(usize, u32)>;
 pub struct Index {
     postings: HashMap<String, Posting>,
     entries: Vec<Entry>,
+    /// Every example is a lone message.
+    is_plain: bool,
 }
 
 struct Entry {
@@ -35,25 +37,35 @@ struct Entry {
     group: usize,
 }
 
-/// Whether an input may be shown an example that has the same text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum OwnExample {
+/// Whether an input may be shown examples that would give its answer away.
+#[derive(Debug, Clone, Copy)]
+pub enum OwnExample<'a> {
     Allowed,
-    /// It would give away the answer to a case that is being graded.
-    Withheld,
+    /// For a case that is being graded: its own example is left out, and so are those whose [`key`] is in this set.
+    Withheld(&'a BTreeSet<String>),
+}
+
+/// The same for inputs that differ only in letter case or spacing.
+pub fn key(input: &Input) -> String {
+    normalise(&input.full_text())
 }
 
 impl Index {
     /// The examples to show with `input`: the fixed ones, then those retrieved, with the nearest last. This must be the
     /// index of the skill's pool.
-    pub fn examples<'a>(&self, skill: &'a Skill, input: &Input, own: OwnExample) -> Vec<&'a Example> {
+    pub fn examples<'a>(&self, skill: &'a Skill, input: &Input, own: OwnExample<'_>) -> Vec<&'a Example> {
         let mut fixed = Vec::from_iter(&skill.examples);
+        // Like is compared with like: a pool of lone messages is searched for the user's last one.
+        let query =
+            if self.is_plain && !input.text.is_empty() { input.text.clone() } else { input.full_text() };
         let ranked = match own {
-            OwnExample::Allowed => self.rank(&input.text),
-            OwnExample::Withheld => {
-                let same = normalise(&input.text);
-                fixed.retain(|example| normalise(&example.input.text) != same);
-                self.rank_others(&input.text)
+            OwnExample::Allowed => self.rank(&query),
+            OwnExample::Withheld(others) => {
+                let own = [key(input), normalise(&input.text)];
+                let may_show = |key: &String| !own.contains(key) && !others.contains(key);
+                fixed.retain(|example| may_show(&key(&example.input)));
+                // An example that is left out does not speak for its group either.
+                self.rank_among(&query, |entry| may_show(&entry.input))
             }
         };
         let count = skill.nearest.as_ref().map_or(0, |nearest| nearest.count);
@@ -63,16 +75,13 @@ impl Index {
     }
 
     pub fn new(examples: &[Example]) -> Self {
-        let mut index = Self { postings: HashMap::new(), entries: Vec::new() };
+        let is_plain = examples.iter().all(|example| example.input.is_plain());
+        let mut index = Self { postings: HashMap::new(), entries: Vec::new(), is_plain };
         let mut groups = HashMap::new();
         for (position, example) in examples.iter().enumerate() {
-            let terms = terms(&example.input.text);
+            let terms = terms(&example.input.full_text());
             let group = *groups.entry(normalise(&example.output)).or_insert(position);
-            index.entries.push(Entry {
-                input: normalise(&example.input.text),
-                length: terms.len() as f64,
-                group,
-            });
+            index.entries.push(Entry { input: key(&example.input), length: terms.len() as f64, group });
             for term in terms {
                 let posting = index.postings.entry(term).or_default();
                 match posting.last_mut() {
@@ -87,12 +96,6 @@ impl Index {
     /// The positions of the examples that share anything with `query`, the most alike first.
     pub fn rank(&self, query: &str) -> Vec<usize> {
         self.rank_among(query, |_| true)
-    }
-
-    /// The ranking as it would be if `query` itself were not an example: it does not speak for its group either.
-    fn rank_others(&self, query: &str) -> Vec<usize> {
-        let same = normalise(query);
-        self.rank_among(query, |entry| entry.input != same)
     }
 
     fn rank_among(&self, query: &str, counts: impl Fn(&Entry) -> bool) -> Vec<usize> {
@@ -224,11 +227,12 @@ mod tests {
             ("parcel lost", "delivery"),
             ("late parcel fee", "billing"),
         ];
-        assert_eq!(index(&all).rank_others("Late parcel fee"), index(&all[..3]).rank("late parcel fee"));
+        let others = index(&all).rank_among("late parcel fee", |entry| entry.input != "late parcel fee");
+        assert_eq!(others, index(&all[..3]).rank("late parcel fee"));
         assert_eq!(index(&all).rank("late parcel fee")[0], 3);
     }
 
-    fn shown(own: OwnExample) -> Vec<String> {
+    fn shown(own: OwnExample<'_>) -> Vec<String> {
         let pool = [("late parcel", "delivery"), ("late fee", "billing"), ("login", "account")];
         let pool = pool.map(|(input, output)| Example { input: input.into(), output: output.into() });
         let skill = Skill {
@@ -246,6 +250,7 @@ mod tests {
 
     #[test]
     fn a_graded_case_is_never_its_own_example() {
-        assert_eq!(shown(OwnExample::Withheld), ["late fee"]);
+        assert_eq!(shown(OwnExample::Withheld(&BTreeSet::new())), ["late fee"]);
+        assert!(shown(OwnExample::Withheld(&["late fee".to_owned()].into())).is_empty());
     }
 }

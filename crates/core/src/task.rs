@@ -81,6 +81,14 @@ impl Origin {
     }
 }
 
+impl Task {
+    /// What a canary keeps on one arm and counts once: the end user, or else the conversation. `None` for a request
+    /// that stands alone.
+    pub fn traffic_group(&self) -> Option<String> {
+        self.origin.user.clone().or_else(|| Some(self.brief.input.opening()?.to_string()))
+    }
+}
+
 impl TaskStatus {
     pub fn has_ended(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
@@ -138,6 +146,9 @@ pub struct Work {
     pub repairs: u32,
     /// What analysers had to say.
     pub findings: Vec<String>,
+    /// Variables that nothing filled, and values that filled nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     pub usage: Usage,
     pub cost_usd: Usd,
     /// Time in models and tools.

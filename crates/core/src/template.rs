@@ -5,9 +5,20 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
 /// Each variable's value, by its name.
 pub type Variables = BTreeMap<String, String>;
+
+/// The fields of a JSON object as variables. A value that is not text is written as JSON, and null supplies nothing.
+pub fn from_json(fields: impl IntoIterator<Item = (String, Value)>) -> Variables {
+    let variable = |(name, value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some((name, text)),
+        other => Some((name, other.to_string())),
+    };
+    fields.into_iter().filter_map(variable).collect()
+}
 
 /// A name is words joined by single spaces, dots or hyphens, so JSON's braces hold none.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {

@@ -53,8 +53,9 @@ fn like_pattern(phrase: &str) -> String {
 
 fn mentions(task: &Task, phrase: &str) -> bool {
     let optional = [&task.work.output, &task.work.error, &task.origin.user];
-    let mut texts =
-        optional.into_iter().flatten().map(String::as_str).chain([task.id.as_str(), &task.brief.input.text]);
+    let input = &task.brief.input;
+    let texts = optional.into_iter().flatten().chain([&input.text]).chain(input.variables.values());
+    let mut texts = texts.map(String::as_str).chain([task.id.as_str()]);
     texts.any(|text| text.to_lowercase().contains(phrase))
 }
 

@@ -1,10 +1,11 @@
 //! A skill's cases.
 
 use hivewright_core::Digest;
-use hivewright_core::case::{Case, CaseRecord, Split};
+use hivewright_core::case::{Case, Split};
 use hivewright_core::text::word;
 use serde::Serialize;
 
+use crate::case_rows::case;
 use crate::sql::{Connection, Row, composed, placeholders, query};
 use crate::{Actor, Cursor, Page, Result, Store, skills};
 
@@ -35,19 +36,6 @@ pub(crate) fn holder(skill: &str, id: &str) -> String {
     format!("{skill}/{id}")
 }
 
-pub(crate) fn case(row: &Row) -> Result<Case> {
-    let setup: Option<String> = row.maybe_text("setup")?;
-    Ok(CaseRecord {
-        input: row.text("input")?,
-        expected: row.maybe_text("expected")?,
-        note: row.maybe_text("note")?,
-        setup: setup.as_deref().map(serde_json::from_str).transpose()?,
-        private: row.number::<i64>("private")? == 1,
-        group: None,
-    }
-    .into())
-}
-
 /// The stored case with the same input.
 pub(crate) async fn find(connection: &mut Connection, skill: &str, like: &Case) -> Result<Option<Case>> {
     let select =
@@ -63,9 +51,9 @@ pub(crate) async fn insert(
     source: Source,
 ) -> Result<bool> {
     let insert = "INSERT INTO cases
-                  (skill, id, position, split, source, input, expected, note, setup, private)
+                  (skill, id, position, split, source, input, expected, note, setup, private, group_name, placement)
                   VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1),
-                          $3, $4, $5, $6, $7, $8, $9)
+                          $3, $4, $5, $6, $7, $8, $9, $10, 'new')
                   ON CONFLICT (skill, id) DO NOTHING";
     let insert =
         query(insert).bind(skill).bind(case.id().to_string()).bind(word(&case.split())).bind(word(&source));
@@ -74,7 +62,8 @@ pub(crate) async fn insert(
         .bind(case.expected.as_deref())
         .bind(case.note.as_deref())
         .bind(setup_json(case)?)
-        .bind(i64::from(case.private));
+        .bind(i64::from(case.private))
+        .bind(case.group.as_deref());
     Ok(insert.execute(connection).await? > 0)
 }
 
@@ -104,6 +93,15 @@ pub(crate) async fn revise(
     Ok(update.bind(word(&source)).execute(connection).await? > 0)
 }
 
+/// Gives a known case the group that it is now imported with, and says whether that is another.
+async fn name_group(connection: &mut Connection, skill: &str, case: &Case) -> Result<bool> {
+    let Some(name) = &case.group else { return Ok(false) };
+    let update =
+        "UPDATE cases SET group_name = $3, placement = CASE placement WHEN 'new' THEN 'new' ELSE 'sided' END
+                  WHERE skill = $1 AND id = $2 AND COALESCE(group_name, '') <> $3";
+    Ok(query(update).bind(skill).bind(case.id().to_string()).bind(name).execute(connection).await? > 0)
+}
+
 impl Store {
     /// Adds all of `cases` or none. `origin` names the file for the audit log.
     pub async fn import_cases(
@@ -119,7 +117,9 @@ impl Store {
         for case in cases {
             if insert(&mut change.tx, skill, case, Source::File).await? {
                 counts.imported += 1;
-            } else if revise(&mut change.tx, skill, case, Source::File).await? {
+            } else if revise(&mut change.tx, skill, case, Source::File).await?
+                | name_group(&mut change.tx, skill, case).await?
+            {
                 counts.updated += 1;
             } else {
                 counts.unchanged += 1;
@@ -128,6 +128,7 @@ impl Store {
         if counts.unchanged < cases.len() {
             let reason = format!("{} new and {} updated from {origin}", counts.imported, counts.updated);
             change.commit(actor, "cases.import", skill, &reason).await?;
+            self.regroup(skill).await?;
         }
         Ok(counts)
     }
@@ -135,8 +136,9 @@ impl Store {
     /// The search cases, the held-out cases, or all of them, in the order they were added. What is searched may enter
     /// prompts, so the search split leaves out private cases.
     pub async fn cases(&self, skill: &str, split: Option<Split>) -> Result<Vec<Case>> {
+        self.regroup(skill).await?;
         let select = query(
-            "SELECT * FROM cases WHERE skill = $1 AND split = COALESCE($2, split)
+            "SELECT * FROM cases WHERE skill = $1 AND split = COALESCE($2, split) AND placement <> 'new'
              AND (private = 0 OR COALESCE($2, '') <> 'search') ORDER BY position",
         );
         select
@@ -151,6 +153,7 @@ impl Store {
 
     /// Cases, in the order they were added.
     pub async fn case_page(&self, skill: &str, after: Option<Cursor>, limit: u32) -> Result<Page<Case>> {
+        self.regroup(skill).await?;
         let select =
             query("SELECT * FROM cases WHERE skill = $1 AND position > $2 ORDER BY position LIMIT $3");
         let select =
@@ -160,6 +163,7 @@ impl Store {
 
     /// Those of these cases that are stored, as they now stand.
     pub async fn current_cases(&self, skill: &str, ids: &[Digest]) -> Result<Vec<Case>> {
+        self.regroup(skill).await?;
         let ids: Vec<&str> = ids.iter().map(Digest::as_str).collect();
         self.cases_among("SELECT * FROM cases WHERE skill = $1 AND id IN", skill, &ids)
             .await?
@@ -168,10 +172,10 @@ impl Store {
             .collect()
     }
 
-    /// How many of these inputs are users' own requests, rather than rows of an imported file.
-    pub async fn count_from_users(&self, skill: &str, inputs: &[&str]) -> Result<usize> {
-        let select = "SELECT DISTINCT input FROM cases WHERE skill = $1 AND source <> 'file' AND input IN";
-        Ok(self.cases_among(select, skill, inputs).await?.len())
+    /// How many of these cases are users' own requests, rather than rows of an imported file.
+    pub async fn count_from_users(&self, skill: &str, ids: &[Digest]) -> Result<usize> {
+        let select = "SELECT id FROM cases WHERE skill = $1 AND source <> 'file' AND id IN";
+        Ok(self.cases_among(select, skill, &Vec::from_iter(ids.iter().map(Digest::as_str))).await?.len())
     }
 
     /// Ends `select` with a list of any number of values.

@@ -11,7 +11,7 @@ use hivewright_core::trajectory::Entry;
 use crate::cases::{self, Source};
 use crate::encoding::user_key;
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, blobs, jobs, samples, tasks};
+use crate::{Actor, Result, Store, blobs, case_rows, jobs, samples, tasks};
 
 /// Adds or amends the case, and returns it as it now stands. An untrusted role cannot touch a trusted one's case, and
 /// a trusted role's word replaces all of an untrusted one's.
@@ -27,15 +27,16 @@ async fn make_case(connection: &mut Connection, task: &Task, case: Case, source:
     }
     blobs::hold(connection, &cases::holder(skill, &id), task.brief.input.files.values().collect()).await?;
     let annotate =
-        "UPDATE cases SET note = COALESCE($3, note), setup = COALESCE($4, setup), user_key = COALESCE($5, user_key)
-                    WHERE skill = $1 AND id = $2 RETURNING expected, note";
+        "UPDATE cases SET note = COALESCE($3, note), setup = COALESCE($4, setup), user_key = COALESCE($5, user_key),
+                    placement = CASE WHEN placement = 'grouped' AND $5 <> COALESCE(user_key, -1) THEN 'sided' ELSE placement END
+                    WHERE skill = $1 AND id = $2 RETURNING *";
     let annotate = query(annotate).bind(skill).bind(&id).bind(case.note.as_deref());
     let stored = annotate
         .bind(cases::setup_json(&case)?)
         .bind(task.origin.user.as_deref().map(user_key))
         .fetch_one(connection)
         .await?;
-    Ok(Case { expected: stored.maybe_text("expected")?, note: stored.maybe_text("note")?, ..case })
+    case_rows::case(&stored)
 }
 
 impl Store {

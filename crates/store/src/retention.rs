@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::encoding::{DAY, user_key};
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, cases};
+use crate::{Actor, Result, Store, case_rows, cases};
 
 /// Tasks are deleted this many to a transaction, so that other writers get their turn.
 const BATCH: i64 = 200;
@@ -84,6 +84,7 @@ async fn blank_pairs(connection: &mut Connection, ids: &BTreeSet<Digest>) -> Res
                     case,
                     baseline: blank(pair.baseline),
                     candidate: blank(pair.candidate),
+                    ..pair
                 })?;
                 let update =
                     query("UPDATE pairs SET body = $3 WHERE replay_id = $1 AND position = $2").bind(&replay);
@@ -109,7 +110,7 @@ impl Store {
         let mut deleted: BTreeMap<String, Vec<Case>> = BTreeMap::new();
         for row in &rows {
             let skill: String = row.text("skill")?;
-            let case = cases::case(row)?;
+            let case = case_rows::case(row)?;
             release(&mut change.tx, &cases::holder(&skill, case.id().as_str())).await?;
             deleted.entry(skill).or_default().push(case);
         }
@@ -128,10 +129,8 @@ impl Store {
         self.pool.empty_log().await?;
         for (name, cases) in deleted {
             let live = self.skill(&self.live_version(&name).await?.digest).await?;
-            if live
-                .all_examples()
-                .any(|example| cases.iter().any(|case| case.input.text == example.input.text))
-            {
+            let labels = BTreeSet::from_iter(cases.iter().map(|case| case.input.label()));
+            if live.all_examples().any(|example| labels.contains(&example.input.label())) {
                 forgotten.still_in.insert(name);
             }
         }

@@ -49,7 +49,7 @@ pub(crate) async fn record(connection: &mut Connection, task: &Task, is_new: boo
         .bind(version)
         .bind(i64::from(origin.submitter.is_some()))
         .bind(origin.canary.as_ref().map(|canary| canary.rollout.as_str()))
-        .bind(origin.user.as_deref().map(user_key))
+        .bind(task.traffic_group().as_deref().map(user_key))
         .bind((Digest::of(task.id.as_str()).number() % 1000) as i64)
         .bind(at)
         .bind(task.work.failure.as_ref().map(word))

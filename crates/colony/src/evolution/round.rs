@@ -22,7 +22,7 @@ use crate::{Error, Result};
 pub enum OnPass<'a> {
     /// Leave it for a person.
     Report,
-    /// Make it live, in this person's name.
+    /// Make it live in this person's name, unless it is worse on some label or field, which they have yet to see.
     Promote(&'a Actor),
     /// Start its canary, or put it to a person if it changes more than wording and examples.
     RollOut,
@@ -78,6 +78,7 @@ impl Evolution<'_> {
             let expected = Expected { state: validated, version: None };
             match on_pass {
                 OnPass::Report => {}
+                OnPass::Promote(_) if !report.regressions.is_empty() => {}
                 OnPass::Promote(person) => {
                     promoted = Some(self.queen.promote(id, None, expected, person).await?);
                     report.state = Some(CandidateState::Promoted);

@@ -9,7 +9,7 @@ use hivewright_store::strategies::{Archived, Round};
 use hivewright_store::{Actor, Evolution, Version};
 
 use crate::budget::Accounts;
-use crate::ordered::shuffled;
+use crate::ordered::spread_over_groups;
 use crate::planner::Subject;
 use crate::worker::{Evaluator, Runtime};
 use crate::worm::{History, Proposal, SearchInput, Worm};
@@ -38,7 +38,7 @@ impl Searcher<'_> {
         let store = self.runtime.store;
         let account = evolution.id.as_str();
         let budget = self.accounts.of_evolution(account, limit).remembering(account);
-        let mut cases = shuffled(cases, &format!("{}{}", version.digest, evolution.round));
+        let mut cases = spread_over_groups(cases, &format!("{}{}", version.digest, evolution.round));
         // What people have remarked on is studied first, however rare it is.
         cases.sort_by_key(|case| case.note.is_none());
         let (strategy_version, strategy) = meta::live(store).await?;
@@ -46,7 +46,7 @@ impl Searcher<'_> {
             base: version,
             live: &Subject::Skill(live.clone()),
             cases: &cases,
-            evaluator: &Evaluator::new(self.runtime, &budget, live),
+            evaluator: &Evaluator::new(self.runtime, &budget, live).withholding(&cases),
             budget: &budget,
             calls: limit.calls,
             strategy: &strategy,

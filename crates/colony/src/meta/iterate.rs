@@ -134,12 +134,8 @@ impl Reattempter<'_> {
         let visible =
             task.work.criteria.iter().filter(|criterion| criterion.kind != CriterionKind::HiddenCheck);
         let checked = visible.map(|it| json!([clip(&it.text, 200), it.status, clip_middle(&it.detail, 400)]));
-        let asked = format!(
-            "{}\n\n{}",
-            request.brief.input.text,
-            request.brief.input.context.as_deref().unwrap_or_default()
-        );
-        let material = json!({ "task": clip_middle(asked.trim(), 8000), "result": result, "checked": Vec::from_iter(checked) });
+        let asked = request.brief.input.full_text();
+        let material = json!({ "task": clip_middle(&asked, 8000), "result": result, "checked": Vec::from_iter(checked) });
         let schema = serde_json::from_str(SCHEMA).expect("the bundled schema is JSON");
         let request = structured(INSTRUCTIONS, format!("{material:#}"), schema, model.max_output_tokens);
         let reply = match self.accounts.of_task(task).call(&model.client, &request, "advice").await {

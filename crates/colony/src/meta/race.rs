@@ -12,7 +12,6 @@ use hivewright_core::case::{Case, Split, gradable};
 use hivewright_core::evidence::Graded;
 use hivewright_core::gate::{Conditions, Estimate, Finding, Merit, Outcome, Scope, Trial, Verdict};
 use hivewright_core::lifecycle::{CandidateState, Event};
-use hivewright_core::text::normalise;
 use hivewright_core::{Digest, invalid};
 use hivewright_store::Version;
 use hivewright_store::strategies::StrategyVersion;
@@ -21,7 +20,7 @@ use serde::Serialize;
 use super::effectiveness::WINDOW;
 use super::versions::{live, strategy};
 use crate::budget::{Accounts, Budget, unless_spent};
-use crate::ordered::{in_order, shuffled};
+use crate::ordered::{in_order, shuffled_groups, spread_over_groups};
 use crate::planner::{Subject, Target};
 use crate::worker::{Evaluator, Runtime};
 use crate::worm::{History, Proposal, SearchInput, Strategy, Worm};
@@ -254,13 +253,13 @@ impl StrategyRacer<'_> {
             let turns = (count - skill).div_ceil(skills.len());
             let (_, reference) = self.runtime.versions.live(name).await?;
             let is_given =
-                |case: &Case| Digest::of_parts([seed, "side", &normalise(&case.input.text)]).as_str() < "8";
+                |case: &Case| Digest::of_parts([seed, "side", case.group_id().as_str()]).as_str() < "8";
             let (given, withheld): (Vec<Case>, Vec<Case>) =
                 self.runtime.store.cases(name, Some(Split::Search)).await?.into_iter().partition(is_given);
-            let mut withheld = shuffled(gradable(withheld, &reference.skill().grader), seed);
-            let mut seen = HashSet::new();
-            withheld.retain(|case| seen.insert(normalise(&case.input.text)));
-            let withheld = withheld.into_iter().skip(turn).step_by(turns).collect();
+            // A group counts once.
+            let groups = shuffled_groups(gradable(withheld, &reference.skill().grader), seed).into_iter();
+            let withheld =
+                groups.filter_map(|group| group.into_iter().next()).skip(turn).step_by(turns).collect();
             if given.iter().any(|case| case.check(&reference.skill().grader).is_ok()) {
                 bouts.push(Bout {
                     first: self.runtime.store.version(name, 1).await?,
@@ -294,8 +293,8 @@ impl StrategyRacer<'_> {
         for round in 1..=u32::from(rounds) {
             let account = account(seed, round, side);
             let budget = self.accounts.of_evolution(&account, limit).remembering(&account);
-            let cases = shuffled(bout.given.clone(), &format!("{seed}{round}"));
-            let evaluator = Evaluator::new(self.runtime, &budget, &bout.reference);
+            let cases = spread_over_groups(bout.given.clone(), &format!("{seed}{round}"));
+            let evaluator = Evaluator::new(self.runtime, &budget, &bout.reference).withholding(&cases);
             let input = SearchInput {
                 base: &bout.first,
                 live: &first,

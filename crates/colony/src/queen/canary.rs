@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 use super::decisions::Queen;
 use super::summary::in_brief;
-use super::warrant::proof;
+use super::warrant::{proof, regressions};
 use crate::Result;
 
 /// How many of the tasks that went badly an incident names.
@@ -131,6 +131,9 @@ impl<'a> CanaryCheck<'a> {
             .as_ref()
             .filter(|approval| approval.grants(&self.candidate.digest))
             .and_then(Approval::person);
+        if person.is_none() && !regressions(store, &self.candidate).await?.is_empty() {
+            return self.ask(None).await;
+        }
         let is_proven = self.rollout.standing == Standing::Proven;
         let warrant = match (proof(store, &self.queen.serving, &self.candidate).await?, &person) {
             (Ok(Warrant::Proof(proof, replay)), _) if is_proven => {
@@ -155,6 +158,8 @@ impl<'a> CanaryCheck<'a> {
             _ => format!("Its canary is undecided after {hours} hours: {figures}"),
         };
         self.grounds.extend(also);
+        let regressions = regressions(self.queen.store, &self.candidate).await?;
+        self.grounds.extend(regressions.iter().map(|regression| format!("it {regression}")));
         let why = if self.grounds.is_empty() {
             String::new()
         } else {

@@ -3,6 +3,7 @@
 mod answers;
 mod canary;
 mod decisions;
+mod draw;
 mod monitor;
 mod replay;
 mod report;

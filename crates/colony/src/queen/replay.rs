@@ -1,11 +1,9 @@
 //! Shadow replay: both versions run on the same held-out cases until the gate has seen enough.
 
 use std::collections::HashSet;
-use std::ops::ControlFlow;
 
 use hivewright_core::budget::Limit;
 use hivewright_core::case::{Case, Split, gradable};
-use hivewright_core::evidence::Pair;
 use hivewright_core::gate::{Conditions, Trial};
 use hivewright_core::grader::Grader;
 use hivewright_core::input::Input;
@@ -14,12 +12,13 @@ use hivewright_core::text::normalise;
 use hivewright_core::{CandidateId, EvolutionId, invalid};
 use hivewright_store::{Candidate, Peer, Replay};
 
+use super::draw::Draw;
 use super::report::{Report, report};
 use super::sharing::{Arms, PairRunner, ReplaySetup};
 use super::summary;
 use super::trial::{changes_checks, latest_pairs, proved_on, still_true, weigh};
 use crate::budget::{Accounts, unless_spent};
-use crate::ordered::{in_order, shuffled};
+use crate::ordered::shuffled_groups;
 use crate::planner::Subject;
 use crate::worker::Runtime;
 use crate::{Error, ReplaySettings, Result};
@@ -95,45 +94,29 @@ impl Replayer<'_> {
         let Runtime { store, progress, .. } = self.runtime;
         let stored = store.pairs(&replay.id).await?;
         let position = stored.len();
-        let mut pairs = still_true(store, candidate, stored).await?;
+        let pairs = still_true(store, candidate, stored).await?;
         let known = pairs.len();
-        let tried: HashSet<_> = pairs.iter().map(|pair| pair.case.id()).collect();
-        let done: HashSet<_> =
-            pairs.iter().filter(|pair| pair.is_graded()).map(|pair| pair.case.id()).collect();
-        let mut trial = weigh(replay, candidate, &latest_pairs(&pairs));
-        // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
-        let mut cases = shuffled(cases, &format!("{}{}", setup.baseline, setup.candidate));
-        cases.retain(|case| !done.contains(&case.id()));
-        cases.truncate(if trial.is_settled() { 0 } else { self.settings.max_pairs });
-
-        progress.begin("Replaying held-out cases", cases.len());
         let budget = setup.budget(self.accounts, &replay.id);
         let runner = PairRunner::new(self.runtime, &budget, &replay.id, setup, arms, self.peer).await?;
-        let jobs = cases.iter().enumerate().map(|(position, case)| runner.run(case, position));
-        let outcome = in_order(jobs, runner.width, |pair| {
-            trial.record(pair.baseline.outcome(), pair.candidate.outcome());
-            let is_rerun = tried.contains(&pair.case.id());
-            pairs.push(pair);
-            // It takes the place of a pair with a missing grade, so all are weighed again.
-            if is_rerun {
-                trial = weigh(replay, candidate, &latest_pairs(&pairs));
-            }
-            progress.step();
-            if trial.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })
-        .await;
+        // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
+        let groups = shuffled_groups(cases, &format!("{}{}", setup.baseline, setup.candidate));
+        let mut draw =
+            Draw { replay, candidate, runner: &runner, progress, pairs, room: self.settings.max_pairs };
+        let outcome = draw.run(&groups).await;
         progress.end();
+        let pairs = draw.pairs;
         store.add_pairs(&replay.id, position, &pairs[known..], outcome.is_ok()).await?;
         let within_budget = unless_spent(outcome)?.is_some();
+        let trial = weigh(replay, candidate, &latest_pairs(&pairs));
         if within_budget && trial.pairs() == 0 {
             return Err(Error::ungraded(
-                pairs.iter().rev().flat_map(|pair: &Pair| [&pair.baseline, &pair.candidate]),
+                pairs.iter().rev().flat_map(|pair| [&pair.baseline, &pair.candidate]),
             ));
         }
         Ok((trial, within_budget))
     }
 
-    /// Respellings of one input are one piece of evidence, so only the first counts.
+    /// Respellings of one input would add nothing, so only the first is run.
     pub(crate) async fn held_out(&self, skill: &Skill) -> Result<Vec<Case>> {
         let name = &skill.name;
         let mut cases = gradable(self.runtime.store.cases(name, Some(Split::HeldOut)).await?, &skill.grader);

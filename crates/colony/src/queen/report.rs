@@ -6,14 +6,15 @@ use hivewright_core::CandidateId;
 use hivewright_core::budget::{Spend, Usd};
 use hivewright_core::candidate::Rationale;
 use hivewright_core::evidence::{Graded, Pair};
-use hivewright_core::gate::{Estimate, Scope, Trial, Verdict, alpha};
+use hivewright_core::gate::{Estimate, Finding, Merit, Scope, Trial, Verdict, alpha};
 use hivewright_core::lifecycle::CandidateState;
+use hivewright_core::regression::{self, Regression};
 use hivewright_core::skill::Skill;
 use hivewright_store::{Approval, ApprovalState, Candidate, Replay, Rollout, Store};
 use serde::Serialize;
 
 use super::summary;
-use super::trial::{latest_pairs, still_true, weigh};
+use super::trial::{GroupOutcomes, groups, latest_pairs, still_true, weigh};
 use crate::Result;
 
 #[derive(Debug, Clone, Default, Serialize, utoipa::ToSchema)]
@@ -31,14 +32,18 @@ pub struct Report {
     pub needs_replay: bool,
     pub baseline_score: Option<f64>,
     pub candidate_score: Option<f64>,
+    /// The graded cases that the gate weighed, and how many groups they are in. A group counts once.
     pub pairs: usize,
-    /// About how many more held-out cases would settle an inconclusive replay.
+    pub groups: usize,
+    /// About how many more held-out groups would settle an inconclusive replay.
     pub more_cases: Option<usize>,
     #[schema(value_type = Option<Object>)]
     pub evidence: Option<Evidence>,
     pub diff: String,
-    /// What it changes beyond wording and examples, for which only a person may promote it.
+    /// Why only a person may promote it: what it changes beyond wording and examples, and its `regressions`.
     pub risks: Vec<String>,
+    /// The labels and fields on which it is shown to be worse, though it is not worse in all.
+    pub regressions: Vec<Regression>,
     #[schema(value_type = Option<Object>)]
     pub rationale: Option<Rationale>,
     /// Its canaries, and the watch after its promotion, newest first.
@@ -59,6 +64,8 @@ pub struct Evidence {
     pub candidate: Arm,
     pub gain: Estimate,
     pub required_gain: f64,
+    /// What a candidate that passed was shown to be. Only `better` needs the required gain.
+    pub merit: Option<Merit>,
     pub attempt: u32,
     /// The chance that this attempt passes a candidate that is no better.
     pub alpha: f64,
@@ -69,6 +76,8 @@ pub struct Evidence {
     /// The graded pairs that count, in the order in which the gate saw them.
     #[serde(skip)]
     pub pairs: Vec<Pair>,
+    #[serde(skip)]
+    groups: Vec<GroupOutcomes>,
     /// The trial before its first pair.
     #[serde(skip)]
     start: Trial,
@@ -78,11 +87,11 @@ impl Evidence {
     /// The number of pairs and the gain, at up to `looks` points while the pairs came in.
     pub fn narrowing(&self, looks: usize) -> Vec<(usize, Estimate)> {
         let mut trial = self.start.clone();
-        let look = |batch: &[Pair]| {
-            batch.iter().for_each(|pair| trial.record(pair.baseline.outcome(), pair.candidate.outcome()));
-            Some((trial.pairs(), trial.gain()?))
+        let look = |batch: &[GroupOutcomes]| {
+            batch.iter().for_each(|group| trial.record_group(group));
+            Some((trial.cases(), trial.gain()?))
         };
-        self.pairs.chunks(self.pairs.len().div_ceil(looks).max(1)).filter_map(look).collect()
+        self.groups.chunks(self.groups.len().div_ceil(looks).max(1)).filter_map(look).collect()
     }
 }
 
@@ -132,7 +141,12 @@ pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Repor
         report.verdict = Some(verdict);
         report.baseline_score = trial.baseline_score().map(|score| score.mean);
         report.candidate_score = trial.candidate_score().map(|score| score.mean);
-        report.pairs = trial.pairs();
+        report.pairs = trial.cases();
+        report.groups = trial.pairs();
+        if !trial.is_worse() {
+            report.regressions = regression::find(&pairs);
+            report.risks.extend(report.regressions.iter().map(Regression::to_string));
+        }
         report.more_cases = trial.cases_to_settle().filter(|_| verdict == Verdict::Inconclusive);
         report.summary = summary::of_trial(&trial, report.more_cases);
         report.evidence = evidence(&trial, &replay, candidate, &pairs);
@@ -145,12 +159,9 @@ pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Repor
 
 /// A line for the diff, where it would show one user's words to others.
 async fn shared_text(store: &Store, old: &Skill, new: &Skill) -> Result<String> {
-    let known: HashSet<&str> = old.all_examples().map(|example| example.input.text.as_str()).collect();
-    let added: Vec<&str> = new
-        .all_examples()
-        .map(|example| example.input.text.as_str())
-        .filter(|input| !known.contains(input))
-        .collect();
+    let known: HashSet<_> = old.all_examples().map(|example| example.input.id()).collect();
+    let added =
+        Vec::from_iter(new.all_examples().map(|example| example.input.id()).filter(|id| !known.contains(id)));
     Ok(match if added.is_empty() { 0 } else { store.count_from_users(&new.name, &added).await? } {
         0 => String::new(),
         count => format!(
@@ -160,10 +171,10 @@ async fn shared_text(store: &Store, old: &Skill, new: &Skill) -> Result<String> 
 }
 
 fn evidence(trial: &Trial, replay: &Replay, candidate: &Candidate, pairs: &[&Pair]) -> Option<Evidence> {
-    let graded = || pairs.iter().copied().filter(|pair| pair.is_graded());
+    let graded = || pairs.iter().copied().filter(|pair| pair.is_graded() && !pair.targeted);
     let arm = |score: Estimate, side: fn(&Pair) -> &Graded| {
         let mean =
-            |measure: fn(&Graded) -> u64| graded().map(side).map(measure).sum::<u64>() / trial.pairs() as u64;
+            |measure: fn(&Graded) -> u64| graded().map(side).map(measure).sum::<u64>() / trial.cases() as u64;
         Arm {
             score,
             tokens: mean(|g| g.tokens),
@@ -178,12 +189,14 @@ fn evidence(trial: &Trial, replay: &Replay, candidate: &Candidate, pairs: &[&Pai
         candidate: arm(trial.candidate_score()?, |pair| &pair.candidate),
         gain: trial.gain()?,
         required_gain: trial.required_gain(),
+        merit: if let Finding::Passed(proof) = trial.finding() { Some(proof.merit()) } else { None },
         attempt: replay.attempt,
         alpha: alpha(replay.attempt),
-        missing: trial.missing(),
+        missing: pairs.iter().filter(|pair| !pair.is_graded() && !pair.targeted).count(),
         better: graded().filter(|pair| pair.candidate.score > pair.baseline.score).count(),
         worse: graded().filter(|pair| pair.candidate.score < pair.baseline.score).cloned().collect(),
         pairs: graded().cloned().collect(),
+        groups: groups(pairs),
         start: weigh(replay, candidate, &[]),
     })
 }

@@ -67,7 +67,7 @@ impl Arms {
             let (candidate, baseline) = futures::join!(candidate, baseline);
             (baseline, candidate)
         };
-        Ok(Pair { case: case.clone(), baseline: baseline?, candidate: candidate? })
+        Ok(Pair::new(case.clone(), baseline?, candidate?))
     }
 }
 
@@ -130,7 +130,10 @@ impl<'a> PairRunner<'a> {
     pub(super) async fn run(&self, case: &Case, position: usize) -> Result<Pair> {
         let _slot = match (self.slots.try_acquire(), self.peer) {
             (Err(_), Some(peer)) => match self.offer(peer, case, position).await? {
-                OfferOutcome::RanElsewhere(pair) => return Ok(*pair),
+                // A case's placement does not travel with it.
+                OfferOutcome::RanElsewhere(pair) => {
+                    return Ok(Pair::new(case.clone(), pair.baseline, pair.candidate));
+                }
                 OfferOutcome::RunHere(slot) => slot,
             },
             (slot, _) => slot.ok(),

@@ -42,11 +42,16 @@ pub(super) fn of_rollout(rollout: &Rollout) -> Option<String> {
 fn scores(trial: &Trial) -> String {
     match trial.baseline_score().zip(trial.candidate_score()) {
         Some((old, new)) => {
+            let groups = match trial.pairs() {
+                groups if groups == trial.cases() => String::new(),
+                1 => " in 1 group".to_owned(),
+                groups => format!(" in {groups} groups"),
+            };
             format!(
-                "{:.0}% against {:.0}% on {} held-out cases",
+                "{:.0}% against {:.0}% on {} held-out cases{groups}",
                 new.mean * 100.0,
                 old.mean * 100.0,
-                trial.pairs()
+                trial.cases()
             )
         }
         None => "no case was graded".to_owned(),
@@ -66,24 +71,28 @@ pub(super) fn of_trial(trial: &Trial, more_cases: Option<usize>) -> String {
             Merit::Cheaper => format!("The candidate is cheaper and no worse: {scores}."),
             Merit::Faster => format!("The candidate is faster and no worse: {scores}."),
         },
-        (Finding::Rejected, _) if trial.gain().is_some_and(|gain| gain.high < 0.0) => {
-            format!("The candidate is worse: {scores}.")
+        (Finding::Rejected, _) if trial.is_worse() => format!("The candidate is worse: {scores}."),
+        (Finding::Rejected, _) => {
+            let required = trial.required_gain() * 100.0;
+            format!(
+                "The candidate is no better: {scores}. A gain of {required:.1} points or more is ruled out."
+            )
         }
-        (Finding::Rejected, _) => format!("The candidate falls short of the required gain: {scores}."),
         (Finding::Undecided, _) if trial.has_too_many_missing() => {
             format!(
                 "Too many grades are missing to decide ({}): {scores}. A new replay runs those again.",
                 trial.missing()
             )
         }
-        (Finding::Undecided, Some(more)) => format!(
-            "Not settled: {scores}. About {more} more would settle it; half of all new cases are held out."
-        ),
-        (Finding::Undecided, None) if trial.pairs() == 0 => format!("Not settled: {scores}."),
-        (Finding::Undecided, None) => {
-            format!(
-                "Not settled: {scores}. The versions are so close that more cases are unlikely to settle it."
-            )
+        (Finding::Undecided, more) => {
+            let advice = match more {
+                Some(more) => format!(
+                    " About {more} more would settle it, if they are unlike these and each other; half of all new cases are held out."
+                ),
+                None if trial.pairs() == 0 => String::new(),
+                None => " The versions are so close that it would take very many.".to_owned(),
+            };
+            format!("There are too few cases to tell: {scores}.{advice}")
         }
     }
 }

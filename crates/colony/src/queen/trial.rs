@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use hivewright_core::case::Split;
 use hivewright_core::evidence::Pair;
-use hivewright_core::gate::{Finding, Scope, Trial};
+use hivewright_core::gate::{Finding, Outcome, Scope, Trial};
+use hivewright_core::grouping::by_group;
 use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::Skill;
 use hivewright_store::{Candidate, Replay, Store};
@@ -33,8 +35,8 @@ pub(super) fn changes_checks(live: &Skill, candidate: &Skill) -> bool {
     live.has_checks() && !live.is_checked_like(candidate)
 }
 
-/// Drops the pairs whose case has been corrected since: they were graded against the wrong answer. What a promotion
-/// rested on stays as it was.
+/// The pairs whose case is still held out and has not been corrected since, each in the group that it is in now. What
+/// a promotion rested on stays as it was.
 pub(super) async fn still_true(
     store: &Store,
     candidate: &Candidate,
@@ -44,9 +46,22 @@ pub(super) async fn still_true(
         let ids: Vec<_> = pairs.iter().map(|pair| pair.case.id()).collect();
         let cases = store.current_cases(proved_on(candidate).1, &ids).await?;
         let cases: HashMap<_, _> = cases.into_iter().map(|case| (case.id(), case)).collect();
-        pairs.retain(|Pair { case, .. }| cases.get(&case.id()).is_some_and(|now| now.is_graded_like(case)));
+        pairs.retain_mut(|pair| {
+            let now = cases.get(&pair.case.id());
+            pair.group = now.map(|now| now.group_id());
+            now.is_some_and(|now| now.split() == Split::HeldOut && now.is_graded_like(&pair.case))
+        });
     }
     Ok(pairs)
+}
+
+/// Both versions' outcomes on the cases of one group.
+pub(super) type GroupOutcomes = Vec<(Option<Outcome>, Option<Outcome>)>;
+
+/// What the gate weighs, in the order in which it first saw each group.
+pub(super) fn groups(pairs: &[&Pair]) -> Vec<GroupOutcomes> {
+    let drawn = by_group(pairs.iter().filter(|pair| !pair.targeted), |pair| pair.group_id());
+    drawn.into_iter().map(|group| group.into_iter().map(|pair| pair.outcomes()).collect()).collect()
 }
 
 pub(super) fn weigh(replay: &Replay, candidate: &Candidate, pairs: &[&Pair]) -> Trial {
@@ -56,9 +71,7 @@ pub(super) fn weigh(replay: &Replay, candidate: &Candidate, pairs: &[&Pair]) -> 
         conditions: replay.conditions.clone(),
     };
     let mut trial = Trial::new(scope, replay.rules, replay.attempt);
-    for pair in pairs {
-        trial.record(pair.baseline.outcome(), pair.candidate.outcome());
-    }
+    groups(pairs).iter().for_each(|group| trial.record_group(group));
     trial
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use hivewright_core::gate::Finding;
 use hivewright_core::lifecycle::{CandidateState, Event, Grounds};
+use hivewright_core::regression::{self, Regression};
 use hivewright_store::{Candidate, Store, Warrant};
 
 use super::serving::{ModelSwitch, ServingModels};
@@ -39,6 +40,13 @@ impl fmt::Display for Unproven {
             }
         }
     }
+}
+
+/// The labels and fields on which its latest replay shows it to be worse.
+pub(super) async fn regressions(store: &Store, candidate: &Candidate) -> Result<Vec<Regression>> {
+    let Some(replay) = store.latest_replay(&candidate.id).await? else { return Ok(Vec::new()) };
+    let pairs = still_true(store, candidate, store.pairs(&replay.id).await?).await?;
+    Ok(regression::find(&latest_pairs(&pairs)))
 }
 
 pub(super) async fn proof(

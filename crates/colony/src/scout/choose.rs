@@ -35,7 +35,7 @@ pub(super) struct Choice {
 
 impl Chooser<'_> {
     pub(super) async fn choose(&self, input: &Input, budget: &Budget) -> Result<Choice> {
-        let goal = clip(&input.text, 2000);
+        let goal = clip(&input.label(), 2000);
         let model = self.model;
         let skills = self.shortlist(&goal).await?;
         let names: Vec<&str> = skills.iter().map(|skill| skill.output.as_str()).collect();

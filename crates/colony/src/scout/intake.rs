@@ -112,8 +112,8 @@ impl Scout<'_> {
         let canary = self.store.canary_of(&task.skill).await?;
         Ok(canary.filter(|canary| canary.phase == Phase::Canary && canary.base_version == task.version).map(
             |canary| {
-                let key = task.origin.user.as_deref().unwrap_or(task.id.as_str());
-                let arm = self.canary.assign(&canary.candidate, canary.widenings, key);
+                let key = task.traffic_group().unwrap_or_else(|| task.id.to_string());
+                let arm = self.canary.assign(&canary.candidate, canary.widenings, &key);
                 Assignment { rollout: canary.id, candidate: canary.candidate, arm }
             },
         ))

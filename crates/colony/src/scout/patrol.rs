@@ -126,7 +126,7 @@ fn recommend(task: &Task, feedback: Option<&Feedback>, is_current: bool) -> Opti
     };
     Some(Recommendation {
         id: task.id.clone(),
-        goal: task.brief.input.text.clone(),
+        goal: task.brief.input.label(),
         why,
         request,
         user: task.origin.user.clone(),

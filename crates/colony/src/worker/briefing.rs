@@ -102,8 +102,7 @@ impl Job<'_> {
                 );
             }
         }
-        let own =
-            if matches!(self.mode, Mode::Eval { .. }) { OwnExample::Withheld } else { OwnExample::Allowed };
+        let own = if let Mode::Eval { own, .. } = self.mode { own } else { OwnExample::Allowed };
         let mut request = self.version.request(self.input, &text, own).await?;
         if matches!(assignment, Assignment::Repair(_)) {
             request.temperature = REPAIR_TEMPERATURE;

@@ -14,6 +14,7 @@ use hivewright_model::Fault;
 use super::job::{Draft, Job, Mode, Runtime};
 use super::judge;
 use super::outages::Outages;
+use super::relatives::Relatives;
 use crate::budget::Budget;
 use crate::ordered::in_order;
 use crate::planner::Subject;
@@ -28,11 +29,17 @@ pub(crate) struct Evaluator<'a> {
     /// own say.
     reference: &'a Runnable,
     outages: Outages,
+    relatives: Relatives,
 }
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(runtime: Runtime<'a>, budget: &'a Budget, reference: &'a Runnable) -> Self {
-        Self { runtime, budget, reference, outages: Outages::default() }
+        Self { runtime, budget, reference, outages: Outages::default(), relatives: Relatives::default() }
+    }
+
+    /// For a search, whose variants have these very `cases` as examples.
+    pub(crate) fn withholding(self, cases: &[Case]) -> Self {
+        Self { relatives: Relatives::among(cases), ..self }
     }
 
     pub(crate) fn reference(&self) -> &'a Skill {
@@ -57,7 +64,11 @@ impl<'a> Evaluator<'a> {
             Subject::Skill(version) => (&**version, None),
             Subject::Planner(planner) => (self.reference, Some(planner)),
         };
-        let mode = Mode::Eval { purpose: format!("{arm} {}", case.id()), recorded: &case.recorded };
+        let mode = Mode::Eval {
+            purpose: format!("{arm} {}", case.id()),
+            recorded: &case.recorded,
+            own: self.relatives.of(case),
+        };
         let mut job = Job::new(self.runtime, self.budget, version, &case.input, &case.requirements, mode);
         job.reference = self.reference;
         job.planner = planner;

@@ -8,6 +8,7 @@ use hivewright_core::budget::Usd;
 use hivewright_core::case::Recorded;
 use hivewright_core::chat::{Reply, Request, ToolCall, Usage};
 use hivewright_core::input::Input;
+use hivewright_core::retrieval::OwnExample;
 use hivewright_core::task::Work;
 use hivewright_core::text::one_line;
 use hivewright_core::toolkit::{Effect, Snapshot};
@@ -43,7 +44,7 @@ pub(crate) enum Mode<'a> {
     /// A request that waits at the gateway. It is never resumed.
     Request(&'a dyn Responder),
     /// A case that is being graded. Nothing is stored, nobody is asked, and the outside world is not changed.
-    Eval { purpose: String, recorded: &'a Recorded },
+    Eval { purpose: String, recorded: &'a Recorded, own: OwnExample<'a> },
 }
 
 /// Makes a job's model calls in the way that an application asked for.

@@ -10,6 +10,7 @@ mod job;
 mod judge;
 mod outages;
 mod planning;
+mod relatives;
 mod run;
 mod sampling;
 mod step_log;

@@ -5,7 +5,7 @@ use hivewright_core::agent::Ending;
 use hivewright_core::brief::Planning;
 use hivewright_core::chat::{Message, Speaker};
 use hivewright_core::plan::{Plan, Step};
-use hivewright_core::text::{one_line, word};
+use hivewright_core::text::one_line;
 use hivewright_core::toolkit::{Snapshot, is_written};
 use hivewright_core::trajectory::Changes;
 use hivewright_store::Question;
@@ -30,17 +30,15 @@ impl Job<'_> {
     ) -> Result<Plan> {
         let names: Vec<String> = tools.keys().cloned().collect();
         if names.is_empty() {
-            return Ok(Plan::single(&self.input.text, &names));
+            return Ok(Plan::single(&self.input.label(), &names));
         }
         let planner = match self.planner {
             Some(planner) => planner.clone(),
             None => self.runtime.versions.live_planner().await?.1,
         };
-        let said = self.input.before().iter().map(|said| format!("{}: {}", word(&said.role), said.content));
         let situation = format!(
-            "The goal: {}{}{}\n\nThe Worker's instructions: {}",
-            self.input.last_message(),
-            section("Said before", said),
+            "The goal: {}{}\n\nThe Worker's instructions: {}",
+            self.input.full_text(),
             self.acceptance(),
             one_line(&self.version.skill().instructions, 1500)
         ) + &section(
@@ -66,7 +64,7 @@ impl Job<'_> {
             }
         }
         log.note("the model gave no valid plan, so the goal is one step");
-        Ok(Plan::single(&self.input.text, &names))
+        Ok(Plan::single(&self.input.label(), &names))
     }
 
     /// After a failed step, Scout plans the remainder, and the finished work stays.
@@ -99,7 +97,7 @@ impl Job<'_> {
         let tools: ToolSet =
             tools.clone().into_iter().filter(|(name, _)| step.tools.contains(name)).collect();
         let assignment =
-            if step.goal == self.input.text { Assignment::Whole } else { Assignment::Step(step) };
+            if step.goal == self.input.label() { Assignment::Whole } else { Assignment::Step(step) };
         self.perform(&format!("step {round}.{}", step.id), &assignment, &tools, so_far).await
     }
 

@@ -21,6 +21,7 @@ impl Job<'_> {
         draft.work.usage = totals.usage;
         draft.work.cost_usd = totals.cost;
         draft.work.latency_ms = totals.latency_ms;
+        draft.work.warnings = self.version.warnings(self.input);
         draft.work.files = self.made(&draft.files);
         (draft, result)
     }

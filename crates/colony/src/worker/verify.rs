@@ -151,7 +151,7 @@ impl Job<'_> {
         let model = self.runtime.judge;
         let request = judge::request(
             text,
-            &self.input.text,
+            &self.input.full_text(),
             None,
             result.get_or_try_init(|| self.result_for_judge(draft)).await?,
             model.max_output_tokens,

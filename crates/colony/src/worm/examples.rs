@@ -4,43 +4,49 @@ use std::collections::HashSet;
 
 use hivewright_core::case::Case;
 use hivewright_core::skill::delta::Change;
-use hivewright_core::skill::{Example, MAX_POOL, Nearest};
+use hivewright_core::skill::{Example, MAX_POOL, Nearest, Skill};
 use hivewright_core::text::normalise;
 
+/// An example is shown as text, so a case with files makes none.
 fn examples<'a>(cases: impl IntoIterator<Item = &'a Case>) -> impl Iterator<Item = Example> {
-    cases.into_iter().filter_map(|case| {
-        Some(Example { input: case.input.text.as_str().into(), output: case.expected.clone()? })
-    })
+    let without_files = cases.into_iter().filter(|case| case.input.files.is_empty());
+    without_files
+        .filter_map(|case| Some(Example { input: case.input.clone(), output: case.expected.clone()? }))
+}
+
+fn with_sizes(skill: &Skill, examples: Vec<Example>) -> impl Iterator<Item = (Example, usize)> {
+    let sizes = Vec::from_iter(skill.example_tokens(&examples));
+    examples.into_iter().zip(sizes)
 }
 
 /// Up to `count` examples within `tokens`, from the first of `cases`. Each answer is shown once before any is shown twice.
 pub(super) fn fixed<'a>(
+    skill: &Skill,
     cases: impl IntoIterator<Item = &'a Case>,
     count: usize,
     tokens: usize,
 ) -> Option<Change> {
     let mut inputs = HashSet::new();
     let mut answers = HashSet::new();
-    let usable = examples(cases)
-        .filter(|example| example.tokens() <= tokens / 2 && inputs.insert(example.input.text.clone()));
+    let distinct = examples(cases).filter(|example| inputs.insert(example.input.id())).collect();
+    let usable = with_sizes(skill, distinct).filter(|(_, size)| *size <= tokens / 2);
     let (new, repeated): (Vec<_>, Vec<_>) =
-        usable.partition(|example| answers.insert(normalise(&example.output)));
+        usable.partition(|(example, _)| answers.insert(normalise(&example.output)));
     let mut room = tokens;
-    let fits = |example: &Example| room.checked_sub(example.tokens()).map(|left| room = left).is_some();
-    let chosen: Vec<Example> = new.into_iter().chain(repeated).filter(fits).take(count).collect();
+    let fits = |(_, size): &(Example, usize)| room.checked_sub(*size).map(|left| room = left).is_some();
+    let chosen =
+        Vec::from_iter(new.into_iter().chain(repeated).filter(fits).take(count).map(|(example, _)| example));
     (!chosen.is_empty()).then_some(Change::Examples(chosen))
 }
 
 /// A pool of examples, any `count` of which fit in `tokens`. What the live pool holds of other inputs is kept.
-pub(super) fn nearest(cases: &[Case], live: Option<&Nearest>, count: usize, tokens: usize) -> Option<Change> {
-    let inputs: HashSet<&str> = cases.iter().map(|case| case.input.text.as_str()).collect();
-    let kept = live
-        .iter()
-        .flat_map(|live| &live.pool)
-        .filter(|example| !inputs.contains(example.input.text.as_str()));
-    let small = examples(cases).chain(kept.cloned()).filter(|example| example.tokens() * count <= tokens);
-    let mut pool: Vec<Example> = small.take(MAX_POOL).collect();
+pub(super) fn nearest(live: &Skill, cases: &[Case], count: usize, tokens: usize) -> Option<Change> {
+    let inputs: HashSet<_> = cases.iter().map(Case::id).collect();
+    let kept = live.pool().iter().filter(|example| !inputs.contains(&example.input.id()));
+    let all = with_sizes(live, examples(cases).chain(kept.cloned()).collect());
+    let small = all.filter(|(_, size)| size * count <= tokens);
+    let mut pool = Vec::from_iter(small.take(MAX_POOL).map(|(example, _)| example));
     // The same cases give the same pool, and so the same candidate, in whatever order they were drawn.
-    pool.sort_by(|a, b| a.input.text.cmp(&b.input.text));
+    pool.sort_by_cached_key(|example| example.input.full_text());
     (count > 0 && pool.len() > count).then_some(Change::Nearest(Nearest { count, pool }))
 }

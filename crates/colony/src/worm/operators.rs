@@ -102,9 +102,8 @@ impl Search<'_> {
             // A quarter of the cap is left for a constraint or a merged change.
             let tokens = parameters.caps().added * 3 / 4;
             let hardest_first = failures.iter().map(|failure| failure.case).chain(cases);
-            let fixed = examples::fixed(hardest_first, parameters.fixed_examples, tokens);
-            let nearest =
-                |&count: &usize| examples::nearest(cases, self.live.nearest.as_ref(), count, tokens);
+            let fixed = examples::fixed(self.live, hardest_first, parameters.fixed_examples, tokens);
+            let nearest = |&count: &usize| examples::nearest(self.live, cases, count, tokens);
             let nearest = parameters.nearest_counts.iter().filter_map(nearest);
             ideas.extend(fixed.into_iter().chain(nearest).map(|change| vec![change]));
         }

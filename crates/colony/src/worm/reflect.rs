@@ -7,7 +7,7 @@ use hivewright_core::chat::{Constraint, Message, Request, Speaker};
 use hivewright_core::evidence::Graded;
 use hivewright_core::skill::delta::Change;
 use hivewright_core::skill::{Lesson, Skill};
-use hivewright_core::text::{clip, estimate_tokens, json_in, one_line};
+use hivewright_core::text::{clip, clip_middle, estimate_tokens, json_in, one_line};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -82,6 +82,9 @@ impl ReflectionPrompt {
         );
         let mut system: String = strategy.reflect.clone();
         let mut schema: Value = serde_json::from_str(SCHEMA).expect("the bundled schema is JSON");
+        if !skill.variables().is_empty() {
+            text += "\nThe names in braces are filled from each input. Keep them all as they are, and add none.\n";
+        }
         if !skill.allowed_tools.is_empty() {
             system += &format!("\n{ON_TOOLS}");
             text += &format!("\nTools: {}\n", skill.allowed_tools.join(", "));
@@ -92,8 +95,11 @@ impl ReflectionPrompt {
         }
         let mut room = strategy.parameters.reflection_tokens;
         for observation in observations {
+            // The question is usually at the end of a long input, and what it is about at the start.
+            let input = &observation.case.input;
+            let input = clip_middle(&input.full_text(), if input.is_plain() { QUOTE } else { 2 * QUOTE });
             let fields = [
-                ("Input", Some(&observation.case.input.text)),
+                ("Input", Some(&input)),
                 ("Model's answer", observation.result.as_ref().map(|result| &result.output)),
                 ("Right answer", observation.case.expected.as_ref()),
                 ("Problem", observation.result.as_ref().and_then(|result| result.problem.as_ref())),
@@ -104,7 +110,10 @@ impl ReflectionPrompt {
                 ("A person's comment", observation.case.note.as_ref()),
             ];
             let line = |(name, value): (&str, Option<&String>)| {
-                Some(format!("{name}: {:?}\n", clip(value?, if name == "Steps" { 3 * QUOTE } else { QUOTE })))
+                Some(format!(
+                    "{name}: {:?}\n",
+                    clip(value?, if matches!(name, "Steps" | "Input") { 3 * QUOTE } else { QUOTE })
+                ))
             };
             let entry: String = fields.into_iter().filter_map(line).collect();
             if let Some(left) = room.checked_sub(estimate_tokens(&entry)) {

@@ -153,7 +153,7 @@ impl Search<'_> {
         failures.truncate(policy::MAX_ITEMS);
         let item = |(position, Observation { case, result }): (usize, &Observation<'_>)| FailureItem {
             score: result.as_ref().and_then(|result| result.score).map_or(0.0, f64::from),
-            length: case.input.text.chars().count(),
+            length: case.input.full_text().chars().count(),
             commented: case.note.is_some(),
             repeats: failures[..position].iter().filter(|other| other.case.expected == case.expected).count(),
             missed_by: self.history.missed_by(case),

@@ -60,7 +60,11 @@ impl Transcript {
         request.constraint = constrained.then(|| Constraint::Schema(action::schema(offered)));
         if !constrained {
             request.tools = tools.to_vec();
-        } else if let Some(system) = request.messages.first_mut() {
+        } else {
+            if request.messages.first().is_none_or(|first| first.role != Speaker::System) {
+                request.messages.insert(0, Message::new(Speaker::System, ""));
+            }
+            let system = &mut request.messages[0];
             system.content += &format!("\n\n{ACTIONS}{}", tools.iter().map(signature).collect::<String>());
             system.content += &format!("- {}(answer): Ends the work, with your answer.", action::FINISH);
             request.messages.splice(1..1, example_run());

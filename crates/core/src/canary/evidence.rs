@@ -71,6 +71,8 @@ pub struct Evidence<'a> {
     pub(super) terms: &'a Terms,
     traffic: &'a Traffic,
     comparison: Comparison,
+    /// Each user's latest, as losses, before they are reduced to one.
+    ratings: Series,
     scores: Series,
     losses: [(Harm, Series); 3],
     finding: Finding,
@@ -96,14 +98,15 @@ impl<'a> Evidence<'a> {
         let failures = |kind| {
             Series::latest(map_values(&traffic.requests, move |failure| f64::from(failure == Some(kind))))
         };
+        let ratings = Series::latest(map_values(&traffic.ratings, |score| 1.0 - score.get()));
         let losses = [
             (Harm::Errors, failures(Failure::Error)),
             (Harm::Timeouts, failures(Failure::Timeout)),
-            (Harm::Quality, Series::latest(map_values(&traffic.ratings, |score| 1.0 - score.get()))),
+            (Harm::Quality, ratings.once_each()),
         ];
-        let scores = Series::earliest(map_values(&traffic.ratings, Score::get));
+        let scores = Series::earliest(map_values(&traffic.ratings, Score::get)).once_each();
         let unweighed =
-            Self { policy, terms, traffic, comparison, scores, losses, finding: Finding::Undecided };
+            Self { policy, terms, traffic, comparison, ratings, scores, losses, finding: Finding::Undecided };
         Self { finding: unweighed.weigh(), ..unweighed }
     }
 
@@ -137,7 +140,7 @@ impl<'a> Evidence<'a> {
                 requests: requests().count(),
                 errors: failed(Failure::Error),
                 timeouts: failed(Failure::Timeout),
-                ratings: self.latest_scores(arm).count(),
+                ratings: self.ratings.of(arm).count(),
                 raters: self.scores.users(arm),
                 score: estimate(self.latest_scores(arm)),
             }
@@ -262,7 +265,7 @@ impl<'a> Evidence<'a> {
         let more =
             forecast.then(|| Bet::above(bar, &self.scores.differences()).needs(PROMOTION_ALPHA)).flatten();
         Some(match more {
-            Some(more) => format!("about {} more ratings of the candidate, to show {claim}", more.max(5)),
+            Some(more) => format!("about {} more users to rate the candidate, to show {claim}", more.max(5)),
             None => format!("ratings that show {claim}"),
         })
     }

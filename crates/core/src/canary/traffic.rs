@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::Score;
 
-/// One user's results are alike, so only so many count on each arm.
+/// One user's results are alike, so only so many are read on each arm.
 const RATINGS_PER_USER: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -25,7 +25,7 @@ pub enum Failure {
     Timeout,
 }
 
-/// One task's result. A task with no `user` counts as a user of its own.
+/// One task's result. `user` is its end user, or else its conversation. A task with neither counts as a user of its own.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Observation<T> {
     pub arm: Arm,
@@ -85,6 +85,24 @@ impl Series {
         let mut series = Self::earliest(observed.rev());
         series.0.reverse();
         series
+    }
+
+    /// One value for each user on each arm: their mean, where the first of them stood.
+    pub(super) fn once_each(&self) -> Self {
+        let mut tallies: HashMap<(Arm, u64), Tally> = HashMap::new();
+        for observed in &self.0 {
+            if let Some(user) = observed.user {
+                let tally = tallies.entry((observed.arm, user)).or_default();
+                *tally = tally.add(Tally { count: 1.0, sum: observed.value });
+            }
+        }
+        let once = |observed: &Observation<f64>| match observed.user {
+            Some(user) => {
+                Some(Observation { value: tallies.remove(&(observed.arm, user))?.mean(), ..*observed })
+            }
+            None => Some(*observed),
+        };
+        Self(self.0.iter().filter_map(once).collect())
     }
 
     pub(super) fn of(&self, arm: Arm) -> impl Iterator<Item = &Observation<f64>> {

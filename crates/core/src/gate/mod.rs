@@ -3,15 +3,17 @@
 pub(crate) mod betting;
 mod estimate;
 mod proof;
+mod sign;
 
 use serde::{Deserialize, Serialize};
 
 use self::betting::Bet;
 pub use self::estimate::Estimate;
 pub use self::proof::{Conditions, Merit, Proof, Scope};
+pub(crate) use self::sign::is_shown_worse;
 use crate::Score;
 
-/// A pass waits for this many pairs while there are cases left, so that its scores say something.
+/// A pass waits for this many groups while there are cases left, so that its scores say something.
 const MIN_PAIRS: usize = 20;
 /// The chance of rejecting a candidate whose true gain reaches the required one.
 const FUTILITY_ALPHA: f64 = 0.05;
@@ -55,6 +57,14 @@ pub struct Outcome {
     pub latency_ms: f64,
 }
 
+impl Outcome {
+    fn mean(all: &[Self]) -> Option<Self> {
+        let of = |measure: fn(&Self) -> f64| all.iter().map(measure).sum::<f64>() / all.len() as f64;
+        let score = Score::try_from(of(|outcome| outcome.score.get())).ok()?;
+        Some(Self { score, cost: of(|outcome| outcome.cost), latency_ms: of(|outcome| outcome.latency_ms) })
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -87,7 +97,10 @@ pub struct Trial {
     scope: Scope,
     rules: Rules,
     alpha: f64,
+    /// One for each group.
     pairs: Vec<(Outcome, Outcome)>,
+    /// The cases in those groups.
+    cases: usize,
     missing: usize,
     /// Each case's gain if the candidate scored 0 wherever only its grade is missing. A pass rests on these, so that
     /// a candidate gains nothing by breaking the provider or the judge on the cases that it would get wrong.
@@ -101,16 +114,29 @@ impl Trial {
             rules,
             alpha: alpha(attempt),
             pairs: Vec::new(),
+            cases: 0,
             missing: 0,
             cautious_gains: Vec::new(),
         }
     }
 
-    /// Adds one case. Where either grade is missing, the case counts for neither version.
+    /// Adds a case that is a group of its own.
     pub fn record(&mut self, baseline: Option<Outcome>, candidate: Option<Outcome>) {
-        let earned = candidate.map_or(0.0, |candidate| candidate.score.get());
-        self.cautious_gains.extend(baseline.map(|baseline| earned - baseline.score.get()));
-        match baseline.zip(candidate) {
+        self.record_group(&[(baseline, candidate)]);
+    }
+
+    /// Adds the baseline's and the candidate's results on a group's cases, which count once, by their mean. Where
+    /// either grade is missing, the case counts for neither version.
+    pub fn record_group(&mut self, cases: &[(Option<Outcome>, Option<Outcome>)]) {
+        let cautious = |(baseline, candidate): &(Option<Outcome>, Option<Outcome>)| {
+            Some(candidate.map_or(0.0, |candidate| candidate.score.get()) - baseline.as_ref()?.score.get())
+        };
+        let cautious = Vec::from_iter(cases.iter().filter_map(cautious));
+        self.cautious_gains.extend((!cautious.is_empty()).then(|| mean(&cautious)));
+        let (baseline, candidate): (Vec<Outcome>, Vec<Outcome>) =
+            cases.iter().filter_map(|(baseline, candidate)| baseline.zip(*candidate)).unzip();
+        self.cases += baseline.len();
+        match Outcome::mean(&baseline).zip(Outcome::mean(&candidate)) {
             Some(pair) => self.pairs.push(pair),
             None => self.missing += 1,
         }
@@ -120,6 +146,12 @@ impl Trial {
         &self.scope
     }
 
+    /// How many graded cases are in the groups that count.
+    pub fn cases(&self) -> usize {
+        self.cases
+    }
+
+    /// How many groups count.
     pub fn pairs(&self) -> usize {
         self.pairs.len()
     }
@@ -150,6 +182,15 @@ impl Trial {
     /// Whether it has seen enough cases to pass, had the candidate won every one. Until then it risks no false pass.
     pub fn could_have_passed(&self) -> bool {
         Bet::above(0.0, &vec![1.0; self.pairs() + self.missing]).is_won(self.alpha)
+    }
+
+    /// Whether the candidate is shown to be worse, and not just to fall short of the required gain.
+    pub fn is_worse(&self) -> bool {
+        let gains = self.gains();
+        let count = |side: fn(&&f64) -> bool| gains.iter().filter(side).count();
+        let loses_more_often =
+            mean(&gains) < 0.0 && is_shown_worse(count(|gain| **gain < 0.0), count(|gain| **gain > 0.0));
+        loses_more_often || self.gain().is_some_and(|gain| gain.high < 0.0)
     }
 
     pub fn has_too_many_missing(&self) -> bool {

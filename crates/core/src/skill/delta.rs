@@ -1,12 +1,14 @@
 //! The changes that Worm may make. There is none for a grader, a wider permission or a budget, so it cannot make those.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Example, Lesson, Nearest, Skill};
 use crate::chat::Constraint;
 use crate::grader::Grader;
 use crate::text::{fold, one_line};
-use crate::{Invalid, invalid};
+use crate::{Invalid, invalid, template};
 
 /// A person must be able to read a candidate and see why it does better.
 pub const MAX_CHANGES: usize = 3;
@@ -134,6 +136,9 @@ impl Change {
                 if text.is_empty() || skill.lessons.iter().any(|known| fold(&known.text) == fold(&text)) {
                     return Err(invalid!("the lesson is empty or already known"));
                 }
+                if !template::names(&text).is_empty() {
+                    return Err(invalid!("a lesson is not filled, so it cannot have a variable"));
+                }
                 skill.lessons.push(Lesson { kind: lesson.kind, text });
                 skill.lessons.sort_by_key(|lesson| lesson.kind);
             }
@@ -171,6 +176,9 @@ impl Skill {
         let mut changed = self.clone();
         changes.iter().try_for_each(|change| change.apply(&mut changed))?;
         changed.validate()?;
+        if BTreeSet::from_iter(changed.variables()) != BTreeSet::from_iter(self.variables()) {
+            return Err(invalid!("a change may neither drop a variable nor add one"));
+        }
         let before = self.prompt_tokens();
         let after = changed.prompt_tokens();
         let most = (before + caps.added).min(caps.total.max(before));
@@ -203,6 +211,21 @@ mod tests {
         );
         assert!(skill().changed(&[edit("Be", "x")], CAPS).is_err());
         assert!(skill().changed(&[edit("absent", "x")], CAPS).is_err());
+    }
+
+    #[test]
+    fn no_change_drops_or_invents_a_variable() {
+        let skill = Skill { instructions: "Put {{text}} into {language}.".into(), ..skill() };
+        let lesson = Lesson { kind: crate::skill::LessonKind::Approach, text: "Read {{text}}.".into() };
+        for change in [
+            edit("{language}", "French"),
+            edit("", "Use {{tone}}."),
+            edit("{{text}}", "{{Text}}"),
+            Change::Lesson(lesson),
+        ] {
+            assert!(skill.changed(std::slice::from_ref(&change), CAPS).is_err(), "{change:?}");
+        }
+        assert!(skill.changed(&[edit("Put {{text}}", r#"As {"a": 1}, put {text}"#)], CAPS).is_ok());
     }
 
     #[test]

@@ -6,7 +6,6 @@ use similar::TextDiff;
 
 use super::{Example, Skill};
 use crate::Digest;
-use crate::chat::Message;
 
 /// Examples that enter or leave the pool are listed up to this many; the rest are counted.
 const POOL_LINES: usize = 3;
@@ -92,9 +91,9 @@ impl Skill {
             format!("{path} {}{}", file.digest.short(), if file.executable { " (executable)" } else { "" })
         });
         let nearest = nearest.iter().map(|nearest| {
-            let digest = Digest::of_parts(
-                nearest.pool.iter().flat_map(|e| [e.input.text.as_str(), e.output.as_str()]),
-            );
+            let texts =
+                Vec::from_iter(nearest.pool.iter().flat_map(|e| [e.input.full_text(), e.output.clone()]));
+            let digest = Digest::of_parts(texts.iter().map(String::as_str));
             format!("the {} nearest of a pool of {} ({})", nearest.count, nearest.pool.len(), digest.short())
         });
         [
@@ -109,10 +108,7 @@ impl Skill {
 }
 
 fn line(example: &Example) -> String {
-    let turns = |turns: &[Message]| Vec::from_iter(turns.iter().map(|turn| format!("{:?}", turn.content)));
-    let last = vec![format!("{:?}", example.input.last_message())];
-    let said = [turns(example.input.before()), last, turns(example.input.after())].concat();
-    format!("{} → {:?}", said.join(", "), example.output)
+    format!("{:?} → {:?}", example.input.full_text(), example.output)
 }
 
 fn lines(lines: impl Iterator<Item = String>) -> String {

@@ -4,6 +4,7 @@ use hivewright_colony::queen::{Arm, Evidence, Report};
 use hivewright_core::canary::ArmFigures;
 use hivewright_core::candidate::Rationale;
 use hivewright_core::evidence::Graded;
+use hivewright_core::gate::Merit;
 use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::text::{one_line, word};
 use hivewright_store::{Rollout, Version};
@@ -150,8 +151,12 @@ fn evidence(evidence: &Evidence, pairs: usize) -> String {
     let Evidence { gain, better, worse, missing, attempt, models, .. } = evidence;
     let [mean, low, high, required] =
         [gain.mean, gain.low, gain.high, evidence.required_gain].map(|share| share * 100.0);
+    let bar = match evidence.merit {
+        Some(Merit::Cheaper | Merit::Faster) => String::new(),
+        _ => format!(", where {required:+.1} is required"),
+    };
     let mut text = format!(
-        "{arms}\n\nGain: {mean:+.0} points ({low:+.0} to {high:+.0}), where {required:+.1} is required. \
+        "{arms}\n\nGain: {mean:+.0} points ({low:+.0} to {high:+.0}){bar}. \
          Of {pairs} cases, {better} got better and {} worse.\n\
          Attempt {attempt} on these cases, with {models}: luck alone passes it at most {:.2}% of the time.",
         worse.len(),
@@ -160,10 +165,9 @@ fn evidence(evidence: &Evidence, pairs: usize) -> String {
     if *missing > 0 {
         text += &format!("\n{missing} more cases have a missing grade, and count for neither version.");
     }
-    let rows = worse
-        .iter()
-        .take(WORSE_SHOWN)
-        .map(|pair| [one_line(&pair.case.input.text, 56), answer(&pair.baseline), answer(&pair.candidate)]);
+    let rows = worse.iter().take(WORSE_SHOWN).map(|pair| {
+        [one_line(&pair.case.input.label(), 56), answer(&pair.baseline), answer(&pair.candidate)]
+    });
     text += &format!("\n\n{}", table(["cases that got worse", "baseline", "candidate"], rows, ""));
     if worse.len() > WORSE_SHOWN {
         text += &format!("\n… and {} more; --json has them all", worse.len() - WORSE_SHOWN);

@@ -27,8 +27,12 @@ const DEFAULT_OUT: &str = "hivewright-out";
 
 #[derive(Args)]
 pub(super) struct Run {
-    /// What to do
-    goal: String,
+    /// What to do; it may be left out where the skill's variables say it all
+    #[arg(required_unless_present = "var")]
+    goal: Option<String>,
+    /// A value for {{NAME}} in the skill's instructions; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    var: Vec<(String, String)>,
     /// The skill to use [default: Scout picks]
     #[arg(long, value_name = "NAME")]
     skill: Option<String>,
@@ -99,6 +103,12 @@ struct BudgetFlags {
     max_usd: Option<f64>,
 }
 
+fn variable(text: &str) -> std::result::Result<(String, String), &'static str> {
+    let parsed = text.split_once('=').filter(|(name, _)| !name.trim().is_empty());
+    let (name, value) = parsed.ok_or("write it as NAME=VALUE, as in language=French")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
 fn minimum(text: &str) -> std::result::Result<(String, f64), &'static str> {
     let parsed = text
         .rsplit_once('=')
@@ -127,7 +137,13 @@ impl Run {
         }
         let colony = context.colony()?;
         let files = files::store_inputs(&context.store, &self.input).await?;
-        let input = Input { text: self.goal, context: self.context, files, ..Input::default() };
+        let input = Input {
+            text: self.goal.unwrap_or_default(),
+            context: self.context,
+            files,
+            conversation: None,
+            variables: self.var.into_iter().collect(),
+        };
         let requirements = Requirements {
             acceptance: Acceptance {
                 must_have: acceptance.must_have,

@@ -79,6 +79,7 @@ fn advice(task: &Task) -> Option<String> {
 
 /// A task that a command has just worked on, with the questions that it waits for.
 pub(super) async fn result(context: &Context, task: &Task) -> Result<Output> {
+    task.work.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     tracing::info!("{}", headline(task));
     if let Some(advice) = advice(task) {
         tracing::info!("{advice}");
@@ -189,7 +190,7 @@ impl Command {
                         local_time(task.created_at),
                         word(&task.status),
                         skill,
-                        one_line(&task.brief.input.text, 50),
+                        one_line(&task.brief.input.label(), 50),
                     ]
                 };
                 return Ok(Output::new(
@@ -199,7 +200,14 @@ impl Command {
             }
         };
         let plans = task.work.plans.iter().map(|plan| ("Plan", question::describe_plan(plan)));
-        let opening = [("Goal", task.brief.input.text.clone()), ("Why this skill", task.reason.clone())];
+        let input = &task.brief.input;
+        let variables =
+            Vec::from_iter(input.variables.iter().map(|(name, value)| format!("{name}: {value}")));
+        let opening = [
+            ("Goal", input.text.clone()),
+            ("Variables", variables.join("\n")),
+            ("Why this skill", task.reason.clone()),
+        ];
         let parts = opening
             .into_iter()
             .chain(plans)

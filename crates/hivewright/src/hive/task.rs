@@ -35,6 +35,13 @@ impl Request {
         self
     }
 
+    /// Gives `{{name}}` in the skill's instructions a value. With variables, the goal may be empty.
+    #[must_use]
+    pub fn var(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.task.brief.input.variables.insert(name.into(), value.into());
+        self
+    }
+
     /// Adds a file, or a folder of them, to work on. They are copied, and never changed.
     #[must_use]
     pub fn input(mut self, path: impl Into<PathBuf>) -> Self {

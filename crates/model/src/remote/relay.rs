@@ -115,17 +115,18 @@ impl Passthrough<'_> {
     /// The request's messages, with the application's own JSON in place of each that came from it.
     fn messages(&self, route: &Route, shape: &Shape) -> Vec<Value> {
         let messages = shape.messages(&self.request.messages);
-        let (added, own) = messages.split_at(messages.partition_point(|message| message.original.is_none()));
+        let added = Vec::from_iter(messages.iter().filter(|message| message.original.is_none()).cloned());
+        let mut added = dialect::conversation(&route.name, &added, &[]);
+        let mut added = added["messages"].as_array_mut().map(std::mem::take).unwrap_or_default().into_iter();
         let sent =
             Vec::from_iter(elements(&self.body["messages"]).iter().filter(|message| !is_system(message)));
-        let as_sent = |message: &Message| {
-            let Original { position, length } = message.original?;
-            Some(followed_by((*sent.get(position)?).clone(), &message.content[length..]))
+        let spell = |message: &Message| match message.original {
+            Some(Original { position, length }) => {
+                Some(followed_by((*sent.get(position)?).clone(), &message.content[length..]))
+            }
+            None => added.next(),
         };
-        let mut spelled = dialect::conversation(&route.name, added, &[]);
-        let mut all = spelled["messages"].as_array_mut().map(std::mem::take).unwrap_or_default();
-        all.extend(own.iter().filter_map(as_sent));
-        all
+        messages.iter().filter_map(spell).collect()
     }
 
     fn request_body(&self, route: &Route, shape: &Shape, streams: bool) -> Value {

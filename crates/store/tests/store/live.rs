@@ -204,7 +204,10 @@ async fn an_untrusted_role_cannot_change_a_trusted_case_or_reach_the_search(data
     assert_eq!(correct("poison", true).await, None);
     assert_eq!(correct("right", false).await.unwrap(), "right right");
     assert_eq!(correct("poison", true).await.unwrap(), "right right");
-    assert_eq!(store.count_from_users("triage", &[&task.brief.input.text, "other"]).await.unwrap(), 1);
+    assert_eq!(
+        store.count_from_users("triage", &[task.brief.input.id(), Digest::of("other")]).await.unwrap(),
+        1
+    );
 }
 
 async fn deleting_tasks_takes_only_the_files_that_nothing_else_holds(database: Database) {

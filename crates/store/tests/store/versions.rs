@@ -90,7 +90,7 @@ async fn each_new_replay_is_a_further_attempt(database: Database) {
     assert_eq!(begin("two", 101).await.id, first.id);
     assert_eq!(begin("four", 202).await.attempt, 1);
 
-    let pair = Pair { case: case("a", "b"), baseline: Graded::default(), candidate: Graded::default() };
+    let pair = Pair::new(case("a", "b"), Graded::default(), Graded::default());
     let pairs = [pair];
     store.add_pairs(&first.id, 0, &pairs, true).await.unwrap();
     assert!(store.add_pairs(&first.id, 0, &pairs, true).await.is_err());

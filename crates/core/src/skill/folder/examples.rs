@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use crate::input::{Conversation, Input};
 use crate::skill::Example;
 use crate::table::{MAX_ROW_BYTES, json_cell};
+use crate::template::Variables;
 use crate::{Invalid, invalid};
 
 /// A value need not be a string, so that a JSON answer can be written without escapes.
@@ -19,6 +20,8 @@ struct Line<'a> {
     output: &'a RawValue,
     context: Option<String>,
     conversation: Option<Box<Conversation>>,
+    #[serde(default)]
+    variables: Variables,
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<Example>, Invalid> {
@@ -31,13 +34,13 @@ fn example(line: &str) -> Result<Example, String> {
     if line.len() > MAX_ROW_BYTES {
         return Err(format!("it is longer than {} MiB; {REMEDY}", MAX_ROW_BYTES >> 20));
     }
-    let Line { input, output, context, conversation } = serde_json::from_str(line)
+    let Line { input, output, context, conversation, variables } = serde_json::from_str(line)
         .map_err(|error| format!("{}; {REMEDY}", error.to_string().replace(" at line 1 ", " at ")))?;
     if [input, output].iter().any(|value| value.get() == "null") {
         return Err(format!("a value is null; {REMEDY}"));
     }
     Ok(Example {
-        input: Input { context, conversation, ..json_cell(input)?.into() },
+        input: Input { context, conversation, variables, ..json_cell(input)?.into() },
         output: json_cell(output)?,
     })
 }

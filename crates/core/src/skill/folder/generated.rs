@@ -70,7 +70,7 @@ pub(super) fn content(skill: &Skill, pool_path: &str) -> String {
         parts.push("## Examples".into());
     }
     for example in &skill.examples {
-        parts.push(format!("Input:\n{}", fenced("text", &example.input.last_message())));
+        parts.push(format!("Input:\n{}", fenced("text", &example.input.full_text())));
         parts.push(format!("Output:\n{}", fenced("text", &example.output)));
     }
     if let Some(nearest) = &skill.nearest {

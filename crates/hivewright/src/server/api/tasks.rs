@@ -41,8 +41,12 @@ pub(super) fn routes() -> Routes {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct NewTask {
-    #[schema(min_length = 1)]
+    /// It may be left out where there are variables.
+    #[serde(default)]
     goal: String,
+    /// Values for the names in the skill's instructions. One that is not text is written as JSON.
+    #[serde(default)]
+    variables: BTreeMap<String, Value>,
     /// Without one, Scout picks.
     skill: Option<String>,
     /// Background for the Worker: text, or any JSON.
@@ -118,7 +122,8 @@ async fn start_task(
             other => Some(format!("{other:#}")),
         },
         files: files::uploaded(&app.store, new.inputs).await?,
-        ..Input::default()
+        conversation: None,
+        variables: hivewright_core::template::from_json(new.variables),
     };
     let requirements = Requirements {
         acceptance: new.acceptance.unwrap_or_default(),

@@ -1,7 +1,10 @@
 //! How numbers, times and texts are written on a page. What is not known is a dash.
 
+use hivewright_core::case::Case;
+use hivewright_core::input::Input;
 use hivewright_core::text::{clip_middle, one_line};
 use jiff::{SignedDuration, Timestamp};
+use minijinja::value::ViaDeserialize;
 use minijinja::{Environment, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -20,6 +23,8 @@ pub(super) fn add_to(templates: &mut Environment<'_>) {
     templates.add_filter("utc", |at: &str| at.parse().map_or(UNKNOWN.to_owned(), utc));
     templates.add_filter("line", |text: &str, most: usize| one_line(text, most));
     templates.add_filter("clip", |text: &str, most: usize| clip_middle(text, most));
+    templates.add_filter("label", |ViaDeserialize(input): ViaDeserialize<Input>| input.label());
+    templates.add_filter("case_label", |ViaDeserialize(case): ViaDeserialize<Case>| case.input.label());
     templates.add_filter("words", |word: &str| word.replace('_', " "));
     templates.add_filter("segment", segment);
     templates.add_filter("fields", fields);

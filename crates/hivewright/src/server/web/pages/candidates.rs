@@ -2,7 +2,7 @@
 
 use axum::extract::{Path, Query, State};
 use hivewright_colony::queen::Evidence;
-use hivewright_core::gate::Estimate;
+use hivewright_core::gate::{Estimate, Merit};
 use hivewright_core::{CandidateId, OperationId};
 use minijinja::{Value, context};
 
@@ -47,7 +47,9 @@ fn narrowing(evidence: &Evidence) -> Chart {
     let gains = Axis::covering(ranges.iter().flat_map(|(_, low, high)| [*low, *high]), points);
     let mut chart = Chart::new(Axis::up_to(evidence.pairs.len() as f64, brief), gains);
     chart.band(&ranges);
-    chart.bar(evidence.required_gain, format!("required {}", points(evidence.required_gain)));
+    if evidence.merit.is_none_or(|merit| merit == Merit::Better) {
+        chart.bar(evidence.required_gain, format!("required {}", points(evidence.required_gain)));
+    }
     let point = |(count, gain): &(usize, Estimate)| {
         let mean = points(gain.mean);
         let low = points(gain.low);

@@ -1,0 +1,100 @@
+//! Which held-out cases a replay runs, and when it stops.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use hivewright_core::case::Case;
+use hivewright_core::evidence::Pair;
+use hivewright_core::gate::{Trial, Verdict};
+use hivewright_core::regression::Targets;
+use hivewright_store::{Candidate, Replay};
+
+use super::sharing::PairRunner;
+use super::trial::{latest_pairs, weigh};
+use crate::ordered::in_order;
+use crate::{Progress, Result};
+
+/// More of one group's cases would say little more about its mean.
+const MOST_OF_A_GROUP: usize = 5;
+
+pub(super) struct Draw<'a> {
+    pub(super) replay: &'a Replay,
+    pub(super) candidate: &'a Candidate,
+    pub(super) runner: &'a PairRunner<'a>,
+    pub(super) progress: &'a dyn Progress,
+    /// Those that are stored, then those that have been run here.
+    pub(super) pairs: Vec<Pair>,
+    /// How many more it may run.
+    pub(super) room: usize,
+}
+
+impl Draw<'_> {
+    /// `groups` are in the order in which to take them.
+    pub(super) async fn run(&mut self, groups: &[Vec<Case>]) -> Result<()> {
+        self.until_settled(groups).await?;
+        if self.weigh().finding().verdict() == Verdict::Passed {
+            self.check_rare_labels(groups).await?;
+        }
+        Ok(())
+    }
+
+    fn weigh(&self) -> Trial {
+        weigh(self.replay, self.candidate, &latest_pairs(&self.pairs))
+    }
+
+    async fn until_settled(&mut self, groups: &[Vec<Case>]) -> Result<()> {
+        let mut trial = self.weigh();
+        let begun: HashSet<_> = self.pairs.iter().map(Pair::group_id).collect();
+        let drawn = latest_pairs(&self.pairs).into_iter().filter(|pair| pair.is_graded() && !pair.targeted);
+        let done: HashSet<_> = drawn.map(|pair| pair.case.id()).collect();
+        // A new group tells more than another case of an old one, so a second is run only where groups are few.
+        let each = (self.room / groups.len().max(1)).clamp(1, MOST_OF_A_GROUP);
+        let to_run =
+            groups.iter().flat_map(|group| group.iter().take(each)).filter(|case| !done.contains(&case.id()));
+        let cases = Vec::from_iter(to_run.take(if trial.is_settled() { 0 } else { self.room }));
+
+        self.progress.begin("Replaying held-out cases", cases.len());
+        let runner = self.runner;
+        let jobs = cases.iter().enumerate().map(|(position, case)| runner.run(case, position));
+        let mut upcoming = cases.iter().skip(1).map(|case| case.group_id());
+        let mut outcomes = Vec::new();
+        in_order(jobs, runner.width, |pair| {
+            let group = pair.group_id();
+            outcomes.push(pair.outcomes());
+            self.pairs.push(pair);
+            self.room -= 1;
+            self.progress.step();
+            if upcoming.next().as_ref() == Some(&group) {
+                return ControlFlow::Continue(());
+            }
+            trial.record_group(&std::mem::take(&mut outcomes));
+            // These pairs add to earlier ones of their group, or take their place, so all are weighed again.
+            if begun.contains(&group) {
+                trial = self.weigh();
+            }
+            if trial.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })
+        .await
+    }
+
+    async fn check_rare_labels(&mut self, groups: &[Vec<Case>]) -> Result<()> {
+        let targets = Targets::among(groups.iter().flatten());
+        let runner = self.runner;
+        loop {
+            let mut cases = targets.next(&latest_pairs(&self.pairs));
+            cases.truncate(self.room);
+            if cases.is_empty() {
+                return Ok(());
+            }
+            self.room -= cases.len();
+            self.progress.begin("Checking rare labels and fields", cases.len());
+            let jobs = cases.iter().enumerate().map(|(position, case)| runner.run(case, position));
+            in_order(jobs, runner.width, |pair| {
+                self.pairs.push(Pair { targeted: true, ..pair });
+                self.progress.step();
+                ControlFlow::Continue(())
+            })
+            .await?;
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Long texts that several rows share: a passage that they ask about, or boilerplate that says nothing about any.
+
+use std::collections::{HashMap, HashSet};
+
+use super::sets::hash;
+use crate::chat::Speaker;
+use crate::input::Input;
+
+/// A shorter text, such as a language's name, is shared by chance.
+const LEAST_BYTES: usize = 80;
+/// A passage is at least one part in this many of a row's own text. A signature is less.
+const LEAST_SHARE: usize = 5;
+/// A text in over half of the rows is boilerplate, and so is one in over a fifth if that is more than this many.
+const MANY_ROWS: usize = 50;
+
+/// How many rows have each long field, long line and file.
+pub(super) struct Passages {
+    counts: HashMap<u64, usize>,
+    rows: usize,
+}
+
+/// An input's texts. An assistant's turns are left out, since one bot says the same to everyone.
+fn fields(input: &Input) -> impl Iterator<Item = &str> {
+    let turns = input.before().iter().chain(input.after()).filter(|turn| turn.role != Speaker::Assistant);
+    let named = input.variables.values().chain(&input.context).chain([&input.text]);
+    named.chain(turns.map(|turn| &turn.content)).map(|text| text.trim())
+}
+
+/// The texts that could be a passage, each with its size. A file outweighs any text.
+fn candidates(input: &Input) -> impl Iterator<Item = (u64, usize)> {
+    let texts = fields(input).flat_map(|field| field.lines().map(str::trim).chain([field]));
+    let files = input.files.values().map(|file| (hash(&file.digest), usize::MAX));
+    texts.filter(|text| text.len() >= LEAST_BYTES).map(|text| (hash(text), text.len())).chain(files)
+}
+
+impl Passages {
+    pub(super) fn count(inputs: &[&Input]) -> Self {
+        let mut counts = HashMap::new();
+        for input in inputs {
+            for key in HashSet::<u64>::from_iter(candidates(input).map(|(key, _)| key)) {
+                *counts.entry(key).or_default() += 1;
+            }
+        }
+        counts.retain(|_, rows| *rows > 1);
+        Self { counts, rows: inputs.len() }
+    }
+
+    fn is_boilerplate(&self, key: u64) -> bool {
+        self.counts.get(&key).is_some_and(|&rows| rows > self.rows / 2 || rows > MANY_ROWS.max(self.rows / 5))
+    }
+
+    /// An input's lines, without boilerplate.
+    pub(super) fn own_lines<'a>(&self, input: &'a Input) -> impl Iterator<Item = &'a str> {
+        let is_own = |text: &&str| text.len() < LEAST_BYTES || !self.is_boilerplate(hash(*text));
+        fields(input).filter(is_own).flat_map(|field| field.lines().map(str::trim)).filter(is_own)
+    }
+
+    /// The longest passage that an input shares. Only one counts, or rows that each quote several would chain into
+    /// one group.
+    pub(super) fn shared(&self, input: &Input) -> Option<u64> {
+        let shared =
+            candidates(input).filter(|(key, _)| self.counts.contains_key(key) && !self.is_boilerplate(*key));
+        let (key, size) = shared.max_by_key(|&(key, size)| (size, key))?;
+        (size >= self.own_lines(input).map(str::len).sum::<usize>() / LEAST_SHARE).then_some(key)
+    }
+}
