@@ -29,6 +29,8 @@ struct World {
     errors: Option<f64>,
     /// A crowd of this size, each of whom is 15 points kinder or harsher than the mean. Otherwise all are new.
     regulars: Option<u64>,
+    /// Four requests in five come from one user, who is on the candidate's arm and always pleased.
+    has_heavy_user: bool,
 }
 
 /// The deciding move, and the candidate's requests and rated tasks by then.
@@ -40,6 +42,16 @@ fn simulate(world: World, policy: &Policy, seed: u64) -> (Move, usize, usize) {
     let mut rated = 0;
     let mut next_look = 1;
     for _ in 0..REQUESTS {
+        if world.has_heavy_user {
+            for _ in 0..4 {
+                traffic.ratings.push(Observation {
+                    arm: Arm::Candidate,
+                    user: Some(u64::MAX),
+                    value: Score::ONE,
+                });
+                traffic.requests.push(Observation { arm: Arm::Candidate, user: Some(u64::MAX), value: None });
+            }
+        }
         let user = world.regulars.map(|crowd| random.u64(..crowd));
         let mut own = user.map_or_else(|| random.fork(), |user| fastrand::Rng::with_seed(seed << 20 | user));
         let arm = if own.f64() < policy.slice_at(position.widenings) { Arm::Candidate } else { Arm::Control };
@@ -132,6 +144,13 @@ fn twenty_points_worse_is_rolled_back_within_sixty_ratings() {
 fn a_candidate_that_always_errors_is_rolled_back_within_ten_requests() {
     let outcomes = compare("always errors", World { errors: Some(1.0), ..World::default() });
     assert!(outcomes.rolled_back == 1.0 && outcomes.most_requests <= 10);
+}
+
+#[test]
+fn one_pleased_user_with_most_of_the_traffic_does_not_carry_a_worse_candidate() {
+    assert!(
+        compare("worse, one heavy user", World { has_heavy_user: true, ..gaining(-0.2) }).promoted <= 0.05
+    );
 }
 
 #[test]

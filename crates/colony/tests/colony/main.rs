@@ -3,6 +3,7 @@
 
 mod archive;
 mod evolve;
+mod groups;
 mod hive;
 mod iterate;
 mod meta;
