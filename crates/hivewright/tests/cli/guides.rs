@@ -96,7 +96,7 @@ fn a_prompt_is_improved_from_a_spreadsheet_exported_and_rolled_back() {
         "Replaying held-out cases",
         "triage is back at version 1",
     ]);
-    assert!(user.read("samples/triage/SKILL.md").contains(user.read("samples/prompt.txt").trim()));
+    assert!(user.read("samples/triage/SKILL.md").contains(user.read("samples/template.txt").trim()));
     assert!(user.read("samples/triage/pool.jsonl").contains(r#""billing""#));
     assert_eq!(each(&user.ok(&["candidate", "list"]), "author"), ["user:tester", "worm"]);
 }
