@@ -15,10 +15,11 @@ pub struct Installation {
 impl Installation {
     /// Uses the `hivewright` that was built beside this benchmark.
     pub fn new() -> Result<Self> {
-        Ok(Self {
-            folder: tempfile::tempdir()?,
-            binary: std::env::current_exe()?.with_file_name("hivewright"),
-        })
+        Self::of(std::env::current_exe()?.with_file_name("hivewright"))
+    }
+
+    pub fn of(binary: PathBuf) -> Result<Self> {
+        Ok(Self { folder: tempfile::tempdir()?, binary })
     }
 
     /// With a copy of this settings file, if there is one.
@@ -41,15 +42,20 @@ impl Installation {
         Ok(result)
     }
 
-    /// Runs a command whose work may fail.
-    pub fn attempt(&self, arguments: &[&str]) -> Result<Value> {
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command
             .args(arguments)
             .arg("--json")
             .current_dir(&self.folder)
             .env("HIVEWRIGHT_HOME", self.folder.path());
-        let output = command.env_remove("HIVEWRIGHT_DATABASE_URL").stderr(Stdio::inherit()).output()?;
+        command.env_remove("HIVEWRIGHT_DATABASE_URL").stderr(Stdio::inherit());
+        command
+    }
+
+    /// Runs a command whose work may fail.
+    pub fn attempt(&self, arguments: &[&str]) -> Result<Value> {
+        let output = self.command(arguments).output()?;
         ensure!(
             matches!(output.status.code(), Some(0 | 1)),
             "hivewright {} was refused",
