@@ -1,9 +1,12 @@
 //! The skills that come with the binary. Each enters the store when it is first used, and is an ordinary skill from then on.
 
+use hivewright_core::invalid;
+use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::Loaded;
 use hivewright_store::{Actor, Store, Version};
 
 use crate::Result;
+use crate::planner::Planner;
 
 /// The skill that answers when no other fits.
 pub(crate) const GENERAL: &str = "general";
@@ -24,4 +27,46 @@ impl Library {
         }
         Ok(store.live_version(name).await?)
     }
+
+    /// The version that a new task runs, which may be under a newer name. An archived skill is refused.
+    pub(crate) async fn version_for_task(&self, store: &Store, name: &str) -> Result<Version> {
+        match store.version_for_task(name).await? {
+            Some(live) => Ok(live),
+            None => self.live_version(store, name).await,
+        }
+    }
+
+    /// The bundled skills, apart from those that have been archived or renamed.
+    pub async fn listed(&self, store: &Store) -> Result<Vec<&Skill>> {
+        let unlisted = store.unlisted_names().await?;
+        Ok(self
+            .0
+            .iter()
+            .map(|bundled| &bundled.skill)
+            .filter(|skill| !unlisted.contains(&skill.name))
+            .collect())
+    }
+
+    pub async fn rename(&self, store: &Store, old: &str, new: &str, actor: &Actor) -> Result<Version> {
+        refuse_reserved(old, "renamed")?;
+        refuse_reserved(new, "replaced")?;
+        self.live_version(store, old).await?;
+        Ok(store.rename_skill(old, new, actor).await?)
+    }
+
+    pub async fn archive(&self, store: &Store, name: &str, actor: &Actor) -> Result<Version> {
+        refuse_reserved(name, "archived")?;
+        self.live_version(store, name).await?;
+        Ok(store.set_archived(name, true, actor).await?)
+    }
+}
+
+fn refuse_reserved(name: &str, verb: &str) -> Result<()> {
+    if [GENERAL, DIAGNOSE, Planner::STORED_AS].contains(&name) {
+        return Err(invalid!(
+            "Hivewright itself calls the skill {name} by that name, so it cannot be {verb}"
+        )
+        .into());
+    }
+    Ok(())
 }

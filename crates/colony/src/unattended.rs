@@ -109,7 +109,7 @@ impl OperationRunner<'_> {
             if !self.must_wait(&operation, paused).await?
                 && let Some(lease) = self.store.claim_operation(&operation.id, gone, &process.owner()).await?
             {
-                let outcome = match self.store.fenced(&lease, self.perform(&operation)).await? {
+                let outcome = match self.store.fenced(&lease, Box::pin(self.perform(&operation))).await? {
                     Err(error @ Error::Store(StoreError::Database(_))) => return Err(error),
                     outcome => outcome.map_err(|error| error.to_string()),
                 };

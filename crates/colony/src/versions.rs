@@ -14,11 +14,11 @@ use crate::{Library, Models, Result, Runnable};
 
 const MOST_KEPT: usize = 256;
 
-/// Content never changes under its hash, nor a version under its number, so nothing here can be stale.
+/// A version never changes under its number, nor content under its hash while the store's revision stays the same.
 #[derive(Default)]
 pub(crate) struct VersionCache {
-    skills: Cache<Digest, Arc<Runnable>>,
-    planners: Cache<Digest, Planner>,
+    skills: Cache<Digest, (i64, Arc<Runnable>)>,
+    planners: Cache<(Digest, i64), Planner>,
     numbered: Cache<(String, u32), Arc<Version>>,
 }
 
@@ -36,12 +36,16 @@ impl<K: Hash + Eq + Clone, V: Clone> Cache<K, V> {
             return Ok(known.clone());
         }
         let value = load.await?;
+        self.put(key, value.clone());
+        Ok(value)
+    }
+
+    fn put(&self, key: &K, value: V) {
         let mut all = self.0.lock();
         if all.len() >= MOST_KEPT {
             all.clear();
         }
-        all.insert(key.clone(), value.clone());
-        Ok(value)
+        all.insert(key.clone(), value);
     }
 }
 
@@ -56,13 +60,27 @@ pub(crate) struct Versions<'a> {
 impl Versions<'_> {
     /// The skill's version or candidate with this hash.
     pub(crate) async fn load(&self, digest: &Digest) -> Result<Arc<Runnable>> {
-        let load = async { Ok(Arc::new(Runnable::new(self.store.skill(digest).await?, self.models))) };
-        self.cache.skills.get(digest, load).await
+        self.load_at(digest, self.store.revision().await?).await
+    }
+
+    /// The same, as it was at `revision` or later.
+    async fn load_at(&self, digest: &Digest, revision: i64) -> Result<Arc<Runnable>> {
+        let known = self.cache.skills.0.lock().get(digest).cloned();
+        let stale = match known {
+            Some((read_at, runnable)) if read_at >= revision => return Ok(runnable),
+            known => known.map(|(_, runnable)| runnable),
+        };
+        let skill = Box::pin(self.store.skill(digest)).await?;
+        // Most revisions are about other content, and then the index of the pool need not be built again.
+        let same = stale.filter(|stale| *stale.skill() == skill);
+        let runnable = same.unwrap_or_else(|| Arc::new(Runnable::new(skill, self.models)));
+        self.cache.skills.put(digest, (revision, runnable.clone()));
+        Ok(runnable)
     }
 
     async fn load_planner(&self, digest: &Digest) -> Result<Planner> {
         let load = async { Ok(Planner::new(self.store.skill(digest).await?, self.models)) };
-        self.cache.planners.get(digest, load).await
+        self.cache.planners.get(&(digest.clone(), self.store.revision().await?), load).await
     }
 
     pub(crate) async fn load_as(&self, target: Target, digest: &Digest) -> Result<Subject> {
@@ -95,9 +113,18 @@ impl Versions<'_> {
 
     /// A task keeps the version or candidate that it was given, whatever has been promoted since.
     pub(crate) async fn of_task(&self, task: &Task) -> Result<Arc<Runnable>> {
+        self.of_task_at(task, self.store.revision().await?).await
+    }
+
+    /// The same for a task that Scout has just made in this process. The revision came with its version.
+    pub(crate) async fn of_new_task(&self, task: &Task) -> Result<Arc<Runnable>> {
+        self.of_task_at(task, self.store.revision_seen()).await
+    }
+
+    async fn of_task_at(&self, task: &Task, revision: i64) -> Result<Arc<Runnable>> {
         match task.origin.candidate() {
-            Some(candidate) => self.load(&self.store.candidate(candidate).await?.digest).await,
-            None => self.load_numbered(&task.skill, task.version).await,
+            Some(candidate) => self.load_at(&self.store.candidate(candidate).await?.digest, revision).await,
+            None => self.load_at(&self.numbered(&task.skill, task.version).await?.digest, revision).await,
         }
     }
 }

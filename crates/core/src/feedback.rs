@@ -65,13 +65,27 @@ pub fn score_of(task: &Task, feedback: &[Feedback], judged: Option<Score>) -> Op
     let stated =
         |said: &Feedback| said.score.or_else(|| Some((normalise(said.expected.as_ref()?) == answer).into()));
     let trusted_first = feedback.iter().filter(|said| !said.untrusted).chain(feedback);
+    // The case keeps a correction whoever rates the task later, so the score must too.
+    let upheld = |said: &Feedback| {
+        let score = stated(said)?;
+        let mut peers = feedback.iter().filter(|other| other.untrusted == said.untrusted);
+        let correction =
+            peers.find_map(|other| other.expected.as_deref()).filter(|_| said.expected.is_none());
+        Some(correction.map_or(score, |expected| in_line_with(score, expected, task)))
+    };
     let scores = [
-        (trusted_first.clone().find_map(stated), Grading::Person),
+        (trusted_first.clone().find_map(upheld), Grading::Person),
         (trusted_first.clone().find_map(|said| said.implied), Grading::Signal),
         (task.work.score, Grading::Checks),
         (judged, Grading::Judge),
     ];
     scores.into_iter().find_map(|(score, grading)| Some((score?, grading)))
+}
+
+/// `score`, unless it approves an answer that `expected` corrects, or faults one that it confirms.
+fn in_line_with(score: Score, expected: &str, task: &Task) -> Score {
+    let is_right = normalise(expected) == normalise(task.work.output.as_deref().unwrap_or_default());
+    if (score.get() >= APPROVING_SCORE) == is_right { score } else { is_right.into() }
 }
 
 impl Feedback {
@@ -102,12 +116,17 @@ impl Feedback {
         self.score.is_some() || self.comment.is_some() || self.expected.is_some()
     }
 
-    /// This feedback, with what `earlier` said where it says nothing.
-    pub fn over(self, earlier: Self) -> Self {
+    /// This feedback on `task`, with what `earlier` said where it says nothing. A correction outranks a rating that was
+    /// given before or after it. Given together, both stand.
+    pub fn over(self, earlier: Self, task: &Task) -> Self {
+        let are_apart = self.score.is_some() != self.expected.is_some();
+        let expected = self.expected.or(earlier.expected);
+        let correction = expected.as_deref().filter(|_| are_apart);
+        let upheld = |score| correction.map_or(score, |expected| in_line_with(score, expected, task));
         Self {
-            score: self.score.or(earlier.score),
+            score: self.score.or(earlier.score).map(upheld),
             comment: self.comment.or(earlier.comment),
-            expected: self.expected.or(earlier.expected),
+            expected,
             implied: self.implied.or(earlier.implied),
             untrusted: self.untrusted || earlier.untrusted,
         }

@@ -85,6 +85,10 @@ id_type!(
     /// Long work that a server does in the background.
     OperationId, "op"
 );
+id_type!(
+    /// One import of cases.
+    ImportId, "import"
+);
 text_type!(
     /// A SHA-256 hash in lower-case hexadecimal.
     Digest

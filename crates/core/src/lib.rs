@@ -8,6 +8,7 @@ pub mod candidate;
 pub mod case;
 pub mod case_file;
 pub mod chat;
+pub mod doubt;
 pub mod evidence;
 mod example;
 pub mod feedback;
@@ -31,7 +32,9 @@ mod text_file;
 pub mod toolkit;
 pub mod trajectory;
 
-pub use id::{ApprovalId, CandidateId, Digest, EvolutionId, OperationId, ReplayId, RolloutId, TaskId};
+pub use id::{
+    ApprovalId, CandidateId, Digest, EvolutionId, ImportId, OperationId, ReplayId, RolloutId, TaskId,
+};
 pub use score::Score;
 pub use table::{Grid, dates, numbers};
 pub use text_file::{decode, parse_toml};

@@ -41,6 +41,25 @@ pub(crate) async fn hold(connection: &mut Connection, holder: &str, files: Vec<&
     Ok(())
 }
 
+/// Lets go of a holder's files, and deletes those that nothing else holds.
+pub(crate) async fn release(connection: &mut Connection, holder: &str) -> Result<()> {
+    let freed = query("DELETE FROM holds WHERE holder = $1 RETURNING digest").bind(holder);
+    let freed: Vec<String> = freed.fetch_texts(connection).await?;
+    for digest in freed {
+        sweep(connection, &digest).await?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn sweep(connection: &mut Connection, digest: &str) -> Result<()> {
+    let loose =
+        query("DELETE FROM files WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM holds WHERE digest = $1)");
+    if loose.bind(digest).execute(connection).await? > 0 {
+        query("DELETE FROM blobs WHERE digest = $1").bind(digest).execute(connection).await?;
+    }
+    Ok(())
+}
+
 /// Stores a skill with its attachments, and returns the hash by which that version is known.
 pub(crate) async fn put_skill(
     connection: &mut Connection,
@@ -52,6 +71,23 @@ pub(crate) async fn put_skill(
         put(connection, bytes).await?;
     }
     put(connection, &serde_json::to_vec(skill)?).await
+}
+
+/// The hash is checked on the way out, so that what was tested is what runs.
+async fn read(connection: &mut Connection, digest: &Digest) -> Result<Vec<u8>> {
+    let select = query("SELECT bytes FROM blobs WHERE digest = $1").bind(digest.as_str());
+    let bytes = select.fetch_optional(connection).await?.and_then(Row::into_bytes);
+    bytes.filter(|bytes| Digest::of(bytes) == *digest).ok_or_else(|| {
+        StoreError::Unusable(format!(
+            "content {} is missing or was altered; restore a backup",
+            digest.short()
+        ))
+    })
+}
+
+/// Content exactly as it was hashed. What is served is [`Store::skill`].
+pub(crate) async fn stored_skill(connection: &mut Connection, digest: &Digest) -> Result<Skill> {
+    Ok(serde_json::from_slice(&read(connection, digest).await?)?)
 }
 
 impl Store {
@@ -81,20 +117,7 @@ impl Store {
             .transpose()
     }
 
-    /// The hash is checked on the way out, so that what was tested is what runs.
     pub async fn blob(&self, digest: &Digest) -> Result<Vec<u8>> {
-        let select = query("SELECT bytes FROM blobs WHERE digest = $1").bind(digest.as_str());
-        let bytes = select.fetch_optional(&mut self.pool()).await?.and_then(Row::into_bytes);
-        bytes.filter(|bytes| Digest::of(bytes) == *digest).ok_or_else(|| {
-            StoreError::Unusable(format!(
-                "content {} is missing or was altered; restore a backup",
-                digest.short()
-            ))
-        })
-    }
-
-    /// The content of a version or a candidate.
-    pub async fn skill(&self, digest: &Digest) -> Result<Skill> {
-        Ok(serde_json::from_slice(&self.blob(digest).await?)?)
+        read(&mut self.pool(), digest).await
     }
 }

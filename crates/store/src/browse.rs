@@ -85,7 +85,7 @@ impl Store {
         let unrated =
             if search.unrated { "AND NOT EXISTS (SELECT 1 FROM feedback WHERE task_id = id)" } else { "" };
         let select = format!(
-            "SELECT id, created_at, body FROM tasks
+            "SELECT id, skill, created_at, body FROM tasks
              WHERE {indexed} AND created_at BETWEEN $2 AND $3 AND (created_at < $3 OR id < $4)
              AND ($5 = '' OR status = $5) AND ($6 = '%%' OR LOWER(body) LIKE $6) {unrated}
              ORDER BY created_at DESC, id DESC LIMIT $7"
@@ -99,7 +99,7 @@ impl Store {
         let mut items = Vec::new();
         let mut read = 0;
         while read < rows.len().min(most as usize) && items.len() < limit as usize {
-            items.extend(Some(rows[read].json::<Task>("body")?).filter(|task| mentions(task, &phrase)));
+            items.extend(Some(tasks::task(&rows[read])?).filter(|task| mentions(task, &phrase)));
             read += 1;
         }
         let next = Page::of(&rows, read as u32, ["created_at", "id"], |_| Ok(()))?.next;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::sql::{Connection, Row, now, query};
-use crate::{Actor, Cursor, Page, Result, Store, StoreError, Version, blobs};
+use crate::{Actor, Cursor, Page, Result, Store, StoreError, Version, blobs, skills};
 
 /// Candidates that were turned down before the latest this many are known by their hash alone.
 const COMPARED_BY_CHANGE: usize = 50;
@@ -88,9 +88,12 @@ impl Store {
         rationale: Option<&Rationale>,
         actor: &Actor,
     ) -> Result<Candidate> {
+        let is_as_served = *skill == self.skill(&base.digest).await?;
         let mut change = self.begin_audited().await?;
+        // The skill may have been renamed since `base` was read.
+        skills::live(&mut change.tx, &base.name).await?;
         let digest = blobs::put_skill(&mut change.tx, skill, attachments).await?;
-        if digest == base.digest {
+        if digest == base.digest || is_as_served {
             return Err(invalid!(
                 "that is the same as version {} of {}; edit it first",
                 base.version,

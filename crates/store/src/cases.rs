@@ -1,20 +1,33 @@
 //! A skill's cases.
 
-use hivewright_core::Digest;
+use std::collections::HashSet;
+
 use hivewright_core::case::{Case, Split};
+use hivewright_core::doubt::{self, Doubt};
 use hivewright_core::text::word;
+use hivewright_core::{Digest, ImportId};
 use serde::Serialize;
 
 use crate::case_rows::case;
+use crate::imports::ImportRecord;
 use crate::sql::{Connection, Row, composed, placeholders, query};
 use crate::{Actor, Cursor, Page, Result, Store, skills};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+/// An import warns of this many of its doubtful cases.
+const MOST_WARNINGS: usize = 5;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 pub struct Imported {
+    /// The id by which it can be undone.
+    pub import: ImportId,
     pub imported: usize,
     /// Known inputs whose expected answer changed.
     pub updated: usize,
     pub unchanged: usize,
+    /// How many of the file's cases have a doubtful label, or contradict another case.
+    pub doubtful: usize,
+    /// About the first few of those.
+    pub warnings: Vec<String>,
 }
 
 /// Where a case's expected answer came from. A file never overwrites a person's correction.
@@ -53,7 +66,9 @@ pub(crate) async fn insert(
     let insert = "INSERT INTO cases
                   (skill, id, position, split, source, input, expected, note, setup, private, group_name, placement)
                   VALUES ($1, $2, (SELECT COALESCE(MAX(position), 0) + 1 FROM cases WHERE skill = $1),
-                          $3, $4, $5, $6, $7, $8, $9, $10, 'new')
+                          COALESCE((SELECT split FROM removed_cases WHERE skill = $1 AND id = $2), $3),
+                          $4, $5, $6, $7, $8, $9, $10,
+                          COALESCE((SELECT 'sided' FROM removed_cases WHERE skill = $1 AND id = $2), 'new'))
                   ON CONFLICT (skill, id) DO NOTHING";
     let insert =
         query(insert).bind(skill).bind(case.id().to_string()).bind(word(&case.split())).bind(word(&source));
@@ -113,24 +128,40 @@ impl Store {
     ) -> Result<Imported> {
         let mut change = self.begin_audited().await?;
         skills::live(&mut change.tx, skill).await?;
-        let mut counts = Imported::default();
+        let record = ImportRecord::begin(&mut change.tx, skill).await?;
+        let mut imported = 0;
+        let mut updated = 0;
         for case in cases {
             if insert(&mut change.tx, skill, case, Source::File).await? {
-                counts.imported += 1;
-            } else if revise(&mut change.tx, skill, case, Source::File).await?
-                | name_group(&mut change.tx, skill, case).await?
-            {
-                counts.updated += 1;
-            } else {
-                counts.unchanged += 1;
+                imported += 1;
+                continue;
             }
+            let before = record.before(&mut change.tx, case).await?;
+            let is_revised = revise(&mut change.tx, skill, case, Source::File).await?;
+            if is_revised {
+                record.changed(&mut change.tx, case, &before).await?;
+            }
+            updated += usize::from(name_group(&mut change.tx, skill, case).await? || is_revised);
         }
-        if counts.unchanged < cases.len() {
-            let reason = format!("{} new and {} updated from {origin}", counts.imported, counts.updated);
-            change.commit(actor, "cases.import", skill, &reason).await?;
-            self.regroup(skill).await?;
+        let import = record.end(&mut change.tx).await?;
+        if imported + updated > 0 {
+            let reason = format!("{imported} new and {updated} updated from {origin}, as {import}");
+            change.add_entry(actor, "cases.import", skill, &reason).await?;
         }
-        Ok(counts)
+        change.finish().await?;
+
+        let ids: HashSet<Digest> = cases.iter().map(Case::id).collect();
+        let mut doubts = self.doubts(skill).await?;
+        doubts.retain(|doubt| ids.contains(&doubt.id));
+        let warnings = doubts.iter().take(MOST_WARNINGS).map(Doubt::warning).collect();
+        let unchanged = cases.len() - imported - updated;
+        Ok(Imported { import, imported, updated, unchanged, doubtful: doubts.len(), warnings })
+    }
+
+    /// The cases with a doubtful label, and those that contradict each other, in the order they were added.
+    pub async fn doubts(&self, skill: &str) -> Result<Vec<Doubt>> {
+        let live = self.skill(&self.live_version(skill).await?.digest).await?;
+        Ok(doubt::doubts(&live, &self.cases(skill, None).await?))
     }
 
     /// The search cases, the held-out cases, or all of them, in the order they were added. What is searched may enter

@@ -16,11 +16,13 @@ pub(crate) async fn of_task(connection: &mut Connection, id: &TaskId) -> Result<
 impl Store {
     /// The latest `limit` tasks, newest first, each with the latest feedback on it.
     pub async fn rated_tasks(&self, limit: u32) -> Result<Vec<(Task, Option<Feedback>)>> {
-        let select = "SELECT body, COALESCE((SELECT f.body FROM feedback f WHERE f.task_id = tasks.id
+        let select = "SELECT skill, body, COALESCE((SELECT f.body FROM feedback f WHERE f.task_id = tasks.id
                                              ORDER BY f.created_at DESC LIMIT 1), 'null') AS feedback
                       FROM tasks ORDER BY created_at DESC LIMIT $1";
         let rows = query(select).bind(i64::from(limit)).fetch_all(&mut self.pool()).await?;
-        rows.iter().map(|row| Ok((row.json("body")?, row.json("feedback")?))).collect()
+        rows.iter()
+            .map(|row| Ok((Task { skill: row.text("skill")?, ..row.json("body")? }, row.json("feedback")?)))
+            .collect()
     }
 
     /// All that was said of a task, the latest first.

@@ -11,7 +11,7 @@ use hivewright_core::trajectory::Entry;
 use crate::cases::{self, Source};
 use crate::encoding::user_key;
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, blobs, case_rows, jobs, samples, tasks};
+use crate::{Actor, Result, Store, blobs, case_rows, jobs, retractions, samples, tasks};
 
 /// Adds or amends the case, and returns it as it now stands. An untrusted role cannot touch a trusted one's case, and
 /// a trusted role's word replaces all of an untrusted one's.
@@ -19,9 +19,10 @@ async fn make_case(connection: &mut Connection, task: &Task, case: Case, source:
     let skill = &task.skill;
     let id = case.id().to_string();
     let known = cases::find(connection, skill, &case).await?;
-    if let Some(known) = known.filter(|known| case.private && !known.private) {
-        return Ok(known);
-    }
+    let earlier = match known.filter(|known| !known.private) {
+        Some(trusted) if case.private => return Ok(trusted),
+        trusted => trusted.and_then(|trusted| trusted.expected),
+    };
     if !cases::insert(connection, skill, &case, source).await? {
         cases::revise(connection, skill, &case, source).await?;
     }
@@ -36,7 +37,18 @@ async fn make_case(connection: &mut Connection, task: &Task, case: Case, source:
         .bind(task.origin.user.as_deref().map(user_key))
         .fetch_one(connection)
         .await?;
-    case_rows::case(&stored)
+    let case = case_rows::case(&stored)?;
+    if !case.private {
+        retractions::after_feedback(
+            connection,
+            skill,
+            &case,
+            earlier.as_deref(),
+            source == Source::Correction,
+        )
+        .await?;
+    }
+    Ok(case)
 }
 
 impl Store {
@@ -50,17 +62,20 @@ impl Store {
         let earlier =
             earlier.bind(task.id.as_str()).bind(actor.name()).fetch_optional(&mut change.tx).await?;
         let earlier: Feedback = earlier.map(|row| row.json("body")).transpose()?.unwrap_or_default();
-        if let Some(score) = feedback.score {
-            jobs::reward(&mut change.tx, task, score, earlier.score).await?;
+        let earlier_score = earlier.score;
+        let is_rating = feedback.score.is_some();
+        // An earlier correction is not made again, since the case may have been edited since.
+        let source = if feedback.expected.is_some() { Source::Correction } else { Source::Rating };
+        let feedback = feedback.over(earlier, task);
+        if let Some(score) = feedback.score.filter(|score| is_rating || Some(*score) != earlier_score) {
+            jobs::reward(&mut change.tx, task, score, earlier_score).await?;
         }
-        let feedback = feedback.over(earlier);
         let upsert = "INSERT INTO feedback (task_id, actor, created_at, body) VALUES ($1, $2, $3, $4)
                       ON CONFLICT (task_id, actor) DO UPDATE SET created_at = $3, body = $4";
         let upsert = query(upsert).bind(task.id.as_str()).bind(actor.name()).bind(now());
         upsert.bind(serde_json::to_string(&feedback)?).execute(&mut change.tx).await?;
         samples::rate(&mut change.tx, task, None).await?;
 
-        let source = if feedback.expected.is_some() { Source::Correction } else { Source::Rating };
         let case = match feedback.case(task, recorded) {
             Some(case) => Some(make_case(&mut change.tx, task, case, source).await?),
             None => None,

@@ -16,7 +16,7 @@ impl Migration {
     }
 }
 
-const MIGRATIONS: [Migration; 9] = [
+const MIGRATIONS: [Migration; 10] = [
     Migration {
         shared: include_str!("../migrations/0001_tables.sql"),
         sqlite: include_str!("../migrations/0001_append_only.sqlite.sql"),
@@ -33,6 +33,7 @@ const MIGRATIONS: [Migration; 9] = [
     Migration::shared(include_str!("../migrations/0006_dashboard.sql")),
     Migration::shared(include_str!("../migrations/0007_cluster.sql")),
     Migration::shared(include_str!("../migrations/0008_lifecycle.sql")),
+    Migration::shared(include_str!("../migrations/0009_curation.sql")),
     Migration::shared(include_str!("../migrations/0010_groups.sql")),
 ];
 

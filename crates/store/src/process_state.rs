@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::time::Instant;
 
 use hivewright_core::budget::{Limit, Spend};
@@ -16,6 +16,8 @@ pub(crate) struct ProcessState {
     pub(crate) permits: parking_lot::Mutex<HashMap<String, Arc<Mutex<Permits>>>>,
     /// How many queued jobs this process has claimed.
     pub(crate) claims: AtomicU64,
+    /// The latest revision that came with a version for a task.
+    pub(crate) revision: AtomicI64,
     /// Audited changes queue here, so that they fill no pool, and a paused process has at most one in the database.
     pub(crate) audit_lock: Arc<Mutex<()>>,
 }

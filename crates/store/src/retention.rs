@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::encoding::{DAY, user_key};
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, case_rows, cases};
+use crate::{Actor, Result, Store, blobs, removal, retractions};
 
 /// Tasks are deleted this many to a transaction, so that other writers get their turn.
 const BATCH: i64 = 200;
@@ -30,27 +30,10 @@ const OF_A_TASK: [&str; 9] = [
 pub struct Forgotten {
     pub tasks: u64,
     pub cases: u64,
-    /// Skills whose live version shows one of those cases as an example. Versions never change: propose one without.
+    /// Skills whose live version still shows such an example, because another case has the same text and answer.
     pub still_in: BTreeSet<String>,
-}
-
-/// Lets go of a holder's files, and deletes those that nothing else holds.
-async fn release(connection: &mut Connection, holder: &str) -> Result<()> {
-    let freed = query("DELETE FROM holds WHERE holder = $1 RETURNING digest").bind(holder);
-    let freed: Vec<String> = freed.fetch_texts(connection).await?;
-    for digest in freed {
-        sweep(connection, &digest).await?;
-    }
-    Ok(())
-}
-
-async fn sweep(connection: &mut Connection, digest: &str) -> Result<()> {
-    let loose =
-        query("DELETE FROM files WHERE digest = $1 AND NOT EXISTS (SELECT 1 FROM holds WHERE digest = $1)");
-    if loose.bind(digest).execute(connection).await? > 0 {
-        query("DELETE FROM blobs WHERE digest = $1").bind(digest).execute(connection).await?;
-    }
-    Ok(())
+    /// Skills whose live version was stored with such an example. Versions never change, so its text stays in the store.
+    pub stored_in: BTreeSet<String>,
 }
 
 async fn delete_tasks(connection: &mut Connection, ids: &[String]) -> Result<()> {
@@ -58,7 +41,7 @@ async fn delete_tasks(connection: &mut Connection, ids: &[String]) -> Result<()>
         for statement in OF_A_TASK {
             query(statement).bind(id).execute(connection).await?;
         }
-        release(connection, id).await?;
+        blobs::release(connection, id).await?;
     }
     Ok(())
 }
@@ -110,11 +93,11 @@ impl Store {
         let mut deleted: BTreeMap<String, Vec<Case>> = BTreeMap::new();
         for row in &rows {
             let skill: String = row.text("skill")?;
-            let case = case_rows::case(row)?;
-            release(&mut change.tx, &cases::holder(&skill, case.id().as_str())).await?;
+            let case = removal::after_deleting(&mut change.tx, row).await?;
             deleted.entry(skill).or_default().push(case);
         }
         if !deleted.is_empty() {
+            retractions::raise_revision(&mut change.tx).await?;
             blank_pairs(&mut change.tx, &deleted.values().flatten().map(Case::id).collect()).await?;
             // These quote cases.
             change
@@ -128,10 +111,12 @@ impl Store {
         change.commit(actor, "user.forget", Digest::of(user).short(), &reason).await?;
         self.pool.empty_log().await?;
         for (name, cases) in deleted {
-            let live = self.skill(&self.live_version(&name).await?.digest).await?;
-            let labels = BTreeSet::from_iter(cases.iter().map(|case| case.input.label()));
-            if live.all_examples().any(|example| labels.contains(&example.input.label())) {
-                forgotten.still_in.insert(name);
+            let live = self.live_version(&name).await?.digest;
+            if retractions::has_example(&self.skill(&live).await?, &cases) {
+                forgotten.still_in.insert(name.clone());
+            }
+            if retractions::has_example(&blobs::stored_skill(&mut self.pool(), &live).await?, &cases) {
+                forgotten.stored_in.insert(name);
             }
         }
         Ok(forgotten)
@@ -182,7 +167,7 @@ impl Store {
                       AND NOT EXISTS (SELECT 1 FROM holds WHERE holds.digest = files.digest) LIMIT 10000";
         let unused: Vec<String> = query(unused).bind(now() - DAY).fetch_texts(&mut tx).await?;
         for digest in unused {
-            sweep(&mut tx, &digest).await?;
+            blobs::sweep(&mut tx, &digest).await?;
         }
         tx.commit().await
     }

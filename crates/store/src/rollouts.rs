@@ -105,13 +105,11 @@ impl Store {
         canary_of(&mut self.pool(), skill).await
     }
 
+    /// Those of an archived skill wait until it is back in use.
     pub async fn rollouts_under_way(&self) -> Result<Vec<Rollout>> {
-        query("SELECT * FROM rollouts WHERE phase <> 'ended'")
-            .fetch_all(&mut self.pool())
-            .await?
-            .iter()
-            .map(rollout)
-            .collect()
+        let select = "SELECT r.* FROM rollouts r JOIN skills s ON s.name = r.skill
+                      WHERE r.phase <> 'ended' AND s.archived = 0";
+        query(select).fetch_all(&mut self.pool()).await?.iter().map(rollout).collect()
     }
 
     /// A candidate's latest canaries and watches, newest first.

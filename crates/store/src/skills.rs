@@ -1,5 +1,7 @@
 //! Skills and their versions. A version is never changed; only the pointer to the live one moves.
 
+use std::sync::atomic::Ordering;
+
 use hivewright_core::skill::Skill;
 use hivewright_core::text::{clip, word};
 use hivewright_core::{CandidateId, Digest, invalid};
@@ -44,8 +46,25 @@ fn version(row: &Row) -> Result<Version> {
 
 async fn find_live(connection: &mut Connection, name: &str) -> Result<Option<Version>> {
     let select = "SELECT v.* FROM skills s JOIN versions v ON v.skill = s.name AND v.number = s.live_version
-                  WHERE s.name = $1";
+                  WHERE s.name = $1 AND s.renamed_to IS NULL";
     query(select).bind(name).fetch_optional(connection).await?.as_ref().map(version).transpose()
+}
+
+/// `name`, unless it is a skill's former name.
+pub(crate) async fn present_name(connection: &mut Connection, name: &str) -> Result<String> {
+    let select = query("SELECT COALESCE((SELECT renamed_to FROM skills WHERE name = $1), $1)");
+    select.bind(name).fetch_one(connection).await?.text(0)
+}
+
+async fn refuse_former_name(connection: &mut Connection, name: &str) -> Result<()> {
+    match present_name(connection, name).await? {
+        present if present == name => Ok(()),
+        present => Err(StoreError::Missing(invalid!("{name} was renamed to {present}; use that name"))),
+    }
+}
+
+fn archived(name: &str) -> StoreError {
+    invalid!("{name} is archived; `hivewright skill unarchive {name}` puts it back in use").into()
 }
 
 pub(crate) async fn live(connection: &mut Connection, name: &str) -> Result<Version> {
@@ -55,7 +74,11 @@ pub(crate) async fn live(connection: &mut Connection, name: &str) -> Result<Vers
             clip(name, 80)
         ))
     };
-    find_live(connection, name).await?.ok_or_else(unknown)
+    if let Some(live) = find_live(connection, name).await? {
+        return Ok(live);
+    }
+    refuse_former_name(connection, name).await?;
+    Err(unknown())
 }
 
 pub(crate) async fn numbered(connection: &mut Connection, name: &str, number: u32) -> Result<Version> {
@@ -105,6 +128,11 @@ impl Store {
         let mut change = self.begin_audited().await?;
         let name = &skill.name;
         let digest = blobs::put_skill(&mut change.tx, skill, attachments).await?;
+        refuse_former_name(&mut change.tx, name).await?;
+        let is_archived = query("SELECT 1 FROM skills WHERE name = $1 AND archived = 1").bind(name);
+        if is_archived.fetch_optional(&mut change.tx).await?.is_some() {
+            return Err(archived(name));
+        }
         match find_live(&mut change.tx, name).await? {
             Some(live) if live.digest == digest => Ok(live),
             Some(_) => Err(invalid!(
@@ -127,16 +155,50 @@ impl Store {
         live(&mut self.pool(), name).await
     }
 
+    /// The live version that a new task runs. A former name leads to its skill, and an archived skill is refused.
+    pub async fn version_for_task(&self, name: &str) -> Result<Option<Version>> {
+        let select = "SELECT v.*, s.archived, (SELECT number FROM revision) AS revision FROM skills named
+                      JOIN skills s ON s.name = COALESCE(named.renamed_to, named.name)
+                      JOIN versions v ON v.skill = s.name AND v.number = s.live_version WHERE named.name = $1";
+        let Some(row) = query(select).bind(name).fetch_optional(&mut self.pool()).await? else {
+            return Ok(None);
+        };
+        self.process.revision.fetch_max(row.number("revision")?, Ordering::AcqRel);
+        let live = version(&row)?;
+        if row.number::<i64>("archived")? == 1 { Err(archived(&live.name)) } else { Ok(Some(live)) }
+    }
+
+    /// Whether a skill has this name or once had it, archived or not.
+    pub async fn is_name_taken(&self, name: &str) -> Result<bool> {
+        let select = query("SELECT 1 FROM skills WHERE name = $1").bind(name);
+        Ok(select.fetch_optional(&mut self.pool()).await?.is_some())
+    }
+
     pub async fn version(&self, name: &str, number: u32) -> Result<Version> {
         numbered(&mut self.pool(), name, number).await
     }
 
-    /// Every skill's live version, by name.
+    /// The live version of every skill that is in use, by name.
     pub async fn live_versions(&self) -> Result<Vec<Version>> {
+        self.listed(false).await
+    }
+
+    /// The live version of every archived skill, by name.
+    pub async fn archived_versions(&self) -> Result<Vec<Version>> {
+        self.listed(true).await
+    }
+
+    async fn listed(&self, archived: bool) -> Result<Vec<Version>> {
         let select =
             "SELECT v.* FROM skills s JOIN versions v ON v.skill = s.name AND v.number = s.live_version
-                      ORDER BY s.name";
-        query(select).fetch_all(&mut self.pool()).await?.iter().map(version).collect()
+                      WHERE s.renamed_to IS NULL AND s.archived = $1 ORDER BY s.name";
+        query(select)
+            .bind(i64::from(archived))
+            .fetch_all(&mut self.pool())
+            .await?
+            .iter()
+            .map(version)
+            .collect()
     }
 
     pub async fn history(&self, name: &str) -> Result<Vec<Version>> {

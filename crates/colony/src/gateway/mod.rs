@@ -41,7 +41,7 @@ impl Gateway<'_> {
         let brief = std::mem::take(&mut chat.input).into();
         let request = TaskRequest { brief, skill: Some(chat.skill.clone()), ..TaskRequest::default() };
         let mut task = self.scout.prepare(request, chat.origin.clone()).await?;
-        let version = self.runtime.versions.of_task(&task).await?;
+        let version = self.runtime.versions.of_new_task(&task).await?;
         if !version.skill().allowed_tools.is_empty() {
             return Box::pin(self.delegate(task, &chat)).await;
         }

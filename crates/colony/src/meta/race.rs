@@ -235,6 +235,8 @@ impl StrategyRacer<'_> {
             skills.extend(
                 self.runtime.store.rounds(None, WINDOW).await?.into_iter().rev().map(|round| round.skill),
             );
+            let unlisted = self.runtime.store.unlisted_names().await?;
+            skills.retain(|skill| !unlisted.contains(skill));
         }
         let mut seen = HashSet::new();
         skills.retain(|skill| seen.insert(skill.clone()));

@@ -80,11 +80,8 @@ impl Chooser<'_> {
 
     /// Each skill's description as an input, and its name as the output.
     async fn shortlist(&self, goal: &str) -> Result<Vec<Example>> {
-        let bundled = self
-            .library
-            .0
-            .iter()
-            .map(|bundled| (bundled.skill.name.clone(), bundled.skill.description.clone()));
+        let bundled = self.library.listed(self.store).await?;
+        let bundled = bundled.into_iter().map(|skill| (skill.name.clone(), skill.description.clone()));
         let mut described: BTreeMap<String, String> = bundled.collect();
         for version in self.store.live_versions().await? {
             described.insert(version.name, self.store.skill(&version.digest).await?.description);

@@ -98,7 +98,9 @@ impl Scout<'_> {
                 }
             }
         }
-        task.version = self.library.live_version(self.store, &task.skill).await?.version;
+        let live = self.library.version_for_task(self.store, &task.skill).await?;
+        task.skill = live.name;
+        task.version = live.version;
         if task.status == TaskStatus::Failed {
             self.store.record_task(&task).await?;
         } else if task.origin.submitter.is_some() {

@@ -39,12 +39,19 @@ pub(super) fn fixed<'a>(
     (!chosen.is_empty()).then_some(Change::Examples(chosen))
 }
 
-/// A pool of examples, any `count` of which fit in `tokens`. What the live pool holds of other inputs is kept.
-pub(super) fn nearest(live: &Skill, cases: &[Case], count: usize, tokens: usize) -> Option<Change> {
-    let inputs: HashSet<_> = cases.iter().map(Case::id).collect();
+/// A pool made of `cases`, any `count` of which fit in `tokens`. The live pool's examples are kept, unless they are of
+/// one of `all` the cases, which may be in doubt by now.
+pub(super) fn nearest(
+    live: &Skill,
+    all: &[Case],
+    cases: &[Case],
+    count: usize,
+    tokens: usize,
+) -> Option<Change> {
+    let inputs: HashSet<_> = all.iter().map(Case::id).collect();
     let kept = live.pool().iter().filter(|example| !inputs.contains(&example.input.id()));
-    let all = with_sizes(live, examples(cases).chain(kept.cloned()).collect());
-    let small = all.filter(|(_, size)| size * count <= tokens);
+    let sized = with_sizes(live, examples(cases).chain(kept.cloned()).collect());
+    let small = sized.filter(|(_, size)| size * count <= tokens);
     let mut pool = Vec::from_iter(small.take(MAX_POOL).map(|(example, _)| example));
     // The same cases give the same pool, and so the same candidate, in whatever order they were drawn.
     pool.sort_by_cached_key(|example| example.input.full_text());

@@ -84,10 +84,11 @@ impl Search<'_> {
         }
     }
 
-    /// What each operator would do to `parent`.
+    /// What each operator would do to `parent`. Of `all` cases, only `cases` may become examples.
     pub(super) fn ideas(
         &self,
         parent: &Skill,
+        all: &[Case],
         cases: &[Case],
         failures: &[Observation<'_>],
         reflections: Vec<Reflection>,
@@ -101,9 +102,9 @@ impl Search<'_> {
         if self.is_one_call() && self.live.grader.expects_answers() {
             // A quarter of the cap is left for a constraint or a merged change.
             let tokens = parameters.caps().added * 3 / 4;
-            let hardest_first = failures.iter().map(|failure| failure.case).chain(cases);
-            let fixed = examples::fixed(self.live, hardest_first, parameters.fixed_examples, tokens);
-            let nearest = |&count: &usize| examples::nearest(self.live, cases, count, tokens);
+            let failed = failures.iter().map(|failure| failure.case).filter(|case| cases.contains(case));
+            let fixed = examples::fixed(self.live, failed.chain(cases), parameters.fixed_examples, tokens);
+            let nearest = |&count: &usize| examples::nearest(self.live, all, cases, count, tokens);
             let nearest = parameters.nearest_counts.iter().filter_map(nearest);
             ideas.extend(fixed.into_iter().chain(nearest).map(|change| vec![change]));
         }

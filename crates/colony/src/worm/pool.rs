@@ -3,7 +3,6 @@
 use hivewright_core::Digest;
 use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::delta::{Change, Operator};
-use hivewright_store::StoreError;
 use hivewright_store::strategies::Archived;
 
 use super::history::{Rank, leads, ranks};
@@ -61,7 +60,12 @@ impl Search<'_> {
         let is_allowed = changes.len() <= self.parameters.most_changes()
             && !changes.iter().any(|change| self.worm.settings.forbids(&change.operator()));
         let skill = self.live.changed(&changes, self.parameters.caps()).ok().filter(|_| is_allowed)?;
-        let digest = Digest::of(serde_json::to_vec(&skill).ok()?);
+        // After a rename or a retraction, the live version as it is served no longer hashes to its own digest.
+        let digest = if skill == *self.live {
+            self.base.digest.clone()
+        } else {
+            Digest::of(serde_json::to_vec(&skill).ok()?)
+        };
         Some(Variant::new(changes, self.target.prepare(skill, self.worm.models), digest))
     }
 
@@ -85,9 +89,7 @@ impl Search<'_> {
     async fn revive(&self, archived: &Archived) -> Result<Option<Variant>> {
         let mut changes = Vec::new();
         for digest in &archived.changes {
-            changes.push(
-                serde_json::from_slice(&self.worm.store.blob(digest).await?).map_err(StoreError::from)?,
-            );
+            changes.push(self.worm.store.change(&self.base.name, digest).await?);
         }
         Ok(self.variant(changes).map(|mut variant| {
             variant.digest = archived.digest.clone();

@@ -2,6 +2,7 @@
 
 use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
 use hivewright_core::case::{Case, gradable};
+use hivewright_core::doubt::undoubted;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_store::strategies::{Archived, Insight};
@@ -64,7 +65,8 @@ impl Search<'_> {
             return Ok(Proposal::Flawless(studied).into());
         }
         let parent = parents.main.subject.content();
-        let shape = constraint::infer(parent, &cases).filter(|_| self.is_one_call());
+        let sound = undoubted(self.reference(), &cases);
+        let shape = constraint::infer(parent, &sound).filter(|_| self.is_one_call());
         let counted = reflect::count_causes(&failures, shape.as_ref().or(parent.output.as_ref()));
 
         // A constraint that helps goes under every other change, since none of them can show its worth without it.
@@ -90,7 +92,7 @@ impl Search<'_> {
         if diagnosis.root_cause == RootCause::BadPlan && was_planned && self.target == Target::Skill {
             return Ok(Proposal::BlamePlanner.into());
         }
-        let ideas = self.ideas(parent, &cases, &failures, reflections);
+        let ideas = self.ideas(parent, &cases, &sound, &failures, reflections);
         let mut pool = self.pool(parents, &ideas).await?;
         flawless = flawless.filter(|flawless| pool.iter().all(|variant| variant.digest != flawless.digest));
         pool.extend(self.unless_turned_down(flawless).await?);

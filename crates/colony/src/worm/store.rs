@@ -1,9 +1,10 @@
 //! All that Worm may touch in the store. It has no way to read a case or a task.
 
 use hivewright_core::Digest;
-use hivewright_core::skill::Skill;
+use hivewright_core::skill::delta::Change;
+use hivewright_core::skill::{Nearest, Skill};
 use hivewright_core::text::one_line;
-use hivewright_store::{Store, Version};
+use hivewright_store::{Store, StoreError, Version};
 
 use crate::Result;
 
@@ -24,6 +25,15 @@ impl<'a> SearchStore<'a> {
 
     pub(super) async fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
         Ok(self.0.put_blob(bytes).await?)
+    }
+
+    /// A change from the archive, without the examples of cases that have been removed or corrected since.
+    pub(super) async fn change(&self, skill: &str, digest: &Digest) -> Result<Change> {
+        let mut change = serde_json::from_slice(&self.blob(digest).await?).map_err(StoreError::from)?;
+        if let Change::Examples(examples) | Change::Nearest(Nearest { pool: examples, .. }) = &mut change {
+            self.0.drop_retracted(skill, examples).await?;
+        }
+        Ok(change)
     }
 
     pub(super) async fn was_turned_down(&self, base: &Version, variant: &Skill) -> Result<bool> {

@@ -11,6 +11,7 @@ use hivewright_core::text::{one_line, word};
 use serde_json::json;
 
 use super::context::Context;
+use super::curation;
 use super::output::{Output, Result};
 use super::terminal::{percent, table};
 use crate::files;
@@ -28,6 +29,8 @@ pub(super) enum Command {
     },
     /// List a skill's cases
     List { skill: String },
+    #[command(flatten)]
+    Curate(curation::Command),
 }
 
 #[derive(Args)]
@@ -58,15 +61,17 @@ impl Command {
                     .await?;
                 let held_out = cases.iter().filter(|case| case.split() == Split::HeldOut).count();
                 let text = format!(
-                    "{} imported, {} updated, {} already known. Of these {} cases, {held_out} are held out for proof.\n\
+                    "{} imported, {} updated, {} already known. Of these {} cases, {held_out} are held out for proof.{}\n\
                      Next: hivewright evolve {skill}",
                     counts.imported,
                     counts.updated,
                     counts.unchanged,
                     cases.len(),
+                    curation::after_import(&skill, &counts),
                 );
                 Ok(Output::new(counts, text))
             }
+            Self::Curate(command) => command.run(context).await,
             Self::List { skill } => {
                 context.live_version(&skill).await?;
                 let cases = context.store.cases(&skill, None).await?;

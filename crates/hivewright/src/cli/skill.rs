@@ -15,6 +15,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::expected::IfVersion;
+use super::naming;
 use super::output::{Output, Result};
 use super::prompt::Prompt;
 use super::terminal::{local_time, table};
@@ -29,7 +30,11 @@ pub(super) enum Command {
     /// Add a folder in the Agent Skills format as version 1
     Add { dir: PathBuf },
     /// List the skills
-    List,
+    List {
+        /// List the archived skills instead
+        #[arg(long)]
+        archived: bool,
+    },
     /// Show a skill's live version
     Show {
         name: String,
@@ -73,6 +78,8 @@ pub(super) enum Command {
         #[command(flatten)]
         expected: IfVersion,
     },
+    #[command(flatten)]
+    Naming(naming::Command),
 }
 
 #[derive(Args)]
@@ -98,19 +105,8 @@ impl Command {
                 let loaded = files::read_skill(&dir)?;
                 add(context, &loaded.skill, &loaded.blobs).await
             }
-            Self::List => {
-                let versions = context.queen().all_served(store.live_versions().await?).await?;
-                let row = |live: &ServedVersion| {
-                    [live.version.name.clone(), live.version.version.to_string(), standing(live)]
-                };
-                let bundled: Vec<String> =
-                    crate::bundled::library()?.0.into_iter().map(|bundled| bundled.skill.name).collect();
-                let text = table(["name", "version", "standing"], versions.iter().map(row), NO_SKILLS);
-                Ok(Output::new(
-                    &versions,
-                    format!("{text}\n\nBundled, and installed on first use: {}.", bundled.join(", ")),
-                ))
-            }
+            Self::List { archived } => list(context, archived).await,
+            Self::Naming(command) => command.run(context).await,
             Self::Show { name, version } => show(context, pick(context, &name, version).await?).await,
             Self::History { name } => history(context, &name).await,
             Self::Diff { name, from, to } => {
@@ -184,6 +180,23 @@ fn standing(ServedVersion { version, proved_on }: &ServedVersion) -> String {
         (Some(model), _) => format!("unproven here; proved on {model}"),
         (None, standing) => word(&standing),
     }
+}
+
+async fn list(context: &Context, archived: bool) -> Result<Output> {
+    let store = &context.store;
+    let versions = if archived { store.archived_versions().await? } else { store.live_versions().await? };
+    let versions = context.queen().all_served(versions).await?;
+    let row =
+        |live: &ServedVersion| [live.version.name.clone(), live.version.version.to_string(), standing(live)];
+    let empty = if archived { "No skill is archived." } else { NO_SKILLS };
+    let mut text = table(["name", "version", "standing"], versions.iter().map(row), empty);
+    if !archived {
+        let library = crate::bundled::library()?;
+        let bundled =
+            Vec::from_iter(library.listed(store).await?.into_iter().map(|skill| skill.name.as_str()));
+        text += &format!("\n\nBundled, and installed on first use: {}.", bundled.join(", "));
+    }
+    Ok(Output::new(&versions, text))
 }
 
 async fn show(context: &Context, version: Version) -> Result<Output> {

@@ -14,6 +14,7 @@ use hivewright_store::Store;
 use serde_json::json;
 
 use super::context::Context;
+use super::curation;
 use super::output::{Output, Result};
 use super::question;
 use super::terminal::{local_time, table};
@@ -152,8 +153,12 @@ impl Command {
             Self::Cancel { id } => store.cancel_task(&id.into(), &context.person).await?,
             Self::Forget { user } => {
                 let gone = store.forget_user(&user, &context.person).await?;
-                let left = gone.still_in.iter().map(|skill| {
-                    format!("\n{skill} still shows some as examples; propose a version without them.")
+                let left = gone.stored_in.iter().map(|skill| {
+                    if gone.still_in.contains(skill) {
+                        format!("\n{skill} still shows some as examples, since other cases have the same text.")
+                    } else {
+                        format!("\n{skill} no longer shows them as examples, but its stored versions keep the text.")
+                    }
                 });
                 return Ok(Output::new(
                     &gone,
@@ -262,7 +267,7 @@ impl Rate {
         let Some(case) = context.store.add_feedback(&task, feedback, &context.person).await? else {
             let text = "Recorded. The task was not kept whole, so it makes no case.";
             return Ok(Output::new(
-                json!({ "task": task.id, "skill": task.skill, "split": null, "case": null }),
+                json!({ "task": task.id, "skill": task.skill, "split": null, "case": null, "warnings": [] }),
                 text,
             ));
         };
@@ -272,8 +277,16 @@ impl Rate {
         if let Err(reason) = case.check(&live.grader) {
             text += &format!(" It cannot be graded yet: {reason}. Give the right answer with --expected.");
         }
+        let answer = task.work.output.as_deref().unwrap_or_default().trim();
+        let mut warnings = Vec::new();
+        if self.expected.is_some() {
+            warnings = context.store.feedback_warnings(&task.skill, &case).await?;
+            text += &curation::warnings(&task.skill, &warnings);
+        } else if let Some(kept) = case.expected.as_deref().filter(|kept| *kept != answer) {
+            text += &format!(" Its answer stays {:?}; only --expected changes that.", one_line(kept, 80));
+        }
         Ok(Output::new(
-            json!({ "task": task.id, "skill": task.skill, "split": case.split(), "case": case }),
+            json!({ "task": task.id, "skill": task.skill, "split": case.split(), "case": case, "warnings": warnings }),
             text,
         ))
     }

@@ -73,7 +73,7 @@ impl Hive {
     pub async fn add_skill(&self, folder: impl AsRef<Path>) -> Result<()> {
         let store = self.colony.store();
         let loaded = files::read_skill(folder.as_ref()).map_err(error)?;
-        if store.find_live_version(&loaded.skill.name).await.map_err(error)?.is_none() {
+        if !store.is_name_taken(&loaded.skill.name).await.map_err(error)? {
             store.add_skill(&loaded.skill, &loaded.blobs, &self.person).await.map_err(error)?;
         }
         Ok(())

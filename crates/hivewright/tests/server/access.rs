@@ -21,6 +21,7 @@ fn least_role(method: &str, path: &str) -> Option<&'static str> {
         _ if path == "/health" || path.starts_with("/hooks/") || path.starts_with("/ping/") => return None,
         _ if path.starts_with("/api/v1/tokens") => "admin",
         "GET" => "viewer",
+        _ if ["/rename", "/archive", "/unarchive"].iter().any(|end| path.ends_with(end)) => "admin",
         _ if submits.iter().any(|start| path.starts_with(start)) => "submitter",
         _ if path == "/api/v1/skills" || administers.iter().any(|start| path.starts_with(start)) => "admin",
         _ => "approver",

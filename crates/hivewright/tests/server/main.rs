@@ -4,6 +4,7 @@
 mod access;
 mod api;
 mod canary;
+mod curation;
 mod gateway;
 mod harness;
 mod limits;

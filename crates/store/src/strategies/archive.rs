@@ -89,7 +89,7 @@ fn archived(row: &Row) -> Result<Archived> {
 }
 
 fn round(row: &Row) -> Result<Round> {
-    Ok(Round { studied: row.number::<i64>("studied")? > 0, ..row.json("body")? })
+    Ok(Round { skill: row.text("skill")?, studied: row.number::<i64>("studied")? > 0, ..row.json("body")? })
 }
 
 impl Store {

@@ -9,12 +9,15 @@ on_both!(
 async fn importing_twice_adds_nothing(database: Database) {
     let (store, _) = database.open().await;
     let mut cases: Vec<Case> = (0..20).map(|n| case(&format!("환불 '{n}'; --"), "007")).collect();
-    let import =
-        async |cases: &[Case]| store.import_cases("triage", cases, &person(), "a.csv").await.unwrap();
-    assert_eq!(import(&cases).await, Imported { imported: 20, updated: 0, unchanged: 0 });
-    assert_eq!(import(&cases).await, Imported { imported: 0, updated: 0, unchanged: 20 });
+    let import = async |cases: &[Case]| {
+        let Imported { imported, updated, unchanged, .. } =
+            store.import_cases("triage", cases, &person(), "a.csv").await.unwrap();
+        [imported, updated, unchanged]
+    };
+    assert_eq!(import(&cases).await, [20, 0, 0]);
+    assert_eq!(import(&cases).await, [0, 0, 20]);
     cases[3].expected = Some("fixed".into());
-    assert_eq!(import(&cases).await, Imported { imported: 0, updated: 1, unchanged: 19 });
+    assert_eq!(import(&cases).await, [0, 1, 19]);
     assert_eq!(store.cases("triage", None).await.unwrap(), cases);
     cases.retain(|case| case.split() == Split::Search);
     assert_eq!(store.cases("triage", Some(Split::Search)).await.unwrap(), cases);

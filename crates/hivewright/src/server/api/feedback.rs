@@ -43,6 +43,8 @@ struct Recorded {
     #[schema(value_type = Option<CaseRecord>)]
     case: Option<Case>,
     split: Option<Split>,
+    /// Why `expected` is doubtful, if it is. It is stored all the same.
+    warnings: Vec<String>,
 }
 
 /// Rate or correct a task's answer.
@@ -59,6 +61,7 @@ async fn give_feedback(
     checked("the edited answer", new.edited.as_deref().unwrap_or_default())?;
     let kept =
         new.edited.map(|edited| feedback::kept(task.work.output.as_deref().unwrap_or_default(), &edited));
+    let is_correction = new.expected.is_some();
     let feedback = Feedback {
         score: new.score,
         comment: new.comment,
@@ -67,7 +70,17 @@ async fn give_feedback(
         untrusted: caller.role < app.config.server.trusted_role,
     };
     let case = app.store.add_feedback(&task, feedback.checked()?, &caller.actor()).await?;
-    Ok(Json(Recorded { task: task.id, skill: task.skill, split: case.as_ref().map(Case::split), case }))
+    let warnings = match case.as_ref().filter(|_| is_correction) {
+        Some(case) => app.store.feedback_warnings(&task.skill, case).await?,
+        None => Vec::new(),
+    };
+    Ok(Json(Recorded {
+        task: task.id,
+        skill: task.skill,
+        split: case.as_ref().map(Case::split),
+        case,
+        warnings,
+    }))
 }
 
 /// Show what was said of a task, the latest first.

@@ -4,6 +4,7 @@ mod approvals;
 mod audit;
 mod candidates;
 mod cases;
+mod curation;
 mod events;
 mod feedback;
 mod files;
@@ -23,6 +24,7 @@ pub(super) fn routes() -> Routes {
         events::routes(),
         skills::routes(),
         cases::routes(),
+        curation::routes(),
         candidates::routes(),
         approvals::routes(),
         audit::routes(),

@@ -104,11 +104,23 @@ pub(super) async fn pick(app: &App, name: &str, number: Option<u32>) -> Result<V
     Ok(app.store.version(name, number.unwrap_or(live.version)).await?)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ListQuery {
+    /// List the archived skills instead.
+    archived: Option<bool>,
+}
+
 /// List the skills' live versions.
 #[utoipa::path(get, path = "/api/v1/skills", tag = "skills", security(("token" = ["viewer"])),
+    params(ListQuery),
     responses((status = 200, description = "By name", body = Vec<ServedVersion>)))]
-async fn list_skills(State(app): AppState) -> JsonResult<Vec<ServedVersion>> {
-    Ok(Json(app.colony.queen().all_served(app.store.live_versions().await?).await?))
+async fn list_skills(State(app): AppState, Query(query): Query<ListQuery>) -> JsonResult<Vec<ServedVersion>> {
+    let versions = match query.archived {
+        Some(true) => app.store.archived_versions().await?,
+        _ => app.store.live_versions().await?,
+    };
+    Ok(Json(app.colony.queen().all_served(versions).await?))
 }
 
 /// Add a skill as version 1.

@@ -39,7 +39,8 @@ pub(super) fn routes() -> Routes {
 #[utoipa::path(get, path = "/v1/models", tag = "gateway", security(("token" = ["viewer"])),
     responses((status = 200, description = "OpenAI's list of models", body = Object)))]
 async fn list_skill_models(State(app): AppState) -> JsonResult<Value> {
-    let bundled = app.colony.library().0.iter().map(|bundled| (bundled.skill.name.clone(), 0));
+    let bundled = app.colony.library().listed(&app.store).await?;
+    let bundled = bundled.into_iter().map(|skill| (skill.name.clone(), 0));
     let stored =
         app.store.live_versions().await?.into_iter().map(|live| (live.name, live.created_at.as_second()));
     let skills: BTreeMap<String, i64> = bundled.chain(stored).collect();

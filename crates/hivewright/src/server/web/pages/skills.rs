@@ -37,7 +37,7 @@ pub(super) async fn catalogue(app: &App) -> Result<Vec<SkillRow>, Problem> {
         let live = app.colony.queen().served(live).await?.version;
         all.push(SkillRow { name: live.name.clone(), description, live: Some(live) });
     }
-    for Skill { name, description, .. } in app.colony.library().0.iter().map(|bundled| &bundled.skill) {
+    for Skill { name, description, .. } in app.colony.library().listed(&app.store).await? {
         if all.iter().all(|listed| listed.name != *name) {
             all.push(SkillRow { name: name.clone(), description: description.clone(), live: None });
         }

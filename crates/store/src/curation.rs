@@ -1,0 +1,190 @@
+//! A person's changes to stored cases: correcting one, removing some, and undoing an import.
+
+use std::collections::BTreeSet;
+
+use hivewright_core::case::Case;
+use hivewright_core::doubt::{self, Doubt};
+use hivewright_core::text::{checked, clip};
+use hivewright_core::{Digest, ImportId, invalid};
+use serde::Serialize;
+
+use crate::sql::{Connection, Row, query};
+use crate::{Actor, Result, Store, StoreError, case_rows, removal, retractions, skills};
+
+/// The audit log names this many of the cases that go at once.
+const NAMED_IN_AUDIT: usize = 20;
+/// Feedback is compared with this many of the latest cases, so that its cost does not grow with the skill.
+const COMPARED_WITH_FEEDBACK: i64 = 1000;
+
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
+pub struct Edited {
+    pub id: Digest,
+    pub expected: String,
+    /// The answer that it had before.
+    pub previous: Option<String>,
+    /// Why the new answer is doubtful, if it is.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+pub struct Removed {
+    pub removed: usize,
+    /// Cases that have the answer again which they had before the import.
+    pub restored: usize,
+    /// Cases of the import that stay as they are, since a person or a later import has changed them.
+    pub kept: usize,
+}
+
+/// The one case whose id begins with `prefix`.
+async fn named(connection: &mut Connection, skill: &str, prefix: &str) -> Result<Row> {
+    let shown = clip(prefix, 80);
+    let mut rows = Vec::new();
+    if !prefix.is_empty() && prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        let prefix = prefix.to_ascii_lowercase();
+        let select =
+            query("SELECT * FROM cases WHERE skill = $1 AND id >= $2 AND id < $3 LIMIT 2").bind(skill);
+        rows = select.bind(&prefix).bind(format!("{prefix}g")).fetch_all(connection).await?;
+    }
+    if rows.len() > 1 {
+        return Err(invalid!(
+            "several cases of {skill} have an id that begins with {shown}; give more of it"
+        )
+        .into());
+    }
+    rows.pop().ok_or_else(|| {
+        StoreError::Missing(invalid!(
+            "{skill} has no case {shown:?}; `hivewright cases list {skill}` shows the ids"
+        ))
+    })
+}
+
+async fn remove(connection: &mut Connection, skill: &str, id: &str) -> Result<()> {
+    let delete = query("DELETE FROM cases WHERE skill = $1 AND id = $2 RETURNING *").bind(skill).bind(id);
+    let row = delete.fetch_one(connection).await?;
+    removal::after_deleting(connection, &row).await.map(drop)
+}
+
+/// Gives a case the answer back that `import` replaced. Returns whether it replaced one.
+async fn restore(connection: &mut Connection, skill: &str, id: &str, import: &ImportId) -> Result<bool> {
+    let take =
+        "DELETE FROM replaced_answers WHERE skill = $1 AND case_id = $2 AND import_id = $3 RETURNING *";
+    let take = query(take).bind(skill).bind(id).bind(import.as_str());
+    let Some(old) = take.fetch_optional(connection).await? else { return Ok(false) };
+    let update = "UPDATE cases SET expected = $3, source = $4, import_id = $5 WHERE skill = $1 AND id = $2 RETURNING *";
+    let update = query(update).bind(skill).bind(id).bind(old.maybe_text::<String>("expected")?);
+    let update = update.bind(old.text::<String>("source")?).bind(old.maybe_text::<String>("earlier_import")?);
+    let case = case_rows::case(&update.fetch_one(connection).await?)?;
+    retractions::add(connection, skill, &case).await?;
+    Ok(true)
+}
+
+impl Store {
+    /// Sets a case's answer, as a correction that no file overwrites. What looks like a misspelt label takes `force`.
+    pub async fn edit_case(
+        &self,
+        skill: &str,
+        id: &str,
+        expected: &str,
+        force: bool,
+        actor: &Actor,
+    ) -> Result<Edited> {
+        let expected = checked("the expected answer", expected)?.ok_or_else(|| {
+            invalid!("the expected answer is empty; to drop the case, run `hivewright cases remove`")
+        })?;
+        // All cases are read for this, which is not done under the audit lock.
+        let live = self.skill(&self.live_version(skill).await?.digest).await?;
+        let stored = case_rows::case(&named(&mut self.pool(), skill, id).await?)?;
+        let case = Case { expected: Some(expected.clone()), private: false, ..stored };
+        case.check(&live.grader)?;
+        let doubt = doubt::doubt_about(&live, &case, self.cases(skill, None).await?);
+        if let Some(doubt) = doubt.as_ref().filter(|doubt| doubt.likely.is_some() && !force) {
+            return Err(invalid!("{}; if it is right as it is, pass --force", doubt.reason).into());
+        }
+
+        let id = case.id();
+        let mut change = self.begin_audited().await?;
+        let previous = named(&mut change.tx, skill, id.as_str()).await?.maybe_text("expected")?;
+        // A person has now read the input, but an untrusted role's comment still must not reach Worm.
+        let update = "UPDATE cases SET expected = $3, source = 'correction', private = 0,
+                      note = CASE WHEN private = 1 THEN NULL ELSE note END WHERE skill = $1 AND id = $2";
+        query(update).bind(skill).bind(id.as_str()).bind(&expected).execute(&mut change.tx).await?;
+        retractions::add(&mut change.tx, skill, &case).await?;
+        retractions::raise_revision(&mut change.tx).await?;
+        change.commit(actor, "cases.edit", skill, &format!("the answer of case {}", id.short())).await?;
+        Ok(Edited { id, expected, previous, warnings: doubt.iter().map(Doubt::warning).collect() })
+    }
+
+    /// Removes all of these cases or none. Each is named by its id, or by enough of its start.
+    pub async fn remove_cases(&self, skill: &str, ids: &[String], actor: &Actor) -> Result<Removed> {
+        if ids.is_empty() {
+            return Err(invalid!("name at least one case to remove").into());
+        }
+        let mut change = self.begin_audited().await?;
+        skills::live(&mut change.tx, skill).await?;
+        let mut found: BTreeSet<Digest> = BTreeSet::new();
+        for id in ids {
+            found.insert(named(&mut change.tx, skill, id).await?.text("id")?);
+        }
+        for id in &found {
+            remove(&mut change.tx, skill, id.as_str()).await?;
+        }
+        retractions::raise_revision(&mut change.tx).await?;
+        let listed = Vec::from_iter(found.iter().take(NAMED_IN_AUDIT).map(Digest::short)).join(", ");
+        let more = if found.len() > NAMED_IN_AUDIT { " and others" } else { "" };
+        change
+            .commit(actor, "cases.remove", skill, &format!("{} removed: {listed}{more}", found.len()))
+            .await?;
+        Ok(Removed { removed: found.len(), ..Removed::default() })
+    }
+
+    /// Removes the cases that an import added, and restores the answers that it changed.
+    pub async fn undo_import(&self, skill: &str, import: &ImportId, actor: &Actor) -> Result<Removed> {
+        let mut change = self.begin_audited().await?;
+        skills::live(&mut change.tx, skill).await?;
+        let of_import = |text| query(text).bind(skill).bind(import.as_str());
+        let is_known = !import.as_str().contains('\0')
+            && of_import("SELECT 1 FROM imports WHERE skill = $1 AND id = $2")
+                .fetch_optional(&mut change.tx)
+                .await?
+                .is_some();
+        if !is_known {
+            return Err(StoreError::Missing(invalid!(
+                "{skill} has no import {:?}; `hivewright audit` shows the id of each",
+                clip(import.as_str(), 80)
+            )));
+        }
+        let mut counts = Removed::default();
+        let untouched =
+            of_import("SELECT id FROM cases WHERE skill = $1 AND import_id = $2 AND source = 'file'");
+        for id in untouched.fetch_texts::<String>(&mut change.tx).await? {
+            if restore(&mut change.tx, skill, &id, import).await? {
+                counts.restored += 1;
+            } else {
+                remove(&mut change.tx, skill, &id).await?;
+                counts.removed += 1;
+            }
+        }
+        let changed_since = of_import(
+            "SELECT (SELECT COUNT(*) FROM cases WHERE skill = $1 AND import_id = $2)
+                  + (SELECT COUNT(*) FROM replaced_answers WHERE skill = $1 AND earlier_import = $2)",
+        );
+        counts.kept = changed_since.fetch_one(&mut change.tx).await?.number(0)?;
+        if counts.removed + counts.restored > 0 {
+            retractions::raise_revision(&mut change.tx).await?;
+            let reason =
+                format!("{} removed and {} restored, undoing {import}", counts.removed, counts.restored);
+            change.commit(actor, "cases.remove", skill, &reason).await?;
+        }
+        Ok(counts)
+    }
+
+    /// Why the answer that feedback has given a case is doubtful, if it is.
+    pub async fn feedback_warnings(&self, skill: &str, case: &Case) -> Result<Vec<String>> {
+        let live = self.skill(&self.live_version(skill).await?.digest).await?;
+        let latest =
+            query("SELECT * FROM cases WHERE skill = $1 ORDER BY position DESC LIMIT $2").bind(skill);
+        let latest = latest.bind(COMPARED_WITH_FEEDBACK).fetch_all(&mut self.pool()).await?;
+        let latest = latest.iter().map(case_rows::case).collect::<Result<_>>()?;
+        Ok(doubt::doubt_about(&live, case, latest).iter().map(Doubt::warning).collect())
+    }
+}
