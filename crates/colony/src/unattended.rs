@@ -130,12 +130,17 @@ impl OperationRunner<'_> {
         }
     }
 
+    /// Each is boxed: held inline, they are copied into every frame above, and overflow a debug build's stack.
     async fn perform(&self, Operation { kind, subject, created_at, .. }: &Operation) -> Result<Value> {
         Ok(match kind {
-            OperationKind::Eval => json!(self.eval.run(subject, None, None).await?),
-            OperationKind::Evolve => json!(self.evolution.round(subject, OnPass::Report).await?.report),
-            OperationKind::Replay => json!(self.evolution.replayer.replay(&subject.clone().into()).await?),
-            OperationKind::Round => json!(self.loop_round(subject, *created_at).await?),
+            OperationKind::Eval => json!(Box::pin(self.eval.run(subject, None, None)).await?.abridged()),
+            OperationKind::Evolve => {
+                json!(Box::pin(self.evolution.round(subject, OnPass::Report)).await?.report)
+            }
+            OperationKind::Replay => {
+                json!(Box::pin(self.evolution.replayer.replay(&subject.clone().into())).await?)
+            }
+            OperationKind::Round => json!(Box::pin(self.loop_round(subject, *created_at)).await?),
         })
     }
 

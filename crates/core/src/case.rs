@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::brief::{Brief, Requirements};
-use crate::grader::{Check, Grader};
+use crate::grader::{Graders, Part, Weighted};
 use crate::input::Input;
 use crate::text::{self, checked};
 use crate::{Digest, Invalid, invalid};
@@ -30,6 +30,10 @@ impl Split {
 pub struct Case {
     pub input: Input,
     pub expected: Option<String>,
+    /// Answers that are as right as the expected one.
+    pub alternatives: Vec<String>,
+    /// Its own graders, in place of the skill's.
+    pub graders: Vec<Weighted>,
     /// What a person said about a past answer to this input.
     pub note: Option<String>,
     /// Those of the task that it was made from.
@@ -73,19 +77,23 @@ pub struct CaseRecord {
     pub group: Option<String>,
 }
 
-/// What it takes to run a case that is more than one message.
+/// What it takes to run and grade a case that is more than one message and one answer.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Setup {
     brief: Brief,
     recorded: Recorded,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    alternatives: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    graders: Vec<Weighted>,
 }
 
 impl From<CaseRecord> for Case {
     fn from(CaseRecord { input, expected, note, setup, private, group }: CaseRecord) -> Self {
         let plain = Self { input: input.into(), expected, note, private, group, ..Self::default() };
         let Some(setup) = setup else { return plain };
-        let Setup { brief: Brief { input, requirements }, recorded } = *setup;
-        Self { input, requirements, recorded, ..plain }
+        let Setup { brief: Brief { input, requirements }, recorded, alternatives, graders } = *setup;
+        Self { input, requirements, recorded, alternatives, graders, ..plain }
     }
 }
 
@@ -117,11 +125,16 @@ impl Case {
     }
 
     pub fn setup(&self) -> Option<Setup> {
-        let is_plain =
-            self.input.is_plain() && self.requirements == Requirements::default() && self.recorded.is_empty();
+        let is_plain = self.input.is_plain()
+            && self.requirements == Requirements::default()
+            && self.recorded.is_empty()
+            && self.alternatives.is_empty()
+            && self.graders.is_empty();
         (!is_plain).then(|| Setup {
             brief: Brief { input: self.input.clone(), requirements: self.requirements.clone() },
             recorded: self.recorded.clone(),
+            alternatives: self.alternatives.clone(),
+            graders: self.graders.clone(),
         })
     }
 
@@ -129,13 +142,22 @@ impl Case {
     pub fn is_graded_like(&self, other: &Self) -> bool {
         self.input == other.input
             && self.expected == other.expected
+            && self.alternatives == other.alternatives
+            && self.graders == other.graders
             && self.requirements == other.requirements
             && self.recorded == other.recorded
     }
 
-    /// How `grader` grades this case; `None` where only its own checks and criteria do.
-    pub fn check<'a>(&'a self, grader: &'a Grader) -> Result<Option<Check<'a>>, Invalid> {
-        match grader.check(self.expected.as_deref()) {
+    /// The expected answer, then its alternatives.
+    pub fn answers(&self) -> Vec<&str> {
+        self.expected.iter().chain(&self.alternatives).map(String::as_str).collect()
+    }
+
+    /// How this case is graded in a skill with these graders; `None` where only its own checks and criteria grade it.
+    pub fn check<'a>(&'a self, graders: &'a Graders) -> Result<Option<Vec<Part<'a>>>, Invalid> {
+        let answers = self.answers();
+        let chosen = graders.for_case(&self.graders, self.expected.as_deref())?;
+        match chosen.into_iter().map(|grader| grader.part(&answers)).collect::<Result<Vec<_>, _>>() {
             Err(_) if self.requirements.can_grade() => Ok(None),
             check => check.map(Some),
         }
@@ -154,8 +176,8 @@ impl Case {
 }
 
 /// The cases that can be graded. A comment with no answer, for one, may only be read.
-pub fn gradable(mut cases: Vec<Case>, grader: &Grader) -> Vec<Case> {
-    cases.retain(|case| case.check(grader).is_ok());
+pub fn gradable(mut cases: Vec<Case>, graders: &Graders) -> Vec<Case> {
+    cases.retain(|case| case.check(graders).is_ok());
     cases
 }
 

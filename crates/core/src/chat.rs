@@ -2,6 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::digits::{exact_json, exact_text};
+use crate::reasoning::{Separated, separate};
+use crate::text::clip_middle;
+
+const MAX_REASONING_CHARS: usize = 4000;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Speaker {
@@ -108,6 +114,12 @@ impl std::ops::AddAssign for Usage {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
+    /// What the model thought first. It is kept for a person to read, and is never graded or parsed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    /// The text before its reasoning was taken out, which is what an application at the gateway gets.
+    #[serde(skip)]
+    pub as_written: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
     /// What the provider needs back unchanged with this message, such as thinking and its signatures.
@@ -121,12 +133,22 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Moves any reasoning out of the text.
+    pub fn set_reasoning_apart(&mut self) {
+        if let Some(Separated { reasoning, answer }) = separate(&self.text) {
+            let written = std::mem::replace(&mut self.text, answer);
+            self.as_written.get_or_insert(written);
+            self.reasoning = format!("{}\n{reasoning}", self.reasoning);
+        }
+        self.reasoning = clip_middle(self.reasoning.trim(), MAX_REASONING_CHARS);
+    }
+
     /// The text, then a line for each call, so that replies with calls can be rated and compared.
     pub fn transcript(&self) -> String {
         let calls = self.tool_calls.iter().map(|call| {
-            let arguments = serde_json::from_str(&call.arguments).map(|mut json: serde_json::Value| {
+            let arguments = exact_json(&call.arguments).map(|mut json| {
                 json.sort_all_objects();
-                json.to_string()
+                exact_text(&json)
             });
             format!("{}({})", call.name, arguments.as_deref().unwrap_or(&call.arguments))
         });

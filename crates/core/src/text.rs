@@ -56,10 +56,35 @@ pub fn one_line(text: &str, most: usize) -> String {
 
 /// The JSON value in a model's reply, which may stand in a code fence or between sentences.
 pub fn json_in(reply: &str) -> Option<Value> {
+    json_spans(reply).find_map(|span| serde_json::from_str(span).ok())
+}
+
+/// [`json_in`] as it was written.
+pub fn json_text_in(reply: &str) -> Option<&str> {
+    json_spans(reply).find(|span| serde_json::from_str::<Value>(span).is_ok())
+}
+
+fn json_spans(reply: &str) -> impl Iterator<Item = &str> {
     let between = |open: char, close: char| reply.get(reply.find(open)?..=reply.rfind(close)?);
     let mut spans = [between('{', '}'), between('[', ']')];
     spans.sort_by_key(|span| std::cmp::Reverse(span.map(str::len)));
-    std::iter::once(reply).chain(spans.into_iter().flatten()).find_map(|span| serde_json::from_str(span).ok())
+    std::iter::once(reply).chain(spans.into_iter().flatten())
+}
+
+/// The outermost JSON objects in a text, each with all the text that follows it.
+pub fn json_objects(text: &str) -> Vec<(Value, &str)> {
+    // Each try may read the rest of the text.
+    const MAX_TRIES: usize = 1000;
+    let mut objects = Vec::new();
+    let mut rest = text;
+    for _ in 0..MAX_TRIES {
+        let Some(start) = rest.find('{') else { break };
+        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+        let object = values.next().and_then(Result::ok);
+        rest = &rest[start + if object.is_some() { values.byte_offset() } else { 1 }..];
+        objects.extend(object.map(|object| (object, rest)));
+    }
+    objects
 }
 
 /// How many arrays and objects lie inside one another.

@@ -75,3 +75,51 @@ fn a_case_that_cannot_be_graded_says_why() {
         assert!(error.contains(reason), "{grader}: {error}");
     }
 }
+
+#[test]
+fn number_reads_latex_and_fractions() {
+    let answers = [(r"\boxed{12{,}400} after 3 steps", 1.0), (r"$12\,400$", 1.0), ("400", 0.0)];
+    check("kind='number'", Some("12400"), &answers);
+    let answers =
+        [("1/4", 0.0), ("0.75", 1.0), (r"\boxed{\dfrac{3}{4}}", 1.0), ("¾", 1.0), ("4", 0.0), ("3/0", 0.0)];
+    check("kind='number'", Some("3/4"), &answers);
+    check(
+        "kind='number'",
+        Some("-1.5"),
+        &[("-1 1/2", 1.0), ("−1½", 1.0), (r"-\frac32", 1.0), (r"\frac{-3}{2}", 1.0)],
+    );
+    check("kind='number'", Some("2024"), &[("on 3/4/2024", 1.0)]);
+}
+
+#[test]
+fn long_integers_keep_their_digits() {
+    for length in [15, 19, 25, 60, 400] {
+        let right = format!("{}1", "7".repeat(length));
+        let wrong = format!("{}2", "7".repeat(length));
+        check("kind='number'", Some(&right), &[(&right, 1.0), (&format!("{right}.0"), 1.0), (&wrong, 0.0)]);
+    }
+    let id = |last: u8| format!(r#"{{"id": 1234567890123456789012345{last}}}"#);
+    for grader in ["kind='equality'", "kind='json'", "kind='json'; schema={properties={id={type='integer'}}}"]
+    {
+        check(grader, Some(&id(1)), &[(&id(1), 1.0), (&id(2), 0.0)]);
+    }
+}
+
+#[test]
+fn excludes_and_length_need_no_expected_answer() {
+    check("kind='excludes'; text='as an AI'", None, &[("As an  ai, no.", 0.0), ("No.", 1.0)]);
+    check(
+        "kind='length'; max_words=3",
+        None,
+        &[("one - two three", 1.0), ("a b c d", 0.0), ("订单到了", 0.0)],
+    );
+    check("kind='length'; max_characters=3", None, &[("äöü\n", 1.0), ("four", 0.0)]);
+}
+
+#[test]
+fn f1_counts_words_in_common() {
+    let answers = [("Denver Broncos!", 1.0), ("broncos", 2.0 / 3.0), ("Broncos broncos", 0.5), ("", 0.0)];
+    check("kind='f1'", Some("the Denver Broncos"), &answers);
+    check("kind='f1'", Some("北京大学"), &[("北京。", 2.0 / 3.0)]);
+    check("kind='f1'", Some("A"), &[("a", 1.0), ("", 0.0)]);
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use hivewright_core::Digest;
 use hivewright_core::chat::Constraint;
-use hivewright_core::grader::Grader;
+use hivewright_core::grader::{Grader, Graders, Weighted};
 use hivewright_core::skill::folder::{self, File, Files, Loaded, MAX_BYTES, MAX_FILES};
 use hivewright_core::skill::{Attachment, Example, Lesson, LessonKind, Nearest, Skill};
 use proptest::collection::{btree_map, vec};
@@ -155,7 +155,7 @@ fn tools_may_be_spaced_listed_or_separated_by_commas() {
 fn metadata_can_name_a_grader() {
     check_fields(
         "metadata: {grader: contains}",
-        Skill { grader: Grader::Contains { text: None }, ..plain() },
+        Skill { grader: Grader::Contains { text: None }.into(), ..plain() },
         &[],
     );
     let skill = Skill { metadata: [("grader".into(), "ann".into())].into(), ..plain() };
@@ -177,7 +177,7 @@ fn hand_written_settings_lessons_and_examples_are_read() {
     let lesson = |kind, text: &str| Lesson { kind, text: text.into() };
     let skill = Skill {
         max_output_tokens: Some(9),
-        grader: Grader::Json { schema: Some(json!({"const": null})), fields: Vec::new() },
+        grader: Grader::Json { schema: Some(json!({"const": null})), fields: Vec::new() }.into(),
         lessons: vec![lesson(LessonKind::Approach, "Read it."), lesson(LessonKind::Mistake, "\"Never\"")],
         examples: vec![Example { input: "a".into(), output: r#"{"b":1}"#.into() }],
         ..plain()
@@ -282,9 +282,20 @@ fn schema() -> impl Strategy<Value = serde_json::Value> {
     nasty().prop_map(|text| json!({"enum": [null, text]}))
 }
 
-fn grader() -> impl Strategy<Value = Grader> {
+fn grader() -> impl Strategy<Value = Graders> {
+    let terms = option::of((option::of("[a-z]{1,8}"), 0.1..9.0, any::<bool>()));
+    let weighted = (kind(), terms).prop_map(|(grader, terms)| match terms {
+        Some((name, weight, required)) => Weighted { grader, name, weight, required },
+        None => grader.into(),
+    });
+    vec(weighted, 1..4).prop_map(Graders::from_iter)
+}
+
+fn kind() -> impl Strategy<Value = Grader> {
     prop_oneof![
         Just(Grader::Equality {}),
+        Just(Grader::F1 {}),
+        option::of(1..99u32).prop_map(|max_words| Grader::Length { max_words, max_characters: Some(80) }),
         option::of(filled()).prop_map(|text| Grader::Contains { text }),
         option::of(nasty()).prop_map(|text| Grader::Regex { pattern: text.as_deref().map(regex::escape) }),
         (0.0..1e9, any::<bool>()).prop_map(|(tolerance, relative)| Grader::Number { tolerance, relative }),

@@ -165,6 +165,8 @@ pub(crate) struct Config {
     pub(crate) models: BTreeMap<Role, ModelName>,
     /// The roles whose model a flag, a variable or the file names. The others have the built-in one for want of any.
     pub(crate) named_roles: BTreeSet<Role>,
+    /// `--model` was given, which in `eval` overrules a skill's own model.
+    pub(crate) has_model_flag: bool,
     pub(crate) calls: Calls,
     pub(crate) providers: BTreeMap<Provider, ProviderSettings>,
     pub(crate) prices: BTreeMap<ModelName, Price>,
@@ -273,6 +275,7 @@ impl Config {
             database_url: variable("HIVEWRIGHT_DATABASE_URL")?.or(file.database_url),
             models,
             named_roles,
+            has_model_flag: flags.model.is_some(),
             calls: file.calls,
             limits: file.worker,
             sandbox: SandboxSettings {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use hivewright_colony::Error;
 use hivewright_core::case::Case;
 use hivewright_core::case_file::{self, Columns};
-use hivewright_core::grader::Grader;
+use hivewright_core::grader::Graders;
 use hivewright_core::skill::Attachment;
 use hivewright_core::skill::folder::{self, File, Files, Loaded};
 use hivewright_core::text::MAX_TEXT_BYTES;
@@ -43,8 +43,8 @@ pub(crate) fn name_of(path: &Path) -> String {
 }
 
 /// Reads a file of cases, all of which `grader` must be able to grade.
-pub(crate) fn read_cases(path: &Path, columns: &Columns, grader: &Grader) -> Result<Vec<Case>, Invalid> {
-    let accept = |case: &Case| grader.check(case.expected.as_deref()).map(drop);
+pub(crate) fn read_cases(path: &Path, columns: &Columns, grader: &Graders) -> Result<Vec<Case>, Invalid> {
+    let accept = |case: &Case| case.check(grader).map(drop);
     case_file::read(&name_of(path), &read(path, case_file::MAX_FILE_BYTES)?, columns, &accept)
 }
 

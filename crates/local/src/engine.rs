@@ -71,9 +71,8 @@ impl Engine {
                 output_tokens: written.len() as u64,
             },
             truncated,
-            tool_calls: Vec::new(),
-            native: None,
             latency_ms: started.elapsed().as_millis() as u64,
+            ..Reply::default()
         })
     }
 

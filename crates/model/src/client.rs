@@ -112,27 +112,33 @@ impl Client {
         ledger: &dyn Ledger,
     ) -> Option<Result<Relayed, CallError>> {
         let relay = self.model.relay()?;
-        Some(self.charged(call.most_usage(), ledger, relay.send(call), |relayed| &relayed.reply).await)
+        Some(self.charged(call.most_usage(), ledger, relay.send(call), |relayed| &mut relayed.reply).await)
     }
 
+    /// Every reply of every model passes through here, so nothing later sees reasoning as the answer.
     async fn charged<T>(
         &self,
         most: Usage,
         ledger: &dyn Ledger,
         call: impl Future<Output = Result<T, ModelError>>,
-        reply: fn(&T) -> &Reply,
+        reply: fn(&mut T) -> &mut Reply,
     ) -> Result<T, CallError> {
         let reserved = self.price().spend(most);
         ledger.reserve(reserved).await?;
         let span = span::open(&self.name);
-        let outcome = call.await;
-        span::close(span, outcome.as_ref().map(reply));
-        let used = match &outcome {
-            Ok(answer) => self.price().spend(reply(answer).usage),
+        let mut outcome = call.await;
+        let replied = outcome.as_mut().map_err(|error| &*error).map(|answer| {
+            let reply = reply(answer);
+            reply.set_reasoning_apart();
+            &*reply
+        });
+        span::close(span, replied);
+        let used = match replied {
+            Ok(reply) => self.price().spend(reply.usage),
             Err(error) if error.maybe_billed => reserved,
             Err(_) => Spend { calls: 1, ..Spend::default() },
         };
-        ledger.settle(reserved, used, outcome.as_ref().ok().map(reply)).await?;
+        ledger.settle(reserved, used, replied.ok()).await?;
         Ok(outcome?)
     }
 }

@@ -106,6 +106,7 @@ impl Upstream<'_> {
         }
         request.max_output_tokens = self.chat.max_output_tokens.unwrap_or(request.max_output_tokens);
         let reply = self.budget.call(&model.client, &request, "gateway").await?;
-        Ok((reply.clone(), Answer::Translated(reply)))
+        let text = reply.as_written.as_ref().unwrap_or(&reply.text).clone();
+        Ok((reply.clone(), Answer::Translated(Reply { text, ..reply })))
     }
 }

@@ -137,7 +137,7 @@ impl StrategyRacer<'_> {
         let bouts = self.bouts(skills, &name).await?;
         let attempt = self.runtime.store.races_against(incumbent.version).await? + 1;
         let model = self.worm.models.worker.name();
-        let graders = bouts.iter().map(|bout| bout.reference.skill().grader.clone()).collect();
+        let graders = bouts.iter().flat_map(|bout| bout.reference.skill().grader.to_vec()).collect();
         let conditions =
             Conditions { model: model.clone(), baseline_model: model, graders, ..Conditions::default() };
         let scope = Scope { baseline: incumbent.digest, candidate: challenger.digest, conditions };

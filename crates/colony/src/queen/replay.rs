@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use hivewright_core::budget::Limit;
 use hivewright_core::case::{Case, Split, gradable};
 use hivewright_core::gate::{Conditions, Trial};
-use hivewright_core::grader::Grader;
 use hivewright_core::input::Input;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::normalise;
@@ -137,8 +136,8 @@ impl Replayer<'_> {
         let shared = Conditions {
             model: baseline_model.clone(),
             baseline_model,
-            graders: vec![reference.grader.clone()],
-            judge: matches!(reference.grader, Grader::Judge { .. }).then(|| self.runtime.judge.name()),
+            graders: reference.grader.to_vec(),
+            judge: reference.grader.rubrics().next().map(|_| self.runtime.judge.name()),
             ..Conditions::default()
         };
         Ok(match &arms.candidate {

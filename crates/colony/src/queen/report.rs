@@ -132,7 +132,7 @@ pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Repor
     if let Some(mut replay) = replay {
         // Release 0.1.0 did not store them, but it too graded by the baseline's.
         if replay.conditions.graders.is_empty() && replay.conditions.cases_of.is_none() {
-            replay.conditions.graders.push(old.grader.clone());
+            replay.conditions.graders = old.grader.to_vec();
         }
         let stored = still_true(store, candidate, store.pairs(&replay.id).await?).await?;
         let pairs = latest_pairs(&stored);

@@ -6,7 +6,7 @@ use hivewright_core::Score;
 use hivewright_core::brief::{CriterionKind, CriterionStatus};
 use hivewright_core::case::Case;
 use hivewright_core::evidence::Graded;
-use hivewright_core::grader::Check;
+use hivewright_core::grader::{Check, Part, total};
 use hivewright_core::skill::Skill;
 use hivewright_core::text::{clip_middle, one_line};
 use hivewright_model::Fault;
@@ -15,12 +15,17 @@ use super::job::{Draft, Job, Mode, Runtime};
 use super::judge;
 use super::outages::Outages;
 use super::relatives::Relatives;
+use super::step_log::StepLog;
+use super::unrunnable;
 use crate::budget::Budget;
 use crate::ordered::in_order;
 use crate::planner::Subject;
 use crate::{Error, Result, Runnable};
 
 const TRACE_LINES: usize = 6;
+
+/// A score, if there is one, and what was wrong.
+type Grade = (Option<Score>, Option<String>);
 
 pub(crate) struct Evaluator<'a> {
     runtime: Runtime<'a>,
@@ -74,7 +79,7 @@ impl<'a> Evaluator<'a> {
         job.planner = planner;
         let (draft, result) = job.run().await;
         let grade = match result {
-            Ok(()) => self.grade(&job, case, &draft).await,
+            Ok(()) => Box::pin(self.grade(&job, case, &draft)).await,
             Err(error) => Err(error),
         };
         let (score, problem) = match grade {
@@ -105,12 +110,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    async fn grade(
-        &self,
-        job: &Job<'_>,
-        case: &Case,
-        draft: &Draft,
-    ) -> Result<(Option<Score>, Option<String>)> {
+    async fn grade(&self, job: &Job<'_>, case: &Case, draft: &Draft) -> Result<Grade> {
         let work = &draft.work;
         let mut log = job.log("grade");
         if let Some(error) = &work.error {
@@ -132,29 +132,82 @@ impl<'a> Evaluator<'a> {
                 ),
             ));
         }
-        Ok(match case.check(&self.reference.skill().grader)? {
-            None => (work.score, work.score.is_none().then(|| "no criterion could be checked".to_owned())),
-            Some(Check::Rule(rule)) => (Some(rule(work.output.as_deref().unwrap_or_default())), None),
-            Some(Check::Command(command)) => {
-                let check =
-                    job.check(&mut log, job.hidden_check(command, case.expected.as_deref()), draft).await?;
-                let passed = check.status == CriterionStatus::Met;
-                (Some(passed.into()), (!passed).then(|| clip_middle(&check.detail, 300)))
+        let Some(mut parts) = case.check(&self.reference.skill().grader)? else {
+            return Ok((
+                work.score,
+                work.score.is_none().then(|| "no criterion could be checked".to_owned()),
+            ));
+        };
+        // Rules cost nothing, and once a required one has failed no judge need be paid.
+        parts.sort_by_key(|part| !part.is_rule());
+        let mut scores = Vec::new();
+        let mut problems = Vec::new();
+        for part in &parts {
+            let (score, problem) = self.grade_part(job, &mut log, case, draft, part).await?;
+            if (parts.len() > 1 || !case.graders.is_empty()) && score != Some(Score::ONE) {
+                problems.push(part.grader.shortfall(score, problem.as_deref()));
+            } else {
+                problems.extend(problem);
             }
-            Some(Check::Judge { rubric }) => {
-                let model = self.runtime.judge;
-                let result = job.result_for_judge(draft).await?;
-                let request = judge::request(
-                    rubric,
-                    &case.input.text,
-                    case.expected.as_deref(),
-                    &result,
-                    model.max_output_tokens,
-                );
-                log.call_model(model, &request)
-                    .await?
-                    .map_or_else(|reason| (None, Some(reason)), |ruling| judge::read(&ruling.text))
+            scores.push((part.grader, score));
+            if part.grader.vetoes(score) {
+                break;
             }
-        })
+        }
+        Ok((total(&scores), (!problems.is_empty()).then(|| problems.join("; "))))
+    }
+
+    /// The best grade that one grader gives against any of the case's answers.
+    async fn grade_part(
+        &self,
+        job: &Job<'_>,
+        log: &mut StepLog<'_>,
+        case: &Case,
+        draft: &Draft,
+        part: &Part<'_>,
+    ) -> Result<Grade> {
+        let mut best: Option<Grade> = None;
+        for check in &part.checks {
+            let grade = match check {
+                Check::Rule(rule) => (Some(rule(draft.work.output.as_deref().unwrap_or_default())), None),
+                Check::Command { command, expected } => {
+                    let check = job.check(log, job.hidden_check(command, *expected), draft).await?;
+                    let passed = check.status == CriterionStatus::Met;
+                    match unrunnable::cause(command, &check.detail, |path| self.is_works(job, draft, path)) {
+                        Some(cause) => (None, Some(cause)),
+                        None => (Some(passed.into()), (!passed).then(|| clip_middle(&check.detail, 300))),
+                    }
+                }
+                Check::Judge { rubric } => {
+                    let model = self.runtime.judge;
+                    let result = job.result_for_judge(draft).await?;
+                    let request = judge::request(
+                        rubric,
+                        &case.input.full_text(),
+                        &case.answers(),
+                        &result,
+                        model.max_output_tokens,
+                    );
+                    log.call_model(model, &request).await?.map_or_else(
+                        |reason| (None, Some(reason)),
+                        |ruling| judge::read(&request, &ruling.text),
+                    )
+                }
+            };
+            if grade.0.is_none_or(|score| score == Score::ONE) {
+                return Ok(grade);
+            }
+            best = best.filter(|best| best.0 >= grade.0).or(Some(grade));
+        }
+        Ok(best.unwrap_or_default())
+    }
+
+    /// Whether the work made this file, or had the tools to make it and was not given it.
+    fn is_works(&self, job: &Job<'_>, draft: &Draft, path: &str) -> bool {
+        let name = path.trim_start_matches("./");
+        let is_local = path.contains('/') && !path.starts_with('/') && !name.starts_with(".skill/");
+        let is_given = job.input.files.contains_key(name) || self.reference().attachments.contains_key(name);
+        job.made(&draft.files).contains_key(name)
+            || (is_local && !is_given && !self.reference().allowed_tools.is_empty())
     }
 }

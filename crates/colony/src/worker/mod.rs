@@ -15,6 +15,7 @@ mod run;
 mod sampling;
 mod step_log;
 mod tasks;
+mod unrunnable;
 mod verify;
 
 pub(crate) use briefing::section;

@@ -1,7 +1,6 @@
 //! The judge's grades on a sample of live traffic.
 
 use hivewright_core::Score;
-use hivewright_core::grader::Grader;
 use hivewright_core::text::clip_middle;
 use hivewright_model::Fault;
 use hivewright_store::Store;
@@ -43,16 +42,20 @@ impl Sampler<'_> {
             let task = self.store.task(id).await?;
             // Both arms are graded by the live version's rubric, whatever the candidate's says.
             let live = self.versions.load_numbered(&task.skill, task.version).await?;
-            let rubric = match &live.skill().grader {
-                Grader::Judge { rubric } => rubric.clone(),
-                _ => format!("{USUAL_RUBRIC}{}", live.skill().instructions),
+            let rubric = match &live.skill().grader.rubrics().collect::<Vec<_>>()[..] {
+                [] => format!("{USUAL_RUBRIC}{}", live.skill().instructions),
+                rubrics => rubrics.join("\n\n"),
             };
-            let [input, answer] = [&task.brief.input.text, task.work.output.as_deref().unwrap_or_default()]
-                .map(|text| clip_middle(text, model.context_tokens));
-            let request = judge::request(&rubric, &input, None, &answer, model.max_output_tokens);
+            let [input, answer] =
+                [&task.brief.input.full_text(), task.work.output.as_deref().unwrap_or_default()]
+                    .map(|text| clip_middle(text, model.context_tokens));
+            let request = judge::request(&rubric, &input, &[], &answer, model.max_output_tokens);
             let ruling = budget.call(&model.client, &request, "sample").await;
             self.store
-                .record_judgement(&task, ruling.as_ref().ok().and_then(|ruling| judge::read(&ruling.text).0))
+                .record_judgement(
+                    &task,
+                    ruling.as_ref().ok().and_then(|ruling| judge::read(&request, &ruling.text).0),
+                )
                 .await?;
             match ruling {
                 Err(Error::Model(error)) if error.fault == Fault::Prompt => {}

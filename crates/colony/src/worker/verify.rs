@@ -152,12 +152,12 @@ impl Job<'_> {
         let request = judge::request(
             text,
             &self.input.full_text(),
-            None,
+            &[],
             result.get_or_try_init(|| self.result_for_judge(draft)).await?,
             model.max_output_tokens,
         );
         let (score, reason) = match log.call_model(model, &request).await? {
-            Ok(ruling) => judge::read(&ruling.text),
+            Ok(ruling) => judge::read(&request, &ruling.text),
             Err(reason) => (None, Some(reason)),
         };
         Ok(Criterion::new(kind, text, score.map(|score| score == Score::ONE), reason.unwrap_or_default()))

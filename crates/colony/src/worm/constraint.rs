@@ -16,16 +16,29 @@ const MAX_UNSEEN_SHARE: f64 = 0.1;
 
 /// The constraint that the expected answers keep, if there is one. A person's schema or label is never taken away.
 pub(super) fn infer(skill: &Skill, cases: &[Case]) -> Option<Constraint> {
+    // A case with graders of its own and no answer may need a reply of any shape.
+    if cases.iter().any(|case| !case.graders.is_empty() && case.expected.is_none()) {
+        return None;
+    }
     let answers: Vec<&str> = cases.iter().filter_map(|case| case.expected.as_deref()).collect();
-    match (&skill.output, &skill.grader) {
+    let shapes = skill.grader.iter().filter_map(|each| shape(skill.output.as_ref(), &each.grader, &answers));
+    // A schema that a person wrote for a grader says more than one read from the answers.
+    let written = |shape: &Constraint| {
+        skill.grader.iter().any(|each| matches!((&each.grader, shape), (Grader::Json { schema: Some(a), .. }, Constraint::Schema(b)) if a == b))
+    };
+    shapes.min_by_key(|shape| !written(shape))
+}
+
+fn shape(output: Option<&Constraint>, grader: &Grader, answers: &[&str]) -> Option<Constraint> {
+    match (output, grader) {
         (Some(Constraint::Schema(_)), _) => None,
         (None, Grader::Json { schema: Some(schema), .. }) => Some(Constraint::Schema(schema.clone())),
-        (None, Grader::Json { .. }) => object_schema(&answers),
+        (None, Grader::Json { .. }) => object_schema(answers),
         (None, Grader::Equality {} | Grader::Contains { text: None }) => {
-            object_schema(&answers).or_else(|| labels(&[], &answers))
+            object_schema(answers).or_else(|| labels(&[], answers))
         }
         (Some(Constraint::Labels(known)), Grader::Equality {} | Grader::Contains { text: None }) => {
-            labels(known, &answers)
+            labels(known, answers)
         }
         _ => None,
     }

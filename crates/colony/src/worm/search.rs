@@ -1,7 +1,6 @@
 //! What a search has to work with.
 
 use hivewright_core::case::Case;
-use hivewright_core::grader::Grader;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::delta::Operator;
 use hivewright_store::Version;
@@ -65,7 +64,7 @@ impl<'a> Search<'a> {
         let SearchInput { base, live, evaluator, budget, calls, strategy, round, .. } = input;
         let reference = evaluator.reference();
         let calls_to_answer = if reference.allowed_tools.is_empty() { 1 } else { CALLS_WITH_TOOLS };
-        let calls_a_case = calls_to_answer + usize::from(matches!(reference.grader, Grader::Judge { .. }));
+        let calls_a_case = calls_to_answer + reference.grader.rubrics().count();
         Ok(Self {
             worm,
             base,

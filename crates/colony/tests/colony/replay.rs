@@ -15,7 +15,7 @@ async fn replay(hive: &Hive, skill: Skill) -> Report {
 }
 
 fn judged(instructions: &str) -> Skill {
-    Skill { grader: Grader::Judge { rubric: "It names the colour.".into() }, ..skill(instructions) }
+    Skill { grader: Grader::Judge { rubric: "It names the colour.".into() }.into(), ..skill(instructions) }
 }
 
 fn is_judge(request: &Request) -> bool {
@@ -55,8 +55,10 @@ async fn a_candidate_cannot_bring_its_own_grader() {
     let hive =
         Hive::new(100, |request| if system(request).contains("Hedge") { wrong() } else { Ok("red".into()) })
             .await;
-    let lenient =
-        Skill { grader: Grader::Regex { pattern: Some(".".into()) }, ..skill("Hedge every answer well.") };
+    let lenient = Skill {
+        grader: Grader::Regex { pattern: Some(".".into()) }.into(),
+        ..skill("Hedge every answer well.")
+    };
     assert_eq!(replay(&hive, lenient).await.candidate_score, Some(0.0));
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
-use crate::grader::Grader;
+use crate::grader::Weighted;
 
 /// What a passing candidate was shown to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Conditions {
     pub model: String,
     pub baseline_model: String,
     /// The live version's, which grade both arms.
-    pub graders: Vec<Grader>,
+    pub graders: Vec<Weighted>,
     /// The model behind a `judge` grader.
     pub judge: Option<String>,
     /// The candidate changes the live version's checks, and was held to those as well as its own.

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Example, Lesson, Nearest, Skill};
 use crate::chat::Constraint;
-use crate::grader::Grader;
 use crate::text::{fold, one_line};
 use crate::{Invalid, invalid, template};
 
@@ -163,9 +162,8 @@ impl Change {
 impl Skill {
     /// A script that verifies or grades the work is part of the yardstick, not of the work.
     pub fn may_edit_script(&self, path: &str) -> bool {
-        let grader = if let Grader::Check { command } = &self.grader { command.as_ref() } else { None };
         path.starts_with("scripts/")
-            && !self.work.checks.iter().chain(grader).any(|command| command.contains(path))
+            && !self.work.checks.iter().chain(self.grader.commands()).any(|command| command.contains(path))
     }
 
     /// This skill with `changes` made, unless they are too many, too large, or change nothing.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::canary::Terms;
 use crate::chat::Constraint;
 pub use crate::example::Example;
-use crate::grader::Grader;
+use crate::grader::Graders;
 pub use crate::toolkit::Attachment;
 use crate::{Invalid, invalid};
 
@@ -39,7 +39,7 @@ pub struct Skill {
     pub nearest: Option<Nearest>,
     pub output: Option<Constraint>,
     pub max_output_tokens: Option<u32>,
-    pub grader: Grader,
+    pub grader: Graders,
     /// The folder's other files (scripts, references, assets), by their path inside it.
     pub attachments: BTreeMap<String, Attachment>,
     #[serde(skip_serializing_if = "Workflow::is_default")]

@@ -70,11 +70,12 @@ fn an_action_is_run_only_with_a_known_tool_and_an_object_of_arguments() {
 fn a_judge_passes_an_answer_only_by_saying_so() {
     let samples =
         ["pass", "**Partial.**", "fail"].map(|verdict| json!({"reason": "It is so.", "verdict": verdict}));
+    let request = judge::request("It is right.", "2 + 2?", &[], "4", 100);
     fuzz(
         1000,
         |rng| mutate::json_text(rng, &samples),
         |reply| {
-            let (score, reason) = judge::read(reply);
+            let (score, reason) = judge::read(&request, reply);
             assert!(score != Some(Score::ONE) || fold(reply).contains("pass"));
             assert!(score.is_some() || reason.is_some_and(|reason| reason.contains("no verdict")));
             score.is_some()
@@ -86,7 +87,7 @@ fn a_judge_passes_an_answer_only_by_saying_so() {
 fn an_expected_answer_that_a_grader_takes_passes_that_grader() {
     let samples =
         ["**Billing.**", "It costs -$1,234.50", "3,5 or 1e-3", r#"{"a/b": [1.0, "X"], "c": {"d": null}}"#];
-    let graders = ["equality", "contains", "number", "json"]
+    let graders = ["equality", "contains", "number", "json", "f1"]
         .map(|kind| serde_json::from_value::<Grader>(json!({"kind": kind})).unwrap());
     fuzz(
         1000,

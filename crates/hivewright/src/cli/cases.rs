@@ -110,8 +110,13 @@ impl Eval {
             Some(file) => Some(self.columns.read(context, &self.skill, file).await?),
             None => None,
         };
-        let evaluation =
-            context.colony()?.eval().run(&self.skill, cases, self.limit.map(NonZeroUsize::get)).await?;
+        let colony = context.colony()?;
+        let most = self.limit.map(NonZeroUsize::get);
+        let evaluation = if context.config.has_model_flag {
+            colony.eval().run_on_workers_model(&self.skill, cases, most).await?
+        } else {
+            colony.eval().run(&self.skill, cases, most).await?
+        };
         Ok(Output::new(&evaluation, describe(&evaluation)))
     }
 }
@@ -126,7 +131,9 @@ pub(super) fn describe(evaluation: &Evaluation) -> String {
         "{skill} version {version} scores {score} ({low} to {high}) on {cases} {kind}, with {model}.\n"
     );
     if *missing > 0 {
-        text += &format!("{missing} more have no grade, and are left out.\n");
+        let reason =
+            evaluation.missing_reason.as_ref().map(|reason| format!(" The first: {}", one_line(reason, 300)));
+        text += &format!("{missing} more have no grade, and are left out.{}\n", reason.unwrap_or_default());
     }
     if evaluation.cost_usd.0 > 0 {
         text += &format!("The answers cost {}.\n", evaluation.cost_usd);

@@ -3,6 +3,7 @@
 
 mod curation;
 mod durability;
+mod graders;
 mod guides;
 mod inputs;
 mod journey;

@@ -178,3 +178,33 @@ fn a_skill_with_tools_is_run_by_a_worker() {
     assert_eq!(reply["choices"][0]["message"]["content"], "Done.");
     assert_eq!(server.task_when(&reply["id"], "succeeded")["deliverables"], json!(["a.txt"]));
 }
+
+#[test]
+fn the_application_gets_the_reasoning_and_the_task_keeps_only_the_answer() {
+    const WRITTEN: &str = "<think>red or green?</think>\ngreen";
+    let user = User::with_skill(|_| Ok(WRITTEN.into()));
+    let server = user.serve(&[]);
+    let whole = ask(&server, json!({})).json(200);
+    let streamed = chunks(&ask(&server, json!({ "stream": true })));
+    assert_eq!(whole["choices"][0]["message"]["content"], WRITTEN);
+    assert_eq!(content(&streamed), WRITTEN);
+    for id in [&whole["id"], &streamed[0]["id"]] {
+        assert_eq!(user.ok(&["task", "show", text(id)])["output"], "green");
+    }
+}
+
+#[test]
+fn a_skills_labels_hold_on_a_server_that_refuses_response_format() {
+    let user = User::new(|request| match request.get("response_format") {
+        Some(_) => Err((400, "Unrecognized request argument: response_format".into())),
+        None => Ok(r#"{"label": "green"}"#.into()),
+    });
+    user.write("colour/SKILL.md", "---\nname: colour\ndescription: Names.\n---\nName the colour.");
+    user.write("colour/skill.toml", "[output]\nlabels = ['red', 'green']");
+    user.ok(&["skill", "add", "colour"]);
+    let server = user.serve(&[]);
+    assert_eq!(ask(&server, json!({})).json(200)["choices"][0]["message"]["content"], "green");
+    assert!(text(&user.requests()[1]["messages"][0]["content"]).contains(r#"["red","green"]"#));
+    // The application's own format is its own affair.
+    assert_eq!(ask(&server, json!({ "response_format": { "type": "json_object" } })).status, 400);
+}

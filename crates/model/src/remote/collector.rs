@@ -25,7 +25,10 @@ impl ChunkCollector {
         self.finished += choices.iter().filter(|choice| choice["finish_reason"].is_string()).count() as u64;
         for choice in choices.iter().filter(|choice| choice["index"].as_u64().unwrap_or(0) == 0) {
             let message = choice.get("delta").unwrap_or(&choice["message"]);
-            let parts = elements(&message["content"]).iter().map(|part| &part["text"]);
+            let parts = elements(&message["content"])
+                .iter()
+                .filter(|part| part["type"] != "reasoning" && part["type"] != "thinking")
+                .map(|part| &part["text"]);
             self.reply
                 .text
                 .extend(parts.chain([&message["content"], &message["refusal"]]).filter_map(Value::as_str));

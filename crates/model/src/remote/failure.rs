@@ -60,6 +60,16 @@ const NO_TOOLS: &[&str] = &[
     "tools are not supported",
     "tool calling is not supported",
 ];
+/// How servers name the field for a schema, or the feature, when they turn it down.
+const FORMAT: &[&str] = &[
+    "response_format",
+    "response format",
+    "json_schema",
+    "text.format",
+    "output_config",
+    "structured output",
+    "json mode",
+];
 const NO_CREDIT: &[&str] = &["insufficient_quota", "credit balance"];
 /// Gemini reports this with status 400.
 const BAD_KEY: &[&str] = &["api key not valid", "api key expired"];
@@ -114,6 +124,15 @@ impl Failure {
     pub(super) fn status(status: StatusCode, headers: &HeaderMap, body: String) -> Self {
         let is_final = headers.get("x-should-retry").is_some_and(|value| value == "false");
         Self::Status { status, hint: header_hint(headers), is_final, body }
+    }
+
+    /// Whether the server takes no schema at all, as opposed to finding fault with this one.
+    pub(super) fn refuses_format(&self) -> bool {
+        let Self::Status { status, body, .. } = self else { return false };
+        let error_body = ErrorBody::read(body);
+        matches!(status.as_u16(), 400 | 404 | 422 | 500 | 501)
+            && error_body.mentions(FORMAT)
+            && !error_body.mentions(&["invalid schema", "invalid json schema", "invalid_json_schema"])
     }
 
     pub(super) fn explain(self, route: &Route, request: &Request) -> ModelError {

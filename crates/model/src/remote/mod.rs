@@ -62,15 +62,23 @@ impl Remote {
     async fn call(&self, request: &Request) -> Result<Reply, Failure> {
         let name = &self.route.name;
         let started = Instant::now();
-        let mut shape = Shape::new(name.provider, request.constraint.as_ref());
-        let body = match &self.ollama {
-            Some(ollama) => ollama.body(name, request, &mut shape)?,
-            None => hosted::body(name, request, &mut shape),
+        let mut shape = Shape::new(&self.route, request.constraint.as_ref());
+        let post = |shape: &mut Shape| -> Result<_, Failure> {
+            let body = match &self.ollama {
+                Some(ollama) => ollama.body(name, request, shape)?,
+                None => hosted::body(name, request, shape),
+            };
+            Ok(wire::request(&self.http, &self.route, &body))
         };
-        let body = wire::json(wire::send(wire::request(&self.http, &self.route, &body)).await?).await?;
+        let body = wire::json(shape.send(&self.route, post).await?).await?;
         let mut reply = read(name.provider, request, &body)?;
         estimate_missing_usage(&mut reply, request);
-        reply.text = shape.unwrap_reply(reply.text);
+        if shape.wraps() {
+            // The wrapper was ours, so no caller is given the text as it was written.
+            reply.set_reasoning_apart();
+            reply.as_written = None;
+            reply.text = shape.unwrap_reply(reply.text);
+        }
         reply.latency_ms = started.elapsed().as_millis() as u64;
         Ok(reply)
     }
@@ -105,7 +113,8 @@ fn read(provider: Provider, request: &Request, body: &Value) -> Result<Reply, Fa
         tool_calls: reply_calls.calls,
         native: reply_calls.native,
         usage: reply_text.usage,
-        latency_ms: 0,
+        reasoning: dialect::read_reasoning(body),
+        ..Reply::default()
     })
 }
 

@@ -109,7 +109,7 @@ impl Passthrough<'_> {
     fn shape(&self, route: &Route) -> Shape {
         let has_own = ["tools", "functions"].iter().any(|field| !elements(&self.body[field]).is_empty())
             || self.body["response_format"].is_object();
-        Shape::new(route.name.provider, self.request.constraint.as_ref().filter(|_| !has_own))
+        Shape::new(route, self.request.constraint.as_ref().filter(|_| !has_own))
     }
 
     /// The request's messages, with the application's own JSON in place of each that came from it.
@@ -181,11 +181,12 @@ impl Relay<'_> {
         call: &Passthrough<'_>,
         collector: &mut ChunkCollector,
     ) -> Result<Remainder, Failure> {
-        let shape = call.shape(self.route);
+        let mut shape = call.shape(self.route);
         let sink = call.sink.filter(|_| !shape.wraps());
-        let request =
-            wire::request(self.http, self.route, &call.request_body(self.route, &shape, sink.is_some()));
-        let response = wire::send(request).await?;
+        let post = |shape: &mut Shape| {
+            Ok(wire::request(self.http, self.route, &call.request_body(self.route, shape, sink.is_some())))
+        };
+        let response = shape.send(self.route, post).await?;
         let kind = response.headers().get("content-type");
         let is_stream = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
         if let Some(sink) = sink.filter(|_| is_stream) {

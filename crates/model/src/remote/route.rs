@@ -1,6 +1,7 @@
 //! The URL and headers with which each provider is called.
 
 use std::net::{IpAddr, Ipv6Addr};
+use std::sync::atomic::AtomicBool;
 
 use hivewright_core::{Invalid, invalid};
 use reqwest::Url;
@@ -16,6 +17,8 @@ pub(super) struct Route {
     pub(super) name: ModelName,
     pub(super) url: Url,
     key: Option<String>,
+    /// The server has turned down the field that carries a schema.
+    pub(super) refuses_format: AtomicBool,
 }
 
 impl Route {
@@ -34,7 +37,7 @@ impl Route {
                 ));
             }
         };
-        Ok(Self { name: name.clone(), url, key })
+        Ok(Self { name: name.clone(), url, key, refuses_format: AtomicBool::new(false) })
     }
 
     pub(super) fn headers(&self) -> Vec<(&'static str, String)> {

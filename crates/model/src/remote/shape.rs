@@ -1,16 +1,21 @@
 //! How a constraint is put to each provider, and taken off the reply again.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::atomic::Ordering};
 
 use hivewright_core::{
     chat::{Constraint, Message, Request, Speaker},
-    text::json_in,
+    digits::{exact_json, exact_text},
+    reasoning::separate,
+    text::json_text_in,
 };
+use reqwest::{RequestBuilder, Response};
 use serde_json::{Value, json};
 
 use super::{
     dialect::{self, object},
-    schema,
+    failure::Failure,
+    route::Route,
+    schema, wire,
 };
 use crate::{ModelName, Provider};
 
@@ -22,15 +27,17 @@ const VALUE_FIELD: &str = "value";
 pub(super) struct Shape {
     /// Top-level fields of the request body.
     pub(super) fields: serde_json::Map<String, Value>,
-    /// A schema that the provider will not enforce in full, and that the prompt must therefore show.
-    spelled_out: Option<Value>,
+    schema: Option<Value>,
+    /// The provider will not enforce the schema in full, so the prompt must show it.
+    spell_out: bool,
     /// The field in which the caller's value was asked for.
     wrapper: Option<&'static str>,
 }
 
 impl Shape {
-    pub(super) fn new(provider: Provider, constraint: Option<&Constraint>) -> Self {
+    pub(super) fn new(route: &Route, constraint: Option<&Constraint>) -> Self {
         use Provider::*;
+        let provider = route.name.provider;
         let wants_object = matches!(provider, OpenAi | OpenAiResponses | Anthropic | DeepSeek);
         let (schema, wrapper) = match constraint {
             None => return Self::default(),
@@ -43,6 +50,7 @@ impl Shape {
             Some(Constraint::Schema(schema)) => (schema.clone(), None),
         };
         let (field, spell_out) = match provider {
+            _ if route.refuses_format.load(Ordering::Relaxed) => (None, true),
             OpenAi | OpenAiCompatible | Local => {
                 let format =
                     object([("type", "json_schema".into()), ("json_schema", openai_format(&schema))]);
@@ -68,12 +76,36 @@ impl Shape {
             Ollama => (Some(("format", schema.clone())), false),
         };
         let fields = field.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Self { fields, spelled_out: spell_out.then_some(schema), wrapper }
+        Self { fields, schema: Some(schema), spell_out, wrapper }
+    }
+
+    /// Sends what `post` builds. If the server takes no field for a schema, it is sent again with the schema in the
+    /// prompt, as later requests will be. A refusal of that kind costs nothing, so the two are one attempt.
+    pub(super) async fn send(
+        &mut self,
+        route: &Route,
+        post: impl Fn(&mut Self) -> Result<RequestBuilder, Failure>,
+    ) -> Result<Response, Failure> {
+        let has_field = !self.fields.is_empty();
+        match wire::send(post(self)?).await {
+            Err(failure) if has_field && failure.refuses_format() => {}
+            other => return other,
+        }
+        self.fields.clear();
+        self.spell_out = true;
+        let response = wire::send(post(self)?).await?;
+        if !route.refuses_format.swap(true, Ordering::Relaxed) {
+            tracing::warn!(
+                "{} does not take a schema for its reply, so schemas go in the prompt",
+                route.name
+            );
+        }
+        Ok(response)
     }
 
     /// The caller's messages. A schema goes after the system text, so that prefix caches still match.
     pub(super) fn messages<'a>(&self, given: &'a [Message]) -> Cow<'a, [Message]> {
-        let Some(schema) = &self.spelled_out else { return given.into() };
+        let Some(schema) = self.schema.as_ref().filter(|_| self.spell_out) else { return given.into() };
         let mut messages = given.to_vec();
         let note = format!("{SCHEMA_PROMPT}{schema}");
         match messages.iter_mut().find(|message| message.role == Speaker::System) {
@@ -104,10 +136,14 @@ impl Shape {
 
     /// The value inside the wrapper. Any other reply is left as it is, for the caller's grader to judge.
     pub(super) fn unwrap_reply(&self, text: String) -> String {
-        let inside = |field| match (field, json_in(&text)?) {
-            (LABEL_FIELD, reply) => reply[field].as_str().map(str::to_owned),
-            (_, Value::Object(reply)) if reply.len() == 1 => reply.get(field).map(Value::to_string),
-            _ => None,
+        let inside = |field| {
+            let separated = separate(&text);
+            let answer = separated.as_ref().map_or(&text, |separated| &separated.answer);
+            let json = json_text_in(answer)?;
+            if field == LABEL_FIELD {
+                return serde_json::from_str::<Value>(json).ok()?[field].as_str().map(str::to_owned);
+            }
+            exact_json(json).ok()?.as_object().filter(|reply| reply.len() == 1)?.get(field).map(exact_text)
         };
         self.wrapper.and_then(inside).unwrap_or(text)
     }

@@ -141,3 +141,11 @@ async fn the_empty_lines_that_keep_a_connection_open_are_skipped() {
     call.headers.push(("content-type", "text/plain".into()));
     assert_eq!(call.reply().await.text, "ok");
 }
+
+#[tokio::test]
+async fn reasoning_in_a_providers_own_fields_is_kept_apart() {
+    for model in MODELS {
+        let reply = Call::to(model).reply().await;
+        assert_eq!((reply.text.as_str(), reply.reasoning.as_str()), ("ok", "hmm"), "{model}");
+    }
+}

@@ -22,6 +22,11 @@ impl Finished {
     pub fn succeeded(&self) -> bool {
         self.code == Some(0) && !self.timed_out
     }
+
+    /// The code in the first line of what it displays as, which is all that a record keeps.
+    pub fn code_in(line: &str) -> Option<i32> {
+        line.strip_prefix("exit status ")?.parse().ok()
+    }
 }
 
 impl fmt::Display for Finished {

@@ -7,7 +7,7 @@ use super::layout::{SKILL_MD, SKILL_TOML, check_path};
 use super::reader::FolderReader;
 use crate::canary::Terms;
 use crate::chat::Constraint;
-use crate::grader::Grader;
+use crate::grader::{Grader, Graders, Weighted};
 use crate::skill::{Skill, Workflow};
 use crate::{Invalid, invalid};
 
@@ -23,8 +23,8 @@ pub(super) struct Settings {
     /// Files that are attachments although they have the name of one of Hivewright's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) attachments: Vec<String>,
-    /// A [`Grader`], whose schema may be in a file because TOML has no null.
-    grader: Option<toml::Table>,
+    /// A table for each grader, whose schema may be in a file because TOML has no null.
+    grader: Option<toml::Value>,
     output: Option<Output>,
     nearest: Option<Nearest>,
     #[serde(skip_serializing_if = "Workflow::is_default")]
@@ -67,9 +67,8 @@ impl Settings {
             }
             Some(_) => return Err(invalid!("{SKILL_TOML}: [output] takes either labels or {SCHEMA_FILE}")),
         };
-        let Some(table) = &self.grader else { return apply_shorthand(skill, &mut folder.warnings) };
-        skill.grader =
-            grader(table.clone(), folder).map_err(|error| invalid!("{SKILL_TOML}, [grader]: {error}"))?;
+        let Some(tables) = &self.grader else { return apply_shorthand(skill, &mut folder.warnings) };
+        skill.grader = graders(tables, folder)?;
         if skill.metadata.contains_key(SHORTHAND) {
             folder.warnings.push(format!("[grader] in {SKILL_TOML} overrules metadata.grader in {SKILL_MD}"));
         }
@@ -82,14 +81,23 @@ impl Settings {
         attachments: Vec<String>,
         mut save: impl FnMut(&str, &Value) -> String,
     ) -> Result<Self, Invalid> {
-        let mut grader = skill.grader.clone();
-        let schema = if let Grader::Json { schema, .. } = &mut grader { schema.take() } else { None };
-        let mut table = toml::Table::try_from(&grader).map_err(unwritable)?;
-        table.extend(
-            schema.map(|schema| (SCHEMA_FILE.to_owned(), save("grader.schema.json", &schema).into())),
-        );
+        let mut tables = Vec::new();
+        for (mut each, number) in skill.grader.iter().cloned().zip(1..) {
+            let schema =
+                if let Grader::Json { schema, .. } = &mut each.grader { schema.take() } else { None };
+            let mut table = toml::Table::try_from(&each).map_err(unwritable)?;
+            let file = if number == 1 {
+                "grader.schema.json".to_owned()
+            } else {
+                format!("grader-{number}.schema.json")
+            };
+            table.extend(schema.map(|schema| (SCHEMA_FILE.to_owned(), save(&file, &schema).into())));
+            tables.push(toml::Value::Table(table));
+        }
+        let tables = if tables.len() == 1 { tables.remove(0) } else { toml::Value::Array(tables) };
         // The default grader is spelled out only where metadata would otherwise be taken for the shorthand.
-        let grader = (grader != Grader::default() || skill.metadata.contains_key(SHORTHAND)).then_some(table);
+        let grader =
+            (skill.grader != Graders::default() || skill.metadata.contains_key(SHORTHAND)).then_some(tables);
         let output = skill.output.as_ref().map(|output| match output {
             Constraint::Labels(labels) => Output { labels: Some(labels.clone()), schema_file: None },
             Constraint::Schema(schema) => {
@@ -119,10 +127,27 @@ fn unwritable(error: toml::ser::Error) -> Invalid {
     invalid!("{SKILL_TOML} cannot be written: {error}")
 }
 
-fn grader(mut table: toml::Table, folder: &mut FolderReader<'_>) -> Result<Grader, Invalid> {
+fn graders(tables: &toml::Value, folder: &mut FolderReader<'_>) -> Result<Graders, Invalid> {
+    let mut read = |table: &toml::Value, place: String| {
+        grader(table, folder).map_err(|error| invalid!("{SKILL_TOML}, {place}: {error}"))
+    };
+    match tables.as_array() {
+        Some(tables) => (tables.iter().zip(1..))
+            .map(|(table, number)| read(table, format!("[[grader]] number {number}")))
+            .collect(),
+        None => std::iter::once(read(tables, "[grader]".to_owned())).collect(),
+    }
+}
+
+fn grader(table: &toml::Value, folder: &mut FolderReader<'_>) -> Result<Weighted, Invalid> {
+    let mut table = table
+        .as_table()
+        .cloned()
+        .ok_or_else(|| invalid!("a grader is a table with a kind, such as kind = \"equality\""))?;
     let schema_file = table.remove(SCHEMA_FILE);
-    let mut grader = table.try_into().map_err(|error: toml::de::Error| invalid!("{}", error.message()))?;
-    match (&mut grader, schema_file) {
+    let mut read: Weighted =
+        table.try_into().map_err(|error: toml::de::Error| invalid!("{}", error.message()))?;
+    match (&mut read.grader, schema_file) {
         (_, None) => {}
         (Grader::Json { schema: slot @ None, .. }, Some(toml::Value::String(path))) => {
             *slot = Some(schema(&path, folder)?);
@@ -131,7 +156,7 @@ fn grader(mut table: toml::Table, folder: &mut FolderReader<'_>) -> Result<Grade
             return Err(invalid!("{SCHEMA_FILE} must be a path, for a json grader that has no other schema"));
         }
     }
-    Ok(grader)
+    Ok(read)
 }
 
 fn schema(path: &str, folder: &mut FolderReader<'_>) -> Result<Value, Invalid> {
@@ -150,9 +175,11 @@ fn apply_shorthand(skill: &mut Skill, warnings: &mut Vec<String>) -> Result<(), 
     if kind == "judge" {
         return Err(invalid!("a judge needs a rubric; give [grader] a kind and a rubric in {SKILL_TOML}"));
     }
-    match serde_json::from_value(json!({ "kind": kind })) {
+    let named =
+        serde_json::from_value::<Grader>(json!({ "kind": kind })).map_err(|error| invalid!("{error}"));
+    match named.and_then(|grader| grader.validate().map(|()| grader)) {
         Ok(grader) => {
-            skill.grader = grader;
+            skill.grader = grader.into();
             skill.metadata.remove(SHORTHAND);
         }
         Err(error) => {

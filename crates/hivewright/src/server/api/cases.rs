@@ -53,7 +53,7 @@ async fn import_cases(
     let grader = app.store.skill(&skills::pick(&app, &name, None).await?.digest).await?.grader;
     let file = one_line(import.filename.as_deref().unwrap_or("cases.csv"), 255);
     let columns = Columns { input: import.input, expected: import.expected };
-    let accept = |case: &Case| grader.check(case.expected.as_deref()).map(drop);
+    let accept = |case: &Case| case.check(&grader).map(drop);
     let cases = tokio::task::block_in_place(|| case_file::read(&file, &bytes, &columns, &accept))?;
     Ok(Json(app.store.import_cases(&name, &cases, &caller.actor(), &file).await?))
 }

@@ -1,6 +1,7 @@
 //! The dashboard.
 
 mod browser;
+mod evaluation;
 mod evidence;
 mod sessions;
 

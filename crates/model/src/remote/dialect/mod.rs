@@ -12,6 +12,7 @@ mod messages;
 mod native;
 mod reply;
 mod responses;
+mod thoughts;
 
 use hivewright_core::chat::{Message, Request, ToolSpec};
 use serde_json::Value;
@@ -19,6 +20,7 @@ use serde_json::Value;
 pub(super) use self::json::{elements, object};
 use self::reply::ReplyCalls;
 pub(super) use self::reply::ReplyText;
+pub(super) use self::thoughts::read_reasoning;
 use crate::{ModelName, Provider};
 
 /// The fields of a request's body that hold the conversation and the tools.
