@@ -55,9 +55,9 @@ struct Draw {
 }
 
 fn read(path: &Path) -> Result<Vec<Case>> {
-    let columns = Columns { input: Some("text".into()), expected: Some("category".into()) };
+    let columns = Columns { input: vec!["text".into()], expected: Some("category".into()), group: None };
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(case_file::read(&path.to_string_lossy(), &bytes, &columns, &|_| Ok(()))?)
+    Ok(case_file::read(&path.to_string_lossy(), &bytes, &columns, &[], None)?.cases)
 }
 
 fn draw(seed: u64, train: &[Case], test: &[Case]) -> Result<Draw> {

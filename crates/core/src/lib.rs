@@ -19,6 +19,7 @@ pub mod grouping;
 mod id;
 pub mod input;
 pub mod lifecycle;
+pub mod openai;
 pub mod pheromone;
 pub mod plan;
 pub mod reasoning;

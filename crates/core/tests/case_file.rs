@@ -6,18 +6,17 @@ use std::io::{Cursor, Write};
 use hivewright_core::Invalid;
 use hivewright_core::case::Case;
 use hivewright_core::case_file::{self, Columns, MAX_FILE_BYTES};
-use hivewright_core::grader::Grader;
+use hivewright_core::grader::Graders;
 use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook, Worksheet};
 
 const CLEAN: &[(&str, &str)] = &[("Where is it, please?", "delivery"), ("退款\n환불", "refund")];
 
 fn named(input: &str, expected: &str) -> Columns {
-    Columns { input: Some(input.into()), expected: Some(expected.into()) }
+    Columns { input: vec![input.into()], expected: Some(expected.into()), group: None }
 }
 
 fn read(name: &str, bytes: impl AsRef<[u8]>, columns: &Columns) -> Result<Vec<Case>, Invalid> {
-    let accept = |case: &Case| Grader::default().check(case.expected.as_deref()).map(drop);
-    case_file::read(name, bytes.as_ref(), columns, &accept)
+    Ok(case_file::read(name, bytes.as_ref(), columns, &[], Some(&Graders::default()))?.cases)
 }
 
 /// Reads a file, and compares with the cases that it holds or the start of its error.
@@ -150,12 +149,12 @@ fn an_unusable_file_is_an_error_that_names_the_cause() {
 #[test]
 fn a_missing_answer_column_is_an_error_unless_it_is_neither_named_nor_needed() {
     let text = b"text,category\nhello,greeting\n";
-    let input_only = Columns { input: Some("text".into()), expected: None };
+    let input_only = Columns { input: vec!["text".into()], ..Columns::default() };
     assert_eq!(
         read("tickets.csv", text, &input_only).unwrap_err().0,
         "tickets.csv has no column \"expected\" (found: text, category); pass --expected category"
     );
-    let lenient = |columns| case_file::read("a.csv", text, columns, &|_| Ok(()));
+    let lenient = |columns| case_file::read("a.csv", text, columns, &[], None).map(|reading| reading.cases);
     assert_eq!(lenient(&input_only), Ok(vec![Case::new("hello", None).unwrap()]));
     assert!(lenient(&named("text", "label")).is_err());
     assert!(read("a.csv", text, &named("text", "TEXT")).is_err());

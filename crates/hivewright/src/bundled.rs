@@ -42,5 +42,5 @@ pub(crate) fn support_triage() -> Result<Skill, Invalid> {
 
 pub(crate) fn support_messages() -> Result<Vec<Case>, Invalid> {
     let bytes = include_bytes!("../../../examples/support-triage.csv");
-    case_file::read("support-triage.csv", bytes, &Columns::default(), &|_| Ok(()))
+    Ok(case_file::read("support-triage.csv", bytes, &Columns::default(), &[], None)?.cases)
 }

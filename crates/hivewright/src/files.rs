@@ -5,11 +5,9 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use hivewright_colony::Error;
-use hivewright_core::case::Case;
-use hivewright_core::case_file::{self, Columns};
-use hivewright_core::grader::Graders;
-use hivewright_core::skill::Attachment;
+use hivewright_core::case_file::{self, Columns, Reading};
 use hivewright_core::skill::folder::{self, File, Files, Loaded};
+use hivewright_core::skill::{Attachment, Skill};
 use hivewright_core::text::MAX_TEXT_BYTES;
 use hivewright_core::toolkit::Snapshot;
 use hivewright_core::{Invalid, invalid};
@@ -42,10 +40,23 @@ pub(crate) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Reads a file of cases, all of which `grader` must be able to grade.
-pub(crate) fn read_cases(path: &Path, columns: &Columns, grader: &Graders) -> Result<Vec<Case>, Invalid> {
-    let accept = |case: &Case| case.check(grader).map(drop);
-    case_file::read(&name_of(path), &read(path, case_file::MAX_FILE_BYTES)?, columns, &accept)
+/// Reads a file of cases, all of which `skill` must be able to grade.
+pub(crate) fn read_cases(path: &Path, columns: &Columns, skill: &Skill) -> Result<Reading, Invalid> {
+    let bytes = read(path, case_file::MAX_FILE_BYTES)?;
+    case_file::read(&name_of(path), &bytes, columns, &skill.variables(), Some(&skill.grader))
+}
+
+/// Cases hold users' messages, so only the file's owner may read it.
+pub(crate) fn write_cases(path: &Path, bytes: &[u8]) -> Result<(), Invalid> {
+    let mut options = fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.write(true).create_new(true).open(path).map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => invalid!("{} already exists; choose another name", path.display()),
+        _ => failed("write", path)(error),
+    })?;
+    // Half a file could pass for all of the cases.
+    file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path))).map_err(failed("write", path))
 }
 
 /// Reads a skill's folder, or the folder of the SKILL.md that is named. Hidden files such as `.env` are left out.

@@ -46,6 +46,7 @@ mod cli;
 mod config;
 mod files;
 mod hive;
+mod import_report;
 mod server;
 mod setup;
 mod tokens;

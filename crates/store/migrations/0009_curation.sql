@@ -39,5 +39,6 @@ CREATE TABLE replaced_answers (
     expected       TEXT,
     source         TEXT NOT NULL,
     earlier_import TEXT,
+    setup          TEXT,
     PRIMARY KEY (skill, case_id, import_id)
 );

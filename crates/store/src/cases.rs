@@ -16,10 +16,10 @@ use crate::{Actor, Cursor, Page, Result, Store, skills};
 /// An import warns of this many of its doubtful cases.
 const MOST_WARNINGS: usize = 5;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 pub struct Imported {
-    /// The id by which it can be undone.
-    pub import: ImportId,
+    /// The id by which it can be undone. A dry run has none.
+    pub import: Option<ImportId>,
     pub imported: usize,
     /// Known inputs whose expected answer changed.
     pub updated: usize,
@@ -27,7 +27,12 @@ pub struct Imported {
     /// How many of the file's cases have a doubtful label, or contradict another case.
     pub doubtful: usize,
     /// About the first few of those.
-    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub doubts: Vec<String>,
+    /// How many of the file's cases are held out for proof.
+    pub held_out: usize,
+    /// How many groups those are in.
+    pub held_out_groups: usize,
 }
 
 /// Where a case's expected answer came from. A file never overwrites a person's correction.
@@ -108,6 +113,21 @@ pub(crate) async fn revise(
     Ok(update.bind(word(&source)).execute(connection).await? > 0)
 }
 
+/// Gives the known case in `row` the alternatives and graders that it is now imported with, unless a person has
+/// corrected it, and says whether those are others.
+async fn regrade(connection: &mut Connection, skill: &str, new: &Case, row: &Row) -> Result<bool> {
+    let known = case(row)?;
+    let is_same = known.alternatives == new.alternatives && known.graders == new.graders;
+    let says_nothing = new.expected.is_none() && new.graders.is_empty();
+    if is_same || says_nothing || known.private || row.text::<String>("source")? == word(&Source::Correction) {
+        return Ok(false);
+    }
+    let case = Case { alternatives: new.alternatives.clone(), graders: new.graders.clone(), ..known };
+    let update = query("UPDATE cases SET setup = $3 WHERE skill = $1 AND id = $2").bind(skill);
+    update.bind(case.id().to_string()).bind(setup_json(&case)?).execute(connection).await?;
+    Ok(true)
+}
+
 /// Gives a known case the group that it is now imported with, and says whether that is another.
 async fn name_group(connection: &mut Connection, skill: &str, case: &Case) -> Result<bool> {
     let Some(name) = &case.group else { return Ok(false) };
@@ -137,7 +157,8 @@ impl Store {
                 continue;
             }
             let before = record.before(&mut change.tx, case).await?;
-            let is_revised = revise(&mut change.tx, skill, case, Source::File).await?;
+            let is_revised = revise(&mut change.tx, skill, case, Source::File).await?
+                | regrade(&mut change.tx, skill, case, &before).await?;
             if is_revised {
                 record.changed(&mut change.tx, case, &before).await?;
             }
@@ -151,11 +172,22 @@ impl Store {
         change.finish().await?;
 
         let ids: HashSet<Digest> = cases.iter().map(Case::id).collect();
-        let mut doubts = self.doubts(skill).await?;
+        let live = self.skill(&self.live_version(skill).await?.digest).await?;
+        let stored = self.cases(skill, None).await?;
+        let mut doubts = doubt::doubts(&live, &stored);
         doubts.retain(|doubt| ids.contains(&doubt.id));
-        let warnings = doubts.iter().take(MOST_WARNINGS).map(Doubt::warning).collect();
-        let unchanged = cases.len() - imported - updated;
-        Ok(Imported { import, imported, updated, unchanged, doubtful: doubts.len(), warnings })
+        let held_out = stored.iter().filter(|case| case.split() == Split::HeldOut && ids.contains(&case.id()));
+        let groups = Vec::from_iter(held_out.map(Case::group_id));
+        Ok(Imported {
+            import: Some(import),
+            imported,
+            updated,
+            unchanged: cases.len() - imported - updated,
+            doubtful: doubts.len(),
+            doubts: doubts.iter().take(MOST_WARNINGS).map(Doubt::warning).collect(),
+            held_out: groups.len(),
+            held_out_groups: HashSet::<Digest>::from_iter(groups).len(),
+        })
     }
 
     /// The cases with a doubtful label, and those that contradict each other, in the order they were added.

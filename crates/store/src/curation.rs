@@ -9,7 +9,7 @@ use hivewright_core::{Digest, ImportId, invalid};
 use serde::Serialize;
 
 use crate::sql::{Connection, Row, query};
-use crate::{Actor, Result, Store, StoreError, case_rows, removal, retractions, skills};
+use crate::{Actor, Result, Store, StoreError, case_rows, cases, removal, retractions, skills};
 
 /// The audit log names this many of the cases that go at once.
 const NAMED_IN_AUDIT: usize = 20;
@@ -70,9 +70,10 @@ async fn restore(connection: &mut Connection, skill: &str, id: &str, import: &Im
         "DELETE FROM replaced_answers WHERE skill = $1 AND case_id = $2 AND import_id = $3 RETURNING *";
     let take = query(take).bind(skill).bind(id).bind(import.as_str());
     let Some(old) = take.fetch_optional(connection).await? else { return Ok(false) };
-    let update = "UPDATE cases SET expected = $3, source = $4, import_id = $5 WHERE skill = $1 AND id = $2 RETURNING *";
+    let update = "UPDATE cases SET expected = $3, source = $4, import_id = $5, setup = $6 WHERE skill = $1 AND id = $2 RETURNING *";
     let update = query(update).bind(skill).bind(id).bind(old.maybe_text::<String>("expected")?);
     let update = update.bind(old.text::<String>("source")?).bind(old.maybe_text::<String>("earlier_import")?);
+    let update = update.bind(old.maybe_text::<String>("setup")?);
     let case = case_rows::case(&update.fetch_one(connection).await?)?;
     retractions::add(connection, skill, &case).await?;
     Ok(true)
@@ -94,7 +95,7 @@ impl Store {
         // All cases are read for this, which is not done under the audit lock.
         let live = self.skill(&self.live_version(skill).await?.digest).await?;
         let stored = case_rows::case(&named(&mut self.pool(), skill, id).await?)?;
-        let case = Case { expected: Some(expected.clone()), private: false, ..stored };
+        let case = Case { expected: Some(expected.clone()), alternatives: Vec::new(), private: false, ..stored };
         case.check(&live.grader)?;
         let doubt = doubt::doubt_about(&live, &case, self.cases(skill, None).await?);
         if let Some(doubt) = doubt.as_ref().filter(|doubt| doubt.likely.is_some() && !force) {
@@ -105,9 +106,10 @@ impl Store {
         let mut change = self.begin_audited().await?;
         let previous = named(&mut change.tx, skill, id.as_str()).await?.maybe_text("expected")?;
         // A person has now read the input, but an untrusted role's comment still must not reach Worm.
-        let update = "UPDATE cases SET expected = $3, source = 'correction', private = 0,
+        let update = "UPDATE cases SET expected = $3, source = 'correction', private = 0, setup = $4,
                       note = CASE WHEN private = 1 THEN NULL ELSE note END WHERE skill = $1 AND id = $2";
-        query(update).bind(skill).bind(id.as_str()).bind(&expected).execute(&mut change.tx).await?;
+        let update = query(update).bind(skill).bind(id.as_str()).bind(&expected);
+        update.bind(cases::setup_json(&case)?).execute(&mut change.tx).await?;
         retractions::add(&mut change.tx, skill, &case).await?;
         retractions::raise_revision(&mut change.tx).await?;
         change.commit(actor, "cases.edit", skill, &format!("the answer of case {}", id.short())).await?;

@@ -13,22 +13,33 @@ use crate::encoding::user_key;
 use crate::sql::{Connection, now, query};
 use crate::{Actor, Result, Store, blobs, case_rows, jobs, retractions, samples, tasks};
 
+/// What feedback makes of a known case. Its own graders stay, and its alternatives go once its answer is corrected.
+fn amended(known: &Case, new: Case, source: Source) -> Case {
+    let is_corrected = source == Source::Correction && new.expected != known.expected;
+    let alternatives = if is_corrected { Vec::new() } else { known.alternatives.clone() };
+    let run = if new.setup().is_some() { &new } else { known };
+    let requirements = run.requirements.clone();
+    let recorded = run.recorded.clone();
+    Case { alternatives, graders: known.graders.clone(), requirements, recorded, ..new }
+}
+
 /// Adds or amends the case, and returns it as it now stands. An untrusted role cannot touch a trusted one's case, and
 /// a trusted role's word replaces all of an untrusted one's.
 async fn make_case(connection: &mut Connection, task: &Task, case: Case, source: Source) -> Result<Case> {
     let skill = &task.skill;
     let id = case.id().to_string();
     let known = cases::find(connection, skill, &case).await?;
-    let earlier = match known.filter(|known| !known.private) {
+    let (case, earlier) = match known.filter(|known| !known.private) {
         Some(trusted) if case.private => return Ok(trusted),
-        trusted => trusted.and_then(|trusted| trusted.expected),
+        Some(trusted) => (amended(&trusted, case, source), trusted.expected),
+        None => (case, None),
     };
     if !cases::insert(connection, skill, &case, source).await? {
         cases::revise(connection, skill, &case, source).await?;
     }
     blobs::hold(connection, &cases::holder(skill, &id), task.brief.input.files.values().collect()).await?;
     let annotate =
-        "UPDATE cases SET note = COALESCE($3, note), setup = COALESCE($4, setup), user_key = COALESCE($5, user_key),
+        "UPDATE cases SET note = COALESCE($3, note), setup = $4, user_key = COALESCE($5, user_key),
                     placement = CASE WHEN placement = 'grouped' AND $5 <> COALESCE(user_key, -1) THEN 'sided' ELSE placement END
                     WHERE skill = $1 AND id = $2 RETURNING *";
     let annotate = query(annotate).bind(skill).bind(&id).bind(case.note.as_deref());

@@ -26,8 +26,7 @@ impl<'a> ImportRecord<'a> {
 
     /// What must be kept of a known case if the import changes it.
     pub(crate) async fn before(&self, connection: &mut Connection, case: &Case) -> Result<Row> {
-        let select =
-            "SELECT id, expected, source, private, import_id FROM cases WHERE skill = $1 AND id = $2";
+        let select = "SELECT * FROM cases WHERE skill = $1 AND id = $2";
         query(select).bind(self.skill).bind(case.id().as_str()).fetch_one(connection).await
     }
 
@@ -44,12 +43,12 @@ impl<'a> ImportRecord<'a> {
             retractions::add(connection, self.skill, case).await?;
         }
         let insert =
-            "INSERT INTO replaced_answers (skill, case_id, import_id, expected, source, earlier_import)
-                      VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING";
+            "INSERT INTO replaced_answers (skill, case_id, import_id, expected, source, earlier_import, setup)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING";
         let insert = query(insert).bind(self.skill).bind(id).bind(self.id.as_str()).bind(expected);
         let insert =
             insert.bind(before.text::<String>("source")?).bind(before.maybe_text::<String>("import_id")?);
-        insert.execute(connection).await.map(drop)
+        insert.bind(before.maybe_text::<String>("setup")?).execute(connection).await.map(drop)
     }
 
     /// Marks the cases that were added as this import's.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use hivewright_core::grader::Grader;
 use hivewright_core::budget::Limit;
 use hivewright_core::case::{Case, Split, gradable};
 use hivewright_core::gate::{Conditions, Trial};
@@ -61,7 +62,7 @@ impl Replayer<'_> {
         };
         let arms = setup.load(versions).await?;
         let replay = store
-            .begin_replay(id, &setup.baseline, &self.conditions(&arms)?, cases.len(), self.settings.rules)
+            .begin_replay(id, &setup.baseline, &self.conditions(&arms, &cases)?, cases.len(), self.settings.rules)
             .await?;
         let (trial, within_budget) = self.run_pairs(&replay, &candidate, &setup, &arms, cases).await?;
         store
@@ -130,14 +131,16 @@ impl Replayer<'_> {
         Ok(cases)
     }
 
-    fn conditions(&self, arms: &Arms) -> Result<Conditions> {
+    fn conditions(&self, arms: &Arms, cases: &[Case]) -> Result<Conditions> {
         let reference = arms.reference.skill();
         let baseline_model = arms.reference.model()?.name();
+        let mut graders = reference.grader.iter().chain(cases.iter().flat_map(|case| &case.graders));
+        let has_judge = graders.any(|each| matches!(each.grader, Grader::Judge { .. }));
         let shared = Conditions {
             model: baseline_model.clone(),
             baseline_model,
             graders: reference.grader.to_vec(),
-            judge: reference.grader.rubrics().next().map(|_| self.runtime.judge.name()),
+            judge: has_judge.then(|| self.runtime.judge.name()),
             ..Conditions::default()
         };
         Ok(match &arms.candidate {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::header::{self, SEARCHED_ROWS};
+use super::header::{self, SEARCHED_ROWS, Wanted};
 use super::limits::{MAX_COLUMNS, MAX_ROW_BYTES, check_size, too_wide};
 use super::rows::{Place, Row, Table};
 use crate::{Invalid, invalid};
@@ -19,7 +19,7 @@ struct Shape {
 }
 
 /// `usual` is the delimiter that the file's name suggests.
-pub(super) fn read(name: &str, text: &str, usual: u8, wanted: &[String]) -> Result<Table, Invalid> {
+pub(super) fn read(name: &str, text: &str, usual: u8, wanted: &Wanted) -> Result<Table, Invalid> {
     let (delimiter, text, first_line) = match declared_delimiter(text) {
         Some((delimiter, rest)) => (delimiter, rest, 2),
         None => (best_delimiter(text, usual, wanted), text, 1),
@@ -51,7 +51,7 @@ fn declared_delimiter(text: &str) -> Option<(u8, &str)> {
 }
 
 /// The delimiter that shows the most wanted names, and then the most rows as wide as the header.
-fn best_delimiter(text: &str, usual: u8, wanted: &[String]) -> u8 {
+fn best_delimiter(text: &str, usual: u8, wanted: &Wanted) -> u8 {
     let merit = |&delimiter: &u8| {
         let (rows, shapes): (Vec<_>, Vec<_>) = records(text, delimiter, 1).take(SEARCHED_ROWS).unzip();
         let header = header::find(&rows, wanted);

@@ -1,20 +1,21 @@
 //! Choosing a reader by a file's content and name.
 
+use super::header::Wanted;
 use super::limits::MAX_FILE_BYTES;
 use super::rows::Table;
-use super::{delimited, json, workbook};
-use crate::text::fold;
+use super::{delimited, json, parquet, workbook, yaml};
 use crate::{Invalid, decode, invalid};
 
-/// `wanted` names the columns that the caller hopes for. They tell the header from titles, and one sheet from
-/// the others, but the table may lack them.
-pub(crate) fn read(file_name: &str, bytes: &[u8], wanted: &[&str]) -> Result<Table, Invalid> {
+pub(crate) fn read(file_name: &str, bytes: &[u8], wanted: &Wanted) -> Result<Table, Invalid> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(invalid!("{file_name} is larger than {} MiB; split it", MAX_FILE_BYTES >> 20));
     }
-    let wanted: Vec<String> = wanted.iter().map(|name| fold(name)).collect();
+    // A text may begin with these letters too, but holds no NUL.
+    if bytes.starts_with(b"PAR1") && bytes.contains(&0) {
+        return parquet::read(file_name, bytes);
+    }
     if bytes.starts_with(b"PK\x03\x04") {
-        return workbook::read(file_name, bytes, &wanted);
+        return workbook::read(file_name, bytes, wanted);
     }
     if bytes.starts_with(b"\xD0\xCF\x11\xE0") {
         return Err(invalid!(
@@ -25,12 +26,13 @@ pub(crate) fn read(file_name: &str, bytes: &[u8], wanted: &[&str]) -> Result<Tab
         .map_err(|error| invalid!("{error} (in Excel, \"CSV UTF-8\") or as .xlsx"))?;
     let extension = file_name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
     match extension.as_deref() {
-        Some("csv") => delimited::read(file_name, &text, b',', &wanted),
-        Some("json" | "jsonl" | "ndjson") => json::read(file_name, &text, &wanted),
+        Some("csv") => delimited::read(file_name, &text, b',', wanted),
+        Some("json" | "jsonl" | "ndjson") => json::read(file_name, &text, wanted),
         _ if text.trim_start().trim_start_matches('[').trim_start().starts_with('{') => {
-            json::read(file_name, &text, &wanted)
+            json::read(file_name, &text, wanted)
         }
-        Some("tsv" | "tab" | "txt") => delimited::read(file_name, &text, b'\t', &wanted),
-        _ => delimited::read(file_name, &text, b',', &wanted),
+        Some("yaml" | "yml") => yaml::read(file_name, &text, wanted),
+        Some("tsv" | "tab" | "txt") => delimited::read(file_name, &text, b'\t', wanted),
+        _ => delimited::read(file_name, &text, b',', wanted),
     }
 }

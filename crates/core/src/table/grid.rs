@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::file;
+use super::header::Wanted;
 use super::limits::check_size;
 use super::rows::Table;
 use crate::{Invalid, invalid};
@@ -24,9 +25,9 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// Reads delimited text, JSON objects, or the longest visible sheet of a workbook.
+    /// Reads delimited text, JSON objects, Parquet, or the longest visible sheet of a workbook.
     pub fn read(file_name: &str, bytes: &[u8]) -> Result<Self, Invalid> {
-        let table = file::read(file_name, bytes, &[])?;
+        let table = file::read(file_name, bytes, &Wanted::default())?;
         let filled = table.rows.iter().flat_map(|row| row.cells.iter().map(|(column, _)| *column));
         let used: BTreeSet<usize> = table.header.iter().map(|(column, _)| *column).chain(filled).collect();
         if used.is_empty() {

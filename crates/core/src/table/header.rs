@@ -11,26 +11,50 @@ pub(super) const SEARCHED_ROWS: usize = 50;
 /// A longer cell is not compared with the wanted names.
 const LONGEST_NAME: usize = 4096;
 
+/// The columns that a caller hopes for. They tell the header from titles, and one sheet from the others, but the
+/// table may lack them.
+#[derive(Default)]
+pub(crate) struct Wanted {
+    pub(super) names: Vec<String>,
+    /// Other names that a header may have in their place.
+    hints: Vec<String>,
+}
+
+impl Wanted {
+    pub(crate) fn new(names: &[&str], hints: &[&str]) -> Self {
+        let folded = |names: &[&str]| Vec::from_iter(names.iter().map(|name| fold(name)));
+        let names = folded(names);
+        let mut hints = folded(hints);
+        hints.sort();
+        hints.dedup();
+        hints.retain(|hint| !names.contains(hint));
+        Self { names, hints }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Header {
     pub(super) index: usize,
-    /// How many of the wanted names it has.
+    /// How many of the wanted names it has. A name counts for more than all the hints.
     pub(super) matches: usize,
 }
 
 /// The first row with every wanted name. Failing that, the best row before the data seems to begin, so that a
 /// value which happens to be a wanted name does not turn the rows above it into titles.
-pub(super) fn find(rows: &[Row], wanted: &[String]) -> Header {
+pub(super) fn find(rows: &[Row], wanted: &Wanted) -> Header {
     let rows = &rows[..rows.len().min(SEARCHED_ROWS)];
-    if wanted.is_empty() {
+    if wanted.names.is_empty() {
         return Header { index: first_below_titles(rows).unwrap_or(0), matches: 0 };
     }
+    let weight = wanted.hints.len() + 1;
     let header_at = |index: usize| {
         let short = rows[index].texts().filter(|(_, text)| text.len() <= LONGEST_NAME);
         let names: Vec<String> = short.map(|(_, text)| fold(text)).collect();
-        Header { index, matches: wanted.iter().filter(|name| names.contains(name)).count() }
+        let count = |wanted: &[String]| wanted.iter().filter(|name| names.contains(name)).count();
+        Header { index, matches: count(&wanted.names) * weight + count(&wanted.hints) }
     };
-    if let Some(header) = (0..rows.len()).map(header_at).find(|header| header.matches == wanted.len()) {
+    let complete = wanted.names.len() * weight;
+    if let Some(header) = (0..rows.len()).map(header_at).find(|header| header.matches >= complete) {
         return header;
     }
     let mut widths: Vec<usize> = rows.iter().map(|row| row.cells.len()).collect();
@@ -40,6 +64,8 @@ pub(super) fn find(rows: &[Row], wanted: &[String]) -> Header {
     let last = first_with(usual.max(2)).unwrap_or(rows.len() - 1);
     let named = (0..=last).map(header_at).filter(|header| header.matches > 0);
     let best = named.min_by_key(|header| Reverse(header.matches));
+    let has_two = |header: &Header| header.matches / weight + header.matches % weight >= 2;
+    let best = best.or_else(|| (0..rows.len()).map(header_at).find(has_two));
     best.unwrap_or(Header { index: first_with(usual).unwrap_or(0), matches: 0 })
 }
 

@@ -7,23 +7,74 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Vis
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::header::Wanted;
 use super::limits::{MAX_COLUMNS, MAX_ROW_BYTES, MAX_ROWS, check_size, too_wide};
 use super::rows::{Cell, Place, Row, Table};
-use crate::text::fold;
+use crate::digits::{exact_json, exact_text};
+use crate::text::{clip, fold};
 use crate::{Invalid, invalid};
 
-pub(super) fn read(name: &str, text: &str, wanted: &[String]) -> Result<Table, Invalid> {
+/// The keys under which APIs and configuration files put their rows.
+const ROW_LISTS: [&str; 6] = ["tests", "data", "events", "examples", "items", "rows"];
+
+type Items<'a> = Vec<(Place, &'a str)>;
+
+pub(super) fn read(name: &str, text: &str, wanted: &Wanted) -> Result<Table, Invalid> {
+    let items = items(name, text)?;
+    let enveloped = match items[..] {
+        [(Place::Line(_), source)] => enveloped(name, source, &wanted.names)?,
+        _ => None,
+    };
+    enveloped.map_or_else(|| from_objects(name, items, &wanted.names), Ok)
+}
+
+/// The rows in a list, with each one's place given by its number.
+pub(super) fn read_list(name: &str, list: &str, wanted: &[String]) -> Result<Table, Invalid> {
+    let FirstItems(rows) = serde_json::from_str(list).map_err(|error| invalid!("{name}: {error}"))?;
+    check_size(name, rows.len(), 0)?;
+    from_objects(name, (1..).map(Place::Item).zip(rows.into_iter().map(RawValue::get)), wanted)
+}
+
+/// The rows of a file that is one object around a list of them.
+fn enveloped(name: &str, source: &str, wanted: &[String]) -> Result<Option<Table>, Invalid> {
+    let Ok(Members(mut members)) = serde_json::from_str(source) else { return Ok(None) };
+    let is_wanted = |key: &str| wanted.iter().any(|name| name.split('.').next() == Some(&fold(key)));
+    let holds_rows = |(key, value): &(String, &RawValue)| {
+        let first = value.get().strip_prefix('[').map(str::trim_start);
+        ROW_LISTS.contains(&key.as_str()) && first.is_some_and(|first| first.starts_with('{'))
+    };
+    if wanted.is_empty() || members.iter().any(|(key, _)| is_wanted(key) || wanted.contains(&fold(key))) {
+        return Ok(None);
+    }
+    let Some(position) = members.iter().position(holds_rows) else { return Ok(None) };
+    let table = read_list(name, members.remove(position).1.get(), wanted)?;
+    let envelope = members.into_iter().map(|(key, value)| (key, cell(value))).collect();
+    Ok(Some(Table { envelope, ..table }))
+}
+
+/// A table of JSON objects, each given by its source.
+pub(crate) fn from_objects(
+    name: &str,
+    items: impl IntoIterator<Item = (Place, impl AsRef<str>)>,
+    wanted: &[String],
+) -> Result<Table, Invalid> {
     let mut table = Table { name: name.to_owned(), ..Table::default() };
     // For each key, its column and the last item that had it.
     let mut columns: HashMap<String, (usize, usize)> = HashMap::new();
     let mut cells = 0;
     let mut stranger = None;
-    for (item, (place, source)) in items(name, text)?.into_iter().enumerate() {
+    for (item, (place, source)) in items.into_iter().enumerate() {
+        let source = source.as_ref();
         let mut row = Row { place, cells: Vec::new() };
         if source.len() > MAX_ROW_BYTES {
             let cause =
                 format!("it is longer than {} MiB; write one object for each row", MAX_ROW_BYTES >> 20);
             return Err(table.error(&row, cause));
+        }
+        if source.starts_with("\"file://") {
+            return Err(
+                table.error(&row, format!("it stands for {}; import that file itself", clip(source, 200)))
+            );
         }
         let Ok(Members(members)) = serde_json::from_str(source) else {
             return Err(
@@ -61,7 +112,7 @@ pub(super) fn read(name: &str, text: &str, wanted: &[String]) -> Result<Table, I
 }
 
 /// The source of each row, and where it is.
-fn items<'a>(name: &str, text: &'a str) -> Result<Vec<(Place, &'a str)>, Invalid> {
+fn items<'a>(name: &str, text: &'a str) -> Result<Items<'a>, Invalid> {
     let mut line = 1;
     let mut counted = 0;
     let mut line_of = |source: &str| {
@@ -99,8 +150,20 @@ pub(crate) fn cell(value: &RawValue) -> Cell {
     match serde_json::from_str(source).map_err(|error| format!("a value is not valid JSON ({error})"))? {
         Value::String(text) => Ok(text),
         Value::Null => Ok(String::new()),
+        rounded if has_long_number(source) => Ok(exact_text(&exact_json(source).unwrap_or(rounded))),
         other => Ok(other.to_string()),
     }
+}
+
+/// Whether it may hold an integer that 64 bits cannot.
+fn has_long_number(source: &str) -> bool {
+    source.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= 19)
+}
+
+/// The members of a text that is a JSON object.
+pub(crate) fn members(text: &str) -> Option<Vec<(String, &RawValue)>> {
+    let object = Some(text).filter(|text| text.trim_start().starts_with('{'))?;
+    serde_json::from_str(object).ok().map(|Members(members)| members)
 }
 
 /// An array's items, up to one more than a table may have.

@@ -3,10 +3,12 @@
 use crate::{Invalid, invalid};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
-pub(super) const MAX_ROWS: usize = 200_000;
+pub(crate) const MAX_ROWS: usize = 200_000;
 /// As many as a spreadsheet has.
 pub(super) const MAX_COLUMNS: usize = 16_384;
 pub(crate) const MAX_ROW_BYTES: usize = 4 << 20;
+/// What a compressed or abbreviated file may grow to as it is read.
+pub(crate) const MAX_EXPANDED_BYTES: usize = 128 << 20;
 const MAX_CELLS: usize = 10_000_000;
 
 pub(super) fn too_wide() -> String {

@@ -13,6 +13,8 @@ pub(crate) struct Table {
     pub(crate) header: Vec<(usize, String)>,
     /// The rows below the header that are not blank.
     pub(crate) rows: Vec<Row>,
+    /// The other members of a JSON object that holds the rows, such as a configuration's settings.
+    pub(crate) envelope: Vec<(String, Cell)>,
     /// How many rows stood above the header.
     pub(super) titles: usize,
     pub(super) delimiter: Option<u8>,
@@ -27,7 +29,7 @@ pub(crate) struct Row {
 }
 
 /// A cell's text, or why it has none. A broken cell is an error only in a column that is read.
-pub(super) type Cell = Result<String, String>;
+pub(crate) type Cell = Result<String, String>;
 
 /// Where a row is, as the program that the user edits the file with numbers it.
 #[derive(Clone, Copy)]
@@ -38,6 +40,8 @@ pub(crate) enum Place {
     LineAndRow(usize, usize),
     /// A JSON array may have all its items on one line.
     LineAndItem(usize, usize),
+    /// In a list whose lines are not known.
+    Item(usize),
 }
 
 impl fmt::Display for Place {
@@ -49,6 +53,7 @@ impl fmt::Display for Place {
             }
             Self::Line(line) | Self::LineAndRow(line, _) => write!(f, "line {line}"),
             Self::LineAndItem(line, item) => write!(f, "line {line} (item {item})"),
+            Self::Item(item) => write!(f, "item {item}"),
         }
     }
 }
@@ -70,6 +75,11 @@ impl Table {
         }
     }
 
+    /// Whether a spreadsheet may have saved it.
+    pub(crate) fn is_sheet(&self) -> bool {
+        self.delimiter.is_some() || matches!(self.rows.first().map(|row| row.place), Some(Place::Row(_)))
+    }
+
     pub(crate) fn error(&self, row: &Row, cause: impl fmt::Display) -> Invalid {
         invalid!("{}, {}: {cause}", self.name, row.place)
     }
@@ -82,6 +92,10 @@ impl Row {
             Some(cell) => cell.as_deref().map_err(|cause| Invalid(cause.clone())),
             None => Ok(""),
         }
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.texts().all(|(_, text)| text.is_empty())
     }
 
     /// The readable cells, each with its column.

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use quick_xml::events::Event;
 
-use super::header;
+use super::header::{self, Wanted};
 use super::limits::check_size;
 use super::rows::{Cell, Place, Row, Table};
 use crate::text::one_line;
@@ -19,7 +19,7 @@ const MAX_SHEETS: usize = 1000;
 const MAX_DEPTH: usize = 10_000;
 
 /// The one sheet that has the most of the wanted columns. A visible sheet goes before a hidden one.
-pub(super) fn read(name: &str, bytes: &[u8], wanted: &[String]) -> Result<Table, Invalid> {
+pub(super) fn read(name: &str, bytes: &[u8], wanted: &Wanted) -> Result<Table, Invalid> {
     check_unpacked_size(name, bytes)?;
     let mut book = Xlsx::new(LimitedReader::new(bytes)).map_err(|error| unreadable(name, error))?;
     if book.sheets_metadata().len() > MAX_SHEETS {

@@ -11,7 +11,11 @@ use rust_xlsxwriter::{Format, Formula, Workbook};
 
 use crate::{fuzz, mutate};
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 12] = [
+    r#"{"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "tool_calls": [{"function": {"name": "f"}}]}]}"#,
+    r#"{"defaultTest": {"vars": {"b": 1}}, "tests": [{"vars": {"a": ["x", "y"]}, "assert": [{"type": "equals", "value": "{{b}}"}]}]}"#,
+    r#"{"request": {"model": "m", "input": "a"}, "response": {"choices": [{"message": {"role": "assistant", "content": "b"}}]}}"#,
+    r#"{"inputs": {"a": "x", "b": [{"type": "human", "data": {"content": "y"}}]}, "outputs": {"c": "z"}}"#,
     "input,expected\n\"Where, please?\",delivery\n\"退款\n\"\"환불\"\"\",refund\n",
     "Tickets\n\n;Input;Expected;price\n1;a, b;x;1.234,50\n2; \"c\" ;y;(7)\n",
     "sep=^\ninput^expected\n\"Hi\" she said^5\" nail\n",
@@ -24,7 +28,7 @@ const FILES: [&str; 8] = [
 
 /// Gives the file to everything that reads tables.
 fn is_read(name: &str, bytes: &[u8]) -> bool {
-    for case in case_file::read(name, bytes, &Columns::default(), &|_| Ok(())).unwrap_or_default() {
+    for case in case_file::read(name, bytes, &Columns::default(), &[], None).unwrap_or_default().cases {
         assert!(!case.input.text.is_empty() && case.input.text.trim() == case.input.text);
     }
     if let Ok(points) = read_series(name, bytes) {
@@ -42,8 +46,9 @@ fn is_read(name: &str, bytes: &[u8]) -> bool {
 
 #[test]
 fn a_damaged_text_gives_a_table_or_an_error_that_names_the_file() {
-    let make =
-        |rng: &mut Rng| (*mutate::pick(rng, &["a.csv", "a.tsv", "a.jsonl", "a"]), mutate::text(rng, &FILES));
+    let make = |rng: &mut Rng| {
+        (*mutate::pick(rng, &["a.csv", "a.tsv", "a.jsonl", "a.yaml", "a"]), mutate::text(rng, &FILES))
+    };
     fuzz(1000, make, |(name, text)| is_read(name, text.as_bytes()));
 }
 
@@ -62,7 +67,7 @@ fn whatever_the_csv_library_writes_is_read_back() {
         writer.write_record(["input", "expected"]).unwrap();
         rows.iter().for_each(|row| writer.write_record(row).unwrap());
         let bytes = writer.into_inner().unwrap();
-        let cases = case_file::read("a.csv", &bytes, &Columns::default(), &|_| Ok(())).unwrap();
+        let cases = case_file::read("a.csv", &bytes, &Columns::default(), &[], None).unwrap().cases;
         let read = cases.iter().map(|case| [&*case.input.text, case.expected.as_deref().unwrap()]);
         assert!(read.eq(rows.iter().map(|row| [row[0].trim(), row[1].trim()])), "{cases:?}");
         assert_eq!(Grid::read("a.csv", &bytes).unwrap().rows, *rows);

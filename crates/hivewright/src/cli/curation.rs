@@ -97,11 +97,11 @@ pub(super) fn warnings(skill: &str, warnings: &[String]) -> String {
 /// Lines to follow an import's counts: how to undo it, and what is in doubt.
 pub(super) fn after_import(skill: &str, imported: &Imported) -> String {
     let mut text = String::new();
-    if imported.imported + imported.updated > 0 {
-        text += &format!("\nTo undo: hivewright cases remove {skill} --import {}", imported.import);
+    if let Some(id) = imported.import.as_ref().filter(|_| imported.imported + imported.updated > 0) {
+        text += &format!("\nTo undo: hivewright cases remove {skill} --import {id}");
     }
-    if imported.doubtful > imported.warnings.len() {
+    if imported.doubtful > imported.doubts.len() {
         text += &format!("\n{} cases are doubtful, among them these.", imported.doubtful);
     }
-    text + &warnings(skill, &imported.warnings)
+    text + &warnings(skill, &imported.doubts)
 }

@@ -4,6 +4,8 @@ mod approvals;
 mod audit;
 mod backup;
 mod candidate;
+mod case_files;
+mod case_list;
 mod cases;
 mod context;
 mod curation;
@@ -98,7 +100,7 @@ enum ContextCommand {
     /// Add, inspect, export and roll back skills
     #[command(subcommand)]
     Skill(skill::Command),
-    /// Import and list a skill's cases
+    /// Import, list and export a skill's cases
     #[command(subcommand)]
     Cases(cases::Command),
     /// Score a skill's live version

@@ -1,6 +1,7 @@
 //! The binary as users run it, against a scripted model server on loopback.
 #![allow(clippy::unwrap_used)]
 
+mod case_files;
 mod curation;
 mod durability;
 mod graders;

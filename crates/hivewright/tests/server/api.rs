@@ -181,3 +181,20 @@ fn each_task_has_one_score_from_its_most_telling_source() {
         [400, 422]
     );
 }
+
+#[test]
+fn an_import_takes_several_inputs_and_a_group_and_may_be_a_dry_run() {
+    let user = User::new(copies_examples);
+    user.ok(&["skill", "new", "sort", "--instructions", "Sort it."]);
+    let server = user.serve(&[]);
+    let import = |more: &str| {
+        let path = format!("/api/v1/skills/sort/cases?input=subject&input=body&group=who{more}");
+        server
+            .ask(TOKEN, "POST", &path, "subject,body,who,expected\nLate,Still waiting,ann,delivery\n")
+            .json(200)
+    };
+    let report = import("&dry_run=true");
+    assert_eq!(report["preview"][0]["input"], "subject: Late\n\nbody: Still waiting");
+    assert_eq!(report["preview"][0]["group"], "ann");
+    assert_eq!(import("")["imported"], 1);
+}

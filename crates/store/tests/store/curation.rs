@@ -153,9 +153,9 @@ async fn a_forgotten_users_case_is_no_longer_shown(database: Database) {
 
 async fn undoing_an_import_restores_what_it_changed(database: Database) {
     let (store, _) = database.open().await;
-    let first = import(&store, &[case("a", "first a"), case("b", "first b")]).await.import;
+    let first = import(&store, &[case("a", "first a"), case("b", "first b")]).await.import.unwrap();
     let later = [case("a", "second a"), case("b", "first b"), case("c", "second c"), case("d", "second d")];
-    let second = import(&store, &later).await.import;
+    let second = import(&store, &later).await.import.unwrap();
     let live = showing(&store, &later).await;
     store.edit_case("triage", later[3].id().as_str(), "edited d", false, &person()).await.unwrap();
     let undo = async |import| store.undo_import("triage", import, &person()).await;

@@ -38,7 +38,7 @@ async fn everything_follows_a_new_name(database: Database) {
     assert_eq!(Vec::from_iter(tasks.iter().map(|task| task.skill.as_str())), ["routing"; 3]);
     store.add_feedback(&running.task, rating(1.0), &person()).await.unwrap();
     assert_eq!(store.scored_since("routing", 1, jiff::Timestamp::UNIX_EPOCH, 10).await.unwrap().0, 2);
-    assert_eq!(store.undo_import("routing", &import.import, &person()).await.unwrap().removed, 1);
+    assert_eq!(store.undo_import("routing", &import.import.unwrap(), &person()).await.unwrap().removed, 1);
     assert_eq!(store.cases("routing", None).await.unwrap().len(), 2);
     let canary = store.canary_of("routing").await.unwrap().unwrap();
     store.promote_rollout(&canary, &proof, &Actor::Queen).await.unwrap();
@@ -90,7 +90,7 @@ async fn curation_survives_a_backup(database: Database) {
     let examples = vec![hivewright_core::skill::Example { input: "TOTAL".into(), output: "180".into() }];
     let candidate =
         store.propose(&first, &Skill { examples, ..skill("one") }, &[], None, &person()).await.unwrap();
-    let import = store.import_cases("triage", &total, &person(), "a.csv").await.unwrap().import;
+    let import = store.import_cases("triage", &total, &person(), "a.csv").await.unwrap().import.unwrap();
     store.undo_import("triage", &import, &person()).await.unwrap();
     store.rename_skill("triage", "routing", &person()).await.unwrap();
     store.set_archived("routing", true, &person()).await.unwrap();

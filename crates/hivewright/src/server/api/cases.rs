@@ -12,6 +12,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::skills;
+use crate::import_report::ImportReport;
 use crate::server::app::{AppState, Routes};
 use crate::server::body::MAX_UPLOAD_BYTES;
 use crate::server::caller::Authenticated;
@@ -31,31 +32,43 @@ struct Import {
     /// The file's name, whose ending gives its format.
     #[param(default = "cases.csv")]
     filename: Option<String>,
-    /// The column of inputs.
-    #[param(default = "input")]
-    input: Option<String>,
-    /// The column of right answers.
+    /// The column of right answers, which may be a dotted path.
     #[param(default = "expected")]
     expected: Option<String>,
+    /// The column that says which rows belong together.
+    group: Option<String>,
+    /// Show how the file is understood, and store nothing.
+    #[param(default = false)]
+    dry_run: Option<bool>,
 }
 
-/// Add cases from a CSV, TSV, JSON Lines or xlsx file of up to 32 MiB, as the body itself.
+/// Add cases from a CSV, TSV, JSON, YAML, Parquet or xlsx file of up to 32 MiB, as the body itself.
 #[utoipa::path(post, path = "/api/v1/skills/{name}/cases", tag = "cases", security(("token" = ["approver"])),
-    params(Import), request_body(content = String, content_type = "application/octet-stream"),
-    responses((status = 200, description = "All of them are stored", body = Imported)))]
+    params(Import, ("input" = Option<Vec<String>>, Query, description = "A column of inputs; by default `input`")),
+    request_body(content = String, content_type = "application/octet-stream"),
+    responses((status = 200, description = "All of them are stored, or in a dry run none", body = ImportReport)))]
 async fn import_cases(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
     Query(import): Query<Import>,
+    // A struct cannot take a parameter that is repeated.
+    Query(parameters): Query<Vec<(String, String)>>,
     bytes: Bytes,
-) -> JsonResult<Imported> {
-    let grader = app.store.skill(&skills::pick(&app, &name, None).await?.digest).await?.grader;
+) -> JsonResult<ImportReport> {
+    let skill = app.store.skill(&skills::pick(&app, &name, None).await?.digest).await?;
     let file = one_line(import.filename.as_deref().unwrap_or("cases.csv"), 255);
-    let columns = Columns { input: import.input, expected: import.expected };
-    let accept = |case: &Case| case.check(&grader).map(drop);
-    let cases = tokio::task::block_in_place(|| case_file::read(&file, &bytes, &columns, &accept))?;
-    Ok(Json(app.store.import_cases(&name, &cases, &caller.actor(), &file).await?))
+    let input = parameters.into_iter().filter(|(key, _)| key == "input").map(|(_, column)| column).collect();
+    let columns = Columns { input, expected: import.expected, group: import.group };
+    let read = || case_file::read(&file, &bytes, &columns, &skill.variables(), Some(&skill.grader));
+    let reading = tokio::task::block_in_place(read)?;
+    let is_dry_run = import.dry_run.unwrap_or_default();
+    let counts = if is_dry_run {
+        Imported::default()
+    } else {
+        app.store.import_cases(&name, &reading.cases, &caller.actor(), &file).await?
+    };
+    Ok(Json(ImportReport::new(counts, reading.summary(&skill.grader, is_dry_run))))
 }
 
 /// List a skill's cases, in the order they were added.

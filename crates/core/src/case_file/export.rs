@@ -1,0 +1,126 @@
+//! Writing a skill's cases to a file that imports as the same cases.
+
+use serde_json::{Map, Value};
+
+use super::own::{self, MARK, VARIABLE_PREFIX};
+use super::plan::Columns;
+use crate::case::Case;
+use crate::table::{self, MAX_FILE_BYTES, MAX_ROWS, Wanted};
+use crate::text::one_line;
+use crate::{Invalid, invalid};
+
+pub struct Export {
+    pub bytes: Vec<u8>,
+    /// How many cases it holds.
+    pub cases: usize,
+    /// What was left out, and why.
+    pub warnings: Vec<String>,
+}
+
+/// The format follows the file's extension.
+pub fn export(file_name: &str, all: Vec<Case>) -> Result<Export, Invalid> {
+    let total = all.len();
+    let mut cases = all;
+    cases.retain(|case| case.input.files.is_empty() && !case.input.is_partial());
+    let with_commands = cases.iter_mut().map(remove_commands).filter(|had_any| *had_any).count();
+    let extension = file_name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
+    let bytes = match extension.as_deref() {
+        Some("jsonl" | "ndjson") => cases
+            .iter()
+            .map(|case| format!("{}\n", Value::Object(own::record(case))))
+            .collect::<String>()
+            .into(),
+        Some("csv") => csv(&cases).map_err(|error| invalid!("cannot write {file_name}: {error}"))?,
+        _ => return Err(invalid!("cases are exported as .jsonl or .csv; rename {file_name}")),
+    };
+    let mut warnings = Vec::new();
+    if cases.len() < total {
+        warnings.push(format!(
+            "Left out {} of the cases: a file of cases cannot hold their input files.",
+            total - cases.len()
+        ));
+    }
+    if with_commands > 0 {
+        warnings.push(format!(
+            "Left out the commands that check {with_commands} of the cases: a file of cases may not bring commands."
+        ));
+    }
+    if cases.len() > MAX_ROWS || bytes.len() as u64 > MAX_FILE_BYTES {
+        let most = MAX_FILE_BYTES >> 20;
+        warnings.push(format!("To import it, split it into files of up to {MAX_ROWS} rows and {most} MiB."));
+    } else if extension.as_deref() == Some("csv") {
+        check_round_trip(file_name, &bytes, &cases).map_err(|cause| {
+            invalid!("CSV cannot hold these cases exactly: {cause}; export them as .jsonl")
+        })?;
+    }
+    Ok(Export { bytes, cases: cases.len(), warnings })
+}
+
+/// Says whether it had any.
+fn remove_commands(case: &mut Case) -> bool {
+    let graders = case.graders.len();
+    case.graders.retain(|grader| !own::runs_command(grader));
+    let checks = std::mem::take(&mut case.requirements.checks);
+    let hidden_checks = std::mem::take(&mut case.requirements.hidden_checks);
+    case.graders.len() < graders || !checks.is_empty() || !hidden_checks.is_empty()
+}
+
+/// Texts are cells as they are, and lists and objects are JSON. If all the cases have the same variables, each has a
+/// column.
+fn csv(cases: &[Case]) -> Result<Vec<u8>, csv::Error> {
+    let shares_variables =
+        cases.windows(2).all(|pair| pair[0].input.variables.keys().eq(pair[1].input.variables.keys()));
+    let record = |case: &Case| {
+        let mut record = Map::new();
+        for (name, value) in own::record(case) {
+            match value {
+                Value::Object(variables) if name == "variables" && shares_variables => {
+                    record.extend(
+                        variables
+                            .into_iter()
+                            .map(|(name, value)| (format!("{VARIABLE_PREFIX}{name}"), value)),
+                    );
+                }
+                value => drop(record.insert(name, value)),
+            }
+        }
+        record
+    };
+    let mut header: Vec<String> = Vec::new();
+    for name in cases
+        .iter()
+        .flat_map(|case| record(case).into_iter().map(|(name, _)| name))
+        .chain(["expected".to_owned()])
+    {
+        if !header.contains(&name) {
+            header.push(name);
+        }
+    }
+    header.sort_by_key(|name| name == MARK);
+    // Excel reads UTF-8 only after a byte-order mark. Quotes keep a cell whole whichever separator it expects.
+    let mut writer =
+        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::from("\u{feff}"));
+    writer.write_record(&header)?;
+    for record in cases.iter().map(record) {
+        writer.write_record(header.iter().map(|name| match record.get(name) {
+            Some(Value::String(text)) => own::guarded(text),
+            Some(other) => other.to_string(),
+            None => String::new(),
+        }))?;
+    }
+    writer.into_inner().map_err(|error| error.into_error().into())
+}
+
+fn check_round_trip(file_name: &str, bytes: &[u8], cases: &[Case]) -> Result<(), Invalid> {
+    let table = table::read(file_name, bytes, &Wanted::new(&["input", "expected"], &[]))?;
+    let read = own::read(&table, &Columns::default(), &|_| Ok(()))?.cases;
+    let differs =
+        |(index, case): &(usize, &Case)| read.get(*index).map(own::record) != Some(own::record(case));
+    match cases.iter().enumerate().find(differs) {
+        Some((_, case)) => Err(invalid!(
+            "{:?} has text that a sheet would change, such as a lone carriage return",
+            one_line(&case.input.label(), 60)
+        )),
+        None => Ok(()),
+    }
+}

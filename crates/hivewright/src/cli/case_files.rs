@@ -1,0 +1,168 @@
+//! `cases import` and `cases export`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use hivewright_core::case::Case;
+use hivewright_core::case_file::{self, Columns, Listed, Summary};
+use hivewright_core::invalid;
+use hivewright_core::text::{one_line, word};
+use hivewright_store::Imported;
+use serde_json::json;
+
+use super::context::Context;
+use super::output::{Output, Result};
+use super::curation;
+use crate::files;
+use crate::import_report::ImportReport;
+
+const SHOWN_CHARACTERS: usize = 100;
+
+#[derive(Args)]
+pub(super) struct ColumnNames {
+    /// A column of inputs, or a dotted path; repeat it for several [default: input, and the skill's variables]
+    #[arg(long, value_name = "COLUMN")]
+    input: Vec<String>,
+    /// The column of right answers [default: expected]
+    #[arg(long, value_name = "COLUMN")]
+    expected: Option<String>,
+    /// The column that says which rows belong together, such as a conversation's id
+    #[arg(long, value_name = "COLUMN")]
+    group: Option<String>,
+}
+
+impl ColumnNames {
+    pub(super) async fn read(
+        self,
+        context: &Context,
+        skill: &str,
+        file: &Path,
+        is_dry_run: bool,
+    ) -> Result<(Vec<Case>, Summary)> {
+        let live = context.store.skill(&context.live_version(skill).await?.digest).await?;
+        let columns = Columns { input: self.input, expected: self.expected, group: self.group };
+        let reading = files::read_cases(file, &columns, &live)?;
+        let summary = reading.summary(&live.grader, is_dry_run);
+        Ok((reading.cases, summary))
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Import {
+    skill: String,
+    file: PathBuf,
+    #[command(flatten)]
+    columns: ColumnNames,
+    /// Show how the file is understood, and store nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Import {
+    pub(super) async fn run(self, context: &Context) -> Result<Output> {
+        let Self { skill, file, columns, dry_run } = self;
+        let (cases, summary) = columns.read(context, &skill, &file, dry_run).await?;
+        if dry_run {
+            return Ok(preview(&summary));
+        }
+        let counts =
+            context.store.import_cases(&skill, &cases, &context.person, &files::name_of(&file)).await?;
+        let Imported { imported, updated, unchanged, held_out, held_out_groups, .. } = counts;
+        let groups = match held_out_groups {
+            groups if groups == held_out => String::new(),
+            1 => ", in 1 group".to_owned(),
+            groups => format!(", in {groups} groups that each count once"),
+        };
+        let mut lines = vec![format!(
+            "{imported} imported, {updated} updated, {unchanged} already known. \
+             Of these {} cases, {held_out} are held out for proof{groups}.{}",
+            cases.len(),
+            curation::after_import(&skill, &counts),
+        )];
+        lines.extend(remarks(&summary));
+        lines.push(format!("Next: hivewright evolve {skill}"));
+        Ok(Output::new(ImportReport::new(counts, summary), lines.join("\n")))
+    }
+}
+
+/// What the user should know of how a file was read.
+pub(super) fn remarks(summary: &Summary) -> impl Iterator<Item = String> {
+    let suggestion = summary.suggested_grader.as_ref().map(|suggestion| {
+        let lines = Vec::from_iter(suggestion.toml.lines().map(|line| format!("    {line}")));
+        format!(
+            "Another grader would fit better: {}. In skill.toml:\n{}",
+            suggestion.reason,
+            lines.join("\n")
+        )
+    });
+    summary.notes.iter().chain(&summary.warnings).cloned().chain(suggestion)
+}
+
+pub(super) fn preview(summary: &Summary) -> Output {
+    let columns = &summary.columns;
+    let mut sources = vec![("input".to_owned(), columns.input.join(", "))];
+    sources
+        .extend(columns.variables.iter().map(|(name, column)| (format!("{{{{{name}}}}}"), column.clone())));
+    for (label, names) in
+        [("expected", &columns.expected), ("group", &columns.group), ("not read", &columns.unused)]
+    {
+        sources.push((label.to_owned(), names.join(", ")));
+    }
+    let mut parts =
+        vec![format!("Layout: {}. Cases: {}.{}", summary.layout, summary.cases, labelled(sources))];
+    let cases = summary.preview.iter().flatten().zip(1..);
+    parts.extend(cases.map(|(case, number)| format!("Case {number}{}", labelled(fields(case)))));
+    parts.extend(remarks(summary));
+    parts.push("This was a dry run: nothing was stored.".to_owned());
+    Output::new(ImportReport::new(Imported::default(), summary.clone()), parts.join("\n\n"))
+}
+
+fn fields(case: &Listed) -> Vec<(String, String)> {
+    let variables = case.variables.iter().map(|(name, value)| (format!("{{{{{name}}}}}"), value.clone()));
+    let turns = case.messages.iter().map(|message| {
+        let calls = message.tool_calls.iter().map(|call| format!(" {}({})", call.name, call.arguments));
+        (word(&message.role), format!("{}{}", message.content, String::from_iter(calls)))
+    });
+    let lone = Some(case.input.clone()).filter(|_| case.messages.is_empty());
+    let others = (lone.into_iter().map(|text| ("input", text)))
+        .chain([("tools", case.tools.join(", "))])
+        .chain(case.expected.iter().map(|answer| ("expected", answer.clone())))
+        .chain(case.alternatives.iter().map(|answer| ("or", answer.clone())))
+        .chain(case.graders.iter().map(|grader| ("grader", json!(grader.grader).to_string())))
+        .chain(case.group.iter().map(|group| ("group", group.clone())));
+    variables.chain(turns).chain(others.map(|(label, text)| (label.to_owned(), text))).collect()
+}
+
+/// An indented line for each text that is not empty.
+fn labelled(mut fields: Vec<(String, String)>) -> String {
+    fields.retain(|(_, text)| !text.is_empty());
+    let width = fields.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0);
+    fields
+        .iter()
+        .map(|(label, text)| format!("\n  {label:width$}  {}", one_line(text, SHOWN_CHARACTERS)))
+        .collect()
+}
+
+#[derive(Args)]
+pub(super) struct Export {
+    skill: String,
+    /// A new file, whose name ends in .jsonl or .csv
+    file: PathBuf,
+}
+
+impl Export {
+    pub(super) async fn run(self, context: &Context) -> Result<Output> {
+        let Self { skill, file } = self;
+        context.live_version(&skill).await?;
+        let cases = context.store.cases(&skill, None).await?;
+        if cases.is_empty() {
+            return Err(invalid!("{skill} has no cases to export").into());
+        }
+        let case_file::Export { bytes, cases, warnings } = case_file::export(&files::name_of(&file), cases)?;
+        files::write_cases(&file, &bytes)?;
+        let path = file.display().to_string();
+        let done = format!("Exported {cases} cases to {path}.");
+        let text = [&[done][..], &warnings].concat().join("\n");
+        Ok(Output::new(json!({ "exported": cases, "file": path, "warnings": warnings }), text))
+    }
+}
