@@ -160,7 +160,8 @@ struct Labels<'a> {
 impl<'a> Labels<'a> {
     fn of(skill: &'a Skill, cases: &'a [Case], answers: &[Option<String>]) -> Option<Self> {
         // Other graders read an expected answer as a pattern, a number, a command or a guide.
-        let reads_labels = |each: &Weighted| matches!(each.grader, Grader::Equality {} | Grader::Contains { text: None });
+        let reads_labels =
+            |each: &Weighted| matches!(each.grader, Grader::Equality {} | Grader::Contains { text: None });
         if !skill.grader.iter().any(reads_labels) {
             return None;
         }

@@ -119,7 +119,8 @@ async fn regrade(connection: &mut Connection, skill: &str, new: &Case, row: &Row
     let known = case(row)?;
     let is_same = known.alternatives == new.alternatives && known.graders == new.graders;
     let says_nothing = new.expected.is_none() && new.graders.is_empty();
-    if is_same || says_nothing || known.private || row.text::<String>("source")? == word(&Source::Correction) {
+    if is_same || says_nothing || known.private || row.text::<String>("source")? == word(&Source::Correction)
+    {
         return Ok(false);
     }
     let case = Case { alternatives: new.alternatives.clone(), graders: new.graders.clone(), ..known };
@@ -176,7 +177,8 @@ impl Store {
         let stored = self.cases(skill, None).await?;
         let mut doubts = doubt::doubts(&live, &stored);
         doubts.retain(|doubt| ids.contains(&doubt.id));
-        let held_out = stored.iter().filter(|case| case.split() == Split::HeldOut && ids.contains(&case.id()));
+        let held_out =
+            stored.iter().filter(|case| case.split() == Split::HeldOut && ids.contains(&case.id()));
         let groups = Vec::from_iter(held_out.map(Case::group_id));
         Ok(Imported {
             import: Some(import),

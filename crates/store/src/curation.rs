@@ -95,7 +95,8 @@ impl Store {
         // All cases are read for this, which is not done under the audit lock.
         let live = self.skill(&self.live_version(skill).await?.digest).await?;
         let stored = case_rows::case(&named(&mut self.pool(), skill, id).await?)?;
-        let case = Case { expected: Some(expected.clone()), alternatives: Vec::new(), private: false, ..stored };
+        let case =
+            Case { expected: Some(expected.clone()), alternatives: Vec::new(), private: false, ..stored };
         case.check(&live.grader)?;
         let doubt = doubt::doubt_about(&live, &case, self.cases(skill, None).await?);
         if let Some(doubt) = doubt.as_ref().filter(|doubt| doubt.likely.is_some() && !force) {

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use hivewright_core::grader::Grader;
 use hivewright_core::budget::Limit;
 use hivewright_core::case::{Case, Split, gradable};
 use hivewright_core::gate::{Conditions, Trial};
+use hivewright_core::grader::Grader;
 use hivewright_core::input::Input;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::normalise;
@@ -62,7 +62,13 @@ impl Replayer<'_> {
         };
         let arms = setup.load(versions).await?;
         let replay = store
-            .begin_replay(id, &setup.baseline, &self.conditions(&arms, &cases)?, cases.len(), self.settings.rules)
+            .begin_replay(
+                id,
+                &setup.baseline,
+                &self.conditions(&arms, &cases)?,
+                cases.len(),
+                self.settings.rules,
+            )
             .await?;
         let (trial, within_budget) = self.run_pairs(&replay, &candidate, &setup, &arms, cases).await?;
         store

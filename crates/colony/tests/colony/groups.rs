@@ -248,9 +248,9 @@ async fn a_collapse_is_named_and_waits_for_a_person() {
 
 #[tokio::test]
 async fn worse_and_no_better_are_told_apart() {
-    for (live, candidate, words) in [(0.82, 0.27, "is worse"), (0.91, 0.92, "is no better")] {
+    for (live, candidate, words) in [(82, 27, "is worse"), (91, 92, "is no better")] {
         let script = move |request: &Request| {
-            red_if(luck(number(request)) < if is_candidate(request) { candidate } else { live })
+            red_if(number(request) % 100 < if is_candidate(request) { candidate } else { live })
         };
         let cases = Vec::from_iter((0..460).map(|n| case(&message(0, n), "red")));
         let report = replay(&hive_of(&cases, script).await, skill(CHANGED)).await;

@@ -6,9 +6,12 @@ use crate::Invalid;
 use crate::table::{Column, Table};
 
 pub(super) fn layout(table: &Table) -> Result<Option<Layout>, Invalid> {
-    let Some(messages) = conversations(table, &["messages", "conversations", "conversation"])? else {
-        return Ok(None);
+    // Lists of objects under this name are meant as turns, so a row says what is wrong with them.
+    let has_lists = |column: &Column| {
+        table.rows.iter().any(|row| column.text(row).is_ok_and(|text| text.starts_with("[{")))
     };
+    let found = conversations(table, &["messages", "conversations", "conversation"])?;
+    let Some(messages) = found.or(table.exactly("messages")?.filter(has_lists)) else { return Ok(None) };
     Ok(Some(Layout {
         name: "chat fine-tuning",
         inputs: vec![messages],

@@ -22,7 +22,7 @@ pub(super) fn layout(table: &Table) -> Result<Option<Layout>, Invalid> {
 }
 
 fn answers(table: &Table, outputs: Column) -> Vec<Column> {
-    let is_reply = |row| outputs.text(row).is_ok_and(|text| turns::reply(&text).is_some());
+    let is_reply = |row| outputs.text(row).is_ok_and(|text| turns::reply(&text, false).is_some());
     let keys = table.children(&outputs);
     if keys.is_empty() || table.rows.iter().any(is_reply) { vec![outputs] } else { keys }
 }

@@ -64,8 +64,12 @@ pub(super) fn record(case: &Case) -> Map<String, Value> {
 /// Another file may have a column of that name, but not with a version in it.
 pub(super) fn is_export(table: &Table) -> bool {
     let Ok(Some(mark)) = table.exactly(MARK) else { return false };
-    let is_version = |row| mark.text(row).is_ok_and(|text| text.trim().parse() == Ok(VERSION));
-    table.rows.iter().any(is_version)
+    table.rows.iter().any(|row| is_marked(&mark, row))
+}
+
+/// A spreadsheet may save the version as `1.0`.
+fn is_marked(mark: &Column, row: &Row) -> bool {
+    mark.text(row).is_ok_and(|text| text.trim().replace(',', ".").parse() == Ok(f64::from(VERSION)))
 }
 
 pub(super) fn read(
@@ -85,13 +89,24 @@ pub(super) fn read(
         // Fails where there are two.
         table.column(name)?;
     }
+    let is_recased =
+        |name: &str| name.to_lowercase().starts_with(VARIABLE_PREFIX) && !name.starts_with(VARIABLE_PREFIX);
+    if let Some(column) = all.iter().find(|column| is_recased(&column.name)) {
+        return Err(invalid!(
+            "{}: the letter case of {:?} was changed; spell it as it was exported",
+            table.name,
+            column.name
+        ));
+    }
+    let mark = table.exactly(MARK)?;
     let mut cases = Distinct::default();
     for row in table.rows.iter().filter(|row| !row.is_blank()) {
         let mut add = || {
             let mut case = case(&all, row, table.is_sheet())?;
             case.group = row::group(&groups, row)?.or(case.group);
-            // A case that was made from a comment has nothing to grade.
-            if case.expected.is_some() || !case.graders.is_empty() {
+            // A case that was made from a comment has nothing to grade. A row that was added since must have.
+            let was_exported = mark.as_ref().is_some_and(|mark| is_marked(mark, row));
+            if !was_exported || case.expected.is_some() || !case.graders.is_empty() {
                 accept(&case)?;
             }
             cases.add(case, row.place)
@@ -134,6 +149,9 @@ fn case(columns: &[Column], row: &Row, is_sheet: bool) -> Result<Case, Invalid> 
     }
     case.alternatives.iter().try_for_each(|answer| checked("an alternative answer", answer).map(drop))?;
     input.variables.extend(variables);
+    if input.label().trim().is_empty() {
+        return Err(invalid!("the input is empty"));
+    }
     input.trim_for_storage();
     if input.is_partial() {
         return Err(invalid!("its conversation is not whole, or is too long to store"));

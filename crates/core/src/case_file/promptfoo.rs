@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::layout::{Layout, group_columns, has_any, is_filled};
+use crate::case::Case;
 use crate::digits::{exact_json, exact_text};
 use crate::grader::{Weighted, promptfoo};
 use crate::table::{self, Column, MAX_EXPANDED_BYTES, MAX_ROWS, Row, Table};
@@ -179,4 +180,12 @@ pub(super) fn graders(layout: &Layout, row: &Row) -> Result<Vec<Weighted>, Inval
 /// The text that an `equals` asks for, with which the case can serve as an example.
 pub(super) fn answer(graders: &[Weighted]) -> Option<String> {
     graders.iter().find_map(|weighted| weighted.grader.answer())
+}
+
+/// A case's answer, if it looks like an assertion that stood in an ordinary column.
+pub(super) fn literal_assertion(case: &Case) -> Option<&str> {
+    let answer = case.expected.as_deref().filter(|_| case.graders.is_empty())?;
+    let (kind, _) = answer.split_once(':')?;
+    let usual = ["contains", "icontains", "contains-any", "contains-all", "equals", "llm-rubric"];
+    usual.contains(&kind.trim_start_matches("not-")).then_some(answer)
 }

@@ -11,6 +11,7 @@ use super::{braintrust, chat, langfuse, langsmith, logs, openai, own, promptfoo,
 use crate::case::Case;
 use crate::grader::Graders;
 use crate::table::{self, Place, Table, Wanted};
+use crate::text::one_line;
 use crate::{Invalid, invalid};
 
 const PLAIN: &str = "table";
@@ -46,6 +47,12 @@ pub fn read(
     if reading.cases.is_empty() {
         let why = reading.warnings.first().map(|why| invalid!("{file_name} has no cases. {why}"));
         return Err(why.unwrap_or(no_cases));
+    }
+    if let Some(answer) = reading.cases.iter().find_map(promptfoo::literal_assertion) {
+        reading.warnings.push(format!(
+            "The answer {:?} is taken word for word. If it is one of promptfoo's assertions, name its column __expected.",
+            one_line(answer, 60)
+        ));
     }
     for name in variables {
         if !reading.cases.iter().any(|case| case.input.variables.contains_key(*name)) {

@@ -123,7 +123,7 @@ fn answers(plan: &Plan, row: &Row, given: &Given) -> Result<Vec<String>, Invalid
         return Ok(answers);
     }
     let may_be_reply = plan.layout.has_replies || matches!(given, Given::Request(_));
-    match may_be_reply.then(|| turns::reply(&text)).flatten() {
+    match may_be_reply.then(|| turns::reply(&text, plan.layout.is_log)).flatten() {
         Some(reply) => Ok(vec![reply?]),
         None if plan.layout.has_requests && plan.layout.is_log && is_envelope(&text) => {
             Err(invalid!("its response has no message from the assistant"))

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::chat::Reply;
 use crate::input::Input;
+use crate::text::fold;
 use crate::{Invalid, invalid, openai};
 
 /// What a request has beside its messages that the model is given.
@@ -44,7 +45,7 @@ fn message(turn: &Value) -> Option<Value> {
     let fields = [&turn["data"], &turn["kwargs"], turn].into_iter().find_map(Value::as_object)?;
     let class = turn["id"].as_array().and_then(|path| path.last());
     let speaker = [&turn["role"], &turn["from"]].into_iter().chain(class).chain([&turn["type"]]);
-    let role = match speaker.filter_map(Value::as_str).next()?.to_lowercase().trim_end_matches("message") {
+    let role = match fold(speaker.filter_map(Value::as_str).next()?).trim_end_matches("message") {
         "system" | "developer" => "system",
         "user" | "human" => "user",
         "assistant" | "ai" | "gpt" => "assistant",
@@ -107,11 +108,12 @@ fn transcript(message: Value) -> Result<String, Invalid> {
     Ok(Reply { text: said.content, tool_calls: said.tool_calls, ..Reply::default() }.transcript())
 }
 
-/// What a model said, if the text is a whole response or an assistant's turn.
-pub(super) fn reply(text: &str) -> Option<Result<String, Invalid>> {
+/// What a model said, if the text is a whole response or an assistant's turn. Outside a log, JSON with an `error` may be
+/// the right answer.
+pub(super) fn reply(text: &str, is_log: bool) -> Option<Result<String, Invalid>> {
     let response = parse(text)?;
     let choice = response.get("choices").unwrap_or(&response).get(0).unwrap_or(&Value::Null);
-    if response["error"].is_object() {
+    if is_log && response["error"].is_object() {
         return Some(Err(invalid!("the request failed")));
     }
     let endings = [&choice["finish_reason"], &response["stop_reason"], &response["status"]];

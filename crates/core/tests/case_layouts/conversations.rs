@@ -67,6 +67,7 @@ fn a_conversation_that_cannot_be_a_case_refuses_the_file() {
     ] {
         refused(jsonl(&[good.clone(), bad]), &format!("a.jsonl, line 2: {cause}"));
     }
+    refused(jsonl(&[json!({ "messages": [turn("narrator", "Hi")] })]), "line 1: its messages are not a list");
 }
 
 #[test]

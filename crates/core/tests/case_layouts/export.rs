@@ -95,3 +95,14 @@ fn commands_neither_leave_nor_enter_by_a_file() {
         );
     }
 }
+
+#[test]
+fn a_sheet_that_was_saved_again_keeps_its_meaning_or_is_refused() {
+    let saved = "input;expected;private;hivewright\n'-a;b;TRUE;1,0\n";
+    assert_eq!(read("a.csv", saved, "", &[]).unwrap().cases, [Case { private: true, ..plain("-a", "b") }]);
+    refused(read("a.csv", format!("{saved}Total;;;\n"), "", &[]), "line 3: it has no expected answer");
+    refused(
+        read("a.csv", "VARIABLES.A,EXPECTED,HIVEWRIGHT\na,b,1\n", "", &[]),
+        "spell it as it was exported",
+    );
+}

@@ -80,3 +80,10 @@ fn lists_cannot_multiply_without_bound() {
     let test = json!({ "vars": { "a": long, "b": long, "c": long } });
     refused(jsonl(&[test]), "lists and defaults make over");
 }
+
+#[test]
+fn an_assertion_in_an_ordinary_column_is_queried() {
+    let reading = read("a.csv", "input,expected\na,contains: refund\n", "", &[]);
+    let reading = check(reading, "table", &["a -> contains: refund"]);
+    assert!(reading.warnings[0].ends_with("name its column __expected."));
+}

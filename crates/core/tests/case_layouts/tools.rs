@@ -72,3 +72,10 @@ fn braintrust_gives_expected_answers_or_else_the_outputs_of_root_spans() {
     let span = |input: &str, parents: Value| json!({ "root_span_id": "r", "span_parents": parents, "input": input, "output": "y", "expected": null });
     check(jsonl(&[span("a", Value::Null), span("b", json!(["r"]))]), "Braintrust logs", &["a -> y"]);
 }
+
+#[test]
+fn in_a_dataset_json_with_an_error_is_an_answer_like_any_other() {
+    let item =
+        json!({ "datasetId": "d", "input": "divide by 0", "expectedOutput": { "error": { "code": 1 } } });
+    check(jsonl(&[item]), "Langfuse dataset", &[r#"divide by 0 -> {"error":{"code":1}}"#]);
+}

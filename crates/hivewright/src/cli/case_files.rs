@@ -11,8 +11,8 @@ use hivewright_store::Imported;
 use serde_json::json;
 
 use super::context::Context;
-use super::output::{Output, Result};
 use super::curation;
+use super::output::{Output, Result};
 use crate::files;
 use crate::import_report::ImportReport;
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use hivewright_core::text::{checked, one_line};
-use hivewright_core::{Invalid, invalid};
+use hivewright_core::{Invalid, invalid, template};
 
 use crate::files;
 
@@ -25,10 +25,11 @@ impl Prompt {
         let Some(text) = self.prompt.as_deref().map(read_file).transpose()?.or(self.instructions) else {
             return Ok(None);
         };
-        if let Some(name) = placeholder(&text) {
-            tracing::warn!(
-                "nothing fills in {{{name}}}: the prompt is the system message, and each input follows as the \
-                 user's. If it stands for the input, leave it out."
+        let variables = template::names(&text);
+        if !variables.is_empty() {
+            let names = one_line(&variables.join(", "), 200);
+            tracing::info!(
+                "The prompt's variables are filled from columns of the same names, or by --var: {names}"
             );
         }
         Ok(Some(checked("the prompt", &text)?.unwrap_or_default()))
@@ -42,12 +43,4 @@ fn read_file(path: &Path) -> Result<String, Invalid> {
         return Err(invalid!("there is no file {name:?}; pass the prompt itself with --instructions"));
     }
     files::read_text(path)
-}
-
-/// The first name in braces, as in `{input}`, `{{ input }}` or `${input}`.
-fn placeholder(text: &str) -> Option<&str> {
-    let names = text.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.trim()));
-    names
-        .filter(|name| name.len() <= 40 && name.starts_with(char::is_alphabetic))
-        .find(|name| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))
 }

@@ -27,11 +27,11 @@ fn a_command_line_that_cannot_be_read_gets_the_one_that_was_meant() {
 }
 
 #[test]
-fn a_prompt_is_taken_as_a_file_or_as_text_and_a_template_is_warned_of() {
+fn a_prompt_is_taken_as_a_file_or_as_text_and_its_variables_are_named() {
     let user = User::new(copies_examples);
     user.refused(&["skill", "new", "a", "--prompt", "Sort the message."], "--instructions");
     user.refused(&["skill", "new", "a", "--prompt", "a", "--instructions", "b"], "cannot be used with");
-    user.is_told(0, &["skill", "new", "a", "--instructions", "Sort {{ text }}."], "nothing fills in {text}");
+    user.is_told(0, &["skill", "new", "a", "--instructions", "Sort {{ text }}."], "or by --var: text");
     let shape = user.command(&["skill", "new", "b", "--instructions", r#"Say {"a": 1} or {}."#]).output();
     assert_eq!(shape.unwrap().stderr, b"");
 }

@@ -15,5 +15,6 @@ mod proof;
 #[path = "../support/mod.rs"]
 mod support;
 mod together;
+mod variables;
 mod watch;
 mod web;

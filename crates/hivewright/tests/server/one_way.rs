@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use hivewright_core::case::Split;
+use hivewright_core::openai;
 use serde_json::{Value, json};
 
 use crate::harness::Server;
@@ -58,8 +59,12 @@ fn ask(server: &Server<'_>, messages: Value) -> Value {
 /// The requests for one conversation, once all four ways are known to send the same.
 fn sent_every_way(settings: &str, before: &[Value]) -> Vec<Value> {
     let user = user_with(settings, needs_repair);
-    let input = (0..).map(|n| format!("lime {n}")).find(|input| Split::of(input) == Split::HeldOut).unwrap();
-    let messages = [before, &[json!({ "role": "user", "content": input })]].concat();
+    let conversation = |input: &str| [before, &[json!({ "role": "user", "content": input })]].concat();
+    let is_held_out = |input: &String| {
+        Split::of(&openai::input(&json!({ "messages": conversation(input) })).full_text()) == Split::HeldOut
+    };
+    let input = (0..).map(|n| format!("lime {n}")).find(is_held_out).unwrap();
+    let messages = conversation(&input);
     let mut server = user.serve(&[]);
     let mut reply = Value::Null;
     let gateway = sent(&user, || reply = ask(&server, json!(messages)));

@@ -13,6 +13,7 @@ on_both!(
     a_conversation_is_retracted_whole_and_as_its_last_message,
     a_forgotten_users_case_is_no_longer_shown,
     undoing_an_import_restores_what_it_changed,
+    alternatives_follow_an_import_and_its_undoing_until_a_correction,
     a_removed_search_case_returns_to_the_search_side,
     a_rating_and_a_correction_agree_in_either_order,
 );
@@ -204,4 +205,17 @@ async fn a_rating_and_a_correction_agree_in_either_order(database: Database) {
             assert!((stored - score).abs() < 1e-9, "{number} {people:?}: {stored}");
         }
     }
+}
+
+async fn alternatives_follow_an_import_and_its_undoing_until_a_correction(database: Database) {
+    let (store, _) = database.open().await;
+    let with = |other: &str| Case { alternatives: vec![other.into()], ..case("city", "Mumbai") };
+    let stored = async || store.cases("triage", None).await.unwrap()[0].answers().join(" ");
+    import(&store, &[with("Bombay")]).await;
+    let second = import(&store, &[with("Bom Bahia")]).await;
+    assert_eq!((second.updated, stored().await.as_str()), (1, "Mumbai Bom Bahia"));
+    store.undo_import("triage", &second.import.unwrap(), &person()).await.unwrap();
+    assert_eq!(stored().await, "Mumbai Bombay");
+    store.edit_case("triage", with("").id().as_str(), "Pune", false, &person()).await.unwrap();
+    assert_eq!((import(&store, &[with("Bombay")]).await.updated, stored().await.as_str()), (0, "Pune"));
 }

@@ -53,7 +53,7 @@ pub(super) fn read(mut body: Value, caller: &Caller) -> Result<Chat, Problem> {
     let origin = |user| caller.origin(user).map_err(|why| refused(why.0));
     let named = origin(request.user)?;
     let identified = origin(request.safety_identifier)?;
-    if request.messages.is_empty() && request.variables.is_none() {
+    if request.messages.is_empty() && request.variables.unwrap_or_default().values().all(Value::is_null) {
         return Err(refused("messages is empty".to_owned()));
     }
     let skill =
