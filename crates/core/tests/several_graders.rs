@@ -102,6 +102,7 @@ fn promptfoos_assertions_keep_their_meaning() {
         ("icontains:refund", "a Refund", "no"),
         ("not-contains: sorry", "Sorry", "sorry"),
         (r#"contains-any: a1, "b, 2""#, "b, 2", "b"),
+        (r#"contains-all: "C:\\x", "a \"b\"", "c ""d""""#, r#"C:\x a "b" c "d""#, r#"C:\\x a "b" c "d""#),
         ("icontains-all: A1, B2", "b2 a1", "a1"),
         ("starts-with: Yes", "Yes, it is", "Oh. Yes"),
         (r"regex: ^(\d+)\b", "12é", "١٢"),
@@ -135,6 +136,14 @@ fn a_promptfoo_test_passes_only_if_every_assertion_with_a_weight_does() {
 }
 
 #[test]
+fn text_that_is_not_json_differs_from_any_object() {
+    let entry = json!({"type": "not-equals", "value": {"a": 1}});
+    let case = case(None, vec![from_assert(&entry, &Variables::new()).unwrap()]);
+    let answers = ["hello", r#"{"a": 2}"#, r#"{"a": 1}"#];
+    assert_eq!(answers.map(|answer| score(&Graders::default(), &case, answer)), [1.0, 1.0, 0.0]);
+}
+
+#[test]
 fn an_assertion_that_cannot_be_honoured_is_refused_by_name() {
     for (text, cause) in [
         ("javascript: output.length > 1", "\"javascript\" runs code"),
@@ -143,6 +152,8 @@ fn an_assertion_that_cannot_be_honoured_is_refused_by_name() {
         ("file://check.py", "check.py"),
         ("contains: {{ town }}", "{{ town }}"),
         ("contains:", "needs some text"),
+        (r#"contains-any: a, "b, c"#, "closing quote"),
+        (r#"contains-any: "a" b, c"#, "closing quote"),
         ("regex: (?=a)", "not a regular expression"),
     ] {
         let error = from_cell(text, &Variables::new()).unwrap_err();

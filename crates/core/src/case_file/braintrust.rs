@@ -15,13 +15,17 @@ pub(super) fn layout(table: &Table, answer_is_named: bool) -> Result<Option<Layo
     let parents = table.find("span_parents")?;
     let is_inner = |row: &Row| parents.as_ref().is_some_and(|parents| is_filled(parents, row));
     let is_log = output.is_some();
+    let errors = table.find("error")?.filter(|_| is_log);
+    let has_failed = |row: &Row| errors.as_ref().is_some_and(|errors| is_filled(errors, row));
+    let mut left_out = rows_where(table, "the request failed", has_failed);
+    left_out.extend(rows_where(table, "the span is a step inside another", is_inner));
     Ok(Some(Layout {
         name: if is_log { "Braintrust logs" } else { "Braintrust dataset" },
         inputs: vec![input],
         answers: output.or(expected).into_iter().collect(),
         has_replies: is_log,
         groups: group_columns(table, &["metadata"])?,
-        left_out: rows_where(table, "the span is a step inside another", is_inner),
+        left_out,
         is_log,
         ..Layout::default()
     }))

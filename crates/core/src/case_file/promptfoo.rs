@@ -18,8 +18,7 @@ const UNSUPPORTED: [&str; 6] =
     ["prefix", "suffix", "transform", "transformVars", "postprocess", "rubricPrompt"];
 
 pub(super) fn is_assertion_column(column: &Column) -> bool {
-    let name = column.name.to_lowercase();
-    name.strip_prefix("__expected").is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit()))
+    column.name.to_lowercase().starts_with("__expected")
 }
 
 /// The tests of a file of objects, each with the defaults merged in, and one for each combination of listed values.
@@ -88,15 +87,16 @@ fn merged(table: &Table, row: &Row, defaults: &Value) -> Result<(Value, Lists), 
     }
     let mut test = Value::Object(test);
     let option = |name: &str| test["options"].get(name).or(defaults["options"].get(name));
-    let is_on = |name: &str| option(name) == Some(&Value::Bool(true));
     let scoring = ["threshold", "assertScoringFunction"].into_iter();
     let mut unsupported = (UNSUPPORTED.into_iter().filter(|name| option(name).is_some()))
         .chain(scoring.filter(|name| !test[name].is_null() || !defaults[name].is_null()));
     if let Some(name) = unsupported.next() {
         return Err(invalid!("it has the option {name}, which is not supported; remove it"));
     }
-    let inherited = if is_on("disableDefaultAsserts") { &Value::Null } else { &defaults["assert"] };
-    let expands = !is_on("disableVarExpansion");
+    // Unlike the other options, this one is not inherited from the defaults.
+    let stands_alone = test["options"]["disableDefaultAsserts"] == Value::Bool(true);
+    let inherited = if stands_alone { &Value::Null } else { &defaults["assert"] };
+    let expands = option("disableVarExpansion") != Some(&Value::Bool(true));
     let mut assertions = Vec::new();
     for listed in [inherited, &test["assert"]].into_iter().filter(|listed| !listed.is_null()) {
         assertions.extend_from_slice(listed.as_array().ok_or_else(|| invalid!("assert is not a list"))?);

@@ -25,6 +25,9 @@ pub(super) fn case(plan: &Plan, row: &Row, answer_row: &Row) -> Result<Option<Ca
     let mut given = given(plan, row)?;
     let mut answers = answers(plan, answer_row, &given)?;
     if let Given::Request(body) = &mut given {
+        if plan.answer.is_none() {
+            turns::end_at_learned_reply(body)?;
+        }
         // A conversation that ends in its answer must not show it to the model.
         let is_answer =
             |said: &str| plan.answer.is_none() || answers.iter().any(|answer| answer.trim() == said.trim());

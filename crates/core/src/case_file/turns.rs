@@ -44,8 +44,13 @@ fn from_responses_api(mut body: Value) -> Value {
 fn message(turn: &Value) -> Option<Value> {
     let fields = [&turn["data"], &turn["kwargs"], turn].into_iter().find_map(Value::as_object)?;
     let class = turn["id"].as_array().and_then(|path| path.last());
-    let speaker = [&turn["role"], &turn["from"]].into_iter().chain(class).chain([&turn["type"]]);
-    let role = match fold(speaker.filter_map(Value::as_str).next()?).trim_end_matches("message") {
+    let speaker = [&turn["role"], &turn["from"]]
+        .into_iter()
+        .chain(fields.get("role"))
+        .chain(class)
+        .chain([&turn["type"]]);
+    let speaker = fold(speaker.filter_map(Value::as_str).next()?);
+    let role = match speaker.trim_end_matches("chunk").trim_end_matches("message") {
         "system" | "developer" => "system",
         "user" | "human" => "user",
         "assistant" | "ai" | "gpt" => "assistant",
@@ -56,7 +61,7 @@ fn message(turn: &Value) -> Option<Value> {
     let calls = fields.get("tool_calls").and_then(Value::as_array);
     let said = fields.get("content").or_else(|| turn.get("from").and(turn.get("value")));
     let content = match said.or(calls.map(|_| &Value::Null))? {
-        Value::Array(parts) => parts.iter().filter(|part| part["type"] != "thinking").map(part).collect(),
+        Value::Array(parts) => parts.iter().filter(|part| !is_reasoning(part)).map(part).collect(),
         content @ (Value::String(_) | Value::Null) => content.clone(),
         other => other.to_string().into(),
     };
@@ -65,11 +70,17 @@ fn message(turn: &Value) -> Option<Value> {
         "content": content,
         "tool_calls": calls.into_iter().flatten().map(call).collect::<Value>(),
         "tool_call_id": fields.get("tool_call_id"),
+        "weight": fields.get("weight"),
     }))
+}
+
+fn is_reasoning(part: &Value) -> bool {
+    matches!(part["type"].as_str(), Some("thinking" | "reasoning"))
 }
 
 fn part(part: &Value) -> Value {
     match part["type"].as_str() {
+        None if part.is_string() => json!({ "type": "text", "text": part }),
         Some("input_text" | "output_text") => json!({ "type": "text", "text": part["text"] }),
         _ => part.clone(),
     }
@@ -83,6 +94,19 @@ fn call(call: &Value) -> Value {
         other => other.and_then(Value::as_str).map(str::to_owned),
     };
     json!({ "id": call["id"], "function": { "name": function["name"], "arguments": arguments } })
+}
+
+/// Fine-tuning data gives the weight 0 to a reply that is not to be learned, so an earlier reply is the answer.
+pub(super) fn end_at_learned_reply(body: &mut Value) -> Result<(), Invalid> {
+    let Some(messages) = body["messages"].as_array_mut() else { return Ok(()) };
+    let is_skipped = |turn: &Value| turn["role"] == "assistant" && turn["weight"].as_f64() == Some(0.0);
+    if messages.last().is_some_and(is_skipped) {
+        let learned = messages.iter().rposition(|turn| turn["role"] == "assistant" && !is_skipped(turn));
+        let learned =
+            learned.ok_or_else(|| invalid!("each of its answers has the weight 0; remove the row"))?;
+        messages.truncate(learned + 1);
+    }
+    Ok(())
 }
 
 /// Removes a request's last turn and gives what it says, if it is the assistant's and `is_answer`.

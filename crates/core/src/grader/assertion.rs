@@ -41,12 +41,9 @@ impl Assertion {
         let inverse = positive.is_some();
         let name = positive.unwrap_or(&self.r#type);
         let holds: Test = match (name, self.value.clone()) {
-            // An answer that is not JSON fails this and its inverse alike.
-            ("equals", Some(wanted @ (Value::Object(_) | Value::Array(_)))) => {
-                return Ok(Box::new(move |answer| {
-                    serde_json::from_str(answer).is_ok_and(|got| identical(&got, &wanted) != inverse)
-                }));
-            }
+            ("equals", Some(wanted @ (Value::Object(_) | Value::Array(_)))) => Box::new(move |answer| {
+                serde_json::from_str::<Value>(answer).is_ok_and(|got| identical(&got, &wanted))
+            }),
             ("equals", _) => {
                 let wanted = self.text()?;
                 Box::new(move |answer| answer == wanted)
@@ -93,7 +90,10 @@ impl Assertion {
     fn list(&self) -> Result<Vec<String>, Invalid> {
         let items = match &self.value {
             Some(Value::Array(items)) => items.iter().map(scalar).collect(),
-            Some(Value::String(text)) => comma_separated(text),
+            Some(Value::String(text)) => {
+                let unclosed = || self.needs("a list in which each quoted text ends at its closing quote");
+                Some(comma_separated(text).ok_or_else(unclosed)?)
+            }
             _ => None,
         };
         items.filter(|items: &Vec<String>| !items.is_empty()).ok_or_else(|| self.needs("a list of texts"))
@@ -122,14 +122,17 @@ fn scalar(value: &Value) -> Option<String> {
     }
 }
 
-/// An item in double quotes may hold a comma.
+/// An item in double quotes may hold a comma. `None` if such an item is not closed, or goes on after its quotes.
 fn comma_separated(text: &str) -> Option<Vec<String>> {
-    let item = compile_regex(r#"\s*"((?:[^"\\]|\\.|"")*)"\s*(?:,|$)|([^,]+)"#).ok()?;
+    let item = compile_regex(r#"(?s)\s*"((?:[^"\\]|\\.|"")*)"\s*(?:,|$)|([^,]+)"#).ok()?;
+    let escape = compile_regex(r#"\\(["\\])|"(")"#).ok()?;
     let items = item.captures_iter(text).map(|found| match found.get(1) {
-        Some(quoted) => quoted.as_str().replace("\"\"", "\"").replace("\\\"", "\""),
-        None => found[0].trim().to_owned(),
+        Some(quoted) => Some(escape.replace_all(quoted.as_str(), "${1}${2}").into_owned()),
+        None => Some(found[0].trim().to_owned()).filter(|bare| !bare.starts_with('"')),
     });
-    Some(items.filter(|item| !item.is_empty()).collect())
+    let mut items: Vec<String> = items.collect::<Option<_>>()?;
+    items.retain(|item| !item.is_empty());
+    Some(items)
 }
 
 fn containing(name: &str, texts: Vec<String>) -> Test {

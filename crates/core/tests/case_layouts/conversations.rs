@@ -133,3 +133,12 @@ fn a_last_turn_that_is_the_named_answer_is_not_shown_to_the_model() {
     let whole = ["user: Hi / assistant: Hello -> glad"];
     check(read("a.jsonl", &text, "--expected mood", &[]), "chat fine-tuning", &whole);
 }
+
+#[test]
+fn a_reply_with_no_weight_is_not_the_answer() {
+    let weighed = |said: &str, weight: u8| json!({ "role": "assistant", "content": said, "weight": weight });
+    let turns = [turn("user", "Hi"), weighed("Hello", 1), turn("user", "Help"), weighed("No", 0)];
+    check(jsonl(&[json!({ "messages": turns })]), "chat fine-tuning", &["Hi -> Hello"]);
+    let unlearned = json!({ "messages": [turn("user", "Help"), weighed("No", 0)] });
+    refused(jsonl(&[unlearned]), "line 1: each of its answers has the weight 0");
+}

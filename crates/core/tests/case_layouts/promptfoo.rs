@@ -87,3 +87,25 @@ fn an_assertion_in_an_ordinary_column_is_queried() {
     let reading = check(reading, "table", &["a -> contains: refund"]);
     assert!(reading.warnings[0].ends_with("name its column __expected."));
 }
+
+#[test]
+fn an_expected_column_may_end_in_a_name() {
+    let sheet = "message,__expected,__expected_tone\nHi,Hello,not-contains: sorry\n";
+    let reading = check(read("a.csv", sheet, "", &[]), LAYOUT, &["Hi -> Hello"]);
+    assert_eq!(assertions(&reading.cases[0]), [r#"equals "Hello""#, r#"not-contains "sorry""#]);
+}
+
+#[test]
+fn only_a_test_itself_can_turn_off_the_default_assertions() {
+    let config = "
+defaultTest:
+  options: { disableDefaultAsserts: true }
+  assert: [{ type: equals, value: shared }]
+tests:
+  - vars: { text: a }
+  - vars: { text: b }
+    options: { disableDefaultAsserts: true }
+    assert: [{ type: equals, value: own }]
+";
+    check(read("a.yaml", config, "", &[]), LAYOUT, &["a -> shared", "b -> own"]);
+}

@@ -79,3 +79,20 @@ fn in_a_dataset_json_with_an_error_is_an_answer_like_any_other() {
         json!({ "datasetId": "d", "input": "divide by 0", "expectedOutput": { "error": { "code": 1 } } });
     check(jsonl(&[item]), "Langfuse dataset", &[r#"divide by 0 -> {"error":{"code":1}}"#]);
 }
+
+#[test]
+fn a_braintrust_span_that_failed_is_left_out() {
+    let span = |input: &str, error: Value| json!({ "root_span_id": input, "input": input, "output": "y", "error": error });
+    let reading = jsonl(&[span("a", Value::Null), span("b", json!("timed out"))]);
+    let reading = check(reading, "Braintrust logs", &["a -> y"]);
+    assert_eq!(reading.warnings, ["Left out line 2: the request failed."]);
+}
+
+#[test]
+fn langchain_messages_may_be_streamed_or_name_their_role_or_list_their_parts() {
+    let asked = json!({ "type": "chat", "data": { "role": "user", "content": ["a"] } });
+    let parts = json!([{ "type": "reasoning", "reasoning": "hm" }, { "type": "text", "text": "b" }]);
+    let told = json!({ "type": "AIMessageChunk", "data": { "content": parts } });
+    let example = json!({ "inputs": { "input": [asked] }, "outputs": { "output": told } });
+    check(jsonl(&[example]), "LangSmith dataset", &["a -> b"]);
+}
