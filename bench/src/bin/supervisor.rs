@@ -44,14 +44,14 @@ fn event(number: u64, arguments: Arguments, end: Timestamp) -> String {
     let mut random = fastrand::Rng::with_seed(number);
     let name = |workflow| format!("team-{}/pipeline-{workflow}", workflow / 1000);
     let fails = random.u8(0..20) == 0;
-    let state = if round % 2 == 0 { "running" } else { ["complete", "failed"][usize::from(fails)] };
+    let state = if round.is_multiple_of(2) { "running" } else { ["complete", "failed"][usize::from(fails)] };
     let rounds_left = (arguments.events / arguments.workflows - round) as i64;
     let event = json!({
         "name": name(workflow),
         "run": round / 2,
         "state": state,
         "at": end - SignedDuration::from_mins(rounds_left),
-        "depends_on": Vec::from_iter((workflow % 5 != 0).then(|| name(workflow - 1))),
+        "depends_on": Vec::from_iter((!workflow.is_multiple_of(5)).then(|| name(workflow - 1))),
         "labels": { "environment": "staging" },
         "metrics": { "rows": random.u32(1000..1100) },
         "detail": if state == "failed" { "connection refused while reading the source table" } else { "" },

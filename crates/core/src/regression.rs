@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::case::Case;
 use crate::evidence::{Graded, Pair};
@@ -26,10 +26,12 @@ const MOST_FOR_A_FIELD: usize = 60;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Facet {
-    /// The cases with this expected answer.
+    /// The cases with this expected answer, or whose own grader looks for this text.
     Label(String),
     /// This field of the expected JSON objects.
     Field(String),
+    /// The cases whose expected JSON has this text or boolean in this field.
+    FieldLabel { field: String, label: String },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, utoipa::ToSchema)]
@@ -45,46 +47,88 @@ pub struct Regression {
 /// Follows "it" in a sentence.
 impl fmt::Display for Regression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (kind, name) = match &self.facet {
-            Facet::Label(name) => ("label", name),
-            Facet::Field(name) => ("field", name),
+        let quoted = |name: &str| format!("{:?}", clip(name, MAX_LABEL_CHARS));
+        let what = match &self.facet {
+            Facet::Label(label) => format!("label {}", quoted(label)),
+            Facet::Field(field) => format!("field {}", quoted(field)),
+            Facet::FieldLabel { field, label } => {
+                format!("label {} of the field {}", quoted(label), quoted(field))
+            }
         };
         let Self { cases, baseline_right, candidate_right, .. } = self;
-        let name = clip(name, MAX_LABEL_CHARS);
-        write!(
-            f,
-            "is worse on the {kind} {name:?} ({candidate_right} of {cases} right, against {baseline_right})"
-        )
+        write!(f, "is worse on the {what} ({candidate_right} of {cases} right, against {baseline_right})")
     }
 }
 
-fn expected_object(case: &Case) -> Option<serde_json::Map<String, Value>> {
-    serde_json::from_str(case.expected.as_deref()?).ok()
-}
-
-fn facets(case: &Case) -> Vec<Facet> {
-    if let Some(object) = expected_object(case) {
-        return object.into_iter().map(|(field, _)| Facet::Field(field)).collect();
+impl Facet {
+    fn label(text: &str) -> Option<Self> {
+        text.chars().nth(MAX_LABEL_CHARS).is_none().then(|| Self::Label(normalise(text)))
     }
-    let label = case.expected.as_deref().filter(|label| label.chars().count() <= MAX_LABEL_CHARS);
-    label.map(|label| Facet::Label(normalise(label))).into_iter().collect()
+
+    fn field_label(field: &str, value: &Value) -> Option<Self> {
+        let label = Some(text(value)).filter(|label| label.chars().count() <= MAX_LABEL_CHARS);
+        let label = label.filter(|_| value.is_string() || value.is_boolean())?;
+        Some(Self::FieldLabel { field: field.to_owned(), label })
+    }
+
+    /// The labels that it is one of: those of a field, or those of whole answers. A field is no label.
+    fn label_set(&self) -> Option<&str> {
+        match self {
+            Self::Label(_) => Some(""),
+            Self::FieldLabel { field, .. } => Some(field),
+            Self::Field(_) => None,
+        }
+    }
 }
 
-/// Whether an answer is right, for each of the case's facets in turn.
-fn marks(case: &Case, answer: &Graded) -> Vec<bool> {
-    let is_right = answer.score == Some(Score::ONE);
-    let Some(expected) = expected_object(case) else { return vec![is_right] };
-    let given = json_in(&answer.output).unwrap_or_default();
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), normalise);
-    let same = |one: &Value, other: &Value| {
-        one == other
-            || text(one) == text(other)
-            || one.as_f64().is_some_and(|number| Some(number) == other.as_f64())
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), normalise)
+}
+
+fn same(one: &Value, other: &Value) -> bool {
+    text(one) == text(other)
+        || one == other
+        || one.as_f64().is_some_and(|number| Some(number) == other.as_f64())
+}
+
+/// How an answer did on one of its case's facets.
+struct Mark {
+    facet: Facet,
+    is_right: bool,
+    /// The label that it gave instead.
+    given: Option<Facet>,
+}
+
+fn marks(case: &Case, answer: &Graded) -> Vec<Mark> {
+    // A second grader, such as one of length, can keep the right label from a full score.
+    let is_right = answer.score == Some(Score::ONE)
+        || case.answers().into_iter().any(|right| normalise(right) == normalise(&answer.output));
+    let object =
+        case.expected.as_deref().and_then(|json| serde_json::from_str::<Map<String, Value>>(json).ok());
+    let Some(expected) = object else {
+        let label =
+            case.expected.clone().or_else(|| case.graders.iter().find_map(|each| each.grader.wanted_text()));
+        let facet = label.as_deref().and_then(Facet::label);
+        return Vec::from_iter(facet.map(|facet| Mark {
+            facet,
+            is_right,
+            given: Facet::label(&answer.output),
+        }));
     };
-    expected
-        .iter()
-        .map(|(field, value)| is_right || given.get(field).is_some_and(|given| same(given, value)))
-        .collect()
+    let answered = json_in(&answer.output).unwrap_or_default();
+    let mut marks = Vec::new();
+    for (field, value) in expected {
+        let answered = answered.get(&field);
+        let is_right = is_right || answered.is_some_and(|answered| same(answered, &value));
+        let given = answered.and_then(|answered| Facet::field_label(&field, answered));
+        marks.extend(Facet::field_label(&field, &value).map(|facet| Mark { facet, is_right, given }));
+        marks.push(Mark { facet: Facet::Field(field), is_right, given: None });
+    }
+    marks
+}
+
+fn facets(case: &Case) -> impl Iterator<Item = Facet> {
+    marks(case, &Graded::default()).into_iter().map(|mark| mark.facet)
 }
 
 /// How one version did on a facet.
@@ -121,7 +165,7 @@ impl Tally {
     }
 
     fn is_in_doubt(&self, facet: &Facet) -> bool {
-        let most = if matches!(facet, Facet::Label(_)) { MOST_FOR_A_LABEL } else { MOST_FOR_A_FIELD };
+        let most = if facet.label_set().is_some() { MOST_FOR_A_LABEL } else { MOST_FOR_A_FIELD };
         let is_untried = self.candidate.right == 0 && self.groups.len() < GROUPS_TO_GIVE_UP;
         self.groups.len() < most && (is_untried || self.looks_worse()) && !self.is_significant()
     }
@@ -131,22 +175,24 @@ fn tally(pairs: &[&Pair]) -> BTreeMap<Facet, Tally> {
     let mut tallies: BTreeMap<Facet, Tally> = BTreeMap::new();
     for pair in pairs.iter().filter(|pair| pair.is_graded()) {
         let both = marks(&pair.case, &pair.baseline).into_iter().zip(marks(&pair.case, &pair.candidate));
-        for (facet, (old, new)) in facets(&pair.case).into_iter().zip(both) {
-            let is_label = matches!(facet, Facet::Label(_));
-            let tally = tallies.entry(facet).or_default();
+        for (old, new) in both {
+            let tally = tallies.entry(old.facet).or_default();
             if !tally.groups.insert(pair.group_id()) {
                 continue;
             }
-            for (arm, own, other) in [(&mut tally.baseline, old, new), (&mut tally.candidate, new, old)] {
+            let arms = [
+                (&mut tally.baseline, old.is_right, new.is_right),
+                (&mut tally.candidate, new.is_right, old.is_right),
+            ];
+            for (arm, own, other) in arms {
                 arm.right += usize::from(own);
                 arm.alone += usize::from(own && !other);
             }
-            let said = |answer: &Graded| Facet::Label(normalise(&answer.output));
-            if is_label && !old {
-                tallies.entry(said(&pair.baseline)).or_default().baseline.false_alarms += 1;
+            if let Some(given) = old.given.filter(|_| !old.is_right) {
+                tallies.entry(given).or_default().baseline.false_alarms += 1;
             }
-            if is_label && !new {
-                tallies.entry(said(&pair.candidate)).or_default().candidate.false_alarms += 1;
+            if let Some(given) = new.given.filter(|_| !new.is_right) {
+                tallies.entry(given).or_default().candidate.false_alarms += 1;
             }
         }
     }
@@ -175,15 +221,20 @@ pub struct Targets<'a> {
 impl<'a> Targets<'a> {
     pub fn among(cases: impl IntoIterator<Item = &'a Case>) -> Self {
         let mut by_facet: HashMap<Facet, Vec<&Case>> = HashMap::new();
-        let mut all = 0;
         for case in cases {
-            all += 1;
-            facets(case).into_iter().for_each(|facet| by_facet.entry(facet).or_default().push(case));
+            facets(case).for_each(|facet| by_facet.entry(facet).or_default().push(case));
         }
-        let is_label = |facet: &Facet| matches!(facet, Facet::Label(_));
-        let seen_once = by_facet.iter().filter(|(facet, cases)| is_label(facet) && cases.len() == 1).count();
-        let are_labels = seen_once as f64 <= MAX_UNSEEN_SHARE * f64::from(all);
-        by_facet.retain(|facet, cases| cases.len() >= LEAST_LOST && (are_labels || !is_label(facet)));
+        // For each set of labels, its cases with a label of their own, less as many as it may have.
+        let mut excess: HashMap<String, f64> = HashMap::new();
+        for (facet, cases) in &by_facet {
+            if let Some(set) = facet.label_set() {
+                *excess.entry(set.to_owned()).or_default() +=
+                    f64::from(cases.len() == 1) - MAX_UNSEEN_SHARE * cases.len() as f64;
+            }
+        }
+        by_facet.retain(|facet, cases| {
+            cases.len() >= LEAST_LOST && facet.label_set().is_none_or(|set| excess[set] <= 0.0)
+        });
         let mut by_facet = Vec::from_iter(by_facet);
         by_facet.sort_by(|one, other| (one.1.len(), &one.0).cmp(&(other.1.len(), &other.0)));
         Self { by_facet }
@@ -204,5 +255,57 @@ impl<'a> Targets<'a> {
             }
         }
         picked
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::grader::promptfoo::from_cell;
+
+    /// Three of thirty cases are fraud. The baseline finds them and raises six false alarms; the candidate does neither.
+    fn found(case: impl Fn(&str, Case) -> Case, say: impl Fn(&str) -> String) -> Vec<String> {
+        let pair = |n: usize| {
+            let label = if n < 3 { "fraud" } else { "ok" };
+            let graded =
+                |said| Graded { output: say(said), score: Some((said == label).into()), ..Graded::default() };
+            let plain = Case { input: n.to_string().into(), ..Case::default() };
+            Pair::new(case(label, plain), graded(if n < 9 { "fraud" } else { "ok" }), graded("ok"))
+        };
+        let pairs = Vec::from_iter((0..30).map(pair));
+        find(&Vec::from_iter(&pairs)).iter().map(Regression::to_string).collect()
+    }
+
+    #[test]
+    fn a_label_is_found_as_an_answer_in_a_field_and_in_an_assertion() {
+        let lost = ["is worse on the label \"fraud\" (0 of 3 right, against 3)"];
+        assert_eq!(found(|label, case| Case { expected: Some(label.into()), ..case }, str::to_owned), lost);
+
+        let asserting = |label: &str, case| Case {
+            graders: vec![from_cell(&format!("contains: {label}"), &Default::default()).unwrap()],
+            ..case
+        };
+        assert_eq!(found(asserting, |said| format!("It is {said}.")), lost);
+
+        let json = |label: &str| format!(r#"{{"kind": "{label}"}}"#);
+        assert_eq!(
+            found(|label, case| Case { expected: Some(json(label)), ..case }, json),
+            ["is worse on the label \"fraud\" of the field \"kind\" (0 of 3 right, against 3)"]
+        );
+    }
+
+    #[test]
+    fn a_field_that_is_lost_is_named_although_the_others_gain() {
+        let pair = |n: usize| {
+            let answer =
+                |a: usize, b: usize, c: usize| serde_json::json!({ "a": a, "b": b, "c": c }).to_string();
+            let graded =
+                |output, score: f64| Graded { output, score: score.try_into().ok(), ..Graded::default() };
+            let case = Case::new(&n.to_string(), Some(&answer(n, n, n))).unwrap();
+            Pair::new(case, graded(answer(0, 0, n), 0.33), graded(answer(n, n, 0), 0.67))
+        };
+        let pairs = Vec::from_iter((1..=6).map(pair));
+        let facets = Vec::from_iter(find(&Vec::from_iter(&pairs)).into_iter().map(|found| found.facet));
+        assert_eq!(facets, [Facet::Field("c".into())]);
     }
 }

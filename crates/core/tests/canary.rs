@@ -73,8 +73,8 @@ fn simulate(world: World, policy: &Policy, seed: u64) -> (Move, usize, usize) {
             });
         }
         if arm == Arm::Candidate {
-            served = served + 1;
-            rated = rated + usize::from(failure.is_none());
+            served += 1;
+            rated += usize::from(failure.is_none());
         }
         // It is weighed after each of the candidate's first hundred requests, and then after every 2% more.
         if served >= next_look {

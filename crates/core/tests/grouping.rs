@@ -76,3 +76,23 @@ fn a_group_with_a_search_case_is_all_search_cases() {
         assert_eq!(splits(&[of(seed, None), of(100, held_out)]), [Split::HeldOut; 2]);
     }
 }
+
+#[test]
+fn one_short_message_is_a_group_whoever_sent_it() {
+    let sent = |message: u64, customer: u64| Input {
+        variables: [("customer".into(), words(customer, 5))].into(),
+        ..words(message, 7).into()
+    };
+    assert_eq!(firsts([sent(1, 11), sent(2, 11), sent(1, 12)]), [0, 1, 0]);
+}
+
+#[test]
+fn requests_that_share_only_one_of_a_few_system_prompts_are_independent() {
+    let request = |n: u64| {
+        let messages = [("system", words(n % 3, 40)), ("user", words(100 + n, 8))];
+        let messages =
+            messages.map(|(role, content)| serde_json::json!({ "role": role, "content": content }));
+        hivewright_core::openai::input(&serde_json::json!({ "messages": messages }))
+    };
+    assert_eq!(firsts((0..120).map(request)), Vec::from_iter(0..120));
+}

@@ -40,5 +40,6 @@ CREATE TABLE replaced_answers (
     source         TEXT NOT NULL,
     earlier_import TEXT,
     setup          TEXT,
+    group_name     TEXT,
     PRIMARY KEY (skill, case_id, import_id)
 );

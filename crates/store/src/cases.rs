@@ -138,6 +138,15 @@ async fn name_group(connection: &mut Connection, skill: &str, case: &Case) -> Re
     Ok(query(update).bind(skill).bind(case.id().to_string()).bind(name).execute(connection).await? > 0)
 }
 
+/// A large group that is named after its cases were split would have a search case, and so none would be held out.
+/// Until something has been learned from the skill's cases, it may still take either side.
+async fn free_unsearched_groups(connection: &mut Connection, skill: &str) -> Result<()> {
+    let update = "UPDATE cases SET placement = 'new' WHERE skill = $1 AND placement = 'sided' AND group_name IS NOT NULL
+                  AND NOT EXISTS (SELECT 1 FROM evolutions WHERE skill = $1)
+                  AND NOT EXISTS (SELECT 1 FROM candidates WHERE skill = $1)";
+    query(update).bind(skill).execute(connection).await.map(drop)
+}
+
 impl Store {
     /// Adds all of `cases` or none. `origin` names the file for the audit log.
     pub async fn import_cases(
@@ -160,11 +169,12 @@ impl Store {
             let before = record.before(&mut change.tx, case).await?;
             let is_revised = revise(&mut change.tx, skill, case, Source::File).await?
                 | regrade(&mut change.tx, skill, case, &before).await?;
-            if is_revised {
+            if name_group(&mut change.tx, skill, case).await? || is_revised {
                 record.changed(&mut change.tx, case, &before).await?;
+                updated += 1;
             }
-            updated += usize::from(name_group(&mut change.tx, skill, case).await? || is_revised);
         }
+        free_unsearched_groups(&mut change.tx, skill).await?;
         let import = record.end(&mut change.tx).await?;
         if imported + updated > 0 {
             let reason = format!("{imported} new and {updated} updated from {origin}, as {import}");

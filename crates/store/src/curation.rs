@@ -70,10 +70,12 @@ async fn restore(connection: &mut Connection, skill: &str, id: &str, import: &Im
         "DELETE FROM replaced_answers WHERE skill = $1 AND case_id = $2 AND import_id = $3 RETURNING *";
     let take = query(take).bind(skill).bind(id).bind(import.as_str());
     let Some(old) = take.fetch_optional(connection).await? else { return Ok(false) };
-    let update = "UPDATE cases SET expected = $3, source = $4, import_id = $5, setup = $6 WHERE skill = $1 AND id = $2 RETURNING *";
+    let update = "UPDATE cases SET expected = $3, source = $4, import_id = $5, setup = $6, group_name = $7,
+                  placement = CASE placement WHEN 'new' THEN 'new' ELSE 'sided' END WHERE skill = $1 AND id = $2 RETURNING *";
     let update = query(update).bind(skill).bind(id).bind(old.maybe_text::<String>("expected")?);
     let update = update.bind(old.text::<String>("source")?).bind(old.maybe_text::<String>("earlier_import")?);
-    let update = update.bind(old.maybe_text::<String>("setup")?);
+    let update =
+        update.bind(old.maybe_text::<String>("setup")?).bind(old.maybe_text::<String>("group_name")?);
     let case = case_rows::case(&update.fetch_one(connection).await?)?;
     retractions::add(connection, skill, &case).await?;
     Ok(true)

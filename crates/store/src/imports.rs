@@ -43,12 +43,13 @@ impl<'a> ImportRecord<'a> {
             retractions::add(connection, self.skill, case).await?;
         }
         let insert =
-            "INSERT INTO replaced_answers (skill, case_id, import_id, expected, source, earlier_import, setup)
-                      VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING";
+            "INSERT INTO replaced_answers (skill, case_id, import_id, expected, source, earlier_import, setup, group_name)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING";
         let insert = query(insert).bind(self.skill).bind(id).bind(self.id.as_str()).bind(expected);
         let insert =
             insert.bind(before.text::<String>("source")?).bind(before.maybe_text::<String>("import_id")?);
-        insert.bind(before.maybe_text::<String>("setup")?).execute(connection).await.map(drop)
+        let insert = insert.bind(before.maybe_text::<String>("setup")?);
+        insert.bind(before.maybe_text::<String>("group_name")?).execute(connection).await.map(drop)
     }
 
     /// Marks the cases that were added as this import's.

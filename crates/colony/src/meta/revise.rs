@@ -79,7 +79,7 @@ fn revised(old: &Strategy, reply: &str) -> std::result::Result<(Strategy, String
         let text = &mut texts[position.ok_or_else(|| invalid!("Meta cannot edit {:?}", clip(file, 80)))?];
         if let Ok(changed) = edited(text.trim_end(), find, replace) {
             *text = changed;
-            count = count + 1;
+            count += 1;
         }
     }
     if count > MAX_CHANGES {

@@ -24,18 +24,15 @@ pub(super) struct Draw<'a> {
     pub(super) progress: &'a dyn Progress,
     /// Those that are stored, then those that have been run here.
     pub(super) pairs: Vec<Pair>,
-    /// How many more it may run.
-    pub(super) room: usize,
+    /// The most that it may run for the mean, and then again for rare labels.
+    pub(super) max_pairs: usize,
 }
 
 impl Draw<'_> {
-    /// `groups` are in the order in which to take them.
-    pub(super) async fn run(&mut self, groups: &[Vec<Case>]) -> Result<()> {
+    /// `groups` are in the order in which to take them. False if a rare label is still to be checked.
+    pub(super) async fn run(&mut self, groups: &[Vec<Case>]) -> Result<bool> {
         self.until_settled(groups).await?;
-        if self.weigh().finding().verdict() == Verdict::Passed {
-            self.check_rare_labels(groups).await?;
-        }
-        Ok(())
+        Ok(self.weigh().finding().verdict() != Verdict::Passed || self.check_rare_labels(groups).await?)
     }
 
     fn weigh(&self) -> Trial {
@@ -48,10 +45,10 @@ impl Draw<'_> {
         let drawn = latest_pairs(&self.pairs).into_iter().filter(|pair| pair.is_graded() && !pair.targeted);
         let done: HashSet<_> = drawn.map(|pair| pair.case.id()).collect();
         // A new group tells more than another case of an old one, so a second is run only where groups are few.
-        let each = (self.room / groups.len().max(1)).clamp(1, MOST_OF_A_GROUP);
+        let each = (self.max_pairs / groups.len().max(1)).clamp(1, MOST_OF_A_GROUP);
         let to_run =
             groups.iter().flat_map(|group| group.iter().take(each)).filter(|case| !done.contains(&case.id()));
-        let cases = Vec::from_iter(to_run.take(if trial.is_settled() { 0 } else { self.room }));
+        let cases = Vec::from_iter(to_run.take(if trial.is_settled() { 0 } else { self.max_pairs }));
 
         self.progress.begin("Replaying held-out cases", cases.len());
         let runner = self.runner;
@@ -62,7 +59,6 @@ impl Draw<'_> {
             let group = pair.group_id();
             outcomes.push(pair.outcomes());
             self.pairs.push(pair);
-            self.room -= 1;
             self.progress.step();
             if upcoming.next().as_ref() == Some(&group) {
                 return ControlFlow::Continue(());
@@ -77,16 +73,17 @@ impl Draw<'_> {
         .await
     }
 
-    async fn check_rare_labels(&mut self, groups: &[Vec<Case>]) -> Result<()> {
+    async fn check_rare_labels(&mut self, groups: &[Vec<Case>]) -> Result<bool> {
+        let mut room = self.max_pairs;
         let targets = Targets::among(groups.iter().flatten());
         let runner = self.runner;
         loop {
             let mut cases = targets.next(&latest_pairs(&self.pairs));
-            cases.truncate(self.room);
-            if cases.is_empty() {
-                return Ok(());
+            if cases.is_empty() || room == 0 {
+                return Ok(cases.is_empty());
             }
-            self.room -= cases.len();
+            cases.truncate(room);
+            room -= cases.len();
             self.progress.begin("Checking rare labels and fields", cases.len());
             let jobs = cases.iter().enumerate().map(|(position, case)| runner.run(case, position));
             in_order(jobs, runner.width, |pair| {

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use hivewright_core::budget::Limit;
 use hivewright_core::case::{Case, Split, gradable};
-use hivewright_core::gate::{Conditions, Trial};
+use hivewright_core::gate::{Conditions, Trial, Verdict};
 use hivewright_core::grader::Grader;
 use hivewright_core::input::Input;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::normalise;
-use hivewright_core::{CandidateId, EvolutionId, invalid};
+use hivewright_core::{CandidateId, Digest, EvolutionId, invalid};
 use hivewright_store::{Candidate, Peer, Replay};
 
 use super::draw::Draw;
@@ -22,6 +22,13 @@ use crate::ordered::shuffled_groups;
 use crate::planner::Subject;
 use crate::worker::Runtime;
 use crate::{Error, ReplaySettings, Result};
+
+#[derive(PartialEq, Eq)]
+enum Ending {
+    Finished,
+    LabelsLeft,
+    OutOfBudget,
+}
 
 #[derive(Clone, Copy)]
 pub struct Replayer<'a> {
@@ -61,34 +68,28 @@ impl Replayer<'_> {
             candidate: candidate.digest.clone(),
         };
         let arms = setup.load(versions).await?;
-        let replay = store
-            .begin_replay(
-                id,
-                &setup.baseline,
-                &self.conditions(&arms, &cases)?,
-                cases.len(),
-                self.settings.rules,
-            )
-            .await?;
-        let (trial, within_budget) = self.run_pairs(&replay, &candidate, &setup, &arms, cases).await?;
-        store
-            .record_verdict(
-                id,
-                trial.finding().verdict(),
-                candidate.state,
-                &summary::figures(&trial, &replay),
-            )
-            .await?;
+        let conditions = self.conditions(&arms, &cases)?;
+        let groups = HashSet::<Digest>::from_iter(cases.iter().map(Case::group_id)).len();
+        let replay =
+            store.begin_replay(id, &setup.baseline, &conditions, groups, self.settings.rules).await?;
+        let (trial, ending) = self.run_pairs(&replay, &candidate, &setup, &arms, cases).await?;
+        let awaits_check = trial.finding().verdict() == Verdict::Passed && ending != Ending::Finished;
+        let verdict = if awaits_check { Verdict::Inconclusive } else { trial.finding().verdict() };
+        store.record_verdict(id, verdict, candidate.state, &summary::figures(&trial, &replay)).await?;
 
         let mut report = report(store, &store.candidate(id).await?).await?;
         report.spend = Some(store.spent(account).await?);
-        if !within_budget {
+        if ending == Ending::OutOfBudget {
             report.summary += " The evolution's budget ran out.";
+        }
+        if awaits_check {
+            report.verdict = Some(verdict);
+            report.summary += " Some rare labels are not yet checked, so it is not validated. A new replay goes on with them.";
         }
         Ok(report)
     }
 
-    /// Adds pairs to those stored, until the trial is settled. It also says whether the budget lasted.
+    /// Adds pairs to those stored, until the trial is settled.
     async fn run_pairs(
         &self,
         replay: &Replay,
@@ -96,7 +97,7 @@ impl Replayer<'_> {
         setup: &ReplaySetup,
         arms: &Arms,
         cases: Vec<Case>,
-    ) -> Result<(Trial, bool)> {
+    ) -> Result<(Trial, Ending)> {
         let Runtime { store, progress, .. } = self.runtime;
         let stored = store.pairs(&replay.id).await?;
         let position = stored.len();
@@ -107,19 +108,23 @@ impl Replayer<'_> {
         // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
         let groups = shuffled_groups(cases, &format!("{}{}", setup.baseline, setup.candidate));
         let mut draw =
-            Draw { replay, candidate, runner: &runner, progress, pairs, room: self.settings.max_pairs };
+            Draw { replay, candidate, runner: &runner, progress, pairs, max_pairs: self.settings.max_pairs };
         let outcome = draw.run(&groups).await;
         progress.end();
         let pairs = draw.pairs;
         store.add_pairs(&replay.id, position, &pairs[known..], outcome.is_ok()).await?;
-        let within_budget = unless_spent(outcome)?.is_some();
+        let ending = match unless_spent(outcome)? {
+            Some(true) => Ending::Finished,
+            Some(false) => Ending::LabelsLeft,
+            None => Ending::OutOfBudget,
+        };
         let trial = weigh(replay, candidate, &latest_pairs(&pairs));
-        if within_budget && trial.pairs() == 0 {
+        if ending != Ending::OutOfBudget && trial.pairs() == 0 {
             return Err(Error::ungraded(
                 pairs.iter().rev().flat_map(|pair| [&pair.baseline, &pair.candidate]),
             ));
         }
-        Ok((trial, within_budget))
+        Ok((trial, ending))
     }
 
     /// Respellings of one input would add nothing, so only the first is run.

@@ -1,5 +1,5 @@
 //! Cases that repeat each other, and rare labels, through the store's grouping and a whole replay.
-//! `GROUP_RUNS=500` with `--nocapture` gives the figures in docs/evolution.md.
+//! `GROUP_RUNS=500` with `--nocapture` gives the figures in docs/benchmarks.md.
 
 use hivewright_colony::TaskRequest;
 use hivewright_colony::evolution::OnPass;
@@ -256,4 +256,21 @@ async fn worse_and_no_better_are_told_apart() {
         let report = replay(&hive_of(&cases, script).await, skill(CHANGED)).await;
         assert!(report.summary.starts_with(&format!("The candidate {words}")), "{}", report.summary);
     }
+}
+
+#[tokio::test]
+async fn a_pass_is_not_validated_until_every_label_is_checked() {
+    let cases = Vec::from_iter((0..600).map(|n| case(&message(0, n), &format!("label {}", n % 60))));
+    let script = |request: &Request| {
+        if is_candidate(request) { Ok(format!("label {}", number(request) % 60)) } else { wrong() }
+    };
+    let mut hive = hive_of(&cases, script).await;
+    hive.colony.settings_mut().replay.max_pairs = 25;
+    let first = replay(&hive, skill(CHANGED)).await;
+    assert_eq!(
+        (first.verdict, first.state),
+        (Some(Verdict::Inconclusive), Some(CandidateState::Inconclusive))
+    );
+    let second = hive.colony.replayer().replay(&first.id.unwrap()).await.unwrap();
+    assert_eq!((second.state, second.groups), (Some(CandidateState::Validated), 20));
 }

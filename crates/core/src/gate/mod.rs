@@ -36,8 +36,8 @@ impl Default for Rules {
     }
 }
 
-/// Which attempt on a live version this is, given the size of the held-out set now and at each earlier attempt.
-/// An attempt stops counting once most cases are new to it.
+/// Which attempt on a live version this is, given the number of held-out groups now and at each earlier attempt.
+/// An attempt stops counting once most groups are new to it.
 pub fn attempt_number(held_out: usize, earlier: &[usize]) -> u32 {
     1 + earlier.iter().filter(|&&then| 2 * then > held_out).count() as u32
 }

@@ -79,6 +79,10 @@ impl Assertion {
         Some(scalar(value).unwrap_or_else(|| value.to_string()))
     }
 
+    pub(super) fn wanted_text(&self) -> Option<String> {
+        self.text().ok().filter(|_| ["contains", "icontains", "starts-with"].contains(&self.r#type.as_str()))
+    }
+
     fn text(&self) -> Result<String, Invalid> {
         self.value.as_ref().and_then(scalar).ok_or_else(|| self.needs("a text or a number"))
     }

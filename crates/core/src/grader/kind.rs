@@ -187,6 +187,15 @@ impl Grader {
         if let Self::Promptfoo(assertion) = self { assertion.answer() } else { None }
     }
 
+    /// The text that an answer must have in it, where the grader names one.
+    pub(crate) fn wanted_text(&self) -> Option<String> {
+        match self {
+            Self::Contains { text } => text.clone(),
+            Self::Promptfoo(assertion) => assertion.wanted_text(),
+            _ => None,
+        }
+    }
+
     /// Its `kind`, or its type in promptfoo.
     pub(super) fn kind(&self) -> String {
         match self {

@@ -8,14 +8,19 @@ use crate::input::Input;
 
 /// A shorter text, such as a language's name, is shared by chance.
 const LEAST_BYTES: usize = 80;
+/// A short message is one too, where it is most of a row's text.
+const LEAST_MESSAGE_BYTES: usize = 20;
 /// A passage is at least one part in this many of a row's own text. A signature is less.
 const LEAST_SHARE: usize = 5;
 /// A text in over half of the rows is boilerplate, and so is one in over a fifth if that is more than this many.
 const MANY_ROWS: usize = 50;
+/// A system message is an application's prompt once over a tenth of the rows have it, if that is more than this many.
+const MANY_WITH_A_PROMPT: usize = 10;
 
 /// How many rows have each long field, long line and file.
 pub(super) struct Passages {
     counts: HashMap<u64, usize>,
+    system_messages: HashSet<u64>,
     rows: usize,
 }
 
@@ -26,11 +31,17 @@ fn fields(input: &Input) -> impl Iterator<Item = &str> {
     named.chain(turns.map(|turn| &turn.content)).map(|text| text.trim())
 }
 
+fn with_its_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().chain([text]).map(str::trim)
+}
+
 /// The texts that could be a passage, each with its size. A file outweighs any text.
 fn candidates(input: &Input) -> impl Iterator<Item = (u64, usize)> {
-    let texts = fields(input).flat_map(|field| field.lines().map(str::trim).chain([field]));
+    let all: usize = fields(input).map(str::len).sum();
+    let message = fields(input).find(|field| field.len() >= LEAST_MESSAGE_BYTES && 2 * field.len() > all);
+    let long = fields(input).flat_map(with_its_lines).filter(|text| text.len() >= LEAST_BYTES);
     let files = input.files.values().map(|file| (hash(&file.digest), usize::MAX));
-    texts.filter(|text| text.len() >= LEAST_BYTES).map(|text| (hash(text), text.len())).chain(files)
+    long.chain(message).map(|text| (hash(text), text.len())).chain(files)
 }
 
 impl Passages {
@@ -42,11 +53,16 @@ impl Passages {
             }
         }
         counts.retain(|_, rows| *rows > 1);
-        Self { counts, rows: inputs.len() }
+        let system = inputs.iter().flat_map(|input| input.system_texts()).flat_map(with_its_lines);
+        let system_messages = system.map(hash).filter(|key| counts.contains_key(key)).collect();
+        Self { counts, system_messages, rows: inputs.len() }
     }
 
     fn is_boilerplate(&self, key: u64) -> bool {
-        self.counts.get(&key).is_some_and(|&rows| rows > self.rows / 2 || rows > MANY_ROWS.max(self.rows / 5))
+        let is_system = self.system_messages.contains(&key);
+        let many =
+            if is_system { MANY_WITH_A_PROMPT.max(self.rows / 10) } else { MANY_ROWS.max(self.rows / 5) };
+        self.counts.get(&key).is_some_and(|&rows| rows > many.min(self.rows / 2))
     }
 
     /// An input's lines, without boilerplate.

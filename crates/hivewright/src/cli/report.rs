@@ -16,7 +16,7 @@ const WORSE_SHOWN: usize = 10;
 pub(super) fn describe(report: &Report) -> String {
     let heading = match (&report.id, report.state) {
         (Some(id), Some(state)) => {
-            format!("Candidate {id} for {}: {}", report.skill, state.to_string())
+            format!("Candidate {id} for {}: {state}", report.skill)
         }
         _ => format!("No candidate for {}", report.skill),
     };

@@ -13,6 +13,7 @@ on_both!(
     a_conversation_is_retracted_whole_and_as_its_last_message,
     a_forgotten_users_case_is_no_longer_shown,
     undoing_an_import_restores_what_it_changed,
+    groups_that_are_named_later_take_either_side_only_before_a_search,
     alternatives_follow_an_import_and_its_undoing_until_a_correction,
     a_removed_search_case_returns_to_the_search_side,
     a_rating_and_a_correction_agree_in_either_order,
@@ -218,4 +219,25 @@ async fn alternatives_follow_an_import_and_its_undoing_until_a_correction(databa
     assert_eq!(stored().await, "Mumbai Bombay");
     store.edit_case("triage", with("").id().as_str(), "Pune", false, &person()).await.unwrap();
     assert_eq!((import(&store, &[with("Bombay")]).await.updated, stored().await.as_str()), (0, "Pune"));
+}
+
+async fn groups_that_are_named_later_take_either_side_only_before_a_search(database: Database) {
+    let (store, _) = database.open().await;
+    let grouped = |size: usize| {
+        let of = |n: usize| Case {
+            group: (size > 1).then(|| format!("{size} {}", n / size)),
+            ..case(&format!("row {n}"), "a")
+        };
+        Vec::from_iter((0..300).map(of))
+    };
+    import(&store, &grouped(1)).await;
+    let named = import(&store, &grouped(15)).await;
+    assert!(named.held_out_groups >= 5 && named.held_out == 15 * named.held_out_groups, "{named:?}");
+
+    showing(&store, &[case("a", "b")]).await;
+    let merged = import(&store, &grouped(300)).await;
+    assert_eq!((merged.updated, merged.held_out), (300, 0));
+    assert_eq!(store.undo_import("triage", &merged.import.unwrap(), &person()).await.unwrap().restored, 300);
+    let restored = import(&store, &grouped(15)).await;
+    assert_eq!((restored.unchanged, restored.held_out), (300, 0));
 }

@@ -151,7 +151,7 @@ async fn ping(
 ) -> JsonResult<Stored> {
     let (log, _room) = verified(&app, PING, &headers, body).await?;
     let signal: Signal = signal.parse()?;
-    let detail: _ = String::from_utf8_lossy(&log).into_owned();
+    let detail = String::from_utf8_lossy(&log).into_owned();
     let schedule = cron.map(|cron| Schedule { cron, time_zone: tz });
     app.watch.supervisor.ping(Ping { name, signal, run: rid, schedule, detail }).await?;
     Ok(Json(Stored { events: 1 }))
