@@ -18,9 +18,9 @@ async fn importing_twice_adds_nothing(database: Database) {
     assert_eq!(import(&cases).await, [0, 0, 20]);
     cases[3].expected = Some("fixed".into());
     assert_eq!(import(&cases).await, [0, 1, 19]);
-    assert_eq!(store.cases("triage", None).await.unwrap(), cases);
+    assert_eq!(stored_cases(&store, None).await, cases);
     cases.retain(|case| case.split() == Split::Search);
-    assert_eq!(store.cases("triage", Some(Split::Search)).await.unwrap(), cases);
+    assert_eq!(stored_cases(&store, Some(Split::Search)).await, cases);
 }
 
 async fn a_correction_outranks_files_and_ratings(database: Database) {
@@ -36,7 +36,7 @@ async fn a_correction_outranks_files_and_ratings(database: Database) {
     store.add_feedback(&task, correction, &person()).await.unwrap();
     store.import_cases("triage", &file, &person(), "a.csv").await.unwrap();
     let corrected = Case { note: Some("look again".into()), ..case("question", "corrected") };
-    assert_eq!(store.cases("triage", None).await.unwrap(), [corrected]);
+    assert_eq!(stored_cases(&store, None).await, [corrected]);
 }
 
 async fn a_withdrawn_rating_withdraws_its_answer(database: Database) {

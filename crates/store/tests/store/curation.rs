@@ -69,7 +69,7 @@ async fn removal_is_all_or_nothing_and_quotes_no_text(database: Database) {
     store.edit_case("triage", id.short(), "confidential", false, &person()).await.unwrap();
     let twice = [id.to_string(), id.short().to_uppercase()];
     assert_eq!(store.remove_cases("triage", &twice, &person()).await.unwrap().removed, 1);
-    assert_eq!(store.cases("triage", None).await.unwrap(), cases[1..]);
+    assert_eq!(stored_cases(&store, None).await, cases[1..]);
     let audit = format!("{:?}", store.audit(2).await.unwrap());
     assert!(audit.contains("cases.edit") && audit.contains("cases.remove"), "{audit}");
     assert!(!["secret", "private", "confidential"].iter().any(|text| audit.contains(text)), "{audit}");

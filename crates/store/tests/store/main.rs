@@ -117,6 +117,12 @@ fn case(input: &str, expected: &str) -> Case {
     Case::new(input, Some(expected)).unwrap()
 }
 
+/// The stored cases as they were given, without the store's placement of them.
+async fn stored_cases(store: &Store, split: Option<Split>) -> Vec<Case> {
+    let cases = store.cases("triage", split).await.unwrap();
+    cases.into_iter().map(|case| Case { placement: None, ..case }).collect()
+}
+
 async fn propose(store: &Store, base: &Version, instructions: &str) -> Candidate {
     store.propose(base, &skill(instructions), &[], None, &person()).await.unwrap()
 }
