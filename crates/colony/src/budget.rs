@@ -11,7 +11,7 @@ use hivewright_store::{Account, Bought, Claim, JournalKey, Store};
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
 
-use crate::{BudgetKind, BudgetLimits, Error, ModelConfig, Result};
+use crate::{BudgetKind, BudgetLimits, Error, ModelConfig, ReplyCache, Result};
 
 /// The account of the current day, in UTC.
 pub fn today() -> String {
@@ -74,6 +74,7 @@ pub(crate) struct Budget {
     day: Limit,
     own: Own,
     journal: Option<String>,
+    cache: Option<ReplyCache>,
     /// Shared by the calls under way.
     calls: RwLock<()>,
 }
@@ -100,7 +101,7 @@ enum Keep<'a> {
 
 impl Budget {
     fn new(store: &Store, day: Limit, own: Own) -> Self {
-        Self { store: store.clone(), day, own, journal: None, calls: RwLock::default() }
+        Self { store: store.clone(), day, own, journal: None, cache: None, calls: RwLock::default() }
     }
 
     /// Keeps replies under `journal`, so that the same job does not pay again after an interruption. It must have an account.
@@ -108,18 +109,56 @@ impl Budget {
         Self { journal: Some(journal.to_owned()), ..self }
     }
 
+    /// Keeps replies in `cache`, for any later job too.
+    pub(crate) fn caching(self, cache: Option<ReplyCache>) -> Self {
+        Self { cache, ..self }
+    }
+
+    /// What a job with no account has paid for.
+    pub(crate) fn spent(&self) -> Spend {
+        if let Own::InMemory(_, spent) = &self.own { *spent.lock() } else { Spend::default() }
+    }
+
+    /// A ceiling in money holds only if no reply is longer than was reserved.
+    pub(crate) fn counts_money(&self) -> bool {
+        let (Own::Stored(_, Account { limit, .. }) | Own::InMemory(limit, _)) = &self.own;
+        self.day.usd.or(limit.usd).is_some()
+    }
+
     /// Equal requests share a reply only if they have the same `purpose`.
     pub(crate) async fn call(&self, client: &Client, request: &Request, purpose: &str) -> Result<Reply> {
-        let Some(journal) = self.journal.clone() else {
-            return self.pay(client, request, Keep::Nowhere).await;
+        self.call_for(None, client, request, purpose).await
+    }
+
+    /// The same on behalf of an `application`, with what its own request says beside the messages.
+    pub(crate) async fn call_for(
+        &self,
+        application: Option<&Passthrough<'_>>,
+        client: &Client,
+        request: &Request,
+        purpose: &str,
+    ) -> Result<Reply> {
+        let digest = || {
+            let mut asked = serde_json::json!(request).to_string();
+            asked.extend(application.map(|call| call.body.to_string()));
+            Digest::of_parts([client.name().to_string().as_str(), purpose, &asked])
         };
-        let model = client.name().to_string();
-        let asked = serde_json::json!(request).to_string();
-        let key = JournalKey { journal, request: Digest::of_parts([model.as_str(), purpose, &asked]) };
-        match self.store.journalled(&key).await? {
-            Some(reply) => Ok(reply),
-            None => self.pay(client, request, Keep::Journal(key)).await,
+        if let Some(cache) = &self.cache {
+            let key = Digest::of_parts([client.address(), digest().as_str()]);
+            if let Some(reply) = cache.get(&key) {
+                return Ok(reply);
+            }
+            let reply = self.pay(application, client, request, Keep::Nowhere).await?;
+            return cache.put(&key, &reply).map(|()| reply);
         }
+        let keep = match self.journal.clone().map(|journal| JournalKey { journal, request: digest() }) {
+            Some(key) => match self.store.journalled(&key).await? {
+                Some(reply) => return Ok(reply),
+                None => Keep::Journal(key),
+            },
+            None => Keep::Nowhere,
+        };
+        self.pay(application, client, request, keep).await
     }
 
     /// A call whose reply becomes the entry at this place in a claimed task's trajectory.
@@ -131,18 +170,24 @@ impl Budget {
         lane: &str,
         position: u32,
     ) -> Result<Reply> {
-        self.pay(client, request, Keep::Trajectory { claim, lane, position }).await
+        self.pay(None, client, request, Keep::Trajectory { claim, lane, position }).await
     }
 
-    async fn pay(&self, client: &Client, request: &Request, keep: Keep<'_>) -> Result<Reply> {
+    async fn pay(
+        &self,
+        application: Option<&Passthrough<'_>>,
+        client: &Client,
+        request: &Request,
+        keep: Keep<'_>,
+    ) -> Result<Reply> {
         let charge = self.charge(keep);
         let beside_others = self.calls.read().await;
-        match client.call(request, &charge).await.map_err(Error::from) {
+        match client.call_for(application, request, &charge).await.map_err(Error::from) {
             // Other calls' reservations are far more than they will use, so a refusal stands only once they have settled.
             Err(Error::OverBudget { .. }) => {
                 drop(beside_others);
                 let _alone = self.calls.write().await;
-                Ok(client.call(request, &charge).await?)
+                Ok(client.call_for(application, request, &charge).await?)
             }
             result => result,
         }

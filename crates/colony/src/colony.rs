@@ -17,8 +17,8 @@ use crate::versions::{VersionCache, Versions};
 use crate::worker::{Delivery, Runtime};
 use crate::worm::{SearchStore, Worm};
 use crate::{
-    Analyser, Eval, Gateway, Library, Models, Progress, Result, Sampler, Scout, Settings, TaskRequest,
-    Toolbox, Worker,
+    Analyser, Eval, Gateway, Library, Models, Programs, Progress, Result, Sampler, Scout, Settings,
+    TaskRequest, Toolbox, Worker,
 };
 
 /// No part is given the colony itself.
@@ -29,6 +29,7 @@ pub struct Colony {
     settings: Settings,
     library: Library,
     analysers: Vec<Arc<dyn Analyser>>,
+    programs: Programs,
     progress: Arc<dyn Progress>,
     versions: VersionCache,
     health: ModelHealth,
@@ -47,6 +48,7 @@ impl Colony {
             settings: Settings::default(),
             library: Library::default(),
             analysers: Vec::new(),
+            programs: Programs::default(),
             progress: Arc::new(()),
             versions: VersionCache::default(),
             health: ModelHealth::default(),
@@ -67,6 +69,10 @@ impl Colony {
 
     pub fn add_analyser(&mut self, analyser: Arc<dyn Analyser>) {
         self.analysers.push(analyser);
+    }
+
+    pub fn programs_mut(&mut self) -> &mut Programs {
+        &mut self.programs
     }
 
     pub fn store(&self) -> &Store {
@@ -252,6 +258,7 @@ impl Colony {
             judge: &self.models.judge,
             limits: self.settings.limits,
             analysers: &self.analysers,
+            programs: &self.programs,
             progress: &*self.progress,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hivewright_core::Invalid;
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::skill::Skill;
-use hivewright_model::Client;
+use hivewright_model::{Client, ModelName, Provider};
 
 /// A connected model, and how it is to be used.
 #[derive(Clone)]
@@ -43,6 +43,18 @@ impl Models {
     pub fn all(model: ModelConfig) -> Self {
         let [scout, worker, worm, meta, judge] = std::array::repeat(model);
         Self { scout, worker, worm, meta, judge, fallback: None, connect: None }
+    }
+
+    /// The model that an application means by `name`. One that names no provider is the Worker's provider's.
+    pub(crate) fn as_named(&self, name: &str) -> Result<ModelConfig, Invalid> {
+        let provider = self.worker.client.name().provider;
+        match &self.connect {
+            Some(connect) if name.parse::<ModelName>().is_ok() => connect(name),
+            Some(connect) if provider != Provider::Local => {
+                connect(&ModelName { provider, model: name.to_owned() }.to_string())
+            }
+            _ => Ok(self.worker.clone()),
+        }
     }
 
     /// The model that does a skill's work.

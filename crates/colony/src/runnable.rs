@@ -6,6 +6,7 @@ use hivewright_core::Invalid;
 use hivewright_core::brief::Requirements;
 use hivewright_core::chat::Request;
 use hivewright_core::input::Input;
+use hivewright_core::judge;
 use hivewright_core::retrieval::{Index, OwnExample};
 use hivewright_core::skill::Skill;
 use tokio::sync::OnceCell;
@@ -50,12 +51,18 @@ impl Runnable {
     /// What the model is sent for `input`. `addition` follows the user's last message.
     pub async fn request(&self, input: &Input, addition: &str, own: OwnExample<'_>) -> Result<Request> {
         let max_output_tokens = self.model()?.max_output_tokens;
+        if self.skill.work.judge {
+            return Ok(judge::rubric::request(&self.skill, input, max_output_tokens));
+        }
         let examples = self.index().await?.examples(&self.skill, input, own);
         Ok(self.skill.lay_out(&examples, input, addition, max_output_tokens)?)
     }
 
     /// Says which variables `input` leaves unfilled, and which of its values have no place.
     pub(crate) fn warnings(&self, input: &Input) -> Vec<String> {
+        if self.skill.work.judge {
+            return Vec::new();
+        }
         let skill = &self.skill.name;
         let unfilled = self.variables.iter().filter(|name| !input.variables.contains_key(*name));
         let unused = input.variables.keys().filter(|name| !self.variables.contains(name));

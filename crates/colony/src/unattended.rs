@@ -133,7 +133,7 @@ impl OperationRunner<'_> {
     /// Each is boxed: held inline, they are copied into every frame above, and overflow a debug build's stack.
     async fn perform(&self, Operation { kind, subject, created_at, .. }: &Operation) -> Result<Value> {
         Ok(match kind {
-            OperationKind::Eval => json!(Box::pin(self.eval.run(subject, None, None)).await?.abridged()),
+            OperationKind::Eval => Box::pin(self.eval.run(subject, None)).await?.abridged(),
             OperationKind::Evolve => {
                 json!(Box::pin(self.evolution.round(subject, OnPass::Report)).await?.report)
             }

@@ -15,7 +15,10 @@ pub struct Graded {
     pub score: Option<Score>,
     /// Why the grade is missing, or why the version failed to answer.
     pub problem: Option<String>,
-    /// The plan and the last tool calls, in brief, for Worm to read.
+    /// What each grader gave, where there are several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scores: Vec<NamedScore>,
+    /// The plan and the last tool calls, or a program's calls, in brief, for Worm to read.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub trace: String,
     pub tokens: u64,
@@ -23,7 +26,18 @@ pub struct Graded {
     pub latency_ms: u64,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NamedScore {
+    pub name: String,
+    pub score: Option<Score>,
+}
+
 impl Graded {
+    /// Whether the version, or the program around it, broke off before it had anything to grade.
+    pub fn is_unanswered(&self) -> bool {
+        self.output.is_empty() && self.problem.is_some()
+    }
+
     /// What the gate weighs. Cost is money where the model has a price, and tokens where it has none.
     pub fn outcome(&self) -> Option<Outcome> {
         let cost = if self.cost_usd.0 > 0 { self.cost_usd.0 } else { self.tokens };

@@ -62,6 +62,10 @@ impl TaskId {
 }
 
 id_type!(
+    /// One run of a stored version on a set of cases.
+    EvaluationId, "eval"
+);
+id_type!(
     /// A proposed version of a skill.
     CandidateId, "cand"
 );

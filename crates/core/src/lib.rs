@@ -10,6 +10,7 @@ pub mod case_file;
 pub mod chat;
 pub mod digits;
 pub mod doubt;
+pub mod evaluation;
 pub mod evidence;
 mod example;
 pub mod feedback;
@@ -18,7 +19,9 @@ pub mod grader;
 pub mod grouping;
 mod id;
 pub mod input;
+pub mod judge;
 pub mod lifecycle;
+mod marks;
 pub mod openai;
 pub mod pheromone;
 pub mod plan;
@@ -26,6 +29,7 @@ pub mod reasoning;
 pub mod regression;
 pub mod retrieval;
 mod score;
+pub mod sheet;
 pub mod skill;
 mod table;
 pub mod task;
@@ -36,7 +40,8 @@ pub mod toolkit;
 pub mod trajectory;
 
 pub use id::{
-    ApprovalId, CandidateId, Digest, EvolutionId, ImportId, OperationId, ReplayId, RolloutId, TaskId,
+    ApprovalId, CandidateId, Digest, EvaluationId, EvolutionId, ImportId, OperationId, ReplayId, RolloutId,
+    TaskId,
 };
 pub use score::Score;
 pub use table::{Grid, dates, numbers};

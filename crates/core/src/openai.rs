@@ -1,4 +1,4 @@
-//! Reading a request in OpenAI's chat format. The gateway and the files of cases share this, so that one
+//! Conversations in OpenAI's chat format. The gateway and the files of cases share this, so that one
 //! conversation is one input wherever it comes from.
 
 use serde_json::{Value, json};
@@ -93,4 +93,24 @@ pub fn input(body: &Value) -> Input {
         variables,
         ..Input::default()
     }
+}
+
+/// An input's turns, the user's last included, as an application would send them.
+pub fn turns(input: &Input) -> Vec<Value> {
+    let last = (!input.text.is_empty()).then(|| Message::new(Speaker::User, input.last_message()));
+    let spell = |message: &Message| {
+        let mut turn = json!({ "role": message.role, "content": message.content });
+        if !message.tool_calls.is_empty() {
+            turn["tool_calls"] = message.tool_calls.iter().map(call).collect();
+        }
+        if let Some(answered) = &message.answers {
+            turn["tool_call_id"] = json!(answered.id);
+        }
+        turn
+    };
+    input.before().iter().chain(&last).chain(input.after()).map(spell).collect()
+}
+
+pub fn call(call: &ToolCall) -> Value {
+    json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": call.arguments } })
 }

@@ -1,4 +1,4 @@
-//! Settings, from flags, the environment, `hivewright.toml` and defaults, in that request.
+//! Settings, from flags, the environment, `hivewright.toml` and defaults, in that order.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -76,6 +76,7 @@ struct File {
     web: WebSettings,
     tools: ToolSettings,
     mcp: BTreeMap<String, McpServer>,
+    programs: BTreeMap<String, ProgramSettings>,
     fallback_model: Option<ModelName>,
     server: server::settings::Settings,
     canary: CanarySettings,
@@ -111,6 +112,14 @@ pub(crate) struct ProviderSettings {
     pub(crate) base_url: Option<String>,
     pub(crate) context_tokens: Option<u32>,
     pub(crate) tool_calls: ToolCalls,
+}
+
+/// The user's own program, inside which a skill is graded.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProgramSettings {
+    pub(crate) command: String,
+    pub(crate) timeout_seconds: Option<NonZeroU64>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -178,6 +187,8 @@ pub(crate) struct Config {
     pub(crate) web: WebSettings,
     pub(crate) risky: Vec<String>,
     pub(crate) mcp: BTreeMap<String, McpServer>,
+    /// By the name of the skill.
+    pub(crate) programs: BTreeMap<String, ProgramSettings>,
     pub(crate) fallback: Option<ModelName>,
     pub(crate) server: server::settings::Settings,
     pub(crate) canary: Policy,
@@ -285,6 +296,7 @@ impl Config {
             web: file.web,
             risky: file.tools.risky,
             mcp: file.mcp,
+            programs: file.programs,
             fallback: variable("HIVEWRIGHT_FALLBACK_MODEL")?.or(file.fallback_model),
             server: file.server,
             canary,

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use hivewright_colony::Error;
 use hivewright_core::case_file::{self, Columns, Reading};
+use hivewright_core::grader::Graders;
+use hivewright_core::skill::Attachment;
 use hivewright_core::skill::folder::{self, File, Files, Loaded};
-use hivewright_core::skill::{Attachment, Skill};
 use hivewright_core::text::MAX_TEXT_BYTES;
 use hivewright_core::toolkit::Snapshot;
 use hivewright_core::{Invalid, invalid};
 use hivewright_store::Store;
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 fn failed(verb: &str, path: &Path) -> impl Fn(io::Error) -> Invalid {
@@ -40,10 +42,15 @@ pub(crate) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Reads a file of cases, all of which `skill` must be able to grade.
-pub(crate) fn read_cases(path: &Path, columns: &Columns, skill: &Skill) -> Result<Reading, Invalid> {
+/// Reads a file of cases, all of which any `graders` must be able to grade.
+pub(crate) fn read_cases(
+    path: &Path,
+    columns: &Columns,
+    variables: &[&str],
+    graders: Option<&Graders>,
+) -> Result<Reading, Invalid> {
     let bytes = read(path, case_file::MAX_FILE_BYTES)?;
-    case_file::read(&name_of(path), &bytes, columns, &skill.variables(), Some(&skill.grader))
+    case_file::read(&name_of(path), &bytes, columns, variables, graders)
 }
 
 /// Cases hold users' messages, so only the file's owner may read it.
@@ -166,6 +173,14 @@ pub(crate) fn write_folder(folder: &Path, files: &Files) -> Result<(), Invalid> 
 /// The store holds users' messages, so only its owner may look inside.
 pub(crate) fn create_private_folder(path: &Path) -> Result<(), Invalid> {
     hivewright_tools::create_private_folder(path).map_err(failed("create the state folder", path))
+}
+
+/// A folder that only its owner can open, and that goes when it is dropped.
+pub(crate) fn scratch_folder() -> Result<TempDir, Invalid> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("hivewright-").tempdir().map_err(failed("make a folder in", &std::env::temp_dir()))
 }
 
 fn is_executable(path: &Path) -> bool {

@@ -47,6 +47,8 @@ mod config;
 mod files;
 mod hive;
 mod import_report;
+mod program;
+mod report;
 mod server;
 mod setup;
 mod tokens;

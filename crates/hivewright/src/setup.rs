@@ -16,15 +16,22 @@ use indicatif::MultiProgress;
 use parking_lot::Mutex;
 
 use crate::config::{Config, Role, variable};
+use crate::program::UsersProgram;
 use crate::{bundled, files};
 
+const STORE_FILE: &str = "hivewright.db";
+
 impl Config {
+    pub(crate) fn has_store(&self) -> bool {
+        self.database_url.is_some() || self.home.join(STORE_FILE).exists()
+    }
+
     pub(crate) async fn open_store(&self) -> Result<Store, Error> {
         let store = match &self.database_url {
             Some(url) => Store::postgres(url).await?,
             None => {
                 files::create_private_folder(&self.home)?;
-                Store::sqlite(&self.home.join("hivewright.db")).await?
+                Store::sqlite(&self.home.join(STORE_FILE)).await?
             }
         };
         Ok(match self.server.lease_seconds {
@@ -67,7 +74,13 @@ impl Config {
             meta: self.meta.clone(),
             limits: self.limits,
         };
-        Ok(Colony::new(store, models, self.toolbox()?).with(settings, bundled::library()?, progress))
+        let mut colony =
+            Colony::new(store.clone(), models, self.toolbox()?).with(settings, bundled::library()?, progress);
+        for (skill, settings) in self.programs.clone() {
+            let program = UsersProgram { settings, store: store.clone() };
+            colony.programs_mut().by_skill.insert(skill, Arc::new(program));
+        }
+        Ok(colony)
     }
 
     /// For a command that calls no model. If nothing names one, it cannot know which will serve.

@@ -30,11 +30,10 @@ pub(crate) async fn compare(store: &Store, from: Option<u32>, new: &Version) -> 
     Ok(Comparison { name: old.name, from: old.version, to: new.version, diff })
 }
 
-pub(crate) async fn as_folder(store: &Store, version: &Version) -> Result<Files, Error> {
-    let skill = store.skill(&version.digest).await?;
+pub(crate) async fn as_folder(store: &Store, skill: &Skill) -> Result<Files, Error> {
     let mut blobs = BTreeMap::new();
     for attachment in skill.attachments.values() {
         blobs.insert(attachment.digest.clone(), store.blob(&attachment.digest).await?);
     }
-    Ok(folder::write(&skill, &blobs)?)
+    Ok(folder::write(skill, &blobs)?)
 }

@@ -65,6 +65,10 @@ impl Client {
         &self.name
     }
 
+    pub fn address(&self) -> &str {
+        self.model.address()
+    }
+
     pub fn price(&self) -> Price {
         self.options.price
     }
@@ -81,10 +85,20 @@ impl Client {
     ///
     /// Dropping the future in mid-attempt leaves its reservation standing, as the provider may still charge.
     pub async fn call(&self, request: &Request, ledger: &dyn Ledger) -> Result<Reply, CallError> {
+        self.call_for(None, request, ledger).await
+    }
+
+    /// The same for an `application`, whose own request is sent where the model speaks its protocol.
+    pub async fn call_for(
+        &self,
+        application: Option<&Passthrough<'_>>,
+        request: &Request,
+        ledger: &dyn Ledger,
+    ) -> Result<Reply, CallError> {
         let mut attempts = 1;
         let mut last = None;
         loop {
-            let error = match self.attempt(request, ledger).await {
+            let error = match self.attempt(application, request, ledger).await {
                 Err(CallError::Model(error)) => error,
                 // Where retries have used up a budget, the cause is still the outage.
                 Err(refusal) => return Err(last.map_or(refusal, CallError::Model)),
@@ -98,9 +112,19 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, request: &Request, ledger: &dyn Ledger) -> Result<Reply, CallError> {
+    async fn attempt(
+        &self,
+        application: Option<&Passthrough<'_>>,
+        request: &Request,
+        ledger: &dyn Ledger,
+    ) -> Result<Reply, CallError> {
         // The permit comes first, so that calls in the queue tie up no budget. The semaphore is never closed.
         let _permit = self.permits.acquire().await;
+        if let Some(call) = application
+            && let Some(relayed) = Box::pin(self.relay(call, ledger)).await
+        {
+            return Ok(relayed?.reply);
+        }
         self.charged(size::most_usage(request), ledger, self.model.complete(request), |reply| reply).await
     }
 

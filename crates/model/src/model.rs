@@ -10,6 +10,11 @@ use crate::{ModelError, Relay};
 pub trait Model: Send + Sync {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
 
+    /// Where it is served. One name at two addresses may be two models.
+    fn address(&self) -> &str {
+        ""
+    }
+
     /// A way to send it an application's own request, where it speaks Chat Completions.
     fn relay(&self) -> Option<Relay<'_>> {
         None

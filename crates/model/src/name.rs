@@ -19,7 +19,7 @@ pub enum Provider {
 }
 
 impl Provider {
-    const ALL: [Self; 8] = [
+    pub const ALL: [Self; 8] = [
         Self::Local,
         Self::OpenAi,
         Self::OpenAiResponses,

@@ -10,10 +10,11 @@ use crate::{Actor, Result, Store, Version, retractions, skills};
 
 /// The tables whose rows follow a skill to its new name. Its versions are copied, since they cannot be changed, and
 /// its round lock stays, so that no fence goes back.
-const MOVED: [&str; 17] = [
+const MOVED: [&str; 18] = [
     "archive",
     "candidates",
     "cases",
+    "evaluations",
     "evolutions",
     "imports",
     "jobs",

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::encoding::{DAY, user_key};
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, blobs, removal, retractions};
+use crate::{Actor, Result, Store, blobs, evaluations, removal, retractions};
 
 /// Tasks are deleted this many to a transaction, so that other writers get their turn.
 const BATCH: i64 = 200;
@@ -94,6 +94,7 @@ impl Store {
         for row in &rows {
             let skill: String = row.text("skill")?;
             let case = removal::after_deleting(&mut change.tx, row).await?;
+            evaluations::forget_case(&mut change.tx, &case.id()).await?;
             deleted.entry(skill).or_default().push(case);
         }
         if !deleted.is_empty() {

@@ -24,7 +24,9 @@ pub use files::file_tools;
 pub use mcp::{McpServer, connect_mcp};
 pub use private_folder::create_private_folder;
 pub use readable::readable_text;
-pub use sandbox::{Finished, Sandbox, SandboxMode, SandboxOptions, run_helper_if_asked};
+pub use sandbox::{
+    Finished, OwnProgram, ProgramEnding, Sandbox, SandboxMode, SandboxOptions, run_helper_if_asked,
+};
 pub use shell::{script_tool, shell_tool};
 pub use tool::Tool;
 pub use web::{fetch_tool, search_tool};

@@ -2,10 +2,12 @@
 
 mod lock;
 mod round;
+mod rubric;
 mod search;
 mod series;
 
 pub(crate) use lock::{HeldLocks, RoundLocks};
 pub use round::{Evolution, OnPass, RoundOutcome};
+pub use rubric::{ProvedRubric, RubricRound, judge_of};
 pub(crate) use search::Searcher;
 pub use series::{Series, SeriesRound};

@@ -1,7 +1,8 @@
 //! An application's request, and what it gets back.
 
-use hivewright_core::chat::Reply;
+use hivewright_core::chat::{Reply, Request};
 use hivewright_core::input::Input;
+use hivewright_core::invalid;
 use hivewright_core::task::{Origin, Task};
 use hivewright_model::Remainder;
 use serde_json::Value;
@@ -22,6 +23,35 @@ pub struct Chat {
     pub max_output_tokens: Option<u32>,
     /// Where chunks go as they come, if a stream is wanted.
     pub sink: Option<Sender<Value>>,
+}
+
+impl Chat {
+    /// `request` as it goes to the `model` that cannot be sent the application's own.
+    pub(crate) fn translated(&self, request: &Request, model: &str) -> Result<Request> {
+        if let Some(part) = &self.untranslatable {
+            return Err(invalid!(
+                "{part} can be passed only to an OpenAI-compatible model, which {model} is not"
+            )
+            .into());
+        }
+        let mut request = request.clone();
+        // A repair asks for a temperature of its own.
+        if request.temperature == 0.0 {
+            request.temperature = self.temperature.unwrap_or_default();
+        }
+        request.max_output_tokens = self.max_output_tokens.unwrap_or(request.max_output_tokens);
+        Ok(request)
+    }
+
+    /// Refuses what a skill with tools of its own cannot be given.
+    pub(crate) fn check_for_worker(&self, input: &Input, skill: &str) -> Result<()> {
+        let unusable =
+            self.untranslatable.as_deref().or(input.is_partial().then_some("so long a conversation"));
+        match unusable.or((!input.tools().is_empty()).then_some("the application's tools")) {
+            Some(part) => Err(invalid!("{skill} has tools of its own, and cannot be given {part}").into()),
+            None => Ok(()),
+        }
+    }
 }
 
 pub struct Exchange {

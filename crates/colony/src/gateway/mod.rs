@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use hivewright_core::brief::{self, Brief};
 use hivewright_core::canary::Failure;
 use hivewright_core::chat::Reply;
-use hivewright_core::invalid;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::{MAX_TEXT_BYTES, clip};
 use hivewright_model::Remainder;
@@ -61,7 +60,6 @@ impl Gateway<'_> {
     /// Runs the same job as a task or a replay would, and notes what came of it in `task`.
     async fn answer(&self, task: &mut Task, version: &Runnable, chat: &Chat) -> Result<Answer> {
         let skill = version.skill();
-        let limits = self.accounts.limits;
         let budget = self.accounts.of_request();
         let upstream = Upstream {
             chat,
@@ -69,8 +67,7 @@ impl Gateway<'_> {
             budget: &budget,
             fallback: self.fallback,
             health: self.health,
-            // A ceiling in money holds only if no reply is longer than was reserved.
-            is_limited: skill.max_output_tokens.is_some() || limits.day.usd.or(limits.task.usd).is_some(),
+            is_limited: skill.max_output_tokens.is_some() || budget.counts_money(),
             may_stream: !skill.has_checks(),
             calls: Default::default(),
         };
@@ -97,13 +94,8 @@ impl Gateway<'_> {
 
     /// A skill with tools of its own is a Worker's job, and the request waits for it.
     async fn delegate(&self, mut task: Task, chat: &Chat) -> Result<Exchange> {
-        let input = &mut task.brief.input;
-        input.trim_for_storage();
-        let unusable =
-            chat.untranslatable.as_deref().or(input.is_partial().then_some("so long a conversation"));
-        if let Some(part) = unusable.or((!input.tools().is_empty()).then_some("the application's tools")) {
-            return Err(invalid!("{} has tools of its own, and cannot be given {part}", task.skill).into());
-        }
+        task.brief.input.trim_for_storage();
+        chat.check_for_worker(&task.brief.input, &task.skill)?;
         self.scout.queue(&task).await?;
         let started = Instant::now();
         while matches!(task.status, TaskStatus::Queued | TaskStatus::Running)

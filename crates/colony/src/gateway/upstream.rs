@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use hivewright_core::budget::Usd;
 use hivewright_core::canary::Failure;
 use hivewright_core::chat::{Reply, Request};
-use hivewright_core::invalid;
 use hivewright_core::task::Task;
 use hivewright_model::{Passthrough, Relayed};
 use parking_lot::Mutex;
@@ -73,19 +72,10 @@ impl Responder for Upstream<'_> {
 
 impl Upstream<'_> {
     async fn call(&self, model: &ModelConfig, call: &Passthrough<'_>) -> Result<(Reply, Usd)> {
-        let outcome = match (self.budget.relay(&model.client, call).await, &self.chat.untranslatable) {
-            (Some(relayed), _) => {
-                relayed.map(|Relayed { reply, remainder }| (reply, Answer::Relayed(remainder)))
-            }
-            (None, Some(part)) => {
-                let name = model.name();
-                return Err(invalid!(
-                    "{part} can be passed only to an OpenAI-compatible model, which {name} is not"
-                )
-                .into());
-            }
+        let outcome = match self.budget.relay(&model.client, call).await {
+            Some(relayed) => relayed.map(|Relayed { reply, remainder }| (reply, Answer::Relayed(remainder))),
             // Boxed, so that requests which are relayed do not carry room for it while they wait.
-            (None, None) => Box::pin(self.translate(model, call.request)).await,
+            None => Box::pin(self.translate(model, self.chat.translated(call.request, &model.name())?)).await,
         };
         let mut calls = self.calls.lock();
         calls.model = Some(model.name());
@@ -98,13 +88,7 @@ impl Upstream<'_> {
         Ok((reply, cost))
     }
 
-    async fn translate(&self, model: &ModelConfig, request: &Request) -> Result<(Reply, Answer)> {
-        let mut request = request.clone();
-        // A repair asks for a temperature of its own.
-        if request.temperature == 0.0 {
-            request.temperature = self.chat.temperature.unwrap_or_default();
-        }
-        request.max_output_tokens = self.chat.max_output_tokens.unwrap_or(request.max_output_tokens);
+    async fn translate(&self, model: &ModelConfig, request: Request) -> Result<(Reply, Answer)> {
         let reply = self.budget.call(&model.client, &request, "gateway").await?;
         let text = reply.as_written.as_ref().unwrap_or(&reply.text).clone();
         Ok((reply.clone(), Answer::Translated(Reply { text, ..reply })))

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use hivewright_core::budget::Limit;
 use hivewright_core::case::{Case, Split, gradable};
 use hivewright_core::gate::{Conditions, Trial, Verdict};
-use hivewright_core::grader::Grader;
 use hivewright_core::input::Input;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::normalise;
@@ -18,6 +17,7 @@ use super::sharing::{Arms, PairRunner, ReplaySetup};
 use super::summary;
 use super::trial::{changes_checks, latest_pairs, proved_on, still_true, weigh};
 use crate::budget::{Accounts, unless_spent};
+use crate::judge_standing::uses_judge;
 use crate::ordered::shuffled_groups;
 use crate::planner::Subject;
 use crate::worker::Runtime;
@@ -104,7 +104,9 @@ impl Replayer<'_> {
         let pairs = still_true(store, candidate, stored).await?;
         let known = pairs.len();
         let budget = setup.budget(self.accounts, &replay.id);
-        let runner = PairRunner::new(self.runtime, &budget, &replay.id, setup, arms, self.peer).await?;
+        // No other process is ever told to run a command.
+        let peer = self.peer.filter(|_| replay.conditions.program.is_none());
+        let runner = PairRunner::new(self.runtime, &budget, &replay.id, setup, arms, peer).await?;
         // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
         let groups = shuffled_groups(cases, &format!("{}{}", setup.baseline, setup.candidate));
         let mut draw =
@@ -145,13 +147,12 @@ impl Replayer<'_> {
     fn conditions(&self, arms: &Arms, cases: &[Case]) -> Result<Conditions> {
         let reference = arms.reference.skill();
         let baseline_model = arms.reference.model()?.name();
-        let mut graders = reference.grader.iter().chain(cases.iter().flat_map(|case| &case.graders));
-        let has_judge = graders.any(|each| matches!(each.grader, Grader::Judge { .. }));
         let shared = Conditions {
             model: baseline_model.clone(),
             baseline_model,
             graders: reference.grader.to_vec(),
-            judge: has_judge.then(|| self.runtime.judge.name()),
+            judge: uses_judge(&reference.grader, cases).then(|| self.runtime.judge.name()),
+            program: self.runtime.programs.command(reference),
             ..Conditions::default()
         };
         Ok(match &arms.candidate {

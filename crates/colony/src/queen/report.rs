@@ -16,6 +16,7 @@ use serde::Serialize;
 use super::summary;
 use super::trial::{GroupOutcomes, groups, latest_pairs, still_true, weigh};
 use crate::Result;
+use crate::judge_standing::judge_standing;
 
 #[derive(Debug, Clone, Default, Serialize, utoipa::ToSchema)]
 #[schema(as = CandidateReport)]
@@ -30,6 +31,9 @@ pub struct Report {
     pub summary: String,
     /// It passed, but on another model than serves now, or without meeting the same checks.
     pub needs_replay: bool,
+    /// Where a judge graded it: whether that judge has been checked against people's ratings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judge_checked: Option<bool>,
     pub baseline_score: Option<f64>,
     pub candidate_score: Option<f64>,
     /// The graded cases that the gate weighed, and how many groups they are in. A group counts once.
@@ -149,6 +153,13 @@ pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Repor
         }
         report.more_cases = trial.cases_to_settle().filter(|_| verdict == Verdict::Inconclusive);
         report.summary = summary::of_trial(&trial, report.more_cases);
+        if let Some(judge) = &replay.conditions.judge {
+            let graders =
+                replay.conditions.graders.iter().chain(pairs.iter().flat_map(|pair| &pair.case.graders));
+            let (is_checked, standing) = judge_standing(store, judge, graders.collect()).await?;
+            report.judge_checked = Some(is_checked);
+            report.summary += &format!(" {standing}");
+        }
         report.evidence = evidence(&trial, &replay, candidate, &pairs);
     }
     if let Some(live) = report.rollouts.first().and_then(summary::of_rollout) {

@@ -18,7 +18,7 @@ use crate::budget::{Accounts, Budget};
 use crate::planner::{Subject, Target};
 use crate::versions::Versions;
 use crate::worker::{Evaluator, Runtime};
-use crate::{ModelConfig, Result, Runnable, polling};
+use crate::{ModelConfig, Programs, Result, Runnable, polling};
 
 /// How long the others have to take an offer up before this process, if it has room, takes it back.
 const FIRST_REFUSAL: Duration = Duration::from_millis(250);
@@ -224,6 +224,8 @@ impl ReplayHelper<'_> {
     async fn run(&self, OfferedPair { replay, setup, case, position }: &OfferedPair) -> Result<Pair> {
         let arms = setup.load(self.runtime.versions).await?;
         let budget = setup.budget(self.accounts, replay);
-        arms.run(&Evaluator::new(self.runtime, &budget, &arms.reference), case, *position).await
+        // A replay inside a program offers no pairs, so this one has none, whatever the settings here say.
+        let runtime = Runtime { programs: &Programs::default(), ..self.runtime };
+        arms.run(&Evaluator::new(runtime, &budget, &arms.reference), case, *position).await
     }
 }

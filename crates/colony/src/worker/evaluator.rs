@@ -3,20 +3,17 @@
 use std::ops::ControlFlow;
 
 use hivewright_core::Score;
-use hivewright_core::brief::{CriterionKind, CriterionStatus};
 use hivewright_core::case::Case;
 use hivewright_core::evidence::Graded;
-use hivewright_core::grader::{Check, Part, total};
 use hivewright_core::skill::Skill;
-use hivewright_core::text::{clip_middle, one_line};
+use hivewright_core::text::one_line;
 use hivewright_model::Fault;
 
+use super::grading::{self, Grade};
+use super::in_program::ProgramRun;
 use super::job::{Draft, Job, Mode, Runtime};
-use super::judge;
 use super::outages::Outages;
 use super::relatives::Relatives;
-use super::step_log::StepLog;
-use super::unrunnable;
 use crate::budget::Budget;
 use crate::ordered::in_order;
 use crate::planner::Subject;
@@ -24,22 +21,22 @@ use crate::{Error, Result, Runnable};
 
 const TRACE_LINES: usize = 6;
 
-/// A score, if there is one, and what was wrong.
-type Grade = (Option<Score>, Option<String>);
-
 pub(crate) struct Evaluator<'a> {
     runtime: Runtime<'a>,
     budget: &'a Budget,
     /// The live version of the skill whose cases these are. Its grader and checks grade every version, whatever their
     /// own say.
     reference: &'a Runnable,
-    outages: Outages,
+    /// `None` where the first outage ends the job.
+    outages: Option<Outages>,
     relatives: Relatives,
+    grades: bool,
 }
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(runtime: Runtime<'a>, budget: &'a Budget, reference: &'a Runnable) -> Self {
-        Self { runtime, budget, reference, outages: Outages::default(), relatives: Relatives::default() }
+        let outages = Some(Outages::default());
+        Self { runtime, budget, reference, outages, relatives: Relatives::default(), grades: true }
     }
 
     /// For a search, whose variants have these very `cases` as examples.
@@ -47,20 +44,62 @@ impl<'a> Evaluator<'a> {
         Self { relatives: Relatives::among(cases), ..self }
     }
 
+    /// For a verdict that must not rest on whichever cases the provider happened to answer.
+    pub(crate) fn without_outages(self) -> Self {
+        Self { outages: None, ..self }
+    }
+
+    /// Only a failure to answer gets a score.
+    pub(crate) fn without_graders(self) -> Self {
+        Self { grades: false, ..self }
+    }
+
     pub(crate) fn reference(&self) -> &'a Skill {
         self.reference.skill()
     }
 
+    pub(crate) fn has_program(&self) -> bool {
+        self.runtime.programs.around(self.reference()).is_some()
+    }
+
     pub(crate) async fn evaluate_all(&self, subject: &Subject, cases: &[Case]) -> Result<Vec<Graded>> {
-        let mut results = Vec::with_capacity(cases.len());
-        let jobs = cases.iter().map(|case| self.evaluate(subject, case, "answer"));
-        in_order(jobs, self.reference.model()?.client.concurrency(), |graded| {
-            results.push(graded);
+        let model =
+            if let Subject::Skill(version) = subject { version.model() } else { self.reference.model() };
+        self.all(cases.iter().map(|case| self.evaluate(subject, case, "answer")), model?.client.concurrency())
+            .await
+    }
+
+    /// How each case's first answer does against its second before the pairwise judge.
+    pub(crate) async fn prefer_all(&self, rubric: &str, pairs: &[(&Case, &str, &str)]) -> Result<Vec<Grade>> {
+        let prefer = async |(case, answer, rival): (&Case, &str, &str)| {
+            let job = self.job(self.reference, case, format!("preference {}", case.id()));
+            job.prefer(&mut job.log("grade"), rubric, answer, rival).await
+        };
+        let jobs = Vec::from_iter(pairs.iter().copied().map(|pair| Box::pin(prefer(pair))));
+        self.all(jobs.into_iter(), self.runtime.judge.client.concurrency()).await
+    }
+
+    async fn all<T>(
+        &self,
+        jobs: impl Iterator<Item = impl Future<Output = Result<T>>>,
+        width: usize,
+    ) -> Result<Vec<T>> {
+        let mut results = Vec::new();
+        in_order(jobs, width, |result| {
+            results.push(result);
             self.runtime.progress.step();
             ControlFlow::Continue(())
         })
         .await?;
         Ok(results)
+    }
+
+    fn job<'j>(&'j self, version: &'j Runnable, case: &'j Case, purpose: String) -> Job<'j> {
+        let mode =
+            Mode::Eval { purpose, recorded: &case.recorded, own: self.relatives.of(case), responder: None };
+        let mut job = Job::new(self.runtime, self.budget, version, &case.input, &case.requirements, mode);
+        job.reference = self.reference;
+        job
     }
 
     /// A failure of the version's own making scores 0; one of the provider's or the judge's is a missing grade.
@@ -69,40 +108,37 @@ impl<'a> Evaluator<'a> {
             Subject::Skill(version) => (&**version, None),
             Subject::Planner(planner) => (self.reference, Some(planner)),
         };
-        let mode = Mode::Eval {
-            purpose: format!("{arm} {}", case.id()),
-            recorded: &case.recorded,
-            own: self.relatives.of(case),
-        };
-        let mut job = Job::new(self.runtime, self.budget, version, &case.input, &case.requirements, mode);
-        job.reference = self.reference;
+        let purpose = format!("{arm} {}", case.id());
+        let mut job = self.job(version, case, purpose.clone());
         job.planner = planner;
-        let (draft, result) = job.run().await;
+        let (draft, result) = self.answer(&job, case, &purpose).await;
         let grade = match result {
-            Ok(()) => Box::pin(self.grade(&job, case, &draft)).await,
+            Ok(()) if self.grades => Box::pin(job.grade(case, &draft)).await,
+            Ok(()) => {
+                let failure = grading::failure(&draft.work);
+                Ok(((failure.is_some().then_some(Score::ZERO), failure), Vec::new()))
+            }
             Err(error) => Err(error),
         };
-        let (score, problem) = match grade {
-            Err(Error::Model(error)) if error.fault == Fault::Outage && self.outages.tolerate(arm) => {
-                (None, Some(error.message))
+        let outages = self.outages.as_ref();
+        let ((score, problem), scores) = match grade {
+            Err(Error::Model(error))
+                if error.fault == Fault::Outage && outages.is_some_and(|it| it.tolerate(arm)) =>
+            {
+                ((None, Some(error.message)), Vec::new())
             }
-            other => other.inspect(|_| self.outages.end(arm))?,
+            other => other.inspect(|_| outages.iter().for_each(|outages| outages.end(arm)))?,
         };
         let work = draft.work;
-        let steps = work
-            .plans
-            .iter()
-            .flat_map(|plan| &plan.steps)
-            .map(|step| format!("planned: {}", one_line(&step.goal, 100)));
+        let steps = work.plans.iter().flat_map(|plan| &plan.steps);
+        let steps = steps.map(|step| format!("planned: {}", one_line(&step.goal, 100))).take(TRACE_LINES);
         let calls = &job.totals().trace;
+        let calls = calls[calls.len().saturating_sub(TRACE_LINES)..].iter().cloned();
         Ok(Graded {
             score,
             problem: problem.into_iter().chain(work.findings).reduce(|first, next| format!("{first} {next}")),
-            trace: steps
-                .take(TRACE_LINES)
-                .chain(calls[calls.len().saturating_sub(TRACE_LINES)..].iter().cloned())
-                .collect::<Vec<_>>()
-                .join("\n"),
+            scores,
+            trace: Vec::from_iter(steps.chain(calls)).join("\n"),
             tokens: work.usage.input_tokens.saturating_add(work.usage.output_tokens),
             cost_usd: work.cost_usd,
             latency_ms: work.latency_ms,
@@ -110,104 +146,21 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    async fn grade(&self, job: &Job<'_>, case: &Case, draft: &Draft) -> Result<Grade> {
-        let work = &draft.work;
-        let mut log = job.log("grade");
-        if let Some(error) = &work.error {
-            let failed = work.criteria.iter().find(|criterion| criterion.status == CriterionStatus::Unmet);
-            // Worm's lessons reach the Worker, so it learns no more of a hidden check than the Worker may.
-            if work
-                .criteria
-                .iter()
-                .any(|it| it.kind == CriterionKind::HiddenCheck && it.status == CriterionStatus::Unmet)
-            {
-                return Ok((Some(Score::ZERO), Some("a hidden check failed".to_owned())));
-            }
-            return Ok((
-                Some(Score::ZERO),
-                Some(
-                    format!("{error} {}", clip_middle(failed.map_or("", |unmet| &unmet.detail), 300))
-                        .trim()
-                        .to_owned(),
-                ),
-            ));
-        }
-        let Some(mut parts) = case.check(&self.reference.skill().grader)? else {
-            return Ok((
-                work.score,
-                work.score.is_none().then(|| "no criterion could be checked".to_owned()),
-            ));
+    /// The job's own answer, or that of the program around the skill.
+    async fn answer(&self, job: &Job<'_>, case: &Case, purpose: &str) -> (Draft, Result<()>) {
+        let Some(program) = self.runtime.programs.around(self.reference()) else { return job.run().await };
+        let run = ProgramRun {
+            runtime: self.runtime,
+            budget: self.budget,
+            version: job.version,
+            reference: self.reference,
+            case,
+            purpose,
+            withheld: self.relatives.and_itself(case),
+            calls: Default::default(),
         };
-        // Rules cost nothing, and once a required one has failed no judge need be paid.
-        parts.sort_by_key(|part| !part.is_rule());
-        let mut scores = Vec::new();
-        let mut problems = Vec::new();
-        for part in &parts {
-            let (score, problem) = self.grade_part(job, &mut log, case, draft, part).await?;
-            if (parts.len() > 1 || !case.graders.is_empty()) && score != Some(Score::ONE) {
-                problems.push(part.grader.shortfall(score, problem.as_deref()));
-            } else {
-                problems.extend(problem);
-            }
-            scores.push((part.grader, score));
-            if part.grader.vetoes(score) {
-                break;
-            }
-        }
-        Ok((total(&scores), (!problems.is_empty()).then(|| problems.join("; "))))
-    }
-
-    /// The best grade that one grader gives against any of the case's answers.
-    async fn grade_part(
-        &self,
-        job: &Job<'_>,
-        log: &mut StepLog<'_>,
-        case: &Case,
-        draft: &Draft,
-        part: &Part<'_>,
-    ) -> Result<Grade> {
-        let mut best: Option<Grade> = None;
-        for check in &part.checks {
-            let grade = match check {
-                Check::Rule(rule) => (Some(rule(draft.work.output.as_deref().unwrap_or_default())), None),
-                Check::Command { command, expected } => {
-                    let check = job.check(log, job.hidden_check(command, *expected), draft).await?;
-                    let passed = check.status == CriterionStatus::Met;
-                    match unrunnable::cause(command, &check.detail, |path| self.is_works(job, draft, path)) {
-                        Some(cause) => (None, Some(cause)),
-                        None => (Some(passed.into()), (!passed).then(|| clip_middle(&check.detail, 300))),
-                    }
-                }
-                Check::Judge { rubric } => {
-                    let model = self.runtime.judge;
-                    let result = job.result_for_judge(draft).await?;
-                    let request = judge::request(
-                        rubric,
-                        &case.input.full_text(),
-                        &case.answers(),
-                        &result,
-                        model.max_output_tokens,
-                    );
-                    log.call_model(model, &request).await?.map_or_else(
-                        |reason| (None, Some(reason)),
-                        |ruling| judge::read(&request, &ruling.text),
-                    )
-                }
-            };
-            if grade.0.is_none_or(|score| score == Score::ONE) {
-                return Ok(grade);
-            }
-            best = best.filter(|best| best.0 >= grade.0).or(Some(grade));
-        }
-        Ok(best.unwrap_or_default())
-    }
-
-    /// Whether the work made this file, or had the tools to make it and was not given it.
-    fn is_works(&self, job: &Job<'_>, draft: &Draft, path: &str) -> bool {
-        let name = path.trim_start_matches("./");
-        let is_local = path.contains('/') && !path.starts_with('/') && !name.starts_with(".skill/");
-        let is_given = job.input.files.contains_key(name) || self.reference().attachments.contains_key(name);
-        job.made(&draft.files).contains_key(name)
-            || (is_local && !is_given && !self.reference().allowed_tools.is_empty())
+        let (work, trace, result) = Box::pin(run.run(program)).await;
+        job.totals().trace = trace;
+        (Draft { files: case.input.files.clone(), work, ..Draft::default() }, result)
     }
 }

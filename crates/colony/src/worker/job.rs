@@ -19,7 +19,7 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::budget::Budget;
 use crate::planner::Planner;
 use crate::versions::Versions;
-use crate::{Analyser, Limits, ModelConfig, Progress, Result, Runnable, Toolbox};
+use crate::{Analyser, Limits, ModelConfig, Programs, Progress, Result, Runnable, Toolbox};
 
 pub(super) const NOT_REPEATED: &str =
     "the call was interrupted and may have taken effect; a person chose not to repeat it";
@@ -33,6 +33,7 @@ pub(crate) struct Runtime<'a> {
     pub(crate) judge: &'a ModelConfig,
     pub(crate) limits: Limits,
     pub(crate) analysers: &'a [Arc<dyn Analyser>],
+    pub(crate) programs: &'a Programs,
     pub(crate) progress: &'a dyn Progress,
 }
 
@@ -43,8 +44,14 @@ pub(crate) enum Mode<'a> {
     Task { claim: &'a Claim, past: Vec<Record> },
     /// A request that waits at the gateway. It is never resumed.
     Request(&'a dyn Responder),
-    /// A case that is being graded. Nothing is stored, nobody is asked, and the outside world is not changed.
-    Eval { purpose: String, recorded: &'a Recorded, own: OwnExample<'a> },
+    /// A case that is being graded. Nothing is stored, nobody is asked, and the outside world is not changed. It has
+    /// a responder where a program made the request.
+    Eval {
+        purpose: String,
+        recorded: &'a Recorded,
+        own: OwnExample<'a>,
+        responder: Option<&'a dyn Responder>,
+    },
 }
 
 /// Makes a job's model calls in the way that an application asked for.

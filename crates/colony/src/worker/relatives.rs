@@ -25,4 +25,9 @@ impl Relatives {
         static NONE: BTreeSet<String> = BTreeSet::new();
         OwnExample::Withheld(self.0.get(&case.group_id()).unwrap_or(&NONE))
     }
+
+    /// With the case's own input, for a program, which may ask the skill in other words.
+    pub(super) fn and_itself(&self, case: &Case) -> BTreeSet<String> {
+        self.0.get(&case.group_id()).into_iter().flatten().cloned().chain([key(&case.input)]).collect()
+    }
 }

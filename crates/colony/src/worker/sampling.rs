@@ -1,11 +1,11 @@
 //! The judge's grades on a sample of live traffic.
 
 use hivewright_core::Score;
+use hivewright_core::judge;
 use hivewright_core::text::clip_middle;
 use hivewright_model::Fault;
 use hivewright_store::Store;
 
-use super::judge;
 use crate::budget::Accounts;
 use crate::versions::Versions;
 use crate::{Error, ModelConfig, Result};

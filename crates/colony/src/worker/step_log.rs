@@ -85,7 +85,9 @@ impl StepLog<'_> {
             }
             (Some(_), _) => return Err(diverged()),
             // The application is told of a refusal in the provider's own words.
-            (None, Mode::Request(responder)) => Ok(responder.respond(model, request).await?),
+            (None, Mode::Request(responder) | Mode::Eval { responder: Some(responder), .. }) => {
+                Ok(responder.respond(model, request).await?)
+            }
             (None, Mode::Task { claim, .. }) => {
                 Box::pin(budget.call_as_step(client, request, claim, &self.name, self.position))
                     .await

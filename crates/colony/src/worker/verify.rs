@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hivewright_core::Score;
 use hivewright_core::brief::{Criterion, CriterionKind, measurement};
+use hivewright_core::judge;
 use hivewright_core::text::{one_line, urls_in};
 use hivewright_core::toolkit::{Snapshot, is_written};
 use hivewright_core::trajectory::Entry;
 use tokio::sync::OnceCell;
 
 use super::job::{Draft, Job, Mode};
-use super::judge;
 use super::step_log::{StepLog, diverged};
 use crate::{Error, Result, Review, Runnable};
 

@@ -17,6 +17,7 @@ use crate::{Models, Progress, Result, meta};
 
 /// A guess at the calls that a case takes when there are tools, for sizing samples.
 const CALLS_WITH_TOOLS: usize = 5;
+const CALLS_IN_A_PROGRAM: usize = 2;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Worm<'a> {
@@ -63,8 +64,13 @@ impl<'a> Search<'a> {
     pub(super) fn new(worm: Worm<'a>, input: SearchInput<'a>, history: &'a History) -> Result<Self> {
         let SearchInput { base, live, evaluator, budget, calls, strategy, round, .. } = input;
         let reference = evaluator.reference();
-        let calls_to_answer = if reference.allowed_tools.is_empty() { 1 } else { CALLS_WITH_TOOLS };
-        let calls_a_case = calls_to_answer + reference.grader.rubrics().count();
+        let calls_to_answer = match reference.allowed_tools[..] {
+            [] if evaluator.has_program() => CALLS_IN_A_PROGRAM,
+            [] => 1,
+            _ => CALLS_WITH_TOOLS,
+        };
+        let calls_a_case =
+            calls_to_answer + reference.grader.iter().map(|each| each.grader.judge_calls()).sum::<usize>();
         Ok(Self {
             worm,
             base,
@@ -87,9 +93,9 @@ impl<'a> Search<'a> {
         self.evaluator.reference()
     }
 
-    /// Examples and constraints are about a reply that is the whole answer.
+    /// Examples and constraints are about a reply that is the whole answer. A rubric has room for neither.
     pub(super) fn is_one_call(&self) -> bool {
-        self.reference().allowed_tools.is_empty()
+        self.reference().allowed_tools.is_empty() && !self.reference().work.judge
     }
 
     /// How soon an operator's ideas get a place in the race. At zero they get none.

@@ -88,7 +88,7 @@ async fn worm_never_sees_a_held_out_case() {
             .flat_map(|request| request.messages.iter().rev().skip(1))
             .any(|shown| is_held_out(&shown.content))
     );
-    assert_eq!(hive.colony.eval().run("sort", None, None).await.unwrap().cases, held_out.len());
+    assert_eq!(hive.colony.eval().run("sort", None).await.unwrap().figures.cases, held_out.len());
 }
 
 #[tokio::test]

@@ -58,14 +58,14 @@ async fn an_outage_is_a_missing_grade_and_an_overflow_scores_zero() {
         2..=10 => fault(Fault::Prompt),
         _ => right(request),
     });
-    let evaluation = hive.await.colony.eval().run("sort", None, None).await.unwrap();
+    let evaluation = hive.await.colony.eval().run("sort", None).await.unwrap().figures;
     assert_eq!((evaluation.cases, evaluation.missing, evaluation.score), (18, 2, 0.5));
 }
 
 #[tokio::test]
 async fn a_provider_that_is_down_fails_an_evaluation_early() {
     let hive = Hive::new(200, |_| fault(Fault::Outage)).await;
-    assert!(hive.colony.eval().run("sort", None, None).await.is_err());
+    assert!(hive.colony.eval().run("sort", None).await.is_err());
     assert!(hive.colony.store().spent(&today()).await.unwrap().calls < 12);
 }
 

@@ -97,18 +97,14 @@ fn csv(cases: &[Case]) -> Result<Vec<u8>, csv::Error> {
         }
     }
     header.sort_by_key(|name| name == MARK);
-    // Excel reads UTF-8 only after a byte-order mark. Quotes keep a cell whole whichever separator it expects.
-    let mut writer =
-        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::from("\u{feff}"));
-    writer.write_record(&header)?;
-    for record in cases.iter().map(record) {
-        writer.write_record(header.iter().map(|name| match record.get(name) {
-            Some(Value::String(text)) => own::guarded(text),
+    let cells = |record: Map<String, Value>| {
+        Vec::from_iter(header.iter().map(|name| match record.get(name) {
+            Some(Value::String(text)) => text.clone(),
             Some(other) => other.to_string(),
             None => String::new(),
-        }))?;
-    }
-    writer.into_inner().map_err(|error| error.into_error().into())
+        }))
+    };
+    crate::sheet::csv([header.clone()].into_iter().chain(cases.iter().map(record).map(cells)))
 }
 
 fn check_round_trip(file_name: &str, bytes: &[u8], cases: &[Case]) -> Result<(), Invalid> {

@@ -17,6 +17,7 @@ mod openai;
 mod own;
 mod plan;
 mod promptfoo;
+pub mod ratings;
 mod read;
 mod reading;
 mod row;

@@ -11,6 +11,7 @@ use crate::brief::{Brief, Requirements};
 use crate::case::Case;
 use crate::grader::{Grader, Weighted};
 use crate::input::Input;
+use crate::sheet::unguarded;
 use crate::table::{Column, Row, Table};
 use crate::template::Variables;
 use crate::text::checked;
@@ -22,17 +23,6 @@ const VERSION: u32 = 1;
 
 /// In a sheet, the start of the name of a variable's own column.
 pub(super) const VARIABLE_PREFIX: &str = "variables.";
-
-/// A spreadsheet takes a cell that begins with one of these as a formula, and one with an apostrophe as text.
-const NEEDS_APOSTROPHE: [char; 11] = ['=', '+', '-', '@', '\t', '\r', '＝', '＋', '－', '＠', '\''];
-
-pub(super) fn guarded(text: &str) -> String {
-    if text.starts_with(NEEDS_APOSTROPHE) { format!("'{text}") } else { text.to_owned() }
-}
-
-fn unguarded(text: &str) -> &str {
-    text.strip_prefix('\'').filter(|rest| rest.starts_with(NEEDS_APOSTROPHE)).unwrap_or(text)
-}
 
 pub(super) fn runs_command(grader: &Weighted) -> bool {
     matches!(grader.grader, Grader::Check { .. })

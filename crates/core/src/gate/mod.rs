@@ -2,6 +2,7 @@
 
 pub(crate) mod betting;
 mod estimate;
+mod paired;
 mod proof;
 mod sign;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use self::betting::Bet;
 pub use self::estimate::Estimate;
+pub use self::paired::{Difference, mean_gain};
 pub use self::proof::{Conditions, Merit, Proof, Scope};
 pub(crate) use self::sign::is_shown_worse;
 use crate::Score;
@@ -18,7 +20,7 @@ const MIN_PAIRS: usize = 20;
 /// The chance of rejecting a candidate whose true gain reaches the required one.
 const FUTILITY_ALPHA: f64 = 0.05;
 /// With more grades missing, the graded pairs may not stand for the rest.
-const MAX_MISSING_SHARE: f64 = 0.2;
+pub(crate) const MAX_MISSING_SHARE: f64 = 0.2;
 /// A mean difference in time below this is the machine's, not the version's.
 const MIN_TIME_SAVED_MS: f64 = 20.0;
 

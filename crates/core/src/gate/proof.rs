@@ -32,6 +32,9 @@ pub struct Conditions {
     /// For the planner, which has no cases of its own: whose were used, and the model that planned.
     pub cases_of: Option<String>,
     pub planner_model: Option<String>,
+    /// The command of the user's own program, where both versions ran inside it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
 }
 
 /// The words name a replay in the store, so a change to them begins new attempts.
@@ -49,6 +52,9 @@ impl fmt::Display for Conditions {
         }
         if let Some(model) = self.planner_model.as_ref().filter(|model| **model != self.model) {
             write!(f, ", planned by {model}")?;
+        }
+        if let Some(command) = &self.program {
+            write!(f, ", inside `{command}`")?;
         }
         if self.changes_checks {
             f.write_str(", held to the live version's checks")?;

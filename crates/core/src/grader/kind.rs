@@ -60,6 +60,8 @@ pub enum Grader {
     },
     /// A model scores the answer by `rubric`.
     Judge { rubric: String },
+    /// A model sets the answer beside the expected one, in both orders. A win scores 1, and a tie a half.
+    Pairwise { rubric: String },
     /// `command` succeeds in a sandbox that holds the task's files, its answer in `.answer` and the expected one in
     /// `.expected`. With no `command`, each case's expected answer is the command. The Worker never sees it.
     Check {
@@ -78,6 +80,7 @@ impl Default for Grader {
 pub enum Check<'a> {
     Rule(Rule<'a>),
     Judge { rubric: &'a str },
+    Pairwise { rubric: &'a str, rival: &'a str },
     Command { command: &'a str, expected: Option<&'a str> },
 }
 
@@ -102,7 +105,7 @@ impl Grader {
                 Err(invalid!("the grader's tolerance must be 0 or more, not {tolerance}"))
             }
             Self::Json { schema: Some(schema), .. } => compile_schema(schema).map(drop),
-            Self::Judge { rubric } if rubric.trim().is_empty() => {
+            Self::Judge { rubric } | Self::Pairwise { rubric } if rubric.trim().is_empty() => {
                 Err(invalid!("the judge's rubric is empty"))
             }
             _ => Ok(()),
@@ -114,6 +117,7 @@ impl Grader {
         let required = || expected.ok_or_else(|| invalid!("it has no expected answer"));
         let rule: Rule<'a> = match self {
             Self::Judge { rubric } => return Ok(Check::Judge { rubric }),
+            Self::Pairwise { rubric } => return Ok(Check::Pairwise { rubric, rival: required()? }),
             Self::Check { command } => {
                 return Ok(Check::Command {
                     command: command.as_deref().map_or_else(required, Ok)?,
@@ -179,6 +183,15 @@ impl Grader {
             Self::Contains { text } => text.is_none(),
             Self::Excludes { .. } | Self::Length { .. } | Self::Promptfoo(_) => false,
             _ => true,
+        }
+    }
+
+    /// How many times it asks the judge about one answer.
+    pub fn judge_calls(&self) -> usize {
+        match self {
+            Self::Judge { .. } => 1,
+            Self::Pairwise { .. } => 2,
+            _ => 0,
         }
     }
 

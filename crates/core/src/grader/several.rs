@@ -68,8 +68,8 @@ impl Weighted {
             return Err(invalid!("it has {} accepted answers; the limit is {MAX_ANSWERS}", answers.len()));
         }
         let mut checks = vec![self.grader.check(answers.first().copied())?];
-        // A judge is shown all of the answers at once.
-        if self.grader.reads_expected() && !matches!(self.grader, Grader::Judge { .. }) {
+        // A judge is shown all of the answers at once, and a pairwise one only the first.
+        if self.grader.reads_expected() && self.grader.judge_calls() == 0 {
             // An alternative that this grader cannot read, such as "twelve" for a number, is left to the others.
             checks.extend(answers.iter().skip(1).filter_map(|answer| self.grader.check(Some(answer)).ok()));
         }
@@ -81,9 +81,13 @@ impl Weighted {
         self.required && score.is_some_and(|score| score < Score::ONE)
     }
 
+    /// Its name, or else its kind.
+    pub fn label(&self) -> String {
+        one_line(&self.name.clone().unwrap_or_else(|| self.grader.kind()), 80)
+    }
+
     /// Says which grader gave less than full marks.
     pub fn shortfall(&self, score: Option<Score>, cause: Option<&str>) -> String {
-        let name = self.name.clone().unwrap_or_else(|| self.grader.kind());
         let outcome = match score {
             None => "gave no grade".to_owned(),
             Some(score) if score == Score::ZERO => "failed".to_owned(),
@@ -103,7 +107,7 @@ impl Weighted {
         };
         let asked = asked.map(|asked| format!(" ({})", one_line(&asked, 100))).unwrap_or_default();
         let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
-        format!("{}{asked} {outcome}{cause}", one_line(&name, 80))
+        format!("{}{asked} {outcome}{cause}", self.label())
     }
 }
 

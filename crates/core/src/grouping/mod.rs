@@ -55,6 +55,13 @@ pub fn place(members: &[Member]) -> Vec<Placement> {
     placements
 }
 
+/// Cases from a file, each with its group among the others.
+pub fn placed(cases: Vec<Case>) -> Vec<Case> {
+    let members = Vec::from_iter(cases.into_iter().map(|case| Member { case, user: None, split: None }));
+    let placements = place(&members).into_iter().map(Some);
+    members.into_iter().zip(placements).map(|(member, placement)| Case { placement, ..member.case }).collect()
+}
+
 /// `cases` by group, each group where its first case stands.
 pub fn by_group<T>(cases: impl IntoIterator<Item = T>, group: impl Fn(&T) -> crate::Digest) -> Vec<Vec<T>> {
     let mut places = HashMap::new();

@@ -51,7 +51,7 @@ pub struct Skill {
     pub canary: Terms,
 }
 
-/// How a skill with tools goes about a task.
+/// How a skill goes about a task.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Workflow {
@@ -70,6 +70,9 @@ pub struct Workflow {
     /// The work is too short to be worth a plan.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skip_plan: bool,
+    /// The instructions are a rubric, and the skill is asked as a `judge` grader asks its model.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub judge: bool,
 }
 
 impl Workflow {

@@ -1,14 +1,10 @@
 //! What is read from a model's reply, and from a client's cursor.
 
-// The judge is private to its crate, and needs nothing else of it.
-#[allow(dead_code)]
-#[path = "../../../colony/src/worker/judge.rs"]
-mod judge;
-
 use hivewright_core::Score;
 use hivewright_core::agent::{Agent, Caps, Next, ToolCalls};
 use hivewright_core::chat::{Message, Reply, Request, Speaker, ToolSpec};
 use hivewright_core::grader::{Check, Grader};
+use hivewright_core::judge;
 use hivewright_core::plan::Plan;
 use hivewright_core::text::fold;
 use hivewright_store::Cursor;

@@ -12,6 +12,7 @@ use super::context::Context;
 use super::evolve::{Limits, reported};
 use super::expected::IfUnchanged;
 use super::output::{Output, Result};
+use super::program::ProgramFlags;
 use super::report;
 use super::terminal::{local_time, table};
 
@@ -56,6 +57,8 @@ pub(super) enum Command {
         named: CandidateArgument,
         #[command(flatten)]
         limits: Limits,
+        #[command(flatten)]
+        program: ProgramFlags,
     },
     /// Give a validated candidate a slice of the server's traffic
     Canary {
@@ -106,8 +109,9 @@ impl Command {
                 Ok(Output::new(&candidates, text))
             }
             Self::Show(named) => reported(context.queen().report(&named.id(store).await?).await),
-            Self::Replay { named, limits } => {
-                reported(limits.colony(context)?.replayer().replay(&named.id(store).await?).await)
+            Self::Replay { named, limits, program } => {
+                let colony = limits.applied_to(program.colony(context)?);
+                reported(colony.replayer().replay(&named.id(store).await?).await)
             }
             Self::Canary { named, override_reason, expected } => {
                 let id = named.id(store).await?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use hivewright_core::case::Case;
 use hivewright_core::case_file::{self, Columns, Listed, Summary};
+use hivewright_core::grader::Graders;
 use hivewright_core::invalid;
 use hivewright_core::text::{one_line, word};
 use hivewright_store::Imported;
@@ -32,17 +33,18 @@ pub(super) struct ColumnNames {
 }
 
 impl ColumnNames {
-    pub(super) async fn read(
-        self,
-        context: &Context,
-        skill: &str,
+    pub(super) fn read(
+        &self,
         file: &Path,
+        variables: &[&str],
+        graders: Option<&Graders>,
         is_dry_run: bool,
     ) -> Result<(Vec<Case>, Summary)> {
-        let live = context.store.skill(&context.live_version(skill).await?.digest).await?;
-        let columns = Columns { input: self.input, expected: self.expected, group: self.group };
-        let reading = files::read_cases(file, &columns, &live)?;
-        let summary = reading.summary(&live.grader, is_dry_run);
+        let columns =
+            Columns { input: self.input.clone(), expected: self.expected.clone(), group: self.group.clone() };
+        let reading = files::read_cases(file, &columns, variables, graders)?;
+        let mut summary = reading.summary(graders.unwrap_or(&Graders::default()), is_dry_run);
+        summary.suggested_grader.take_if(|_| graders.is_none());
         Ok((reading.cases, summary))
     }
 }
@@ -61,7 +63,8 @@ pub(super) struct Import {
 impl Import {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         let Self { skill, file, columns, dry_run } = self;
-        let (cases, summary) = columns.read(context, &skill, &file, dry_run).await?;
+        let live = context.store.skill(&context.live_version(&skill).await?.digest).await?;
+        let (cases, summary) = columns.read(&file, &live.variables(), Some(&live.grader), dry_run)?;
         if dry_run {
             return Ok(preview(&summary));
         }

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::context::Context;
 use super::output::{Output, Result};
 use super::usage::OWN_MODEL;
-use super::{audit, cases, report};
+use super::{audit, evaluating, report};
 use crate::bundled;
 
 const BASELINE_CASES: usize = 100;
@@ -46,8 +46,8 @@ pub(super) async fn run(context: &Context) -> Result<Output> {
     store.import_cases(name, &messages, &context.person, "the demo's model-labelled messages").await?;
 
     tracing::info!("1/5  The baseline: {name} sorts support messages into eight queues.\n");
-    let baseline = colony.eval().run(name, None, Some(BASELINE_CASES)).await?;
-    tracing::info!("{}\n", cases::describe(&baseline));
+    let baseline = colony.eval().run(name, Some(BASELINE_CASES)).await?;
+    tracing::info!("{}\n", evaluating::describe(&(&baseline).into()));
 
     let count = messages.len();
     tracing::info!(

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::output::{Output, Result};
+use super::program::ProgramFlags;
 use super::report;
 use super::terminal::percent;
 
@@ -28,6 +29,8 @@ pub(super) struct Evolve {
     promote: bool,
     #[command(flatten)]
     limits: Limits,
+    #[command(flatten)]
+    program: ProgramFlags,
 }
 
 #[derive(Args)]
@@ -41,18 +44,17 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub(super) fn colony(&self, context: &Context) -> Result<Colony> {
-        let mut colony = context.colony()?;
+    pub(super) fn applied_to(&self, mut colony: Colony) -> Colony {
         let Settings { budgets, replay, .. } = colony.settings_mut();
         budgets.evolution.calls = self.max_calls.map(NonZeroU64::get).or(budgets.evolution.calls);
         replay.max_pairs = self.max_pairs.map_or(replay.max_pairs, NonZeroUsize::get);
-        Ok(colony)
+        colony
     }
 }
 
 impl Evolve {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        let colony = self.limits.colony(context)?;
+        let colony = self.limits.applied_to(self.program.colony(context)?);
         let on_pass = if self.promote { OnPass::Promote(&context.person) } else { OnPass::Report };
         let Some(rounds) = self.rounds.map(u64::from) else {
             let RoundOutcome { report, promoted } =

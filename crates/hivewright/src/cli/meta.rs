@@ -101,14 +101,16 @@ impl Command {
                 return export(context, store.strategy(version.unwrap_or(live.version)).await?, &dir).await;
             }
             Self::Race { version, skill, limits } => {
-                let race = resumable(limits.colony(context)?.strategy_racer().race(version, &skill).await)?;
+                let race = resumable(
+                    limits.applied_to(context.colony()?).strategy_racer().race(version, &skill).await,
+                )?;
                 let view = meta::view(store, store.strategy(version).await?).await?;
                 let mut output = Output::new(view, &race.summary);
                 output.json["race"] = json!(race);
                 return Ok(output);
             }
             Self::Revise { limits } => {
-                let study = resumable(limits.colony(context)?.meta().revise_strategy().await)?;
+                let study = resumable(limits.applied_to(context.colony()?).meta().revise_strategy().await)?;
                 let diff = study.revision.as_ref().map_or("", |revision| &revision.diff);
                 return Ok(Output::new(&study, format!("{diff}{}", study.summary)));
             }

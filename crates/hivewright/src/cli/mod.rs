@@ -11,12 +11,14 @@ mod context;
 mod curation;
 mod demo;
 mod doctor;
+mod evaluating;
 mod evolve;
 mod expected;
 mod meta;
 mod naming;
 mod output;
 mod patrol;
+mod program;
 mod prompt;
 mod question;
 mod report;
@@ -103,8 +105,16 @@ enum ContextCommand {
     /// Import, list and export a skill's cases
     #[command(subcommand)]
     Cases(cases::Command),
-    /// Score a skill's live version
-    Eval(cases::Eval),
+    /// Score a prompt, a skill's folder or a stored skill on cases
+    Eval(Box<evaluating::Eval>),
+    /// Test whether a new prompt, version or model is better or worse than the old one
+    Compare(Box<evaluating::Compare>),
+    /// List and show the runs that were kept of a stored skill
+    #[command(subcommand)]
+    Evals(evaluating::KeptCommand),
+    /// Check a judge against people's ratings, and improve its rubric
+    #[command(subcommand)]
+    Judge(evaluating::JudgeCommand),
     /// Search for a better version and test it on held-out cases
     #[command(alias = "improve")]
     Evolve(evolve::Evolve),
@@ -174,7 +184,13 @@ async fn execute(command: Command, flags: Flags, terminal: Arc<Terminal>) -> Res
         Command::Completions { shell } => return Ok(completions(shell)),
         Command::WithContext(command) => *command,
     };
-    let (context, command) = match (Context::open(flags, terminal).await, command) {
+    let needs_no_store = match &command {
+        ContextCommand::Eval(arguments) => arguments.needs_no_store(),
+        ContextCommand::Compare(arguments) => arguments.needs_no_store(),
+        ContextCommand::Samples { .. } => true,
+        _ => false,
+    };
+    let (context, command) = match (Context::open(flags, terminal, needs_no_store).await, command) {
         (Err(error), ContextCommand::Watch(command)) => return command.run_without_store(error).await,
         (context, command) => (context?, command),
     };
@@ -197,6 +213,9 @@ async fn execute(command: Command, flags: Flags, terminal: Arc<Terminal>) -> Res
         ContextCommand::Skill(command) => command.run(&context).await,
         ContextCommand::Cases(command) => command.run(&context).await,
         ContextCommand::Eval(arguments) => arguments.run(&context).await,
+        ContextCommand::Compare(arguments) => arguments.run(&context).await,
+        ContextCommand::Evals(command) => command.run(&context).await,
+        ContextCommand::Judge(command) => command.run(&context).await,
         ContextCommand::Evolve(arguments) => arguments.run(&context).await,
         ContextCommand::Candidate(command) => command.run(&context).await,
         ContextCommand::Meta(command) => command.run(&context).await,

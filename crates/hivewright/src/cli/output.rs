@@ -10,6 +10,7 @@ pub(super) type WatchResult = std::result::Result<Output, hivewright_supervisor:
 
 const FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
+const BELOW_STANDARD: u8 = 3;
 
 /// What a command has to say.
 pub(super) struct Output {
@@ -28,6 +29,11 @@ impl Output {
 
     pub(super) fn failing(self, failure: Option<String>) -> Self {
         Self { failure, ..self }
+    }
+
+    /// The work was done, and the quality that was asked for was not reached.
+    pub(super) fn falling_short(self, failure: Option<String>) -> Self {
+        Self { failure, status: BELOW_STANDARD, ..self }
     }
 }
 

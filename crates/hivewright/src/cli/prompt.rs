@@ -36,7 +36,7 @@ impl Prompt {
     }
 }
 
-fn read_file(path: &Path) -> Result<String, Invalid> {
+pub(super) fn read_file(path: &Path) -> Result<String, Invalid> {
     let name = path.to_string_lossy();
     if !path.exists() && name.contains(char::is_whitespace) {
         let name = one_line(&name, 60);

@@ -1,6 +1,7 @@
 //! A candidate's report, as text.
 
 use hivewright_colony::queen::{Arm, Evidence, Report};
+use hivewright_core::budget::Spend;
 use hivewright_core::canary::ArmFigures;
 use hivewright_core::candidate::Rationale;
 use hivewright_core::evidence::Graded;
@@ -20,10 +21,6 @@ pub(super) fn describe(report: &Report) -> String {
         }
         _ => format!("No candidate for {}", report.skill),
     };
-    let spend = report.spend.map(|spend| {
-        let cost = if spend.usd.0 > 0 { format!(", {}", spend.usd) } else { String::new() };
-        format!("Used {} model calls and {} tokens{cost}.", spend.calls, spend.tokens)
-    });
     let sections = [
         report.rationale.as_ref().map(rationale),
         Some(report.diff.trim_end().to_owned()).filter(|diff| !diff.is_empty()),
@@ -33,9 +30,14 @@ pub(super) fn describe(report: &Report) -> String {
         (!report.risks.is_empty())
             .then(|| format!("Only a person may promote it: it {}.", report.risks.join(", and "))),
         Some(format!("{heading}\n{}", report.summary)),
-        spend,
+        report.spend.map(used),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+pub(super) fn used(spend: Spend) -> String {
+    let cost = if spend.usd.0 > 0 { format!(", {}", spend.usd) } else { String::new() };
+    format!("Used {} model calls and {} tokens{cost}.", spend.calls, spend.tokens)
 }
 
 pub(super) fn next_step(report: &Report) -> String {

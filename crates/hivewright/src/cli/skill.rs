@@ -247,7 +247,7 @@ async fn export(store: &Store, version: &Version, dir: Option<PathBuf>) -> Resul
         Some(dir) => dir,
         None => PathBuf::from(&version.name),
     };
-    files::write_folder(&path, &versions::as_folder(store, version).await?)?;
+    files::write_folder(&path, &versions::as_folder(store, &store.skill(&version.digest).await?).await?)?;
     if files::name_of(&path) != version.name {
         tracing::warn!("other agents and validators expect this folder to be named {}", version.name);
     }

@@ -14,6 +14,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
+pub(super) use crate::report::percent;
+
 pub(super) struct Terminal {
     bars: MultiProgress,
     stage: Mutex<Option<ProgressBar>>,
@@ -98,7 +100,8 @@ pub(super) fn print_text(text: &str) {
 }
 
 pub(super) fn print_json(value: &serde_json::Value) {
-    drop(writeln!(io::stdout(), "{value:#}"));
+    // Stdout alone would make a system call for every line.
+    drop(writeln!(io::BufWriter::with_capacity(1 << 16, io::stdout().lock()), "{value:#}"));
 }
 
 /// Columns as wide as their contents, or `empty` where there are no rows.
@@ -107,29 +110,23 @@ pub(super) fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
     empty: &str,
 ) -> String {
-    let rows: Vec<[String; N]> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
-    if rows.len() == 1 {
-        return empty.to_owned();
-    }
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        row.iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell:width$}  "))
-            .collect::<String>()
-            .trim_end()
-            .to_owned()
+    let rows = Vec::from_iter([header.map(str::to_owned)].into_iter().chain(rows).map(Vec::from));
+    if rows.len() == 1 { empty.to_owned() } else { grid(&rows) }
+}
+
+/// The same for rows of one length, the first of which is the header.
+pub(super) fn grid(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths = Vec::from_iter((0..rows.first().map_or(0, Vec::len)).map(width));
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
+        String::from_iter(cells).trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 pub(super) fn local_time(at: jiff::Timestamp) -> String {
     at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
-}
-
-pub(super) fn percent(share: f64) -> String {
-    format!("{:.0}%", share * 100.0)
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ pub(super) const GETTING_STARTED: &str = "\
 Where to begin:
   See it work, with no key     hivewright demo
   Get files to try it on       hivewright samples
+  Test a change to a prompt    hivewright compare OLD NEW --cases FILE
   Improve a prompt             hivewright skill new NAME --prompt FILE
   Turn a goal into files       hivewright run \"GOAL\" --out DIR
   Serve an application         hivewright serve --help

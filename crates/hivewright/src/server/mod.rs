@@ -7,7 +7,7 @@ mod background;
 mod body;
 mod caller;
 mod connections;
-mod gateway;
+pub(crate) mod gateway;
 mod idempotency;
 mod metrics;
 mod middleware;

@@ -101,6 +101,14 @@ fn a_prompt_is_improved_from_a_spreadsheet_exported_and_rolled_back() {
     assert_eq!(each(&user.ok(&["candidate", "list"]), "author"), ["user:tester", "worm"]);
 }
 
+#[test]
+fn a_prompt_and_a_sheet_come_to_a_verdict_with_no_store() {
+    let user =
+        User::new(|request| Ok(if system(request).contains("one word") { "billing" } else { "Hm." }.into()));
+    Reader::follow(&user, "test-a-change.md", "").saw_in_order(&["prompt.txt scores 0%", "Better: +"]);
+    assert!(user.path("samples/report.html").exists() && !user.path("state/hivewright.db").exists());
+}
+
 /// Forgets the lower case until a check has failed, and handles accents only when it is asked to.
 fn writes_slugs(request: &Value) -> Reply {
     if request["messages"].as_array().unwrap().len() == 1 {

@@ -2,17 +2,23 @@
 #![allow(clippy::unwrap_used)]
 
 mod case_files;
+mod comparing;
 mod curation;
 mod durability;
+mod evaluating;
 mod graders;
 mod guides;
 mod inputs;
 mod journey;
+mod judges;
 mod learning;
 mod limits;
 mod links;
 mod meta;
 mod mistakes;
+mod programs;
+mod pull_requests;
+mod reports;
 mod scout;
 #[path = "../support/mod.rs"]
 mod support;

@@ -79,3 +79,29 @@ pub(crate) fn text(value: &Value) -> &str {
 pub(crate) fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
     list.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
 }
+
+#[allow(dead_code, reason = "no test of the server evaluates a file")]
+pub(crate) mod fruit {
+    use super::*;
+
+    const FRUITS: [(&str, &str); 3] = [("cherry", "red"), ("lime", "green"), ("banana", "yellow")];
+
+    /// Knows each fruit's colour, but for those that the prompt tells it to "forget".
+    pub(crate) fn names_colours(request: &Value) -> Reply {
+        let asked = text(&request["messages"].as_array().unwrap().last().unwrap()["content"]);
+        let knows = |fruit: &str| !system(request).contains(&format!("forget {fruit}"));
+        let known = FRUITS.into_iter().find(|(fruit, _)| asked.contains(fruit) && knows(fruit));
+        Ok(known.map_or("red", |(_, colour)| colour).to_owned())
+    }
+
+    /// A user with `good.txt`, `bad.txt` and a `cases.csv` of `count` rows, and no store.
+    pub(crate) fn with_files(script: Script, count: usize) -> User {
+        let user = User::new(script);
+        let rows = (0..count).map(|n| format!("{n} {},{}\n", FRUITS[n % 3].0, FRUITS[n % 3].1));
+        user.write("cases.csv", format!("input,expected\n{}", String::from_iter(rows)));
+        user.write("good.txt", "Name the colour.");
+        user.write("bad.txt", "Name the colour, but forget lime.");
+        user.write("hivewright.toml", "[calls]\nretries = 0\n");
+        user
+    }
+}

@@ -90,6 +90,10 @@ impl Model for Remote {
         self.call(request).await.map_err(|failure| failure.explain(&self.route, request))
     }
 
+    fn address(&self) -> &str {
+        self.route.url.as_str()
+    }
+
     fn relay(&self) -> Option<Relay<'_>> {
         let speaks_it = matches!(
             self.route.name.provider,

@@ -1,4 +1,4 @@
-//! The helper process: it starts one command, confined, and outlives everything that the command starts.
+//! The helper process: it starts one command, confined unless it is the user's own, and outlives everything that the command starts.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::errno::checked;
-use super::plan::{Confinement, Plan};
+use super::plan::{Confinement, Order, Plan};
 
 pub(super) const FLAG: &str = "--sandbox-helper";
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -22,16 +22,16 @@ pub fn run_helper_if_asked() {
     if arguments.next().is_none_or(|flag| flag != FLAG) {
         return;
     }
-    let plan = serde_json::from_slice(arguments.next().unwrap_or_default().as_encoded_bytes());
+    let order = serde_json::from_slice(arguments.next().unwrap_or_default().as_encoded_bytes());
     let words: Vec<_> = arguments.collect();
-    let code = plan.map_err(io::Error::from).and_then(|plan| supervise(&plan, &words));
+    let code = order.map_err(io::Error::from).and_then(|order| supervise(&order, &words));
     process::exit(code.unwrap_or_else(|error| {
         eprintln!("{error}");
         1
     }))
 }
 
-fn supervise(plan: &Plan, words: &[OsString]) -> io::Result<i32> {
+fn supervise(order: &Order, words: &[OsString]) -> io::Result<i32> {
     detach()?;
     let (ended, ending) = mpsc::channel();
     let abandoned = ended.clone();
@@ -42,7 +42,7 @@ fn supervise(plan: &Plan, words: &[OsString]) -> io::Result<i32> {
     // Every thread exists before the command does, so that no failure can leave it unwatched.
     let (started, start) = mpsc::channel();
     let reaper = thread::Builder::new().spawn(move || start.recv().map(|child| reap(child, &ended)))?;
-    let child = start_command(plan, words)?;
+    let child = start_command(order, words)?;
     let _ = started.send(child);
 
     let outcome = loop {
@@ -51,7 +51,9 @@ fn supervise(plan: &Plan, words: &[OsString]) -> io::Result<i32> {
             Err(RecvTimeoutError::Disconnected) => break Ok(KILLED),
             Err(RecvTimeoutError::Timeout) => {}
         }
-        if let Some(excess) = excess(plan) {
+        if let Order::Confined(plan) = order
+            && let Some(excess) = excess(plan)
+        {
             break Err(excess);
         }
     };
@@ -68,8 +70,23 @@ fn supervise(plan: &Plan, words: &[OsString]) -> io::Result<i32> {
     }))
 }
 
-fn start_command(plan: &Plan, words: &[OsString]) -> io::Result<i32> {
+fn start_command(order: &Order, words: &[OsString]) -> io::Result<i32> {
     let (program, arguments) = words.split_first().ok_or_else(|| io::Error::other("no command was given"))?;
+    let mut command = match order {
+        Order::Confined(plan) => confined(plan, program)?,
+        Order::Program { stdin } => {
+            let mut command = Command::new(program);
+            command.stdin(std::fs::File::open(stdin)?);
+            command
+        }
+    };
+    match command.args(arguments).process_group(0).spawn() {
+        Ok(child) => Ok(child.id().cast_signed()),
+        Err(error) => Err(io::Error::other(format!("cannot start {}: {error}", program.display()))),
+    }
+}
+
+fn confined(plan: &Plan, program: &OsString) -> io::Result<Command> {
     let mut command = match &plan.confinement {
         #[cfg(target_os = "linux")]
         Confinement::Bubblewrap(bwrap) => super::bubblewrap::command(bwrap, plan, program)?,
@@ -80,12 +97,9 @@ fn start_command(plan: &Plan, words: &[OsString]) -> io::Result<i32> {
         Confinement::Seatbelt => super::seatbelt::command(plan, program),
         Confinement::None => Command::new(program),
     };
-    command.args(arguments).stdin(Stdio::null()).stderr(io::stdout()).process_group(0);
+    command.stdin(Stdio::null()).stderr(io::stdout());
     limit(&mut command, plan.memory_bytes);
-    match command.spawn() {
-        Ok(child) => Ok(child.id().cast_signed()),
-        Err(error) => Err(io::Error::other(format!("cannot start {}: {error}", program.display()))),
-    }
+    Ok(command)
 }
 
 /// Leaves the terminal and the signals meant for Hivewright, adopts orphans, and keeps inherited files from

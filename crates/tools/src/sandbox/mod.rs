@@ -16,6 +16,7 @@ mod landlock;
 mod options;
 mod output;
 mod plan;
+mod program;
 mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
@@ -35,7 +36,8 @@ pub use helper::run_helper_if_asked;
 pub use options::{SandboxMode, SandboxOptions};
 pub use output::Finished;
 use output::{Capture, Ending};
-use plan::{Confinement, Plan};
+use plan::{Confinement, Order, Plan};
+pub use program::{OwnProgram, ProgramEnding};
 
 /// For a trial command, and for a helper to clear up. It is long, as a busy machine is not a broken one.
 const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -170,14 +172,14 @@ impl Sandbox {
         };
         let search_path = plan::search_path(&self.options.read).map_err(io::Error::other)?;
         Command::new(&self.options.helper)
-            .args([helper::FLAG, &serde_json::to_string(&plan)?])
-            .args(words)
             .current_dir(&plan.workspace)
             .env_clear()
             .env("PATH", search_path)
             .envs([("HOME", &plan.home), ("TMPDIR", &plan.temp)])
             // Git gives up when it can see /etc/gitconfig but not read it.
             .envs([("LANG", "C.UTF-8"), ("PYTHONDONTWRITEBYTECODE", "1"), ("GIT_CONFIG_NOSYSTEM", "1")])
+            .args([helper::FLAG, &serde_json::to_string(&Order::Confined(plan))?])
+            .args(words)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -74,6 +74,12 @@ impl Capture {
         self.tail.drain(..self.tail.len().saturating_sub(KEPT_BYTES));
     }
 
+    /// The end of what was written.
+    pub(super) fn last_part(self) -> String {
+        let is_whole = self.written == self.head.len() + self.tail.len();
+        text_of(&if is_whole { [self.head, self.tail].concat() } else { self.tail })
+    }
+
     pub(super) fn finish(self, ending: Ending, code: Option<i32>) -> Finished {
         let mut output = match self.written - self.head.len() - self.tail.len() {
             0 => text_of(&[self.head, self.tail].concat()),

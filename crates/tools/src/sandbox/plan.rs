@@ -9,6 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use super::SandboxMode;
 
+/// What the helper is to start.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Order {
+    Confined(Plan),
+    /// The user's own program, which has no bounds, with this file as its input.
+    Program {
+        stdin: PathBuf,
+    },
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Plan {
     pub confinement: Confinement,

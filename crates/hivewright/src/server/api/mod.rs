@@ -5,6 +5,7 @@ mod audit;
 mod candidates;
 mod cases;
 mod curation;
+mod evaluations;
 mod events;
 mod feedback;
 mod files;
@@ -25,6 +26,7 @@ pub(super) fn routes() -> Routes {
         skills::routes(),
         cases::routes(),
         curation::routes(),
+        evaluations::routes(),
         candidates::routes(),
         approvals::routes(),
         audit::routes(),

@@ -193,7 +193,8 @@ async fn export_skill(
     Path(name): Path<String>,
     Query(query): Query<VersionQuery>,
 ) -> Result<Response, Problem> {
-    let folder = versions::as_folder(&app.store, &pick(&app, &name, query.version).await?).await?;
+    let skill = app.store.skill(&pick(&app, &name, query.version).await?.digest).await?;
+    let folder = versions::as_folder(&app.store, &skill).await?;
     files::zipped(&name, folder.into_iter().map(|(path, file)| (format!("{name}/{path}"), file)).collect())
 }
 

@@ -1,5 +1,7 @@
 //! The gateway: OpenAI's Chat Completions, with a skill in place of a model.
 
+pub(crate) mod private;
+mod protocol;
 mod reply;
 mod request;
 
@@ -9,22 +11,23 @@ use std::convert::Infallible;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
-use axum::response::sse::{Event, KeepAlive};
+use axum::response::sse::KeepAlive;
 use axum::response::{IntoResponse, Response, Sse};
 use axum::{Extension, Json};
+use futures::future::Either;
 use futures::{StreamExt, stream};
 use hivewright_colony::{Chat, Error, Exchange};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use utoipa_axum::routes;
 
-use self::reply::UnsentReply;
+use self::protocol::{Protocol, Stream};
+use self::reply::{Envelope, UnsentReply};
+use self::request::MAX_REQUEST_BYTES;
 use super::app::{App, AppState, Routes};
-use super::body::object;
 use super::caller::Authenticated;
 use super::problem::{JsonResult, Problem};
 
-const MAX_REQUEST_BYTES: usize = 16 << 20;
 /// Chunks that may wait for a slow reader before the upstream is made to wait too.
 const CHUNKS_BUFFERED: usize = 32;
 
@@ -59,11 +62,11 @@ async fn complete_chat(
     Extension(caller): Authenticated,
     body: Bytes,
 ) -> Result<Response, Problem> {
-    let mut chat = request::read(object(&body)?, &caller)?;
+    let protocol = Protocol::Chat;
+    let mut chat = request::read(protocol, &body)?.for_skill(&caller)?;
     drop(body);
-    let streams = chat.body["stream"] == true;
-    let wants_usage = chat.body["stream_options"]["include_usage"] == true;
-    let (sink, chunks) = streams.then(|| mpsc::channel(CHUNKS_BUFFERED)).unzip();
+    let mut events = Stream::new(protocol, &chat.body);
+    let (sink, chunks) = (chat.body["stream"] == true).then(|| mpsc::channel(CHUNKS_BUFFERED)).unzip();
     chat.sink = sink;
     // It goes on if the client hangs up, so that what was paid for is recorded.
     let slot = app.reserve_slot()?;
@@ -71,27 +74,17 @@ async fn complete_chat(
     let answered = app.pool.work.spawn(async move { (answer(&own, chat).await, slot).0 });
     let unsent =
         async { answered.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))? };
-    let Some(mut chunks) = chunks else { return Ok(Json(unsent.await?.completion()).into_response()) };
-    let event = |chunk: Value| Event::default().data(chunk.to_string());
-    let last_events = move |unsent: Result<UnsentReply, Problem>| match unsent {
-        Ok(unsent) => unsent
-            .chunks(wants_usage)
-            .into_iter()
-            .map(event)
-            .chain([Event::default().data("[DONE]")])
-            .collect(),
-        Err(problem) => vec![event(problem.for_openai())],
-    };
+    let Some(mut chunks) = chunks else { return Ok(Json(protocol.whole(unsent.await?)).into_response()) };
     // The status waits for the first chunk, so that a failure before it is an HTTP error.
-    let events = match chunks.recv().await {
-        None => stream::iter(last_events(Ok(unsent.await?))).boxed(),
-        Some(first) => {
-            let rest = stream::poll_fn(move |context| chunks.poll_recv(context));
-            let last = stream::once(unsent).flat_map(move |unsent| stream::iter(last_events(unsent)));
-            stream::iter([first]).chain(rest).map(event).chain(last).boxed()
-        }
-    };
-    Ok(Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
+    let Some(first) = chunks.recv().await else { return Ok(events.at_once(unsent.await?)) };
+    let chunks = stream::iter([first]).chain(stream::poll_fn(move |context| chunks.poll_recv(context)));
+    let all = chunks.map(Either::Left).chain(stream::once(unsent).map(Either::Right)).flat_map(move |next| {
+        stream::iter(match next {
+            Either::Left(chunk) => events.chunk(&chunk),
+            Either::Right(rest) => events.end(rest),
+        })
+    });
+    Ok(Sse::new(all.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
 }
 
 async fn answer(app: &App, chat: Chat) -> Result<UnsentReply, Problem> {
@@ -103,7 +96,8 @@ async fn answer(app: &App, chat: Chat) -> Result<UnsentReply, Problem> {
     if !was_queued {
         app.record_finished(&task);
     }
-    answer.map(|answer| UnsentReply::new(&task, answer)).map_err(|error| {
+    let envelope = Envelope { id: task.id.as_str(), model: &task.model, created_at: task.created_at };
+    answer.map(|answer| UnsentReply::new(&envelope, answer)).map_err(|error| {
         let mut problem = Problem::from(error);
         problem.is_final = was_queued;
         problem.detail += &format!(" ({})", task.id);

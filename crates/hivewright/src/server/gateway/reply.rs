@@ -1,9 +1,10 @@
 //! Putting an answer into the form that the application asked for.
 
 use hivewright_colony::Answer;
-use hivewright_core::chat::{Reply, ToolCall};
-use hivewright_core::task::Task;
+use hivewright_core::chat::Reply;
+use hivewright_core::openai;
 use hivewright_model::Remainder;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 /// What the application has yet to be sent.
@@ -12,12 +13,18 @@ pub(super) enum UnsentReply {
     Chunks(Vec<Value>),
 }
 
-fn translated(task: &Task, reply: Reply) -> Value {
-    let call = |call: &ToolCall| json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": call.arguments } });
+/// What a reply that Hivewright words itself says about its origin.
+pub(super) struct Envelope<'a> {
+    pub(super) id: &'a str,
+    pub(super) model: &'a str,
+    pub(super) created_at: Timestamp,
+}
+
+fn translated(envelope: &Envelope<'_>, reply: Reply) -> Value {
     let has_calls = !reply.tool_calls.is_empty();
     let mut message = json!({ "role": "assistant", "content": Some(&reply.text).filter(|text| !text.is_empty() || !has_calls) });
     if has_calls {
-        message["tool_calls"] = reply.tool_calls.iter().map(call).collect();
+        message["tool_calls"] = reply.tool_calls.iter().map(openai::call).collect();
     }
     let finish_reason = match (reply.truncated, has_calls) {
         (true, _) => "length",
@@ -25,10 +32,10 @@ fn translated(task: &Task, reply: Reply) -> Value {
         _ => "stop",
     };
     json!({
-        "id": task.id,
+        "id": envelope.id,
         "object": "chat.completion",
-        "created": task.created_at.as_second(),
-        "model": task.model,
+        "created": envelope.created_at.as_second(),
+        "model": envelope.model,
         "choices": [{ "index": 0, "message": message, "finish_reason": finish_reason }],
         "usage": {
             "prompt_tokens": reply.usage.input_tokens,
@@ -40,9 +47,9 @@ fn translated(task: &Task, reply: Reply) -> Value {
 }
 
 impl UnsentReply {
-    pub(super) fn new(task: &Task, answer: Answer) -> Self {
+    pub(super) fn new(envelope: &Envelope<'_>, answer: Answer) -> Self {
         match answer {
-            Answer::Translated(reply) => Self::Whole(translated(task, reply)),
+            Answer::Translated(reply) => Self::Whole(translated(envelope, reply)),
             Answer::Relayed(Remainder::Completion(completion)) => Self::Whole(completion),
             Answer::Relayed(Remainder::Chunks(chunks)) => Self::Chunks(chunks),
             Answer::Relayed(Remainder::Abandoned) => Self::Chunks(Vec::new()),

@@ -5,14 +5,18 @@ use std::collections::BTreeMap;
 use axum::http::StatusCode;
 use hivewright_colony::Chat;
 use hivewright_core::openai;
+use hivewright_core::task::Origin;
 use hivewright_core::text::clip;
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::server::body::unreadable;
+use super::protocol::Protocol;
+use crate::server::body::{object, unreadable};
 use crate::server::caller::Caller;
 use crate::server::problem::Problem;
+
+pub(super) const MAX_REQUEST_BYTES: usize = 16 << 20;
 
 /// The fields that Hivewright reads. Every other goes to an OpenAI-compatible upstream as it is.
 #[derive(Deserialize, ToSchema)]
@@ -47,23 +51,41 @@ struct ChatMessage {
     tool_call_id: Value,
 }
 
-pub(super) fn read(mut body: Value, caller: &Caller) -> Result<Chat, Problem> {
-    let refused = |why: String| Problem::new(StatusCode::BAD_REQUEST, why);
-    let request: ChatRequest = serde_path_to_error::deserialize(&body).map_err(unreadable)?;
-    let origin = |user| caller.origin(user).map_err(|why| refused(why.0));
-    let named = origin(request.user)?;
-    let identified = origin(request.safety_identifier)?;
-    if request.messages.is_empty() && request.variables.unwrap_or_default().values().all(Value::is_null) {
-        return Err(refused("messages is empty".to_owned()));
+/// A request that has been read, before it is known what its model stands for.
+pub(super) struct Asked {
+    pub(super) model: String,
+    users: [Option<String>; 2],
+    pub(super) chat: Chat,
+}
+
+fn refused(why: impl ToString) -> Problem {
+    Problem::new(StatusCode::BAD_REQUEST, why)
+}
+
+impl Asked {
+    pub(super) fn for_skill(self, caller: &Caller) -> Result<Chat, Problem> {
+        let [named, identified] = self.users.map(|user| caller.origin(user).map_err(refused));
+        let named = named?;
+        let identified = identified?;
+        let skill =
+            self.model.strip_prefix("skill/").filter(|name| !name.contains('\0')).ok_or_else(|| {
+                let model = clip(&self.model, 80);
+                Problem::new(
+                    StatusCode::NOT_FOUND,
+                    format!("there is no model {model:?} here; name a skill as skill/NAME, from /v1/models"),
+                )
+            })?;
+        let origin = if named.user.is_some() { named } else { identified };
+        Ok(Chat { skill: skill.to_owned(), origin, ..self.chat })
     }
-    let skill =
-        request.model.strip_prefix("skill/").filter(|name| !name.contains('\0')).ok_or_else(|| {
-            let model = clip(&request.model, 80);
-            Problem::new(
-                StatusCode::NOT_FOUND,
-                format!("there is no model {model:?} here; name a skill as skill/NAME, from /v1/models"),
-            )
-        })?;
+}
+
+pub(super) fn read(protocol: Protocol, bytes: &[u8]) -> Result<Asked, Problem> {
+    let mut body = protocol.request(object(bytes)?).map_err(refused)?;
+    let request: ChatRequest = serde_path_to_error::deserialize(&body).map_err(unreadable)?;
+    if request.messages.is_empty() && request.variables.unwrap_or_default().values().all(Value::is_null) {
+        return Err(refused("messages is empty"));
+    }
     let has_media = openai::has_media(&body);
     let input = openai::input(&body);
     if let Some(fields) = body.as_object_mut() {
@@ -75,9 +97,9 @@ pub(super) fn read(mut body: Value, caller: &Caller) -> Result<Chat, Problem> {
         (body["n"].as_u64().is_some_and(|n| n > 1), "a request for several choices"),
         (body["tool_choice"].is_object() || body["tool_choice"] == "required", "a forced tool choice"),
     ];
-    Ok(Chat {
-        skill: skill.to_owned(),
-        origin: if named.user.is_some() { named } else { identified },
+    let chat = Chat {
+        skill: String::new(),
+        origin: Origin::default(),
         input,
         untranslatable: untranslatable
             .into_iter()
@@ -86,5 +108,6 @@ pub(super) fn read(mut body: Value, caller: &Caller) -> Result<Chat, Problem> {
         max_output_tokens: request.max_completion_tokens.or(request.max_tokens).map(|limit| limit as u32),
         sink: None,
         body,
-    })
+    };
+    Ok(Asked { model: request.model, users: [request.user, request.safety_identifier], chat })
 }

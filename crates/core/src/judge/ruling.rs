@@ -1,14 +1,15 @@
 //! Asking a model to grade by a rubric.
 
-use hivewright_core::Score;
-use hivewright_core::chat::{Constraint, Message, Request, Speaker};
-use hivewright_core::text::{json_objects, normalise, one_line};
 use serde_json::{Value, json};
 
-const INSTRUCTIONS: &str = include_str!("../../prompts/judge.md");
-const SCHEMA: &str = include_str!("../../prompts/judge.schema.json");
+use crate::Score;
+use crate::chat::{Constraint, Message, Request, Speaker};
+use crate::text::{json_objects, normalise, one_line};
 
-pub(super) fn request(
+const INSTRUCTIONS: &str = include_str!("ruling.md");
+const SCHEMA: &str = include_str!("ruling.schema.json");
+
+pub fn request(
     rubric: &str,
     input: &str,
     references: &[&str],
@@ -22,13 +23,17 @@ pub(super) fn request(
             material["other references, each as right"] = json!(alternatives);
         }
     }
+    ask(format!("{INSTRUCTIONS}{rubric}"), &material, SCHEMA, max_output_tokens)
+}
+
+pub(super) fn ask(system: String, material: &Value, schema: &str, max_output_tokens: u32) -> Request {
     Request {
         messages: vec![
-            Message::new(Speaker::System, format!("{INSTRUCTIONS}{rubric}")),
+            Message::new(Speaker::System, system),
             Message::new(Speaker::User, format!("{material:#}")),
         ],
         constraint: Some(Constraint::Schema(
-            serde_json::from_str(SCHEMA).expect("the bundled schema is JSON"),
+            serde_json::from_str(schema).expect("the bundled schema is JSON"),
         )),
         max_output_tokens,
         ..Request::default()
@@ -36,15 +41,23 @@ pub(super) fn request(
 }
 
 /// The score, and what the judge found wrong. A reply with no verdict is neither a pass nor a failure.
-pub(super) fn read(request: &Request, reply: &str) -> (Option<Score>, Option<String>) {
-    let ruling = own_ruling(request, reply).unwrap_or_default();
-    let reason = ruling["reason"].as_str().map(|reason| one_line(reason, 300));
-    match verdict(&ruling).as_str() {
+pub fn read(request: &Request, reply: &str) -> (Option<Score>, Option<String>) {
+    let (verdict, reason) = verdict_and_reason(request, reply);
+    match verdict.as_str() {
         "pass" => (Some(Score::ONE), None),
         "partial" => (Some(Score::share(1, 2)), reason),
         "fail" => (Some(Score::ZERO), reason),
-        _ => (None, Some(format!("the judge gave no verdict: {:?}", one_line(reply, 100)))),
+        _ => (None, Some(no_verdict(reply))),
     }
+}
+
+pub(super) fn no_verdict(reply: &str) -> String {
+    format!("the judge gave no verdict: {:?}", one_line(reply, 100))
+}
+
+pub(super) fn verdict_and_reason(request: &Request, reply: &str) -> (String, Option<String>) {
+    let ruling = own_ruling(request, reply).unwrap_or_default();
+    (verdict(&ruling), ruling["reason"].as_str().map(|reason| one_line(reason, 300)))
 }
 
 fn verdict(ruling: &Value) -> String {

@@ -1,0 +1,114 @@
+//! The flags that say which cases are run, how they are graded, and where replies are cached.
+
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use hivewright_colony::{Eval, ReplyCache, Sample, Side};
+use hivewright_core::grader::{Grader, Graders};
+use hivewright_core::invalid;
+
+use crate::cli::case_files::{self, ColumnNames};
+use crate::cli::context::Context;
+use crate::cli::output::{Output, Result};
+use crate::files;
+
+#[derive(Args)]
+pub(super) struct CaseFlags {
+    /// Run the cases in this file, without importing it [default: a stored skill's that no search has seen]
+    #[arg(long, value_name = "FILE")]
+    pub(super) cases: Option<PathBuf>,
+    #[command(flatten)]
+    columns: ColumnNames,
+    /// Show how the file is understood, and call no model
+    #[arg(long, requires = "cases")]
+    dry_run: bool,
+    /// Run a sample of at most this many cases
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+}
+
+impl CaseFlags {
+    /// The cases for `sides`, or in a dry run what to print instead. `graders` must be able to grade each.
+    pub(super) async fn sample(
+        &self,
+        eval: &Eval<'_>,
+        sides: &[&Side],
+        graders: Option<&Graders>,
+    ) -> Result<ControlFlow<Output, Sample>> {
+        let sample = match (&self.cases, sides.iter().find_map(|side| side.stored_name())) {
+            (Some(file), _) => {
+                let mut variables = Vec::from_iter(sides.iter().flat_map(|side| side.skill().variables()));
+                variables.sort_unstable();
+                variables.dedup();
+                let (cases, summary) = self.columns.read(file, &variables, graders, self.dry_run)?;
+                if self.dry_run {
+                    return Ok(ControlFlow::Break(case_files::preview(&summary)));
+                }
+                case_files::remarks(&summary).for_each(|remark| tracing::warn!("{remark}"));
+                Sample::of_file(cases)
+            }
+            (None, Some(name)) => eval.stored_cases(name, graders).await?,
+            (None, None) => {
+                return Err(invalid!("a prompt in a file has no cases of its own; pass --cases FILE").into());
+            }
+        };
+        Ok(ControlFlow::Continue(sample.at_most(self.limit.map(NonZeroUsize::get))))
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    Equality,
+    Contains,
+    F1,
+    Number,
+    Json,
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub(super) struct GraderFlags {
+    /// How an answer is held against the expected one [default: the skill's graders, or equality]
+    #[arg(long, value_name = "KIND")]
+    grader: Option<Kind>,
+    /// Have the judge grade each answer by this rubric
+    #[arg(long, value_name = "TEXT")]
+    rubric: Option<String>,
+}
+
+impl GraderFlags {
+    pub(super) fn chosen(&self) -> Option<Graders> {
+        let by_rule = self.grader.map(|kind| match kind {
+            Kind::Equality => Grader::Equality {},
+            Kind::Contains => Grader::Contains { text: None },
+            Kind::F1 => Grader::F1 {},
+            Kind::Number => Grader::Number { tolerance: 0.0, relative: false },
+            Kind::Json => Grader::Json { schema: None, fields: Vec::new() },
+        });
+        by_rule.or_else(|| Some(Grader::Judge { rubric: self.rubric.clone()? })).map(Graders::from)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct CacheFlags {
+    /// Where replies are kept, so that none is paid for twice [default: `cache` in the state folder]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Ask for every reply again
+    #[arg(long, conflicts_with = "cache")]
+    no_cache: bool,
+}
+
+impl CacheFlags {
+    pub(super) fn open(&self, context: &Context) -> Result<Option<ReplyCache>> {
+        let folder = self.cache.clone().unwrap_or_else(|| context.config.home.join("cache"));
+        (!self.no_cache).then(|| cache_in(&folder)).transpose()
+    }
+}
+
+pub(super) fn cache_in(folder: &Path) -> Result<ReplyCache> {
+    files::create_private_folder(folder)?;
+    Ok(ReplyCache { folder: folder.to_owned() })
+}

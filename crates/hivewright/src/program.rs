@@ -1,0 +1,112 @@
+//! Running the user's own program on one case, with a gateway of its own.
+
+use std::ffi::OsString;
+use std::num::NonZeroU64;
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hivewright_colony::{Error, Program, ProgramCall};
+use hivewright_core::input::Input;
+use hivewright_core::skill::Skill;
+use hivewright_core::text::{MAX_TEXT_BYTES, clip_middle};
+use hivewright_core::{decode, openai};
+use hivewright_model::Provider;
+use hivewright_store::Store;
+use hivewright_tools::{OwnProgram, ProgramEnding};
+use serde_json::json;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout};
+
+use crate::config::ProgramSettings;
+use crate::server::gateway::private::PrivateGateway;
+use crate::{files, tokens, versions};
+
+const DEFAULT_SECONDS: u64 = 60;
+const STDERR_CHARS: usize = 2000;
+/// Beside the providers' keys.
+const SECRETS: [&str; 3] = ["HIVEWRIGHT_TOKEN", "HIVEWRIGHT_DATABASE_URL", "ANTHROPIC_AUTH_TOKEN"];
+
+pub(crate) struct UsersProgram {
+    pub(crate) settings: ProgramSettings,
+    pub(crate) store: Store,
+}
+
+#[async_trait]
+impl Program for UsersProgram {
+    fn command(&self) -> &str {
+        &self.settings.command
+    }
+
+    async fn run(
+        &self,
+        version: &Skill,
+        input: &Input,
+        calls: mpsc::Sender<ProgramCall>,
+    ) -> Result<Result<String, String>, Error> {
+        let failed = |error: std::io::Error| Error::Failed(format!("cannot run the program: {error}"));
+        let scratch = files::scratch_folder()?;
+        let skill_folder = scratch.path().join("skill").join(&version.name);
+        files::write_folder(&skill_folder, &versions::as_folder(&self.store, version).await?)?;
+        let stdin = scratch.path().join("case.json");
+        let case =
+            json!({ "input": input.text, "variables": input.variables, "messages": openai::turns(input) });
+        std::fs::write(&stdin, format!("{case}\n")).map_err(failed)?;
+
+        let key = tokens::secret()?;
+        let gateway = PrivateGateway::open(&key, calls).await.map_err(failed)?;
+        let environment = environment(&format!("http://{}", gateway.address), &key, &skill_folder);
+        let program = OwnProgram { command: &self.settings.command, stdin: &stdin, environment };
+        let seconds = self.settings.timeout_seconds.map_or(DEFAULT_SECONDS, NonZeroU64::get);
+        let time_is_up = own_time(Duration::from_secs(seconds), gateway.waiting.clone());
+        let (ending, stderr) = program.run(time_is_up).await.map_err(failed)?;
+        let cause = match ending {
+            ProgramEnding::Printed(bytes) => match decode("the program's output", &bytes) {
+                Ok(answer) => return Ok(Ok(answer.trim().replace(&key, "[key]"))),
+                Err(error) => error.0,
+            },
+            ProgramEnding::Failed(status) => format!("the program ended with exit status {status}"),
+            ProgramEnding::TimedOut => format!("the program was stopped at its time limit of {seconds} s"),
+            ProgramEnding::PrintedTooMuch => format!("the program printed over {} KiB", MAX_TEXT_BYTES >> 10),
+        };
+        Ok(Err(match clip_middle(stderr.replace(&key, "[key]").trim(), STDERR_CHARS).as_str() {
+            "" => cause,
+            stderr => format!("{cause}. Its stderr: {stderr}"),
+        }))
+    }
+}
+
+/// Ends once the program has had `limit` to itself. A slow model is not its fault, so waiting for one does not count.
+async fn own_time(mut limit: Duration, mut waiting: watch::Receiver<usize>) {
+    loop {
+        let began = Instant::now();
+        if !timeout(limit, waiting.wait_for(|count| *count > 0)).await.is_ok_and(|seen| seen.is_ok()) {
+            return;
+        }
+        limit = limit.saturating_sub(began.elapsed());
+        drop(waiting.wait_for(|count| *count == 0).await);
+    }
+}
+
+/// It gets none of Hivewright's keys, so whatever it asks of a model is within the budgets.
+fn environment(address: &str, key: &str, skill_folder: &Path) -> Vec<(&'static str, Option<OsString>)> {
+    let secrets = Provider::ALL.into_iter().filter_map(Provider::key_variable).chain(SECRETS);
+    let unproxied = ["no_proxy", "NO_PROXY"].into_iter().filter_map(|name| std::env::var(name).ok());
+    let unproxied = Vec::from_iter(unproxied.take(1).chain(["127.0.0.1".to_owned()])).join(",");
+    let openai = format!("{address}/v1");
+    let given = [
+        ("OPENAI_BASE_URL", &*openai),
+        ("ANTHROPIC_BASE_URL", address),
+        // LangChain reads these two first.
+        ("OPENAI_API_BASE", &openai),
+        ("ANTHROPIC_API_URL", address),
+        ("OPENAI_API_KEY", key),
+        ("ANTHROPIC_API_KEY", key),
+        ("NO_PROXY", &unproxied),
+        ("no_proxy", &unproxied),
+    ];
+    (secrets.map(|name| (name, None)))
+        .chain(given.map(|(name, value)| (name, Some(value.into()))))
+        .chain([("HIVEWRIGHT_SKILL_DIR", Some(skill_folder.into()))])
+        .collect()
+}

@@ -1,0 +1,81 @@
+//! Taking a request's fields one by one, so that any which is left over can be refused by name.
+
+use hivewright_core::text::clip;
+use hivewright_core::{Invalid, invalid};
+use serde_json::{Map, Value};
+
+pub(super) struct Fields {
+    /// What holds them, such as `tools[].`, for an error.
+    prefix: &'static str,
+    left: Map<String, Value>,
+}
+
+pub(super) fn untranslatable(what: impl std::fmt::Display) -> Invalid {
+    invalid!("{} cannot be passed on to a skill's model; leave it out", clip(&what.to_string(), 200))
+}
+
+impl Fields {
+    pub(super) fn of(prefix: &'static str, object: Value) -> Result<Self, Invalid> {
+        match object {
+            Value::Object(left) => Ok(Self { prefix, left }),
+            Value::Null => Ok(Self { prefix, left: Map::new() }),
+            _ => Err(invalid!("{} must be an object", prefix.trim_end_matches('.'))),
+        }
+    }
+
+    pub(super) fn take(&mut self, name: &str) -> Value {
+        self.left.remove(name).unwrap_or_default()
+    }
+
+    pub(super) fn text(&mut self, name: &str) -> Result<String, Invalid> {
+        match self.take(name) {
+            Value::String(text) => Ok(text),
+            _ => Err(invalid!("{}{name} must be a string", self.prefix)),
+        }
+    }
+
+    pub(super) fn list(&mut self, name: &str) -> Result<Vec<Value>, Invalid> {
+        match self.take(name) {
+            Value::Array(items) => Ok(items),
+            Value::Null => Ok(Vec::new()),
+            _ => Err(invalid!("{}{name} must be a list", self.prefix)),
+        }
+    }
+
+    /// Moves each field that is set into `target`, under the second name.
+    pub(super) fn carry(&mut self, names: &[(&str, &str)], target: &mut Value) {
+        for (here, there) in names {
+            set(target, there, self.take(here));
+        }
+    }
+
+    /// Lets a field go where it only asks for what happens anyway.
+    pub(super) fn allow(&mut self, name: &str, usual: impl Fn(&Value) -> bool) {
+        if self.left.get(name).is_some_and(usual) {
+            self.left.remove(name);
+        }
+    }
+
+    pub(super) fn finish(self) -> Result<(), Invalid> {
+        let is_set = |value: &Value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty());
+        match self.left.iter().find(|(_, value)| is_set(value)) {
+            Some((name, _)) => Err(untranslatable(format_args!("the field {}{name}", self.prefix))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Leaves out a null or an empty list.
+pub(super) fn set(target: &mut Value, name: &str, value: impl Into<Value>) {
+    match value.into() {
+        Value::Null => {}
+        Value::Array(items) if items.is_empty() => {}
+        value => target[name] = value,
+    }
+}
+
+/// Parts that are all text become a string, which every server takes.
+pub(super) fn content(parts: Vec<Value>) -> Value {
+    let texts: Option<Vec<&str>> = parts.iter().map(|part| part["text"].as_str()).collect();
+    texts.map(|texts| texts.join("\n").into()).unwrap_or_else(|| parts.into())
+}

@@ -1,0 +1,4 @@
+//! Anthropic's Messages.
+
+pub(super) mod reply;
+pub(super) mod request;

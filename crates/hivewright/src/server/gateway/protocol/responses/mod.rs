@@ -1,0 +1,4 @@
+//! OpenAI's Responses.
+
+pub(super) mod reply;
+pub(super) mod request;
