@@ -89,6 +89,11 @@ def copy_from(commit: str, path: str, folder: Path) -> Path | None:
     return folder / path
 
 
+def whole_skill(path: str) -> str:
+    """A SKILL.md stands for its folder, which has the graders and the examples."""
+    return os.path.relpath(Path(path).parent if Path(path).name.lower() == "skill.md" else path)
+
+
 def append(variable: str, text: str) -> None:
     if variable in os.environ:
         with open(os.environ[variable], "a", encoding="utf-8") as file:
@@ -97,7 +102,7 @@ def append(variable: str, text: str) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prompt", type=os.path.relpath, help="a prompt file or a skill's folder, in the repository")
+    parser.add_argument("prompt", type=whole_skill, help="a prompt file or a skill's folder, in the repository")
     parser.add_argument("cases")
     parser.add_argument("--arguments", default="", help="more flags for `hivewright compare`, as one string")
     parser.add_argument("--cache", help="a folder for replies, which CI should keep between runs")
@@ -105,7 +110,7 @@ def main() -> int:
     given = parser.parse_args()
     pull = pull_request()
 
-    # The folder is beside the prompt, so that the report names the old side by a short path.
+    # The folder is in the checkout, so that the report names the old side by a short path.
     with tempfile.TemporaryDirectory(prefix=".", dir=".") as name:
         scratch = Path(os.path.relpath(name))
         old = copy_from(pull.base, given.prompt, scratch / "base")

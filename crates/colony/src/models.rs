@@ -45,12 +45,13 @@ impl Models {
         Self { scout, worker, worm, meta, judge, fallback: None, connect: None }
     }
 
-    /// The model that an application means by `name`. One that names no provider is the Worker's provider's.
+    /// The model that an application means by `name`. One that names no provider is the Worker's provider's,
+    /// and `default` is the Worker's own.
     pub(crate) fn as_named(&self, name: &str) -> Result<ModelConfig, Invalid> {
         let provider = self.worker.client.name().provider;
         match &self.connect {
             Some(connect) if name.parse::<ModelName>().is_ok() => connect(name),
-            Some(connect) if provider != Provider::Local => {
+            Some(connect) if provider != Provider::Local && name != "default" => {
                 connect(&ModelName { provider, model: name.to_owned() }.to_string())
             }
             _ => Ok(self.worker.clone()),

@@ -90,3 +90,22 @@ fn a_side_gains_nothing_by_losing_its_grades_and_too_many_lost_give_no_verdict()
     assert_eq!(outcome(&scores(12), 1), Ok(Difference::Undecided));
     assert!(outcome(&scores(30), 1).unwrap_err().starts_with("30 of 118 cases have no grade"));
 }
+
+#[test]
+fn ties_at_zero_do_not_show_that_a_side_is_no_worse() {
+    assert_eq!(outcome(&[(Some(1.0), Some(1.0)); CASES], 1), Ok(Difference::NoWorse));
+    assert_eq!(outcome(&[(Some(0.0), Some(0.0)); CASES], 1), Ok(Difference::Undecided));
+}
+
+#[test]
+fn breaking_one_large_group_is_never_called_no_worse() {
+    let sides = [1.0, 0.0].map(|large| {
+        let mut side = evaluation([vec![Some(1.0); 200], vec![Some(large); 200]].concat().into_iter(), 1);
+        side.results[200..].iter_mut().for_each(|result| result.group = Digest::of("one"));
+        side
+    });
+    let [old, new] = sides;
+    let comparison = Comparison::of(old, new, MARGIN, false).unwrap().unwrap();
+    assert_eq!(comparison.outcome, Difference::Undecided);
+    assert!(comparison.summary.contains("it loses 50.0 points"));
+}

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::Path;
+use std::sync::Once;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -28,8 +29,16 @@ const STDERR_CHARS: usize = 2000;
 const SECRETS: [&str; 3] = ["HIVEWRIGHT_TOKEN", "HIVEWRIGHT_DATABASE_URL", "ANTHROPIC_AUTH_TOKEN"];
 
 pub(crate) struct UsersProgram {
-    pub(crate) settings: ProgramSettings,
-    pub(crate) store: Store,
+    settings: ProgramSettings,
+    store: Store,
+    /// A settings file may have named it, so its first run is announced.
+    announced: Once,
+}
+
+impl UsersProgram {
+    pub(crate) fn new(settings: ProgramSettings, store: Store) -> Self {
+        Self { settings, store, announced: Once::new() }
+    }
 }
 
 #[async_trait]
@@ -44,6 +53,7 @@ impl Program for UsersProgram {
         input: &Input,
         calls: mpsc::Sender<ProgramCall>,
     ) -> Result<Result<String, String>, Error> {
+        self.announced.call_once(|| tracing::info!("Each case is run through `{}`", self.command()));
         let failed = |error: std::io::Error| Error::Failed(format!("cannot run the program: {error}"));
         let scratch = files::scratch_folder()?;
         let skill_folder = scratch.path().join("skill").join(&version.name);

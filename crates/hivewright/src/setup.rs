@@ -77,7 +77,7 @@ impl Config {
         let mut colony =
             Colony::new(store.clone(), models, self.toolbox()?).with(settings, bundled::library()?, progress);
         for (skill, settings) in self.programs.clone() {
-            let program = UsersProgram { settings, store: store.clone() };
+            let program = UsersProgram::new(settings, store.clone());
             colony.programs_mut().by_skill.insert(skill, Arc::new(program));
         }
         Ok(colony)

@@ -25,7 +25,7 @@ impl Eval<'_> {
     ) -> Result<(Comparison, Spend)> {
         let reference = reference(old, options)?;
         let budget = self.accounts.daily().caching(options.cache.clone());
-        let mut evaluator = self.evaluator(&budget, &reference, options);
+        let mut evaluator = self.evaluator(&budget, &reference, options).also_named(&new.skill().name);
         let rubric = options.graders.as_deref().and_then(|graders| match graders {
             [only] => {
                 if let Grader::Pairwise { rubric } = &only.grader {
@@ -39,9 +39,12 @@ impl Eval<'_> {
         if rubric.is_some() {
             evaluator = evaluator.without_graders();
         }
+        let [old_cases, new_cases] = sample.as_read_by.each_ref().map(|own| {
+            Vec::from_iter(sample.cases.iter().map(|case| own.get(&case.id()).unwrap_or(case).clone()))
+        });
         // One after the other, so that what the two have in common is in the cache for the second.
-        let mut old_answers = self.answers(&evaluator, old, sample).await?;
-        let mut new_answers = self.answers(&evaluator, new, sample).await?;
+        let mut old_answers = self.answers(&evaluator, old, &old_cases).await?;
+        let mut new_answers = self.answers(&evaluator, new, &new_cases).await?;
         if let Some(rubric) = rubric {
             self.set_against_each_other(&evaluator, rubric, sample, &mut old_answers, &mut new_answers)
                 .await?;

@@ -1,6 +1,6 @@
 //! Scoring one version on a set of cases.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use hivewright_core::case::{Case, Split, gradable};
@@ -9,7 +9,7 @@ use hivewright_core::evidence::Graded;
 use hivewright_core::grader::Graders;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::Loaded;
-use hivewright_core::{grouping, invalid};
+use hivewright_core::{Digest, grouping, invalid};
 use hivewright_model::ModelName;
 use jiff::Timestamp;
 
@@ -40,11 +40,23 @@ pub struct EvalOptions {
 pub struct Sample {
     pub(super) cases: Vec<Case>,
     held_out_only: bool,
+    /// For each side of a comparison whose prompts have other variables: each case as that side alone would read it.
+    pub(super) as_read_by: [HashMap<Digest, Case>; 2],
 }
 
 impl Sample {
     pub fn of_file(cases: Vec<Case>) -> Self {
-        Self { cases: grouping::placed(cases), held_out_only: false }
+        Self { cases: grouping::placed(cases), held_out_only: false, as_read_by: Default::default() }
+    }
+
+    /// `readings` are the same rows as the old and the new side read them.
+    #[must_use]
+    pub fn read_apart(self, readings: [Vec<Case>; 2]) -> Self {
+        let by_id = |own: Vec<Case>| {
+            let is_row_for_row = own.len() == self.cases.len();
+            self.cases.iter().map(Case::id).zip(own).filter(|_| is_row_for_row).collect()
+        };
+        Self { as_read_by: readings.map(by_id), ..self }
     }
 
     /// Always the same ones, in the order that they had.
@@ -87,7 +99,7 @@ impl Eval<'_> {
             let remedy = format!("add some with `hivewright cases import {name} FILE`");
             return Err(invalid!("{name} has no cases to grade; {remedy}").into());
         }
-        Ok(Sample { cases, held_out_only })
+        Ok(Sample { cases, held_out_only, as_read_by: Default::default() })
     }
 
     /// Scores the live version on up to `most` of its stored cases.
@@ -101,7 +113,8 @@ impl Eval<'_> {
     pub async fn score(&self, side: &Side, sample: &Sample, options: &EvalOptions) -> Result<Evaluation> {
         let reference = reference(side, options)?;
         let budget = self.accounts.daily().caching(options.cache.clone());
-        let answers = self.answers(&self.evaluator(&budget, &reference, options), side, sample).await?;
+        let answers =
+            self.answers(&self.evaluator(&budget, &reference, options), side, &sample.cases).await?;
         self.keep(self.evaluation(side, reference.skill(), sample, answers).await?).await
     }
 
@@ -119,11 +132,11 @@ impl Eval<'_> {
         &self,
         evaluator: &Evaluator<'_>,
         side: &Side,
-        sample: &Sample,
+        cases: &[Case],
     ) -> Result<Vec<Graded>> {
         let progress = self.runtime.progress;
-        progress.begin(&format!("Scoring {}", run_of(side)?.subject()), sample.cases.len());
-        let answers = evaluator.evaluate_all(&Subject::Skill(side.runnable.clone()), &sample.cases).await;
+        progress.begin(&format!("Scoring {}", run_of(side)?.subject()), cases.len());
+        let answers = evaluator.evaluate_all(&Subject::Skill(side.runnable.clone()), cases).await;
         progress.end();
         answers
     }

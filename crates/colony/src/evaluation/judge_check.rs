@@ -1,18 +1,19 @@
 //! Checking a judge against people's ratings.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use hivewright_core::case::Case;
+use hivewright_core::case::{Case, Split};
 use hivewright_core::gate::Estimate;
 use hivewright_core::judge::rubric::{self, Rating};
-use hivewright_core::judge::{self, Agreement, MIN_RATINGS};
+use hivewright_core::judge::{self, Agreement};
 use hivewright_core::text::json_in;
 use hivewright_core::{Score, invalid};
 use serde::Serialize;
 
 use super::eval::Eval;
 use crate::planner::Subject;
-use crate::worker::Evaluator;
+use crate::worker::{Evaluator, Runtime};
 use crate::{Error, ReplyCache, Result, Runnable};
 
 #[derive(Debug, Clone, Serialize)]
@@ -30,7 +31,7 @@ pub struct JudgeCheck {
     pub counts: Agreement,
     /// Ratings on which it gave none.
     pub missing: usize,
-    /// There were enough ratings for proofs to cite this check.
+    /// There were enough verdicts for proofs to cite this check.
     pub recorded: bool,
     pub disagreements: Vec<Disagreement>,
 }
@@ -46,13 +47,34 @@ pub struct Disagreement {
 }
 
 impl Eval<'_> {
+    /// A rubric that was evolved on some ratings would flatter itself on those.
+    async fn unseen(&self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
+        let Runtime { store, versions, .. } = self.runtime;
+        let all = cases.len();
+        for live in store.live_versions().await? {
+            if store.has_evolved(&live.name).await? && versions.load(&live.digest).await?.skill().work.judge {
+                let seen: HashSet<_> =
+                    store.cases(&live.name, Some(Split::Search)).await?.iter().map(Case::id).collect();
+                cases.retain(|case| !seen.contains(&case.id()));
+            }
+        }
+        if cases.len() < all {
+            tracing::info!(
+                "The {} ratings that a search for a rubric has seen are left out",
+                all - cases.len()
+            );
+        }
+        Ok(cases)
+    }
+
     /// Asks the judge about each of `cases`, which are made from ratings, exactly as a grader would ask it.
     pub async fn check_judge(
         &self,
         rubric: &str,
-        cases: &[Case],
+        cases: Vec<Case>,
         cache: Option<ReplyCache>,
     ) -> Result<JudgeCheck> {
+        let cases = &self.unseen(cases).await?;
         let ratings = Vec::from_iter(cases.iter().map(Rating::from));
         if ratings.iter().all(|rating| rating.passes) || ratings.iter().all(|rating| !rating.passes) {
             return Err(invalid!(
@@ -93,7 +115,8 @@ impl Eval<'_> {
         }
         let Estimate { mean, low, high } =
             counts.kappa().ok_or_else(|| Error::Ungraded(first_problem.unwrap_or_default()))?;
-        let recorded = counts.ratings() >= MIN_RATINGS;
+        let missing = cases.len() - counts.ratings();
+        let recorded = counts.is_enough(missing);
         if recorded {
             self.runtime.store.record_judge_check(&model.name(), rubric, &counts).await?;
         }
@@ -106,7 +129,7 @@ impl Eval<'_> {
             kappa_low: low,
             kappa_high: high,
             counts,
-            missing: cases.len() - counts.ratings(),
+            missing,
             recorded,
             disagreements,
         })

@@ -8,6 +8,6 @@ mod series;
 
 pub(crate) use lock::{HeldLocks, RoundLocks};
 pub use round::{Evolution, OnPass, RoundOutcome};
-pub use rubric::{ProvedRubric, RubricRound, judge_of};
+pub use rubric::{ProvedRubric, RubricRound};
 pub(crate) use search::Searcher;
 pub use series::{Series, SeriesRound};

@@ -2,10 +2,10 @@
 
 use hivewright_core::case::Case;
 use hivewright_core::gate::Verdict;
-use hivewright_core::grader::Grader;
+use hivewright_core::grader::{Grader, Weighted};
 use hivewright_core::judge::rubric;
 use hivewright_core::lifecycle::Expected;
-use hivewright_core::skill::Skill;
+use hivewright_core::skill::{Skill, name_like};
 use hivewright_core::{CandidateId, invalid};
 use hivewright_store::{Actor, Version};
 
@@ -26,9 +26,17 @@ pub struct ProvedRubric {
     pub promoted: Option<Version>,
 }
 
-/// The name of the skill that stands for the judge of `skill`.
-pub fn judge_of(skill: &str) -> String {
-    format!("{skill}-judge")
+/// The name of the skill that stands for one of `graded`'s judges. Each has its own, since each has its own ratings.
+fn name_for(graded: &Skill, rubric: &str) -> Result<String> {
+    let grader = graded.grader.iter().find(|each| has_rubric(each, rubric));
+    let wanted =
+        format!("{} {} judge", graded.name, grader.and_then(|each| each.name.as_deref()).unwrap_or_default());
+    Ok(name_like(&wanted)
+        .ok_or_else(|| invalid!("{wanted:?} is too long to name a skill; shorten the grader's name"))?)
+}
+
+fn has_rubric(grader: &Weighted, wanted: &str) -> bool {
+    matches!(&grader.grader, Grader::Judge { rubric } if rubric == wanted)
 }
 
 impl Evolution<'_> {
@@ -42,7 +50,7 @@ impl Evolution<'_> {
         person: &Actor,
     ) -> Result<RubricRound> {
         let (graded, live) = self.versions.live(skill).await?;
-        let name = judge_of(&graded.name);
+        let name = name_for(live.skill(), rubric)?;
         self.make_live(rubric::skill(&name, rubric, &self.versions.models.judge.name()), person).await?;
         self.store.import_cases(&name, ratings, person, "people's ratings").await?;
         let outcome = self.round(&name, on_pass).await?;
@@ -86,7 +94,7 @@ impl Evolution<'_> {
 
 fn with_rubric(skill: &Skill, old: &str, new: &str) -> Skill {
     let graders = skill.grader.iter().cloned().map(|mut each| {
-        if matches!(&each.grader, Grader::Judge { rubric } if rubric == old) {
+        if has_rubric(&each, old) {
             each.grader = Grader::Judge { rubric: new.to_owned() };
         }
         each

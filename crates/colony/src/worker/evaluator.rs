@@ -31,12 +31,21 @@ pub(crate) struct Evaluator<'a> {
     outages: Option<Outages>,
     relatives: Relatives,
     grades: bool,
+    alias: Option<&'a str>,
 }
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(runtime: Runtime<'a>, budget: &'a Budget, reference: &'a Runnable) -> Self {
         let outages = Some(Outages::default());
-        Self { runtime, budget, reference, outages, relatives: Relatives::default(), grades: true }
+        Self {
+            runtime,
+            budget,
+            reference,
+            outages,
+            relatives: Relatives::default(),
+            grades: true,
+            alias: None,
+        }
     }
 
     /// For a search, whose variants have these very `cases` as examples.
@@ -52,6 +61,11 @@ impl<'a> Evaluator<'a> {
     /// Only a failure to answer gets a score.
     pub(crate) fn without_graders(self) -> Self {
         Self { grades: false, ..self }
+    }
+
+    /// Another name by which a program may call the version under test.
+    pub(crate) fn also_named(self, name: &'a str) -> Self {
+        Self { alias: Some(name), ..self }
     }
 
     pub(crate) fn reference(&self) -> &'a Skill {
@@ -154,6 +168,7 @@ impl<'a> Evaluator<'a> {
             budget: self.budget,
             version: job.version,
             reference: self.reference,
+            alias: self.alias,
             case,
             purpose,
             withheld: self.relatives.and_itself(case),

@@ -15,7 +15,7 @@ use hivewright_core::skill::Skill;
 use hivewright_core::task::Work;
 use hivewright_core::text::{clip, clip_middle};
 use hivewright_core::{Digest, invalid};
-use hivewright_model::Passthrough;
+use hivewright_model::{Fault, Passthrough};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
@@ -34,6 +34,8 @@ pub(super) struct ProgramRun<'a> {
     pub(super) budget: &'a Budget,
     pub(super) version: &'a Runnable,
     pub(super) reference: &'a Runnable,
+    /// In a comparison, the new side's name.
+    pub(super) alias: Option<&'a str>,
     pub(super) case: &'a Case,
     pub(super) purpose: &'a str,
     /// The examples that would give the case's answer away.
@@ -47,6 +49,8 @@ pub(super) struct Calls {
     work: Work,
     /// A line for each call of the version under test.
     trace: Vec<String>,
+    /// What the program calls that version.
+    name: Option<String>,
     count: usize,
     /// How often each request has come. A program that samples twice must get two replies.
     repeats: HashMap<Digest, usize>,
@@ -74,21 +78,23 @@ impl ProgramRun<'_> {
     }
 
     async fn serve(&self, ProgramCall { model, chat, reply }: ProgramCall) -> Result<()> {
-        let is_the_programs_own = |error: &Error| match error {
-            Error::Model(error) => error.blames_request(),
-            other => matches!(other, Error::Invalid(_) | Error::ChecksFailed(_)),
+        let is_about_this_request = |error: &Error| match error {
+            Error::Model(error) => error.fault == Fault::Prompt,
+            other => matches!(other, Error::ChecksFailed(_)),
         };
-        match Box::pin(self.answer(&model, &chat)).await {
-            Err(error) if !is_the_programs_own(&error) => Err(error),
-            answer => {
-                drop(reply.send(answer));
-                Ok(())
-            }
-        }
+        let answer = match self.purpose_of(&chat) {
+            Ok(purpose) => match Box::pin(self.answer(&model, &chat, purpose)).await {
+                Err(error) if !is_about_this_request(&error) => return Err(error),
+                answer => answer,
+            },
+            Err(refusal) => Err(refusal),
+        };
+        drop(reply.send(answer));
+        Ok(())
     }
 
-    /// `None` for the version under test. It goes by any name that is not another stored skill's, since the two files
-    /// of a comparison have two names, and the program knows one.
+    /// `None` for the version under test. It goes by any one name that is not another stored skill's, since the two
+    /// files of a comparison have two names, and the program knows one.
     async fn other(&self, model: &str) -> Result<Option<Arc<Runnable>>> {
         let Runtime { store, versions, .. } = self.runtime;
         let Some(name) = model.strip_prefix("skill/") else {
@@ -97,12 +103,19 @@ impl ProgramRun<'_> {
                 versions.models.as_named(model)?,
             ))));
         };
-        if [self.version, self.reference].iter().any(|side| side.skill().name == name) {
-            return Ok(None);
+        let is_tested = |name: &str| name == self.reference.skill().name || Some(name) == self.alias;
+        if !is_tested(name)
+            && let Some(live) = store.version_for_task(name).await?.filter(|live| !is_tested(&live.name))
+        {
+            return versions.load(&live.digest).await.map(Some);
         }
-        match store.version_for_task(name).await?.filter(|live| live.name != self.reference.skill().name) {
-            Some(live) => versions.load(&live.digest).await.map(Some),
-            None => Ok(None),
+        match self.calls.lock().name.get_or_insert_with(|| name.to_owned()) {
+            first if first == name => Ok(None),
+            first => Err(invalid!(
+                "the program calls both skill/{first} and skill/{name}, and only one can be under test; store the \
+                 other with `hivewright skill add`"
+            )
+            .into()),
         }
     }
 
@@ -117,8 +130,7 @@ impl ProgramRun<'_> {
         Ok(format!("{} call {repeats}", self.purpose))
     }
 
-    async fn answer(&self, model: &str, chat: &Chat) -> Result<Reply> {
-        let purpose = self.purpose_of(chat)?;
+    async fn answer(&self, model: &str, chat: &Chat, purpose: String) -> Result<Reply> {
         let other = self.other(model).await?;
         let version = other.as_deref().unwrap_or(self.version);
         let skill = version.skill();

@@ -11,8 +11,8 @@ use crate::text::{checked, normalise, one_line};
 use crate::{Invalid, invalid};
 
 const ANSWERS: [&str; 4] = ["output", "answer", "response", "reply"];
-/// `score` comes last, since in a report of `eval` that is the grader's.
-const RATINGS: [&str; 6] = ["rating", "human", "verdict", "grade", "label", "score"];
+/// Not `score`: in a report of `eval` that is the judge's own.
+const RATINGS: [&str; 5] = ["rating", "human", "verdict", "grade", "label"];
 const REFERENCES: [&str; 2] = ["expected", "reference"];
 const PASSES: [&str; 12] =
     ["pass", "passed", "yes", "y", "true", "good", "ok", "right", "correct", "up", "👍", "✅"];

@@ -6,12 +6,12 @@ use serde::{Serialize, Serializer};
 
 use super::case_result::CaseResult;
 use super::run::{Evaluation, Figures, Run};
+use super::verdict::Verdict;
 use crate::case_file::Listed;
 use crate::evidence::{Graded, Pair};
-use crate::gate::{Difference, Estimate, MAX_MISSING_SHARE, mean_gain};
-use crate::grouping::by_group;
+use crate::gate::{Difference, Estimate, MAX_MISSING_SHARE};
 use crate::regression::{self, Regression};
-use crate::{Invalid, Score, invalid};
+use crate::{Invalid, invalid};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Comparison {
@@ -62,14 +62,6 @@ impl<'a> From<&'a Pair> for ComparedCase<'a> {
 
 fn listed<S: Serializer>(pairs: &[Pair], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(pairs.iter().map(ComparedCase::from))
-}
-
-/// Each group's mean gain. A new grade that is missing counts as `if_missing`.
-fn gains(pairs: &[Pair], if_missing: Option<Score>) -> Vec<f64> {
-    let gain = |pair: &Pair| Some(pair.candidate.score.or(if_missing)?.get() - pair.baseline.score?.get());
-    let groups =
-        by_group(pairs.iter().filter_map(|pair| Some((pair, gain(pair)?))), |(pair, _)| pair.group_id());
-    groups.iter().map(|group| group.iter().map(|(_, gain)| gain).sum::<f64>() / group.len() as f64).collect()
 }
 
 /// The cases that both ran with the same expected answers, in the old run's order and groups.
@@ -140,29 +132,18 @@ impl Comparison {
         if missing as f64 > MAX_MISSING_SHARE * pairs.len() as f64 {
             return Err(too_few());
         }
-        let by_group = gains(&pairs, None);
-        let mut gain = mean_gain(&by_group).ok_or_else(too_few)?;
-        let cautious = mean_gain(&gains(&pairs, Some(Score::ZERO))).ok_or_else(too_few)?;
-        let mut outcome = Difference::of(gain, cautious, margin);
+        let Verdict { outcome, gain, groups, finding } =
+            Verdict::of(&pairs, margin, is_unchanged).ok_or_else(too_few)?;
         let better = graded.iter().filter(|pair| pair.candidate.score > pair.baseline.score).count();
         let worse = graded.iter().filter(|pair| pair.candidate.score < pair.baseline.score).count();
-        let mut summary = format!(
-            "{} Of {} cases, {better} got better and {worse} worse.",
-            finding(outcome, gain, margin),
-            graded.len()
-        );
-        if is_unchanged && better + worse == 0 {
-            outcome = Difference::NoWorse;
-            gain = Estimate { mean: 0.0, low: 0.0, high: 0.0 };
-            summary = "No worse: both sides are the same prompt on the same model.".to_owned();
-        }
+        let summary = format!("{finding} Of {} cases, {better} got better and {worse} worse.", graded.len());
         Ok(Self {
             outcome,
             summary,
             gain,
             margin,
             pairs: graded.len(),
-            groups: by_group.len(),
+            groups,
             better,
             worse,
             missing,
@@ -172,18 +153,5 @@ impl Comparison {
             new: side(new, &pairs, |pair| &pair.candidate).ok_or_else(too_few)?,
             results: pairs,
         })
-    }
-}
-
-fn finding(outcome: Difference, gain: Estimate, margin: f64) -> String {
-    let [mean, low, high, margin] = [gain.mean, gain.low, gain.high, margin].map(|share| share * 100.0);
-    let change = format!("{mean:+.1} points (95% interval {low:+.1} to {high:+.1})");
-    match outcome {
-        Difference::Better => format!("Better: {change}."),
-        Difference::NoWorse => format!("No worse: {change}, which rules out a loss of {margin:.0} points."),
-        Difference::Undecided => {
-            format!("Undecided: {change}. There are too few cases to rule out a loss of {margin:.0} points.")
-        }
-        Difference::Worse => format!("Worse: {change}."),
     }
 }

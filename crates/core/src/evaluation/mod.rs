@@ -4,6 +4,7 @@ mod breakdown;
 mod case_result;
 mod comparison;
 mod run;
+mod verdict;
 
 pub use breakdown::{Confusion, Latency, PartScore};
 pub use case_result::CaseResult;

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use self::betting::Bet;
 pub use self::estimate::Estimate;
-pub use self::paired::{Difference, mean_gain};
+pub use self::paired::Difference;
+pub(crate) use self::paired::mean_gain;
 pub use self::proof::{Conditions, Merit, Proof, Scope};
 pub(crate) use self::sign::is_shown_worse;
 use crate::Score;

@@ -20,7 +20,7 @@ pub enum Difference {
 }
 
 /// The mean of `gains`, with its 95% interval.
-pub fn mean_gain(gains: &[f64]) -> Option<Estimate> {
+pub(crate) fn mean_gain(gains: &[f64]) -> Option<Estimate> {
     let sum: f64 = gains.iter().sum();
     let spread = Z * gains.iter().map(|gain| gain * gain).sum::<f64>().sqrt() + 1.0;
     let lowest = |sum: f64| {
@@ -37,13 +37,12 @@ pub fn mean_gain(gains: &[f64]) -> Option<Estimate> {
 }
 
 impl Difference {
-    /// `cautious` is the gain if the new side scored 0 wherever only its grade is missing. Good news rests on that.
-    pub fn of(gain: Estimate, cautious: Estimate, margin: f64) -> Self {
+    pub(crate) fn of(gain: Estimate, margin: f64) -> Self {
         if gain.high < 0.0 {
             Self::Worse
-        } else if cautious.low > 0.0 {
+        } else if gain.low > 0.0 {
             Self::Better
-        } else if cautious.low > -margin {
+        } else if gain.low > -margin {
             Self::NoWorse
         } else {
             Self::Undecided
@@ -57,7 +56,7 @@ mod tests {
 
     fn outcome(losses: usize, wins: usize, ties: usize) -> Difference {
         let gain = mean_gain(&[vec![-1.0; losses], vec![1.0; wins], vec![0.0; ties]].concat()).unwrap();
-        Difference::of(gain, gain, 0.03)
+        Difference::of(gain, 0.03)
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::gate::Estimate;
+use crate::gate::{Estimate, MAX_MISSING_SHARE};
 
 /// With fewer ratings than this, a judge still counts as unchecked.
 pub const MIN_RATINGS: usize = 20;
@@ -29,6 +29,12 @@ impl Agreement {
 
     pub fn ratings(&self) -> usize {
         self.both_pass + self.both_fail + self.only_judge_passes + self.only_person_passes
+    }
+
+    /// Whether proofs may cite it, given that the judge gave no verdict on `missing` more.
+    pub fn is_enough(&self, missing: usize) -> bool {
+        self.ratings() >= MIN_RATINGS
+            && missing as f64 <= MAX_MISSING_SHARE * (self.ratings() + missing) as f64
     }
 
     pub fn share(&self) -> f64 {

@@ -9,6 +9,7 @@ use crate::chat::Request;
 
 const INSTRUCTIONS: &str = include_str!("pairwise.md");
 const SCHEMA: &str = include_str!("pairwise.schema.json");
+pub(crate) const FLIPPED: &str = "the judge chose by position, so it is a tie";
 
 /// With `answer` first, and then with it second.
 pub fn requests(
@@ -41,6 +42,7 @@ pub fn read(requests: &[Request; 2], replies: &[String; 2]) -> (Option<Score>, O
         ("second", "first") => {
             (Some(Score::ZERO), reason.map(|reason| format!("shown first, it lost: {reason}")))
         }
+        ("first", "first") | ("second", "second") => (Some(tie()), Some(FLIPPED.to_owned())),
         _ => (Some(tie()), None),
     }
 }

@@ -188,6 +188,13 @@ impl Skill {
     }
 }
 
+/// The skill name that is nearest to `text`, if there is one.
+pub fn name_like(text: &str) -> Option<String> {
+    let lower = text.to_lowercase();
+    let words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    Some(Vec::from_iter(words).join("-")).filter(|name| check_name(name).is_ok())
+}
+
 /// The Agent Skills rule for names, which also keeps them safe as folder names.
 pub fn check_name(name: &str) -> Result<(), Invalid> {
     let word_is_valid =

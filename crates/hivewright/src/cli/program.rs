@@ -24,12 +24,16 @@ pub(super) struct ProgramFlags {
 }
 
 impl ProgramFlags {
+    pub(super) fn are_given(&self) -> bool {
+        self.program.is_some()
+    }
+
     pub(super) fn colony(&self, context: &Context) -> Result<Colony> {
         let mut colony = context.colony()?;
         if let Some(command) = self.program.clone() {
             let settings = ProgramSettings { command, timeout_seconds: self.program_timeout };
             colony.programs_mut().for_every_skill =
-                Some(Arc::new(UsersProgram { settings, store: context.store.clone() }));
+                Some(Arc::new(UsersProgram::new(settings, context.store.clone())));
         }
         Ok(colony)
     }

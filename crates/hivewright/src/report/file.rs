@@ -24,7 +24,7 @@ pub(crate) struct ReportFile {
 }
 
 impl ReportFile {
-    /// A report takes the place of an earlier one, but never of one of the command's `inputs` or of a file inside one.
+    /// A report takes the place of an earlier one, but is never one of the command's `inputs`, or inside one.
     pub(crate) fn new(path: &Path, inputs: &[&Path]) -> Result<Self, Invalid> {
         let name = path.display();
         let format = match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
@@ -39,24 +39,22 @@ impl ReportFile {
                 ));
             }
         };
-        let mut inputs = inputs.iter().filter_map(|input| input.canonicalize().ok());
-        if path.canonicalize().is_ok_and(|target| inputs.any(|input| target.starts_with(input))) {
+        let unwritable = |error| invalid!("cannot write {name}: {error}");
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).map_err(unwritable)?;
+        let target =
+            path.canonicalize().unwrap_or_else(|_| folder.join(path.file_name().unwrap_or_default()));
+        if inputs.iter().filter_map(|input| input.canonicalize().ok()).any(|input| target.starts_with(input))
+        {
             return Err(invalid!(
-                "{name} is one of the files that are evaluated; give the report another name"
+                "{name} would be part of what is evaluated; give the report another name or folder"
             ));
         }
-        if path.is_dir() {
+        if target.is_dir() {
             return Err(invalid!("{name} is a folder; name a file for the report"));
         }
-        let report = Self { path: path.to_owned(), format };
-        let folder = report.folder();
-        let tried = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
-        tried.map_err(|error| invalid!("cannot write {name}: {error}"))?;
-        Ok(report)
-    }
-
-    fn folder(&self) -> &Path {
-        self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+        tempfile::tempfile_in(folder).map_err(unwritable)?;
+        Ok(Self { path: path.to_owned(), format })
     }
 
     pub(crate) fn write(&self, document: &Document<'_>) -> Result<(), Error> {

@@ -90,6 +90,19 @@ fn many_cases_of_one_group_count_once() {
 }
 
 #[test]
+fn a_variable_in_the_new_prompt_leaves_the_old_side_as_it_was() {
+    let user = with_files(names_colours, 0);
+    user.write("cases.csv", "Fruit,expected\nlime,green\nbanana,yellow\n");
+    user.write("template.txt", "Name the colour of {{Fruit}}.");
+    compare(&user, 0, &["good.txt", "bad.txt", "--input", "Fruit"]);
+    let compared = compare(&user, 0, &["good.txt", "template.txt", "--input", "Fruit"]);
+    assert_eq!(
+        json!([compared["pairs"], compared["spend"]["calls"], compared["new"]["score"]]),
+        json!([2, 2, 1.0])
+    );
+}
+
+#[test]
 fn the_new_side_cannot_lower_its_own_bar() {
     let user = with_files(names_colours, 30);
     user.write("new/SKILL.md", "---\nname: new\ndescription: Names.\n---\nName it, but forget lime.");
@@ -111,12 +124,16 @@ fn prefers(request: &Value) -> Reply {
 #[test]
 fn a_pairwise_judge_needs_no_expected_answer_and_its_taste_for_the_first_place_decides_nothing() {
     let user = with_files(prefers, 0);
-    user.write("cases.csv", (0..20).fold("input\n".to_owned(), |rows, n| format!("{rows}{n}?\n")));
+    user.write("cases.csv", (0..140).fold("input\n".to_owned(), |rows, n| format!("{rows}{n}?\n")));
     let worse = compare(&user, 3, &["good.txt", "bad.txt", "--pairwise", "Longer."]);
-    assert_eq!(json!([worse["worse"], worse["old"]["score"], worse["spend"]["calls"]]), json!([20, 1.0, 80]));
+    assert_eq!(
+        json!([worse["worse"], worse["old"]["score"], worse["spend"]["calls"]]),
+        json!([140, 1.0, 560])
+    );
     assert!(worse["notes"].to_string().contains("unchecked judge"));
     let biased = compare(&user, 0, &["good.txt", "bad.txt", "--pairwise", "Kinder."]);
     assert_eq!(json!([biased["better"], biased["worse"], biased["new"]["score"]]), json!([0, 0, 0.5]));
+    assert_eq!(biased["outcome"], "undecided");
 }
 
 #[test]

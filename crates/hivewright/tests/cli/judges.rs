@@ -79,6 +79,24 @@ fn a_rubric_is_evolved_under_the_gate_and_then_grades_in_the_very_words_that_wer
 }
 
 #[test]
+fn each_of_a_skills_rubrics_is_evolved_on_its_own_ratings() {
+    let user = with_judge(12);
+    let grader = |name| format!("[[grader]]\nkind = 'judge'\nname = '{name}'\nrubric = 'It has {name}.'\n");
+    user.write("both/SKILL.md", "---\nname: both\ndescription: Replies.\n---\nReply.");
+    user.write("both/skill.toml", grader("Good tone") + &grader("facts"));
+    user.ok(&["skill", "add", "both"]);
+    let evolve = ["judge", "evolve", "both", "--ratings", "ratings.csv"];
+    user.refused(&evolve, "--name");
+    for name in ["Good tone", "facts"] {
+        user.ok(&[&evolve[..], &["--name", name]].concat());
+    }
+    assert_eq!(
+        each(&user.ok(&["skill", "list"]), "name"),
+        ["both", "both-facts-judge", "both-good-tone-judge", "reply"]
+    );
+}
+
+#[test]
 fn feedback_on_tasks_serves_as_ratings_and_a_few_leave_the_judge_unchecked() {
     let user = with_judge(0);
     user.refused(&["judge", "check", "reply"], "no ratings");
@@ -104,6 +122,6 @@ fn ratings_are_read_as_people_write_them_or_refused_by_cause() {
     user.refused(&check, "both passes and fails");
     user.write("r.csv", "input,output,rating\na,yes,meh\n");
     user.refused(&check, "meh");
-    user.write("r.csv", "input,output,stars\na,yes,1\n");
+    user.write("r.csv", "input,output,score\na,yes,1\n");
     user.refused(&check, "--rating");
 }

@@ -112,6 +112,33 @@ fn neither_a_failing_provider_nor_a_broken_command_gives_a_verdict() {
 }
 
 #[test]
+fn an_empty_account_is_no_verdict_though_its_status_blames_the_request() {
+    let user = with_files(
+        |request| match system(request).contains("forget") {
+            true => Err((400, "Your credit balance is too low.".into())),
+            false => names_colours(request),
+        },
+        9,
+    );
+    write_program(&user, r#"ask skill/colour "$said""#);
+    let failed =
+        user.exits(1, &[&["compare", "good.txt", "bad.txt", "--cases", "cases.csv"], &PROGRAM[..]].concat());
+    assert!(text(&failed["error"]).contains("add credit"));
+}
+
+#[test]
+fn one_name_stands_for_either_side_and_a_second_must_be_a_stored_skills() {
+    let user = with_files(names_colours, 18);
+    write_program(&user, r#"ask skill/tidy "$said" >/dev/null; ask skill/colour "$said""#);
+    assert!(text(&eval(&user, 2, &[])["error"]).contains("both skill/tidy and skill/colour"));
+    user.ok(&["skill", "new", "tidy", "--instructions", "Tidy it."]);
+    user.ok(&["skill", "new", "colour", "--prompt", "good.txt"]);
+    let compared =
+        user.ok(&[&["compare", "bad.txt", "colour", "--cases", "cases.csv"], &PROGRAM[..]].concat());
+    assert_eq!(compared["outcome"], "better");
+}
+
+#[test]
 fn a_skill_is_evolved_inside_a_program_whose_calls_worm_reads_and_which_the_proof_names() {
     let user = User::with_skill(copies_examples);
     write_program(&user, r#"ask skill/colour "Fruit $said""#);
@@ -172,5 +199,5 @@ fn the_langchain_example_makes_two_calls_of_which_one_is_the_skills() {
     let program = python("../../examples/langchain/pipeline.py");
     let run = user.ok(&["eval", skill.to_str().unwrap(), "--cases", "cases.csv", "--program", &program]);
     assert_eq!(run["score"], 1.0, "{}", run["results"]);
-    assert_eq!(each(&json!(user.requests()), "model"), ["scripted", "default"]);
+    assert_eq!(each(&json!(user.requests()), "model"), ["scripted"; 2]);
 }

@@ -63,13 +63,19 @@ impl Compare {
         side::needs_no_store(&self.old) && side::needs_no_store(&self.new)
     }
 
+    fn says_how_to_run(&self) -> bool {
+        let has_model = self.old_model.is_some() || self.new_model.is_some();
+        let has_grader = self.pairwise.is_some() || self.graders.chosen().is_some();
+        self.cases.are_given() || has_model || has_grader || self.program.are_given()
+    }
+
     pub(in crate::cli) async fn run(self, context: &Context) -> Result<Output> {
         let reports = self.reports.check(&[&self.old, &self.new], self.cases.cases.as_deref())?;
         let colony = self.program.colony(context)?;
         let eval = colony.eval();
         let margin = context.config.rules.quality_margin;
         let (comparison, spend) = match [&self.old, &self.new].map(|argument| kept_run(argument)) {
-            [Some(old), Some(new)] if self.cases.cases.is_none() => {
+            [Some(old), Some(new)] if !self.says_how_to_run() => {
                 (eval.compare_kept([&old, &new], margin).await?, Spend::default())
             }
             [None, None] => {
@@ -92,7 +98,7 @@ impl Compare {
             }
             _ => {
                 return Err(Error::from(invalid!(
-                    "a kept run is compared with another, on the cases that they ran"
+                    "a kept run is compared with another as they were run, so no cases, model, grader or program can be named"
                 )));
             }
         };

@@ -30,6 +30,10 @@ pub(super) struct CaseFlags {
 }
 
 impl CaseFlags {
+    pub(super) fn are_given(&self) -> bool {
+        self.cases.is_some() || self.limit.is_some()
+    }
+
     /// The cases for `sides`, or in a dry run what to print instead. `graders` must be able to grade each.
     pub(super) async fn sample(
         &self,
@@ -47,7 +51,18 @@ impl CaseFlags {
                     return Ok(ControlFlow::Break(case_files::preview(&summary)));
                 }
                 case_files::remarks(&summary).for_each(|remark| tracing::warn!("{remark}"));
-                Sample::of_file(cases)
+                let sample = Sample::of_file(cases);
+                // Where a side cannot read the file alone, it is given the other's variables as its message.
+                let alone = |side: &Side| {
+                    let read = self.columns.read(file, &side.skill().variables(), graders, false);
+                    read.map(|(cases, _)| cases).unwrap_or_default()
+                };
+                match sides {
+                    [old, new] if old.skill().variables() != new.skill().variables() => {
+                        sample.read_apart([alone(old), alone(new)])
+                    }
+                    _ => sample,
+                }
             }
             (None, Some(name)) => eval.stored_cases(name, graders).await?,
             (None, None) => {

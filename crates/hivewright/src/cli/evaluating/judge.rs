@@ -1,12 +1,11 @@
 //! `judge`.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use hivewright_colony::evolution::{OnPass, RubricRound, judge_of};
+use hivewright_colony::evolution::{OnPass, RubricRound};
 use hivewright_colony::{Disagreement, JudgeCheck, Side};
-use hivewright_core::case::{Case, Split};
+use hivewright_core::case::Case;
 use hivewright_core::case_file::{self, ratings};
 use hivewright_core::grader::Grader;
 use hivewright_core::invalid;
@@ -135,23 +134,6 @@ impl RatingFlags {
     }
 }
 
-/// A rubric that was evolved on some ratings would flatter itself on those.
-async fn unseen(store: &Store, skill: &str, mut cases: Vec<Case>) -> Result<Vec<Case>> {
-    let name = judge_of(skill);
-    if store.has_evolved(&name).await? {
-        let seen: HashSet<_> = store.cases(&name, Some(Split::Search)).await?.iter().map(Case::id).collect();
-        let all = cases.len();
-        cases.retain(|case| !seen.contains(&case.id()));
-        if cases.len() < all {
-            tracing::info!(
-                "The {} ratings that a search for the rubric has seen are left out",
-                all - cases.len()
-            );
-        }
-    }
-    Ok(cases)
-}
-
 impl Command {
     pub(in crate::cli) async fn run(self, context: &Context) -> Result<Output> {
         match self {
@@ -174,11 +156,8 @@ impl Check {
             (given, _) => given.unwrap_or_default(),
         };
         let stored = side.as_ref().and_then(Side::stored_name);
-        let mut cases = self.ratings.cases(&context.store, stored).await?;
-        if let Some(skill) = stored {
-            cases = unseen(&context.store, skill, cases).await?;
-        }
-        let check = eval.check_judge(&rubric, &cases, self.cache.open(context)?).await?;
+        let cases = self.ratings.cases(&context.store, stored).await?;
+        let check = eval.check_judge(&rubric, cases, self.cache.open(context)?).await?;
         Ok(Output::new(&check, describe(&check)))
     }
 }
@@ -198,8 +177,7 @@ impl Evolve {
             output.text += "\nThe rubric stays as it is.";
             return Ok(output);
         };
-        let held_out = unseen(&context.store, &self.skill, cases).await?;
-        let check = eval.check_judge(&proved.text, &held_out, self.cache.open(context)?).await?;
+        let check = eval.check_judge(&proved.text, cases, self.cache.open(context)?).await?;
         let next = match &proved.promoted {
             Some(live) => {
                 format!("{} version {} is live, and is graded by the new rubric.", live.name, live.version)
@@ -227,7 +205,9 @@ fn describe(check: &JudgeCheck) -> String {
         text += &format!("\nIt gave no verdict on {missing} more.");
     }
     if !check.recorded {
-        text += &format!("\nWith fewer than {MIN_RATINGS} ratings, it still counts as unchecked.");
+        text += &format!(
+            "\nIt counts as unchecked until it gives {MIN_RATINGS} verdicts, on four in five of the ratings."
+        );
     }
     let rows = [
         ("rated a pass", counts.both_pass, counts.only_person_passes),

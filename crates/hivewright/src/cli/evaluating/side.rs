@@ -5,7 +5,7 @@ use std::path::Path;
 use hivewright_colony::{Error, Eval, Side};
 use hivewright_core::invalid;
 use hivewright_core::skill::folder::Loaded;
-use hivewright_core::skill::{Skill, check_name};
+use hivewright_core::skill::{Skill, check_name, name_like};
 use hivewright_core::text::{checked, one_line};
 use hivewright_model::ModelName;
 
@@ -56,9 +56,7 @@ fn read(path: &Path) -> Result<Loaded> {
     }
     let instructions = checked("the prompt", &prompt::read_file(path)?)?;
     let instructions = instructions.ok_or_else(|| invalid!("{} is empty", path.display()))?;
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-    let words = stem.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let name = Some(Vec::from_iter(words).join("-")).filter(|name| check_name(name).is_ok());
+    let name = name_like(&path.file_stem().unwrap_or_default().to_string_lossy());
     let skill = Skill {
         name: name.unwrap_or_else(|| "prompt".to_owned()),
         description: one_line(&instructions, 200),
