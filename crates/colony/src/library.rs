@@ -3,7 +3,7 @@
 use hivewright_core::invalid;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::Loaded;
-use hivewright_store::{Actor, Store, Version};
+use hivewright_store::{Actor, Store, TaskVersion, Version};
 
 use crate::Result;
 use crate::planner::Planner;
@@ -29,10 +29,10 @@ impl Library {
     }
 
     /// The version that a new task runs, which may be under a newer name. An archived skill is refused.
-    pub(crate) async fn version_for_task(&self, store: &Store, name: &str) -> Result<Version> {
+    pub(crate) async fn version_for_task(&self, store: &Store, name: &str) -> Result<TaskVersion> {
         match store.version_for_task(name).await? {
-            Some(live) => Ok(live),
-            None => self.live_version(store, name).await,
+            Some(found) => Ok(found),
+            None => Ok(TaskVersion { live: self.live_version(store, name).await?, has_canary: false }),
         }
     }
 

@@ -79,7 +79,7 @@ pub use replays::Replay;
 pub use retention::Forgotten;
 pub use rollouts::{Incident, Progress, Rollout};
 pub use samples::Agreement;
-pub use skills::{Standing, Version};
+pub use skills::{Standing, TaskVersion, Version};
 pub use spend::{Account, Bought, JournalKey};
 pub use tallies::{DayTally, TrailMark};
 pub use tasks::TaskFilter;

@@ -122,6 +122,13 @@ pub(crate) async fn go_live(
     live(connection, name).await
 }
 
+/// All that a new task must know of its skill, in one read.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TaskVersion {
+    pub live: Version,
+    pub has_canary: bool,
+}
+
 impl Store {
     /// Stores a new skill as version 1. Adding the live content again changes nothing.
     pub async fn add_skill(&self, skill: &Skill, attachments: &[Vec<u8>], actor: &Actor) -> Result<Version> {
@@ -156,8 +163,11 @@ impl Store {
     }
 
     /// The live version that a new task runs. A former name leads to its skill, and an archived skill is refused.
-    pub async fn version_for_task(&self, name: &str) -> Result<Option<Version>> {
-        let select = "SELECT v.*, s.archived, (SELECT number FROM revision) AS revision FROM skills named
+    pub async fn version_for_task(&self, name: &str) -> Result<Option<TaskVersion>> {
+        let select = "SELECT v.*, s.archived, (SELECT number FROM revision) AS revision,
+                             (SELECT COUNT(*) FROM rollouts r
+                              WHERE r.skill = s.name AND r.version = 0 AND r.phase <> 'ended') AS canaries
+                      FROM skills named
                       JOIN skills s ON s.name = COALESCE(named.renamed_to, named.name)
                       JOIN versions v ON v.skill = s.name AND v.number = s.live_version WHERE named.name = $1";
         let Some(row) = query(select).bind(name).fetch_optional(&mut self.pool()).await? else {
@@ -165,7 +175,10 @@ impl Store {
         };
         self.process.revision.fetch_max(row.number("revision")?, Ordering::AcqRel);
         let live = version(&row)?;
-        if row.number::<i64>("archived")? == 1 { Err(archived(&live.name)) } else { Ok(Some(live)) }
+        if row.number::<i64>("archived")? == 1 {
+            return Err(archived(&live.name));
+        }
+        Ok(Some(TaskVersion { live, has_canary: row.number::<i64>("canaries")? > 0 }))
     }
 
     /// Whether a skill has this name or once had it, archived or not.

@@ -4,7 +4,7 @@ use hivewright_core::brief::Brief;
 use hivewright_core::canary::{Phase, Policy};
 use hivewright_core::task::{Assignment, Handling, Origin, Task, TaskStatus, Work};
 use hivewright_core::{TaskId, invalid};
-use hivewright_store::Store;
+use hivewright_store::{Store, TaskVersion};
 use tokio::sync::Notify;
 
 use super::choose::{Choice, Chooser};
@@ -98,12 +98,12 @@ impl Scout<'_> {
                 }
             }
         }
-        let live = self.library.version_for_task(self.store, &task.skill).await?;
+        let TaskVersion { live, has_canary } = self.library.version_for_task(self.store, &task.skill).await?;
         task.skill = live.name;
         task.version = live.version;
         if task.status == TaskStatus::Failed {
             self.store.record_task(&task).await?;
-        } else if task.origin.submitter.is_some() {
+        } else if has_canary && task.origin.submitter.is_some() {
             task.origin.canary = self.assign(&task).await?;
         }
         Ok(task)

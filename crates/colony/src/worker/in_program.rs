@@ -105,9 +105,10 @@ impl ProgramRun<'_> {
         };
         let is_tested = |name: &str| name == self.reference.skill().name || Some(name) == self.alias;
         if !is_tested(name)
-            && let Some(live) = store.version_for_task(name).await?.filter(|live| !is_tested(&live.name))
+            && let Some(other) =
+                store.version_for_task(name).await?.filter(|other| !is_tested(&other.live.name))
         {
-            return versions.load(&live.digest).await.map(Some);
+            return versions.load(&other.live.digest).await.map(Some);
         }
         match self.calls.lock().name.get_or_insert_with(|| name.to_owned()) {
             first if first == name => Ok(None),

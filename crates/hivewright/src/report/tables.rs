@@ -9,7 +9,7 @@ use super::document::{Table, percent};
 
 /// With more labels, a grid is too wide to read, and the most common mistakes are listed.
 const WIDEST_GRID: usize = 12;
-const MISTAKES_LISTED: usize = 20;
+const MISTAKES_LISTED: usize = 10;
 const NAME_CHARS: usize = 40;
 const OTHER: &str = "(other)";
 

@@ -37,7 +37,10 @@ fn all_rows(file: &Path) -> BTreeMap<String, Vec<String>> {
 /// Gives a row of awkward values to each table that has none, so that a table which is added later is covered too.
 fn fill_empty_tables(file: &Path) {
     let database = Database::Sqlite(file.into());
-    for (table, _) in all_rows(file).into_iter().filter(|(_, rows)| rows.is_empty()) {
+    let rows = all_rows(file);
+    // A table is made after those that it refers to.
+    let tables = database.lines("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rowid");
+    for table in tables.into_iter().filter(|table| rows[table].is_empty()) {
         let values = database.lines(&format!(
             r#"SELECT CASE WHEN key."table" IS NOT NULL
                    THEN format('(SELECT %s FROM %s)', (SELECT name FROM pragma_table_info(key."table") WHERE pk = key.seq + 1), key."table")

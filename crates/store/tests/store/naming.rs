@@ -56,7 +56,7 @@ async fn a_former_name_stays_with_its_skill(database: Database) {
     store.rename_skill("triage", "routing", &person()).await.unwrap();
     let live = store.rename_skill("routing", "sorting", &person()).await.unwrap();
 
-    assert_eq!(store.version_for_task("triage").await.unwrap().unwrap(), live);
+    assert_eq!(store.version_for_task("triage").await.unwrap().unwrap().live, live);
     assert!(refusal("triage", "new").await.contains("renamed to sorting"));
     assert!(refusal("other", "triage").await.contains("former name of sorting"));
     assert!(refusal("other", "sorting").await.contains("already"));
@@ -80,7 +80,7 @@ async fn an_archived_skill_takes_no_tasks_and_loses_nothing(database: Database) 
     let refusal = store.version_for_task("triage").await.unwrap_err().to_string();
     assert!(refusal.contains("skill unarchive triage"), "{refusal}");
     store.set_archived("triage", false, &person()).await.unwrap();
-    assert_eq!(store.version_for_task("triage").await.unwrap(), Some(live));
+    assert_eq!(store.version_for_task("triage").await.unwrap().unwrap().live, live);
     assert_eq!(store.rollouts_under_way().await.unwrap().len(), 1);
 }
 

@@ -103,7 +103,7 @@ impl Compare {
             }
         };
         let document = Document::from(&comparison);
-        let text = format!("{}\n{}\n\n{}", document.title, reports.write(&document)?, used(spend));
+        let text = format!("{}\n\n{}\n{}", document.title, reports.write(&document)?, used(spend));
         let mut output = Output::new(&comparison, text);
         output.json["spend"] = json!(spend);
         Ok(output.falling_short(match comparison.outcome {

@@ -65,7 +65,7 @@ impl Eval {
         let options = EvalOptions { graders, cache, is_gate: self.min_score.is_some() };
         let evaluation = eval.score(&side, &sample, &options).await?;
         let mut text = reports.write(&Document::from(&evaluation))?;
-        text.extend(evaluation.run.id.iter().map(|id| format!("\n\nThis run is kept as {id}.")));
+        text.extend(evaluation.run.id.iter().map(|id| format!("\nThis run is kept as {id}.")));
         let output = Output::new(&evaluation, text);
         Ok(match self.min_score {
             Some(least) => held_to(least.get(), &evaluation.figures, output),

@@ -38,9 +38,7 @@ impl Reports {
 }
 
 pub(in crate::cli) fn describe(document: &Document<'_>) -> String {
-    let mut sections =
-        vec![[std::slice::from_ref(&document.headline), &document.notes[..]].concat().join("\n")];
-    sections.extend(document.tables.iter().map(|table| grid(&table.rows)));
+    let mut sections = Vec::from_iter(document.tables.iter().map(|table| grid(&table.rows)));
     let notable = document.notable();
     if !notable.is_empty() {
         let header =
@@ -63,5 +61,7 @@ pub(in crate::cli) fn describe(document: &Document<'_>) -> String {
         .filter(|answer| answer.is_unanswered() && answer.score.is_some())
         .find_map(|it| it.problem.as_ref());
     sections.extend(first_failure.map(|problem| format!("The first that gave no answer: {problem}")));
+    // The finding comes last, where a long report leaves it in sight.
+    sections.push([std::slice::from_ref(&document.headline), &document.notes[..]].concat().join("\n"));
     sections.join("\n\n")
 }

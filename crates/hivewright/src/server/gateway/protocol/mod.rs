@@ -70,7 +70,7 @@ impl Stream {
 
     pub(super) fn chunk(&mut self, chunk: &Value) -> Vec<Event> {
         let spell = match self.protocol {
-            Protocol::Chat => return vec![Event::default().data(chunk.to_string())],
+            Protocol::Chat => return Vec::from_iter(Event::default().json_data(chunk)),
             Protocol::Responses => responses::reply::progress,
             Protocol::Messages => messages::reply::progress,
         };
