@@ -191,3 +191,11 @@ fn a_grader_is_suggested_where_the_present_one_would_fail_right_answers() {
     }
     assert_eq!(suggested(&Grader::F1 {}.into(), "1,0N"), None);
 }
+
+#[test]
+fn two_assertions_that_name_different_answers_must_both_hold() {
+    let equals = |value| hivewright_core::grader::promptfoo::from_cell(value, &Default::default()).unwrap();
+    let case =
+        Case { graders: vec![equals("red"), equals("green")], ..Case::new("A fruit", Some("red")).unwrap() };
+    assert_eq!(case.check(&Graders::default()).unwrap().unwrap().len(), 2);
+}

@@ -84,6 +84,11 @@ fn side(run: Run, pairs: &[Pair], answer: fn(&Pair) -> &Graded) -> Option<Side> 
 }
 
 impl Comparison {
+    /// `results`, as JSON Lines.
+    pub fn lines(&self) -> String {
+        self.results.iter().map(|pair| format!("{}\n", serde_json::json!(ComparedCase::from(pair)))).collect()
+    }
+
     /// `is_unchanged` says that both sides are the same content on the same model. The inner error says why the runs
     /// support no verdict.
     pub fn of(

@@ -1,12 +1,12 @@
 //! One version's results on a set of cases.
 
 use jiff::Timestamp;
+use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::breakdown::{self, Confusion, Latency, PartScore};
 use super::case_result::CaseResult;
 use crate::budget::Usd;
-use crate::case::Case;
 use crate::case_file::Listed;
 use crate::evidence::Graded;
 use crate::gate::{Estimate, MAX_MISSING_SHARE};
@@ -130,25 +130,35 @@ struct Joined<'a, C> {
     graded: &'a Graded,
 }
 
+fn listed(result: &CaseResult) -> impl Serialize {
+    Joined { case: Listed::from(&result.case), graded: &result.graded }
+}
+
 /// `failures` are the cases that failed or got no grade, in the form that a stored case has.
 fn both_lists<S: Serializer>(results: &[CaseResult], serializer: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Lists<'a> {
-        results: Vec<Joined<'a, Listed>>,
-        failures: Vec<Joined<'a, &'a Case>>,
+    /// Each is written as it is made, so that the cases are never held twice.
+    struct List<I>(I);
+    impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(self.0.clone())
+        }
     }
     let failures = results.iter().filter(|result| result.graded.score != Some(Score::ONE));
-    Lists {
-        results: results
-            .iter()
-            .map(|it| Joined { case: Listed::from(&it.case), graded: &it.graded })
-            .collect(),
-        failures: failures.map(|it| Joined { case: &it.case, graded: &it.graded }).collect(),
-    }
-    .serialize(serializer)
+    let mut lists = serializer.serialize_map(Some(2))?;
+    lists.serialize_entry("results", &List(results.iter().map(listed)))?;
+    lists.serialize_entry(
+        "failures",
+        &List(failures.map(|it| Joined { case: &it.case, graded: &it.graded })),
+    )?;
+    lists.end()
 }
 
 impl Evaluation {
+    /// `results`, as JSON Lines.
+    pub fn lines(&self) -> String {
+        self.results.iter().map(|result| format!("{}\n", serde_json::json!(listed(result)))).collect()
+    }
+
     /// For an operation's record, which is read whole whenever operations are listed. Its counts stay complete, and
     /// every case is in the run that is kept.
     pub fn abridged(mut self) -> serde_json::Value {

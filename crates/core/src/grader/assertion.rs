@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::compiled::{compile_regex, compile_schema};
-use crate::text::{MAX_JSON_DEPTH, json_depth, json_objects, one_line};
+use super::loose_json;
+use crate::text::{MAX_JSON_DEPTH, json_depth, one_line};
 use crate::{Invalid, invalid};
 
 pub(super) const SUPPORTED: [&str; 11] = [
@@ -66,7 +67,7 @@ impl Assertion {
                 if name == "is-json" {
                     Box::new(move |answer| serde_json::from_str(answer).is_ok_and(|json| fits(&json)))
                 } else {
-                    Box::new(move |answer| json_objects(answer).iter().any(|(object, _)| fits(object)))
+                    Box::new(move |answer| loose_json::objects(answer).iter().any(&fits))
                 }
             }
             _ => return Err(unsupported(&self.r#type)),

@@ -4,6 +4,7 @@ mod assertion;
 mod compiled;
 mod json;
 mod kind;
+mod loose_json;
 mod number;
 pub mod promptfoo;
 mod several;

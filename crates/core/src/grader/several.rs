@@ -200,11 +200,11 @@ impl Graders {
                 "a case may bring a check grader only to a skill whose own check grader takes its commands from cases"
             ));
         }
-        // Where a grader names another answer than the expected one, the case has been corrected since.
-        let is_current = |each: &&Weighted| {
-            each.grader.answer().zip(expected).is_none_or(|(named, expected)| named.trim() == expected)
-        };
-        let mut chosen: Vec<&Weighted> = own.iter().filter(is_current).collect();
+        // Where graders name answers and none is the expected one, the case has been corrected since.
+        let mut named = own.iter().filter_map(|each| each.grader.answer());
+        let is_corrected = expected.is_some_and(|expected| named.all(|named| named.trim() != expected));
+        let mut chosen =
+            Vec::from_iter(own.iter().filter(|each| !is_corrected || each.grader.answer().is_none()));
         let is_read =
             chosen.iter().any(|each| each.grader.reads_expected() || each.grader.answer().is_some());
         if chosen.is_empty() || (expected.is_some() && !is_read) {

@@ -169,7 +169,7 @@ pub fn main() -> ExitCode {
     );
     let output = result.unwrap_or_else(Output::from);
     if json {
-        terminal::print_json(&output.json);
+        output.print_json();
     } else {
         terminal::print_text(&output.text);
     }

@@ -4,6 +4,8 @@ use hivewright_colony::Error;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::terminal::print_json;
+
 pub(super) type Result<T> = std::result::Result<T, Error>;
 /// The result of a `watch` command, which fails with the Supervisor's errors.
 pub(super) type WatchResult = std::result::Result<Output, hivewright_supervisor::Error>;
@@ -15,6 +17,8 @@ const BELOW_STANDARD: u8 = 3;
 /// What a command has to say.
 pub(super) struct Output {
     pub(super) json: Value,
+    /// Prints in place of `json`.
+    pub(super) large: Option<Box<dyn Fn()>>,
     pub(super) text: String,
     /// The work was done but failed, for this reason.
     pub(super) failure: Option<String>,
@@ -24,7 +28,17 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn new(value: impl Serialize, text: impl Into<String>) -> Self {
-        Self { json: json!(value), text: text.into(), failure: None, status: FAILED }
+        Self { json: json!(value), large: None, text: text.into(), failure: None, status: FAILED }
+    }
+
+    /// For a value with a part for every case. It is printed as it is written, since its tree would be several times
+    /// its size.
+    pub(super) fn large(value: impl Serialize + 'static, text: String) -> Self {
+        Self { large: Some(Box::new(move || print_json(&value))), ..Self::new((), text) }
+    }
+
+    pub(super) fn print_json(&self) {
+        self.large.as_ref().map_or_else(|| print_json(&self.json), |print| print());
     }
 
     pub(super) fn failing(self, failure: Option<String>) -> Self {

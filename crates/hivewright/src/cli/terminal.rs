@@ -99,9 +99,10 @@ pub(super) fn print_text(text: &str) {
     }
 }
 
-pub(super) fn print_json(value: &serde_json::Value) {
+pub(super) fn print_json(value: &impl serde::Serialize) {
     // Stdout alone would make a system call for every line.
-    drop(writeln!(io::BufWriter::with_capacity(1 << 16, io::stdout().lock()), "{value:#}"));
+    let mut stdout = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    drop(serde_json::to_writer_pretty(&mut stdout, value).map(|()| writeln!(stdout)));
 }
 
 /// Columns as wide as their contents, or `empty` where there are no rows.

@@ -2,7 +2,6 @@
 
 use hivewright_core::evaluation::Comparison;
 use hivewright_core::gate::Difference;
-use serde_json::json;
 
 use super::document::{Document, Row, Status};
 use super::evaluation::described;
@@ -42,7 +41,7 @@ impl<'a> From<&'a Comparison> for Document<'a> {
                 .iter()
                 .map(|pair| Row::new(&pair.case, vec![&pair.baseline, &pair.candidate]))
                 .collect(),
-            records: Box::new(move || json!(comparison)["results"].take()),
+            lines: Box::new(|| comparison.lines()),
         }
     }
 }

@@ -4,7 +4,6 @@ use hivewright_core::Score;
 use hivewright_core::case::Case;
 use hivewright_core::evidence::Graded;
 use serde::Serialize;
-use serde_json::Value;
 
 pub(crate) struct Document<'a> {
     /// What was run.
@@ -17,8 +16,8 @@ pub(crate) struct Document<'a> {
     /// A name for each of a row's answers.
     pub(crate) sides: &'static [&'static str],
     pub(crate) rows: Vec<Row<'a>>,
-    /// The rows as `--json` has them.
-    pub(super) records: Box<dyn Fn() -> Value + 'a>,
+    /// The rows as `--json` has them, one to a line.
+    pub(super) lines: Box<dyn Fn() -> String + 'a>,
 }
 
 /// Its first row is its header.

@@ -2,7 +2,6 @@
 
 use hivewright_core::evaluation::{Evaluation, Run};
 use hivewright_core::text::one_line;
-use serde_json::json;
 
 use super::document::{Document, Row, Status, percent};
 use super::tables;
@@ -40,7 +39,7 @@ impl<'a> From<&'a Evaluation> for Document<'a> {
             tables: tables::all(&[("score", figures)]),
             sides: &["output"],
             rows: results.iter().map(|result| Row::new(&result.case, vec![&result.graded])).collect(),
-            records: Box::new(move || json!(evaluation)["results"].take()),
+            lines: Box::new(|| evaluation.lines()),
         }
     }
 }

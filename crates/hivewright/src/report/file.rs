@@ -61,13 +61,7 @@ impl ReportFile {
         let write = || -> Result<(), Box<dyn std::error::Error>> {
             let bytes = match self.format {
                 Format::Csv => csv::write(document)?,
-                Format::Jsonl => {
-                    let records = (document.records)();
-                    String::from_iter(
-                        records.as_array().into_iter().flatten().map(|case| format!("{case}\n")),
-                    )
-                    .into()
-                }
+                Format::Jsonl => (document.lines)().into(),
                 Format::Markdown => markdown::write(document).into(),
                 Format::Html => markup::html(document)?.into(),
                 Format::Junit => markup::junit(document)?.into(),

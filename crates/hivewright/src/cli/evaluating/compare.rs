@@ -5,11 +5,12 @@ use std::ops::ControlFlow;
 use clap::Args;
 use hivewright_colony::{Error, EvalOptions};
 use hivewright_core::budget::Spend;
+use hivewright_core::evaluation::Comparison;
 use hivewright_core::gate::Difference;
 use hivewright_core::grader::Grader;
 use hivewright_core::{EvaluationId, invalid};
 use hivewright_model::ModelName;
-use serde_json::json;
+use serde::Serialize;
 
 use super::inputs::{CacheFlags, CaseFlags, GraderFlags};
 use super::outputs::ReportFlags;
@@ -50,6 +51,14 @@ pub(in crate::cli) struct Compare {
     program: ProgramFlags,
     #[command(flatten)]
     cache: CacheFlags,
+}
+
+#[derive(Serialize)]
+struct Compared {
+    #[serde(flatten)]
+    comparison: Comparison,
+    /// What was paid for, as against what came from the cache.
+    spend: Spend,
 }
 
 /// A skill's name has no underscore, so neither can hide the other.
@@ -104,9 +113,9 @@ impl Compare {
         };
         let document = Document::from(&comparison);
         let text = format!("{}\n\n{}\n{}", document.title, reports.write(&document)?, used(spend));
-        let mut output = Output::new(&comparison, text);
-        output.json["spend"] = json!(spend);
-        Ok(output.falling_short(match comparison.outcome {
+        drop(document);
+        let outcome = comparison.outcome;
+        Ok(Output::large(Compared { comparison, spend }, text).falling_short(match outcome {
             Difference::Worse => Some("the new side is worse".to_owned()),
             Difference::Undecided if self.strict => {
                 Some("the new side is not shown to be as good".to_owned())

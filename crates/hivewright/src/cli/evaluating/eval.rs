@@ -66,9 +66,10 @@ impl Eval {
         let evaluation = eval.score(&side, &sample, &options).await?;
         let mut text = reports.write(&Document::from(&evaluation))?;
         text.extend(evaluation.run.id.iter().map(|id| format!("\nThis run is kept as {id}.")));
-        let output = Output::new(&evaluation, text);
+        let figures = evaluation.figures.clone();
+        let output = Output::large(evaluation, text);
         Ok(match self.min_score {
-            Some(least) => held_to(least.get(), &evaluation.figures, output),
+            Some(least) => held_to(least.get(), &figures, output),
             None => output,
         })
     }

@@ -50,7 +50,8 @@ impl Command {
             Self::Show(Show { id, reports }) => {
                 let reports = reports.check(&[], None)?;
                 let evaluation = kept_evaluation(&context.store, &id.into()).await?;
-                Ok(Output::new(&evaluation, reports.write(&Document::from(&evaluation))?))
+                let text = reports.write(&Document::from(&evaluation))?;
+                Ok(Output::large(evaluation, text))
             }
         }
     }
