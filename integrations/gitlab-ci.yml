@@ -6,7 +6,7 @@ compare-prompt:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   variables:
     HIVEWRIGHT_WHEEL: https://example.com/path/to/hivewright.whl
-    HIVEWRIGHT_MODEL: openai/gpt-5-mini
+    HIVEWRIGHT_MODEL: openai/MODEL
   cache:
     key: hivewright-replies
     paths: [.hivewright-replies]
