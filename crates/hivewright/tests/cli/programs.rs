@@ -191,6 +191,26 @@ fn the_official_clients_reach_the_skill_by_every_protocol_with_no_setting() {
 }
 
 #[test]
+#[ignore = "needs the Python clients; scripts/test installs them"]
+fn a_programs_own_tool_is_called_and_answered_in_the_other_two_protocols() {
+    let script = |request: &Value| match results(request)[..] {
+        [colour] => Ok(colour.to_owned()),
+        _ => call(text(&request["tools"][0]["function"]["name"]), json!({ "fruit": task(request) })),
+    };
+    let user = with_files(script, 0);
+    user.write("cases.csv", "input,expected\nlime,green\n");
+    for way in ["responses", "messages"] {
+        let program = format!("{} {way}", python("tests/peers/tool_program.py"));
+        let run = user.ok(&["eval", "good.txt", "--cases", "cases.csv", "--program", &program]);
+        assert_eq!(run["score"], 1.0, "{way}: {}", run["results"]);
+        assert_eq!(
+            each(&user.requests().last().unwrap()["messages"], "role"),
+            ["system", "user", "assistant", "tool"]
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs LangChain; scripts/test installs it"]
 fn the_langchain_example_makes_two_calls_of_which_one_is_the_skills() {
     let user = User::new(|_| Ok("Billing".into()));
