@@ -4,7 +4,8 @@
 //! are therefore also scored together, as one long text, and each example takes on its group's score. Where every
 //! answer is different, that changes nothing.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -21,10 +22,27 @@ const LENGTH_DISCOUNT: f64 = 0.75;
 const GROUP_WEIGHT: f64 = 2.0;
 
 /// The texts that hold a term, and how often.
-type Posting = Vec<(usize, u32)>;
+type Posting = Vec<(u32, u32)>;
+
+struct Term {
+    posting: Posting,
+    /// Its weights where no example is left out, from the first time that a query has it.
+    weights: OnceLock<Weights>,
+}
+
+/// What a term adds to the score of each example, and of each group, that holds it.
+type Weights = [Vec<(u32, f64)>; 2];
+
+/// The texts that are scored: the examples, or their groups. One of no length is absent.
+struct Texts {
+    lengths: Vec<f64>,
+    count: f64,
+    usual_length: f64,
+    saturation: f64,
+}
 
 pub struct Index {
-    postings: HashMap<String, Posting>,
+    terms: HashMap<String, Term>,
     entries: Vec<Entry>,
     /// Every example is a lone message.
     is_plain: bool,
@@ -76,17 +94,18 @@ impl Index {
 
     pub fn new(examples: &[Example]) -> Self {
         let is_plain = examples.iter().all(|example| example.input.is_plain());
-        let mut index = Self { postings: HashMap::new(), entries: Vec::new(), is_plain };
+        let mut index = Self { terms: HashMap::new(), entries: Vec::new(), is_plain };
         let mut groups = HashMap::new();
         for (position, example) in examples.iter().enumerate() {
             let terms = terms(&example.input.full_text());
             let group = *groups.entry(normalise(&example.output)).or_insert(position);
             index.entries.push(Entry { input: key(&example.input), length: terms.len() as f64, group });
             for term in terms {
-                let posting = index.postings.entry(term).or_default();
+                let empty = || Term { posting: Posting::new(), weights: OnceLock::new() };
+                let posting = &mut index.terms.entry(term).or_insert_with(empty).posting;
                 match posting.last_mut() {
-                    Some((last, count)) if *last == position => *count += 1,
-                    _ => posting.push((position, 1)),
+                    Some((last, count)) if *last as usize == position => *count += 1,
+                    _ => posting.push((position as u32, 1)),
                 }
             }
         }
@@ -106,41 +125,57 @@ impl Index {
             self.entries.iter().map(|entry| if counts(entry) { entry.length } else { 0.0 }).collect();
         let mut group_lengths = vec![0.0; lengths.len()];
         self.entries.iter().zip(&lengths).for_each(|(entry, length)| group_lengths[entry.group] += length);
-        let mut postings = Vec::new();
-        let mut group_postings = Vec::new();
-        for posting in BTreeSet::from_iter(terms(query)).iter().filter_map(|term| self.postings.get(term)) {
-            let posting: Posting =
-                posting.iter().copied().filter(|&(position, _)| lengths[position] > 0.0).collect();
-            let mut by_group = BTreeMap::new();
-            posting.iter().for_each(|&(position, count)| {
-                *by_group.entry(self.entries[position].group).or_insert(0) += count
-            });
-            group_postings.push(Posting::from_iter(by_group));
-            postings.push(posting);
+        let has_all = self.entries.iter().zip(&lengths).all(|(entry, length)| entry.length == *length);
+        let mut scores = [vec![0.0; lengths.len()], vec![0.0; lengths.len()]];
+        let texts = [Texts::new(lengths, SATURATION), Texts::new(group_lengths, GROUP_SATURATION)];
+        for term in BTreeSet::from_iter(terms(query)).iter().filter_map(|term| self.terms.get(term)) {
+            let weigh = || self.weigh(&term.posting, &texts);
+            let weights = if has_all { term.weights.get_or_init(weigh) } else { &weigh() };
+            for (scores, weights) in scores.iter_mut().zip(weights) {
+                weights.iter().for_each(|&(position, weight)| scores[position as usize] += weight);
+            }
         }
-        let own = bm25(&postings, &lengths, SATURATION);
-        let group = bm25(&group_postings, &group_lengths, GROUP_SATURATION);
+        let [own, group] = scores.map(shares_of_best);
         let score = |position: usize| own[position] + GROUP_WEIGHT * group[self.entries[position].group];
-        let mut ranked: Vec<usize> = (0..own.len()).filter(|&position| own[position] > 0.0).collect();
-        ranked.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
-        ranked
+        let found = (0..own.len()).filter(|&position| own[position] > 0.0);
+        let mut ranked = Vec::from_iter(found.map(|position| (score(position), position)));
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked.into_iter().map(|(_, position)| position).collect()
+    }
+
+    fn weigh(&self, posting: &Posting, [examples, groups]: &[Texts; 2]) -> Weights {
+        let own = posting.iter().copied().filter(|&(position, _)| examples.lengths[position as usize] > 0.0);
+        let own = Posting::from_iter(own);
+        let group = |&(position, count): &(u32, u32)| (self.entries[position as usize].group as u32, count);
+        let mut by_group = Posting::from_iter(own.iter().map(group));
+        by_group.sort_unstable_by_key(|&(group, _)| group);
+        let summed = |run: &[(u32, u32)]| (run[0].0, run.iter().map(|(_, count)| count).sum());
+        let by_group = Posting::from_iter(by_group.chunk_by(|a, b| a.0 == b.0).map(summed));
+        [examples.bm25(&own), groups.bm25(&by_group)]
     }
 }
 
-/// Each text's score as a share of the best, given the postings of a query's terms. A text of no length is absent.
-fn bm25(postings: &[Posting], lengths: &[f64], saturation: f64) -> Vec<f64> {
-    let total = lengths.iter().filter(|&&length| length > 0.0).count() as f64;
-    let usual_length = lengths.iter().sum::<f64>() / total;
-    let mut scores = vec![0.0; lengths.len()];
-    for posting in postings {
-        let holders = posting.len() as f64;
-        let rarity = ((total - holders + 0.5) / (holders + 0.5)).ln_1p();
-        for &(position, count) in posting {
-            let damping =
-                saturation * (1.0 - LENGTH_DISCOUNT + LENGTH_DISCOUNT * lengths[position] / usual_length);
-            scores[position] += rarity * f64::from(count) / (f64::from(count) + damping);
-        }
+impl Texts {
+    fn new(lengths: Vec<f64>, saturation: f64) -> Self {
+        let count = lengths.iter().filter(|&&length| length > 0.0).count() as f64;
+        Self { usual_length: lengths.iter().sum::<f64>() / count, lengths, count, saturation }
     }
+
+    /// What one term adds to the score of each text that holds it.
+    fn bm25(&self, posting: &Posting) -> Vec<(u32, f64)> {
+        let holders = posting.len() as f64;
+        let rarity = ((self.count - holders + 0.5) / (holders + 0.5)).ln_1p();
+        let weight = |&(position, count): &(u32, u32)| {
+            let length = self.lengths[position as usize];
+            let damping =
+                self.saturation * (1.0 - LENGTH_DISCOUNT + LENGTH_DISCOUNT * length / self.usual_length);
+            (position, rarity * f64::from(count) / (f64::from(count) + damping))
+        };
+        posting.iter().map(weight).collect()
+    }
+}
+
+fn shares_of_best(scores: Vec<f64>) -> Vec<f64> {
     let best = scores.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
     scores.into_iter().map(|score| score / best).collect()
 }
