@@ -44,7 +44,7 @@ services:
     ports:
       - 127.0.0.1:7420:7420
     healthcheck:
-      test: [CMD, curl, -fsS, "http://127.0.0.1:7420/health"]
+      test: [CMD, curl, -fsS, "http://127.0.0.1:7420/live"]
       interval: 10s
 
   worker:

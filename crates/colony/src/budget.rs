@@ -56,7 +56,7 @@ impl<'a> Accounts<'a> {
 
     /// For a task that begins and ends within one request.
     pub(crate) fn of_request(&self) -> Budget {
-        self.open(Own::InMemory(self.limits.task, Mutex::default()))
+        Budget { outlasts_store: true, ..self.open(Own::InMemory(self.limits.task, Mutex::default())) }
     }
 
     pub(crate) fn of_evolution(&self, account: &str, limit: Limit) -> Budget {
@@ -75,6 +75,8 @@ pub(crate) struct Budget {
     own: Own,
     journal: Option<String>,
     cache: Option<ReplyCache>,
+    /// While the store is out, calls go on against what this process knows of the day's budget.
+    outlasts_store: bool,
     /// Shared by the calls under way.
     calls: RwLock<()>,
 }
@@ -101,7 +103,15 @@ enum Keep<'a> {
 
 impl Budget {
     fn new(store: &Store, day: Limit, own: Own) -> Self {
-        Self { store: store.clone(), day, own, journal: None, cache: None, calls: RwLock::default() }
+        Self {
+            store: store.clone(),
+            day,
+            own,
+            journal: None,
+            cache: None,
+            outlasts_store: false,
+            calls: RwLock::default(),
+        }
     }
 
     /// Keeps replies under `journal`, so that the same job does not pay again after an interruption. It must have an account.
@@ -199,7 +209,8 @@ impl Budget {
     }
 
     fn charge<'a>(&'a self, keep: Keep<'a>) -> Charge<'a> {
-        Charge { store: &self.store, own: &self.own, day: Account { name: today(), limit: self.day }, keep }
+        let day = Account { name: today(), limit: self.day };
+        Charge { store: &self.store, own: &self.own, day, outlasts_store: self.outlasts_store, keep }
     }
 }
 
@@ -208,6 +219,7 @@ struct Charge<'a> {
     store: &'a Store,
     own: &'a Own,
     day: Account,
+    outlasts_store: bool,
     keep: Keep<'a>,
 }
 
@@ -252,8 +264,11 @@ impl Charge<'_> {
 impl Ledger for Charge<'_> {
     async fn reserve(&self, most: Spend) -> std::result::Result<(), CallError> {
         self.reserve_own(most).await?;
-        let drawn = self.store.draw(&self.day, most).await.map_err(Error::from);
-        let drawn = drawn.and_then(|ceiling| refused(BudgetKind::Day, ceiling));
+        let drawn = match self.outlasts_store {
+            true => self.store.draw_promptly(&self.day, most).await,
+            false => self.store.draw(&self.day, most).await,
+        };
+        let drawn = drawn.map_err(Error::from).and_then(|ceiling| refused(BudgetKind::Day, ceiling));
         if drawn.is_err() {
             self.settle_own(most, Spend::default(), None).await?;
         }
@@ -268,6 +283,10 @@ impl Ledger for Charge<'_> {
         reply: Option<&Reply>,
     ) -> std::result::Result<(), CallError> {
         let own = self.settle_own(reserved, used, reply).await;
+        if self.outlasts_store {
+            self.store.settle_promptly(&self.day, reserved, used).await;
+            return Ok(own?);
+        }
         let day = self.store.settle_drawn(&self.day, reserved, used).await.map_err(Error::from);
         Ok(own.and(day)?)
     }

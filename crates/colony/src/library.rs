@@ -1,9 +1,11 @@
 //! The skills that come with the binary. Each enters the store when it is first used, and is an ordinary skill from then on.
 
+use std::sync::Arc;
+
 use hivewright_core::invalid;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::Loaded;
-use hivewright_store::{Actor, Store, TaskVersion, Version};
+use hivewright_store::{Access, Actor, Route, Routes, Store, Version};
 
 use crate::Result;
 use crate::planner::Planner;
@@ -28,12 +30,13 @@ impl Library {
         Ok(store.live_version(name).await?)
     }
 
-    /// The version that a new task runs, which may be under a newer name. An archived skill is refused.
-    pub(crate) async fn version_for_task(&self, store: &Store, name: &str) -> Result<TaskVersion> {
-        match store.version_for_task(name).await? {
-            Some(found) => Ok(found),
-            None => Ok(TaskVersion { live: self.live_version(store, name).await?, has_canary: false }),
+    /// What a new task of this skill may run, which may be under a newer name. An archived skill is refused.
+    pub(crate) async fn route(&self, store: &Store, routes: &Routes, name: &str) -> Result<Arc<Route>> {
+        if let Some(route) = routes.of_skill(name)? {
+            return Ok(route);
         }
+        store.check_outage(Access::Read)?;
+        Ok(Arc::new(Box::pin(self.live_version(store, name)).await?.into()))
     }
 
     /// The bundled skills, apart from those that have been archived or renamed.

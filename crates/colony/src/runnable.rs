@@ -1,14 +1,16 @@
 //! A version that is ready to answer. Tasks, evaluations, replays and the gateway all ask one of these.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use hivewright_core::Invalid;
 use hivewright_core::brief::Requirements;
 use hivewright_core::chat::Request;
 use hivewright_core::input::Input;
 use hivewright_core::judge;
 use hivewright_core::retrieval::{Index, OwnExample};
 use hivewright_core::skill::Skill;
+use hivewright_core::{Digest, Invalid};
+use hivewright_store::Store;
 use tokio::sync::OnceCell;
 
 use crate::{Error, ModelConfig, Models, Result};
@@ -23,6 +25,8 @@ pub struct Runnable {
     index: OnceCell<Index>,
     /// The names in its instructions.
     variables: Vec<String>,
+    /// The content of its attachments, where that is kept in memory.
+    files: OnceCell<HashMap<Digest, Vec<u8>>>,
 }
 
 impl Runnable {
@@ -37,7 +41,7 @@ impl Runnable {
 
     fn with(model: std::result::Result<ModelConfig, Invalid>, skill: Skill) -> Self {
         let variables = skill.variables().into_iter().map(str::to_owned).collect();
-        Self { model, skill: Arc::new(skill), index: OnceCell::new(), variables }
+        Self { model, skill: Arc::new(skill), index: OnceCell::new(), variables, files: OnceCell::new() }
     }
 
     pub fn skill(&self) -> &Skill {
@@ -77,6 +81,25 @@ impl Runnable {
     /// The commands that a result must pass: those that came with the input, or else the skill's.
     pub(crate) fn checks<'a>(&'a self, requirements: &'a Requirements) -> &'a [String] {
         if requirements.checks.is_empty() { &self.skill.work.checks } else { &requirements.checks }
+    }
+
+    /// Keeps in memory the files that its checks may need, if the gateway answers with it and so may lack the store.
+    pub(crate) async fn keep_files(&self, store: &Store) -> Result<()> {
+        if !self.skill.has_checks() || !self.skill.allowed_tools.is_empty() {
+            return Ok(());
+        }
+        let read = async || {
+            let mut files = HashMap::new();
+            for file in self.skill.attachments.values() {
+                files.insert(file.digest.clone(), store.blob(&file.digest).await?);
+            }
+            Ok(files)
+        };
+        self.files.get_or_try_init(read).await.map(drop)
+    }
+
+    pub(crate) fn kept_file(&self, digest: &Digest) -> Option<&[u8]> {
+        Some(self.files.get()?.get(digest)?)
     }
 
     /// A full pool takes long enough to index that it would hold up other requests, so that gets a thread.

@@ -1,51 +1,58 @@
 //! Loading stored versions, ready to run.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use hashlink::LruCache;
 use hivewright_core::Digest;
+use hivewright_core::skill::Skill;
 use hivewright_core::task::Task;
-use hivewright_store::{Store, Version};
+use hivewright_store::{Access, Route, Routes, Store, StoreError, Version};
 use parking_lot::Mutex;
 
 use crate::planner::{Planner, Subject, Target};
-use crate::{Library, Models, Result, Runnable};
+use crate::{Error, Library, Models, Result, Runnable};
 
+/// Beside all that are being served.
 const MOST_KEPT: usize = 256;
+/// These are small.
+const MOST_NUMBERED: usize = 16_384;
 
 /// A version never changes under its number, nor content under its hash while the store's revision stays the same.
-#[derive(Default)]
 pub(crate) struct VersionCache {
     skills: Cache<Digest, (i64, Arc<Runnable>)>,
     planners: Cache<(Digest, i64), Planner>,
     numbered: Cache<(String, u32), Arc<Version>>,
 }
 
-struct Cache<K, V>(Mutex<HashMap<K, V>>);
-
-impl<K, V> Default for Cache<K, V> {
+impl Default for VersionCache {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self {
+            skills: Cache::new(MOST_KEPT),
+            planners: Cache::new(MOST_KEPT),
+            numbered: Cache::new(MOST_NUMBERED),
+        }
     }
 }
 
+struct Cache<K, V>(Mutex<LruCache<K, V>>);
+
 impl<K: Hash + Eq + Clone, V: Clone> Cache<K, V> {
-    async fn get(&self, key: &K, load: impl Future<Output = Result<V>>) -> Result<V> {
-        if let Some(known) = self.0.lock().get(key) {
-            return Ok(known.clone());
-        }
-        let value = load.await?;
-        self.put(key, value.clone());
-        Ok(value)
+    fn new(capacity: usize) -> Self {
+        Self(Mutex::new(LruCache::new(capacity)))
     }
 
-    fn put(&self, key: &K, value: V) {
-        let mut all = self.0.lock();
-        if all.len() >= MOST_KEPT {
-            all.clear();
+    fn known(&self, key: &K) -> Option<V> {
+        self.0.lock().get(key).cloned()
+    }
+
+    async fn get(&self, key: &K, load: impl Future<Output = Result<V>>) -> Result<V> {
+        if let Some(known) = self.known(key) {
+            return Ok(known);
         }
-        all.insert(key.clone(), value);
+        let value = load.await?;
+        self.0.lock().insert(key.clone(), value.clone());
+        Ok(value)
     }
 }
 
@@ -65,17 +72,49 @@ impl Versions<'_> {
 
     /// The same, as it was at `revision` or later.
     async fn load_at(&self, digest: &Digest, revision: i64) -> Result<Arc<Runnable>> {
-        let known = self.cache.skills.0.lock().get(digest).cloned();
-        let stale = match known {
+        match self.cache.skills.known(digest) {
+            Some((read_at, runnable)) if read_at >= revision => Ok(runnable),
+            _ => Ok(self.keep(digest, revision, Box::pin(self.store.skill(digest)).await?)),
+        }
+    }
+
+    /// The same for a request, which gets what was last read if the store is out.
+    pub(crate) async fn load_last_known(&self, digest: &Digest, revision: i64) -> Result<Arc<Runnable>> {
+        let stale = match self.cache.skills.known(digest) {
             Some((read_at, runnable)) if read_at >= revision => return Ok(runnable),
-            known => known.map(|(_, runnable)| runnable),
+            Some((_, stale)) => stale,
+            None => {
+                self.store.check_outage(Access::Read)?;
+                return self.load_at(digest, revision).await;
+            }
         };
-        let skill = Box::pin(self.store.skill(digest)).await?;
+        match Box::pin(self.store.promptly(Access::Read, self.store.skill(digest))).await {
+            Err(StoreError::Database(_)) => Ok(stale),
+            read => Ok(self.keep(digest, revision, read?)),
+        }
+    }
+
+    /// Loads all that `routes` may serve, so that an outage finds it here.
+    pub(crate) async fn load_served(&self, routes: &Routes) -> Result<()> {
+        let served = Vec::from_iter(routes.all().flat_map(Route::digests));
+        self.cache.skills.0.lock().set_capacity(MOST_KEPT + served.len());
+        for digest in served {
+            // Content that cannot be read fails its own requests, and must not keep the rest from being loaded.
+            let load = async { self.load_at(digest, routes.revision).await?.keep_files(self.store).await };
+            if let Err(outage @ Error::Store(StoreError::Database(_))) = load.await {
+                return Err(outage);
+            }
+        }
+        Ok(())
+    }
+
+    fn keep(&self, digest: &Digest, revision: i64, skill: Skill) -> Arc<Runnable> {
         // Most revisions are about other content, and then the index of the pool need not be built again.
-        let same = stale.filter(|stale| *stale.skill() == skill);
+        let same =
+            self.cache.skills.known(digest).map(|(_, known)| known).filter(|known| *known.skill() == skill);
         let runnable = same.unwrap_or_else(|| Arc::new(Runnable::new(skill, self.models)));
-        self.cache.skills.put(digest, (revision, runnable.clone()));
-        Ok(runnable)
+        self.cache.skills.0.lock().insert(digest.clone(), (revision, runnable.clone()));
+        runnable
     }
 
     async fn load_planner(&self, digest: &Digest) -> Result<Planner> {
@@ -113,18 +152,9 @@ impl Versions<'_> {
 
     /// A task keeps the version or candidate that it was given, whatever has been promoted since.
     pub(crate) async fn of_task(&self, task: &Task) -> Result<Arc<Runnable>> {
-        self.of_task_at(task, self.store.revision().await?).await
-    }
-
-    /// The same for a task that Scout has just made in this process. The revision came with its version.
-    pub(crate) async fn of_new_task(&self, task: &Task) -> Result<Arc<Runnable>> {
-        self.of_task_at(task, self.store.revision_seen()).await
-    }
-
-    async fn of_task_at(&self, task: &Task, revision: i64) -> Result<Arc<Runnable>> {
         match task.origin.candidate() {
-            Some(candidate) => self.load_at(&self.store.candidate(candidate).await?.digest, revision).await,
-            None => self.load_at(&self.numbered(&task.skill, task.version).await?.digest, revision).await,
+            Some(candidate) => self.load(&self.store.candidate(candidate).await?.digest).await,
+            None => self.load_numbered(&task.skill, task.version).await,
         }
     }
 }

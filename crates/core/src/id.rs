@@ -59,6 +59,12 @@ impl TaskId {
     pub fn generate() -> Self {
         Self(format!("task_{:012x}{:016x}", jiff::Timestamp::now().as_millisecond(), random()))
     }
+
+    /// When it was generated, if it has the form of one that was.
+    pub fn made_at(&self) -> Option<jiff::Timestamp> {
+        let time = self.0.strip_prefix("task_").filter(|digits| digits.len() == 28)?.get(..12)?;
+        jiff::Timestamp::from_millisecond(i64::from_str_radix(time, 16).ok()?).ok()
+    }
 }
 
 id_type!(

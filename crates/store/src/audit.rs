@@ -1,18 +1,26 @@
 //! The audit log: who changed what and why. Each row's hash covers the row before it.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use futures::{Stream, stream};
 use hivewright_core::Digest;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedMutexGuard;
 
+use crate::process_state::ProcessState;
+use crate::routes::TRUSTED_FOR;
 use crate::sql::{Connection, Row, now, query};
 use crate::{Cursor, Page, Result, Store};
 
 const PAGE: i64 = 1000;
+/// The beginnings of the frequent actions that touch no token, live version or canary. Any other is taken to.
+const BESIDE_ROUTES: [&str; 6] = ["task", "episode.", "cases.", "action.", "incident.", "workflow."];
 
 /// Who makes a change.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Actor {
     Person(String),
     Scout,
@@ -79,8 +87,13 @@ fn chain_hash(previous: &Digest, seq: u64, at: i64, fields: [&str; 4]) -> Digest
 /// A transaction that locks the head of the audit chain, so that what it reads stays true until it commits.
 pub(crate) struct AuditedTransaction {
     pub(crate) tx: Connection,
-    seq: u64,
+    /// The length of the log.
+    pub(crate) seq: u64,
     head: Digest,
+    /// As it was at the start.
+    revision: i64,
+    changes_routes: bool,
+    process: Arc<ProcessState>,
     _lock: OwnedMutexGuard<()>,
 }
 
@@ -99,10 +112,16 @@ impl AuditedTransaction {
 
     /// Commits a change whose audit rows, if it needs any, have been added.
     pub(crate) async fn finish(self) -> Result<()> {
-        let Self { tx, _lock, .. } = self;
+        let Self { tx, _lock, changes_routes, process, .. } = self;
         // On SQLite the next change need not wait for this one's sync, and may share it.
-        let _lock = matches!(tx, Connection::Postgres(_)).then_some(_lock);
-        tx.commit().await
+        let lock = matches!(tx, Connection::Postgres(_)).then_some(_lock);
+        tx.commit().await?;
+        drop(lock);
+        if changes_routes {
+            process.routing.lock().changed_at = Some(Instant::now());
+            tokio::time::sleep(TRUSTED_FOR).await;
+        }
+        Ok(())
     }
 
     /// Adds an audit row, for a change that has several.
@@ -128,8 +147,13 @@ impl AuditedTransaction {
             .bind(hash.as_str())
             .execute(&mut self.tx)
             .await?;
-        let advance = query("UPDATE audit_head SET seq = $1, hash = $2");
-        advance.bind(seq as i64).bind(hash.as_str()).execute(&mut self.tx).await?;
+        let is_beside_routes = BESIDE_ROUTES.iter().any(|beginning| action.starts_with(beginning));
+        let advance = "UPDATE audit_head SET seq = $1, hash = $2, routing = COALESCE($3, routing)
+                       RETURNING (SELECT number FROM revision)";
+        let advance = query(advance).bind(seq as i64).bind(hash.as_str());
+        let revision =
+            advance.bind((!is_beside_routes).then_some(seq as i64)).fetch_number(&mut self.tx).await?;
+        self.changes_routes |= !is_beside_routes || revision != self.revision;
         self.seq = seq;
         self.head = hash;
         Ok(())
@@ -140,8 +164,18 @@ impl Store {
     pub(crate) async fn begin_audited(&self) -> Result<AuditedTransaction> {
         let _lock = self.process.audit_lock.clone().lock_owned().await;
         let mut tx = self.begin().await?;
-        let head = query("UPDATE audit_head SET seq = seq RETURNING seq, hash").fetch_one(&mut tx).await?;
-        Ok(AuditedTransaction { seq: head.number("seq")?, head: head.text("hash")?, tx, _lock })
+        let lock =
+            "UPDATE audit_head SET seq = seq RETURNING seq, hash, (SELECT number FROM revision) AS revision";
+        let head = query(lock).fetch_one(&mut tx).await?;
+        Ok(AuditedTransaction {
+            seq: head.number("seq")?,
+            head: head.text("hash")?,
+            revision: head.number("revision")?,
+            changes_routes: false,
+            process: self.process.clone(),
+            tx,
+            _lock,
+        })
     }
 
     /// The latest `limit` entries, oldest first.

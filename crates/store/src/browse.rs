@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::encoding::MILLION;
 use crate::sql::{Row, composed, query};
-use crate::{Cursor, Page, Result, Store, tasks};
+use crate::{Cursor, Page, Result, Store, page, tasks};
 
 /// One page of a search looks at this many tasks, and its cursor goes on from there.
 pub const SEARCH_WINDOW: u32 = 5000;
@@ -85,7 +85,7 @@ impl Store {
         let unrated =
             if search.unrated { "AND NOT EXISTS (SELECT 1 FROM feedback WHERE task_id = id)" } else { "" };
         let select = format!(
-            "SELECT id, skill, created_at, body FROM tasks
+            "SELECT id, skill, created_at, body, last_turn FROM tasks
              WHERE {indexed} AND created_at BETWEEN $2 AND $3 AND (created_at < $3 OR id < $4)
              AND ($5 = '' OR status = $5) AND ($6 = '%%' OR LOWER(body) LIKE $6) {unrated}
              ORDER BY created_at DESC, id DESC LIMIT $7"
@@ -99,10 +99,13 @@ impl Store {
         let mut items = Vec::new();
         let mut read = 0;
         while read < rows.len().min(most as usize) && items.len() < limit as usize {
-            items.extend(Some(tasks::task(&rows[read])?).filter(|task| mentions(task, &phrase)));
+            items.extend(
+                Some(tasks::task(&mut self.pool(), &rows[read]).await?)
+                    .filter(|task| mentions(task, &phrase)),
+            );
             read += 1;
         }
-        let next = Page::of(&rows, read as u32, ["created_at", "id"], |_| Ok(()))?.next;
+        let (_, next) = page::split(&rows, read as u32, ["created_at", "id"])?;
         Ok(Page { items, next: next.or(floor.map(|floor| format!("{floor}."))) })
     }
 

@@ -8,8 +8,9 @@ use hivewright_core::text::{checked, clip};
 use hivewright_core::{Digest, ImportId, invalid};
 use serde::Serialize;
 
+use crate::batches::{Batches, ROWS_AT_ONCE};
 use crate::sql::{Connection, Row, query};
-use crate::{Actor, Result, Store, StoreError, case_rows, cases, removal, retractions, skills};
+use crate::{Actor, Result, Store, StoreError, case_rows, removal, retractions, skills};
 
 /// The audit log names this many of the cases that go at once.
 const NAMED_IN_AUDIT: usize = 20;
@@ -58,12 +59,6 @@ async fn named(connection: &mut Connection, skill: &str, prefix: &str) -> Result
     })
 }
 
-async fn remove(connection: &mut Connection, skill: &str, id: &str) -> Result<()> {
-    let delete = query("DELETE FROM cases WHERE skill = $1 AND id = $2 RETURNING *").bind(skill).bind(id);
-    let row = delete.fetch_one(connection).await?;
-    removal::after_deleting(connection, &row).await.map(drop)
-}
-
 /// Gives a case the answer back that `import` replaced. Returns whether it replaced one.
 async fn restore(connection: &mut Connection, skill: &str, id: &str, import: &ImportId) -> Result<bool> {
     let take =
@@ -76,9 +71,32 @@ async fn restore(connection: &mut Connection, skill: &str, id: &str, import: &Im
     let update = update.bind(old.text::<String>("source")?).bind(old.maybe_text::<String>("earlier_import")?);
     let update =
         update.bind(old.maybe_text::<String>("setup")?).bind(old.maybe_text::<String>("group_name")?);
-    let case = case_rows::case(&update.fetch_one(connection).await?)?;
+    let row = update.fetch_one(connection).await?;
+    let case = case_rows::case(connection, &row).await?;
     retractions::add(connection, skill, &case).await?;
     Ok(true)
+}
+
+/// Takes back what `import` did to a case, unless the case has been changed since the last batch.
+async fn undo(
+    connection: &mut Connection,
+    skill: &str,
+    id: &str,
+    import: &ImportId,
+    counts: &mut Removed,
+) -> Result<()> {
+    let untouched = "SELECT 1 FROM cases WHERE skill = $1 AND id = $2 AND import_id = $3 AND source = 'file'";
+    if query(untouched).bind(skill).bind(id).bind(import.as_str()).fetch_optional(connection).await?.is_none()
+    {
+        return Ok(());
+    }
+    if restore(connection, skill, id, import).await? {
+        counts.restored += 1;
+    } else {
+        removal::delete(connection, skill, id).await?;
+        counts.removed += 1;
+    }
+    Ok(())
 }
 
 impl Store {
@@ -96,7 +114,7 @@ impl Store {
         })?;
         // All cases are read for this, which is not done under the audit lock.
         let live = self.skill(&self.live_version(skill).await?.digest).await?;
-        let stored = case_rows::case(&named(&mut self.pool(), skill, id).await?)?;
+        let stored = case_rows::case(&mut self.pool(), &named(&mut self.pool(), skill, id).await?).await?;
         let case =
             Case { expected: Some(expected.clone()), alternatives: Vec::new(), private: false, ..stored };
         case.check(&live.grader)?;
@@ -109,10 +127,11 @@ impl Store {
         let mut change = self.begin_audited().await?;
         let previous = named(&mut change.tx, skill, id.as_str()).await?.maybe_text("expected")?;
         // A person has now read the input, but an untrusted role's comment still must not reach Worm.
-        let update = "UPDATE cases SET expected = $3, source = 'correction', private = 0, setup = $4,
+        let update = "UPDATE cases SET expected = $3, source = 'correction', private = 0,
                       note = CASE WHEN private = 1 THEN NULL ELSE note END WHERE skill = $1 AND id = $2";
         let update = query(update).bind(skill).bind(id.as_str()).bind(&expected);
-        update.bind(cases::setup_json(&case)?).execute(&mut change.tx).await?;
+        update.execute(&mut change.tx).await?;
+        case_rows::set_setup(&mut change.tx, skill, &case).await?;
         retractions::add(&mut change.tx, skill, &case).await?;
         retractions::raise_revision(&mut change.tx).await?;
         change.commit(actor, "cases.edit", skill, &format!("the answer of case {}", id.short())).await?;
@@ -131,7 +150,7 @@ impl Store {
             found.insert(named(&mut change.tx, skill, id).await?.text("id")?);
         }
         for id in &found {
-            remove(&mut change.tx, skill, id.as_str()).await?;
+            removal::delete(&mut change.tx, skill, id.as_str()).await?;
         }
         retractions::raise_revision(&mut change.tx).await?;
         let listed = Vec::from_iter(found.iter().take(NAMED_IN_AUDIT).map(Digest::short)).join(", ");
@@ -142,14 +161,14 @@ impl Store {
         Ok(Removed { removed: found.len(), ..Removed::default() })
     }
 
-    /// Removes the cases that an import added, and restores the answers that it changed.
+    /// Removes the cases that an import added, and restores the answers that it changed. A large one is undone in
+    /// batches, and if that is interrupted it can be asked for again.
     pub async fn undo_import(&self, skill: &str, import: &ImportId, actor: &Actor) -> Result<Removed> {
-        let mut change = self.begin_audited().await?;
-        skills::live(&mut change.tx, skill).await?;
+        self.live_version(skill).await?;
         let of_import = |text| query(text).bind(skill).bind(import.as_str());
         let is_known = !import.as_str().contains('\0')
             && of_import("SELECT 1 FROM imports WHERE skill = $1 AND id = $2")
-                .fetch_optional(&mut change.tx)
+                .fetch_optional(&mut self.pool())
                 .await?
                 .is_some();
         if !is_known {
@@ -158,29 +177,40 @@ impl Store {
                 clip(import.as_str(), 80)
             )));
         }
+        let mut batches = Batches::of(self);
+        let mut change = batches.next().await?;
+        query("DELETE FROM import_parts WHERE import_id = $1")
+            .bind(import.as_str())
+            .execute(&mut change.tx)
+            .await?;
+        let untouched = "SELECT id FROM cases WHERE skill = $1 AND import_id = $2 AND source = 'file'";
+        let untouched: Vec<String> = of_import(untouched).fetch_texts(&mut change.tx).await?;
         let mut counts = Removed::default();
-        let untouched =
-            of_import("SELECT id FROM cases WHERE skill = $1 AND import_id = $2 AND source = 'file'");
-        for id in untouched.fetch_texts::<String>(&mut change.tx).await? {
-            if restore(&mut change.tx, skill, &id, import).await? {
-                counts.restored += 1;
-            } else {
-                remove(&mut change.tx, skill, &id).await?;
-                counts.removed += 1;
+        for (number, ids) in untouched.chunks(ROWS_AT_ONCE).enumerate() {
+            if number == 1 {
+                let reason = format!("began to undo {import}, which has {} cases", untouched.len());
+                change.add_entry(actor, "cases.remove", skill, &reason).await?;
             }
+            if number > 0 {
+                change.finish().await?;
+                change = batches.next().await?;
+            }
+            for id in ids {
+                undo(&mut change.tx, skill, id, import, &mut counts).await?;
+            }
+            retractions::raise_revision(&mut change.tx).await?;
         }
+        if counts.removed + counts.restored > 0 {
+            let reason =
+                format!("{} removed and {} restored, undoing {import}", counts.removed, counts.restored);
+            change.add_entry(actor, "cases.remove", skill, &reason).await?;
+        }
+        change.finish().await?;
         let changed_since = of_import(
             "SELECT (SELECT COUNT(*) FROM cases WHERE skill = $1 AND import_id = $2)
                   + (SELECT COUNT(*) FROM replaced_answers WHERE skill = $1 AND earlier_import = $2)",
         );
-        counts.kept = changed_since.fetch_one(&mut change.tx).await?.number(0)?;
-        if counts.removed + counts.restored > 0 {
-            retractions::raise_revision(&mut change.tx).await?;
-            let reason =
-                format!("{} removed and {} restored, undoing {import}", counts.removed, counts.restored);
-            change.commit(actor, "cases.remove", skill, &reason).await?;
-        }
-        Ok(counts)
+        Ok(Removed { kept: changed_since.fetch_one(&mut self.pool()).await?.number(0)?, ..counts })
     }
 
     /// Why the answer that feedback has given a case is doubtful, if it is.
@@ -189,7 +219,7 @@ impl Store {
         let latest =
             query("SELECT * FROM cases WHERE skill = $1 ORDER BY position DESC LIMIT $2").bind(skill);
         let latest = latest.bind(COMPARED_WITH_FEEDBACK).fetch_all(&mut self.pool()).await?;
-        let latest = latest.iter().map(case_rows::case).collect::<Result<_>>()?;
+        let latest = case_rows::cases(&mut self.pool(), &latest).await?;
         Ok(doubt::doubt_about(&live, case, latest).iter().map(Doubt::warning).collect())
     }
 }

@@ -8,7 +8,7 @@ use hivewright_core::text::word;
 use hivewright_core::toolkit::Effect;
 use hivewright_core::trajectory::Entry;
 
-use crate::cases::{self, Source};
+use crate::case_writes::{self, Source};
 use crate::encoding::user_key;
 use crate::sql::{Connection, now, query};
 use crate::{Actor, Result, Store, blobs, case_rows, jobs, retractions, samples, tasks};
@@ -28,27 +28,25 @@ fn amended(known: &Case, new: Case, source: Source) -> Case {
 async fn make_case(connection: &mut Connection, task: &Task, case: Case, source: Source) -> Result<Case> {
     let skill = &task.skill;
     let id = case.id().to_string();
-    let known = cases::find(connection, skill, &case).await?;
+    let known = case_writes::find(connection, skill, &case).await?;
     let (case, earlier) = match known.filter(|known| !known.private) {
         Some(trusted) if case.private => return Ok(trusted),
         Some(trusted) => (amended(&trusted, case, source), trusted.expected),
         None => (case, None),
     };
-    if !cases::insert(connection, skill, &case, source).await? {
-        cases::revise(connection, skill, &case, source).await?;
+    if !case_writes::insert(connection, skill, &case, source, None).await? {
+        case_writes::revise(connection, skill, &case, source).await?;
+        case_rows::set_setup(connection, skill, &case).await?;
     }
-    blobs::hold(connection, &cases::holder(skill, &id), task.brief.input.files.values().collect()).await?;
+    blobs::hold(connection, &case_writes::holder(skill, &id), task.brief.input.files.values().collect())
+        .await?;
     let annotate =
-        "UPDATE cases SET note = COALESCE($3, note), setup = $4, user_key = COALESCE($5, user_key),
-                    placement = CASE WHEN placement = 'grouped' AND $5 <> COALESCE(user_key, -1) THEN 'sided' ELSE placement END
+        "UPDATE cases SET note = COALESCE($3, note), user_key = COALESCE($4, user_key),
+                    placement = CASE WHEN placement = 'grouped' AND $4 <> COALESCE(user_key, -1) THEN 'sided' ELSE placement END
                     WHERE skill = $1 AND id = $2 RETURNING *";
     let annotate = query(annotate).bind(skill).bind(&id).bind(case.note.as_deref());
-    let stored = annotate
-        .bind(cases::setup_json(&case)?)
-        .bind(task.origin.user.as_deref().map(user_key))
-        .fetch_one(connection)
-        .await?;
-    let case = case_rows::case(&stored)?;
+    let stored = annotate.bind(task.origin.user.as_deref().map(user_key)).fetch_one(connection).await?;
+    let case = case_rows::case(connection, &stored).await?;
     if !case.private {
         retractions::after_feedback(
             connection,

@@ -5,7 +5,7 @@ use hivewright_core::judge::Agreement;
 use hivewright_core::judge::rubric::Rating;
 
 use crate::encoding::MILLION;
-use crate::sql::{Row, query};
+use crate::sql::query;
 use crate::{Result, Store, tasks};
 
 fn key(model: &str, rubric: &str) -> String {
@@ -27,24 +27,19 @@ impl Store {
 
     /// The latest of a skill's answers that a person has rated.
     pub async fn ratings_by_people(&self, skill: &str, limit: u32) -> Result<Vec<Rating>> {
-        let select = "SELECT t.skill, t.body, s.score FROM samples s JOIN tasks t ON t.id = s.task_id
+        let select =
+            "SELECT t.skill, t.body, t.last_turn, s.score FROM samples s JOIN tasks t ON t.id = s.task_id
                       WHERE s.skill = $1 AND s.grading = 'person' ORDER BY s.rated_at DESC LIMIT $2";
-        let rating = |row: &Row| {
-            let task = tasks::task(row)?;
-            Ok(Rating {
+        let mut ratings = Vec::new();
+        for row in query(select).bind(skill).bind(i64::from(limit)).fetch_all(&mut self.pool()).await? {
+            let task = tasks::task(&mut self.pool(), &row).await?;
+            ratings.push(Rating {
                 input: task.brief.input.full_text(),
                 answer: task.work.output.unwrap_or_default(),
                 reference: None,
                 passes: row.number::<i64>("score")? > MILLION / 2,
-            })
-        };
-        query(select)
-            .bind(skill)
-            .bind(i64::from(limit))
-            .fetch_all(&mut self.pool())
-            .await?
-            .iter()
-            .map(rating)
-            .collect()
+            });
+        }
+        Ok(ratings)
     }
 }

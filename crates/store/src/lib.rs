@@ -1,16 +1,20 @@
 //! All of Hivewright's state, with one code path for SQLite and PostgreSQL.
 //!
-//! Each method that changes something is one transaction, which includes its audit row.
+//! Each method that changes something is one transaction, which includes its audit row. Those that may change very many
+//! rows take several (`batches.rs`).
 
 mod allowance;
 mod answers;
 mod approvals;
 mod audit;
+mod availability;
+mod batches;
 mod blobs;
 mod browse;
 mod canaries;
 mod candidates;
 mod case_rows;
+mod case_writes;
 mod cases;
 mod connection;
 mod curation;
@@ -20,6 +24,7 @@ mod evolutions;
 mod feedback;
 mod feedback_effects;
 mod groups;
+mod importing;
 mod imports;
 mod jobs;
 mod judge_checks;
@@ -35,6 +40,8 @@ mod process_state;
 mod promotion;
 mod rates;
 mod receipts;
+mod recorder;
+mod records;
 mod removal;
 mod renewal;
 mod replays;
@@ -42,8 +49,11 @@ mod retention;
 mod retractions;
 mod rollouts;
 mod round_locks;
+mod routes;
+mod routing;
 mod samples;
 mod sessions;
+mod shares;
 mod skills;
 mod spend;
 mod sql;
@@ -53,20 +63,22 @@ mod tasks;
 mod tokens;
 mod trajectories;
 mod transfer;
+mod turns;
 mod unattended;
 pub mod watch;
 
 pub use approvals::{Approval, ApprovalRequest, ApprovalState, Question};
 pub use audit::{Actor, AuditEntry, Verification};
+pub use availability::Access;
 pub use browse::{CaseCounts, SEARCH_WINDOW, TaskSearch, Timed};
 pub use candidates::Candidate;
-pub use cases::Imported;
 pub use connection::Store;
 pub use curation::{Edited, Removed};
 pub use evaluations::KeptRun;
 pub use evolutions::Evolution;
 use hivewright_core::Invalid;
 use hivewright_core::lifecycle::Conflict;
+pub use importing::Imported;
 pub use jobs::{Claim, Job};
 pub use leases::Lease;
 pub use offers::{Offer, Peer};
@@ -75,15 +87,16 @@ pub use outbox::Delivery;
 pub use page::{Cursor, Page};
 pub use promotion::Warrant;
 pub use receipts::Receipt;
+pub use recorder::{JournalState, Recorder};
+pub use records::{Role, Standing, Token, Version};
 pub use replays::Replay;
 pub use retention::Forgotten;
 pub use rollouts::{Incident, Progress, Rollout};
+pub use routes::{CanaryRoute, Route, Routes};
 pub use samples::Agreement;
-pub use skills::{Standing, TaskVersion, Version};
 pub use spend::{Account, Bought, JournalKey};
 pub use tallies::{DayTally, TrailMark};
 pub use tasks::TaskFilter;
-pub use tokens::{Role, Token};
 pub use transfer::Contents;
 pub use unattended::LastRound;
 

@@ -40,19 +40,29 @@ impl FromStr for Cursor {
     }
 }
 
+/// The rows to show, and the cursor after them. `rows` were selected with a limit of one more than `limit`, in the order
+/// of these two columns.
+pub(crate) fn split<'a>(
+    rows: &'a [Row],
+    limit: u32,
+    [number, id]: [&str; 2],
+) -> Result<(&'a [Row], Option<String>)> {
+    let (shown, rest) = rows.split_at(rows.len().min(limit as usize));
+    let cursor = |row: &Row| -> Result<String> {
+        Ok(format!("{}.{}", row.number::<i64>(number)?, row.text::<String>(id)?))
+    };
+    Ok((shown, shown.last().filter(|_| !rest.is_empty()).map(cursor).transpose()?))
+}
+
 impl<T> Page<T> {
-    /// `rows` were selected with a limit of one more than `limit`, in the order of these two columns.
+    /// The rows that [`split`] shows, each as an `item`.
     pub(crate) fn of(
         rows: &[Row],
         limit: u32,
-        [number, id]: [&str; 2],
+        order: [&str; 2],
         item: impl Fn(&Row) -> Result<T>,
     ) -> Result<Self> {
-        let (shown, rest) = rows.split_at(rows.len().min(limit as usize));
-        let cursor = |row: &Row| -> Result<String> {
-            Ok(format!("{}.{}", row.number::<i64>(number)?, row.text::<String>(id)?))
-        };
-        let next = shown.last().filter(|_| !rest.is_empty()).map(cursor).transpose()?;
+        let (shown, next) = split(rows, limit, order)?;
         Ok(Self { items: shown.iter().map(item).collect::<Result<_>>()?, next })
     }
 }

@@ -3,12 +3,24 @@
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
+use crate::process_state::Permits;
 use crate::sql::query;
-use crate::{Result, Store};
+use crate::{Access, Result, Store};
 
 const MINUTE: i64 = 60_000_000;
 /// A process takes a tenth of a second's permits at a time, which is the most that it can leave unused.
 const BLOCKS_A_MINUTE: i64 = 600;
+
+fn micros(time: i64) -> Duration {
+    Duration::from_micros(time.clamp(0, MINUTE) as u64)
+}
+
+impl Permits {
+    /// How long until the bucket would have `cost`, if no other process took from it.
+    fn wait_for(&self, cost: i64) -> Option<Duration> {
+        (self.full_at? + micros(cost)).checked_duration_since(Instant::now() + micros(MINUTE))
+    }
+}
 
 impl Store {
     /// Counts one request against `name`, or returns how long it must wait.
@@ -26,11 +38,15 @@ impl Store {
             }
             let per_minute = i64::from(per_minute.get());
             let block = (per_minute / BLOCKS_A_MINUTE).max(1);
-            // A store that cannot be written can still be read, so its failure refuses nobody here.
-            if let Ok(Some(wait)) = self.take_permits(name, MINUTE * block / per_minute).await {
+            let cost = MINUTE * block / per_minute;
+            let own_wait = permits.wait_for(cost);
+            let take = Box::pin(self.promptly(Access::Write, self.take_permits(name, cost)));
+            // While the store is out, each process holds the whole limit by itself.
+            if let Some(wait) = take.await.unwrap_or(own_wait) {
                 permits.empty_until = Some(Instant::now() + wait);
                 return Some(wait);
             }
+            permits.full_at = permits.full_at.max(Some(Instant::now())).map(|at| at + micros(cost));
             permits.left = block;
         }
         permits.left -= 1;
@@ -47,6 +63,6 @@ impl Store {
         }
         let ahead = query("SELECT full_at - {clock} FROM rates WHERE name = $1").bind(name);
         let wait = ahead.fetch_number(&mut self.pool()).await? + cost - MINUTE;
-        Ok(Some(Duration::from_micros(wait.clamp(0, MINUTE) as u64)))
+        Ok(Some(micros(wait)))
     }
 }

@@ -8,13 +8,14 @@ use hivewright_core::evidence::{Graded, Pair};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::batches::Batches;
 use crate::encoding::{DAY, user_key};
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, blobs, evaluations, removal, retractions};
+use crate::{Actor, Result, Store, blobs, evaluations, removal, retractions, turns};
 
 /// Tasks are deleted this many to a transaction, so that other writers get their turn.
 const BATCH: i64 = 200;
-const OF_A_TASK: [&str; 9] = [
+const OF_A_TASK: [&str; 8] = [
     "DELETE FROM jobs WHERE task_id = $1",
     "DELETE FROM approvals WHERE task_id = $1",
     "DELETE FROM trajectories WHERE task_id = $1",
@@ -23,7 +24,6 @@ const OF_A_TASK: [&str; 9] = [
     "DELETE FROM receipts WHERE task_id = $1",
     "DELETE FROM calls WHERE journal = $1",
     "DELETE FROM spend WHERE account = $1",
-    "DELETE FROM tasks WHERE id = $1",
 ];
 
 #[derive(Debug, Clone, Default, Serialize, utoipa::ToSchema)]
@@ -41,6 +41,9 @@ async fn delete_tasks(connection: &mut Connection, ids: &[String]) -> Result<()>
         for statement in OF_A_TASK {
             query(statement).bind(id).execute(connection).await?;
         }
+        let delete = query("DELETE FROM tasks WHERE id = $1 RETURNING last_turn").bind(id);
+        let last_turn = delete.fetch_one(connection).await?.maybe_text("last_turn")?;
+        turns::release(connection, last_turn).await?;
         blobs::release(connection, id).await?;
     }
     Ok(())
@@ -82,18 +85,29 @@ impl Store {
     /// Deletes an end user's tasks, with their files, feedback and the cases that they made.
     pub async fn forget_user(&self, user: &str, actor: &Actor) -> Result<Forgotten> {
         let key = user_key(user);
-        let mut change = self.begin_audited().await?;
-        let ids = query("SELECT id FROM tasks WHERE user_key = $1").bind(key);
-        let ids: Vec<String> = ids.fetch_texts(&mut change.tx).await?;
-        delete_tasks(&mut change.tx, &ids).await?;
-        let rows = query("DELETE FROM cases WHERE user_key = $1 RETURNING *")
+        let mut batches = Batches::of(self);
+        let mut tasks = 0;
+        let mut change = loop {
+            let mut change = batches.next().await?;
+            let ids = query("SELECT id FROM tasks WHERE user_key = $1 LIMIT $2").bind(key).bind(BATCH);
+            let ids: Vec<String> = ids.fetch_texts(&mut change.tx).await?;
+            delete_tasks(&mut change.tx, &ids).await?;
+            tasks += ids.len() as u64;
+            if ids.len() < BATCH as usize {
+                break change;
+            }
+            change.finish().await?;
+        };
+        let note = "INSERT INTO forgotten_users (user_key, at) VALUES ($1, $2) ON CONFLICT (user_key) DO UPDATE SET at = $2";
+        query(note).bind(key).bind(now()).execute(&mut change.tx).await?;
+        let rows = query("SELECT skill, id FROM cases WHERE user_key = $1")
             .bind(key)
             .fetch_all(&mut change.tx)
             .await?;
         let mut deleted: BTreeMap<String, Vec<Case>> = BTreeMap::new();
         for row in &rows {
             let skill: String = row.text("skill")?;
-            let case = removal::after_deleting(&mut change.tx, row).await?;
+            let case = removal::delete(&mut change.tx, &skill, &row.text::<String>("id")?).await?;
             evaluations::forget_case(&mut change.tx, &case.id()).await?;
             deleted.entry(skill).or_default().push(case);
         }
@@ -106,8 +120,7 @@ impl Store {
                 .script("UPDATE operations SET result = 'null' WHERE result <> 'null'; DELETE FROM offers")
                 .await?;
         }
-        let mut forgotten =
-            Forgotten { tasks: ids.len() as u64, cases: rows.len() as u64, ..Forgotten::default() };
+        let mut forgotten = Forgotten { tasks, cases: rows.len() as u64, ..Forgotten::default() };
         let reason = format!("{} tasks and {} cases", forgotten.tasks, forgotten.cases);
         change.commit(actor, "user.forget", Digest::of(user).short(), &reason).await?;
         self.pool.empty_log().await?;
@@ -126,8 +139,9 @@ impl Store {
     /// Deletes the tasks that began before `cutoff` and have ended. The cases that they made stay.
     pub async fn expire_tasks(&self, cutoff: Timestamp) -> Result<u64> {
         let mut expired = 0;
+        let mut batches = Batches::of(self);
         loop {
-            let mut change = self.begin_audited().await?;
+            let mut change = batches.next().await?;
             let old = "SELECT id FROM tasks WHERE created_at < $1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE task_id = tasks.id) LIMIT $2";
             let ids: Vec<String> =
                 query(old).bind(cutoff.as_microsecond()).bind(BATCH).fetch_texts(&mut change.tx).await?;
@@ -151,14 +165,20 @@ impl Store {
         }
     }
 
-    /// Deletes receipts, unused uploads and what dead processes left after a day, operations after a week, and trail
-    /// marks after 90 days.
+    /// Deletes receipts, unused uploads and what dead processes left after a day, operations after a week, and after
+    /// 90 days trail marks and what only a late journal could need.
     pub async fn sweep(&self) -> Result<()> {
         let mut tx = self.begin().await?;
         for (statement, days) in [
             ("DELETE FROM receipts WHERE created_at < $1", 1),
             ("DELETE FROM operations WHERE created_at < $1 AND status IN ('succeeded', 'failed')", 7),
             ("DELETE FROM trail_marks WHERE hour < $1", 90),
+            ("DELETE FROM spend_shares WHERE created_at < $1", 90),
+            ("DELETE FROM forgotten_users WHERE at < $1", 90),
+            (
+                "DELETE FROM import_parts WHERE created_at < $1 AND import_id NOT IN (SELECT id FROM imports)",
+                1,
+            ),
             ("DELETE FROM offers WHERE created_at < $1", 1),
             ("DELETE FROM helpers WHERE lease_until < $1", 1),
         ] {

@@ -4,7 +4,6 @@
 //! is left out unless a trusted case now has that input and that answer.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::Ordering;
 
 use hivewright_core::Digest;
 use hivewright_core::case::Case;
@@ -118,10 +117,5 @@ impl Store {
     /// Content that was read at a revision holds for as long as that is the latest.
     pub async fn revision(&self) -> Result<i64> {
         query("SELECT number FROM revision").fetch_number(&mut self.pool()).await
-    }
-
-    /// The latest revision that came with a [`Store::version_for_task`] in this process. It costs no query.
-    pub fn revision_seen(&self) -> i64 {
-        self.process.revision.load(Ordering::Acquire)
     }
 }

@@ -1,5 +1,8 @@
 //! One row for each task that ran to its end: all that canaries, the loop and the judge read of it.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
 use hivewright_core::canary::{Arm, Failure, Observation, Traffic};
 use hivewright_core::feedback::{Grading, score_of};
 use hivewright_core::task::{Task, TaskStatus};
@@ -8,9 +11,9 @@ use hivewright_core::{Digest, Score, TaskId};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::encoding::{MILLION, millionths, score, user_key};
+use crate::encoding::{DAY, MILLION, millionths, score, user_key};
 use crate::sql::{Connection, Row, composed, now, query};
-use crate::{Result, Rollout, Store, feedback, tallies};
+use crate::{Result, Rollout, Store, StoreError, feedback, tallies};
 
 /// A rollout is weighed on this many of its latest requests and ratings, and a watch on as many before it.
 const WINDOW: i64 = 20_000;
@@ -28,37 +31,56 @@ pub struct Agreement {
     pub agreed: u64,
 }
 
-/// Adds a task's row, if it has just ended.
-pub(crate) async fn record(connection: &mut Connection, task: &Task, is_new: bool) -> Result<()> {
-    // A reply that its reader broke off can still be rated, and may be the worst of all.
-    let was_broken_off = task.status == TaskStatus::Cancelled && task.work.output.is_some();
-    let succeeded = i64::from(task.status == TaskStatus::Succeeded);
-    let failed = i64::from(task.status == TaskStatus::Failed);
-    if succeeded + failed == 0 && !was_broken_off {
-        return Ok(());
+/// A reply that its reader broke off can still be rated, and may be the worst of all.
+fn has_sample(task: &Task) -> bool {
+    task.status.has_ended() && (task.status != TaskStatus::Cancelled || task.work.output.is_some())
+}
+
+/// Adds the rows of those tasks that have just ended, each at the time that comes with it.
+pub(crate) async fn record(
+    connection: &mut Connection,
+    tasks: &[(Cow<'_, Task>, i64)],
+    are_new: bool,
+) -> Result<()> {
+    const COLUMNS: &[&str] = &[
+        "task_id", "skill", "version", "served", "rollout", "user_key", "lot", "ended_at", "failure",
+        "judged",
+    ];
+    let ended = Vec::from_iter(tasks.iter().filter(|(task, _)| has_sample(task)));
+    let mut rows = Vec::new();
+    let mut counts: BTreeMap<(i64, &str, i64), [i64; 6]> = BTreeMap::new();
+    for (task, at) in &ended {
+        let origin = &task.origin;
+        let version = if origin.candidate().is_some() { 0 } else { i64::from(task.version) };
+        rows.push(vec![
+            task.id.as_str().into(),
+            (&task.skill).into(),
+            version.into(),
+            i64::from(origin.submitter.is_some()).into(),
+            origin.canary.as_ref().map(|canary| canary.rollout.as_str()).into(),
+            task.traffic_group().as_deref().map(user_key).into(),
+            ((Digest::of(task.id.as_str()).number() % 1000) as i64).into(),
+            (*at).into(),
+            task.work.failure.as_ref().map(word).into(),
+            (task.status != TaskStatus::Succeeded).then_some(NO_VERDICT).into(),
+        ]);
+        let [succeeded, failed, ..] = counts.entry((at / DAY * DAY, &task.skill, version)).or_default();
+        *succeeded += i64::from(task.status == TaskStatus::Succeeded);
+        *failed += i64::from(task.status == TaskStatus::Failed);
     }
-    let origin = &task.origin;
-    let at = now();
-    let version = if origin.candidate().is_some() { 0 } else { i64::from(task.version) };
-    let insert =
-        "INSERT INTO samples (task_id, skill, version, served, rollout, user_key, lot, ended_at, failure, judged)
-                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
-    query(insert)
-        .bind(task.id.as_str())
-        .bind(&task.skill)
-        .bind(version)
-        .bind(i64::from(origin.submitter.is_some()))
-        .bind(origin.canary.as_ref().map(|canary| canary.rollout.as_str()))
-        .bind(task.traffic_group().as_deref().map(user_key))
-        .bind((Digest::of(task.id.as_str()).number() % 1000) as i64)
-        .bind(at)
-        .bind(task.work.failure.as_ref().map(word))
-        .bind((succeeded == 0).then_some(NO_VERDICT))
-        .execute(connection)
-        .await?;
-    tallies::add(connection, (at, &task.skill, version), [succeeded, failed, 0, 0, 0, 0]).await?;
-    if task.work.score.is_some() || (!is_new && !feedback::of_task(connection, &task.id).await?.is_empty()) {
-        rate(connection, task, None).await?;
+    let count = rows.len();
+    if connection.insert_new("samples", COLUMNS, rows).await?.len() < count {
+        return Err(StoreError::Unusable("a task cannot end twice".into()));
+    }
+    for (key, amounts) in counts {
+        tallies::add(connection, key, amounts).await?;
+    }
+    for (task, _) in ended {
+        if task.work.score.is_some()
+            || (!are_new && !feedback::of_task(connection, &task.id).await?.is_empty())
+        {
+            rate(connection, task, None).await?;
+        }
     }
     Ok(())
 }

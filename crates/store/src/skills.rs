@@ -1,48 +1,13 @@
 //! Skills and their versions. A version is never changed; only the pointer to the live one moves.
 
-use std::sync::atomic::Ordering;
-
 use hivewright_core::skill::Skill;
 use hivewright_core::text::{clip, word};
 use hivewright_core::{CandidateId, Digest, invalid};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use crate::sql::{Connection, Row, now, query};
+use crate::records::{Standing, Version, version};
+use crate::routes::archived;
+use crate::sql::{Connection, now, query};
 use crate::{Actor, Result, Store, StoreError, blobs};
-
-/// How a version came to be live.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Standing {
-    Original,
-    Proven,
-    /// A person overrode the gate.
-    Unproven,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, utoipa::ToSchema)]
-pub struct Version {
-    pub name: String,
-    pub version: u32,
-    pub digest: Digest,
-    pub standing: Standing,
-    pub parent: Option<u32>,
-    pub candidate: Option<CandidateId>,
-    pub created_at: Timestamp,
-}
-
-fn version(row: &Row) -> Result<Version> {
-    Ok(Version {
-        name: row.text("skill")?,
-        version: row.number("number")?,
-        digest: row.text("digest")?,
-        standing: row.word("standing")?,
-        parent: row.maybe_number("parent")?.map(|number| number as u32),
-        candidate: row.maybe_text("candidate_id")?,
-        created_at: row.time("created_at")?,
-    })
-}
 
 async fn find_live(connection: &mut Connection, name: &str) -> Result<Option<Version>> {
     let select = "SELECT v.* FROM skills s JOIN versions v ON v.skill = s.name AND v.number = s.live_version
@@ -61,10 +26,6 @@ async fn refuse_former_name(connection: &mut Connection, name: &str) -> Result<(
         present if present == name => Ok(()),
         present => Err(StoreError::Missing(invalid!("{name} was renamed to {present}; use that name"))),
     }
-}
-
-fn archived(name: &str) -> StoreError {
-    invalid!("{name} is archived; `hivewright skill unarchive {name}` puts it back in use").into()
 }
 
 pub(crate) async fn live(connection: &mut Connection, name: &str) -> Result<Version> {
@@ -122,13 +83,6 @@ pub(crate) async fn go_live(
     live(connection, name).await
 }
 
-/// All that a new task must know of its skill, in one read.
-#[derive(Debug, Clone, PartialEq)]
-pub struct TaskVersion {
-    pub live: Version,
-    pub has_canary: bool,
-}
-
 impl Store {
     /// Stores a new skill as version 1. Adding the live content again changes nothing.
     pub async fn add_skill(&self, skill: &Skill, attachments: &[Vec<u8>], actor: &Actor) -> Result<Version> {
@@ -160,25 +114,6 @@ impl Store {
 
     pub async fn live_version(&self, name: &str) -> Result<Version> {
         live(&mut self.pool(), name).await
-    }
-
-    /// The live version that a new task runs. A former name leads to its skill, and an archived skill is refused.
-    pub async fn version_for_task(&self, name: &str) -> Result<Option<TaskVersion>> {
-        let select = "SELECT v.*, s.archived, (SELECT number FROM revision) AS revision,
-                             (SELECT COUNT(*) FROM rollouts r
-                              WHERE r.skill = s.name AND r.version = 0 AND r.phase <> 'ended') AS canaries
-                      FROM skills named
-                      JOIN skills s ON s.name = COALESCE(named.renamed_to, named.name)
-                      JOIN versions v ON v.skill = s.name AND v.number = s.live_version WHERE named.name = $1";
-        let Some(row) = query(select).bind(name).fetch_optional(&mut self.pool()).await? else {
-            return Ok(None);
-        };
-        self.process.revision.fetch_max(row.number("revision")?, Ordering::AcqRel);
-        let live = version(&row)?;
-        if row.number::<i64>("archived")? == 1 {
-            return Err(archived(&live.name));
-        }
-        Ok(Some(TaskVersion { live, has_canary: row.number::<i64>("canaries")? > 0 }))
     }
 
     /// Whether a skill has this name or once had it, archived or not.

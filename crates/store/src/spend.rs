@@ -8,6 +8,9 @@ use hivewright_core::trajectory::Record;
 use crate::sql::{Connection, Row, query};
 use crate::{Claim, Result, Store, trajectories};
 
+/// A provider's count is untrusted, and must not be able to wrap a total around.
+pub(crate) const MOST_COUNTED: u64 = 1 << 50;
+
 /// A running total and its ceiling.
 #[derive(Debug, Clone)]
 pub struct Account {
@@ -30,14 +33,8 @@ pub enum Bought<'a> {
     Step(&'a Claim, &'a Record),
 }
 
-fn spend(row: &Row) -> Result<Spend> {
+pub(crate) fn spend(row: &Row) -> Result<Spend> {
     Ok(Spend { calls: row.number("calls")?, tokens: row.number("tokens")?, usd: Usd(row.number("usd")?) })
-}
-
-/// What an account has spent or reserved, with all that processes have drawn ahead.
-pub(crate) async fn stored_total(connection: &mut Connection, account: &str) -> Result<Spend> {
-    let select = query("SELECT * FROM spend WHERE account = $1").bind(account);
-    select.fetch_optional(connection).await?.as_ref().map_or(Ok(Spend::default()), spend)
 }
 
 pub(crate) async fn adjust(
@@ -49,8 +46,7 @@ pub(crate) async fn adjust(
     let upsert = "INSERT INTO spend (account, calls, tokens, usd) VALUES ($1, $2, $3, $4)
                   ON CONFLICT (account) DO UPDATE
                   SET calls = spend.calls + $2, tokens = spend.tokens + $3, usd = spend.usd + $4 RETURNING *";
-    // A provider's count is untrusted, and must not be able to wrap a total around.
-    let change = |add: u64, remove: u64| add.min(1 << 50) as i64 - remove.min(1 << 50) as i64;
+    let change = |add: u64, remove: u64| add.min(MOST_COUNTED) as i64 - remove.min(MOST_COUNTED) as i64;
     let upsert = query(upsert).bind(account).bind(change(add.calls, remove.calls));
     let upsert = upsert.bind(change(add.tokens, remove.tokens)).bind(change(add.usd.0, remove.usd.0));
     spend(&upsert.fetch_one(connection).await?)

@@ -1,14 +1,18 @@
 //! Tasks.
 
 use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+use hivewright_core::feedback::Feedback;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::{clip, word};
 use hivewright_core::{TaskId, invalid};
+use serde::{Deserialize, Serialize};
 
 use crate::encoding::user_key;
-use crate::sql::{Connection, Row, composed, query};
-use crate::{Cursor, Page, Result, Store, StoreError, blobs, samples};
+use crate::sql::{Connection, Row, composed, now, query};
+use crate::{Cursor, Page, Result, Store, StoreError, blobs, page, samples, skills, turns};
 
 #[derive(Debug, Clone, Default)]
 pub struct TaskFilter {
@@ -17,50 +21,103 @@ pub struct TaskFilter {
     pub user: Option<String>,
 }
 
-/// A task's body keeps the name that its skill had when it was written, and the column has the present one.
-pub(crate) fn task(row: &Row) -> Result<Task> {
-    Ok(Task { skill: row.text("skill")?, ..row.json("body")? })
+/// A task that was never queued, and when it ended.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Ended {
+    pub(crate) task: Arc<Task>,
+    pub(crate) at: i64,
 }
 
-/// `task` under the skill's name in `stored`, which is another if the skill was renamed while the task ran.
-fn as_stored<'a>(task: &'a Task, stored: &Row) -> Result<Cow<'a, Task>> {
-    let skill: String = stored.text("skill")?;
-    Ok(if skill == task.skill { Cow::Borrowed(task) } else { Cow::Owned(Task { skill, ..task.clone() }) })
+/// `row` has `body`, `last_turn` and `skill`. The body keeps the name that the skill had when it was written.
+pub(crate) async fn task(connection: &mut Connection, row: &Row) -> Result<Task> {
+    let mut task = Task { skill: row.text("skill")?, ..row.json("body")? };
+    turns::restore(connection, row, &mut task.brief.input).await?;
+    Ok(task)
+}
+
+/// The values of `body` and `last_turn`.
+async fn body(connection: &mut Connection, task: &Task) -> Result<(String, Option<String>)> {
+    if !turns::is_long(&task.brief.input) {
+        return Ok((serde_json::to_string(task)?, None));
+    }
+    let mut task = task.clone();
+    let last_turn = turns::take(connection, &mut task.brief.input).await?;
+    Ok((serde_json::to_string(&task)?, last_turn))
+}
+
+/// `task` under its skill's present name, which is another if the skill was renamed while the task ran.
+fn renamed<'a>(task: &'a Task, skill: &str) -> Cow<'a, Task> {
+    if skill == task.skill {
+        Cow::Borrowed(task)
+    } else {
+        Cow::Owned(Task { skill: skill.to_owned(), ..task.clone() })
+    }
 }
 
 pub(crate) async fn insert(connection: &mut Connection, task: &Task) -> Result<()> {
-    let insert = "INSERT INTO tasks (id, skill, version, status, created_at, body, user_key)
-                  VALUES ($1, COALESCE((SELECT renamed_to FROM skills WHERE name = $2), $2), $3, $4, $5, $6, $7)
-                  RETURNING skill";
-    let insert = query(insert).bind(task.id.as_str());
-    let insert = insert.bind(&task.skill).bind(i64::from(task.version)).bind(word(&task.status));
-    let insert = insert.bind(task.created_at.as_microsecond()).bind(serde_json::to_string(task)?);
-    let stored = insert.bind(task.origin.user.as_deref().map(user_key)).fetch_one(connection).await?;
-    blobs::hold(connection, task.id.as_str(), task.brief.input.files.values().collect()).await?;
-    samples::record(connection, &*as_stored(task, &stored)?, true).await
+    match insert_new(connection, vec![(task, now())]).await? {
+        0 => Err(StoreError::Unusable(format!("the task {} is stored already", task.id))),
+        _ => Ok(()),
+    }
+}
+
+/// Stores those that are not stored already.
+pub(crate) async fn insert_ended(connection: &mut Connection, all: &[Ended]) -> Result<()> {
+    insert_new(connection, all.iter().map(|ended| (&*ended.task, ended.at)).collect()).await.map(drop)
+}
+
+/// Each task comes with the time at which it ended, if it has. Returns how many were new.
+async fn insert_new(connection: &mut Connection, all: Vec<(&Task, i64)>) -> Result<usize> {
+    const COLUMNS: &[&str] =
+        &["id", "skill", "version", "status", "created_at", "body", "last_turn", "user_key"];
+    let mut names: HashMap<&str, String> = HashMap::new();
+    let mut rows = Vec::new();
+    for &(task, _) in &all {
+        if !names.contains_key(task.skill.as_str()) {
+            names.insert(&task.skill, skills::present_name(connection, &task.skill).await?);
+        }
+        let (body, last_turn) = body(connection, task).await?;
+        rows.push(vec![
+            task.id.as_str().into(),
+            (&names[task.skill.as_str()]).into(),
+            i64::from(task.version).into(),
+            word(&task.status).into(),
+            task.created_at.as_microsecond().into(),
+            body.into(),
+            last_turn.into(),
+            task.origin.user.as_deref().map(user_key).into(),
+        ]);
+    }
+    let mut inserted = HashSet::<String>::from_iter(connection.insert_new("tasks", COLUMNS, rows).await?);
+    let mut new = Vec::new();
+    for (task, at) in all {
+        if inserted.remove(task.id.as_str()) {
+            blobs::hold(connection, task.id.as_str(), task.brief.input.files.values().collect()).await?;
+            new.push((renamed(task, &names[task.skill.as_str()]), at));
+        }
+    }
+    samples::record(connection, &new, true).await?;
+    Ok(new.len())
 }
 
 pub(crate) async fn update(connection: &mut Connection, task: &Task) -> Result<()> {
-    let update = query("UPDATE tasks SET status = $1, body = $2, version = $4 WHERE id = $3 RETURNING skill")
-        .bind(word(&task.status));
-    let stored = update
-        .bind(serde_json::to_string(task)?)
-        .bind(task.id.as_str())
-        .bind(i64::from(task.version))
-        .fetch_one(connection)
-        .await?;
+    let (body, last_turn) = body(connection, task).await?;
+    let update =
+        "UPDATE tasks SET status = $2, body = $3, last_turn = $4, version = $5 WHERE id = $1 RETURNING skill";
+    let update = query(update).bind(task.id.as_str()).bind(word(&task.status)).bind(body).bind(last_turn);
+    let skill: String = update.bind(i64::from(task.version)).fetch_one(connection).await?.text("skill")?;
     blobs::hold(connection, task.id.as_str(), task.work.files.values().collect()).await?;
-    samples::record(connection, &*as_stored(task, &stored)?, false).await
+    samples::record(connection, &[(renamed(task, &skill), now())], false).await
 }
 
 pub(crate) async fn load(connection: &mut Connection, id: &TaskId) -> Result<Task> {
     // On PostgreSQL, a task that is stored while a rename commits can be left under the former name.
-    let select = "SELECT t.body, COALESCE(s.renamed_to, s.name) AS skill FROM tasks t
+    let select = "SELECT t.body, t.last_turn, COALESCE(s.renamed_to, s.name) AS skill FROM tasks t
                   JOIN skills s ON s.name = t.skill WHERE t.id = $1";
     let row = query(select).bind(id.as_str()).fetch_optional(connection).await?;
     let unknown =
         || invalid!("there is no task {:?}; `hivewright task list` shows them", clip(id.as_str(), 80));
-    task(&row.ok_or_else(|| StoreError::Missing(unknown()))?)
+    task(connection, &row.ok_or_else(|| StoreError::Missing(unknown()))?).await
 }
 
 impl Store {
@@ -80,6 +137,19 @@ impl Store {
         Ok(self.task_page(&TaskFilter::default(), None, limit).await?.items)
     }
 
+    /// The latest `limit` tasks, newest first, each with the latest feedback on it.
+    pub async fn rated_tasks(&self, limit: u32) -> Result<Vec<(Task, Option<Feedback>)>> {
+        let select = "SELECT skill, body, last_turn,
+                             COALESCE((SELECT f.body FROM feedback f WHERE f.task_id = tasks.id
+                                       ORDER BY f.created_at DESC LIMIT 1), 'null') AS feedback
+                      FROM tasks ORDER BY created_at DESC LIMIT $1";
+        let mut rated = Vec::new();
+        for row in query(select).bind(i64::from(limit)).fetch_all(&mut self.pool()).await? {
+            rated.push((task(&mut self.pool(), &row).await?, row.json("feedback")?));
+        }
+        Ok(rated)
+    }
+
     /// Tasks, newest first.
     pub async fn task_page(
         &self,
@@ -92,7 +162,7 @@ impl Store {
             if applies { format!("{column} = ${n}") } else { format!("${n} = ${n}") }
         };
         let select = format!(
-            "SELECT id, skill, created_at, body FROM tasks WHERE {} AND {} AND {}
+            "SELECT id, skill, created_at, body, last_turn FROM tasks WHERE {} AND {} AND {}
              AND created_at <= $4 AND (created_at < $4 OR id < $5) ORDER BY created_at DESC, id DESC LIMIT $6",
             only(filter.skill.is_some(), "skill", 1),
             only(filter.status.is_some(), "status", 2),
@@ -104,6 +174,11 @@ impl Store {
         let select =
             select.bind(filter.user.as_deref().map_or(0, user_key)).bind(after.number).bind(after.id);
         let rows = select.bind(i64::from(limit) + 1).fetch_all(&mut self.pool()).await?;
-        Page::of(&rows, limit, ["created_at", "id"], task)
+        let (shown, next) = page::split(&rows, limit, ["created_at", "id"])?;
+        let mut items = Vec::new();
+        for row in shown {
+            items.push(task(&mut self.pool(), row).await?);
+        }
+        Ok(Page { items, next })
     }
 }

@@ -2,39 +2,10 @@
 
 use hivewright_core::text::{clip, word};
 use hivewright_core::{Digest, invalid};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use crate::sql::{Row, now, query};
+use crate::records::{Role, Token, token};
+use crate::sql::{now, query};
 use crate::{Actor, Result, Store, StoreError};
-
-/// Each may do all that those before it may.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Viewer,
-    Submitter,
-    Approver,
-    Admin,
-}
-
-#[derive(Debug, Clone, Serialize, ToSchema)]
-pub struct Token {
-    pub name: String,
-    pub role: Role,
-    pub created_at: Timestamp,
-    pub revoked: bool,
-}
-
-fn token(row: &Row) -> Result<Token> {
-    Ok(Token {
-        name: row.text("name")?,
-        role: row.word("role")?,
-        created_at: row.time("created_at")?,
-        revoked: row.maybe_number("revoked_at")?.is_some(),
-    })
-}
 
 impl Store {
     /// A name is never used twice, so that the audit log's actors stay unambiguous.

@@ -1,5 +1,7 @@
 //! An application's request, and what it gets back.
 
+use std::sync::Arc;
+
 use hivewright_core::chat::{Reply, Request};
 use hivewright_core::input::Input;
 use hivewright_core::invalid;
@@ -55,7 +57,7 @@ impl Chat {
 }
 
 pub struct Exchange {
-    pub task: Task,
+    pub task: Arc<Task>,
     pub answer: Result<Answer>,
     /// A Worker did the work.
     pub was_queued: bool,

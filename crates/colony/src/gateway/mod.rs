@@ -4,6 +4,7 @@ mod chat;
 mod health;
 mod upstream;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hivewright_core::brief::{self, Brief};
@@ -12,12 +13,12 @@ use hivewright_core::chat::Reply;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::{MAX_TEXT_BYTES, clip};
 use hivewright_model::Remainder;
-use hivewright_store::StoreError;
+use hivewright_store::{Access, Recorder, StoreError};
 
 pub use self::chat::{Answer, Chat, Exchange};
 pub(crate) use self::health::ModelHealth;
 use self::upstream::{Calls, Upstream};
-use crate::budget::Accounts;
+use crate::budget::{Accounts, today};
 use crate::worker::{Job, Mode, Runtime};
 use crate::{Error, ModelConfig, Result, Runnable, Scout, TaskRequest, polling};
 
@@ -35,12 +36,19 @@ pub struct Gateway<'a> {
 }
 
 impl Gateway<'_> {
-    /// Returns once the task is stored. An error means that there is no task.
-    pub async fn chat(&self, mut chat: Chat) -> Result<Exchange> {
+    /// Reads all that requests would need if the store went out: tokens, versions, and what is left of the day's budget.
+    pub async fn prepare_for_outage(&self) -> Result<()> {
+        let store = self.runtime.store;
+        store.follow_spend(&today()).await?;
+        self.runtime.versions.load_served(&store.routes().await?).await
+    }
+
+    /// Returns once the task is recorded. An error means that there is no task.
+    pub async fn chat(&self, mut chat: Chat, recorder: &Recorder) -> Result<Exchange> {
         let brief = std::mem::take(&mut chat.input).into();
         let request = TaskRequest { brief, skill: Some(chat.skill.clone()), ..TaskRequest::default() };
-        let mut task = self.scout.prepare(request, chat.origin.clone()).await?;
-        let version = self.runtime.versions.of_new_task(&task).await?;
+        let mut task = self.scout.draft(request, chat.origin.clone()).await?;
+        let version = self.route(&mut task).await?;
         if !version.skill().allowed_tools.is_empty() {
             return Box::pin(self.delegate(task, &chat)).await;
         }
@@ -53,8 +61,15 @@ impl Gateway<'_> {
             Err(_) => TaskStatus::Failed,
         };
         task.brief.input.trim_for_storage();
-        self.runtime.store.record_task(&task).await?;
+        let task = Arc::new(task);
+        recorder.record(task.clone()).await;
         Ok(Exchange { task, answer, was_queued: false })
+    }
+
+    async fn route(&self, task: &mut Task) -> Result<Arc<Runnable>> {
+        let routes = self.runtime.store.last_known_routes().await?;
+        let digest = self.scout.route(task, &routes).await?;
+        self.runtime.versions.load_last_known(&digest, routes.revision).await
     }
 
     /// Runs the same job as a task or a replay would, and notes what came of it in `task`.
@@ -96,6 +111,7 @@ impl Gateway<'_> {
     async fn delegate(&self, mut task: Task, chat: &Chat) -> Result<Exchange> {
         task.brief.input.trim_for_storage();
         chat.check_for_worker(&task.brief.input, &task.skill)?;
+        self.runtime.store.check_outage(Access::Read)?;
         self.scout.queue(&task).await?;
         let started = Instant::now();
         while matches!(task.status, TaskStatus::Queued | TaskStatus::Running)
@@ -123,6 +139,6 @@ impl Gateway<'_> {
                 Err(Error::Failed(work.error.clone().unwrap_or_else(|| "the task was cancelled".to_owned())))
             }
         };
-        Ok(Exchange { task, answer, was_queued: true })
+        Ok(Exchange { task: task.into(), answer, was_queued: true })
     }
 }

@@ -1,10 +1,10 @@
 //! Turning a request into a task: its skill, its version, and its arm in a canary.
 
 use hivewright_core::brief::Brief;
-use hivewright_core::canary::{Phase, Policy};
+use hivewright_core::canary::{Arm, Policy};
 use hivewright_core::task::{Assignment, Handling, Origin, Task, TaskStatus, Work};
-use hivewright_core::{TaskId, invalid};
-use hivewright_store::{Store, TaskVersion};
+use hivewright_core::{Digest, TaskId, invalid};
+use hivewright_store::{Routes, Store};
 use tokio::sync::Notify;
 
 use super::choose::{Choice, Chooser};
@@ -58,7 +58,17 @@ impl Scout<'_> {
     }
 
     /// A task that is ready to be queued, or one that has failed and is stored as such.
-    pub(crate) async fn prepare(
+    pub(crate) async fn prepare(&self, request: TaskRequest, origin: Origin) -> Result<Task> {
+        let mut task = self.draft(request, origin).await?;
+        self.route(&mut task, &self.store.routes().await?).await?;
+        if task.status == TaskStatus::Failed {
+            self.store.record_task(&task).await?;
+        }
+        Ok(task)
+    }
+
+    /// A task with its skill, and no version yet. The store is not used if the request names the skill.
+    pub(crate) async fn draft(
         &self,
         TaskRequest { brief, skill, mut handling, own_folder }: TaskRequest,
         origin: Origin,
@@ -98,26 +108,22 @@ impl Scout<'_> {
                 }
             }
         }
-        let TaskVersion { live, has_canary } = self.library.version_for_task(self.store, &task.skill).await?;
-        task.skill = live.name;
-        task.version = live.version;
-        if task.status == TaskStatus::Failed {
-            self.store.record_task(&task).await?;
-        } else if has_canary && task.origin.submitter.is_some() {
-            task.origin.canary = self.assign(&task).await?;
-        }
         Ok(task)
     }
 
-    /// The task's arm, if its skill has a canary. It is read afresh each time, so a rollback takes effect at once.
-    async fn assign(&self, task: &Task) -> Result<Option<Assignment>> {
-        let canary = self.store.canary_of(&task.skill).await?;
-        Ok(canary.filter(|canary| canary.phase == Phase::Canary && canary.base_version == task.version).map(
-            |canary| {
-                let key = task.traffic_group().unwrap_or_else(|| task.id.to_string());
-                let arm = self.canary.assign(&canary.candidate, canary.widenings, &key);
-                Assignment { rollout: canary.id, candidate: canary.candidate, arm }
-            },
-        ))
+    /// Gives the task its version, and its arm if it is live traffic for a canary. Returns the hash of what it is to run.
+    pub(crate) async fn route(&self, task: &mut Task, routes: &Routes) -> Result<Digest> {
+        let route = self.library.route(self.store, routes, &task.skill).await?;
+        task.skill.clone_from(&route.live.name);
+        task.version = route.live.version;
+        let is_traffic = task.origin.submitter.is_some() && task.status != TaskStatus::Failed;
+        let Some(canary) = route.canary.as_ref().filter(|_| is_traffic) else {
+            return Ok(route.live.digest.clone());
+        };
+        let key = task.traffic_group().unwrap_or_else(|| task.id.to_string());
+        let arm = self.canary.assign(&canary.candidate, canary.widenings, &key);
+        task.origin.canary =
+            Some(Assignment { rollout: canary.rollout.clone(), candidate: canary.candidate.clone(), arm });
+        Ok(if arm == Arm::Candidate { &canary.digest } else { &route.live.digest }.clone())
     }
 }

@@ -30,9 +30,11 @@ impl Job<'_> {
             version.skill().attachments.iter().map(|(path, file)| (format!("{SKILL_FOLDER}{path}"), file));
         let all: Vec<_> = files.iter().map(|(path, file)| (path.clone(), file)).chain(own).collect();
         for (path, file) in all {
-            workspace
-                .restore(&path, file, &self.runtime.store.blob(&file.digest).await?)
-                .map_err(|error| failed(&error))?;
+            let bytes = match version.kept_file(&file.digest) {
+                Some(kept) => kept,
+                None => &self.runtime.store.blob(&file.digest).await?,
+            };
+            workspace.restore(&path, file, bytes).map_err(|error| failed(&error))?;
         }
         Ok(workspace)
     }

@@ -106,7 +106,7 @@ impl ProgramRun<'_> {
         let is_tested = |name: &str| name == self.reference.skill().name || Some(name) == self.alias;
         if !is_tested(name)
             && let Some(other) =
-                store.version_for_task(name).await?.filter(|other| !is_tested(&other.live.name))
+                store.routes().await?.of_skill(name)?.filter(|other| !is_tested(&other.live.name))
         {
             return versions.load(&other.live.digest).await.map(Some);
         }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::time::Instant;
 
 use hivewright_colony::{Colony, Error};
 use hivewright_core::Digest;
 use hivewright_core::task::Task;
-use hivewright_store::{Role, Store};
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use hivewright_store::{Access, Recorder, Role, Store, Token};
+use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
 use utoipa_axum::router::OpenApiRouter;
 
 use super::caller::Caller;
@@ -30,6 +31,9 @@ pub(super) const MOST_OPEN: usize = 16_384;
 pub(super) struct App {
     pub(super) colony: Arc<Colony>,
     pub(super) store: Store,
+    pub(super) recorder: Recorder,
+    /// When `/ready` last tried the store, and whether that worked.
+    pub(super) last_probe: Mutex<Option<(Instant, bool)>>,
     pub(super) config: Config,
     /// The hash of `HIVEWRIGHT_TOKEN`.
     pub(super) env_token: Option<Digest>,
@@ -47,11 +51,20 @@ pub(super) struct App {
     pub(super) web: web::State,
 }
 
+fn start_recorder(config: &Config, store: &Store) -> Recorder {
+    let folder = config.server.journal_dir.clone().unwrap_or_else(|| config.home.join("journal"));
+    // Without the folder there is no journal, which the recorder reports. That is no reason not to serve.
+    drop(hivewright_tools::create_private_folder(&folder));
+    Recorder::start(store, &folder, u64::from(config.server.journal_mb.get()) << 20)
+}
+
 impl App {
     pub(super) async fn open(config: Config, colony: Colony) -> Result<Self, Error> {
         let store = colony.store().clone();
         let colony = Arc::new(colony);
         Ok(Self {
+            recorder: start_recorder(&config, &store),
+            last_probe: Mutex::default(),
             env_token: variable::<String>("HIVEWRIGHT_TOKEN")?.map(Digest::of),
             open: Arc::new(Semaphore::new(MOST_OPEN)),
             queued: AtomicU64::new(0),
@@ -69,10 +82,27 @@ impl App {
 
     /// Whose token has this hash. It is looked up each time, so a revocation takes effect at once.
     pub(super) async fn identify(&self, hash: &Digest) -> Result<Option<Caller>, Problem> {
+        self.caller_by(hash, async {
+            self.store.check_outage(Access::Read)?;
+            Ok(Box::pin(self.store.find_token(hash)).await?)
+        })
+        .await
+    }
+
+    /// The same for the gateway, which goes by the tokens that it last knew while the store is out.
+    pub(super) async fn identify_for_gateway(&self, hash: &Digest) -> Result<Option<Caller>, Problem> {
+        self.caller_by(hash, async { Ok(self.store.last_known_routes().await?.token(hash).cloned()) }).await
+    }
+
+    async fn caller_by(
+        &self,
+        hash: &Digest,
+        stored: impl Future<Output = Result<Option<Token>, Problem>>,
+    ) -> Result<Option<Caller>, Problem> {
         if self.env_token.as_ref() == Some(hash) {
             return Ok(Some(Caller { name: FROM_ENVIRONMENT.to_owned(), role: Role::Admin }));
         }
-        Ok(self.store.find_token(hash).await?.map(|token| Caller { name: token.name, role: token.role }))
+        Ok(stored.await?.map(|token| Caller { name: token.name, role: token.role }))
     }
 
     pub(super) fn notify_change(&self) {

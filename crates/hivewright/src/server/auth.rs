@@ -57,7 +57,11 @@ impl App {
         };
         match given.to_str().ok().and_then(|given| given.split_once(' ')) {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
-                self.identify(&Digest::of(token.trim())).await
+                let hash = Digest::of(token.trim());
+                match request.uri.path().starts_with("/v1/") {
+                    true => self.identify_for_gateway(&hash).await,
+                    false => self.identify(&hash).await,
+                }
             }
             _ => Ok(None),
         }

@@ -26,6 +26,7 @@ pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
     spawn(app, async |app| app.watch.supervisor.run(&app.pool.stop).await);
     until_stopped(app, check_canaries);
     until_stopped(app, housekeeping);
+    until_stopped(app, prepare_for_outage);
     until_stopped(app, async |app| {
         backing_off(app, "the loop", async || app.colony.operations().queue_rounds().await).await
     });
@@ -75,6 +76,17 @@ async fn backing_off(app: &App, what: &str, step: impl AsyncFn() -> Result<bool,
 async fn count_queue(app: &App) -> Result<bool, Error> {
     app.queued.store(app.store.count_jobs(TaskStatus::Queued).await?, Ordering::Relaxed);
     Ok(false)
+}
+
+/// In at most a tenth of this thread's time, since a corrected case has every version read again.
+async fn prepare_for_outage(app: &App) {
+    loop {
+        let started = Instant::now();
+        let prepared = app.colony.gateway().prepare_for_outage().await;
+        if was_busy("reading the live versions", prepared.map(|()| true)).await {
+            sleep((started.elapsed() * 9).clamp(POLL, 20 * POLL)).await;
+        }
+    }
 }
 
 /// Weighs canaries as soon as anything has happened, in at most a fifth of this thread's time.

@@ -7,10 +7,10 @@ use axum::extract::MatchedPath;
 use axum::http::StatusCode;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::word;
-use hivewright_store::Store;
-use prometheus_client::metrics::counter::Counter;
+use hivewright_store::{Access, JournalState, Store, StoreError};
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
@@ -53,53 +53,64 @@ impl Metrics {
     }
 
     /// Every metric, as OpenMetrics text.
-    pub(super) async fn encode(&self, store: &Store) -> Result<String, Problem> {
+    pub(super) async fn encode(&self, store: &Store, journal: JournalState) -> Result<String, Problem> {
         let Self { requests, seconds, tasks, tokens } = self;
         let mut registry = Registry::with_prefix("hivewright");
         registry.register("http_requests", "Requests answered", requests.clone());
         registry.register("http_request_seconds", "Time until a reply began", seconds.clone());
         registry.register("tasks", "Tasks that this process ran", tasks.clone());
         registry.register("task_tokens", "Tokens that those tasks used", tokens.clone());
-        let mut gauge = |name: &str, help: &str, series: Vec<(Labels, f64)>| {
-            let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
-            for (labels, value) in series {
-                family.get_or_create(&labels).set(value);
-            }
-            registry.register(name, help, family);
-        };
-        let mut jobs = Vec::new();
-        for status in [TaskStatus::Queued, TaskStatus::Running, TaskStatus::AwaitingApproval] {
-            jobs.push((vec![("status", word(&status))], store.count_jobs(status).await? as f64));
-        }
-        gauge("open_tasks", "Tasks that have not ended", jobs);
-        let states = store
-            .funnel()
-            .await?
-            .into_iter()
-            .map(|(state, count)| (vec![("state", word(&state))], count as f64));
-        gauge("candidates", "Candidates by state", states.collect());
-        let canaries =
-            store.rollouts_under_way().await?.into_iter().filter(|rollout| rollout.version.is_none());
-        let slices =
-            canaries.filter_map(|canary| Some((vec![("skill", canary.skill)], canary.progress?.slice)));
-        gauge("canary_slice", "The share of traffic on a candidate", slices.collect());
-        let spent = store.spent(&hivewright_colony::today()).await?;
-        let units =
-            [("calls", spent.calls as f64), ("tokens", spent.tokens as f64), ("usd", spent.usd.into())];
-        gauge(
-            "spent_today",
-            "What the day's budget has been charged",
-            units.map(|(unit, n)| (vec![("unit", unit.to_owned())], n)).into(),
+        let lost = "Requests that were answered, and that neither the store nor the journal could take";
+        registry.register("unrecorded_requests", lost, ConstCounter::new(journal.lost));
+        let waiting = "Records that wait on disk for the store";
+        registry.register("journal_bytes", waiting, ConstGauge::new(journal.waiting_bytes as f64));
+        // This process's own figures matter most while the store is out.
+        let is_read =
+            store.check_outage(Access::Read).is_ok() && add_stored(&mut registry, store).await.is_ok();
+        let is_up = is_read && journal.failure.is_none() && store.check_outage(Access::Write).is_ok();
+        registry.register(
+            "store_up",
+            "0 while the store is known to be out",
+            ConstGauge::new(i64::from(is_up)),
         );
-        gauge(
-            "pending_approvals",
-            "Questions that wait for a person",
-            vec![(vec![], store.pending_approvals(1000).await?.len() as f64)],
-        );
-        gauge("loop_paused", "1 while the loop is paused", vec![(vec![], store.is_paused().await?.into())]);
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry)
             .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
         Ok(text)
     }
+}
+
+async fn add_stored(registry: &mut Registry, store: &Store) -> Result<(), StoreError> {
+    let mut gauge = |name: &str, help: &str, series: Vec<(Labels, f64)>| {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        for (labels, value) in series {
+            family.get_or_create(&labels).set(value);
+        }
+        registry.register(name, help, family);
+    };
+    let mut jobs = Vec::new();
+    for status in [TaskStatus::Queued, TaskStatus::Running, TaskStatus::AwaitingApproval] {
+        jobs.push((vec![("status", word(&status))], store.count_jobs(status).await? as f64));
+    }
+    gauge("open_tasks", "Tasks that have not ended", jobs);
+    let states =
+        store.funnel().await?.into_iter().map(|(state, count)| (vec![("state", word(&state))], count as f64));
+    gauge("candidates", "Candidates by state", states.collect());
+    let canaries = store.rollouts_under_way().await?.into_iter().filter(|rollout| rollout.version.is_none());
+    let slices = canaries.filter_map(|canary| Some((vec![("skill", canary.skill)], canary.progress?.slice)));
+    gauge("canary_slice", "The share of traffic on a candidate", slices.collect());
+    let spent = store.spent(&hivewright_colony::today()).await?;
+    let units = [("calls", spent.calls as f64), ("tokens", spent.tokens as f64), ("usd", spent.usd.into())];
+    gauge(
+        "spent_today",
+        "What the day's budget has been charged",
+        units.map(|(unit, n)| (vec![("unit", unit.to_owned())], n)).into(),
+    );
+    gauge(
+        "pending_approvals",
+        "Questions that wait for a person",
+        vec![(vec![], store.pending_approvals(1000).await?.len() as f64)],
+    );
+    gauge("loop_paused", "1 while the loop is paused", vec![(vec![], store.is_paused().await?.into())]);
+    Ok(())
 }

@@ -8,6 +8,7 @@ mod body;
 mod caller;
 mod connections;
 pub(crate) mod gateway;
+mod health;
 mod idempotency;
 mod metrics;
 mod middleware;
@@ -59,12 +60,13 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     }
     ensure_admin_token(&app).await?;
     web::print_sign_in_link(&app, address).await?;
+    app.colony.gateway().prepare_for_outage().await?;
     background::start(&app, hooks);
     app.pool.work.spawn(connections::accept(listener, router, app.pool.clone()));
 
     app.pool.until_stopped(signals, Duration::from_secs(app.config.server.grace_seconds.into())).await;
     // The store stays open for work that is unfinished.
-    app.store.return_allowances().await;
+    app.recorder.close().await;
     Ok(address.to_string())
 }
 

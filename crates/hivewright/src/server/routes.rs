@@ -6,7 +6,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json, Router};
+use axum::{Extension, Router};
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 use utoipa_axum::routes;
@@ -14,19 +14,12 @@ use utoipa_axum::routes;
 use super::app::{App, AppState, Routes};
 use super::auth::{self, Roles};
 use super::body::MAX_JSON_BYTES;
-use super::problem::{JsonResult, Problem};
-use super::{api, gateway, idempotency, middleware, watch, web};
+use super::problem::Problem;
+use super::{api, gateway, health, idempotency, middleware, watch, web};
 
 #[derive(OpenApi)]
 #[openapi(info(title = "Hivewright", description = include_str!("api/description.md")), components(schemas(Problem)))]
 struct Document;
-
-/// Whether the server and its store are up.
-#[utoipa::path(get, path = "/health", tag = "server", security(()), responses((status = 200, description = "They are", body = Object)))]
-async fn health(State(app): AppState) -> JsonResult<Value> {
-    app.store.is_paused().await?;
-    Ok(Json(json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") })))
-}
 
 /// This document.
 #[utoipa::path(get, path = "/api/v1/openapi.json", tag = "server", security(("token" = ["viewer"])),
@@ -39,7 +32,7 @@ async fn document(Extension(document): Extension<Arc<str>>) -> impl IntoResponse
 #[utoipa::path(get, path = "/metrics", tag = "server", security(("token" = ["viewer"])),
     responses((status = 200, description = "OpenMetrics text", content_type = "application/openmetrics-text", body = String)))]
 async fn scrape(State(app): AppState) -> Result<Response, Problem> {
-    let text = app.metrics.encode(&app.store).await?;
+    let text = app.metrics.encode(&app.store, app.recorder.state()).await?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
         .into_response())
 }
@@ -93,7 +86,7 @@ fn bound_integers(value: &mut Value) {
 
 pub(super) fn router(app: &Arc<App>) -> Router {
     let (described, openapi) = Routes::with_openapi(Document::openapi())
-        .routes(routes!(health))
+        .merge(health::routes())
         .routes(routes!(document))
         .routes(routes!(scrape))
         .merge(api::routes())

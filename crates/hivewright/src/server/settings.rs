@@ -1,6 +1,7 @@
 //! `[server]`, `[canary]` and `[[webhooks]]` in the settings file.
 
 use std::num::{NonZeroU16, NonZeroU32};
+use std::path::PathBuf;
 
 use hivewright_core::canary::Rule;
 use hivewright_store::Role;
@@ -25,6 +26,9 @@ pub(crate) struct Settings {
     pub(crate) trusted_role: Role,
     /// Tasks are deleted after this long. Without it they are kept.
     pub(crate) retention_days: Option<NonZeroU16>,
+    /// Where the gateway's records wait while the store is out; by default, `journal` in the state folder.
+    pub(crate) journal_dir: Option<PathBuf>,
+    pub(crate) journal_mb: NonZeroU32,
 }
 
 impl Default for Settings {
@@ -39,6 +43,8 @@ impl Default for Settings {
             lease_seconds: None,
             trusted_role: Role::Approver,
             retention_days: None,
+            journal_dir: None,
+            journal_mb: const { NonZeroU32::new(256).expect("it is not zero") },
         }
     }
 }

@@ -51,6 +51,8 @@ pub(crate) fn witness_endings(database: &Database) {
 
 /// Every task, by its id, once none is left to run.
 pub(crate) fn ended_tasks(site: &Site, server: &Node) -> HashMap<String, Value> {
+    let is_drained = |(_, reply): (u16, String)| reply.contains(r#""journal_bytes":0,"#);
+    wait_until("the journal to be drained", || server.ask("/ready", None).is_some_and(is_drained));
     let open = format!("SELECT COUNT(*) FROM tasks WHERE status NOT {ENDED}");
     wait_until("every task to end", || site.database.number(&open) == 0);
     let mut tasks = HashMap::new();

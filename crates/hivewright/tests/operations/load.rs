@@ -29,7 +29,7 @@ pub(crate) struct Load {
 }
 
 /// Stops the clients on a panic too, or the scope that waits for them would never end.
-struct Closing<'a>(&'a AtomicBool);
+pub(crate) struct Closing<'a>(pub(crate) &'a AtomicBool);
 
 impl Drop for Closing<'_> {
     fn drop(&mut self) {
@@ -116,19 +116,9 @@ impl Load {
         Some(())
     }
 
-    /// A reply is a promise only once it is whole, which for a stream means `[DONE]`.
     fn converse(&self, server: &Node, mut request: Value, is_streamed: bool) -> Option<Promise> {
         request["stream"] = is_streamed.into();
-        let reply = self.ask(server, "/v1/chat/completions", Some(&request));
-        let (_, reply) = reply.filter(|(status, _)| *status == 200)?;
-        let (parts, field): (Vec<Value>, _) = if is_streamed {
-            let events = reply.trim_end().strip_suffix("data: [DONE]")?.lines();
-            (events.filter_map(|line| line.strip_prefix("data: ")).map(parse).collect(), "delta")
-        } else {
-            (vec![parse(&reply)], "message")
-        };
-        let answer = parts.iter().filter_map(|part| part["choices"][0][field]["content"].as_str()).collect();
-        Some(Promise { id: text(&parts[0]["id"]).into(), answer: Some(answer), ..Promise::default() })
+        promise_in(&self.ask(server, "/v1/chat/completions", Some(&request))?, is_streamed)
     }
 
     fn rate(&self, server: &Node, promise: Promise, score: u8) -> Promise {
@@ -136,6 +126,19 @@ impl Load {
         let status = self.ask(server, &path, Some(&json!({ "score": score }))).map(|(status, _)| status);
         Promise { was_rated: status == Some(200), was_missing: status == Some(404), ..promise }
     }
+}
+
+/// A reply is a promise only once it is whole, which for a stream means `[DONE]`.
+pub(crate) fn promise_in((status, reply): &(u16, String), is_streamed: bool) -> Option<Promise> {
+    let reply = Some(reply).filter(|_| *status == 200)?;
+    let (parts, field): (Vec<Value>, _) = if is_streamed {
+        let events = reply.trim_end().strip_suffix("data: [DONE]")?.lines();
+        (events.filter_map(|line| line.strip_prefix("data: ")).map(parse).collect(), "delta")
+    } else {
+        (vec![parse(reply)], "message")
+    };
+    let answer = parts.iter().filter_map(|part| part["choices"][0][field]["content"].as_str()).collect();
+    Some(Promise { id: text(&parts[0]["id"]).into(), answer: Some(answer), ..Promise::default() })
 }
 
 fn parse(json: &str) -> Value {

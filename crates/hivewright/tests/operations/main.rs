@@ -4,10 +4,12 @@
 mod backups;
 mod cluster;
 mod database;
+mod disk;
 mod ledger;
 mod load;
 mod node;
 mod one_machine;
+mod outages;
 mod provider;
 mod releases;
 mod site;

@@ -83,10 +83,14 @@ impl Node {
 
     /// A POST of `body`, or a GET without one. Gives the status and the reply, if all of it came.
     pub(crate) fn ask(&self, path: &str, body: Option<&Value>) -> Option<(u16, String)> {
+        self.ask_as(TOKEN, path, body)
+    }
+
+    pub(crate) fn ask_as(&self, token: &str, path: &str, body: Option<&Value>) -> Option<(u16, String)> {
         let url = format!("{}{path}", self.url.lock().unwrap().as_ref()?);
         let request = body.map_or_else(|| self.http.get(&url), |body| self.http.post(&url).json(body));
         RUNTIME.block_on(async {
-            let response = request.bearer_auth(TOKEN).send().await.ok()?;
+            let response = request.bearer_auth(token).send().await.ok()?;
             Some((response.status().as_u16(), response.text().await.ok()?))
         })
     }

@@ -1,18 +1,13 @@
 //! One server on SQLite, killed or out of room.
 
-use std::process::Command;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use crate::database::Database;
+use crate::disk::{Disk, on_small_disk};
 use crate::ledger::{self, failures, witness_endings};
 use crate::load::Load;
-use crate::node::Node;
 use crate::site::Site;
-use crate::{rest, succeed, wait_until};
-
-/// How the disk is filled, in the copy of the test that does it: `tmpfs` or `limit`.
-const DISK: &str = "HIVEWRIGHT_TEST_DISK";
+use crate::{rest, wait_until};
 
 #[track_caller]
 fn accept_more(load: &Load, more: usize) {
@@ -59,80 +54,36 @@ fn kill_9_under_load_loses_nothing_and_the_ledger_would_notice() {
     );
 }
 
-/// The test runs again in a process of its own: with a mount namespace if that is allowed, or else with the signal
-/// for a file over the size limit ignored.
 #[test]
 #[cfg(target_os = "linux")]
 fn a_full_disk_loses_nothing_and_the_server_recovers_when_there_is_room() {
-    if let Ok(how) = std::env::var(DISK) {
-        return fill_the_disk(how == "tmpfs");
-    }
-    let trial = tempfile::tempdir().unwrap();
-    let own = ["unshare", "--map-root-user", "--mount"];
-    let mount = Command::new(own[0])
-        .args(&own[1..])
-        .args(["mount", "-t", "tmpfs", "tmpfs"])
-        .arg(trial.path())
-        .output();
-    let (how, wrapper) = match mount {
-        Ok(mounted) if mounted.status.success() => ("tmpfs", own),
-        _ => ("limit", ["sh", "-c", r#"trap '' XFSZ; exec "$0" "$@""#]),
-    };
-    let mut again = Command::new(wrapper[0]);
-    again.args(&wrapper[1..]).arg(std::env::current_exe().unwrap()).env(DISK, how);
-    assert!(succeed(again.args(["a_full_disk_loses_nothing", "--nocapture"])).contains("1 passed"));
+    on_small_disk("a_full_disk_loses_nothing", "server.lease_seconds = 4", fill_the_disk);
 }
 
-fn fill_the_disk(is_tmpfs: bool) {
-    let site = Site::new("server.lease_seconds = 4", |user| {
-        std::fs::create_dir(user.path("state")).unwrap();
-        if is_tmpfs {
-            succeed(
-                Command::new("mount")
-                    .args(["-t", "tmpfs", "-o", "size=48m", "tmpfs"])
-                    .arg(user.path("state")),
-            );
-        }
-        Database::Sqlite(user.path("state/hivewright.db"))
-    });
+fn fill_the_disk(site: &Site, disk: &Disk) {
     witness_endings(&site.database);
     let servers = [site.serve("only")];
     let load = Load::default();
-    let filler = site.user.path("state/filler");
-    let limit = |server: &Node, bytes: &str| {
-        succeed(Command::new("prlimit").args(["--pid", &server.pid(), &format!("--fsize={bytes}:")]));
-    };
     load.during(&servers, 2, || {
         // The second time, the server is also killed while the disk is full.
         for is_killed in [false, true] {
             accept_more(&load, 60);
             let before = load.refusals.load(Ordering::Relaxed);
-            match is_tmpfs {
-                true => assert!(std::fs::write(&filler, vec![0; 48 << 20]).is_err()),
-                false => limit(&servers[0], "65536"),
-            }
+            disk.fill(&servers[0]);
             wait_until("writes to fail", || load.refusals.load(Ordering::Relaxed) > before + 20);
             rest(1000);
             assert!(servers[0].is_alive());
             if is_killed {
                 servers[0].kill();
             }
-            if is_tmpfs {
-                std::fs::remove_file(&filler).unwrap();
-            }
-            if is_killed { servers[0].start() } else { limit(&servers[0], "unlimited") }
+            disk.make_room(&servers[0]);
         }
         accept_more(&load, 60);
     });
     let promises = load.promises();
-    let tasks = ledger::settle(&site, &servers[0], &promises);
+    let tasks = ledger::settle(site, &servers[0], &promises);
     // Workspaces are on that disk too, and the scripted model gives up when it cannot write to one.
     for cause in failures(&promises, &tasks) {
         assert!(cause.contains("No space left"), "{cause}");
-    }
-    assert_eq!(site.database.lines("PRAGMA integrity_check"), ["ok"]);
-    drop(servers);
-    if is_tmpfs {
-        succeed(Command::new("umount").arg(site.user.path("state")));
     }
 }

@@ -19,7 +19,7 @@ pub(crate) use statement::{Query, composed, placeholders, query};
 use crate::{Result, StoreError};
 
 /// Each marker, with its spelling for SQLite and for PostgreSQL. A writer on SQLite already holds the only lock.
-const MARKERS: [(&str, [&str; 2]); 3] = [
+const MARKERS: [(&str, [&str; 2]); 5] = [
     (
         "{clock}",
         [
@@ -29,6 +29,8 @@ const MARKERS: [(&str, [&str; 2]); 3] = [
     ),
     ("{lock}", ["", "FOR NO KEY UPDATE"]),
     ("{lock or skip}", ["", "FOR NO KEY UPDATE SKIP LOCKED"]),
+    ("{keep}", ["", "FOR KEY SHARE"]),
+    ("{lock to delete}", ["", "FOR UPDATE"]),
 ];
 
 /// This machine's time. Leases go by the database's, which is `{clock}`.
@@ -95,6 +97,32 @@ impl Connection {
             Self::Pool(_) => Err(StoreError::Database("a script needs a transaction".into())),
             Self::Sqlite(tx) => tx.script(text),
             Self::Postgres(tx) => Ok(sqlx::raw_sql(text).execute(&mut ***tx).await.map(drop)?),
+        }
+    }
+
+    /// Inserts those of `rows` that break no unique index, and says which they were, by the first column, which is text.
+    pub(crate) async fn insert_new(
+        &mut self,
+        table: &'static str,
+        columns: &[&'static str],
+        rows: Vec<Vec<Value>>,
+    ) -> Result<Vec<String>> {
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        let insert = format!("INSERT INTO {table} ({})", columns.join(", "));
+        let values = placeholders(1, columns.len());
+        match self {
+            Self::Pool(_) => Err(StoreError::Database("inserting rows needs a transaction".into())),
+            Self::Sqlite(tx) => {
+                tx.insert_each(&format!("{insert} VALUES ({values}) ON CONFLICT DO NOTHING"), rows)
+            }
+            Self::Postgres(tx) => {
+                let key = columns[0];
+                let text =
+                    format!("{insert} SELECT * FROM UNNEST({values}) ON CONFLICT DO NOTHING RETURNING {key}");
+                postgres::insert_columns(tx, text, rows).await
+            }
         }
     }
 

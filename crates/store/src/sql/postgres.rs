@@ -74,6 +74,28 @@ pub(super) fn run(
     .boxed()
 }
 
+/// Binds each column of `rows` as one array, so that any number of rows is one statement and one round trip.
+pub(super) fn insert_columns(
+    connection: &mut PgConnection,
+    text: String,
+    rows: Vec<Vec<Value>>,
+) -> BoxFuture<'_, Result<Vec<String>>> {
+    let mut insert = sqlx::query_scalar(AssertSqlSafe(text));
+    let mut rows = Vec::from_iter(rows.into_iter().map(Vec::into_iter));
+    loop {
+        let column = Vec::from_iter(rows.iter_mut().filter_map(Iterator::next));
+        insert = match column.first() {
+            None => return async { Ok(insert.fetch_all(connection).await?) }.boxed(),
+            Some(Value::Number(_)) => insert.bind(Vec::from_iter(column.into_iter().map(Value::into_number))),
+            Some(Value::Text(_)) => insert.bind(Vec::from_iter(column.into_iter().map(Value::into_text))),
+            Some(Value::Bytes(_)) => {
+                return async { Err(StoreError::Database("bytes are inserted a row at a time".into())) }
+                    .boxed();
+            }
+        };
+    }
+}
+
 fn value(row: &PgRow, position: usize) -> Result<Value> {
     Ok(match row.column(position).type_info().name() {
         "INT8" => Value::Number(row.try_get(position)?),

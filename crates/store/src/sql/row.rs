@@ -17,6 +17,16 @@ pub(crate) enum Value {
     Bytes(Vec<u8>),
 }
 
+impl Value {
+    pub(super) fn into_text(self) -> Option<String> {
+        if let Self::Text(text) = self { text } else { None }
+    }
+
+    pub(super) fn into_number(self) -> Option<i64> {
+        if let Self::Number(number) = self { number } else { None }
+    }
+}
+
 macro_rules! value_from {
     ($($kind:ty => |$given:ident| $value:expr,)*) => {$(
         impl From<$kind> for Value {

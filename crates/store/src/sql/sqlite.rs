@@ -234,6 +234,20 @@ impl Transaction {
         self.attempt(|connection| run(connection, query))
     }
 
+    /// Returns the first value of each row that `insert` did not ignore.
+    pub(super) fn insert_each(&mut self, insert: &str, rows: Vec<Vec<Value>>) -> Result<Vec<String>> {
+        self.attempt(|connection| {
+            let mut statement = connection.prepare_cached(insert)?;
+            let mut inserted = Vec::new();
+            for row in rows {
+                if statement.execute(rusqlite::params_from_iter(&row))? > 0 {
+                    inserted.extend(row.into_iter().next().and_then(Value::into_text));
+                }
+            }
+            Ok(inserted)
+        })
+    }
+
     pub(super) fn script(&mut self, text: &str) -> Result<()> {
         self.attempt(|connection| Ok(connection.execute_batch(text)?))
     }

@@ -70,6 +70,16 @@ impl Database {
         Ok(sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&mut connection).await.map(drop)?)
     }
 
+    /// The one number that `select` gives.
+    async fn number(&self, select: &str) -> i64 {
+        if self.is_sqlite() {
+            let file = rusqlite::Connection::open(self.folder.path().join("state.db")).unwrap();
+            return file.query_row(select, [], |row| row.get(0)).unwrap();
+        }
+        let mut connection = PgConnection::connect(&self.url).await.unwrap();
+        sqlx::query_scalar(AssertSqlSafe(select.to_owned())).fetch_one(&mut connection).await.unwrap()
+    }
+
     async fn unlock_audit(&self) {
         let sqlite = "DROP TRIGGER audit_no_update; DROP TRIGGER audit_no_delete";
         self.run(if self.is_sqlite() { sqlite } else { "DROP TRIGGER audit_no_change ON audit" })
@@ -96,11 +106,13 @@ mod audit;
 mod budgets;
 mod cases;
 mod cluster;
+mod conversations;
 mod curation;
 mod dashboard;
 mod jobs;
 mod live;
 mod naming;
+mod serving;
 mod strategies;
 mod versions;
 mod watch;

@@ -56,7 +56,7 @@ async fn a_former_name_stays_with_its_skill(database: Database) {
     store.rename_skill("triage", "routing", &person()).await.unwrap();
     let live = store.rename_skill("routing", "sorting", &person()).await.unwrap();
 
-    assert_eq!(store.version_for_task("triage").await.unwrap().unwrap().live, live);
+    assert_eq!(store.routes().await.unwrap().of_skill("triage").unwrap().unwrap().live, live);
     assert!(refusal("triage", "new").await.contains("renamed to sorting"));
     assert!(refusal("other", "triage").await.contains("former name of sorting"));
     assert!(refusal("other", "sorting").await.contains("already"));
@@ -77,10 +77,10 @@ async fn an_archived_skill_takes_no_tasks_and_loses_nothing(database: Database) 
     store.set_archived("triage", true, &person()).await.unwrap();
     assert!(names(&store).await.is_empty() && store.rollouts_under_way().await.unwrap().is_empty());
     assert_eq!(store.archived_versions().await.unwrap(), std::slice::from_ref(&live));
-    let refusal = store.version_for_task("triage").await.unwrap_err().to_string();
+    let refusal = store.routes().await.unwrap().of_skill("triage").unwrap_err().to_string();
     assert!(refusal.contains("skill unarchive triage"), "{refusal}");
     store.set_archived("triage", false, &person()).await.unwrap();
-    assert_eq!(store.version_for_task("triage").await.unwrap().unwrap().live, live);
+    assert_eq!(store.routes().await.unwrap().of_skill("triage").unwrap().unwrap().live, live);
     assert_eq!(store.rollouts_under_way().await.unwrap().len(), 1);
 }
 
@@ -105,7 +105,14 @@ async fn curation_survives_a_backup(database: Database) {
         Skill { name: "routing".into(), ..skill("one") }
     );
     assert!(
-        restored.version_for_task("triage").await.unwrap_err().to_string().contains("routing is archived")
+        restored
+            .routes()
+            .await
+            .unwrap()
+            .of_skill("triage")
+            .unwrap_err()
+            .to_string()
+            .contains("routing is archived")
     );
     assert_eq!(restored.revision().await.unwrap(), store.revision().await.unwrap());
 }

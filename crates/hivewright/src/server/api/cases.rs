@@ -63,12 +63,16 @@ async fn import_cases(
     let read = || case_file::read(&file, &bytes, &columns, &skill.variables(), Some(&skill.grader));
     let reading = tokio::task::block_in_place(read)?;
     let is_dry_run = import.dry_run.unwrap_or_default();
+    let actor = caller.actor();
     let counts = if is_dry_run {
         Imported::default()
     } else {
-        app.store.import_cases(&name, &reading.cases, &caller.actor(), &file).await?
+        // A large file takes seconds of hashing and comparing, for which no other request should wait.
+        let import = app.store.import_cases(&name, &reading.cases, &actor, &file);
+        tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(import))?
     };
-    Ok(Json(ImportReport::new(counts, reading.summary(&skill.grader, is_dry_run))))
+    let summary = tokio::task::block_in_place(|| reading.summary(&skill.grader, is_dry_run));
+    Ok(Json(ImportReport::new(counts, summary)))
 }
 
 /// List a skill's cases, in the order they were added.

@@ -132,6 +132,6 @@ async fn follow_task(
     Query(resume): Query<Resume>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let id = app.store.task(&id).await?.id;
+    let id = app.recorder.task(&id).await?.id;
     Feed::Task { id, entries: resume.after(&headers)?.unwrap_or(0), status: None }.serve(&app, &headers)
 }

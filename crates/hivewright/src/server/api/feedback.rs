@@ -57,7 +57,7 @@ async fn give_feedback(
     Path(id): Path<TaskId>,
     Body(new): Body<NewFeedback>,
 ) -> JsonResult<Recorded> {
-    let task = app.store.task(&id).await?;
+    let task = app.recorder.task(&id).await?;
     checked("the edited answer", new.edited.as_deref().unwrap_or_default())?;
     let kept =
         new.edited.map(|edited| feedback::kept(task.work.output.as_deref().unwrap_or_default(), &edited));
@@ -87,5 +87,5 @@ async fn give_feedback(
 #[utoipa::path(get, path = "/api/v1/tasks/{id}/feedback", tag = "feedback", security(("token" = ["viewer"])),
     responses((status = 200, description = "One entry for each actor", body = Vec<Object>)))]
 async fn list_feedback(State(app): AppState, Path(id): Path<TaskId>) -> JsonResult<Vec<Feedback>> {
-    Ok(Json(app.store.feedback(&app.store.task(&id).await?.id).await?))
+    Ok(Json(app.store.feedback(&app.recorder.task(&id).await?.id).await?))
 }

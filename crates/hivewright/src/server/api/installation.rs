@@ -81,6 +81,7 @@ async fn forget_user(
     Extension(caller): Authenticated,
     Path(user): Path<String>,
 ) -> JsonResult<Forgotten> {
+    app.recorder.catch_up().await?;
     Ok(Json(app.store.forget_user(&user, &caller.actor()).await?))
 }
 

@@ -175,14 +175,14 @@ async fn list_tasks(
 #[utoipa::path(get, path = "/api/v1/tasks/{id}", tag = "tasks", security(("token" = ["viewer"])),
     responses((status = 200, description = "The task", body = Task)))]
 async fn show_task(State(app): AppState, Path(id): Path<TaskId>) -> JsonResult<Task> {
-    Ok(Json(app.store.task(&id).await?))
+    Ok(Json(app.recorder.task(&id).await?))
 }
 
 /// Show every model reply, tool call and check of a task.
 #[utoipa::path(get, path = "/api/v1/tasks/{id}/trace", tag = "tasks", security(("token" = ["viewer"])),
     responses((status = 200, description = "In the order that they happened", body = Vec<Object>)))]
 async fn trace_task(State(app): AppState, Path(id): Path<TaskId>) -> JsonResult<Vec<Record>> {
-    Ok(Json(app.store.trajectory(&app.store.task(&id).await?.id).await?))
+    Ok(Json(app.store.trajectory(&app.recorder.task(&id).await?.id).await?))
 }
 
 /// Stop a task that has not ended.

@@ -89,7 +89,7 @@ async fn complete_chat(
 
 async fn answer(app: &App, chat: Chat) -> Result<UnsentReply, Problem> {
     let Exchange { task, answer, was_queued } =
-        app.colony.gateway().chat(chat).await.map_err(|error| match error {
+        app.colony.gateway().chat(chat, &app.recorder).await.map_err(|error| match error {
             Error::Invalid(why) => Problem::new(StatusCode::BAD_REQUEST, why),
             other => other.into(),
         })?;

@@ -1,0 +1,81 @@
+//! What a journal's entry holds, and putting it into the store any number of times with the effect of one.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::encoding::user_key;
+use crate::shares::{self, Share};
+use crate::sql::{Connection, composed, placeholders};
+use crate::tasks::{self, Ended};
+use crate::{Result, Store, StoreError, skills};
+
+/// It may wait on disk through an upgrade, so its JSON is a released format.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) tasks: Vec<Ended>,
+    pub(super) shares: Vec<Share>,
+}
+
+impl Entry {
+    /// Adds a later entry.
+    pub(super) fn add(&mut self, later: Self) {
+        self.tasks.extend(later.tasks);
+        for share in later.shares {
+            self.shares.retain(|known| known.process != share.process || known.account != share.account);
+            self.shares.push(share);
+        }
+    }
+
+    /// Returns how many tasks were left out because this store does not have their version.
+    pub(super) async fn store_in(mut self, store: &Store) -> Result<usize> {
+        let mut tx = store.begin().await?;
+        self.leave_out_forgotten(&mut tx).await?;
+        let count = self.tasks.len();
+        self.leave_out_foreign(&mut tx).await?;
+        tasks::insert_ended(&mut tx, &self.tasks).await?;
+        for share in &self.shares {
+            shares::raise(&mut tx, share).await?;
+        }
+        tx.commit().await?;
+        Ok(count - self.tasks.len())
+    }
+
+    async fn leave_out_forgotten(&mut self, connection: &mut Connection) -> Result<()> {
+        let key = |ended: &Ended| ended.task.origin.user.as_deref().map(user_key);
+        let mut forgotten: HashMap<i64, i64> = HashMap::new();
+        for keys in Vec::from_iter(self.tasks.iter().filter_map(key)).chunks(500) {
+            let select =
+                format!("SELECT * FROM forgotten_users WHERE user_key IN ({})", placeholders(1, keys.len()));
+            let select = keys.iter().fold(composed(select), |select, key| select.bind(*key));
+            for row in select.fetch_all(connection).await? {
+                forgotten.insert(row.number("user_key")?, row.number("at")?);
+            }
+        }
+        self.tasks.retain(|ended| {
+            key(ended)
+                .and_then(|key| forgotten.get(&key))
+                .is_none_or(|&at| at < ended.task.created_at.as_microsecond())
+        });
+        Ok(())
+    }
+
+    /// After an older backup is restored, one such task would keep all the others out for ever.
+    async fn leave_out_foreign(&mut self, connection: &mut Connection) -> Result<()> {
+        let mut is_known = HashMap::new();
+        let mut kept = Vec::new();
+        for ended in std::mem::take(&mut self.tasks) {
+            let key = (ended.task.skill.clone(), ended.task.version);
+            if !is_known.contains_key(&key) {
+                let found = match skills::numbered(connection, &key.0, key.1).await {
+                    Err(StoreError::Missing(_)) => false,
+                    found => found.map(|_| true)?,
+                };
+                is_known.insert(key.clone(), found);
+            }
+            kept.extend(is_known[&key].then_some(ended));
+        }
+        self.tasks = kept;
+        Ok(())
+    }
+}
