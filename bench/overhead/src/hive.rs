@@ -85,7 +85,7 @@ impl Hive {
         self.folder.path()
     }
 
-    fn command(&self) -> Command {
+    pub(crate) fn command(&self) -> Command {
         let mut command = isolated(&self.binary, self.folder());
         command.env("HIVEWRIGHT_HOME", self.folder()).envs(self.variables.iter().cloned());
         command

@@ -8,6 +8,7 @@ mod options;
 mod peers;
 mod process;
 mod rows;
+mod words;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -41,6 +42,8 @@ async fn main() -> Result<()> {
             Row::Gateway => rows::gateway::measure(&options).await,
             Row::History => rows::history::measure(&options).await,
             Row::Waiting => rows::waiting::measure(&options).await,
+            Row::Skills => rows::skills::measure(&options).await,
+            Row::Import => rows::import::measure(&options).await,
             Row::Replay => rows::replay::measure(&options),
             Row::Local => rows::local::measure(&options).await,
         };

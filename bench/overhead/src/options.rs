@@ -11,6 +11,8 @@ pub(crate) enum Row {
     Gateway,
     History,
     Waiting,
+    Skills,
+    Import,
     Replay,
     Local,
 }
@@ -22,12 +24,15 @@ pub(crate) struct Options {
     /// The hivewright to measure; by default, the one beside this program
     #[arg(long)]
     pub(crate) binary: Option<PathBuf>,
-    /// Runs the task and gateway rows on this PostgreSQL database, and leaves their records in it
+    /// Runs the task, gateway and import rows on this PostgreSQL database, and leaves their records in it
     #[arg(long)]
     pub(crate) database_url: Option<String>,
     /// Leaves out the peers
     #[arg(long)]
     pub(crate) alone: bool,
+    /// Leaves LiteLLM out of the gateway row, and keeps nginx
+    #[arg(long)]
+    pub(crate) no_litellm: bool,
     /// Small sizes, which show only that the benchmark works
     #[arg(long)]
     pub(crate) quick: bool,

@@ -120,24 +120,45 @@ fn ratios(form: Form, [ours, litellm, nginx, direct]: [&Figures; 4], rate: u32) 
     ]
 }
 
+fn share_of_nginx(options: &Options, ours: &Figures, nginx: &Figures) -> Ratio {
+    let (store, target) = if options.database_url.is_some() { ("PostgreSQL", 0.1) } else { ("SQLite", 0.2) };
+    Ratio {
+        work: format!("Gateway, plain, on {store}: share of nginx's requests a second"),
+        ours: format!("{:.0}", ours.per_second),
+        against: format!("nginx, {:.0}", nginx.per_second),
+        result: ours.per_second / nginx.per_second,
+        target: Target::AtLeast(target),
+    }
+}
+
 pub(crate) async fn measure(options: &Options) -> Result<Vec<Ratio>> {
     let seconds = options.seconds.unwrap_or(options.size(if options.alone { 2 } else { 8 }, 1));
     let model = instant_model()?;
-    let rates = [options.alone.then_some(LONE_RATE); 2];
+    let has_litellm = !options.alone && !options.no_litellm;
+    let rates = [(!has_litellm).then_some(LONE_RATE); 2];
     let mut plan = LoadPlan { model: &model, length: Duration::from_secs(seconds.into()), rates };
-    if options.alone {
-        plan.hivewright(options).await?;
-        return Ok(Vec::new());
-    }
     let folder = options.scratch()?;
     let key = format!("sk-{:032x}", fastrand::u128(..));
-    let litellm = peers::litellm(options, folder.path(), &model, &key)?;
-    let litellm = plan.peer("LiteLLM", Some(litellm), &key).await?;
+    let litellm =
+        match has_litellm.then(|| peers::litellm(options, folder.path(), &model, &key)).transpose()? {
+            Some(server) => Some(plan.peer("LiteLLM", Some(server), &key).await?),
+            None => None,
+        };
     let ours = plan.hivewright(options).await?;
+    if options.alone {
+        return Ok(Vec::new());
+    }
     let nginx = plan.peer("nginx", Some(peers::nginx(options, folder.path(), &model)?), &key).await?;
-    let direct = plan.peer("direct", None, &key).await?;
-    let of_form = |(n, form): (usize, Form)| {
-        ratios(form, [&ours[n], &litellm[n], &nginx[n], &direct[n]], plan.rates[n].unwrap_or_default())
-    };
-    Ok(Form::BOTH.into_iter().enumerate().flat_map(of_form).collect())
+    let mut all = vec![share_of_nginx(options, &ours[0], &nginx[0])];
+    if let Some(litellm) = litellm {
+        let direct = plan.peer("direct", None, &key).await?;
+        for (n, form) in Form::BOTH.into_iter().enumerate() {
+            all.extend(ratios(
+                form,
+                [&ours[n], &litellm[n], &nginx[n], &direct[n]],
+                plan.rates[n].unwrap_or_default(),
+            ));
+        }
+    }
+    Ok(all)
 }

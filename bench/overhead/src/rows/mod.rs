@@ -2,8 +2,10 @@
 
 pub(crate) mod gateway;
 pub(crate) mod history;
+pub(crate) mod import;
 pub(crate) mod local;
 mod ratio;
 pub(crate) mod replay;
+pub(crate) mod skills;
 pub(crate) mod task;
 pub(crate) mod waiting;
