@@ -178,7 +178,7 @@ impl Store {
     /// False if the store must be written.
     fn settle_with_credit(&self, account: &Account, drawn: Spend, used: Spend) -> bool {
         self.change_allowance(&account.name, |allowance| {
-            allowance.used = allowance.used - drawn + used;
+            allowance.used = shares::countable(allowance.used - drawn + used);
             allowance.calls_ahead() > 0 && allowance.covers(allowance.used)
         })
     }

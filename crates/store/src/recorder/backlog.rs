@@ -88,6 +88,11 @@ impl Backlog {
         let mut changes = self.state.subscribe();
         while changes.wait_for(|state| state.waiting_bytes > 0).await.is_ok() {
             let failure = self.drain_some(&store).await.err().map(|error| error.to_string());
+            // An outage has been logged where it was met.
+            let is_new = failure != self.state.borrow().failure && store.check_outage(Access::Write).is_ok();
+            if let Some(cause) = failure.as_ref().filter(|_| is_new) {
+                tracing::warn!("draining the journal failed, and will be tried again: {cause}");
+            }
             let pause = if failure.is_some() { RETRY_DELAY } else { PAUSE };
             self.state.send_modify(|state| state.failure = failure);
             sleep(pause).await;
