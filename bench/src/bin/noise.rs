@@ -47,7 +47,7 @@ impl Model for Chance {
         } else {
             if rng.f64() < BASELINE { "right" } else { "wrong" }.to_owned()
         };
-        let usage = Usage { input_tokens: rng.u64(50..150), cached_input_tokens: 0, output_tokens: 1 };
+        let usage = Usage { input_tokens: rng.u64(50..150), output_tokens: 1, ..Usage::default() };
         Ok(Reply { text, usage, latency_ms: rng.u64(200..1200), ..Reply::default() })
     }
 }

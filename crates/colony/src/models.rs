@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hivewright_core::Invalid;
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::skill::Skill;
-use hivewright_model::{Client, ModelName, Provider};
+use hivewright_model::{Client, ModelName, Provider, ProviderName};
 
 /// A connected model, and how it is to be used.
 #[derive(Clone)]
@@ -36,21 +36,26 @@ pub struct Models {
     /// Takes over from the Worker's model in the gateway while that is down.
     pub fallback: Option<ModelConfig>,
     pub connect: Option<Connect>,
+    /// The providers that the settings name.
+    pub providers: Vec<ProviderName>,
 }
 
 impl Models {
     /// One model in every role.
     pub fn all(model: ModelConfig) -> Self {
         let [scout, worker, worm, meta, judge] = std::array::repeat(model);
-        Self { scout, worker, worm, meta, judge, fallback: None, connect: None }
+        Self { scout, worker, worm, meta, judge, fallback: None, connect: None, providers: Vec::new() }
     }
 
     /// The model that an application means by `name`. One that names no provider is the Worker's provider's,
     /// and `default` is the Worker's own.
     pub(crate) fn as_named(&self, name: &str) -> Result<ModelConfig, Invalid> {
-        let provider = self.worker.client.name().provider;
+        let provider = self.worker.client.name().provider.clone();
+        let is_known = |named: ModelName| {
+            named.provider.built_in().is_some() || self.providers.contains(&named.provider)
+        };
         match &self.connect {
-            Some(connect) if name.parse::<ModelName>().is_ok() => connect(name),
+            Some(connect) if name.parse().is_ok_and(is_known) => connect(name),
             Some(connect) if provider != Provider::Local && name != "default" => {
                 connect(&ModelName { provider, model: name.to_owned() }.to_string())
             }

@@ -13,7 +13,7 @@ use hivewright_core::canary::Policy;
 use hivewright_core::gate::Rules;
 use hivewright_core::text::word;
 use hivewright_core::{Invalid, Score, invalid};
-use hivewright_model::{ModelName, Price, Provider};
+use hivewright_model::{ModelName, Price, Provider, ProviderName};
 use hivewright_store::Actor;
 use hivewright_tools::{McpServer, SandboxMode, SandboxOptions};
 use jiff::SignedDuration;
@@ -67,7 +67,7 @@ struct File {
     database_url: Option<String>,
     models: BTreeMap<Role, ModelName>,
     calls: Calls,
-    providers: BTreeMap<Provider, ProviderSettings>,
+    providers: BTreeMap<ProviderName, ProviderSettings>,
     prices: BTreeMap<ModelName, Price>,
     budget: BudgetFile,
     replay: ReplayFile,
@@ -109,7 +109,11 @@ pub(crate) struct Calls {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ProviderSettings {
+    /// A built-in provider needs none.
+    pub(crate) kind: Option<Provider>,
     pub(crate) base_url: Option<String>,
+    /// The variable that holds its key.
+    pub(crate) key_env: Option<String>,
     pub(crate) context_tokens: Option<u32>,
     pub(crate) tool_calls: ToolCalls,
 }
@@ -177,7 +181,7 @@ pub(crate) struct Config {
     /// `--model` was given, which in `eval` overrules a skill's own model.
     pub(crate) has_model_flag: bool,
     pub(crate) calls: Calls,
-    pub(crate) providers: BTreeMap<Provider, ProviderSettings>,
+    pub(crate) providers: BTreeMap<ProviderName, ProviderSettings>,
     pub(crate) prices: BTreeMap<ModelName, Price>,
     pub(crate) budgets: BudgetLimits,
     pub(crate) rules: Rules,
@@ -280,7 +284,7 @@ impl Config {
             models.insert(role, named.map_or_else(|| DEFAULT_MODEL.parse(), Ok)?);
         }
         let usual = Rules::default();
-        Ok(Self {
+        let config = Self {
             home,
             file: path,
             database_url: variable("HIVEWRIGHT_DATABASE_URL")?.or(file.database_url),
@@ -317,7 +321,37 @@ impl Config {
                 quality_margin: canary.quality_drop,
             },
             max_pairs: file.replay.max_pairs.map_or(DEFAULT_MAX_PAIRS, NonZeroUsize::get),
-        })
+        };
+        config.check_providers().map(|()| config)
+    }
+
+    pub(crate) fn kind_of(&self, provider: &ProviderName) -> Result<Provider, Invalid> {
+        provider.kind(self.providers.get(provider).and_then(|settings| settings.kind))
+    }
+
+    /// The variables that hold a provider's key, built in or named.
+    pub(crate) fn key_variables(&self) -> Vec<String> {
+        let named = self.providers.values().filter_map(|settings| settings.key_env.clone());
+        Provider::ALL.into_iter().filter_map(Provider::key_variable).map(str::to_owned).chain(named).collect()
+    }
+
+    /// A misspelt provider is an error at once, and not only when its model is first called.
+    fn check_providers(&self) -> Result<(), Invalid> {
+        let models = self.models.values().chain(&self.fallback).chain(self.prices.keys());
+        for provider in self.providers.keys().chain(models.map(|model| &model.provider)) {
+            self.kind_of(provider)?;
+        }
+        let is_variable = |name: &String| {
+            name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        // What stands there may be the key itself, so it is not quoted.
+        match self.providers.iter().find(|(_, settings)| !settings.key_env.iter().all(is_variable)) {
+            Some((name, _)) => Err(invalid!(
+                "key_env under [providers.{name}] takes the name of an environment variable, such as MY_API_KEY"
+            )),
+            None => Ok(()),
+        }
     }
 }
 

@@ -12,7 +12,6 @@ use hivewright_core::input::Input;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::{MAX_TEXT_BYTES, clip_middle};
 use hivewright_core::{decode, openai};
-use hivewright_model::Provider;
 use hivewright_store::Store;
 use hivewright_tools::{OwnProgram, ProgramEnding};
 use serde_json::json;
@@ -31,13 +30,15 @@ const SECRETS: [&str; 3] = ["HIVEWRIGHT_TOKEN", "HIVEWRIGHT_DATABASE_URL", "ANTH
 pub(crate) struct UsersProgram {
     settings: ProgramSettings,
     store: Store,
+    /// The variables that hold providers' keys.
+    key_variables: Vec<String>,
     /// A settings file may have named it, so its first run is announced.
     announced: Once,
 }
 
 impl UsersProgram {
-    pub(crate) fn new(settings: ProgramSettings, store: Store) -> Self {
-        Self { settings, store, announced: Once::new() }
+    pub(crate) fn new(settings: ProgramSettings, store: Store, key_variables: Vec<String>) -> Self {
+        Self { settings, store, key_variables, announced: Once::new() }
     }
 }
 
@@ -65,7 +66,8 @@ impl Program for UsersProgram {
 
         let key = tokens::secret()?;
         let gateway = PrivateGateway::open(&key, calls).await.map_err(failed)?;
-        let environment = environment(&format!("http://{}", gateway.address), &key, &skill_folder);
+        let environment =
+            environment(&format!("http://{}", gateway.address), &key, &skill_folder, &self.key_variables);
         let program = OwnProgram { command: &self.settings.command, stdin: &stdin, environment };
         let seconds = self.settings.timeout_seconds.map_or(DEFAULT_SECONDS, NonZeroU64::get);
         let time_is_up = own_time(Duration::from_secs(seconds), gateway.waiting.clone());
@@ -99,8 +101,13 @@ async fn own_time(mut limit: Duration, mut waiting: watch::Receiver<usize>) {
 }
 
 /// It gets none of Hivewright's keys, so whatever it asks of a model is within the budgets.
-fn environment(address: &str, key: &str, skill_folder: &Path) -> Vec<(&'static str, Option<OsString>)> {
-    let secrets = Provider::ALL.into_iter().filter_map(Provider::key_variable).chain(SECRETS);
+fn environment<'a>(
+    address: &str,
+    key: &str,
+    skill_folder: &Path,
+    key_variables: &'a [String],
+) -> Vec<(&'a str, Option<OsString>)> {
+    let secrets = key_variables.iter().map(String::as_str).chain(SECRETS);
     let unproxied = ["no_proxy", "NO_PROXY"].into_iter().filter_map(|name| std::env::var(name).ok());
     let unproxied = Vec::from_iter(unproxied.take(1).chain(["127.0.0.1".to_owned()])).join(",");
     let openai = format!("{address}/v1");

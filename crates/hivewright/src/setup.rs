@@ -9,7 +9,9 @@ use hivewright_colony::queen::ServingModels;
 use hivewright_colony::{Colony, Error, ModelConfig, Models, Progress, ReplaySettings, Settings, Toolbox};
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::{Invalid, invalid};
-use hivewright_model::{Client, ClientOptions, Endpoint, Model, ModelName, Provider};
+use hivewright_model::{
+    Client, ClientOptions, Endpoint, Forwarder, Model, ModelName, Provider, ProviderName,
+};
 use hivewright_store::Store;
 use hivewright_tools::SandboxOptions;
 use indicatif::MultiProgress;
@@ -65,6 +67,7 @@ impl Config {
             judge: of_role(Role::Judge)?,
             fallback: self.fallback.as_ref().map(&named).transpose()?,
             connect: Some(Arc::new(move |name: &str| named(&name.parse()?))),
+            providers: self.providers.keys().cloned().collect(),
         };
         let settings = Settings {
             budgets: self.budgets,
@@ -77,7 +80,7 @@ impl Config {
         let mut colony =
             Colony::new(store.clone(), models, self.toolbox()?).with(settings, bundled::library()?, progress);
         for (skill, settings) in self.programs.clone() {
-            let program = UsersProgram::new(settings, store.clone());
+            let program = UsersProgram::new(settings, store.clone(), self.key_variables());
             colony.programs_mut().by_skill.insert(skill, Arc::new(program));
         }
         Ok(colony)
@@ -110,7 +113,9 @@ impl Config {
     }
 
     pub(crate) fn require_price(&self, name: &ModelName) -> Result<(), Invalid> {
-        if self.prices.contains_key(name) || matches!(name.provider, Provider::Local | Provider::Ollama) {
+        if self.prices.contains_key(name)
+            || matches!(self.kind_of(&name.provider)?, Provider::Local | Provider::Ollama)
+        {
             return Ok(());
         }
         Err(invalid!(
@@ -127,9 +132,12 @@ impl Config {
             self.require_price(name)?;
         }
         // The built-in model answers one request at a time, and a reply that rambles on would take it minutes.
-        let (model, concurrency, longest) = match name.provider {
-            Provider::Local => (built_in(name, bars)?, 1, 512),
-            _ => (self.remote(name)?, self.calls.concurrency.map_or(8, NonZeroUsize::get), 4096),
+        let is_local = name.provider == Provider::Local;
+        let (model, concurrency, longest) = if is_local {
+            (built_in(name, bars)?, 1, 512)
+        } else {
+            let model = hivewright_model::connect(name, self.endpoint(&name.provider)?)?;
+            (model, self.calls.concurrency.map_or(8, NonZeroUsize::get), 4096)
         };
         let options = ClientOptions {
             price: price.unwrap_or_default(),
@@ -137,7 +145,6 @@ impl Config {
             retries: self.calls.retries.unwrap_or(3),
         };
         let settings = self.providers.get(&name.provider).cloned().unwrap_or_default();
-        let is_local = name.provider == Provider::Local;
         let context = settings.context_tokens.unwrap_or(if is_local { 8192 } else { 64_000 });
         Ok(ModelConfig {
             // Half of the context is left for the reply, and for tokens being only estimated.
@@ -148,16 +155,26 @@ impl Config {
         })
     }
 
-    fn remote(&self, name: &ModelName) -> Result<Arc<dyn Model>, Invalid> {
-        let settings = self.providers.get(&name.provider).cloned().unwrap_or_default();
+    /// A way to send requests as they are to the provider of this name, built in or named.
+    #[expect(dead_code, reason = "no route forwards requests yet")]
+    pub(crate) fn forwarder(&self, provider: &str) -> Result<Forwarder, Invalid> {
+        let provider = provider.parse()?;
+        Forwarder::new(&provider, &self.endpoint(&provider)?)
+    }
+
+    /// A named provider reads none of its kind's variables, so that a vendor's key never reaches a third party.
+    fn endpoint(&self, provider: &ProviderName) -> Result<Endpoint, Invalid> {
+        let settings = self.providers.get(provider).cloned().unwrap_or_default();
+        let built_in = provider.built_in();
         let from = |name: Option<&str>| name.map_or(Ok(None), variable);
-        let endpoint = Endpoint {
-            base_url: from(name.provider.base_url_variable())?.or(settings.base_url),
-            api_key: from(name.provider.key_variable())?,
+        Ok(Endpoint {
+            kind: settings.kind,
+            base_url: from(built_in.and_then(Provider::base_url_variable))?.or(settings.base_url),
+            api_key: from(settings.key_env.as_deref().or(built_in.and_then(Provider::key_variable)))?,
+            key_variable: settings.key_env,
             timeout: Duration::from_secs(self.calls.timeout_seconds.map_or(180, NonZeroU64::get)),
             context_tokens: settings.context_tokens,
-        };
-        hivewright_model::connect(name, endpoint)
+        })
     }
 }
 

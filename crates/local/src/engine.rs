@@ -68,6 +68,7 @@ impl Engine {
             usage: Usage {
                 input_tokens: prompt as u64,
                 cached_input_tokens: cached as u64,
+                cache_write_tokens: 0,
                 output_tokens: written.len() as u64,
             },
             truncated,

@@ -26,6 +26,9 @@ pub struct ModelError {
     pub is_final: bool,
     /// The HTTP status that the provider answered with.
     pub status: Option<u16>,
+    /// OpenAI's word for the cause, whatever the provider: `context_length_exceeded`, `insufficient_quota`,
+    /// `rate_limit_exceeded`, `content_filter` or `overloaded`. For any other cause, the provider's own code.
+    pub code: Option<String>,
 }
 
 impl ModelError {
@@ -38,6 +41,7 @@ impl ModelError {
             timed_out: false,
             is_final: false,
             status: None,
+            code: None,
         }
     }
 

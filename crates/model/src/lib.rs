@@ -12,6 +12,6 @@ mod span;
 pub use client::{CallError, Client, ClientOptions, Ledger};
 pub use error::{Fault, ModelError};
 pub use model::Model;
-pub use name::{ModelName, Provider};
+pub use name::{ModelName, Provider, ProviderName};
 pub use price::Price;
-pub use remote::{Endpoint, Passthrough, Relay, Relayed, Remainder, connect};
+pub use remote::{Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, connect};

@@ -66,7 +66,8 @@ mod tests {
 
     #[test]
     fn cached_tokens_are_charged_once_at_their_own_rate() {
-        let usage = Usage { input_tokens: 1000, cached_input_tokens: 400, output_tokens: 10 };
+        let usage =
+            Usage { input_tokens: 1000, cached_input_tokens: 400, output_tokens: 10, ..Usage::default() };
         let price = Price { input: 2.0, cached_input: Some(0.5), output: 8.0 };
         assert_eq!(price.cost(usage), Usd(1_480_000));
         assert_eq!(Price { cached_input: None, ..price }.cost(usage), Usd(2_080_000));

@@ -46,8 +46,8 @@ pub(crate) fn most_usage(request: &Request) -> Usage {
     };
     Usage {
         input_tokens: (PER_REQUEST + messages + tools + instructions + constraint) as u64,
-        cached_input_tokens: 0,
         output_tokens: output_limit(request).max(LEAST_OUTPUT_LIMIT).into(),
+        ..Usage::default()
     }
 }
 

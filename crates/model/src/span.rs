@@ -13,7 +13,7 @@ pub(crate) fn open(name: &ModelName) -> Span {
         otel.kind = "client",
         otel.status_code = Empty,
         gen_ai.operation.name = "chat",
-        gen_ai.provider.name = <&str>::from(name.provider),
+        gen_ai.provider.name = name.provider.as_str(),
         gen_ai.request.model = name.model,
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,

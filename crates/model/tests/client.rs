@@ -45,7 +45,7 @@ impl Model for Bench {
             log.starts.len() - 1
         };
         tokio::time::sleep(WORK).await;
-        let usage = Usage { input_tokens: 10, cached_input_tokens: 0, output_tokens: 5 };
+        let usage = Usage { input_tokens: 10, output_tokens: 5, ..Usage::default() };
         let reply = Reply { text: "ok".into(), usage, latency_ms: 1, ..Reply::default() };
         self.failures.get(attempt).cloned().map_or(Ok(reply), Err)
     }
@@ -74,7 +74,7 @@ impl Ledger for Bench {
 /// Makes `calls` calls at once, with three retries each, and returns the outcome that came last.
 async fn run(bench: Bench, calls: usize, concurrency: usize) -> (Result<Reply, CallError>, Log) {
     let bench = Arc::new(bench);
-    let price = Price { input: 1.0, cached_input: None, output: 2.0 };
+    let price = Price { input: 1.0, output: 2.0, ..Price::default() };
     let options = ClientOptions { price, concurrency, retries: 3 };
     let client = Arc::new(Client::new("openai/m".parse().unwrap(), bench.clone(), options));
     let mut tasks = JoinSet::new();

@@ -37,7 +37,7 @@ impl Model for Scripted {
         let text = (self.script.lock().unwrap())(request)?;
         self.answered.lock().unwrap().push(request.clone());
         let input_tokens = request.messages.iter().map(|message| message.content.len() as u64).sum();
-        let usage = Usage { input_tokens, cached_input_tokens: 0, output_tokens: 2 };
+        let usage = Usage { input_tokens, output_tokens: 2, ..Usage::default() };
         Ok(Reply { truncated: text.ends_with('…'), text, usage, latency_ms: 100, ..Reply::default() })
     }
 }
@@ -145,7 +145,7 @@ impl Hive {
     ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let model = Arc::new(Scripted { script: Mutex::new(Box::new(script)), answered: Mutex::default() });
-        let price = Price { input: 1.0, cached_input: None, output: 10.0 };
+        let price = Price { input: 1.0, output: 10.0, ..Price::default() };
         let client = Client::new(
             "openai/scripted".parse().unwrap(),
             model.clone(),

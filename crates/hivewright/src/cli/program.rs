@@ -32,8 +32,11 @@ impl ProgramFlags {
         let mut colony = context.colony()?;
         if let Some(command) = self.program.clone() {
             let settings = ProgramSettings { command, timeout_seconds: self.program_timeout };
-            colony.programs_mut().for_every_skill =
-                Some(Arc::new(UsersProgram::new(settings, context.store.clone())));
+            colony.programs_mut().for_every_skill = Some(Arc::new(UsersProgram::new(
+                settings,
+                context.store.clone(),
+                context.config.key_variables(),
+            )));
         }
         Ok(colony)
     }

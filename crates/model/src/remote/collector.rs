@@ -47,6 +47,7 @@ impl ChunkCollector {
                 input_tokens: count("/prompt_tokens"),
                 cached_input_tokens: count("/prompt_tokens_details/cached_tokens")
                     .max(count("/prompt_cache_hit_tokens")),
+                cache_write_tokens: count("/prompt_tokens_details/cache_write_tokens"),
                 output_tokens: count("/completion_tokens"),
             };
         }

@@ -2,13 +2,19 @@
 
 use std::{fmt, time::Duration};
 
+use crate::Provider;
+
 /// Where a provider is and how to authenticate to it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Endpoint {
+    /// A built-in provider needs none.
+    pub kind: Option<Provider>,
     /// Spelled as for the provider's own SDK. Without it, the provider's usual address.
     pub base_url: Option<String>,
     pub api_key: Option<String>,
-    /// For one attempt, from connecting to the end of the reply.
+    /// The variable that the settings name for the key, which must then be there.
+    pub key_variable: Option<String>,
+    /// How long the provider may be silent, before its reply or within it.
     pub timeout: Duration,
     /// Ollama's `num_ctx`. Without it, the context grows to fit the requests.
     pub context_tokens: Option<u32>,
@@ -17,10 +23,11 @@ pub struct Endpoint {
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Endpoint")
+            .field("kind", &self.kind)
             .field("base_url", &self.base_url)
             .field("api_key", &self.api_key.as_ref().map(|_| "[key]"))
             .field("timeout", &self.timeout)
             .field("context_tokens", &self.context_tokens)
-            .finish()
+            .finish_non_exhaustive()
     }
 }

@@ -1,13 +1,13 @@
 //! Turning what went wrong on the wire into a fault, and a message that a person can act on.
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, fmt::Display, time::Duration};
 
 use hivewright_core::{chat::Request, text::one_line};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use reqwest::{StatusCode, header::HeaderMap};
+use reqwest::{StatusCode, Url, header::HeaderMap};
 use serde_json::Value;
 
-use super::route::{Route, url_setting};
+use super::server::{Server, shown};
 use crate::{Fault, ModelError, Provider};
 
 const LONGEST_QUOTE: usize = 300;
@@ -74,6 +74,15 @@ const NO_CREDIT: &[&str] = &["insufficient_quota", "credit balance"];
 /// Gemini reports this with status 400.
 const BAD_KEY: &[&str] = &["api key not valid", "api key expired"];
 
+/// What was being asked of whom.
+pub(super) struct Attempt<'a> {
+    pub(super) server: &'a Server,
+    /// The model, or the provider where there is none.
+    pub(super) subject: &'a (dyn Display + Sync),
+    pub(super) url: &'a Url,
+    pub(super) request: Option<&'a Request>,
+}
+
 pub(super) enum Failure {
     /// No complete HTTP response arrived.
     Transport(reqwest::Error),
@@ -105,6 +114,7 @@ enum Cause {
     Unreachable,
     Slow,
     Busy,
+    Overloaded,
     RateLimit,
     Garbled,
     Key,
@@ -135,14 +145,16 @@ impl Failure {
             && !error_body.mentions(&["invalid schema", "invalid json schema", "invalid_json_schema"])
     }
 
-    pub(super) fn explain(self, route: &Route, request: &Request) -> ModelError {
+    pub(super) fn explain(self, attempt: &Attempt<'_>) -> ModelError {
+        let &Attempt { server, subject, url, request } = attempt;
         let maybe_billed = match &self {
             Self::Transport(error) => !error.is_connect(),
             Self::Status { status, .. } => *status == StatusCode::GATEWAY_TIMEOUT,
             Self::NotAReply(_) | Self::Refused(_) | Self::UnreadableCall(_) | Self::OffSchema => true,
             Self::TooLong { .. } | Self::Rejected(_) => false,
         };
-        let address = route.address();
+        let address = shown(url);
+        let mut own_code = None;
         let mut retry_after = None;
         let is_final = matches!(self, Self::Status { is_final: true, .. });
         let status = if let Self::Status { status, .. } = &self { Some(status.as_u16()) } else { None };
@@ -159,6 +171,7 @@ impl Failure {
                 let error_body = ErrorBody::read(&body);
                 // A wait of nothing would send every retry at once.
                 retry_after = hint.or(error_body.hint).filter(|wait| !wait.is_zero());
+                own_code = error_body.code.clone();
                 let cause = error_body.cause(status.as_u16(), request);
                 (cause, format!("answered HTTP {}", status.as_u16()), error_body.message)
             }
@@ -182,20 +195,34 @@ impl Failure {
             Self::Rejected(reason) => (Cause::Unsupported, "turned the request down".into(), reason),
         };
         // Scrubbing comes before clipping, which could cut the key in two and leave half of it.
-        let quote = one_line(&route.scrub(&detail), LONGEST_QUOTE);
+        let quote = one_line(&server.scrub(&detail), LONGEST_QUOTE);
         let quote = if quote.is_empty() { quote } else { format!(": {}", quote.trim_end_matches('.')) };
-        let message =
-            format!("{} {}{quote}; {}", route.name, route.scrub(&event), cause.remedy(route.name.provider));
+        let message = format!("{subject} {}{quote}; {}", server.scrub(&event), cause.remedy(server));
         let maybe_billed = maybe_billed || matches!(cause, Cause::BadCall);
         let timed_out = matches!(cause, Cause::Slow) || matches!(status, Some(408 | 504));
-        ModelError { fault: cause.fault(), message, retry_after, maybe_billed, timed_out, is_final, status }
+        let code = cause.code().map(str::to_owned).or(own_code.map(|code| server.scrub(&code)));
+        ModelError {
+            fault: cause.fault(),
+            message,
+            retry_after,
+            maybe_billed,
+            timed_out,
+            is_final,
+            status,
+            code,
+        }
     }
 }
 
 impl Cause {
     fn fault(self) -> Fault {
         match self {
-            Self::Unreachable | Self::Slow | Self::Busy | Self::RateLimit | Self::Garbled => Fault::Outage,
+            Self::Unreachable
+            | Self::Slow
+            | Self::Busy
+            | Self::Overloaded
+            | Self::RateLimit
+            | Self::Garbled => Fault::Outage,
             Self::Key | Self::Credit | Self::NotFound | Self::Moved | Self::Unsupported | Self::NoTools => {
                 Fault::Setup
             }
@@ -203,19 +230,30 @@ impl Cause {
         }
     }
 
-    fn remedy(self, provider: Provider) -> String {
-        let url = url_setting(provider);
+    fn code(self) -> Option<&'static str> {
+        match self {
+            Self::Overflow => Some("context_length_exceeded"),
+            Self::Credit => Some("insufficient_quota"),
+            Self::RateLimit => Some("rate_limit_exceeded"),
+            Self::Filter => Some("content_filter"),
+            Self::Overloaded => Some("overloaded"),
+            _ => None,
+        }
+    }
+
+    fn remedy(self, server: &Server) -> String {
+        let url = &server.url_setting;
         match self {
             Self::Unreachable => format!("check that the server is up, the network, and {url}"),
             Self::Slow => "try again later, or raise the timeout".into(),
-            Self::Busy => "try again later".into(),
+            Self::Busy | Self::Overloaded => "try again later".into(),
             Self::RateLimit => "try again later, or lower the concurrency".into(),
             Self::Garbled => format!("try again later, or check {url}"),
             Self::Key => {
-                format!("check {} and that it may use this model", provider.key_variable().unwrap_or(url))
+                format!("check {} and that it may use this model", server.key_setting)
             }
             Self::Credit => "add credit to the account, or raise its quota".into(),
-            Self::NotFound if provider == Provider::Ollama => {
+            Self::NotFound if server.kind == Provider::Ollama => {
                 format!("fetch the model with `ollama pull`, or check {url}")
             }
             Self::NotFound => format!("check the model's name and {url}"),
@@ -225,14 +263,14 @@ impl Cause {
             Self::Empty => "give the input some text".into(),
             Self::Filter => "reword the input, or use another model".into(),
             Self::Schema => "simplify the schema, or use a model with structured output".into(),
-            Self::BadCall => format!("raise the output limit, use another model, or {}", by_schema(provider)),
-            Self::NoTools => format!("use a model that takes tools, or {}", by_schema(provider)),
+            Self::BadCall => format!("raise the output limit, use another model, or {}", by_schema(server)),
+            Self::NoTools => format!("use a model that takes tools, or {}", by_schema(server)),
         }
     }
 }
 
-fn by_schema(provider: Provider) -> String {
-    format!("set `tool_calls = \"schema\"` under `[providers.{}]` in hivewright.toml", <&str>::from(provider))
+fn by_schema(server: &Server) -> String {
+    format!("set `tool_calls = \"schema\"` under `[providers.{}]` in hivewright.toml", server.name)
 }
 
 /// What an error body says.
@@ -241,6 +279,7 @@ struct ErrorBody {
     /// The message with the error's type and code, in lower case.
     wording: String,
     hint: Option<Duration>,
+    code: Option<String>,
 }
 
 impl ErrorBody {
@@ -258,6 +297,7 @@ impl ErrorBody {
             wording: format!("{message} {} {}", error["type"], error["code"]).to_lowercase(),
             message,
             hint,
+            code: error["code"].as_str().map(|code| one_line(code, LONGEST_QUOTE)),
         }
     }
 
@@ -273,9 +313,9 @@ impl ErrorBody {
             .unwrap_or(Cause::Garbled)
     }
 
-    fn cause(&self, status: u16, request: &Request) -> Cause {
-        let has_tools = !request.tools.is_empty();
-        let constrained = has_tools || request.constraint.is_some();
+    fn cause(&self, status: u16, request: Option<&Request>) -> Cause {
+        let has_tools = request.is_some_and(|request| !request.tools.is_empty());
+        let constrained = has_tools || request.is_some_and(|request| request.constraint.is_some());
         match status {
             // This comes first because it quotes the model, whose words could match any other cause.
             400 | 500 if has_tools && self.mentions(BAD_CALL) => Cause::BadCall,
@@ -290,6 +330,7 @@ impl ErrorBody {
             429 => Cause::RateLimit,
             _ if self.mentions(OVERFLOW) => Cause::Overflow,
             500 if constrained && self.mentions(BAD_SCHEMA_AS_500) => Cause::Schema,
+            503 | 529 => Cause::Overloaded,
             500.. => Cause::Busy,
             _ if self.mentions(BAD_KEY) => Cause::Key,
             _ if self.mentions(EMPTY) => Cause::Empty,

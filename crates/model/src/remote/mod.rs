@@ -5,73 +5,60 @@ mod dialect;
 mod ending;
 mod endpoint;
 mod failure;
+mod forwarder;
 mod hosted;
 mod ollama;
 mod relay;
 mod route;
 mod schema;
+mod server;
 mod shape;
 mod temperature;
 mod wire;
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use async_trait::async_trait;
 use hivewright_core::{
     Invalid,
     chat::{Reply, Request},
-    invalid,
     text::estimate_tokens,
 };
 use serde_json::Value;
 
 pub use self::endpoint::Endpoint;
+pub use self::forwarder::Forwarder;
 pub use self::relay::{Passthrough, Relay, Relayed, Remainder};
 use self::{failure::Failure, ollama::Ollama, route::Route, shape::Shape};
 use crate::{Model, ModelError, ModelName, Provider, size};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
 /// Checks the endpoint and returns the model behind it. Nothing is sent until the first call.
 pub fn connect(name: &ModelName, endpoint: Endpoint) -> Result<Arc<dyn Model>, Invalid> {
     let route = Route::new(name, &endpoint)?;
-    let mut http = reqwest::Client::builder()
-        .user_agent(concat!("hivewright/", env!("CARGO_PKG_VERSION")))
-        .timeout(endpoint.timeout)
-        .connect_timeout(CONNECT_TIMEOUT)
-        // A redirect would carry the key's header to whichever host it names.
-        .redirect(reqwest::redirect::Policy::none());
-    if route.is_on_this_machine() {
-        http = http.no_proxy();
-    }
-    let http = http.build().map_err(|error| invalid!("cannot set up an HTTP client for {name}: {error}"))?;
-    let ollama = (name.provider == Provider::Ollama).then(|| Ollama::new(endpoint.context_tokens));
-    Ok(Arc::new(Remote { route, ollama, http }))
+    let ollama = (route.server.kind == Provider::Ollama).then(|| Ollama::new(endpoint.context_tokens));
+    Ok(Arc::new(Remote { route, ollama }))
 }
 
 struct Remote {
     route: Route,
     ollama: Option<Ollama>,
-    http: reqwest::Client,
 }
 
 impl Remote {
     async fn call(&self, request: &Request) -> Result<Reply, Failure> {
-        let name = &self.route.name;
+        let kind = self.route.server.kind;
+        let model = &self.route.name.model;
         let started = Instant::now();
         let mut shape = Shape::new(&self.route, request.constraint.as_ref());
         let post = |shape: &mut Shape| -> Result<_, Failure> {
             let body = match &self.ollama {
-                Some(ollama) => ollama.body(name, request, shape)?,
-                None => hosted::body(name, request, shape),
+                Some(ollama) => ollama.body(model, request, shape)?,
+                None => hosted::body(kind, model, request, shape),
             };
-            Ok(wire::request(&self.http, &self.route, &body))
+            Ok(wire::request(&self.route, &body))
         };
         let body = wire::json(shape.send(&self.route, post).await?).await?;
-        let mut reply = read(name.provider, request, &body)?;
+        let mut reply = read(kind, request, &body)?;
         estimate_missing_usage(&mut reply, request);
         if shape.wraps() {
             // The wrapper was ours, so no caller is given the text as it was written.
@@ -87,7 +74,7 @@ impl Remote {
 #[async_trait]
 impl Model for Remote {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        self.call(request).await.map_err(|failure| failure.explain(&self.route, request))
+        self.call(request).await.map_err(|failure| failure.explain(&self.route.attempt(request)))
     }
 
     fn address(&self) -> &str {
@@ -96,10 +83,10 @@ impl Model for Remote {
 
     fn relay(&self) -> Option<Relay<'_>> {
         let speaks_it = matches!(
-            self.route.name.provider,
+            self.route.server.kind,
             Provider::OpenAi | Provider::OpenAiCompatible | Provider::DeepSeek
         );
-        speaks_it.then_some(Relay { http: &self.http, route: &self.route })
+        speaks_it.then_some(Relay { route: &self.route })
     }
 }
 

@@ -6,7 +6,7 @@ use hivewright_core::chat::Request;
 use serde_json::{Value, json};
 
 use super::{failure::Failure, shape::Shape, temperature};
-use crate::{ModelName, size};
+use crate::{Provider, size};
 
 const SMALLEST_CONTEXT: u64 = 8192;
 
@@ -20,18 +20,13 @@ impl Ollama {
         Self { fixed_context, grown_context: AtomicU64::new(SMALLEST_CONTEXT) }
     }
 
-    pub(super) fn body(
-        &self,
-        name: &ModelName,
-        request: &Request,
-        shape: &mut Shape,
-    ) -> Result<Value, Failure> {
+    pub(super) fn body(&self, model: &str, request: &Request, shape: &mut Shape) -> Result<Value, Failure> {
         let mut options =
             json!({"num_ctx": self.context_for(request)?, "num_predict": size::output_limit(request)});
-        if let Some(temperature) = temperature::for_model(&name.model, request.temperature) {
+        if let Some(temperature) = temperature::for_model(model, request.temperature) {
             options["temperature"] = temperature.into();
         }
-        let mut body = shape.body(name, request);
+        let mut body = shape.body(Provider::Ollama, model, request);
         body["options"] = options;
         // Left on, these two make room in a full context by dropping text without a word.
         body["truncate"] = false.into();

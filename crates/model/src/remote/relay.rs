@@ -55,7 +55,6 @@ pub enum Remainder {
 }
 
 pub struct Relay<'a> {
-    pub(super) http: &'a reqwest::Client,
     pub(super) route: &'a Route,
 }
 
@@ -116,7 +115,7 @@ impl Passthrough<'_> {
     fn messages(&self, route: &Route, shape: &Shape) -> Vec<Value> {
         let messages = shape.messages(&self.request.messages);
         let added = Vec::from_iter(messages.iter().filter(|message| message.original.is_none()).cloned());
-        let mut added = dialect::conversation(&route.name, &added, &[]);
+        let mut added = dialect::conversation(route.server.kind, &route.name.model, &added, &[]);
         let mut added = added["messages"].as_array_mut().map(std::mem::take).unwrap_or_default().into_iter();
         let sent =
             Vec::from_iter(elements(&self.body["messages"]).iter().filter(|message| !is_system(message)));
@@ -170,7 +169,7 @@ impl Relay<'_> {
         let remainder = self
             .exchange(call, &mut collector)
             .await
-            .map_err(|failure| failure.explain(self.route, call.request))?;
+            .map_err(|failure| failure.explain(&self.route.attempt(call.request)))?;
         let input_tokens =
             size::likely_input_tokens(call.request).max(most_tokens(&call.body["messages"]) / BYTES_A_TOKEN);
         Ok(Relayed { reply: collector.finish(input_tokens, started.elapsed().as_millis() as u64), remainder })
@@ -184,7 +183,7 @@ impl Relay<'_> {
         let mut shape = call.shape(self.route);
         let sink = call.sink.filter(|_| !shape.wraps());
         let post = |shape: &mut Shape| {
-            Ok(wire::request(self.http, self.route, &call.request_body(self.route, shape, sink.is_some())))
+            Ok(wire::request(self.route, &call.request_body(self.route, shape, sink.is_some())))
         };
         let response = shape.send(self.route, post).await?;
         let kind = response.headers().get("content-type");

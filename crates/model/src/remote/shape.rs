@@ -17,7 +17,7 @@ use super::{
     route::Route,
     schema, wire,
 };
-use crate::{ModelName, Provider};
+use crate::Provider;
 
 const SCHEMA_PROMPT: &str = include_str!("../../prompts/schema.txt");
 const LABEL_FIELD: &str = "label";
@@ -37,7 +37,7 @@ pub(super) struct Shape {
 impl Shape {
     pub(super) fn new(route: &Route, constraint: Option<&Constraint>) -> Self {
         use Provider::*;
-        let provider = route.name.provider;
+        let provider = route.server.kind;
         let wants_object = matches!(provider, OpenAi | OpenAiResponses | Anthropic | DeepSeek);
         let (schema, wrapper) = match constraint {
             None => return Self::default(),
@@ -116,14 +116,14 @@ impl Shape {
     }
 
     /// A request's body without its sampling settings. The constraint's fields are moved into it.
-    pub(super) fn body(&mut self, name: &ModelName, request: &Request) -> Value {
-        let mut body = dialect::conversation(name, &self.messages(&request.messages), &request.tools);
+    pub(super) fn body(&mut self, kind: Provider, model: &str, request: &Request) -> Value {
+        let mut body = dialect::conversation(kind, model, &self.messages(&request.messages), &request.tools);
         for (field, value) in std::mem::take(&mut self.fields) {
             body[field] = value;
         }
         // Gemini takes both of these in the URL.
-        if name.provider != Provider::Gemini {
-            body["model"] = name.model.as_str().into();
+        if kind != Provider::Gemini {
+            body["model"] = model.into();
             body["stream"] = false.into();
         }
         body

@@ -1,6 +1,6 @@
 //! One POST to a provider, and a reply of bounded size.
 
-use reqwest::{Client, RequestBuilder, Response};
+use reqwest::{RequestBuilder, Response};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -10,9 +10,8 @@ use super::{failure::Failure, route::Route};
 pub(super) const MOST_BYTES: usize = 32 << 20;
 
 /// The body is copied in at once, so its tree need not be kept while the model thinks.
-pub(super) fn request(http: &Client, route: &Route, body: &impl Serialize) -> RequestBuilder {
-    let post = http.post(route.url.clone()).json(body);
-    route.headers().into_iter().fold(post, |post, (name, value)| post.header(name, value))
+pub(super) fn request(route: &Route, body: &impl Serialize) -> RequestBuilder {
+    route.server.post(route.url.clone()).json(body)
 }
 
 /// A response whose status is a success, with its body still to be read.
@@ -31,7 +30,7 @@ pub(super) async fn json(mut response: Response) -> Result<Value, Failure> {
     serde_json::from_str(&text).map_err(|_| Failure::NotAReply(text))
 }
 
-async fn text(response: &mut Response) -> Result<String, Failure> {
+pub(super) async fn text(response: &mut Response) -> Result<String, Failure> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(Failure::Transport)? {
         if bytes.len() + chunk.len() > MOST_BYTES {

@@ -4,6 +4,7 @@
 
 mod failures;
 mod mock;
+mod named;
 mod replies;
 mod requests;
 mod tools;

@@ -111,7 +111,7 @@ impl Call {
 }
 
 pub(crate) fn endpoint(base_url: Option<String>) -> Endpoint {
-    Endpoint { base_url, api_key: Some(KEY.into()), timeout: Duration::from_secs(600), context_tokens: None }
+    Endpoint { base_url, api_key: Some(KEY.into()), timeout: Duration::from_secs(600), ..Endpoint::default() }
 }
 
 pub(crate) async fn serve(app: Router) -> String {

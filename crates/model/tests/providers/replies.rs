@@ -78,7 +78,7 @@ async fn cached_and_reasoning_tokens_are_counted_once() {
         let reply = Call::to(model).answered(200, reply_with(model, fields)).reply().await;
         assert_eq!(
             reply.usage,
-            Usage { input_tokens: 100, cached_input_tokens: 60, output_tokens: 30 },
+            Usage { input_tokens: 100, cached_input_tokens: 60, output_tokens: 30, ..Usage::default() },
             "{model}"
         );
     }
@@ -89,7 +89,7 @@ async fn usage_that_is_not_reported_is_estimated() {
     let input_tokens = (estimate_tokens(SYSTEM) + estimate_tokens(USER)) as u64;
     for model in MODELS {
         let reply = Call::to(model).answered(200, saying(model, "twelve chars")).reply().await;
-        assert_eq!(reply.usage, Usage { input_tokens, cached_input_tokens: 0, output_tokens: 3 }, "{model}");
+        assert_eq!(reply.usage, Usage { input_tokens, output_tokens: 3, ..Usage::default() }, "{model}");
     }
 }
 

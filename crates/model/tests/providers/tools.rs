@@ -125,7 +125,7 @@ async fn a_reply_with_a_broken_call_keeps_its_text_usage_and_truncation() {
         "stop_reason": "max_tokens", "content": [{"type": "text", "text": "So"}, broken("anthropic/m")],
         "usage": {"input_tokens": 30, "output_tokens": 30, "cache_read_input_tokens": 60},
     });
-    let usage = Usage { input_tokens: 90, cached_input_tokens: 60, output_tokens: 30 };
+    let usage = Usage { input_tokens: 90, cached_input_tokens: 60, output_tokens: 30, ..Usage::default() };
     for (model, fields) in [("openai/m", chat), ("openai-responses/m", responses), ("anthropic/m", anthropic)]
     {
         let reply = reply_to(model, reply_with(model, fields)).await;

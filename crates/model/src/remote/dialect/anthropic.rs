@@ -82,7 +82,12 @@ pub(super) fn read_text(body: &Value) -> Option<ReplyText<'_>> {
         text: texts(body["content"].as_array()?, "text"),
         stop: as_str(&body["stop_reason"]),
         stop_detail: as_str(&body["stop_details"]["explanation"]),
-        usage: Usage { input_tokens, cached_input_tokens, output_tokens: tokens("output_tokens") },
+        usage: Usage {
+            input_tokens,
+            cached_input_tokens,
+            output_tokens: tokens("output_tokens"),
+            ..Usage::default()
+        },
     })
 }
 

@@ -21,14 +21,14 @@ pub(super) use self::json::{elements, object};
 use self::reply::ReplyCalls;
 pub(super) use self::reply::ReplyText;
 pub(super) use self::thoughts::read_reasoning;
-use crate::{ModelName, Provider};
+use crate::Provider;
 
 /// The fields of a request's body that hold the conversation and the tools.
-pub(super) fn conversation(name: &ModelName, messages: &[Message], tools: &[ToolSpec]) -> Value {
-    match name.provider {
-        Provider::OpenAiResponses => responses::conversation(&name.model, messages, tools),
+pub(super) fn conversation(kind: Provider, model: &str, messages: &[Message], tools: &[ToolSpec]) -> Value {
+    match kind {
+        Provider::OpenAiResponses => responses::conversation(model, messages, tools),
         Provider::Anthropic => anthropic::conversation(messages, tools),
-        Provider::Gemini => gemini::conversation(&name.model, messages, tools),
+        Provider::Gemini => gemini::conversation(model, messages, tools),
         provider => completions::conversation(provider, messages, tools),
     }
 }

@@ -34,5 +34,10 @@ pub(crate) struct ReplyCalls {
 pub(super) fn usage(input: &Value, cached: u64, output: u64, total: &Value) -> Usage {
     let input_tokens = count(input);
     let rest_of_total = if input_tokens == 0 { 0 } else { count(total).saturating_sub(input_tokens) };
-    Usage { input_tokens, cached_input_tokens: cached, output_tokens: output.max(rest_of_total) }
+    Usage {
+        input_tokens,
+        cached_input_tokens: cached,
+        output_tokens: output.max(rest_of_total),
+        ..Usage::default()
+    }
 }

@@ -43,6 +43,7 @@ impl Transcript {
             self.usage = Usage {
                 input_tokens: count("/prompt_tokens"),
                 cached_input_tokens: count("/prompt_tokens_details/cached_tokens"),
+                cache_write_tokens: count("/prompt_tokens_details/cache_write_tokens"),
                 output_tokens: count("/completion_tokens"),
             };
             self.reasoning_tokens = count("/completion_tokens_details/reasoning_tokens");
