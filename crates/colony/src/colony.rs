@@ -12,6 +12,7 @@ use crate::evolution::{Evolution, HeldLocks, RoundLocks, Searcher};
 use crate::gateway::ModelHealth;
 use crate::meta::{Meta, Reattempter, StrategyRacer};
 use crate::queen::{self, CanaryMonitor, Queen, ReplayHelper, Replayer, ServingModels};
+use crate::scout::EpisodeArms;
 use crate::unattended::OperationRunner;
 use crate::versions::{VersionCache, Versions};
 use crate::worker::{Delivery, Runtime};
@@ -33,6 +34,7 @@ pub struct Colony {
     progress: Arc<dyn Progress>,
     versions: VersionCache,
     health: ModelHealth,
+    episode_arms: EpisodeArms,
     round_locks: HeldLocks,
     queued: Notify,
     peer: OnceLock<Peer>,
@@ -52,6 +54,7 @@ impl Colony {
             progress: Arc::new(()),
             versions: VersionCache::default(),
             health: ModelHealth::default(),
+            episode_arms: EpisodeArms::default(),
             round_locks: HeldLocks::default(),
             queued: Notify::new(),
             peer: OnceLock::new(),
@@ -123,6 +126,7 @@ impl Colony {
             toolbox,
             accounts: self.accounts(),
             canary: &self.settings.canary,
+            episode_arms: &self.episode_arms,
             queued,
         }
     }

@@ -132,6 +132,14 @@ impl Feedback {
         }
     }
 
+    /// This feedback on `task` as it can be held against another call of its episode: a right answer is only that
+    /// call's, so it gives way to the score that it implies.
+    pub fn as_rating_of(self, task: &Task) -> Self {
+        let answer = normalise(task.work.output.as_deref().unwrap_or_default());
+        let implied = self.expected.map(|expected| (normalise(&expected) == answer).into());
+        Self { score: self.score.or(implied), expected: None, ..self }
+    }
+
     /// The case that this feedback makes of `task`, whose calls to the outside world were answered as `recorded`.
     /// There is none from a signal alone, which does not say what is right, or where the task cannot be run again.
     pub fn case(&self, task: &Task, recorded: Recorded) -> Option<Case> {
@@ -163,6 +171,7 @@ impl Feedback {
             requirements: Requirements { planning, ..asked.clone() },
             recorded,
             private: self.untrusted,
+            group: task.origin.episode_key(),
             ..Case::default()
         })
     }

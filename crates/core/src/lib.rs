@@ -10,6 +10,7 @@ pub mod case_file;
 pub mod chat;
 pub mod digits;
 pub mod doubt;
+pub mod episode;
 pub mod evaluation;
 pub mod evidence;
 mod example;

@@ -11,7 +11,7 @@ use crate::canary::{Arm, Failure};
 use crate::chat::Usage;
 use crate::plan::Plan;
 use crate::toolkit::Snapshot;
-use crate::{CandidateId, RolloutId, Score, TaskId};
+use crate::{CandidateId, RolloutId, Score, TaskId, episode};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -63,6 +63,9 @@ pub struct Origin {
     pub submitter: Option<String>,
     /// The application's name for its end user.
     pub user: Option<String>,
+    /// The application's name for the conversation or the agent's run that this is one call of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub episode: Option<String>,
     pub canary: Option<Assignment>,
 }
 
@@ -79,13 +82,18 @@ impl Origin {
     pub fn candidate(&self) -> Option<&CandidateId> {
         self.canary.as_ref().filter(|canary| canary.arm == Arm::Candidate).map(|canary| &canary.candidate)
     }
+
+    pub fn episode_key(&self) -> Option<String> {
+        Some(episode::key(self.submitter.as_deref()?, self.episode.as_deref()?))
+    }
 }
 
 impl Task {
-    /// What a canary keeps on one arm and counts once: the end user, or else the conversation. `None` for a request
-    /// that stands alone.
+    /// What a canary keeps on one arm and counts once: the end user, or else the episode, or else the conversation.
+    /// `None` for a request that stands alone.
     pub fn traffic_group(&self) -> Option<String> {
-        self.origin.user.clone().or_else(|| Some(self.brief.input.opening()?.to_string()))
+        let named = self.origin.user.clone().or_else(|| self.origin.episode_key());
+        named.or_else(|| Some(self.brief.input.opening()?.to_string()))
     }
 }
 

@@ -130,7 +130,7 @@ async fn regrade(connection: &mut Connection, skill: &str, new: &Case, row: &Row
 }
 
 /// Gives a known case the group that it is now imported with, and says whether that is another.
-async fn name_group(connection: &mut Connection, skill: &str, case: &Case) -> Result<bool> {
+pub(crate) async fn name_group(connection: &mut Connection, skill: &str, case: &Case) -> Result<bool> {
     let Some(name) = &case.group else { return Ok(false) };
     let update =
         "UPDATE cases SET group_name = $3, placement = CASE placement WHEN 'new' THEN 'new' ELSE 'sided' END

@@ -29,6 +29,9 @@ async fn make_case(connection: &mut Connection, task: &Task, case: Case, source:
     let skill = &task.skill;
     let id = case.id().to_string();
     let known = cases::find(connection, skill, &case).await?;
+    if known.as_ref().is_some_and(|known| known.group.is_none() && (known.private || !case.private)) {
+        cases::name_group(connection, skill, &case).await?;
+    }
     let (case, earlier) = match known.filter(|known| !known.private) {
         Some(trusted) if case.private => return Ok(trusted),
         Some(trusted) => (amended(&trusted, case, source), trusted.expected),
@@ -62,6 +65,40 @@ async fn make_case(connection: &mut Connection, task: &Task, case: Case, source:
     Ok(case)
 }
 
+fn source_of(feedback: &Feedback) -> Source {
+    if feedback.expected.is_some() { Source::Correction } else { Source::Rating }
+}
+
+/// Adds `feedback` to what `author` has said of a locked task, and returns the case that it makes, if any.
+pub(crate) async fn apply(
+    connection: &mut Connection,
+    task: &Task,
+    feedback: Feedback,
+    author: &str,
+    recorded: Recorded,
+) -> Result<Option<Case>> {
+    let earlier = query("SELECT body FROM feedback WHERE task_id = $1 AND actor = $2");
+    let earlier = earlier.bind(task.id.as_str()).bind(author).fetch_optional(connection).await?;
+    let earlier: Feedback = earlier.map(|row| row.json("body")).transpose()?.unwrap_or_default();
+    let earlier_score = earlier.score;
+    let is_rating = feedback.score.is_some();
+    // An earlier correction is not made again, since the case may have been edited since.
+    let source = source_of(&feedback);
+    let feedback = feedback.over(earlier, task);
+    if let Some(score) = feedback.score.filter(|score| is_rating || Some(*score) != earlier_score) {
+        jobs::reward(connection, task, score, earlier_score).await?;
+    }
+    let upsert = "INSERT INTO feedback (task_id, actor, created_at, body) VALUES ($1, $2, $3, $4)
+                  ON CONFLICT (task_id, actor) DO UPDATE SET created_at = $3, body = $4";
+    let upsert = query(upsert).bind(task.id.as_str()).bind(author).bind(now());
+    upsert.bind(serde_json::to_string(&feedback)?).execute(connection).await?;
+    samples::rate(connection, task, None).await?;
+    match feedback.case(task, recorded) {
+        Some(case) => make_case(connection, task, case, source).await.map(Some),
+        None => Ok(None),
+    }
+}
+
 impl Store {
     /// Stores feedback and the case that it makes, if any. More from the same actor amends what they said before.
     pub async fn add_feedback(&self, task: &Task, feedback: Feedback, actor: &Actor) -> Result<Option<Case>> {
@@ -69,28 +106,8 @@ impl Store {
         let mut change = self.begin_audited().await?;
         jobs::lock(&mut change.tx, &task.id).await?;
         let task = &tasks::load(&mut change.tx, &task.id).await?;
-        let earlier = query("SELECT body FROM feedback WHERE task_id = $1 AND actor = $2");
-        let earlier =
-            earlier.bind(task.id.as_str()).bind(actor.name()).fetch_optional(&mut change.tx).await?;
-        let earlier: Feedback = earlier.map(|row| row.json("body")).transpose()?.unwrap_or_default();
-        let earlier_score = earlier.score;
-        let is_rating = feedback.score.is_some();
-        // An earlier correction is not made again, since the case may have been edited since.
-        let source = if feedback.expected.is_some() { Source::Correction } else { Source::Rating };
-        let feedback = feedback.over(earlier, task);
-        if let Some(score) = feedback.score.filter(|score| is_rating || Some(*score) != earlier_score) {
-            jobs::reward(&mut change.tx, task, score, earlier_score).await?;
-        }
-        let upsert = "INSERT INTO feedback (task_id, actor, created_at, body) VALUES ($1, $2, $3, $4)
-                      ON CONFLICT (task_id, actor) DO UPDATE SET created_at = $3, body = $4";
-        let upsert = query(upsert).bind(task.id.as_str()).bind(actor.name()).bind(now());
-        upsert.bind(serde_json::to_string(&feedback)?).execute(&mut change.tx).await?;
-        samples::rate(&mut change.tx, task, None).await?;
-
-        let case = match feedback.case(task, recorded) {
-            Some(case) => Some(make_case(&mut change.tx, task, case, source).await?),
-            None => None,
-        };
+        let source = source_of(&feedback);
+        let case = apply(&mut change.tx, task, feedback, &actor.name(), recorded).await?;
         let reason = case.as_ref().map_or(format!("on {}, with no case", task.skill), |case| {
             format!("case {} of {}, from a {}", case.id().short(), task.skill, word(&source))
         });
@@ -98,7 +115,7 @@ impl Store {
         Ok(case)
     }
 
-    async fn outside_results(&self, id: &TaskId) -> Result<Recorded> {
+    pub(crate) async fn outside_results(&self, id: &TaskId) -> Result<Recorded> {
         let outside = |entry: Entry| match entry {
             Entry::Observation(seen)
                 if seen.ok && matches!(seen.effect, Effect::OutsideRead | Effect::OutsideWrite) =>

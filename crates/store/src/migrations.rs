@@ -16,7 +16,7 @@ impl Migration {
     }
 }
 
-const MIGRATIONS: [Migration; 11] = [
+const MIGRATIONS: [Migration; 12] = [
     Migration {
         shared: include_str!("../migrations/0001_tables.sql"),
         sqlite: include_str!("../migrations/0001_append_only.sqlite.sql"),
@@ -36,6 +36,7 @@ const MIGRATIONS: [Migration; 11] = [
     Migration::shared(include_str!("../migrations/0009_curation.sql")),
     Migration::shared(include_str!("../migrations/0010_groups.sql")),
     Migration::shared(include_str!("../migrations/0011_evaluations.sql")),
+    Migration::shared(include_str!("../migrations/0012_episodes.sql")),
 ];
 
 async fn applied(connection: &mut Connection) -> Result<usize> {

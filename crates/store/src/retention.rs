@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::encoding::{DAY, user_key};
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, blobs, evaluations, removal, retractions};
+use crate::{Actor, Result, Store, blobs, episodes, evaluations, removal, retractions};
 
 /// Tasks are deleted this many to a transaction, so that other writers get their turn.
 const BATCH: i64 = 200;
@@ -83,6 +83,7 @@ impl Store {
     pub async fn forget_user(&self, user: &str, actor: &Actor) -> Result<Forgotten> {
         let key = user_key(user);
         let mut change = self.begin_audited().await?;
+        episodes::attribute_to_user(&mut change.tx, key).await?;
         let ids = query("SELECT id FROM tasks WHERE user_key = $1").bind(key);
         let ids: Vec<String> = ids.fetch_texts(&mut change.tx).await?;
         delete_tasks(&mut change.tx, &ids).await?;

@@ -14,7 +14,7 @@ use crate::{Result, Rollout, Store, feedback, tallies};
 
 /// A rollout is weighed on this many of its latest requests and ratings, and a watch on as many before it.
 const WINDOW: i64 = 20_000;
-const NO_VERDICT: i64 = -1;
+pub(crate) const NO_VERDICT: i64 = -1;
 /// The rows of a canary, and those of a version, in terms of the rollout's id, skill and a version.
 const OF_CANARY: &str = "rollout = $1 AND $2 = $2 AND $3 = $3";
 const OF_VERSION: &str = "$1 = $1 AND skill = $2 AND version = $3 AND served = 1";
@@ -70,18 +70,22 @@ pub(crate) async fn rate(connection: &mut Connection, task: &Task, judged: Optio
         return Ok(());
     };
     let said = feedback::of_task(connection, &task.id).await?;
-    let Some((new, grading)) = score_of(task, &said, old.maybe_number("judged")?.and_then(score)) else {
+    // A score goes again when an episode's rating moves on to a later call.
+    let (new, grading) = score_of(task, &said, old.maybe_number("judged")?.and_then(score)).unzip();
+    if new.is_none() && old.maybe_number("score")?.is_none() {
         return Ok(());
-    };
-    let first = if task.work.repairs > 0 { task.work.first_score } else { Some(new) };
+    }
+    let first = if task.work.repairs > 0 { task.work.first_score } else { new };
     let first = first.filter(|_| task.handling.follows.is_none()).map(millionths);
-    let update = "UPDATE samples SET score = $2, first = $3, grading = $4, rated_at = COALESCE(rated_at, $5) WHERE task_id = $1";
-    let update = query(update).bind(task.id.as_str()).bind(millionths(new)).bind(first).bind(word(&grading));
-    update.bind(now()).execute(connection).await?;
+    let new = new.map(millionths);
+    let rated_at = new.and(old.maybe_number("rated_at")?.or_else(|| Some(now())));
+    let update = "UPDATE samples SET score = $2, first = $3, grading = $4, rated_at = $5 WHERE task_id = $1";
+    let update = query(update).bind(task.id.as_str()).bind(new).bind(first).bind(grading.as_ref().map(word));
+    update.bind(rated_at).execute(connection).await?;
     let change = |old: Option<i64>, new: Option<i64>| {
         (i64::from(new.is_some()) - i64::from(old.is_some()), new.unwrap_or(0) - old.unwrap_or(0))
     };
-    let score = change(old.maybe_number("score")?, Some(millionths(new)));
+    let score = change(old.maybe_number("score")?, new);
     let first = change(old.maybe_number("first")?, first);
     let key = (old.number("ended_at")?, task.skill.as_str(), old.number("version")?);
     tallies::add(connection, key, [0, 0, score.0, score.1, first.0, first.1]).await

@@ -29,13 +29,14 @@ fn as_stored<'a>(task: &'a Task, stored: &Row) -> Result<Cow<'a, Task>> {
 }
 
 pub(crate) async fn insert(connection: &mut Connection, task: &Task) -> Result<()> {
-    let insert = "INSERT INTO tasks (id, skill, version, status, created_at, body, user_key)
-                  VALUES ($1, COALESCE((SELECT renamed_to FROM skills WHERE name = $2), $2), $3, $4, $5, $6, $7)
+    let insert = "INSERT INTO tasks (id, skill, version, status, created_at, body, user_key, episode)
+                  VALUES ($1, COALESCE((SELECT renamed_to FROM skills WHERE name = $2), $2), $3, $4, $5, $6, $7, $8)
                   RETURNING skill";
     let insert = query(insert).bind(task.id.as_str());
     let insert = insert.bind(&task.skill).bind(i64::from(task.version)).bind(word(&task.status));
     let insert = insert.bind(task.created_at.as_microsecond()).bind(serde_json::to_string(task)?);
-    let stored = insert.bind(task.origin.user.as_deref().map(user_key)).fetch_one(connection).await?;
+    let insert = insert.bind(task.origin.user.as_deref().map(user_key));
+    let stored = insert.bind(task.origin.episode_key()).fetch_one(connection).await?;
     blobs::hold(connection, task.id.as_str(), task.brief.input.files.values().collect()).await?;
     samples::record(connection, &*as_stored(task, &stored)?, true).await
 }

@@ -8,6 +8,7 @@ use hivewright_store::{Store, TaskVersion};
 use tokio::sync::Notify;
 
 use super::choose::{Choice, Chooser};
+use super::episode_arms::EpisodeArms;
 use crate::budget::Accounts;
 use crate::library::GENERAL;
 use crate::{Error, Library, Models, Result, Toolbox};
@@ -31,6 +32,7 @@ pub struct Scout<'a> {
     pub(crate) toolbox: &'a Toolbox,
     pub(crate) accounts: Accounts<'a>,
     pub(crate) canary: &'a Policy,
+    pub(crate) episode_arms: &'a EpisodeArms,
     /// Wakes this process's idle Workers.
     pub(crate) queued: &'a Notify,
 }
@@ -116,6 +118,8 @@ impl Scout<'_> {
             |canary| {
                 let key = task.traffic_group().unwrap_or_else(|| task.id.to_string());
                 let arm = self.canary.assign(&canary.candidate, canary.widenings, &key);
+                let episode = task.origin.episode_key();
+                let arm = episode.map_or(arm, |episode| self.episode_arms.settle(&canary.id, &episode, arm));
                 Assignment { rollout: canary.id, candidate: canary.candidate, arm }
             },
         ))

@@ -2,8 +2,10 @@
 
 mod choose;
 mod draft;
+mod episode_arms;
 mod intake;
 mod patrol;
 
+pub(crate) use episode_arms::EpisodeArms;
 pub use intake::{Scout, TaskRequest};
 pub use patrol::{Patrol, patrol};

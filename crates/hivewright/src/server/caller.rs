@@ -30,7 +30,7 @@ impl Caller {
         Ok(Origin {
             submitter: Some(self.name.clone()),
             user: user.filter(|user| !user.is_empty()),
-            canary: None,
+            ..Origin::default()
         })
     }
 }

@@ -21,7 +21,7 @@ on_both!(
     keys_turns_and_operations_are_each_taken_once,
 );
 
-async fn canary(store: &Store, base: &Version) -> (Rollout, Warrant) {
+pub(super) async fn canary(store: &Store, base: &Version) -> (Rollout, Warrant) {
     let candidate = propose(store, base, "two").await;
     let warrant = validate(store, base, &candidate).await;
     store
@@ -33,7 +33,7 @@ async fn canary(store: &Store, base: &Version) -> (Rollout, Warrant) {
 
 /// Stores a task as the gateway does, once `change` has had its say.
 async fn served(store: &Store, user: &str, change: impl FnOnce(&mut Task)) -> Task {
-    let origin = Origin { submitter: Some("app".into()), user: Some(user.into()), canary: None };
+    let origin = Origin { submitter: Some("app".into()), user: Some(user.into()), ..Origin::default() };
     let mut served = Task { origin, ..answered(&task(&format!("from {user}"), 3), "answer") };
     change(&mut served);
     store.record_task(&served).await.unwrap();

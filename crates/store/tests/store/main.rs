@@ -98,6 +98,7 @@ mod cases;
 mod cluster;
 mod curation;
 mod dashboard;
+mod episodes;
 mod jobs;
 mod live;
 mod naming;
