@@ -211,17 +211,27 @@ struct Charge<'a> {
     keep: Keep<'a>,
 }
 
-fn refused(budget: BudgetKind, ceiling: Option<String>) -> Result<()> {
-    ceiling.map_or(Ok(()), |ceiling| Err(Error::OverBudget { budget, ceiling }))
+fn refused(budget: BudgetKind, ceiling: Option<String>, never_fits: bool) -> Result<()> {
+    ceiling.map_or(Ok(()), |ceiling| Err(Error::OverBudget { budget, ceiling, never_fits }))
+}
+
+/// The refusal of a call that may use `most`, if drawing on `day` for it would break `ceiling`.
+pub(crate) fn check_day(day: &Account, most: Spend, ceiling: Option<String>) -> Result<()> {
+    refused(BudgetKind::Day, ceiling, day.limit.broken_by(most).is_some())
 }
 
 impl Charge<'_> {
     async fn reserve_own(&self, most: Spend) -> Result<()> {
         match self.own {
-            Own::Stored(budget, account) => refused(*budget, self.store.reserve(account, most).await?),
+            Own::Stored(budget, account) => {
+                let never_fits = account.limit.broken_by(most).is_some();
+                refused(*budget, self.store.reserve(account, most).await?, never_fits)
+            }
             Own::InMemory(limit, spent) => {
                 let mut spent = spent.lock();
-                refused(BudgetKind::Task, limit.broken_by(*spent + most)).map(|()| *spent = *spent + most)
+                let never_fits = limit.broken_by(most).is_some();
+                refused(BudgetKind::Task, limit.broken_by(*spent + most), never_fits)
+                    .map(|()| *spent = *spent + most)
             }
         }
     }
@@ -253,7 +263,7 @@ impl Ledger for Charge<'_> {
     async fn reserve(&self, most: Spend) -> std::result::Result<(), CallError> {
         self.reserve_own(most).await?;
         let drawn = self.store.draw(&self.day, most).await.map_err(Error::from);
-        let drawn = drawn.and_then(|ceiling| refused(BudgetKind::Day, ceiling));
+        let drawn = drawn.and_then(|ceiling| check_day(&self.day, most, ceiling));
         if drawn.is_err() {
             self.settle_own(most, Spend::default(), None).await?;
         }

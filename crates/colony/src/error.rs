@@ -44,7 +44,12 @@ pub enum Error {
     #[error(
         "the {budget} budget of {ceiling} cannot cover the next call; raise [budget.{budget}] in hivewright.toml, or the --max flag if you gave one"
     )]
-    OverBudget { budget: BudgetKind, ceiling: String },
+    OverBudget {
+        budget: BudgetKind,
+        ceiling: String,
+        /// The call would be refused even if nothing had been spent.
+        never_fits: bool,
+    },
     #[error(transparent)]
     Store(StoreError),
     #[error("no case could be graded: {0}")]
@@ -57,6 +62,8 @@ pub enum Error {
     CannotResume(String),
     #[error("the task is waiting for a person")]
     Waiting,
+    #[error("the server stopped before the reply was complete")]
+    Stopped,
     #[error("{0}")]
     Failed(String),
 }

@@ -37,7 +37,7 @@ pub use colony::Colony;
 pub(crate) use error::Result;
 pub use error::{BudgetKind, Error};
 pub use evaluation::{Disagreement, Eval, EvalOptions, JudgeCheck, Sample, Side, kept_evaluation};
-pub use gateway::{Answer, Chat, Exchange, Gateway};
+pub use gateway::{Answer, Chat, Exchange, Gateway, Reservation};
 pub use library::Library;
 pub use models::{Connect, ModelConfig, Models};
 pub use program::{Program, ProgramCall, Programs};

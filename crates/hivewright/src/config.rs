@@ -19,7 +19,7 @@ use hivewright_tools::{McpServer, SandboxMode, SandboxOptions};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use crate::server::settings::{CanarySettings, Webhook};
+use crate::server::settings::{CanarySettings, GatewaySettings, Webhook};
 use crate::{files, server};
 
 const FILE_NAME: &str = "hivewright.toml";
@@ -79,6 +79,7 @@ struct File {
     programs: BTreeMap<String, ProgramSettings>,
     fallback_model: Option<ModelName>,
     server: server::settings::Settings,
+    gateway: GatewaySettings,
     canary: CanarySettings,
     #[serde(rename = "loop")]
     unattended: LoopSettings,
@@ -195,6 +196,7 @@ pub(crate) struct Config {
     pub(crate) programs: BTreeMap<String, ProgramSettings>,
     pub(crate) fallback: Option<ModelName>,
     pub(crate) server: server::settings::Settings,
+    pub(crate) gateway: GatewaySettings,
     pub(crate) canary: Policy,
     pub(crate) unattended: LoopSettings,
     pub(crate) webhooks: Vec<Webhook>,
@@ -303,6 +305,7 @@ impl Config {
             programs: file.programs,
             fallback: variable("HIVEWRIGHT_FALLBACK_MODEL")?.or(file.fallback_model),
             server: file.server,
+            gateway: file.gateway,
             canary,
             unattended: file.unattended,
             webhooks: file.webhooks,

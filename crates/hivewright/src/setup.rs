@@ -156,7 +156,6 @@ impl Config {
     }
 
     /// A way to send requests as they are to the provider of this name, built in or named.
-    #[expect(dead_code, reason = "no route forwards requests yet")]
     pub(crate) fn forwarder(&self, provider: &str) -> Result<Forwarder, Invalid> {
         let provider = provider.parse()?;
         Forwarder::new(&provider, &self.endpoint(&provider)?)

@@ -7,13 +7,15 @@ use hivewright_colony::{Colony, Error};
 use hivewright_core::task::Task;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 /// How soon work that another process has queued is noticed.
 const POLL: Duration = Duration::from_millis(100);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
+/// After the grace period, how long requests have to store their tasks and tell their clients.
+const LAST_WORDS: Duration = Duration::from_secs(3);
 
 /// A process's Workers, and all the other work that its shutdown stops or waits for.
 #[derive(Clone, Default)]
@@ -22,6 +24,10 @@ pub(crate) struct WorkerPool {
     pub(crate) stop: CancellationToken,
     /// Work that a stop waits for.
     pub(crate) work: TaskTracker,
+    /// Cancelled when the grace period is over.
+    pub(crate) cut_off: CancellationToken,
+    /// Connections and the gateway's requests. A stop waits for them too, and a little longer, since nothing resumes them.
+    pub(crate) requests: TaskTracker,
 }
 
 /// SIGINT and SIGTERM, from the moment that this is made.
@@ -86,10 +92,25 @@ impl WorkerPool {
         tracing::info!("Stopping once what is under way is done; a second signal stops at once");
         self.stop.cancel();
         self.work.close();
+        self.requests.close();
         tokio::select! {
-            () = self.work.wait() => {}
+            () = self.finish(grace) => {}
             () = signals.next() => {}
-            () = sleep(grace) => tracing::warn!("some work is unfinished, and goes on at the next start or in another process"),
+        }
+    }
+
+    async fn finish(&self, grace: Duration) {
+        let all = async {
+            // A request may start other work, so that is waited for last.
+            self.requests.wait().await;
+            self.work.wait().await;
+        };
+        if timeout(grace, all).await.is_err() {
+            tracing::warn!(
+                "some work is unfinished: requests get an error, and tasks go on at the next start or in another process"
+            );
+            self.cut_off.cancel();
+            drop(timeout(LAST_WORDS, self.requests.wait()).await);
         }
     }
 

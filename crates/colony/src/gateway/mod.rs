@@ -1,7 +1,9 @@
 //! Answering an application's chat request with a skill, and keeping the exchange as a task.
 
 mod chat;
+mod forwarded;
 mod health;
+mod questions;
 mod upstream;
 
 use std::time::{Duration, Instant};
@@ -15,6 +17,7 @@ use hivewright_model::Remainder;
 use hivewright_store::StoreError;
 
 pub use self::chat::{Answer, Chat, Exchange};
+pub use self::forwarded::Reservation;
 pub(crate) use self::health::ModelHealth;
 use self::upstream::{Calls, Upstream};
 use crate::budget::Accounts;
@@ -35,16 +38,21 @@ pub struct Gateway<'a> {
 }
 
 impl Gateway<'_> {
-    /// Returns once the task is stored. An error means that there is no task.
-    pub async fn chat(&self, mut chat: Chat) -> Result<Exchange> {
+    /// Returns once the task is stored. An error means that there is no task. Once `stop` is ready, the answer is
+    /// waited for no longer.
+    pub async fn chat(&self, mut chat: Chat, stop: impl Future<Output = ()>) -> Result<Exchange> {
         let brief = std::mem::take(&mut chat.input).into();
         let request = TaskRequest { brief, skill: Some(chat.skill.clone()), ..TaskRequest::default() };
         let mut task = self.scout.prepare(request, chat.origin.clone()).await?;
         let version = self.runtime.versions.of_new_task(&task).await?;
         if !version.skill().allowed_tools.is_empty() {
-            return Box::pin(self.delegate(task, &chat)).await;
+            return Box::pin(self.delegate(task, &chat, stop)).await;
         }
-        let answer = self.answer(&mut task, &version, &chat).await;
+        let answer = tokio::select! {
+            biased;
+            answer = self.answer(&mut task, &version, &chat) => answer,
+            () = stop => Err(Error::Stopped),
+        };
         task.work.error = answer.as_ref().err().map(Error::to_string);
         task.status = match &answer {
             Ok(Answer::Relayed(Remainder::Abandoned)) => TaskStatus::Cancelled,
@@ -55,6 +63,14 @@ impl Gateway<'_> {
         task.brief.input.trim_for_storage();
         self.runtime.store.record_task(&task).await?;
         Ok(Exchange { task, answer, was_queued: false })
+    }
+
+    pub async fn is_skill(&self, name: &str) -> bool {
+        questions::is_skill(self.scout, name).await
+    }
+
+    pub async fn estimate_input_tokens(&self, chat: &Chat) -> Result<usize> {
+        questions::input_tokens(self.scout, self.runtime.versions, chat).await
     }
 
     /// Runs the same job as a task or a replay would, and notes what came of it in `task`.
@@ -93,15 +109,24 @@ impl Gateway<'_> {
     }
 
     /// A skill with tools of its own is a Worker's job, and the request waits for it.
-    async fn delegate(&self, mut task: Task, chat: &Chat) -> Result<Exchange> {
+    async fn delegate(
+        &self,
+        mut task: Task,
+        chat: &Chat,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Exchange> {
         task.brief.input.trim_for_storage();
         chat.check_for_worker(&task.brief.input, &task.skill)?;
         self.scout.queue(&task).await?;
         let started = Instant::now();
+        let mut stop = std::pin::pin!(stop);
         while matches!(task.status, TaskStatus::Queued | TaskStatus::Running)
             && started.elapsed() < LONGEST_WAIT
         {
-            polling::pause(started, SLOWEST_POLL).await;
+            tokio::select! {
+                () = polling::pause(started, SLOWEST_POLL) => {}
+                () = &mut stop => break,
+            }
             // The task is safe, so a store that is away for a moment is no reason to stop waiting.
             task = match self.runtime.store.task(&task.id).await {
                 Err(StoreError::Database(_)) => task,

@@ -10,8 +10,10 @@ use hivewright_store::{Role, Store};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use utoipa_axum::router::OpenApiRouter;
 
+use super::admission::Admission;
 use super::caller::Caller;
 use super::metrics::Metrics;
+use super::passthrough::Passthrough;
 use super::problem::Problem;
 use super::{watch, web};
 use crate::config::{Config, variable};
@@ -34,6 +36,8 @@ pub(super) struct App {
     /// The hash of `HIVEWRIGHT_TOKEN`.
     pub(super) env_token: Option<Digest>,
     open: Arc<Semaphore>,
+    pub(super) admission: Arc<Admission>,
+    pub(super) passthrough: Option<Passthrough>,
     /// The length of the queue, a moment ago.
     pub(super) queued: AtomicU64,
     pub(super) metrics: Metrics,
@@ -54,6 +58,8 @@ impl App {
         Ok(Self {
             env_token: variable::<String>("HIVEWRIGHT_TOKEN")?.map(Digest::of),
             open: Arc::new(Semaphore::new(MOST_OPEN)),
+            admission: Arc::new(Admission::new((config.server.request_memory_mb.get() as usize) << 20)),
+            passthrough: Passthrough::connect(&config)?,
             queued: AtomicU64::new(0),
             metrics: Metrics::default(),
             changed: tokio::sync::watch::Sender::new(()),

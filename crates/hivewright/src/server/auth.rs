@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::app::App;
 use super::caller::Caller;
 use super::problem::Problem;
-use super::session;
+use super::{body, session};
 
 /// The least role for each method and path, or `None` where no token is needed.
 pub(super) struct Roles(HashMap<(String, String), Option<Role>>);
@@ -50,10 +50,13 @@ impl Roles {
 }
 
 impl App {
-    /// Who a request is from, by its bearer token or else its session.
+    /// Who a request is from: by its bearer token, the header that Anthropic's clients send, or else its session.
     pub(super) async fn caller(&self, request: &Parts) -> Result<Option<Caller>, Problem> {
         let Some(given) = request.headers.get(header::AUTHORIZATION) else {
-            return session::signed_in(self, request).await;
+            return match request.headers.get("x-api-key") {
+                Some(token) => self.identify(&Digest::of(token.as_bytes().trim_ascii())).await,
+                None => session::signed_in(self, request).await,
+            };
         };
         match given.to_str().ok().and_then(|given| given.split_once(' ')) {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
@@ -83,6 +86,17 @@ impl App {
     }
 }
 
+async fn admitted(app: &App, request: &Parts, needed: Role) -> Result<Caller, Problem> {
+    let unknown = || {
+        Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "send a valid token as `Authorization: Bearer TOKEN` or `x-api-key`; `hivewright token create` makes one",
+        )
+    };
+    let caller = app.caller(request).await?.ok_or_else(unknown)?;
+    app.admit(&caller, needed).await.map(|()| caller)
+}
+
 pub(super) async fn authorise(
     State((app, roles)): State<(Arc<App>, Arc<Roles>)>,
     request: Request,
@@ -90,15 +104,13 @@ pub(super) async fn authorise(
 ) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
     if let Some(needed) = roles.needed(&parts) {
-        let unknown = || {
-            Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "send a valid token as `Authorization: Bearer TOKEN`; `hivewright token create` makes one",
-            )
+        match admitted(&app, &parts, needed).await {
+            Ok(caller) => parts.extensions.insert(caller),
+            Err(refusal) => {
+                body::discard(&parts.headers, body).await;
+                return Err(refusal);
+            }
         };
-        let caller = app.caller(&parts).await?.ok_or_else(unknown)?;
-        app.admit(&caller, needed).await?;
-        parts.extensions.insert(caller);
     }
     Ok(next.run(Request::from_parts(parts, body)).await)
 }

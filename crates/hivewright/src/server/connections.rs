@@ -27,7 +27,7 @@ pub(super) async fn accept(mut listener: TcpListener, router: Router, pool: Work
         let http = http.clone();
         let service = service.clone();
         let stop = pool.stop.child_token();
-        pool.work.spawn(async move {
+        pool.requests.spawn(async move {
             let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service));
             if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
                 connection.as_mut().graceful_shutdown();

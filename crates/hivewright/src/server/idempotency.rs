@@ -9,7 +9,7 @@ use hivewright_store::Receipt;
 use serde_json::Value;
 
 use super::app::{App, AppState};
-use super::body::MAX_UPLOAD_BYTES;
+use super::body::{self, Kind};
 use super::caller::Caller;
 use super::problem::Problem;
 
@@ -26,15 +26,16 @@ pub(super) async fn once(State(app): AppState, request: Request, next: Next) -> 
     };
     let key = Digest::of_parts([&caller.name, Digest::of(key).as_str()]);
     let (parts, body) = request.into_parts();
-    let too_large =
-        |_| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is cut off, or over the limit of 32 MiB");
-    let body = axum::body::to_bytes(body, MAX_UPLOAD_BYTES).await.map_err(too_large)?;
+    let (body, room) = body::receive(&app, &parts.headers, body, Kind::FILE).await?;
     let fingerprint = Digest::of_parts([&parts.uri.to_string(), Digest::of(&body).as_str()]);
     // It goes on if the client hangs up, since that is just when the client will ask again.
     let carried_out = app.pool.work.spawn({
         let app = app.clone();
         async move {
-            match app.store.claim_key(&key, &fingerprint).await? {
+            let receipt = app.store.claim_key(&key, &fingerprint).await?;
+            // The route charges for the body itself.
+            drop(room);
+            match receipt {
                 Some(receipt) => repeat(receipt, &fingerprint),
                 None => keep(&app, &key, next.run(Request::from_parts(parts, body.into())).await).await,
             }

@@ -14,6 +14,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use super::admission::Admission;
 use super::problem::Problem;
 
 type Labels = Vec<(&'static str, String)>;
@@ -53,13 +54,15 @@ impl Metrics {
     }
 
     /// Every metric, as OpenMetrics text.
-    pub(super) async fn encode(&self, store: &Store) -> Result<String, Problem> {
+    pub(super) async fn encode(&self, store: &Store, admission: &Admission) -> Result<String, Problem> {
         let Self { requests, seconds, tasks, tokens } = self;
         let mut registry = Registry::with_prefix("hivewright");
         registry.register("http_requests", "Requests answered", requests.clone());
         registry.register("http_request_seconds", "Time until a reply began", seconds.clone());
         registry.register("tasks", "Tasks that this process ran", tasks.clone());
         registry.register("task_tokens", "Tokens that those tasks used", tokens.clone());
+        let refused = admission.refused.clone();
+        registry.register("requests_refused_for_memory", "Requests whose bodies found no room", refused);
         let mut gauge = |name: &str, help: &str, series: Vec<(Labels, f64)>| {
             let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
             for (labels, value) in series {
@@ -67,6 +70,10 @@ impl Metrics {
             }
             registry.register(name, help, family);
         };
+        let held = vec![(vec![], admission.held() as f64)];
+        gauge("request_memory_bytes", "What the requests under way are charged", held);
+        let limit = vec![(vec![], admission.limit() as f64)];
+        gauge("request_memory_limit_bytes", "The most that they may be charged", limit);
         let mut jobs = Vec::new();
         for status in [TaskStatus::Queued, TaskStatus::Running, TaskStatus::AwaitingApproval] {
             jobs.push((vec![("status", word(&status))], store.count_jobs(status).await? as f64));

@@ -9,17 +9,22 @@ use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use hivewright_core::text::clip;
+use serde_json::json;
 
 use super::app::{App, AppState};
-use super::problem::{self, Problem};
+use super::gateway::Protocol;
+use super::passthrough::Verbatim;
+use super::problem::Problem;
 
 /// What every request goes through. It is one layer, because each layer clones all of those inside it for each request.
 pub(super) async fn around(State(app): AppState, request: Request, next: Next) -> Response {
     let started = Instant::now();
     let route = request.extensions().get::<MatchedPath>().cloned();
-    let is_gateway = request.uri().path().starts_with("/v1/");
-    let response = check_and_run(&app, request, next).await.into_response();
-    let response = problem::uniform(response, is_gateway).await;
+    let protocol = Protocol::of_request(request.uri().path(), request.headers());
+    let mut response = check_and_run(&app, request, next).await.into_response();
+    if response.status().as_u16() >= 400 {
+        response = Box::pin(uniform(response, protocol)).await;
+    }
     app.metrics.measure(route, response.status(), started.elapsed());
     response
 }
@@ -69,4 +74,47 @@ async fn check_and_run(app: &App, request: Request, next: Next) -> Result<Respon
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     Ok(response)
+}
+
+/// What the framework said, in the words that it lacks.
+async fn explained(status: StatusCode, said: axum::body::Body) -> Problem {
+    let said = axum::body::to_bytes(said, usize::MAX).await.unwrap_or_default();
+    let detail = match status {
+        StatusCode::METHOD_NOT_ALLOWED => {
+            "this route takes another method, which the Allow header names".into()
+        }
+        _ if said.is_empty() => {
+            "there is no such route; the gateway is POST /v1/chat/completions, /v1/responses and \
+                                 /v1/messages, and /api/v1/openapi.json lists the rest"
+                .into()
+        }
+        _ => clip(&String::from_utf8_lossy(&said), 500),
+    };
+    Problem::new(status, detail)
+}
+
+/// Gives every refusal one form, those that the framework words itself too. Pages and providers keep theirs.
+async fn uniform(response: Response, protocol: Option<Protocol>) -> Response {
+    let is_page = response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    if is_page || response.extensions().get::<Verbatim>().is_some() {
+        return response;
+    }
+    let (mut parts, body) = response.into_parts();
+    let problem = match parts.extensions.remove::<Problem>() {
+        Some(problem) => problem,
+        None => explained(parts.status, body).await,
+    };
+    let (kind, body) = match protocol {
+        Some(protocol) => {
+            parts.status = protocol.status(&problem);
+            ("application/json", protocol.error(&problem))
+        }
+        None => ("application/problem+json", json!(problem)),
+    };
+    parts.headers.remove(header::CONTENT_LENGTH);
+    parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
+    Response::from_parts(parts, body.to_string().into())
 }

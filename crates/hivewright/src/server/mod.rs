@@ -1,5 +1,6 @@
 //! `serve`: the API, the gateway, Workers and the evolution loop, in one process.
 
+mod admission;
 mod api;
 mod app;
 mod auth;
@@ -7,11 +8,13 @@ mod background;
 mod body;
 mod caller;
 mod connections;
+mod episode;
 pub(crate) mod gateway;
 mod idempotency;
 mod metrics;
 mod middleware;
 mod paging;
+mod passthrough;
 mod problem;
 mod routes;
 mod session;
@@ -60,7 +63,7 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     ensure_admin_token(&app).await?;
     web::print_sign_in_link(&app, address).await?;
     background::start(&app, hooks);
-    app.pool.work.spawn(connections::accept(listener, router, app.pool.clone()));
+    app.pool.requests.spawn(connections::accept(listener, router, app.pool.clone()));
 
     app.pool.until_stopped(signals, Duration::from_secs(app.config.server.grace_seconds.into())).await;
     // The store stays open for work that is unfinished.

@@ -1,19 +1,22 @@
-//! Errors, as problem details (RFC 9457) or, on the gateway's routes, as OpenAI's clients expect them.
+//! Errors, as problem details (RFC 9457). The gateway's routes put them into their protocols' forms.
 
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use hivewright_colony::Error;
+use hivewright_colony::{BudgetKind, Error};
 use hivewright_core::Invalid;
-use hivewright_core::text::clip;
 use hivewright_store::StoreError;
 use hivewright_supervisor::Error as SupervisorError;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub(super) type JsonResult<T> = Result<Json<T>, Problem>;
 /// A reply with a status other than 200.
 pub(super) type WithStatus<T> = Result<(StatusCode, Json<T>), Problem>;
+
+pub(super) const TOO_LONG: &str = "context_length_exceeded";
+pub(super) const NO_QUOTA: &str = "insufficient_quota";
+pub(super) const NO_SUCH_MODEL: &str = "model_not_found";
 
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub(super) struct Problem {
@@ -23,9 +26,12 @@ pub(super) struct Problem {
     pub(super) detail: String,
     #[serde(skip)]
     retry_after: Option<u64>,
-    /// Asking again would repeat work that had effects.
+    /// Asking again would fail again, or repeat work that had effects.
     #[serde(skip)]
     pub(super) is_final: bool,
+    /// OpenAI's word for the cause, where the status does not say it all. The gateway's clients branch on it.
+    #[serde(skip)]
+    pub(super) code: Option<Box<str>>,
 }
 
 impl Problem {
@@ -37,11 +43,41 @@ impl Problem {
             detail: detail.to_string(),
             retry_after: None,
             is_final: false,
+            code: None,
         }
     }
 
     pub(super) fn too_many(detail: impl ToString, retry_after: u64) -> Self {
         Self { retry_after: Some(retry_after), ..Self::new(StatusCode::TOO_MANY_REQUESTS, detail) }
+    }
+
+    pub(super) fn with_code(self, code: &str) -> Self {
+        Self { code: Some(code.into()), ..self }
+    }
+
+    /// As an application's client should get it, which retries a 429 and a 5xx by itself.
+    pub(super) fn at_gateway(error: Error) -> Self {
+        let refused = |why| Self::new(StatusCode::BAD_REQUEST, why);
+        match error {
+            Error::Invalid(why) => refused(why.to_string()),
+            Error::Missing(why) => Self::new(StatusCode::NOT_FOUND, why).with_code(NO_SUCH_MODEL),
+            // Each request has a task's budget to itself, so waiting frees none of that.
+            Error::OverBudget { never_fits: true, .. }
+            | Error::OverBudget { budget: BudgetKind::Task, .. } => {
+                refused(format!("this request is too large: {error}")).with_code("request_over_budget")
+            }
+            Error::Model(cause) => match cause.code.clone() {
+                Some(code) if code == NO_QUOTA => Self {
+                    is_final: true,
+                    ..Self::new(StatusCode::TOO_MANY_REQUESTS, cause).with_code(NO_QUOTA)
+                },
+                Some(code) if code == TOO_LONG => refused(cause.message).with_code(TOO_LONG),
+                // Any other code is about the provider's account or state, and would mislead about the caller's.
+                Some(code) if cause.blames_request() => refused(cause.message).with_code(&code),
+                _ => Error::Model(cause).into(),
+            },
+            other => other.into(),
+        }
     }
 
     /// For a request that is well formed, where a refusal is about the state that things are in.
@@ -50,12 +86,6 @@ impl Problem {
             Error::Invalid(why) => Self::new(StatusCode::CONFLICT, why),
             other => other.into(),
         }
-    }
-
-    pub(super) fn for_openai(&self) -> Value {
-        let kind = if self.status < 500 { "invalid_request_error" } else { "server_error" };
-        let code = self.title.to_lowercase().replace(' ', "_");
-        json!({ "error": { "message": self.detail, "type": kind, "param": null, "code": code } })
     }
 }
 
@@ -74,6 +104,7 @@ impl From<Error> for Problem {
             Error::Model(_) | Error::Ungraded(_) | Error::ChecksFailed(_) | Error::Failed(_) => {
                 StatusCode::BAD_GATEWAY
             }
+            Error::Stopped => StatusCode::SERVICE_UNAVAILABLE,
             Error::Store(_) | Error::CannotResume(_) => {
                 tracing::error!("{error}");
                 StatusCode::SERVICE_UNAVAILABLE
@@ -121,47 +152,10 @@ impl IntoResponse for Problem {
                 .chain(challenge),
         );
         if self.is_final {
-            // OpenAI's clients retry most failures unless they are told this.
+            // OpenAI's and Anthropic's clients retry most failures unless they are told this.
             response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
         }
         response.extensions_mut().insert(self);
         response
     }
-}
-
-/// Gives every refusal one form, those that the framework words itself too. Pages keep theirs.
-pub(super) async fn uniform(response: Response, is_gateway: bool) -> Response {
-    let is_page = response
-        .headers()
-        .get(header::CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
-    if response.status().as_u16() < 400 || is_page {
-        return response;
-    }
-    let (mut parts, body) = response.into_parts();
-    let problem = match parts.extensions.remove::<Problem>() {
-        Some(problem) => problem,
-        None => {
-            let said = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-            let detail = match parts.status {
-                StatusCode::PAYLOAD_TOO_LARGE => {
-                    "the body is over this route's limit, which /api/v1/openapi.json states".into()
-                }
-                StatusCode::METHOD_NOT_ALLOWED => "this route takes another method, which the Allow header names".into(),
-                _ if said.is_empty() => {
-                    "there is no such route; the gateway is POST /v1/chat/completions, and /api/v1/openapi.json lists the rest".into()
-                }
-                _ => clip(&String::from_utf8_lossy(&said), 500),
-            };
-            Problem::new(parts.status, detail)
-        }
-    };
-    let (kind, body) = if is_gateway {
-        ("application/json", problem.for_openai())
-    } else {
-        ("application/problem+json", json!(problem))
-    };
-    parts.headers.remove(header::CONTENT_LENGTH);
-    parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
-    Response::from_parts(parts, body.to_string().into())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::header;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
@@ -13,7 +13,6 @@ use utoipa_axum::routes;
 
 use super::app::{App, AppState, Routes};
 use super::auth::{self, Roles};
-use super::body::MAX_JSON_BYTES;
 use super::problem::{JsonResult, Problem};
 use super::{api, gateway, idempotency, middleware, watch, web};
 
@@ -39,7 +38,7 @@ async fn document(Extension(document): Extension<Arc<str>>) -> impl IntoResponse
 #[utoipa::path(get, path = "/metrics", tag = "server", security(("token" = ["viewer"])),
     responses((status = 200, description = "OpenMetrics text", content_type = "application/openmetrics-text", body = String)))]
 async fn scrape(State(app): AppState) -> Result<Response, Problem> {
-    let text = app.metrics.encode(&app.store).await?;
+    let text = app.metrics.encode(&app.store, &app.admission).await?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
         .into_response())
 }
@@ -50,7 +49,7 @@ fn finished(document: &utoipa::openapi::OpenApi) -> Value {
     document["components"]["securitySchemes"] = json!({ "token": { "type": "http", "scheme": "bearer" } });
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in item.as_object_mut().into_iter().flatten() {
-            let content = if path.starts_with("/v1/") {
+            let content = if gateway::serves(path) {
                 json!({ "application/json": { "schema": { "type": "object", "required": ["error"] } } })
             } else {
                 json!({ "application/problem+json": { "schema": { "$ref": "#/components/schemas/Problem" } } })
@@ -106,7 +105,6 @@ pub(super) fn router(app: &Arc<App>) -> Router {
         .route_layer(from_fn_with_state((app.clone(), Arc::new(Roles::of(&openapi))), auth::authorise))
         .layer(Extension(Arc::<str>::from(openapi.to_string())))
         .merge(web::routes(app))
-        .layer(DefaultBodyLimit::max(MAX_JSON_BYTES))
         .layer(from_fn_with_state(app.clone(), middleware::around))
         .with_state(app.clone())
 }

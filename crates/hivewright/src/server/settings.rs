@@ -1,4 +1,4 @@
-//! `[server]`, `[canary]` and `[[webhooks]]` in the settings file.
+//! `[server]`, `[gateway]`, `[canary]` and `[[webhooks]]` in the settings file.
 
 use std::num::{NonZeroU16, NonZeroU32};
 
@@ -17,6 +17,10 @@ pub(crate) struct Settings {
     /// For each token.
     pub(crate) requests_per_minute: NonZeroU32,
     pub(crate) max_queued_tasks: u64,
+    /// For the bodies of all requests under way, and what is made of them.
+    pub(crate) request_memory_mb: NonZeroU32,
+    /// How long a request's body may stay silent.
+    pub(crate) body_timeout_seconds: NonZeroU16,
     /// How long a stop waits for requests and tasks under way.
     pub(crate) grace_seconds: u16,
     /// How long work stays with a process that has gone silent.
@@ -35,12 +39,21 @@ impl Default for Settings {
             workers: 8,
             requests_per_minute: const { NonZeroU32::new(600_000).expect("it is not zero") },
             max_queued_tasks: 100_000,
+            request_memory_mb: const { NonZeroU32::new(1024).expect("it is not zero") },
+            body_timeout_seconds: const { NonZeroU16::new(30).expect("it is not zero") },
             grace_seconds: 25,
             lease_seconds: None,
             trusted_role: Role::Approver,
             retention_days: None,
         }
     }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct GatewaySettings {
+    /// The provider that gets the requests which are for no skill.
+    pub(crate) passthrough: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize)]

@@ -15,7 +15,8 @@ pub(super) fn token(server: &Server<'_>, role: &str) -> String {
 
 /// The least role that each route should take, stated apart from the server's own table.
 fn least_role(method: &str, path: &str) -> Option<&'static str> {
-    let submits = ["/api/v1/tasks", "/api/v1/uploads", "/v1/chat/", "/api/v1/watch/events"];
+    let submits =
+        ["/api/v1/tasks", "/api/v1/uploads", "/api/v1/episodes/", "/v1/", "/s/", "/api/v1/watch/events"];
     let administers = ["/api/v1/users/", "/api/v1/models/"];
     Some(match method {
         _ if path == "/health" || path.starts_with("/hooks/") || path.starts_with("/ping/") => return None,

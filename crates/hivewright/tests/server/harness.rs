@@ -79,7 +79,8 @@ impl Server<'_> {
         body: impl Into<reqwest::Body>,
     ) -> Response {
         let request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.url)).body(body);
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(*name, value.as_bytes()));
         self.runtime.block_on(async {
             let response = request.send().await.unwrap();
             let status = response.status().as_u16();
@@ -120,9 +121,13 @@ impl Server<'_> {
         })
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Sends SIGTERM, and returns whether it then ended well.
     pub(crate) fn stop(&mut self) -> bool {
-        std::process::Command::new("kill").arg(self.child.id().to_string()).status().unwrap();
+        std::process::Command::new("kill").arg(self.id().to_string()).status().unwrap();
         self.child.wait().unwrap().success()
     }
 }

@@ -2,19 +2,26 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod admission;
 mod api;
 mod canary;
 mod curation;
+mod episodes;
 mod gateway;
 mod harness;
 mod limits;
 mod notices;
 mod one_way;
+mod passthrough;
 mod peers;
 mod proof;
+mod protocols;
+mod provider;
+mod stopping;
 #[path = "../support/mod.rs"]
 mod support;
 mod together;
 mod variables;
 mod watch;
 mod web;
+mod wire;

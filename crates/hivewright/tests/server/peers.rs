@@ -1,4 +1,4 @@
-//! Other people's programs against the server: OpenAI's clients, and schemathesis.
+//! Other people's programs against the server: the providers' clients, two frameworks, and schemathesis.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::harness::{Server, TOKEN};
-use crate::support::script::{Reply, results};
+use crate::support::script::{Reply, results, system};
 use crate::support::user::{User, call};
 
 fn uses_its_tool(request: &Value) -> Reply {
@@ -55,6 +55,29 @@ fn openais_node_client_works() {
     let user = User::with_skill(uses_its_tool);
     succeeds(&user.serve(&[]), Command::new("node").arg(beside("openai-client.mjs")));
     assert_eq!(user.requests().len(), 5);
+}
+
+#[test]
+#[ignore = "needs the packages that scripts/test installs"]
+fn each_client_and_framework_holds_a_streamed_conversation_with_a_tool_given_only_a_base_url_and_a_key() {
+    let user = User::with_skill(|request| match results(request).first() {
+        Some(result) => Ok(format!("It is {result}.")),
+        None => call("look_up", json!({ "fruit": "zorple" })),
+    });
+    let server = user.serve(&[]);
+    let mut command = Command::new(tool("HIVEWRIGHT_TEST_PYTHON"));
+    succeeds(
+        &server,
+        command.arg(beside("conversations.py")).args([&format!("{}/s/colour", server.url), TOKEN]),
+    );
+    let requests = user.requests();
+    assert_eq!(requests.len(), 6 * 2);
+    for request in &requests {
+        assert!(
+            request["stream"] == true && system(request).starts_with("Name the colour.\n\nYou know"),
+            "{request}"
+        );
+    }
 }
 
 #[test]

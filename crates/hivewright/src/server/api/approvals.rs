@@ -48,7 +48,7 @@ async fn approve(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<ApprovalId>,
-    Body(why): Body<Why>,
+    Body(why, _room): Body<Why>,
 ) -> JsonResult<Answered> {
     answer(&app, &caller, &id, true, why).await
 }
@@ -61,7 +61,7 @@ async fn deny(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<ApprovalId>,
-    Body(why): Body<Why>,
+    Body(why, _room): Body<Why>,
 ) -> JsonResult<Answered> {
     answer(&app, &caller, &id, false, why).await
 }

@@ -108,7 +108,7 @@ async fn start_canary(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<CandidateId>,
-    Body(why): Body<Override>,
+    Body(why, _room): Body<Override>,
 ) -> JsonResult<Report> {
     let (reason, expected) = why.read()?;
     app.colony
@@ -127,7 +127,7 @@ async fn promote(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<CandidateId>,
-    Body(why): Body<Override>,
+    Body(why, _room): Body<Override>,
 ) -> JsonResult<Report> {
     let (reason, expected) = why.read()?;
     app.colony
@@ -146,7 +146,7 @@ async fn reject(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<CandidateId>,
-    Body(Rejection { reason, if_state, if_version }): Body<Rejection>,
+    Body(Rejection { reason, if_state, if_version }, _room): Body<Rejection>,
 ) -> JsonResult<Report> {
     let expected = Expected { state: if_state, version: if_version };
     app.store.reject(&id, expected, &caller.actor(), &Why { reason }.read()?).await?;

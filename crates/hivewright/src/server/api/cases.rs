@@ -1,7 +1,6 @@
 //! A skill's cases.
 
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::extract::{Path, Query, Request, State};
 use axum::{Extension, Json};
 use hivewright_core::case::{Case, CaseRecord};
 use hivewright_core::case_file::{self, Columns};
@@ -14,16 +13,13 @@ use utoipa_axum::routes;
 use super::skills;
 use crate::import_report::ImportReport;
 use crate::server::app::{AppState, Routes};
-use crate::server::body::MAX_UPLOAD_BYTES;
+use crate::server::body::{self, Kind};
 use crate::server::caller::Authenticated;
 use crate::server::paging::Paging;
 use crate::server::problem::JsonResult;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(import_cases))
-        .layer(DefaultBodyLimit::max(MAX_UPLOAD_BYTES))
-        .routes(routes!(list_cases))
+    Routes::new().routes(routes!(import_cases)).routes(routes!(list_cases))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -54,8 +50,9 @@ async fn import_cases(
     Query(import): Query<Import>,
     // A struct cannot take a parameter that is repeated.
     Query(parameters): Query<Vec<(String, String)>>,
-    bytes: Bytes,
+    request: Request,
 ) -> JsonResult<ImportReport> {
+    let (bytes, _room) = body::receive_all(&app, request, Kind::TABLE).await?;
     let skill = app.store.skill(&skills::pick(&app, &name, None).await?.digest).await?;
     let file = one_line(import.filename.as_deref().unwrap_or("cases.csv"), 255);
     let input = parameters.into_iter().filter(|(key, _)| key == "input").map(|(_, column)| column).collect();

@@ -43,7 +43,7 @@ async fn edit_case(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((name, id)): Path<(String, String)>,
-    Body(CaseEdit { expected, force }): Body<CaseEdit>,
+    Body(CaseEdit { expected, force }, _room): Body<CaseEdit>,
 ) -> JsonResult<Edited> {
     Ok(Json(app.store.edit_case(&name, &id, &expected, force, &caller.actor()).await?))
 }
@@ -66,7 +66,7 @@ async fn remove_cases(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
-    Body(removal): Body<CaseRemoval>,
+    Body(removal, _room): Body<CaseRemoval>,
 ) -> JsonResult<Removed> {
     Ok(Json(match (removal.ids, removal.import) {
         (Some(ids), None) => app.store.remove_cases(&name, &ids, &caller.actor()).await?,
@@ -96,7 +96,7 @@ async fn rename_skill(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(old): Path<String>,
-    Body(NewName { name }): Body<NewName>,
+    Body(NewName { name }, _room): Body<NewName>,
 ) -> JsonResult<Version> {
     hivewright_core::skill::check_name(&name)?;
     app.colony

@@ -1,22 +1,23 @@
-//! Feedback on tasks.
+//! Feedback on tasks, and on episodes.
 
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use hivewright_core::case::{Case, CaseRecord, Split};
 use hivewright_core::feedback::{self, Feedback, Signal};
+use hivewright_core::task::Task;
 use hivewright_core::text::checked;
-use hivewright_core::{Score, TaskId};
+use hivewright_core::{Invalid, Score, TaskId};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use crate::server::app::{AppState, Routes};
+use crate::server::app::{App, AppState, Routes};
 use crate::server::body::Body;
-use crate::server::caller::Authenticated;
-use crate::server::problem::JsonResult;
+use crate::server::caller::{Authenticated, Caller};
+use crate::server::problem::{JsonResult, Problem};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(give_feedback)).routes(routes!(list_feedback))
+    Routes::new().routes(routes!(give_feedback)).routes(routes!(list_feedback)).routes(routes!(rate_episode))
 }
 
 /// At least one of these. More from the same token amends what it said before.
@@ -47,6 +48,49 @@ struct Recorded {
     warnings: Vec<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Whose {
+    /// The name of the token that made the episode's calls, if it is not this one.
+    submitter: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RecordedForEpisode {
+    episode: String,
+    /// How many of its calls have ended, and are covered.
+    calls: usize,
+    /// About the last of them.
+    #[serde(flatten)]
+    last: Recorded,
+}
+
+impl NewFeedback {
+    fn on(self, task: &Task, app: &App, caller: &Caller) -> Result<Feedback, Invalid> {
+        checked("the edited answer", self.edited.as_deref().unwrap_or_default())?;
+        let answer = task.work.output.as_deref().unwrap_or_default();
+        let kept = self.edited.map(|edited| feedback::kept(answer, &edited));
+        let feedback = Feedback {
+            score: self.score,
+            comment: self.comment,
+            expected: self.expected,
+            implied: kept.or(self.signal.map(Signal::score)),
+            untrusted: caller.role < app.config.server.trusted_role,
+        };
+        feedback.checked()
+    }
+}
+
+impl Recorded {
+    async fn new(app: &App, task: Task, case: Option<Case>, is_correction: bool) -> Result<Self, Problem> {
+        let warnings = match case.as_ref().filter(|_| is_correction) {
+            Some(case) => app.store.feedback_warnings(&task.skill, case).await?,
+            None => Vec::new(),
+        };
+        Ok(Self { task: task.id, skill: task.skill, split: case.as_ref().map(Case::split), case, warnings })
+    }
+}
+
 /// Rate or correct a task's answer.
 #[utoipa::path(post, path = "/api/v1/tasks/{id}/feedback", tag = "feedback", security(("token" = ["submitter"])),
     request_body = NewFeedback,
@@ -55,32 +99,32 @@ async fn give_feedback(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<TaskId>,
-    Body(new): Body<NewFeedback>,
+    Body(new, _room): Body<NewFeedback>,
 ) -> JsonResult<Recorded> {
     let task = app.store.task(&id).await?;
-    checked("the edited answer", new.edited.as_deref().unwrap_or_default())?;
-    let kept =
-        new.edited.map(|edited| feedback::kept(task.work.output.as_deref().unwrap_or_default(), &edited));
     let is_correction = new.expected.is_some();
-    let feedback = Feedback {
-        score: new.score,
-        comment: new.comment,
-        expected: new.expected,
-        implied: kept.or(new.signal.map(Signal::score)),
-        untrusted: caller.role < app.config.server.trusted_role,
-    };
-    let case = app.store.add_feedback(&task, feedback.checked()?, &caller.actor()).await?;
-    let warnings = match case.as_ref().filter(|_| is_correction) {
-        Some(case) => app.store.feedback_warnings(&task.skill, case).await?,
-        None => Vec::new(),
-    };
-    Ok(Json(Recorded {
-        task: task.id,
-        skill: task.skill,
-        split: case.as_ref().map(Case::split),
-        case,
-        warnings,
-    }))
+    let case = app.store.add_feedback(&task, new.on(&task, &app, &caller)?, &caller.actor()).await?;
+    Recorded::new(&app, task, case, is_correction).await.map(Json)
+}
+
+/// Rate a conversation or an agent's run as a whole.
+///
+/// The id is what its calls sent as `x-hivewright-episode`. `expected` and `edited` are about its last answer.
+#[utoipa::path(post, path = "/api/v1/episodes/{id}/feedback", tag = "feedback", security(("token" = ["submitter"])),
+    params(Whose), request_body = NewFeedback,
+    responses((status = 200, description = "It is stored", body = RecordedForEpisode)))]
+async fn rate_episode(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    Path(episode): Path<String>,
+    Query(Whose { submitter }): Query<Whose>,
+    Body(new, _room): Body<NewFeedback>,
+) -> JsonResult<RecordedForEpisode> {
+    let last = app.store.last_call(submitter.as_ref().unwrap_or(&caller.name), &episode).await?;
+    let is_correction = new.expected.is_some();
+    let rated = app.store.add_episode_feedback(&last, new.on(&last, &app, &caller)?, &caller.actor()).await?;
+    let last = Recorded::new(&app, last, rated.case, is_correction).await?;
+    Ok(Json(RecordedForEpisode { episode, calls: rated.calls, last }))
 }
 
 /// Show what was said of a task, the latest first.

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{Cursor, Write};
 
 use axum::Json;
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::extract::{Path, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hivewright_core::skill::Attachment;
@@ -21,13 +20,12 @@ use utoipa_axum::routes;
 use zip::write::SimpleFileOptions;
 
 use crate::server::app::{AppState, Routes};
-use crate::server::body::MAX_UPLOAD_BYTES;
+use crate::server::body::{self, Kind};
 use crate::server::problem::{Problem, WithStatus};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(upload))
-        .layer(DefaultBodyLimit::max(MAX_UPLOAD_BYTES))
         .routes(routes!(download_deliverable))
         .routes(routes!(download_deliverables))
 }
@@ -43,7 +41,8 @@ struct Upload {
 #[utoipa::path(post, path = "/api/v1/uploads", tag = "files", security(("token" = ["submitter"])),
     request_body(content = Option<String>, content_type = "application/octet-stream"),
     responses((status = 201, description = "It is stored", body = Upload)))]
-async fn upload(State(app): AppState, bytes: Bytes) -> WithStatus<Upload> {
+async fn upload(State(app): AppState, request: Request) -> WithStatus<Upload> {
+    let (bytes, _room) = body::receive_all(&app, request, Kind::FILE).await?;
     Ok((StatusCode::CREATED, Json(Upload { digest: app.store.put_file(&bytes).await?, bytes: bytes.len() })))
 }
 

@@ -50,7 +50,7 @@ async fn list_tokens(State(app): AppState) -> JsonResult<Vec<Token>> {
 async fn create_token(
     State(app): AppState,
     Extension(caller): Authenticated,
-    Body(new): Body<TokenRequest>,
+    Body(new, _room): Body<TokenRequest>,
 ) -> WithStatus<NewToken> {
     Ok((
         StatusCode::CREATED,

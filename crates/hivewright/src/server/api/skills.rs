@@ -130,7 +130,7 @@ async fn list_skills(State(app): AppState, Query(query): Query<ListQuery>) -> Js
 async fn add_skill(
     State(app): AppState,
     Extension(caller): Authenticated,
-    Body(content): Body<SkillContent>,
+    Body(content, _room): Body<SkillContent>,
 ) -> WithStatus<Version> {
     let base = Skill { name: content.name.clone().unwrap_or_default(), ..Skill::default() };
     let Loaded { skill, blobs, .. } = content.read(&app, base).await?;
@@ -206,7 +206,7 @@ async fn propose(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
-    Body(content): Body<SkillContent>,
+    Body(content, _room): Body<SkillContent>,
 ) -> WithStatus<Report> {
     let base = pick(&app, &name, None).await?;
     Expected { state: None, version: content.if_version }
@@ -235,7 +235,7 @@ async fn roll_back(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
-    Body(Rollback { to, reason, if_version }): Body<Rollback>,
+    Body(Rollback { to, reason, if_version }, _room): Body<Rollback>,
 ) -> JsonResult<Version> {
     app.store
         .roll_back(

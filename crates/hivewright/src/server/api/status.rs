@@ -79,7 +79,7 @@ async fn show_loop(State(app): AppState) -> JsonResult<Status> {
 async fn pause_loop(
     app: AppState,
     Extension(caller): Authenticated,
-    Body(why): Body<Why>,
+    Body(why, _room): Body<Why>,
 ) -> JsonResult<Status> {
     app.store.set_paused(true, &caller.actor(), &why.read()?).await?;
     show_loop(app).await
@@ -92,7 +92,7 @@ async fn pause_loop(
 async fn resume_loop(
     app: AppState,
     Extension(caller): Authenticated,
-    Body(why): Body<Why>,
+    Body(why, _room): Body<Why>,
 ) -> JsonResult<Status> {
     app.store.set_paused(false, &caller.actor(), &why.read()?).await?;
     show_loop(app).await

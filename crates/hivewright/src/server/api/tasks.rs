@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use axum::extract::{Path, Query, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
 use hivewright_colony::{Patrol, TaskRequest, patrol};
 use hivewright_core::brief::{Acceptance, Brief, Planning, Requirements};
@@ -24,6 +24,7 @@ use super::files;
 use crate::server::app::{AppState, Routes};
 use crate::server::body::Body;
 use crate::server::caller::Authenticated;
+use crate::server::episode::{self, EpisodeHeader};
 use crate::server::paging::Paging;
 use crate::server::problem::{JsonResult, Problem, WithStatus};
 
@@ -87,12 +88,13 @@ struct Budget {
 
 /// Start a task.
 #[utoipa::path(post, path = "/api/v1/tasks", tag = "tasks", security(("token" = ["submitter"])),
-    request_body = NewTask,
+    params(EpisodeHeader), request_body = NewTask,
     responses((status = 202, description = "The task, which is stored", body = Task)))]
 async fn start_task(
     State(app): AppState,
     Extension(caller): Authenticated,
-    Body(new): Body<NewTask>,
+    headers: HeaderMap,
+    Body(new, _room): Body<NewTask>,
 ) -> WithStatus<Task> {
     let most = app.config.server.max_queued_tasks;
     if app.queued.load(Ordering::Relaxed) >= most {
@@ -144,7 +146,8 @@ async fn start_task(
         handling,
         ..TaskRequest::default()
     };
-    let task = app.colony.scout().enqueue_from(request, caller.origin(new.user)?).await?;
+    let task =
+        app.colony.scout().enqueue_from(request, caller.origin(new.user, episode::of(&headers)?)?).await?;
     app.queued.fetch_add(1, Ordering::Relaxed);
     Ok((StatusCode::ACCEPTED, Json(task)))
 }

@@ -10,15 +10,16 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
-use hivewright_colony::{Answer, ProgramCall};
+use hivewright_colony::{Answer, Error, ProgramCall};
 use hivewright_core::{Digest, TaskId};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::protocol::{Protocol, Stream};
+use super::protocol::Protocol;
 use super::reply::{Envelope, UnsentReply};
-use super::request::{self, Asked, MAX_REQUEST_BYTES};
+use super::request::{self, Asked};
+use crate::server::body::Kind;
 use crate::server::problem::Problem;
 
 /// It closes when this is dropped.
@@ -67,7 +68,7 @@ impl PrivateGateway {
             .route("/v1/responses", speaking(Protocol::Responses))
             .route("/v1/messages", speaking(Protocol::Messages))
             .fallback(unknown)
-            .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
+            .layer(DefaultBodyLimit::max(Kind::CONVERSATION.most_bytes))
             .with_state(Arc::new(Shared { key: Digest::of(key), calls, waiting: count }));
         let closed = CancellationToken::new();
         tokio::spawn(
@@ -81,8 +82,7 @@ impl PrivateGateway {
 
 /// Outages have been retried already, so the program's client is told not to.
 fn refusal(protocol: Protocol, problem: &Problem) -> Response {
-    let status = StatusCode::from_u16(problem.status).unwrap_or(StatusCode::BAD_GATEWAY);
-    (status, [("x-should-retry", "false")], Json(protocol.error(problem))).into_response()
+    (protocol.status(problem), [("x-should-retry", "false")], Json(protocol.error(problem))).into_response()
 }
 
 impl Shared {
@@ -99,25 +99,26 @@ impl Shared {
             let detail = "send the key that is in OPENAI_API_KEY and ANTHROPIC_API_KEY";
             return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
         }
-        let Asked { model, chat, .. } = request::read(protocol, body)?;
+        let (Asked { model, chat, .. }, writer) = request::read(protocol, body, None)?;
         if chat.body["n"].as_u64() > Some(1) || chat.body["logprobs"] == true {
             let detail = "a program under test gets one choice and no logprobs; leave out n and logprobs";
             return Err(Problem::new(StatusCode::BAD_REQUEST, detail));
         }
-        let events = (chat.body["stream"] == true).then(|| Stream::new(protocol, &chat.body));
+        let is_stream = chat.body["stream"] == true;
         let (reply, replied) = oneshot::channel();
         self.waiting.send_modify(|count| *count += 1);
         let _waiting = Waiting(&self.waiting);
         drop(self.calls.send(ProgramCall { model: model.clone(), chat, reply }).await);
         let reply = replied
             .await
-            .map_err(|_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the case has ended"))??;
+            .map_err(|_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the case has ended"))?
+            // A program's framework branches on the provider's code, as it would in production.
+            .map_err(|error| {
+                if matches!(error, Error::Model(_)) { Problem::at_gateway(error) } else { error.into() }
+            })?;
         let id = TaskId::generate();
         let envelope = Envelope { id: id.as_str(), model: &model, created_at: jiff::Timestamp::now() };
-        let reply = UnsentReply::new(&envelope, Answer::Translated(reply));
-        Ok(match events {
-            Some(events) => events.at_once(reply),
-            None => Json(protocol.whole(reply)).into_response(),
-        })
+        let reply = UnsentReply::new(&envelope, Answer::Translated(reply))?;
+        if is_stream { Ok(writer.at_once(reply)) } else { writer.whole(reply) }
     }
 }

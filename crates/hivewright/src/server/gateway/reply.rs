@@ -1,11 +1,14 @@
 //! Putting an answer into the form that the application asked for.
 
+use axum::http::StatusCode;
 use hivewright_colony::Answer;
 use hivewright_core::chat::Reply;
 use hivewright_core::openai;
 use hivewright_model::Remainder;
 use jiff::Timestamp;
 use serde_json::{Value, json};
+
+use crate::server::problem::Problem;
 
 /// What the application has yet to be sent.
 pub(super) enum UnsentReply {
@@ -41,19 +44,23 @@ fn translated(envelope: &Envelope<'_>, reply: Reply) -> Value {
             "prompt_tokens": reply.usage.input_tokens,
             "completion_tokens": reply.usage.output_tokens,
             "total_tokens": reply.usage.input_tokens.saturating_add(reply.usage.output_tokens),
-            "prompt_tokens_details": { "cached_tokens": reply.usage.cached_input_tokens },
+            "prompt_tokens_details": { "cached_tokens": reply.usage.cached_input_tokens, "cache_write_tokens": reply.usage.cache_write_tokens },
         },
     })
 }
 
 impl UnsentReply {
-    pub(super) fn new(envelope: &Envelope<'_>, answer: Answer) -> Self {
-        match answer {
+    pub(super) fn new(envelope: &Envelope<'_>, answer: Answer) -> Result<Self, Problem> {
+        Ok(match answer {
             Answer::Translated(reply) => Self::Whole(translated(envelope, reply)),
             Answer::Relayed(Remainder::Completion(completion)) => Self::Whole(completion),
             Answer::Relayed(Remainder::Chunks(chunks)) => Self::Chunks(chunks),
-            Answer::Relayed(Remainder::Abandoned) => Self::Chunks(Vec::new()),
-        }
+            Answer::Relayed(Remainder::Abandoned) => {
+                // If the client is still there, it must not take what it has for the whole.
+                let detail = "the reply was given up, since the application stopped reading it";
+                return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail));
+            }
+        })
     }
 
     /// Only a request for a stream ends in chunks.
@@ -76,9 +83,14 @@ impl UnsentReply {
                 call.insert("index".into(), json!(place));
             }
             chunks.push(chunk(json!([{ "index": index, "delta": delta, "finish_reason": null }])));
-            chunks.push(chunk(
-                json!([{ "index": index, "delta": {}, "finish_reason": choice["finish_reason"] }]),
-            ));
+            // Beside its reason, a server may name the stop sequence that ended it.
+            let mut end = json!({ "index": index, "delta": {}, "finish_reason": null });
+            for (name, value) in
+                choice.as_object().into_iter().flatten().filter(|(name, _)| *name != "message")
+            {
+                end[name] = value.clone();
+            }
+            chunks.push(chunk(json!([end])));
         }
         if wants_usage {
             let mut last = chunk(json!([]));

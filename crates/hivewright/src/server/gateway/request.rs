@@ -5,24 +5,24 @@ use std::collections::BTreeMap;
 use axum::http::StatusCode;
 use hivewright_colony::Chat;
 use hivewright_core::openai;
+use hivewright_core::skill::check_name;
 use hivewright_core::task::Origin;
 use hivewright_core::text::clip;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::protocol::Protocol;
+use super::protocol::{Protocol, ReplyWriter};
 use crate::server::body::{object, unreadable};
 use crate::server::caller::Caller;
-use crate::server::problem::Problem;
-
-pub(super) const MAX_REQUEST_BYTES: usize = 16 << 20;
+use crate::server::problem::{NO_SUCH_MODEL, Problem};
 
 /// The fields that Hivewright reads. Every other goes to an OpenAI-compatible upstream as it is.
 #[derive(Deserialize, ToSchema)]
 pub(super) struct ChatRequest {
-    /// `skill/NAME`
-    #[schema(example = "skill/general")]
+    /// `skill/NAME` or `NAME`. Only a skill's base URL needs none.
+    #[schema(example = "skill/general", required = false, value_type = Option<String>)]
     model: String,
     /// It may be empty where there are variables.
     messages: Vec<ChatMessage>,
@@ -44,11 +44,14 @@ pub(super) struct ChatRequest {
 struct ChatMessage {
     role: String,
     #[serde(default)]
-    content: Value,
+    #[schema(value_type = Value)]
+    content: IgnoredAny,
     #[serde(default)]
-    tool_calls: Value,
+    #[schema(value_type = Value)]
+    tool_calls: IgnoredAny,
     #[serde(default)]
-    tool_call_id: Value,
+    #[schema(value_type = Value)]
+    tool_call_id: IgnoredAny,
 }
 
 /// A request that has been read, before it is known what its model stands for.
@@ -63,28 +66,40 @@ fn refused(why: impl ToString) -> Problem {
 }
 
 impl Asked {
-    pub(super) fn for_skill(self, caller: &Caller) -> Result<Chat, Problem> {
-        let [named, identified] = self.users.map(|user| caller.origin(user).map_err(refused));
+    pub(super) fn for_skill(self, caller: &Caller, episode: Option<String>) -> Result<Chat, Problem> {
+        let [named, identified] = self.users.map(|user| caller.origin(user, None).map_err(refused));
         let named = named?;
         let identified = identified?;
-        let skill =
-            self.model.strip_prefix("skill/").filter(|name| !name.contains('\0')).ok_or_else(|| {
-                let model = clip(&self.model, 80);
-                Problem::new(
-                    StatusCode::NOT_FOUND,
-                    format!("there is no model {model:?} here; name a skill as skill/NAME, from /v1/models"),
-                )
-            })?;
+        let skill = self.model.strip_prefix("skill/").unwrap_or(&self.model);
+        if check_name(skill).is_err() {
+            let detail = format!(
+                "there is no model {:?} here; name a skill from /v1/models, or use a skill's own base URL, /s/NAME/v1",
+                clip(&self.model, 80)
+            );
+            return Err(Problem::new(StatusCode::NOT_FOUND, detail).with_code(NO_SUCH_MODEL));
+        }
         let origin = if named.user.is_some() { named } else { identified };
-        Ok(Chat { skill: skill.to_owned(), origin, ..self.chat })
+        Ok(Chat { skill: skill.to_owned(), origin: Origin { episode, ..origin }, ..self.chat })
     }
 }
 
-pub(super) fn read(protocol: Protocol, bytes: &[u8]) -> Result<Asked, Problem> {
-    let mut body = protocol.request(object(bytes)?).map_err(refused)?;
+/// A `skill` that the address selects takes the place of the request's model.
+pub(super) fn read(
+    protocol: Protocol,
+    bytes: &[u8],
+    skill: Option<&str>,
+) -> Result<(Asked, ReplyWriter), Problem> {
+    let (mut body, writer) = ReplyWriter::for_request(protocol, object(bytes)?).map_err(refused)?;
+    if let Some(skill) = skill {
+        body["model"] = format!("skill/{skill}").into();
+    }
     let request: ChatRequest = serde_path_to_error::deserialize(&body).map_err(unreadable)?;
     if request.messages.is_empty() && request.variables.unwrap_or_default().values().all(Value::is_null) {
-        return Err(refused("messages is empty"));
+        return Err(refused(if protocol == Protocol::Responses {
+            "input is empty"
+        } else {
+            "messages is empty"
+        }));
     }
     let has_media = openai::has_media(&body);
     let input = openai::input(&body);
@@ -109,5 +124,5 @@ pub(super) fn read(protocol: Protocol, bytes: &[u8]) -> Result<Asked, Problem> {
         sink: None,
         body,
     };
-    Ok(Asked { model: request.model, users: [request.user, request.safety_identifier], chat })
+    Ok((Asked { model: request.model, users: [request.user, request.safety_identifier], chat }, writer))
 }

@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{FromRequest, Path, Query, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
@@ -17,6 +17,7 @@ use serde::Deserialize;
 use super::filters::segment;
 use super::sign_in_link::LINK_MINUTES;
 use crate::server::app::{App, AppState};
+use crate::server::body::{self, Kind};
 use crate::server::problem::Problem;
 use crate::server::session;
 
@@ -72,11 +73,13 @@ async fn show_form(State(app): AppState, Query(asked): Query<SignIn>) -> Result<
     form(&app, &asked.next, None)
 }
 
-async fn sign_in(
-    State(app): AppState,
-    headers: HeaderMap,
-    Form(given): Form<SignIn>,
-) -> Result<Response, Problem> {
+async fn sign_in(State(app): AppState, headers: HeaderMap, request: Request) -> Result<Response, Problem> {
+    let (parts, sent) = request.into_parts();
+    let (sent, _room) = body::receive(&app, &headers, sent, Kind::FORM).await?;
+    let given = match Form::<SignIn>::from_request(Request::from_parts(parts, sent.into()), &()).await {
+        Ok(Form(given)) => given,
+        Err(rejection) => return Ok(rejection.into_response()),
+    };
     let refusal = "That token is unknown or revoked. Check that all of it was copied.";
     start_session(&app, &headers, Some(Digest::of(given.token.trim())), &given.next, refusal).await
 }

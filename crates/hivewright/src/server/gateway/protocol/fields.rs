@@ -2,7 +2,7 @@
 
 use hivewright_core::text::clip;
 use hivewright_core::{Invalid, invalid};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub(super) struct Fields {
     /// What holds them, such as `tools[].`, for an error.
@@ -49,6 +49,10 @@ impl Fields {
         }
     }
 
+    pub(super) fn ignore(&mut self, names: &[&str]) {
+        self.left.retain(|name, _| !names.contains(&name.as_str()));
+    }
+
     /// Lets a field go where it only asks for what happens anyway.
     pub(super) fn allow(&mut self, name: &str, usual: impl Fn(&Value) -> bool) {
         if self.left.get(name).is_some_and(usual) {
@@ -74,8 +78,21 @@ pub(super) fn set(target: &mut Value, name: &str, value: impl Into<Value>) {
     }
 }
 
-/// Parts that are all text become a string, which every server takes.
-pub(super) fn content(parts: Vec<Value>) -> Value {
-    let texts: Option<Vec<&str>> = parts.iter().map(|part| part["text"].as_str()).collect();
-    texts.map(|texts| texts.join("\n").into()).unwrap_or_else(|| parts.into())
+pub(super) fn text_part(text: impl Into<String>) -> Value {
+    let mut part = json!({ "type": "text" });
+    part["text"] = Value::String(text.into());
+    part
+}
+
+/// Parts that are all text, with no mark for a cache, become a string, which every server takes.
+pub(super) fn content(mut parts: Vec<Value>) -> Value {
+    let is_plain =
+        |part: &Value| part["type"] == "text" && part.as_object().is_some_and(|part| part.len() == 2);
+    match &mut parts[..] {
+        [only] if is_plain(only) => only["text"].take(),
+        all if all.iter().all(is_plain) => {
+            Vec::from_iter(all.iter().filter_map(|part| part["text"].as_str())).join("\n").into()
+        }
+        _ => parts.into(),
+    }
 }

@@ -2,3 +2,4 @@
 
 pub(super) mod reply;
 pub(super) mod request;
+mod turns;

@@ -1,101 +1,122 @@
 //! A reply as Messages has it, whole or as events.
 
+use axum::http::StatusCode;
 use hivewright_core::chat::ToolCall;
+use hivewright_core::text::clip;
 use serde_json::{Value, json};
 
-use crate::server::gateway::protocol::transcript::{Progress, Transcript};
+use crate::server::gateway::protocol::transcript::{Block, Prose, Step, Transcript};
 use crate::server::problem::Problem;
 
 fn usage(reply: &Transcript) -> Value {
     let usage = reply.usage;
+    let cached = usage.cached_input_tokens.saturating_add(usage.cache_write_tokens);
     json!({
-        "input_tokens": usage.input_tokens.saturating_sub(usage.cached_input_tokens),
+        "input_tokens": usage.input_tokens.saturating_sub(cached),
         "cache_read_input_tokens": usage.cached_input_tokens,
+        "cache_creation_input_tokens": usage.cache_write_tokens,
         "output_tokens": usage.output_tokens,
+        "output_tokens_details": { "thinking_tokens": reply.reasoning_tokens },
     })
 }
 
-fn stop_reason(reply: &Transcript) -> &'static str {
-    match reply.finish_reason.as_str() {
-        "length" => "max_tokens",
-        "content_filter" => "refusal",
-        _ if !reply.calls.is_empty() => "tool_use",
-        _ => "end_turn",
+/// The reason, and the sequence if that is the reason.
+fn stop(reply: &Transcript) -> (&'static str, Option<&str>) {
+    let has_refused = reply.blocks.iter().any(|block| matches!(block, Block::Prose(Prose::Refusal, _)));
+    match (reply.finish_reason.as_str(), reply.stop_sequence.as_deref()) {
+        ("length", _) => ("max_tokens", None),
+        (reason, _) if reason == "content_filter" || has_refused => ("refusal", None),
+        _ if reply.calls().next().is_some() => ("tool_use", None),
+        (_, Some(sequence)) => ("stop_sequence", Some(sequence)),
+        (_, None) => ("end_turn", None),
     }
 }
 
-fn message(reply: &Transcript, content: Vec<Value>, stop_reason: Option<&str>) -> Value {
+fn message(reply: &Transcript, content: Vec<Value>) -> Value {
     json!({
         "id": reply.id,
         "type": "message",
         "role": "assistant",
         "model": reply.model,
         "content": content,
-        "stop_reason": stop_reason,
+        "stop_reason": null,
         "stop_sequence": null,
         "usage": usage(reply),
     })
 }
 
-/// Messages has no way to pass on arguments that are not a JSON object.
-fn arguments(call: &ToolCall) -> Value {
-    serde_json::from_str(&call.arguments).ok().filter(Value::is_object).unwrap_or_else(|| json!({}))
+fn arguments(call: &ToolCall) -> Option<Value> {
+    serde_json::from_str(&call.arguments).ok().filter(Value::is_object)
 }
 
-fn tool_use(call: &ToolCall, input: Value) -> Value {
-    json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": input })
+/// Messages has no way to pass on arguments that are not a JSON object. Those that the limit on tokens cut off are
+/// left empty, and the reason for the stop says so.
+pub(in crate::server::gateway::protocol) fn check(reply: &Transcript) -> Result<(), Problem> {
+    let broken = reply.calls().find(|call| reply.finish_reason != "length" && arguments(call).is_none());
+    broken.map_or(Ok(()), |call| {
+        let tool = clip(&call.name, 80);
+        let detail =
+            format!("the model called {tool} with arguments that are not a JSON object ({})", reply.id);
+        Err(Problem::new(StatusCode::BAD_GATEWAY, detail))
+    })
+}
+
+/// A block with its content, or as it is when a stream opens it.
+fn block(block: &Block, is_whole: bool) -> Value {
+    match block {
+        Block::Prose(kind, text) => {
+            let text = if is_whole { text } else { "" };
+            match kind {
+                Prose::Reasoning => json!({ "type": "thinking", "thinking": text, "signature": "" }),
+                Prose::Answer | Prose::Refusal => json!({ "type": "text", "text": text }),
+            }
+        }
+        Block::State(state) => json!({ "type": "redacted_thinking", "data": state }),
+        Block::Call(call) => {
+            let input = arguments(call).filter(|_| is_whole).unwrap_or_else(|| json!({}));
+            json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": input })
+        }
+    }
 }
 
 pub(in crate::server::gateway::protocol) fn whole(reply: &Transcript) -> Value {
-    let text = (!reply.text.is_empty()).then(|| json!({ "type": "text", "text": reply.text }));
-    let calls = reply.calls.values().map(|call| tool_use(call, arguments(call)));
-    message(reply, text.into_iter().chain(calls).collect(), Some(stop_reason(reply)))
+    let mut message = message(reply, reply.blocks.iter().map(|each| block(each, true)).collect());
+    let (reason, sequence) = stop(reply);
+    message["stop_reason"] = json!(reason);
+    message["stop_sequence"] = json!(sequence);
+    message
 }
 
-pub(in crate::server::gateway::protocol) fn progress(reply: &Transcript, progress: &Progress) -> Vec<Value> {
-    let mut events = Vec::new();
-    if progress.is_first {
-        events.push(json!({ "type": "message_start", "message": message(reply, Vec::new(), None) }));
+fn delta(block: &Block, added: &str) -> Value {
+    match block {
+        Block::Prose(Prose::Reasoning, _) => json!({ "type": "thinking_delta", "thinking": added }),
+        Block::Call(call) => {
+            let json = if arguments(call).is_some() { added } else { "{}" };
+            json!({ "type": "input_json_delta", "partial_json": json })
+        }
+        _ => json!({ "type": "text_delta", "text": added }),
     }
-    if progress.opens_text {
-        let block = json!({ "type": "text", "text": "" });
-        events.push(json!({ "type": "content_block_start", "index": 0, "content_block": block }));
-    }
-    if !progress.text.is_empty() {
-        let delta = json!({ "type": "text_delta", "text": progress.text });
-        events.push(json!({ "type": "content_block_delta", "index": 0, "delta": delta }));
-    }
-    events
 }
 
-pub(in crate::server::gateway::protocol) fn ending(reply: &Transcript) -> Vec<Value> {
-    let stop = |index: usize| json!({ "type": "content_block_stop", "index": index });
-    let mut events = Vec::from_iter((!reply.text.is_empty()).then(|| stop(0)));
-    for (call, index) in reply.calls.values().zip(events.len()..) {
-        let delta = json!({ "type": "input_json_delta", "partial_json": arguments(call).to_string() });
-        events.extend([
-            json!({ "type": "content_block_start", "index": index, "content_block": tool_use(call, json!({})) }),
-            json!({ "type": "content_block_delta", "index": index, "delta": delta }),
-            stop(index),
-        ]);
+pub(in crate::server::gateway::protocol) fn events(reply: &Transcript, step: &Step) -> Vec<Value> {
+    match step {
+        Step::Begin => vec![json!({ "type": "message_start", "message": message(reply, Vec::new()) })],
+        Step::Open(index) => {
+            let block = block(&reply.blocks[*index], false);
+            vec![json!({ "type": "content_block_start", "index": index, "content_block": block })]
+        }
+        Step::Extend(index, added) => {
+            let delta = delta(&reply.blocks[*index], added);
+            vec![json!({ "type": "content_block_delta", "index": index, "delta": delta })]
+        }
+        Step::Close(index) => vec![json!({ "type": "content_block_stop", "index": index })],
+        Step::End => {
+            let (reason, sequence) = stop(reply);
+            let delta = json!({ "stop_reason": reason, "stop_sequence": sequence });
+            vec![
+                json!({ "type": "message_delta", "delta": delta, "usage": usage(reply) }),
+                json!({ "type": "message_stop" }),
+            ]
+        }
     }
-    let delta = json!({ "stop_reason": stop_reason(reply), "stop_sequence": null });
-    events.push(json!({ "type": "message_delta", "delta": delta, "usage": usage(reply) }));
-    events.push(json!({ "type": "message_stop" }));
-    events
-}
-
-pub(in crate::server::gateway::protocol) fn error(problem: &Problem) -> Value {
-    let kind = match problem.status {
-        401 => "authentication_error",
-        403 => "permission_error",
-        404 => "not_found_error",
-        413 => "request_too_large",
-        429 => "rate_limit_error",
-        503 => "overloaded_error",
-        504 => "timeout_error",
-        ..500 => "invalid_request_error",
-        _ => "api_error",
-    };
-    json!({ "type": "error", "error": { "type": kind, "message": problem.detail } })
 }

@@ -1,10 +1,20 @@
 //! A Messages request, as Chat Completions has it.
 
-use hivewright_core::chat::ToolCall;
-use hivewright_core::{Invalid, invalid, openai};
+use hivewright_core::{Invalid, invalid};
 use serde_json::{Value, json};
 
-use crate::server::gateway::protocol::fields::{Fields, content, set, untranslatable};
+use super::turns::{self, CACHE_MARK};
+use crate::server::gateway::protocol::fields::{Fields, set, untranslatable};
+
+/// Budgets for thinking from which the effort counts as medium, and as high.
+const MEDIUM_EFFORT: u64 = 4096;
+const HIGH_EFFORT: u64 = 16_384;
+
+/// A client that did not ask for thinking expects the answer in the first block.
+pub(in crate::server::gateway::protocol) fn wants_thinking(body: &Value) -> bool {
+    let thinking = &body["thinking"];
+    thinking.is_object() && thinking["type"] != "disabled" && thinking["display"] != "omitted"
+}
 
 pub(in crate::server::gateway::protocol) fn translate(body: Value) -> Result<Value, Invalid> {
     let mut fields = Fields::of("", body)?;
@@ -20,107 +30,54 @@ pub(in crate::server::gateway::protocol) fn translate(body: Value) -> Result<Val
     metadata.finish()?;
 
     let mut messages = Vec::new();
-    if let system @ (Value::String(_) | Value::Array(_)) = fields.take("system") {
-        add_turn("system", system, &mut messages)?;
+    if let Some(system) = Some(fields.take("system")).filter(|system| !system.is_null()) {
+        turns::add("system", system, &mut messages)?;
     }
     for message in fields.list("messages")? {
         let mut message = Fields::of("messages[].", message)?;
-        add_turn(&message.text("role")?, message.take("content"), &mut messages)?;
+        turns::add(&message.text("role")?, message.take("content"), &mut messages)?;
+        message.finish()?;
+    }
+    // At the top of a request, the mark stands for one on its last block.
+    if let Some(last) = messages.last_mut() {
+        set(last, CACHE_MARK, fields.take(CACHE_MARK));
     }
     chat["messages"] = messages.into();
 
     set(&mut chat, "tools", fields.list("tools")?.into_iter().map(tool).collect::<Result<Vec<_>, _>>()?);
     add_tool_choice(&fields.take("tool_choice"), &mut chat)?;
+    set(&mut chat, "reasoning_effort", effort(fields.take("thinking"))?);
     let mut output = Fields::of("output_config.", fields.take("output_config"))?;
     output.carry(&[("effort", "reasoning_effort")], &mut chat);
     for format in [output.take("format"), fields.take("output_format")].into_iter().filter(|it| !it.is_null())
     {
+        if format["type"] != "json_schema" {
+            return Err(untranslatable(format_args!("an output format of the type {}", format["type"])));
+        }
         let schema = json!({ "name": "output", "schema": format["schema"], "strict": true });
         chat["response_format"] = json!({ "type": "json_schema", "json_schema": schema });
     }
     output.finish()?;
-    // Where to cache is a hint about the prompt as it was sent, and a skill lays out another.
-    fields.take("cache_control");
-    fields.allow("thinking", |thinking| thinking["type"] == "disabled");
-    fields.allow("service_tier", |tier| tier == "auto");
+    fields.allow("service_tier", |tier| tier == "auto" || tier == "standard_only");
+    fields.allow("speed", |speed| speed == "standard");
     fields.finish().map(|()| chat)
 }
 
-fn blocks(content: Value) -> Result<Vec<Value>, Invalid> {
-    match content {
-        Value::String(text) => Ok(vec![json!({ "type": "text", "text": text })]),
-        Value::Array(blocks) => Ok(blocks),
-        Value::Null => Ok(Vec::new()),
-        _ => Err(invalid!("a message's content must be a string or a list of blocks")),
-    }
-}
-
-/// Each result of a tool becomes a message of its own, before whatever else the user says.
-fn add_turn(role: &str, said: Value, messages: &mut Vec<Value>) -> Result<(), Invalid> {
-    let mut parts = Vec::new();
-    let mut calls = Vec::new();
-    let mut has_results = false;
-    for block in blocks(said)? {
-        let mut block = Fields::of("content[].", block)?;
-        match block.text("type")?.as_str() {
-            "tool_use" => calls.push(openai::call(&ToolCall {
-                id: block.text("id")?,
-                name: block.text("name")?,
-                arguments: block.take("input").to_string(),
-            })),
-            "tool_result" => {
-                messages.push(tool_result(block)?);
-                has_results = true;
-            }
-            kind => parts.push(part(kind, block)?),
-        }
-    }
-    if !has_results || !parts.is_empty() {
-        let mut message = json!({ "role": role, "content": content(parts) });
-        set(&mut message, "tool_calls", calls);
-        messages.push(message);
-    }
-    Ok(())
-}
-
-fn tool_result(mut block: Fields) -> Result<Value, Invalid> {
-    let mut texts = Vec::new();
-    for each in blocks(block.take("content"))? {
-        let kind = &each["type"];
-        let text = each["text"]
-            .as_str()
-            .ok_or_else(|| untranslatable(format_args!("a {kind} block in a tool_result")));
-        texts.push(text?.to_owned());
-    }
-    // Chat Completions has no flag for a failed call.
-    let mark = if block.take("is_error") == true { "Error: " } else { "" };
-    let content = format!("{mark}{}", texts.join("\n"));
-    Ok(json!({ "role": "tool", "tool_call_id": block.text("tool_use_id")?, "content": content }))
-}
-
-fn part(kind: &str, mut block: Fields) -> Result<Value, Invalid> {
-    if kind == "text" {
-        return Ok(json!({ "type": "text", "text": block.text("text")? }));
-    }
-    let mut source = Fields::of("source.", block.take("source"))?;
-    let inline = |source: &mut Fields| {
-        Ok::<_, Invalid>(format!("data:{};base64,{}", source.text("media_type")?, source.text("data")?))
+fn effort(thinking: Value) -> Result<Option<&'static str>, Invalid> {
+    let mut thinking = Fields::of("thinking.", thinking)?;
+    let effort = match thinking.take("type").as_str() {
+        None | Some("disabled") => None,
+        Some("adaptive") => Some("medium"),
+        Some("enabled") => Some(match thinking.take("budget_tokens").as_u64() {
+            Some(..MEDIUM_EFFORT) => "low",
+            Some(MEDIUM_EFFORT..HIGH_EFFORT) => "medium",
+            Some(_) => "high",
+            None => return Err(invalid!("thinking.budget_tokens must be a whole number")),
+        }),
+        Some(kind) => return Err(untranslatable(format_args!("thinking of the type {kind}"))),
     };
-    if block.take("citations")["enabled"] == true {
-        return Err(untranslatable("a document's citations"));
-    }
-    let from = source.take("type");
-    Ok(match (kind, from.as_str().unwrap_or_default()) {
-        ("image", "base64") => json!({ "type": "image_url", "image_url": { "url": inline(&mut source)? } }),
-        ("image", "url") => json!({ "type": "image_url", "image_url": { "url": source.text("url")? } }),
-        ("document", "text") => json!({ "type": "text", "text": source.text("data")? }),
-        ("document", "base64") => {
-            let name = block.text("title").unwrap_or_else(|_| "document.pdf".to_owned());
-            json!({ "type": "file", "file": { "filename": name, "file_data": inline(&mut source)? } })
-        }
-        (_, "") => return Err(untranslatable(format_args!("a {kind} block"))),
-        (_, from) => return Err(untranslatable(format_args!("a {kind} block whose source is {from}"))),
-    })
+    thinking.ignore(&["display"]);
+    thinking.finish().map(|()| effort)
 }
 
 fn tool(tool: Value) -> Result<Value, Invalid> {
@@ -134,8 +91,13 @@ fn tool(tool: Value) -> Result<Value, Invalid> {
         &[("description", "description"), ("input_schema", "parameters"), ("strict", "strict")],
         &mut function,
     );
-    tool.take("cache_control");
-    tool.finish().map(|()| json!({ "type": "function", "function": function }))
+    let mut translated = json!({ "type": "function", "function": function });
+    set(&mut translated, CACHE_MARK, tool.take(CACHE_MARK));
+    // It changes how arguments are streamed, and not what they are.
+    tool.ignore(&["eager_input_streaming"]);
+    tool.allow("defer_loading", |deferred| deferred == false);
+    tool.allow("allowed_callers", |callers| *callers == json!(["direct"]));
+    tool.finish().map(|()| translated)
 }
 
 fn add_tool_choice(choice: &Value, chat: &mut Value) -> Result<(), Invalid> {
@@ -150,4 +112,38 @@ fn add_tool_choice(choice: &Value, chat: &mut Value) -> Result<(), Invalid> {
         chat["parallel_tool_calls"] = false.into();
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_mark_for_a_cache_stays_on_its_part_message_or_tool() {
+        let mark = |ttl: &str| json!({ "type": "ephemeral", "ttl": ttl });
+        let chat = translate(json!({
+            "cache_control": mark("last"),
+            "system": [{ "type": "text", "text": "Be brief.", "cache_control": mark("system") }],
+            "tools": [{ "name": "look", "cache_control": mark("tool") }],
+            "messages": [
+                { "role": "assistant", "content": [
+                    { "type": "tool_use", "id": "1", "name": "look", "input": {}, "cache_control": mark("call") },
+                ] },
+                { "role": "user", "content": [
+                    { "type": "tool_result", "tool_use_id": "1", "cache_control": mark("result") },
+                    { "type": "text", "text": "And?" },
+                ] },
+            ],
+        }))
+        .unwrap();
+        for (place, name) in [
+            ("/messages/0/content/0", "system"),
+            ("/tools/0", "tool"),
+            ("/messages/1", "call"),
+            ("/messages/2", "result"),
+            ("/messages/3", "last"),
+        ] {
+            assert_eq!(chat.pointer(place).unwrap()["cache_control"], mark(name), "{chat}");
+        }
+    }
 }

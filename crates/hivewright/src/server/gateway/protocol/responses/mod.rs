@@ -1,4 +1,5 @@
 //! OpenAI's Responses.
 
+mod items;
 pub(super) mod reply;
 pub(super) mod request;

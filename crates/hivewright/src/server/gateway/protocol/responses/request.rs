@@ -1,12 +1,12 @@
 //! A Responses request, as Chat Completions has it.
 
-use hivewright_core::chat::ToolCall;
-use hivewright_core::{Invalid, invalid, openai};
+use hivewright_core::{Invalid, invalid};
 use serde_json::{Value, json};
 
-use crate::server::gateway::protocol::fields::{Fields, content, set, untranslatable};
+use super::items;
+use crate::server::gateway::protocol::fields::{Fields, set, untranslatable};
 
-const SAME: [&str; 11] = [
+const SAME: [&str; 12] = [
     "model",
     "temperature",
     "top_p",
@@ -15,6 +15,7 @@ const SAME: [&str; 11] = [
     "user",
     "safety_identifier",
     "prompt_cache_key",
+    "prompt_cache_options",
     "prompt_cache_retention",
     "service_tier",
     "variables",
@@ -37,12 +38,14 @@ pub(in crate::server::gateway::protocol) fn translate(body: Value) -> Result<Val
     }
 
     let mut messages = Vec::new();
-    if let Value::String(instructions) = fields.take("instructions") {
-        messages.push(json!({ "role": "system", "content": instructions }));
+    match fields.take("instructions") {
+        Value::String(text) => messages.push(json!({ "role": "system", "content": text })),
+        Value::Null => {}
+        _ => return Err(invalid!("instructions must be a string")),
     }
     match fields.take("input") {
         Value::String(text) => messages.push(json!({ "role": "user", "content": text })),
-        Value::Array(items) => items.into_iter().try_for_each(|item| add_item(item, &mut messages))?,
+        Value::Array(items) => messages.extend(items::messages(items)?),
         Value::Null => {}
         _ => return Err(invalid!("input must be a string or a list of items")),
     }
@@ -56,75 +59,22 @@ pub(in crate::server::gateway::protocol) fn translate(body: Value) -> Result<Val
     text.finish()?;
     let mut reasoning = Fields::of("reasoning.", fields.take("reasoning"))?;
     reasoning.carry(&[("effort", "reasoning_effort")], &mut chat);
+    // Whatever reasoning the model shows comes back as the summary.
+    reasoning.ignore(&["summary", "generate_summary"]);
+    reasoning.allow("context", |context| context == "auto");
+    reasoning.allow("mode", |mode| mode == "standard");
     reasoning.finish()?;
     // These are about OpenAI's own records and framing. None changes the answer.
-    for name in ["store", "metadata", "stream_options"] {
-        fields.take(name);
+    fields.ignore(&["store", "metadata", "stream_options"]);
+    if let Some(wanted) =
+        fields.list("include")?.iter().find(|wanted| *wanted != "reasoning.encrypted_content")
+    {
+        return Err(untranslatable(format_args!("{wanted} in include")));
     }
-    fields.allow("include", |wanted| *wanted == json!(["reasoning.encrypted_content"]));
+    fields.allow("top_logprobs", |count| count == 0);
     fields.allow("truncation", |truncation| truncation == "disabled");
     fields.allow("background", |background| background == false);
     fields.finish().map(|()| chat)
-}
-
-fn add_item(item: Value, messages: &mut Vec<Value>) -> Result<(), Invalid> {
-    let mut item = Fields::of("input[].", item)?;
-    match item.take("type").as_str().unwrap_or("message") {
-        "message" => {
-            messages.push(json!({ "role": item.text("role")?, "content": said(item.take("content"))? }))
-        }
-        "function_call" => {
-            let call = ToolCall {
-                id: item.text("call_id")?,
-                name: item.text("name")?,
-                arguments: item.text("arguments")?,
-            };
-            // What an assistant says and calls in one turn are separate items here, and one message there.
-            let turn = messages.pop_if(|last| last["role"] == "assistant");
-            let mut turn = turn.unwrap_or_else(|| json!({ "role": "assistant", "content": null }));
-            let mut calls = turn["tool_calls"].as_array_mut().map(std::mem::take).unwrap_or_default();
-            calls.push(openai::call(&call));
-            turn["tool_calls"] = calls.into();
-            messages.push(turn);
-        }
-        "function_call_output" => {
-            let output = Some(said(item.take("output"))?).filter(Value::is_string);
-            let output =
-                output.ok_or_else(|| untranslatable("an image or a file in a function_call_output"))?;
-            messages
-                .push(json!({ "role": "tool", "tool_call_id": item.text("call_id")?, "content": output }));
-        }
-        kind => return Err(untranslatable(format_args!("an input item of the type {kind}"))),
-    }
-    Ok(())
-}
-
-fn said(given: Value) -> Result<Value, Invalid> {
-    match given {
-        Value::String(_) => Ok(given),
-        Value::Array(parts) => Ok(content(parts.into_iter().map(part).collect::<Result<_, _>>()?)),
-        _ => Err(invalid!("a message's content must be a string or a list of parts")),
-    }
-}
-
-fn part(part: Value) -> Result<Value, Invalid> {
-    let mut part = Fields::of("content[].", part)?;
-    let kind = part.text("type")?;
-    let (name, carried): (_, &[_]) = match kind.as_str() {
-        "input_text" | "output_text" => return Ok(json!({ "type": "text", "text": part.text("text")? })),
-        "refusal" => return Ok(json!({ "type": "text", "text": part.text("refusal")? })),
-        "input_audio" => {
-            return Ok(json!({ "type": "input_audio", "input_audio": part.take("input_audio") }));
-        }
-        "input_image" => ("image_url", &[("image_url", "url"), ("detail", "detail")]),
-        "input_file" => {
-            ("file", &[("file_data", "file_data"), ("file_id", "file_id"), ("filename", "filename")])
-        }
-        _ => return Err(untranslatable(format_args!("a part of the type {kind}"))),
-    };
-    let mut media = json!({});
-    part.carry(carried, &mut media);
-    part.finish().map(|()| json!({ "type": name, name: media }))
 }
 
 fn tool(tool: Value) -> Result<Value, Invalid> {
@@ -136,6 +86,8 @@ fn tool(tool: Value) -> Result<Value, Invalid> {
     let mut function = json!({ "name": tool.text("name")? });
     tool.carry(&["description", "parameters", "strict"].map(|name| (name, name)), &mut function);
     tool.allow("defer_loading", |deferred| deferred == false);
+    tool.allow("async", |is_async| is_async == false);
+    tool.allow("allowed_callers", |callers| *callers == json!(["direct"]));
     tool.finish().map(|()| json!({ "type": "function", "function": function }))
 }
 
@@ -144,6 +96,11 @@ fn tool_choice(choice: Value) -> Result<Value, Invalid> {
         Value::Null | Value::String(_) => Ok(choice),
         _ if choice["type"] == "function" => {
             Ok(json!({ "type": "function", "function": { "name": choice["name"] } }))
+        }
+        _ if choice["type"] == "allowed_tools" => {
+            let tools = choice["tools"].as_array().into_iter().flatten().cloned().map(tool_choice);
+            let allowed = json!({ "mode": choice["mode"], "tools": tools.collect::<Result<Vec<_>, _>>()? });
+            Ok(json!({ "type": "allowed_tools", "allowed_tools": allowed }))
         }
         _ => Err(untranslatable(format_args!("a tool_choice of the type {}", choice["type"]))),
     }

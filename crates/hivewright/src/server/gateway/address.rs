@@ -1,0 +1,33 @@
+//! The gateway's addresses: `/v1/…`, and the same under a base URL that selects a skill, `/s/NAME/v1/…`.
+
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+
+/// A skill's base URL, as a route.
+pub(super) const OF_A_SKILL: &str = "/s/{name}";
+
+/// The skill that a path selects, if it does, and what follows the base URL.
+fn split(path: &str) -> (Option<&str>, &str) {
+    match path.strip_prefix("/s/") {
+        Some(rest) => {
+            let (skill, route) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+            (Some(skill), route)
+        }
+        None => (None, path),
+    }
+}
+
+pub(in crate::server) fn serves(path: &str) -> bool {
+    path.starts_with("/v1/") || path.starts_with("/s/")
+}
+
+pub(super) fn skill(path: &str) -> Option<Cow<'_, str>> {
+    split(path).0.map(|name| percent_decode_str(name).decode_utf8_lossy())
+}
+
+/// What follows the API's version, such as `chat/completions`.
+pub(super) fn endpoint(path: &str) -> &str {
+    let route = split(path).1;
+    route.strip_prefix("/v1/").unwrap_or(route)
+}
