@@ -24,7 +24,7 @@ pub(crate) struct Cached {
 impl Cached {
     pub(crate) fn open(name: &ModelName, file: &Path) -> Result<Self> {
         let variable = |name: Option<&str>| std::env::var(name?).ok();
-        let model: Arc<dyn Model> = match name.provider {
+        let model: Arc<dyn Model> = match name.provider.kind(None)? {
             Provider::Local => Arc::new(hivewright_local::LocalModel::new(&name.model, Default::default())),
             provider => {
                 let base_url = variable(provider.base_url_variable());
@@ -32,7 +32,7 @@ impl Cached {
                 let timeout = Duration::from_secs(600);
                 hivewright_model::connect(
                     name,
-                    Endpoint { base_url, api_key, timeout, context_tokens: None },
+                    Endpoint { base_url, api_key, timeout, ..Endpoint::default() },
                 )?
             }
         };
