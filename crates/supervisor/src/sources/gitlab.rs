@@ -77,7 +77,10 @@ struct Pipeline<'a> {
     id: String,
     project: &'a str,
     project_id: String,
+    /// Empty where the hook gives only a merge request.
     branch: &'a str,
+    /// What follows the `@` in names: the branch, or a merge request as `!7`.
+    place: String,
     commit: &'a str,
 }
 
@@ -87,18 +90,28 @@ impl<'a> Pipeline<'a> {
         let shown = hook.text("project_name");
         let from_page =
             hook.text("repository.homepage").splitn(4, '/').nth(3).filter(|_| shown.contains(' '));
+        // A merge request's pipeline hook gives its source branch as the `ref`, and a job hook gives its own ref. Its
+        // number is all that the two share.
+        let reference = attributes.text("ref");
+        let own_ref = reference.strip_prefix("refs/merge-requests/").and_then(|rest| rest.split('/').next());
+        let number = own_ref.map_or_else(|| hook.id("merge_request.iid"), str::to_owned);
         Self {
             id: brief(&id).to_owned(),
             project: brief(hook.at("project.path_with_namespace").as_str().or(from_page).unwrap_or(shown)),
             project_id: brief(&hook.id(if hook.has("project.id") { "project.id" } else { "project_id" }))
                 .to_owned(),
-            branch: brief(attributes.text("ref")),
+            branch: if own_ref.is_some() { "" } else { brief(reference) },
+            place: if number.is_empty() {
+                brief(reference).to_owned()
+            } else {
+                format!("!{}", brief(&number))
+            },
             commit: brief(attributes.text("sha")),
         }
     }
 
     fn name(&self, job: &str) -> String {
-        joined(&[&joined(&[self.project, brief(job)], "/"), self.branch], "@")
+        joined(&[&joined(&[self.project, brief(job)], "/"), &self.place], "@")
     }
 
     fn event(&self, job: &str, run: &str, status: &str, at: Timestamp) -> Result<Event, Invalid> {

@@ -83,6 +83,25 @@ fn gitlab_jobs_depend_on_the_stage_before_and_join_their_own_hooks() {
 }
 
 #[test]
+fn a_merge_requests_job_is_one_workflow_in_both_of_gitlabs_hooks() {
+    let project = json!({"id": 3, "path_with_namespace": "acme/shop"});
+    for kind in ["head", "merge", "train"] {
+        let pipeline = json!({"object_kind": "pipeline", "project": project, "merge_request": {"iid": 7},
+            "object_attributes": {"id": 9, "ref": "fix", "status": "running"},
+            "builds": [{"id": 1, "name": "test", "status": "running", "started_at": "2026-10-01 10:00:00 UTC"}]});
+        let job = json!({"object_kind": "build", "project": project, "ref": format!("refs/merge-requests/7/{kind}"),
+            "pipeline_id": 9, "build_id": 1, "build_name": "test", "build_status": "success",
+            "build_finished_at": "2026-10-01 10:05:00 UTC"});
+        let events = read("gitlab", &[pipeline, job]);
+        assert_eq!(
+            rows(&events),
+            ["acme/shop@!7 running progressing running", "acme/shop/test@!7 complete healthy success"]
+        );
+        assert_eq!(events[0].labels["branch"], "fix");
+    }
+}
+
+#[test]
 fn a_forks_branch_is_not_the_repositorys_branch_of_that_name() {
     let run = |id: u32, origin: &str, conclusion: &str| {
         json!({"repository": {"full_name": "acme/shop"}, "workflow_run": {"id": id, "name": "CI",
