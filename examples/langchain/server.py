@@ -25,7 +25,7 @@ def count_weekdays(start: date, end: date) -> int:
 
 
 TOOLS: dict[str, BaseTool] = {each.name: each for each in [count_weekdays]}
-# Hivewright asks a person before it calls any tool that is not named here.
+# If the server is `trusted`, Hivewright takes these for reads, which it may repeat and may call in an evaluation.
 READ_ONLY = {"count_weekdays"}
 
 

@@ -128,12 +128,12 @@ async fn a_list_ends_when_its_cursor_repeats_and_an_endless_one_is_refused() {
 }
 
 #[tokio::test]
-async fn a_tool_that_may_write_is_risky_unless_its_server_is_trusted() {
+async fn only_a_trusted_servers_tools_need_no_approval_whatever_they_claim() {
     let url = scripted_url().await;
-    for (settings, risky) in [(json!({"url": url}), true), (json!({"url": url, "trusted": true}), false)] {
-        let tools = connect(settings).await.unwrap();
-        assert_eq!((tools[0].effect(), tools[0].is_risky()), (Effect::OutsideRead, false));
-        assert_eq!((tools[1].effect(), tools[1].is_risky()), (Effect::OutsideWrite, risky));
+    for (trusted, claimed) in [(false, Effect::OutsideWrite), (true, Effect::OutsideRead)] {
+        let tools = connect(json!({"url": url, "trusted": trusted})).await.unwrap();
+        assert_eq!((tools[0].effect(), tools[0].is_risky()), (claimed, !trusted));
+        assert_eq!((tools[1].effect(), tools[1].is_risky()), (Effect::OutsideWrite, !trusted));
     }
 }
 

@@ -31,7 +31,9 @@ pub async fn connect_mcp(name: &str, server: &McpServer) -> Result<Vec<Arc<dyn T
             connection: Arc::clone(&connection),
             name_on_server: tool.name.to_string(),
             spec: spec(&name, &description, parameters(&tool.input_schema)),
-            only_reads: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
+            // The hint is the server's own claim, so MCP says to believe it only of a trusted one.
+            only_reads: server.trusted
+                && tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
             trusted: server.trusted,
         }) as Arc<dyn Tool>
     });
@@ -65,7 +67,7 @@ impl Tool for McpTool {
     }
 
     fn is_risky(&self) -> bool {
-        !self.only_reads && !self.trusted
+        !self.trusted
     }
 
     async fn call(&self, _: &Workspace, arguments: Value) -> Result<String, ToolError> {
