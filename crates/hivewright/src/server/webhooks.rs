@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use base64::Engine;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::BASE64_STANDARD;
+use base64::{Engine, alphabet};
 use hivewright_colony::Error;
 use hivewright_core::{Digest, Invalid, invalid};
 use hivewright_store::{AuditEntry, Delivery, Store};
@@ -31,12 +32,19 @@ const LONGEST_PAUSE_SECONDS: u32 = 3600;
 /// Pauses double from a second up to an hour, so a notice is given up after about a day.
 const MOST_ATTEMPTS: u32 = 36;
 const ENTRIES_READ: u32 = 1000;
+/// As forgiving as Standard Webhooks' libraries are.
+const LOOSE_BASE64: GeneralPurpose = GeneralPurpose::new(
+    &alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
+);
 
 pub(super) struct Hook {
     /// Its name in the store and in logs, since the address may be a credential.
     id: String,
     url: Url,
-    signer: Option<Hmac<Sha256>>,
+    signers: Vec<Hmac<Sha256>>,
     events: Vec<String>,
     http: reqwest::Client,
 }
@@ -55,15 +63,25 @@ fn required(name: &str) -> Result<String, Invalid> {
     variable(name)?.ok_or_else(|| invalid!("a webhook needs the variable {name}, which is not set"))
 }
 
-fn signer(name: &str) -> Result<Hmac<Sha256>, Invalid> {
-    let secret = required(name)?;
-    let key = secret
-        .strip_prefix("whsec_")
-        .map_or(Ok(secret.clone().into_bytes()), |key| BASE64_STANDARD.decode(key));
-    key.ok()
-        .filter(|key| !key.is_empty())
-        .and_then(|key| Hmac::new_from_slice(&key).ok())
-        .ok_or_else(|| invalid!("what follows whsec_ in {name} is not base64"))
+/// The keys that a receiver may make of a secret. Standard Webhooks' libraries decode any secret as base64, Python's
+/// skipping other characters, while a check written by hand takes plain text as it is.
+fn keys(secret: &str) -> Vec<Vec<u8>> {
+    let keys = match secret.strip_prefix("whsec_") {
+        Some(encoded) => [LOOSE_BASE64.decode(encoded).ok(), None],
+        None => {
+            let encoded = secret.replace(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/', "");
+            [Some(secret.into()), LOOSE_BASE64.decode(encoded).ok()]
+        }
+    };
+    keys.into_iter().flatten().filter(|key| !key.is_empty()).collect()
+}
+
+fn signers(name: &str) -> Result<Vec<Hmac<Sha256>>, Invalid> {
+    let signers = Vec::from_iter(keys(&required(name)?).iter().flat_map(|key| Hmac::new_from_slice(key)));
+    if signers.is_empty() {
+        return Err(invalid!("what follows whsec_ in {name} is not base64"));
+    }
+    Ok(signers)
 }
 
 pub(super) async fn connect(webhooks: &[Webhook], store: &Store) -> Result<Vec<Hook>, Error> {
@@ -84,7 +102,7 @@ pub(super) async fn connect(webhooks: &[Webhook], store: &Store) -> Result<Vec<H
         let hook = Hook {
             id: Digest::of_parts([address.as_str(), &events.join(" ")]).short().to_owned(),
             url: url.ok_or_else(|| invalid!("a webhook's address is not an http:// or https:// URL"))?,
-            signer: webhook.secret_variable.as_deref().map(signer).transpose()?,
+            signers: webhook.secret_variable.as_deref().map(signers).transpose()?.unwrap_or_default(),
             events,
             http: http.map_err(|error| Error::Failed(format!("cannot set up webhooks: {error}")))?,
         };
@@ -137,9 +155,12 @@ impl Hook {
         let id = format!("msg_{}", entry.hash.short());
         let now = Timestamp::now().as_second();
         let mut post = self.http.post(self.url.clone()).header("content-type", "application/json");
-        if let Some(signer) = self.signer.clone() {
-            let signature = signer.chain_update(format!("{id}.{now}.{body}")).finalize().into_bytes();
-            post = post.header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
+        let sign = |signer: &Hmac<Sha256>| {
+            let signature = signer.clone().chain_update(format!("{id}.{now}.{body}")).finalize().into_bytes();
+            format!("v1,{}", BASE64_STANDARD.encode(signature))
+        };
+        if !self.signers.is_empty() {
+            post = post.header("webhook-signature", Vec::from_iter(self.signers.iter().map(sign)).join(" "));
         }
         let sent = post.header("webhook-id", id).header("webhook-timestamp", now).body(body).send().await;
         let answer = sent.map_err(|error| {
@@ -159,5 +180,22 @@ impl Hook {
             retry_after: wait.and_then(|wait| wait.to_str().ok()?.parse().ok()).unwrap_or(0),
             is_gone: status == StatusCode::GONE,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_secret_signs_both_as_it_is_and_as_the_standard_libraries_decode_it() {
+        // What `base64.b64decode(secret + "==")` gives in Python.
+        assert_eq!(keys("my-secret"), [b"my-secret".as_slice(), b"\x9b\x2b\x1e\x72\xb7\xad"]);
+        assert_eq!(keys("c2VjcmV0"), [b"c2VjcmV0".as_slice(), b"secret"]);
+        assert_eq!(keys("plums"), [b"plums"]);
+        for secret in ["whsec_cGx1bQ==", "whsec_cGx1bQ"] {
+            assert_eq!(keys(secret), [b"plum"]);
+        }
+        assert!(keys("whsec_!").is_empty());
     }
 }
