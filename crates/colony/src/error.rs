@@ -99,6 +99,7 @@ impl From<StoreError> for Error {
 impl From<CallError> for Error {
     fn from(error: CallError) -> Self {
         match error {
+            CallError::Model(error) if error.is_unsendable => Self::Invalid(Invalid(error.message)),
             CallError::Model(error) => Self::Model(error),
             CallError::Ledger(error) => {
                 error.downcast().map_or_else(|other| Self::Failed(other.to_string()), |own| *own)

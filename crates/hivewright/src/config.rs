@@ -116,6 +116,7 @@ pub(crate) struct ProviderSettings {
     pub(crate) key_env: Option<String>,
     pub(crate) context_tokens: Option<u32>,
     pub(crate) tool_calls: ToolCalls,
+    pub(crate) send_temperature: Option<bool>,
 }
 
 /// The user's own program, inside which a skill is graded.

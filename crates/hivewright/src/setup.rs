@@ -124,7 +124,8 @@ impl Config {
     }
 
     pub(crate) fn connect(&self, name: &ModelName, bars: &MultiProgress) -> Result<ModelConfig, Invalid> {
-        let price = self.prices.get(name).copied();
+        let mut price = self.prices.get(name).copied().unwrap_or_default();
+        price.cache_write.get_or_insert(price.input * self.kind_of(&name.provider)?.cache_write_factor());
         let has_money_limit = [self.budgets.task, self.budgets.evolution, self.budgets.day]
             .iter()
             .any(|limit| limit.usd.is_some());
@@ -139,11 +140,7 @@ impl Config {
             let model = hivewright_model::connect(name, self.endpoint(&name.provider)?)?;
             (model, self.calls.concurrency.map_or(8, NonZeroUsize::get), 4096)
         };
-        let options = ClientOptions {
-            price: price.unwrap_or_default(),
-            concurrency,
-            retries: self.calls.retries.unwrap_or(3),
-        };
+        let options = ClientOptions { price, concurrency, retries: self.calls.retries.unwrap_or(3) };
         let settings = self.providers.get(&name.provider).cloned().unwrap_or_default();
         let context = settings.context_tokens.unwrap_or(if is_local { 8192 } else { 64_000 });
         Ok(ModelConfig {
@@ -174,6 +171,7 @@ impl Config {
             key_variable: settings.key_env,
             timeout: Duration::from_secs(self.calls.timeout_seconds.map_or(180, NonZeroU64::get)),
             context_tokens: settings.context_tokens,
+            omits_temperature: settings.send_temperature == Some(false),
         })
     }
 }

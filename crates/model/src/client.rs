@@ -1,6 +1,9 @@
 //! Concurrency, budgets and retries around a [`Model`].
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use hivewright_core::{
@@ -9,7 +12,7 @@ use hivewright_core::{
 };
 use tokio::sync::Semaphore;
 
-use crate::{Fault, Model, ModelError, ModelName, Passthrough, Price, Relayed, size, span};
+use crate::{Fault, Model, ModelError, ModelName, Passthrough, Price, Relay, Relayed, size, span};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -88,55 +91,81 @@ impl Client {
         self.call_for(None, request, ledger).await
     }
 
-    /// The same for an `application`, whose own request is sent where the model speaks its protocol.
+    /// The same for an `application`, whose own request is sent if the model can be sent one.
     pub async fn call_for(
         &self,
         application: Option<&Passthrough<'_>>,
         request: &Request,
         ledger: &dyn Ledger,
     ) -> Result<Reply, CallError> {
-        let mut attempts = 1;
-        let mut last = None;
-        loop {
-            let error = match self.attempt(application, request, ledger).await {
-                Err(CallError::Model(error)) => error,
-                // Where retries have used up a budget, the cause is still the outage.
-                Err(refusal) => return Err(last.map_or(refusal, CallError::Model)),
-                Ok(reply) => return Ok(reply),
-            };
-            let pause = pause_before_retry(&error, attempts, self.options.retries)?;
-            tracing::warn!("{error} (attempt {attempts}, trying again in {pause:.1?})");
-            tokio::time::sleep(pause).await;
-            attempts = attempts.saturating_add(1);
-            last = Some(error);
-        }
+        self.with_retries(application, || async {
+            match application.zip(self.model.relay()) {
+                Some((call, relay)) => Ok(Box::pin(self.send(&relay, call, ledger)).await?.reply),
+                None => {
+                    self.charged(size::most_usage(request), ledger, self.model.complete(request), |reply| {
+                        reply
+                    })
+                    .await
+                }
+            }
+        })
+        .await
     }
 
-    async fn attempt(
-        &self,
-        application: Option<&Passthrough<'_>>,
-        request: &Request,
-        ledger: &dyn Ledger,
-    ) -> Result<Reply, CallError> {
-        // The permit comes first, so that calls in the queue tie up no budget. The semaphore is never closed.
-        let _permit = self.permits.acquire().await;
-        if let Some(call) = application
-            && let Some(relayed) = Box::pin(self.relay(call, ledger)).await
-        {
-            return Ok(relayed?.reply);
-        }
-        self.charged(size::most_usage(request), ledger, self.model.complete(request), |reply| reply).await
-    }
-
-    /// Sends an application's own request, once and without waiting for a permit: it has its own retries and its own
-    /// idea of how many to make. `None` where the model does not speak Chat Completions.
+    /// Sends an application's own request. `None` where the model cannot be sent one.
+    ///
+    /// To a model that speaks Chat Completions it goes once and without waiting for a permit: the application has its
+    /// own retries and its own idea of how many to make.
     pub async fn relay(
         &self,
         call: &Passthrough<'_>,
         ledger: &dyn Ledger,
     ) -> Option<Result<Relayed, CallError>> {
         let relay = self.model.relay()?;
-        Some(self.charged(call.most_usage(), ledger, relay.send(call), |relayed| &mut relayed.reply).await)
+        let attempt = || self.send(&relay, call, ledger);
+        Some(if relay.speaks_chat() {
+            attempt().await
+        } else {
+            Box::pin(self.with_retries(Some(call), attempt)).await
+        })
+    }
+
+    fn send(
+        &self,
+        relay: &Relay<'_>,
+        call: &Passthrough<'_>,
+        ledger: &dyn Ledger,
+    ) -> impl Future<Output = Result<Relayed, CallError>> {
+        self.charged(call.most_usage(), ledger, relay.send(call), |relayed| &mut relayed.reply)
+    }
+
+    async fn with_retries<T, F: Future<Output = Result<T, CallError>>>(
+        &self,
+        application: Option<&Passthrough<'_>>,
+        attempt: impl Fn() -> F,
+    ) -> Result<T, CallError> {
+        let mut attempts = 1;
+        let mut last = None;
+        loop {
+            // The permit comes first, so that calls in the queue tie up no budget. The semaphore is never closed.
+            let permit = self.permits.acquire().await;
+            let error = match attempt().await {
+                Err(CallError::Model(error)) => error,
+                // Where retries have used up a budget, the cause is still the outage.
+                Err(refusal) => return Err(last.map_or(refusal, CallError::Model)),
+                Ok(answer) => return Ok(answer),
+            };
+            drop(permit);
+            // An application that has been given part of one reply cannot be given another.
+            if application.is_some_and(|call| call.has_begun.load(Ordering::Relaxed)) {
+                return Err(error.into());
+            }
+            let pause = pause_before_retry(&error, attempts, self.options.retries)?;
+            tracing::warn!("{error} (attempt {attempts}, trying again in {pause:.1?})");
+            tokio::time::sleep(pause).await;
+            attempts = attempts.saturating_add(1);
+            last = Some(error);
+        }
     }
 
     /// Every reply of every model passes through here, so nothing later sees reasoning as the answer.
@@ -147,9 +176,9 @@ impl Client {
         call: impl Future<Output = Result<T, ModelError>>,
         reply: fn(&mut T) -> &mut Reply,
     ) -> Result<T, CallError> {
-        let reserved = self.price().spend(most);
+        let reserved = self.price().reservation(most);
         ledger.reserve(reserved).await?;
-        let span = span::open(&self.name);
+        let span = span::open(&self.name, self.model.telemetry_name());
         let mut outcome = call.await;
         let replied = outcome.as_mut().map_err(|error| &*error).map(|answer| {
             let reply = reply(answer);
@@ -160,6 +189,7 @@ impl Client {
         let used = match replied {
             Ok(reply) => self.price().spend(reply.usage),
             Err(error) if error.maybe_billed => reserved,
+            Err(error) if error.is_unsendable => Spend::default(),
             Err(_) => Spend { calls: 1, ..Spend::default() },
         };
         ledger.settle(reserved, used, replied.ok()).await?;

@@ -29,6 +29,10 @@ pub struct ModelError {
     /// OpenAI's word for the cause, whatever the provider: `context_length_exceeded`, `insufficient_quota`,
     /// `rate_limit_exceeded`, `content_filter` or `overloaded`. For any other cause, the provider's own code.
     pub code: Option<String>,
+    /// The key or the credit is at fault, whatever the status.
+    pub blames_account: bool,
+    /// Nothing was sent, as an application asked for what this kind of provider cannot be given.
+    pub is_unsendable: bool,
 }
 
 impl ModelError {
@@ -42,11 +46,13 @@ impl ModelError {
             is_final: false,
             status: None,
             code: None,
+            blames_account: false,
+            is_unsendable: false,
         }
     }
 
     /// Whether the provider objects to the request, rather than being unable to take any.
     pub fn blames_request(&self) -> bool {
-        self.fault == Fault::Prompt || matches!(self.status, Some(400 | 422))
+        self.fault == Fault::Prompt || matches!(self.status, Some(400 | 422)) && !self.blames_account
     }
 }

@@ -13,5 +13,7 @@ pub use client::{CallError, Client, ClientOptions, Ledger};
 pub use error::{Fault, ModelError};
 pub use model::Model;
 pub use name::{ModelName, Provider, ProviderName};
-pub use price::Price;
-pub use remote::{Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, connect};
+pub use price::{LongContext, Price};
+pub use remote::{
+    Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, beyond_plain_request, connect,
+};

@@ -15,7 +15,12 @@ pub trait Model: Send + Sync {
         ""
     }
 
-    /// A way to send it an application's own request, where it speaks Chat Completions.
+    /// Its provider's name in OpenTelemetry's conventions.
+    fn telemetry_name(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// A way to send it an application's own request, with all that a [`Request`] has no place for.
     fn relay(&self) -> Option<Relay<'_>> {
         None
     }

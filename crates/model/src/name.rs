@@ -31,32 +31,6 @@ impl Provider {
         Self::OpenAiCompatible,
     ];
 
-    /// The environment variable that holds this provider's key. A compatible server has one of its own, so
-    /// that OpenAI's key never reaches a third party.
-    pub fn key_variable(self) -> Option<&'static str> {
-        match self {
-            Self::OpenAi | Self::OpenAiResponses => Some("OPENAI_API_KEY"),
-            Self::Anthropic => Some("ANTHROPIC_API_KEY"),
-            Self::Gemini => Some("GEMINI_API_KEY"),
-            Self::DeepSeek => Some("DEEPSEEK_API_KEY"),
-            Self::OpenAiCompatible => Some("HIVEWRIGHT_API_KEY"),
-            Self::Ollama => Some("OLLAMA_API_KEY"),
-            Self::Local => None,
-        }
-    }
-
-    /// The environment variable that holds this provider's address.
-    pub fn base_url_variable(self) -> Option<&'static str> {
-        match self {
-            Self::OpenAi | Self::OpenAiResponses => Some("OPENAI_BASE_URL"),
-            Self::Anthropic => Some("ANTHROPIC_BASE_URL"),
-            Self::Ollama => Some("OLLAMA_HOST"),
-            Self::OpenAiCompatible => Some("HIVEWRIGHT_BASE_URL"),
-            Self::Gemini => Some("GOOGLE_GEMINI_BASE_URL"),
-            Self::Local | Self::DeepSeek => None,
-        }
-    }
-
     fn list() -> String {
         Self::ALL.map(<&str>::from).join(", ")
     }
@@ -247,21 +221,5 @@ mod tests {
         let written = serde_json::to_string(&map).unwrap();
         assert!(written.contains("\"openai-responses\":1"));
         assert_eq!(serde_json::from_str::<BTreeMap<Provider, i32>>(&written).unwrap(), map);
-    }
-
-    #[test]
-    fn only_openais_two_apis_share_a_key() {
-        let mut variables: Vec<_> = Provider::ALL.into_iter().filter_map(Provider::key_variable).collect();
-        variables.retain(|&variable| variable != "OPENAI_API_KEY");
-        assert_eq!(
-            variables,
-            [
-                "ANTHROPIC_API_KEY",
-                "GEMINI_API_KEY",
-                "DEEPSEEK_API_KEY",
-                "OLLAMA_API_KEY",
-                "HIVEWRIGHT_API_KEY"
-            ]
-        );
     }
 }

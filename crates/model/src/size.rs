@@ -1,7 +1,7 @@
 //! How many tokens a request may take, before any provider has counted them.
 
 use hivewright_core::{
-    chat::{Constraint, Message, Request, ToolCall, ToolSpec, Usage},
+    chat::{Constraint, Message, Reply, Request, ToolCall, ToolSpec, Usage},
     text::estimate_tokens,
 };
 use serde_json::Value;
@@ -21,6 +21,16 @@ const PER_CONSTRAINT: usize = 512;
 const TOOL_INSTRUCTIONS: usize = 1024;
 /// The markup around a tool, a call or a result.
 const PER_TOOL_PART: usize = 96;
+/// What an image is reserved as, and the least for a sound or a file.
+const MEDIA_TOKENS: u64 = 8000;
+/// A provider counts a file by its pages, which its size hardly tells, but no context holds much more than this.
+const MOST_FILE_TOKENS: u64 = 1_000_000;
+/// Of compressed speech in base64, with room to spare.
+const SOUND_BYTES_A_TOKEN: u64 = 100;
+/// Of ordinary text.
+pub(crate) const BYTES_A_TOKEN: u64 = 4;
+/// So much of a prompt is reserved at a token a byte, even in a budget of tokens.
+const RESERVED_IN_FULL: u64 = 64 << 10;
 
 /// The output limit to send.
 pub(crate) fn output_limit(request: &Request) -> u32 {
@@ -51,6 +61,46 @@ pub(crate) fn most_usage(request: &Request) -> Usage {
     }
 }
 
+/// The most tokens that an application's JSON can come to. For media that is an allowance, and no bound.
+pub(crate) fn most_tokens(value: &Value) -> u64 {
+    let length = |data: &Value| data.as_str().map_or(0, str::len) as u64;
+    match value {
+        Value::String(text) => text.len() as u64,
+        Value::Array(items) => items.iter().map(most_tokens).sum(),
+        Value::Object(fields) => match value["type"].as_str() {
+            Some("image_url") => MEDIA_TOKENS,
+            Some("input_audio") => {
+                (length(&value["input_audio"]["data"]) / SOUND_BYTES_A_TOKEN).max(MEDIA_TOKENS)
+            }
+            Some("file") if value["file"].is_object() => {
+                (length(&value["file"]["file_data"]) / BYTES_A_TOKEN).clamp(MEDIA_TOKENS, MOST_FILE_TOKENS)
+            }
+            _ => fields.iter().map(|(key, value)| key.len() as u64 + most_tokens(value)).sum(),
+        },
+        _ => 1,
+    }
+}
+
+/// What is set aside in a budget of tokens. The bound on a long prompt is about four times its size, and would turn
+/// away requests that fit, so most of it is taken at its likely size.
+pub(crate) fn reserved_tokens(most: Usage) -> u64 {
+    let rest = most.input_tokens.saturating_sub(RESERVED_IN_FULL);
+    (most.input_tokens - rest + rest / BYTES_A_TOKEN).saturating_add(most.output_tokens)
+}
+
+/// Without an estimate, calls to a server that counts nothing would never exhaust a budget.
+pub(crate) fn estimate_missing_usage(reply: &mut Reply, likely_input: impl FnOnce() -> u64) {
+    let Reply { text, tool_calls, native, usage, .. } = reply;
+    if usage.input_tokens == 0 {
+        usage.input_tokens = likely_input();
+    }
+    if usage.output_tokens == 0 {
+        usage.output_tokens = of_turn(text, tool_calls, native.as_ref(), estimate_tokens) as u64;
+    }
+    usage.cached_input_tokens = usage.cached_input_tokens.min(usage.input_tokens);
+    usage.cache_write_tokens = usage.cache_write_tokens.min(usage.input_tokens - usage.cached_input_tokens);
+}
+
 fn most_for_message(message: &Message) -> usize {
     let parts = message.tool_calls.len() + usize::from(message.answers.is_some());
     // Arguments can grow on their way back: templates space them out, and invalid ones are escaped.
@@ -67,7 +117,7 @@ pub(crate) fn likely_input_tokens(request: &Request) -> u64 {
 type Measure = fn(&str) -> usize;
 
 /// The size of what a model said in one turn.
-pub(crate) fn of_turn(text: &str, calls: &[ToolCall], native: Option<&Value>, measure: Measure) -> usize {
+fn of_turn(text: &str, calls: &[ToolCall], native: Option<&Value>, measure: Measure) -> usize {
     let calls: usize = calls.iter().map(|call| of_label(call, measure) + measure(&call.arguments)).sum();
     measure(text) + calls + native.map_or(0, |native| measure(&native.to_string()))
 }

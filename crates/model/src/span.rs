@@ -6,14 +6,14 @@ use tracing::field::Empty;
 
 use crate::{ModelError, ModelName};
 
-pub(crate) fn open(name: &ModelName) -> Span {
+pub(crate) fn open(name: &ModelName, provider: Option<&str>) -> Span {
     tracing::info_span!(
         "chat",
         otel.name = format!("chat {}", name.model),
         otel.kind = "client",
         otel.status_code = Empty,
         gen_ai.operation.name = "chat",
-        gen_ai.provider.name = name.provider.as_str(),
+        gen_ai.provider.name = provider.unwrap_or(name.provider.as_str()),
         gen_ai.request.model = name.model,
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,

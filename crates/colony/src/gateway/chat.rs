@@ -4,7 +4,8 @@ use hivewright_core::chat::{Reply, Request};
 use hivewright_core::input::Input;
 use hivewright_core::invalid;
 use hivewright_core::task::{Origin, Task};
-use hivewright_model::Remainder;
+use hivewright_core::text::clip;
+use hivewright_model::{ModelName, Provider, Remainder, beyond_plain_request};
 use serde_json::Value;
 use tokio::sync::mpsc::Sender;
 
@@ -17,7 +18,7 @@ pub struct Chat {
     pub input: Input,
     /// As it was sent.
     pub body: Value,
-    /// Why only a model that is sent `body` itself can answer it, if that is so.
+    /// Why only a remote model, which is given all of `body`, can answer it, if that is so.
     pub untranslatable: Option<String>,
     pub temperature: Option<f32>,
     pub max_output_tokens: Option<u32>,
@@ -27,12 +28,12 @@ pub struct Chat {
 
 impl Chat {
     /// `request` as it goes to the `model` that cannot be sent the application's own.
-    pub(crate) fn translated(&self, request: &Request, model: &str) -> Result<Request> {
-        if let Some(part) = &self.untranslatable {
-            return Err(invalid!(
-                "{part} can be passed only to an OpenAI-compatible model, which {model} is not"
-            )
-            .into());
+    pub(crate) fn translated(&self, request: &Request, model: &ModelName) -> Result<Request> {
+        let has_unusable_tools = model.provider == Provider::Local && !request.tools.is_empty();
+        let beyond = || beyond_plain_request(&self.body).or(has_unusable_tools.then(|| "tools".to_owned()));
+        if let Some(part) = self.untranslatable.clone().or_else(beyond) {
+            let part = clip(&part, 200);
+            return Err(invalid!("{model} cannot be given {part}; leave it out, or use another model").into());
         }
         let mut request = request.clone();
         // A repair asks for a temperature of its own.

@@ -1,5 +1,4 @@
-//! Sending a job's requests upstream for an application: relayed where the model speaks its protocol, translated where
-//! it does not, and to the fallback while the model is down.
+//! Sending a job's requests upstream for an application, and to the fallback while the model is down.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -54,29 +53,40 @@ impl Responder for Upstream<'_> {
             sink: self.chat.sink.as_ref().filter(|_| self.may_stream),
             has_begun: AtomicBool::new(false),
         };
-        let fallback =
-            self.fallback.filter(|model| self.chat.untranslatable.is_none() || model.client.can_relay());
-        if let Some(fallback) = fallback.filter(|_| self.health.is_down(name)) {
+        if let Some(fallback) = self.fallback.filter(|_| self.health.is_down(name))
+            && let Some(answer) = Box::pin(self.fall_back(fallback, &call)).await
+        {
             self.calls.lock().failure = Some(Failure::Error);
-            return self.call(fallback, &call).await;
+            return answer;
         }
         let answer = self.call(model, &call).await;
         let is_down = matches!(&answer, Err(Error::Model(error)) if !error.blames_request());
-        self.health.note_attempt(name, is_down);
-        match fallback.filter(|_| is_down && !call.has_begun.load(Ordering::Relaxed)) {
-            Some(fallback) => self.call(fallback, &call).await,
+        // A request that was never sent says nothing about the model.
+        if !matches!(answer, Err(Error::Invalid(_))) {
+            self.health.note_attempt(name, is_down);
+        }
+        match self.fallback.filter(|_| is_down && !call.has_begun.load(Ordering::Relaxed)) {
+            Some(fallback) => Box::pin(self.fall_back(fallback, &call)).await.unwrap_or(answer),
             None => answer,
         }
     }
 }
 
 impl Upstream<'_> {
+    /// `None` if the fallback cannot be given this request.
+    async fn fall_back(&self, model: &ModelConfig, call: &Passthrough<'_>) -> Option<Result<(Reply, Usd)>> {
+        Some(self.call(model, call).await).filter(|answer| !matches!(answer, Err(Error::Invalid(_))))
+    }
+
     async fn call(&self, model: &ModelConfig, call: &Passthrough<'_>) -> Result<(Reply, Usd)> {
         let outcome = match self.budget.relay(&model.client, call).await {
             Some(relayed) => relayed.map(|Relayed { reply, remainder }| (reply, Answer::Relayed(remainder))),
             // Boxed, so that requests which are relayed do not carry room for it while they wait.
-            None => Box::pin(self.translate(model, self.chat.translated(call.request, &model.name())?)).await,
+            None => Box::pin(self.translate(model, call.request)).await,
         };
+        if let Err(refusal @ Error::Invalid(_)) = outcome {
+            return Err(refusal);
+        }
         let mut calls = self.calls.lock();
         calls.model = Some(model.name());
         // One call is over a task's budget only by the length that the caller asked for.
@@ -88,7 +98,8 @@ impl Upstream<'_> {
         Ok((reply, cost))
     }
 
-    async fn translate(&self, model: &ModelConfig, request: Request) -> Result<(Reply, Answer)> {
+    async fn translate(&self, model: &ModelConfig, request: &Request) -> Result<(Reply, Answer)> {
+        let request = self.chat.translated(request, model.client.name())?;
         let reply = self.budget.call(&model.client, &request, "gateway").await?;
         let text = reply.as_written.as_ref().unwrap_or(&reply.text).clone();
         Ok((reply.clone(), Answer::Translated(Reply { text, ..reply })))

@@ -197,7 +197,7 @@ impl Responder for Caller<'_> {
             };
             self.budget.call_for(Some(&call), client, request, self.purpose).await?
         } else {
-            self.budget.call(client, &self.chat.translated(request, &model.name())?, self.purpose).await?
+            self.budget.call(client, &self.chat.translated(request, client.name())?, self.purpose).await?
         };
         *self.last.lock() = Some(reply.clone());
         let cost = client.price().cost(reply.usage);

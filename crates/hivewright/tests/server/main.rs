@@ -12,6 +12,7 @@ mod notices;
 mod one_way;
 mod peers;
 mod proof;
+mod providers;
 #[path = "../support/mod.rs"]
 mod support;
 mod together;

@@ -44,6 +44,8 @@ fn sent(user: &User, work: impl FnOnce()) -> BTreeSet<String> {
     let before = user.requests().len();
     work();
     let spell = |mut request: Value| {
+        // Only the gateway leaves it to the application whether the reply is streamed.
+        request.as_object_mut().unwrap().retain(|name, _| !name.starts_with("stream"));
         request.sort_all_objects();
         request.to_string()
     };

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use hivewright_core::chat::{Reply, ToolCall, Usage};
-use hivewright_core::text::estimate_tokens;
+use hivewright_core::chat::{Reply, ToolCall};
 use serde_json::Value;
 
-use super::dialect::elements;
-use crate::size;
+use super::dialect::{chat, json::elements};
 
 #[derive(Default)]
 pub(super) struct ChunkCollector {
@@ -42,28 +40,11 @@ impl ChunkCollector {
             self.reply.truncated |= choice["finish_reason"] == "length";
         }
         if let Some(usage) = piece.get("usage").filter(|usage| usage.is_object()) {
-            let count = |path: &str| usage.pointer(path).and_then(Value::as_u64).unwrap_or(0);
-            self.reply.usage = Usage {
-                input_tokens: count("/prompt_tokens"),
-                cached_input_tokens: count("/prompt_tokens_details/cached_tokens")
-                    .max(count("/prompt_cache_hit_tokens")),
-                cache_write_tokens: count("/prompt_tokens_details/cache_write_tokens"),
-                output_tokens: count("/completion_tokens"),
-            };
+            self.reply.usage = chat::read_usage(usage);
         }
     }
 
-    /// Counts that the server left out are estimated, so that they still draw on a budget.
-    pub(super) fn finish(self, likely_input_tokens: u64, latency_ms: u64) -> Reply {
-        let mut reply = Reply { tool_calls: self.calls.into_values().collect(), latency_ms, ..self.reply };
-        if reply.usage.input_tokens == 0 {
-            reply.usage.input_tokens = likely_input_tokens;
-        }
-        reply.usage.cached_input_tokens = reply.usage.cached_input_tokens.min(reply.usage.input_tokens);
-        if reply.usage.output_tokens == 0 {
-            reply.usage.output_tokens =
-                size::of_turn(&reply.text, &reply.tool_calls, None, estimate_tokens) as u64;
-        }
-        reply
+    pub(super) fn finish(self, latency_ms: u64) -> Reply {
+        Reply { tool_calls: self.calls.into_values().collect(), latency_ms, ..self.reply }
     }
 }

@@ -18,6 +18,8 @@ pub struct Endpoint {
     pub timeout: Duration,
     /// Ollama's `num_ctx`. Without it, the context grows to fit the requests.
     pub context_tokens: Option<u32>,
+    /// No temperature is sent, whoever asks for one.
+    pub omits_temperature: bool,
 }
 
 impl fmt::Debug for Endpoint {

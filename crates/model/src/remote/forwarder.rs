@@ -5,6 +5,7 @@ use hivewright_core::Invalid;
 use reqwest::Response;
 use reqwest::header::{self, HeaderMap};
 
+use super::dialect;
 use super::endpoint::Endpoint;
 use super::failure::{Attempt, Failure};
 use super::server::Server;
@@ -42,7 +43,7 @@ impl Forwarder {
     }
 
     pub fn kind(&self) -> Provider {
-        self.server.kind
+        self.server.kind()
     }
 
     /// Posts to `path`, such as `embeddings` or `audio/speech`, which follows the API's version. The response may have
@@ -66,9 +67,11 @@ impl Forwarder {
         for name in WITHHELD {
             headers.remove(name);
         }
-        let url = self.server.url(path);
+        let (path, api) = self.server.dialect.forwarded(path);
+        let dialect = dialect::of(api).unwrap_or(self.server.dialect);
+        let url = self.server.url(&path);
         let attempt = Attempt { server: &self.server, subject: &self.server.name, url: &url, request: None };
-        let sent = self.server.post(url.clone()).headers(headers).body(body).send().await;
+        let sent = self.server.post(dialect, url.clone()).headers(headers).body(body).send().await;
         let response = sent.map_err(|error| Failure::Transport(error).explain(&attempt))?;
         if response.status().is_success() {
             return Ok(response);
@@ -78,7 +81,7 @@ impl Forwarder {
 
     /// A server that turns a key down may quote it.
     async fn scrubbed(&self, mut response: Response) -> Result<Response, Failure> {
-        let mut clean = http::Response::new(self.server.scrub(&wire::text(&mut response).await?));
+        let mut clean = http::Response::new(self.server.scrub(&wire::text(Vec::new(), &mut response).await?));
         *clean.status_mut() = response.status();
         *clean.headers_mut() = std::mem::take(response.headers_mut());
         clean.headers_mut().remove(header::CONTENT_LENGTH);

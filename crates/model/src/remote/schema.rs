@@ -1,5 +1,7 @@
 //! Fitting a JSON Schema to the subsets that OpenAI and Anthropic enforce.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::{Map, Value, json};
 
 const STRUCTURE: [&str; 13] = [
@@ -19,23 +21,47 @@ const STRUCTURE: [&str; 13] = [
 ];
 const OPENAI_BOUNDS: [&str; 7] =
     ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems"];
+/// OpenAI itself enforces these. Other servers with its API may refuse them in strict mode.
+const LENGTHS: [&str; 2] = ["minLength", "maxLength"];
 const FORMATS: [&str; 9] =
     ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
 /// Keywords that say nothing about which values fit.
 const REMARKS: [&str; 3] = ["$schema", "$comment", "examples"];
 
+/// Anthropic compiles no schemas that have more between them.
+const MOST_OPTIONAL_FIELDS: usize = 24;
+const MOST_UNIONS: usize = 16;
+/// A schema that refers to more places is not searched for a circle, and is taken to have one.
+const MOST_REFERENCES: usize = 256;
+
 type Node = Map<String, Value>;
+
+/// Whose strict mode a schema is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Strictness {
+    OpenAi,
+    Compatible,
+}
+
+/// A schema with its name and whether it is strict, as both of OpenAI's APIs take it.
+pub(super) fn described(schema: &Value, strictness: Strictness) -> Value {
+    let strict = for_strict_mode(schema, strictness);
+    let mut described = json!({"name": "reply", "strict": strict.is_some()});
+    described["schema"] = strict.unwrap_or_else(|| schema.clone());
+    described
+}
 
 /// The schema for OpenAI's strict mode, if that mode can express it. Making optional fields required, as is
 /// often done, would force the model to invent their values.
-pub(super) fn for_strict_mode(schema: &Value) -> Option<Value> {
+fn for_strict_mode(schema: &Value, strictness: Strictness) -> Option<Value> {
+    let is_bound = |key: &str| {
+        OPENAI_BOUNDS.contains(&key) || strictness == Strictness::OpenAi && LENGTHS.contains(&key)
+    };
     let mut schema = schema.clone();
     let fits = schema["type"] == "object"
         && every_node(&mut schema, &mut |node| {
             node.retain(|keyword, _| !REMARKS.contains(&keyword.as_str()));
-            let known = node
-                .iter()
-                .all(|(key, value)| is_common(key, value) || OPENAI_BOUNDS.contains(&key.as_str()));
+            let known = node.iter().all(|(key, value)| is_common(key, value) || is_bound(key));
             let bare_reference = !node.contains_key("$ref") || node.len() == 1;
             let typed = ["type", "anyOf", "$ref"].iter().any(|&keyword| node.contains_key(keyword));
             known && bare_reference && typed && close(node) && fields(node).all(|field| requires(node, field))
@@ -50,7 +76,8 @@ pub(super) struct Reduced {
     pub(super) lossy: bool,
 }
 
-/// `None` if the schema allows values of any type or fields of any name, which Anthropic cannot express.
+/// `None` if the schema allows values of any type or fields of any name, which Anthropic cannot express, or is
+/// too complex for it.
 pub(super) fn for_anthropic(schema: &Value) -> Option<Reduced> {
     let mut schema = schema.clone();
     let mut lossy = false;
@@ -59,10 +86,96 @@ pub(super) fn for_anthropic(schema: &Value) -> Option<Reduced> {
         let before = node.len();
         node.retain(|keyword, value| is_common(keyword, value));
         lossy |= node.len() < before;
+        // Anthropic refuses the two together, and the values imply their types.
+        if node.contains_key("enum") && node.get("type").is_some_and(Value::is_array) {
+            node.shift_remove("type");
+        }
         ["type", "anyOf", "$ref", "enum", "const"].iter().any(|&keyword| node.contains_key(keyword))
             && close(node)
     });
-    fits.then_some(Reduced { schema, lossy })
+    (fits && are_simple_for_anthropic([&schema]) && !is_recursive(&schema))
+        .then_some(Reduced { schema, lossy })
+}
+
+pub(super) fn are_simple_for_anthropic<'a>(schemas: impl IntoIterator<Item = &'a Value>) -> bool {
+    let mut optional = 0;
+    let mut unions = 0;
+    for schema in schemas {
+        every_node(&mut schema.clone(), &mut |node| {
+            optional += fields(node).filter(|field| !requires(node, field)).count();
+            unions +=
+                usize::from(node.contains_key("anyOf") || node.get("type").is_some_and(Value::is_array));
+            true
+        });
+    }
+    optional <= MOST_OPTIONAL_FIELDS && unions <= MOST_UNIONS
+}
+
+/// The JSON pointers to which a schema refers.
+fn references(schema: &Value) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    every_node(&mut schema.clone(), &mut |node| {
+        found
+            .extend(node.get("$ref").and_then(|target| Some(target.as_str()?.strip_prefix('#')?.to_owned())));
+        true
+    });
+    found
+}
+
+fn is_recursive(schema: &Value) -> bool {
+    let targets = references(schema);
+    if targets.len() > MOST_REFERENCES {
+        return true;
+    }
+    let onward = |target: &String| schema.pointer(target).map(references).unwrap_or_default();
+    let mut left: BTreeMap<_, _> = targets.iter().map(|target| (target, onward(target))).collect();
+    // Places that lead to none of the others are taken away, until only circles remain.
+    while let Some((&end, _)) = left.iter().find(|(_, next)| !next.iter().any(|each| left.contains_key(each)))
+    {
+        left.remove(end);
+    }
+    !left.is_empty()
+}
+
+/// Anthropic and OpenAI refuse a tool whose root is `oneOf`, `anyOf` or `allOf`. Its branches' fields become the
+/// root's, and the rule itself moves to the description, where the model still sees it.
+pub(super) fn flatten_root(schema: &mut Value) {
+    for keyword in ["allOf", "anyOf", "oneOf"] {
+        let Some(rule) = schema.as_object_mut().and_then(|root| root.shift_remove(keyword)) else { continue };
+        let resolved = |branch: &Value| {
+            let target = branch["$ref"].as_str().and_then(|target| schema.pointer(target.strip_prefix('#')?));
+            target.unwrap_or(branch).as_object().cloned()
+        };
+        let branches: Vec<Node> = rule.as_array().into_iter().flatten().filter_map(resolved).collect();
+        let mut properties = schema["properties"].as_object().cloned().unwrap_or_default();
+        let mut needed = schema["required"].as_array().cloned().unwrap_or_default();
+        let mut forms: Map<String, Value> = Map::new();
+        for branch in &branches {
+            for (name, form) in branch.get("properties").and_then(Value::as_object).into_iter().flatten() {
+                let known = forms.entry(name).or_insert_with(|| json!([])).as_array_mut();
+                known
+                    .filter(|known| !known.contains(form))
+                    .into_iter()
+                    .for_each(|known| known.push(form.clone()));
+            }
+            for name in required(branch) {
+                let always =
+                    keyword == "allOf" || branches.iter().all(|each| required(each).any(|it| it == name));
+                needed.extend((always && !needed.contains(name)).then(|| name.clone()));
+            }
+        }
+        for (name, mut forms) in forms {
+            let joint = if keyword == "allOf" { "allOf" } else { "anyOf" };
+            let form = if forms[1].is_null() { forms[0].take() } else { json!({joint: forms}) };
+            properties.entry(name).or_insert(form);
+        }
+        let before = schema["description"].as_str().unwrap_or_default();
+        let description = format!("{before} The arguments must also fit {}", json!({keyword: rule}));
+        schema["description"] = description.trim_start().into();
+        schema["type"] = "object".into();
+        schema["properties"] = properties.into();
+        schema["required"] = needed.into();
+    }
 }
 
 /// An object whose only field fits `inner`, for providers that want an object at the root.
@@ -153,7 +266,9 @@ mod tests {
 
     #[test]
     fn strict_mode_is_declined_when_it_would_change_the_meaning() {
-        assert!(for_strict_mode(&holding(json!({"type": "integer", "minimum": 1}))).is_some());
+        assert!(
+            for_strict_mode(&holding(json!({"type": "integer", "minimum": 1})), Strictness::OpenAi).is_some()
+        );
         for field in [
             json!({"type": "object", "properties": {"optional": {"type": "string"}}}),
             json!({"type": "object", "additionalProperties": {"type": "string"}}),
@@ -161,7 +276,7 @@ mod tests {
             json!({"oneOf": [{"type": "string"}, {"type": "null"}]}),
             json!({}),
         ] {
-            assert_eq!(for_strict_mode(&holding(field.clone())), None, "{field}");
+            assert_eq!(for_strict_mode(&holding(field.clone()), Strictness::OpenAi), None, "{field}");
         }
     }
 

@@ -1,22 +1,22 @@
 //! A provider's address and key, checked, and the HTTP client that reaches it.
 
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use hivewright_core::{Invalid, invalid};
 use reqwest::{RequestBuilder, Url};
 
+use super::dialect::{self, Dialect, Profile};
 use super::endpoint::Endpoint;
 use crate::{Provider, ProviderName};
 
-const OLLAMA_PORT: u16 = 11434;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Anything shorter is a placeholder, and blanking it out would garble ordinary words.
 const SHORTEST_SECRET: usize = 4;
 
 pub(super) struct Server {
     pub(super) name: ProviderName,
-    pub(super) kind: Provider,
+    pub(super) dialect: &'static dyn Dialect,
     base: Url,
     key: Option<String>,
     /// What to tell a person to check, when the key is refused.
@@ -30,7 +30,8 @@ impl Server {
     /// `subject` is what an error calls it.
     pub(super) fn new(name: &ProviderName, subject: &str, endpoint: &Endpoint) -> Result<Self, Invalid> {
         let built_in = name.built_in();
-        let kind = name.kind(endpoint.kind)?;
+        let dialect = dialect::of(name.kind(endpoint.kind)?)
+            .ok_or_else(|| invalid!("{subject} runs in this process and has no endpoint to connect to"))?;
         let setting = |variable: Option<&str>, key: &str| {
             variable.map_or_else(|| format!("{key} under [providers.{name}]"), str::to_owned)
         };
@@ -38,10 +39,10 @@ impl Server {
         let key_variable = endpoint.key_variable.as_deref().or(built_in.and_then(Provider::key_variable));
         let key_setting = setting(key_variable, "key_env");
         let base_url = filled(&endpoint.base_url);
-        let base = base(kind, base_url, subject, &url_setting)?;
+        let base = base(dialect, base_url, subject, &url_setting)?;
         // A named server may be one's own, whatever API it speaks.
         let is_own = built_in.is_none() && base_url.is_some();
-        let may_lack_key = is_own || matches!(kind, Provider::OpenAiCompatible | Provider::Ollama);
+        let may_lack_key = is_own || !dialect.profile().needs_key;
         let key = match filled(&endpoint.api_key) {
             None if may_lack_key && endpoint.key_variable.is_none() => None,
             None => return Err(invalid!("{subject} needs an API key; set {key_setting}")),
@@ -54,29 +55,27 @@ impl Server {
         };
         let http = client(&base, endpoint.timeout)
             .map_err(|error| invalid!("cannot set up an HTTP client for {subject}: {error}"))?;
-        Ok(Self { name: name.clone(), kind, base, key, key_setting, url_setting, http })
+        Ok(Self { name: name.clone(), dialect, base, key, key_setting, url_setting, http })
     }
 
-    /// `path` follows the API's version.
+    pub(super) fn kind(&self) -> Provider {
+        self.dialect.profile().kind
+    }
+
+    /// `path` follows the API's version, and may end in a query of one pair.
     pub(super) fn url(&self, path: &str) -> Url {
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
         let mut url = self.base.clone();
         url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+        if let Some((name, value)) = query.split_once('=') {
+            url.query_pairs_mut().append_pair(name, value);
+        }
         url
     }
 
-    /// A request that carries the key.
-    pub(super) fn post(&self, url: Url) -> RequestBuilder {
-        let post = self.http.post(url);
-        let post = match self.kind {
-            Provider::Anthropic => post.header("anthropic-version", "2023-06-01"),
-            _ => post,
-        };
-        match (self.kind, &self.key) {
-            (_, None) => post,
-            (Provider::Anthropic, Some(key)) => post.header("x-api-key", key),
-            (Provider::Gemini, Some(key)) => post.header("x-goog-api-key", key),
-            (_, Some(key)) => post.bearer_auth(key),
-        }
+    /// A request that carries the key as `dialect` has it.
+    pub(super) fn post(&self, dialect: &dyn Dialect, url: Url) -> RequestBuilder {
+        dialect.authorize(self.http.post(url), self.key.as_deref())
     }
 
     pub(super) fn scrub(&self, text: &str) -> String {
@@ -110,24 +109,14 @@ fn filled(setting: &Option<String>) -> Option<&str> {
     setting.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
-fn base(kind: Provider, given: Option<&str>, subject: &str, setting: &str) -> Result<Url, Invalid> {
-    let (usual, version) = match kind {
-        Provider::Local => {
-            return Err(invalid!("{subject} runs in this process and has no endpoint to connect to"));
-        }
-        Provider::OpenAi | Provider::OpenAiResponses => (Some("https://api.openai.com/v1"), ""),
-        Provider::Anthropic => (Some("https://api.anthropic.com"), "/v1"),
-        Provider::Gemini => (Some("https://generativelanguage.googleapis.com"), "/v1beta"),
-        Provider::DeepSeek => (Some("https://api.deepseek.com"), ""),
-        Provider::Ollama => (Some("127.0.0.1"), "/v1"),
-        Provider::OpenAiCompatible => (None, ""),
-    };
-    let base = given.or(usual).ok_or_else(|| {
+fn base(dialect: &dyn Dialect, given: Option<&str>, subject: &str, setting: &str) -> Result<Url, Invalid> {
+    let &Profile { usual_base_url, version, .. } = dialect.profile();
+    let base = given.or(usual_base_url).ok_or_else(|| {
         invalid!(
             "{subject} needs the server's address; set {setting}, for example to http://localhost:8080/v1"
         )
     })?;
-    let base = if kind == Provider::Ollama { ollama_base(base) } else { base.to_owned() };
+    let base = dialect.base_url(base);
     let mut url =
         Url::parse(&base).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
             invalid!("the address for {subject} is not an http:// or https:// URL; check {setting}")
@@ -137,19 +126,4 @@ fn base(kind: Provider, given: Option<&str>, subject: &str, setting: &str) -> Re
     let path = format!("{}{version}", prefix.strip_suffix(version).unwrap_or(prefix));
     url.set_path(&path);
     Ok(url)
-}
-
-/// `OLLAMA_HOST` may leave out the scheme, the host or the port. With a scheme, the scheme's own port applies.
-fn ollama_base(text: &str) -> String {
-    if text.contains("://") {
-        return text.to_owned();
-    }
-    let (authority, path) = text.split_once('/').unwrap_or((text, ""));
-    let authority = match authority.rsplit_once(':') {
-        _ if authority.parse::<Ipv6Addr>().is_ok() => format!("[{authority}]:{OLLAMA_PORT}"),
-        Some(("", port)) => format!("127.0.0.1:{port}"),
-        Some(_) if !authority.ends_with(']') => authority.to_owned(),
-        _ => format!("{authority}:{OLLAMA_PORT}"),
-    };
-    format!("http://{authority}/{path}")
 }

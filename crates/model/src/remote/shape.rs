@@ -3,7 +3,7 @@
 use std::{borrow::Cow, sync::atomic::Ordering};
 
 use hivewright_core::{
-    chat::{Constraint, Message, Request, Speaker},
+    chat::{Constraint, Message, Speaker},
     digits::{exact_json, exact_text},
     reasoning::separate,
     text::json_text_in,
@@ -12,12 +12,11 @@ use reqwest::{RequestBuilder, Response};
 use serde_json::{Value, json};
 
 use super::{
-    dialect::{self, object},
+    dialect::{Dialect, Format},
     failure::Failure,
     route::Route,
     schema, wire,
 };
-use crate::Provider;
 
 const SCHEMA_PROMPT: &str = include_str!("../../prompts/schema.txt");
 const LABEL_FIELD: &str = "label";
@@ -25,8 +24,8 @@ const VALUE_FIELD: &str = "value";
 
 #[derive(Default)]
 pub(super) struct Shape {
-    /// Top-level fields of the request body.
-    pub(super) fields: serde_json::Map<String, Value>,
+    /// A top-level field of the request's body.
+    field: Option<(&'static str, Value)>,
     schema: Option<Value>,
     /// The provider will not enforce the schema in full, so the prompt must show it.
     spell_out: bool,
@@ -35,10 +34,13 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub(super) fn new(route: &Route, constraint: Option<&Constraint>) -> Self {
-        use Provider::*;
-        let provider = route.server.kind;
-        let wants_object = matches!(provider, OpenAi | OpenAiResponses | Anthropic | DeepSeek);
+    pub(super) fn new(
+        route: &Route,
+        dialect: &dyn Dialect,
+        constraint: Option<&Constraint>,
+        has_tools: bool,
+    ) -> Self {
+        let wants_object = dialect.profile().wants_object;
         let (schema, wrapper) = match constraint {
             None => return Self::default(),
             Some(Constraint::Labels(labels)) => {
@@ -49,34 +51,18 @@ impl Shape {
             }
             Some(Constraint::Schema(schema)) => (schema.clone(), None),
         };
-        let (field, spell_out) = match provider {
-            _ if route.refuses_format.load(Ordering::Relaxed) => (None, true),
-            OpenAi | OpenAiCompatible | Local => {
-                let format =
-                    object([("type", "json_schema".into()), ("json_schema", openai_format(&schema))]);
-                (Some(("response_format", format)), false)
-            }
-            OpenAiResponses => {
-                let mut format = openai_format(&schema);
-                format["type"] = json!("json_schema");
-                (Some(("text", object([("format", format)]))), false)
-            }
-            Anthropic => match schema::for_anthropic(&schema) {
-                Some(reduced) => {
-                    let format = json!({"type": "json_schema", "schema": reduced.schema});
-                    (Some(("output_config", json!({"format": format}))), reduced.lossy)
-                }
-                None => (None, true),
-            },
-            Gemini => {
-                let config = json!({"responseMimeType": "application/json", "responseJsonSchema": schema});
-                (Some(("generationConfig", config)), false)
-            }
-            DeepSeek => (Some(("response_format", json!({"type": "json_object"}))), true),
-            Ollama => (Some(("format", schema.clone())), false),
-        };
-        let fields = field.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Self { fields, schema: Some(schema), spell_out, wrapper }
+        let format = dialect.format(&route.name.model, &schema, has_tools);
+        Self { wrapper, ..Self::with_format(route, schema, format) }
+    }
+
+    pub(super) fn with_format(route: &Route, schema: Value, format: Format) -> Self {
+        let is_refused = route.refuses_format.load(Ordering::Relaxed);
+        let Format { field, spell_out } = if is_refused { Format::IN_PROMPT } else { format };
+        Self { field, schema: Some(schema), spell_out, wrapper: None }
+    }
+
+    pub(super) fn field(&self) -> Option<&(&'static str, Value)> {
+        self.field.as_ref()
     }
 
     /// Sends what `post` builds. If the server takes no field for a schema, it is sent again with the schema in the
@@ -84,14 +70,13 @@ impl Shape {
     pub(super) async fn send(
         &mut self,
         route: &Route,
-        post: impl Fn(&mut Self) -> Result<RequestBuilder, Failure>,
+        post: impl Fn(&Self) -> Result<RequestBuilder, Failure>,
     ) -> Result<Response, Failure> {
-        let has_field = !self.fields.is_empty();
         match wire::send(post(self)?).await {
-            Err(failure) if has_field && failure.refuses_format() => {}
+            Err(failure) if self.field.is_some() && failure.refuses_format() => {}
             other => return other,
         }
-        self.fields.clear();
+        self.field = None;
         self.spell_out = true;
         let response = wire::send(post(self)?).await?;
         if !route.refuses_format.swap(true, Ordering::Relaxed) {
@@ -115,20 +100,6 @@ impl Shape {
         messages.into()
     }
 
-    /// A request's body without its sampling settings. The constraint's fields are moved into it.
-    pub(super) fn body(&mut self, kind: Provider, model: &str, request: &Request) -> Value {
-        let mut body = dialect::conversation(kind, model, &self.messages(&request.messages), &request.tools);
-        for (field, value) in std::mem::take(&mut self.fields) {
-            body[field] = value;
-        }
-        // Gemini takes both of these in the URL.
-        if kind != Provider::Gemini {
-            body["model"] = model.into();
-            body["stream"] = false.into();
-        }
-        body
-    }
-
     /// Whether a reply must be whole before the caller can be given it.
     pub(super) fn wraps(&self) -> bool {
         self.wrapper.is_some()
@@ -147,11 +118,4 @@ impl Shape {
         };
         self.wrapper.and_then(inside).unwrap_or(text)
     }
-}
-
-fn openai_format(schema: &Value) -> Value {
-    let strict = schema::for_strict_mode(schema);
-    let is_strict = strict.is_some();
-    let schema = strict.unwrap_or_else(|| schema.clone());
-    object([("name", "reply".into()), ("strict", is_strict.into()), ("schema", schema)])
 }

@@ -255,3 +255,45 @@ async fn a_reply_that_never_ends_is_given_up_at_the_limit() {
         assert!(error.fault == fault && error.message.contains(words), "{error}");
     }
 }
+
+#[tokio::test]
+async fn an_account_that_is_turned_down_is_not_the_requests_fault_whatever_the_status() {
+    let capped = json!({"error": {
+        "type": "rate_limit_error", "message": "No.", "details": {"error_code": "enforced_spend_limit_reached"},
+    }});
+    for (model, status, body) in [
+        ("anthropic/m", 400, complaint("Your credit balance is too low to access the Anthropic API.")),
+        ("anthropic/m", 400, complaint("You have reached your specified workspace API usage limits.")),
+        ("anthropic/m", 429, capped),
+        ("gemini/m", 400, complaint("API key not valid. Please pass a valid API key.")),
+    ] {
+        let error = Call::to(model).answered(status, body).error().await;
+        assert!(error.fault == Fault::Setup && !error.blames_request(), "{error}");
+    }
+    assert!(Call::to("anthropic/m").answered(400, complaint("No.")).error().await.blames_request());
+}
+
+#[tokio::test]
+async fn a_cause_has_openais_code_whatever_the_provider() {
+    let typed = |kind: &str| json!({"type": "error", "error": {"type": kind, "message": "No."}});
+    for (model, status, body, code) in [
+        ("anthropic/m", 400, complaint("prompt is too long"), Some("context_length_exceeded")),
+        ("anthropic/m", 400, complaint("Your credit balance is too low"), Some("insufficient_quota")),
+        ("deepseek/m", 402, complaint("Insufficient Balance"), Some("insufficient_quota")),
+        ("gemini/m", 429, complaint("No."), Some("rate_limit_exceeded")),
+        ("gemini/m", 200, json!({"candidates": [{"finishReason": "SAFETY"}]}), Some("content_filter")),
+        ("anthropic/m", 529, typed("overloaded_error"), Some("overloaded")),
+        ("anthropic/m", 200, typed("rate_limit_error"), Some("rate_limit_exceeded")),
+        (
+            "openai/m",
+            400,
+            json!({"error": {"message": "No.", "code": "invalid_value"}}),
+            Some("invalid_value"),
+        ),
+        ("openai/m", 400, json!({"error": {"message": "No.", "code": KEY}}), Some("[key]")),
+        ("ollama/m", 500, json!({"error": "No."}), None),
+    ] {
+        let error = Call::to(model).answered(status, body).error().await;
+        assert_eq!(error.code.as_deref(), code, "{error}");
+    }
+}

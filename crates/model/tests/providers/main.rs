@@ -2,9 +2,15 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod application;
+mod caching;
 mod failures;
 mod mock;
 mod named;
+mod quirks;
+mod recordings;
 mod replies;
 mod requests;
+mod streams;
 mod tools;
+mod translation;

@@ -47,11 +47,13 @@ async fn an_array_is_wrapped_for_openai_and_comes_back_bare() {
 async fn cached_and_reasoning_tokens_are_counted_once() {
     let openai = json!({"usage": {
         "prompt_tokens": 100, "completion_tokens": 30, "total_tokens": 130,
-        "prompt_tokens_details": {"cached_tokens": 60}, "completion_tokens_details": {"reasoning_tokens": 20},
+        "prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 25},
+        "completion_tokens_details": {"reasoning_tokens": 20},
     }});
     let responses = json!({"usage": {
         "input_tokens": 100, "output_tokens": 30, "total_tokens": 130,
-        "input_tokens_details": {"cached_tokens": 60}, "output_tokens_details": {"reasoning_tokens": 20},
+        "input_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 25},
+        "output_tokens_details": {"reasoning_tokens": 20},
     }});
     let anthropic = json!({"usage": {
         "input_tokens": 15, "cache_creation_input_tokens": 25, "cache_read_input_tokens": 60, "output_tokens": 30,
@@ -76,9 +78,10 @@ async fn cached_and_reasoning_tokens_are_counted_once() {
         ("ollama/m", ollama),
     ] {
         let reply = Call::to(model).answered(200, reply_with(model, fields)).reply().await;
+        let cache_write_tokens = if model.starts_with("openai") || model == "anthropic/m" { 25 } else { 0 };
         assert_eq!(
             reply.usage,
-            Usage { input_tokens: 100, cached_input_tokens: 60, output_tokens: 30, ..Usage::default() },
+            Usage { input_tokens: 100, cached_input_tokens: 60, cache_write_tokens, output_tokens: 30 },
             "{model}"
         );
     }

@@ -18,13 +18,15 @@ async fn body_for(model: &'static str, schema: &Value) -> Value {
 async fn a_plain_request_holds_the_messages_unchanged_and_nothing_else() {
     let user = json!({"role": "user", "content": USER});
     let messages = json!([{"role": "system", "content": SYSTEM}, user]);
-    let chat =
-        json!({"model": "m", "stream": false, "messages": messages, "max_tokens": 100, "temperature": 0.7});
+    let chat = json!({
+        "model": "m", "stream": true, "stream_options": {"include_usage": true}, "messages": messages,
+        "max_tokens": 100, "temperature": 0.7,
+    });
     let responses = json!({
-        "model": "m", "stream": false, "store": false, "input": messages, "max_output_tokens": 100, "temperature": 0.7,
+        "model": "m", "stream": true, "store": false, "input": messages, "max_output_tokens": 100, "temperature": 0.7,
     });
     let anthropic = json!({
-        "model": "m", "stream": false, "system": SYSTEM, "messages": [user], "max_tokens": 100, "temperature": 0.7,
+        "model": "m", "stream": true, "system": SYSTEM, "messages": [user], "max_tokens": 100, "temperature": 0.7,
     });
     let gemini = json!({
         "systemInstruction": {"parts": [{"text": SYSTEM}]},
@@ -32,7 +34,7 @@ async fn a_plain_request_holds_the_messages_unchanged_and_nothing_else() {
         "generationConfig": {"maxOutputTokens": 100, "temperature": 0.7},
     });
     let ollama = json!({
-        "model": "m", "stream": false, "messages": messages, "truncate": false, "shift": false,
+        "model": "m", "stream": true, "messages": messages, "truncate": false, "shift": false,
         "options": {"num_ctx": 8192, "num_predict": 100, "temperature": 0.7},
     });
     for (model, path, body) in [
@@ -41,7 +43,7 @@ async fn a_plain_request_holds_the_messages_unchanged_and_nothing_else() {
         ("openai-compatible/m", "/chat/completions", &chat),
         ("openai-responses/m", "/responses", &responses),
         ("anthropic/m", "/v1/messages", &anthropic),
-        ("gemini/m", "/v1beta/models/m:generateContent", &gemini),
+        ("gemini/m", "/v1beta/models/m:streamGenerateContent?alt=sse", &gemini),
         ("ollama/m", "/api/chat", &ollama),
     ] {
         let sent = Call::to(model).sent().await;

@@ -16,7 +16,7 @@ pub(super) fn read(id: &Value, name: &Value, arguments: &Value) -> ToolCall {
 }
 
 /// Replaces missing and repeated ids. The reply's place in the conversation keeps them apart across turns.
-pub(super) fn give_ids(calls: &mut [ToolCall], place: usize) {
+pub(crate) fn give_ids(calls: &mut [ToolCall], place: usize) {
     let mut seen = std::collections::HashSet::new();
     for (index, call) in calls.iter_mut().enumerate() {
         if call.id.is_empty() || !seen.insert(call.id.clone()) {

@@ -3,16 +3,20 @@
 use hivewright_core::chat::{ToolCall, Usage};
 use serde_json::Value;
 
-use super::json::count;
+use super::json::{append, as_str, count};
 
 /// A reply's text, how it ended and what it cost.
 #[derive(Default)]
 pub(crate) struct ReplyText<'a> {
     pub(crate) text: String,
+    /// What the provider shows of the model's reasoning, for a person to read.
+    pub(crate) reasoning: String,
     /// Why the model stopped, in the provider's word.
     pub(crate) stop: &'a str,
     /// What the provider adds to that, such as the words of a refusal.
     pub(crate) stop_detail: &'a str,
+    /// Its server may call a reply finished even when the limit cut it.
+    pub(crate) may_hide_a_cut: bool,
     pub(crate) usage: Usage,
 }
 
@@ -30,14 +34,26 @@ pub(crate) struct ReplyCalls {
     pub(crate) native: Option<Value>,
 }
 
+/// What one event of a stream adds to a reply.
+pub(crate) enum Delta {
+    Text(String),
+    Reasoning(String),
+    /// The reply has more calls than it had.
+    Call,
+    /// More of the last call's arguments.
+    Arguments(String),
+}
+
+/// Adds a piece of text to `target`, and reports it as a `kind` of delta.
+pub(super) fn extend(target: &mut Value, piece: &Value, kind: fn(String) -> Delta) -> Vec<Delta> {
+    let piece = as_str(piece);
+    append(target, piece);
+    Vec::from_iter((!piece.is_empty()).then(|| kind(piece.to_owned())))
+}
+
 /// Some servers count hidden reasoning only in the total.
-pub(super) fn usage(input: &Value, cached: u64, output: u64, total: &Value) -> Usage {
+pub(super) fn usage(input: &Value, output: u64, total: &Value) -> Usage {
     let input_tokens = count(input);
     let rest_of_total = if input_tokens == 0 { 0 } else { count(total).saturating_sub(input_tokens) };
-    Usage {
-        input_tokens,
-        cached_input_tokens: cached,
-        output_tokens: output.max(rest_of_total),
-        ..Usage::default()
-    }
+    Usage { input_tokens, output_tokens: output.max(rest_of_total), ..Usage::default() }
 }
