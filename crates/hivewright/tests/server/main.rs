@@ -17,6 +17,7 @@ mod peers;
 mod proof;
 mod protocols;
 mod provider;
+mod providers;
 mod stopping;
 #[path = "../support/mod.rs"]
 mod support;
