@@ -85,7 +85,7 @@ async fn explained(status: StatusCode, said: axum::body::Body) -> Problem {
         }
         _ if said.is_empty() => {
             "there is no such route; the gateway is POST /v1/chat/completions, /v1/responses and \
-                                 /v1/messages, and /api/v1/openapi.json lists the rest"
+             /v1/messages, and /api/v1/openapi.json lists the rest"
                 .into()
         }
         _ => clip(&String::from_utf8_lossy(&said), 500),

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::harness::{Server, TOKEN};
+use crate::mock::{Provider, says_green, user_with};
 use crate::protocols::{ALL, CHAT, ask, question};
-use crate::provider::{Provider, says_green, user_with};
 use crate::support::wait::eventually;
 use crate::wire::Wire;
 

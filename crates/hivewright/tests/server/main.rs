@@ -10,13 +10,13 @@ mod episodes;
 mod gateway;
 mod harness;
 mod limits;
+mod mock;
 mod notices;
 mod one_way;
 mod passthrough;
 mod peers;
 mod proof;
 mod protocols;
-mod provider;
 mod providers;
 mod stopping;
 #[path = "../support/mod.rs"]

@@ -6,8 +6,8 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use crate::harness::{Server, TOKEN};
+use crate::mock::{self, Provider, Received, says_green};
 use crate::protocols::{ALL, CHAT, MESSAGES, ask, question};
-use crate::provider::{self, Provider, Received, says_green};
 use crate::support::user::User;
 use crate::wire::Wire;
 
@@ -22,7 +22,7 @@ fn answers(request: &Received) -> Response {
         }
         "/v1/audio/transcriptions" => Json(json!({ "text": "lime" })).into_response(),
         _ => match request.json()["model"].as_str() {
-            Some("slow") => provider::events(provider::unfinished("data: first\n\n".into())),
+            Some("slow") => mock::events(mock::unfinished("data: first\n\n".into())),
             Some("locked") => (StatusCode::UNAUTHORIZED, OTHER_KEY).into_response(),
             Some("busy") => {
                 (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "7")], Json(json!({ "own": "words" })))

@@ -3,8 +3,8 @@
 use axum::response::IntoResponse;
 use serde_json::json;
 
+use crate::mock::{self, Provider, chunk, unfinished, user_with};
 use crate::protocols::{ALL, CHAT, MESSAGES, RESPONSES, question};
-use crate::provider::{self, Provider, chunk, unfinished, user_with};
 use crate::support::script::{builder, text};
 use crate::support::wait::eventually;
 use crate::wire::Wire;
@@ -13,7 +13,7 @@ const NO_GRACE: &str = "[server]\ngrace_seconds = 0";
 
 fn never_finishes() -> Provider {
     Provider::new(|request| match request.json()["stream"] == true {
-        true => provider::events(unfinished(chunk(&json!({ "content": "greeni" })))),
+        true => mock::events(unfinished(chunk(&json!({ "content": "greeni" })))),
         false => unfinished("{".into()).into_response(),
     })
 }

@@ -55,7 +55,11 @@ async fn receive(app: &App, protocol: Protocol, request: Request) -> Result<Rece
     Ok(Received::ForSkill(chat, writer, room))
 }
 
-pub(super) async fn hold(app: Arc<App>, protocol: Protocol, request: Request) -> Result<Response, Problem> {
+pub(super) async fn respond(
+    app: Arc<App>,
+    protocol: Protocol,
+    request: Request,
+) -> Result<Response, Problem> {
     // Boxed, so that a request which waits for its model carries no room for reading it.
     let (mut writer, answered, chunks) = match Box::pin(receive(&app, protocol, request)).await? {
         Received::Forwarded(response) => return Ok(response),

@@ -44,7 +44,10 @@ fn translated(envelope: &Envelope<'_>, reply: Reply) -> Value {
             "prompt_tokens": reply.usage.input_tokens,
             "completion_tokens": reply.usage.output_tokens,
             "total_tokens": reply.usage.input_tokens.saturating_add(reply.usage.output_tokens),
-            "prompt_tokens_details": { "cached_tokens": reply.usage.cached_input_tokens, "cache_write_tokens": reply.usage.cache_write_tokens },
+            "prompt_tokens_details": {
+                "cached_tokens": reply.usage.cached_input_tokens,
+                "cache_write_tokens": reply.usage.cache_write_tokens,
+            },
         },
     })
 }
@@ -85,9 +88,8 @@ impl UnsentReply {
             chunks.push(chunk(json!([{ "index": index, "delta": delta, "finish_reason": null }])));
             // Beside its reason, a server may name the stop sequence that ended it.
             let mut end = json!({ "index": index, "delta": {}, "finish_reason": null });
-            for (name, value) in
-                choice.as_object().into_iter().flatten().filter(|(name, _)| *name != "message")
-            {
+            let fields = choice.as_object().into_iter().flatten();
+            for (name, value) in fields.filter(|(name, _)| *name != "message") {
                 end[name] = value.clone();
             }
             chunks.push(chunk(json!([end])));

@@ -77,6 +77,8 @@ struct MessagesRequest {
     stream: Option<bool>,
 }
 
+// These three are not `async fn`s, each of which would hold a second copy of the request for as long as it waits.
+
 /// Answer a conversation with a skill, in OpenAI's Chat Completions.
 ///
 /// The reply's `id` is the task's, to which feedback is posted. `user` keeps an end user on one arm of a canary.
@@ -84,7 +86,7 @@ struct MessagesRequest {
     params(EpisodeHeader), request_body = ChatRequest,
     responses((status = 200, description = "OpenAI's completion, or its chunks", content((Object = "application/json"), ("text/event-stream")))))]
 fn complete_chat(State(app): AppState, request: Request) -> impl Future<Output = Result<Response, Problem>> {
-    conversation::hold(app, Protocol::Chat, request)
+    conversation::respond(app, Protocol::Chat, request)
 }
 
 /// Answer a conversation with a skill, in OpenAI's Responses.
@@ -97,7 +99,7 @@ fn create_response(
     State(app): AppState,
     request: Request,
 ) -> impl Future<Output = Result<Response, Problem>> {
-    conversation::hold(app, Protocol::Responses, request)
+    conversation::respond(app, Protocol::Responses, request)
 }
 
 /// Answer a conversation with a skill, in Anthropic's Messages.
@@ -107,7 +109,7 @@ fn create_response(
     params(EpisodeHeader), request_body = MessagesRequest,
     responses((status = 200, description = "Anthropic's message, or its events", content((Object = "application/json"), ("text/event-stream")))))]
 fn create_message(State(app): AppState, request: Request) -> impl Future<Output = Result<Response, Problem>> {
-    conversation::hold(app, Protocol::Messages, request)
+    conversation::respond(app, Protocol::Messages, request)
 }
 
 /// Estimate a Messages request's input tokens, with the skill's instructions and examples.

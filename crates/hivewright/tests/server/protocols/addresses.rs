@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ALL, ask};
 use crate::harness::TOKEN;
-use crate::provider::{Provider, says_green, user_with};
+use crate::mock::{Provider, says_green, user_with};
 use crate::support::script::{each, system};
 
 #[test]

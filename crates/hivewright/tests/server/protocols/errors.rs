@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{ALL, CHAT, MESSAGES, RESPONSES, ask, events, question};
 use crate::access::token;
 use crate::harness::{Response, TOKEN};
-use crate::provider::{self, Provider, chunk, says_green, user_with};
+use crate::mock::{self, Provider, chunk, says_green, user_with};
 use crate::support::script::text;
 
 /// The status, with the code where the protocol has codes and the type where it has none.
@@ -136,7 +136,7 @@ fn a_request_that_no_wait_would_fit_into_its_budget_is_not_a_429() {
 
 #[test]
 fn a_stream_that_breaks_off_ends_with_its_protocols_error_and_no_sign_of_success() {
-    let provider = Provider::new(|_| provider::events(chunk(&json!({ "content": "gre" }))));
+    let provider = Provider::new(|_| mock::events(chunk(&json!({ "content": "gre" }))));
     let user = user_with("");
     let server = provider.serve(&user);
     let [chat, responses, messages] = ALL.map(|path| ask(&server, path, json!({ "stream": true })));

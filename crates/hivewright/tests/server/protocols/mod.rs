@@ -1,5 +1,6 @@
 //! Chat Completions, Responses and Messages.
 
+mod across;
 mod addresses;
 mod errors;
 mod replies;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ALL, MESSAGES, RESPONSES, ask, events, id_in};
 use crate::harness::Server;
-use crate::provider::{Provider, completion, says_green, user_with};
+use crate::mock::{Provider, completion, says_green, user_with};
 use crate::support::script::{each, text};
 
 fn check(message: Value, end: Value, test: impl FnOnce(&Server<'_>, &Provider)) {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{CHAT, MESSAGES, RESPONSES, ask};
-use crate::provider::{Provider, says_green, user_with};
+use crate::mock::{Provider, says_green, user_with};
 use crate::support::script::text;
 
 const PICTURE: &str = "data:image/png;base64,AA";
