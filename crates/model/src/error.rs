@@ -26,6 +26,13 @@ pub struct ModelError {
     pub is_final: bool,
     /// The HTTP status that the provider answered with.
     pub status: Option<u16>,
+    /// OpenAI's word for the cause, whatever the provider: `context_length_exceeded`, `insufficient_quota`,
+    /// `rate_limit_exceeded`, `content_filter` or `overloaded`. For any other cause, the provider's own code.
+    pub code: Option<String>,
+    /// The key or the credit is at fault, whatever the status.
+    pub blames_account: bool,
+    /// Nothing was sent, as an application asked for what this kind of provider cannot be given.
+    pub is_unsendable: bool,
 }
 
 impl ModelError {
@@ -38,11 +45,14 @@ impl ModelError {
             timed_out: false,
             is_final: false,
             status: None,
+            code: None,
+            blames_account: false,
+            is_unsendable: false,
         }
     }
 
     /// Whether the provider objects to the request, rather than being unable to take any.
     pub fn blames_request(&self) -> bool {
-        self.fault == Fault::Prompt || matches!(self.status, Some(400 | 422))
+        self.fault == Fault::Prompt || matches!(self.status, Some(400 | 422)) && !self.blames_account
     }
 }

@@ -1,4 +1,4 @@
-//! Adding a case, and changing its answer.
+//! Adding a case, and changing its answer or its group.
 
 use hivewright_core::ImportId;
 use hivewright_core::case::Case;
@@ -86,4 +86,19 @@ pub(crate) async fn revise(
                   AND ($3 IS NOT NULL OR source = 'rating')";
     let update = query(update).bind(skill).bind(case.id().to_string()).bind(case.expected.as_deref());
     Ok(update.bind(word(&source)).execute(connection).await? > 0)
+}
+
+/// Gives a known case the group that it now comes with, and says whether that is another.
+///
+/// A large group that is named after its cases were split would have a search case, and so none would be held out.
+/// Until something has been learned from the skill's cases, it may still take either side.
+pub(crate) async fn name_group(connection: &mut Connection, skill: &str, case: &Case) -> Result<bool> {
+    let Some(name) = &case.group else { return Ok(false) };
+    let update = "UPDATE cases SET group_name = $3, placement = CASE
+                          WHEN placement <> 'new' AND (EXISTS (SELECT 1 FROM evolutions WHERE skill = $1)
+                                                       OR EXISTS (SELECT 1 FROM candidates WHERE skill = $1))
+                          THEN 'sided' ELSE 'new' END
+                      WHERE skill = $1 AND id = $2 AND COALESCE(group_name, '') <> $3";
+    let update = query(update).bind(skill).bind(case.id().to_string()).bind(name);
+    Ok(update.execute(connection).await? > 0)
 }

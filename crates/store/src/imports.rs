@@ -65,7 +65,7 @@ impl<'a> Import<'a> {
         let before = select.bind(case.id().as_str()).fetch_one(connection).await?;
         let is_changed = case_writes::revise(connection, &self.skill, case, Source::File).await?
             | self.regrade(connection, case, &before).await?
-            | self.name_group(connection, case).await?;
+            | case_writes::name_group(connection, &self.skill, case).await?;
         if is_changed {
             self.keep_earlier(connection, case, &before).await?;
         }
@@ -84,21 +84,6 @@ impl<'a> Import<'a> {
         }
         let case = Case { alternatives: new.alternatives.clone(), graders: new.graders.clone(), ..known };
         case_rows::set_setup(connection, &self.skill, &case).await.map(|()| true)
-    }
-
-    /// Gives a known case the group that it is now imported with, and says whether that is another.
-    ///
-    /// A large group that is named after its cases were split would have a search case, and so none would be held out.
-    /// Until something has been learned from the skill's cases, it may still take either side.
-    async fn name_group(&self, connection: &mut Connection, case: &Case) -> Result<bool> {
-        let Some(name) = &case.group else { return Ok(false) };
-        let update = "UPDATE cases SET group_name = $3, placement = CASE
-                          WHEN placement <> 'new' AND (EXISTS (SELECT 1 FROM evolutions WHERE skill = $1)
-                                                       OR EXISTS (SELECT 1 FROM candidates WHERE skill = $1))
-                          THEN 'sided' ELSE 'new' END
-                      WHERE skill = $1 AND id = $2 AND COALESCE(group_name, '') <> $3";
-        let update = query(update).bind(&self.skill).bind(case.id().to_string()).bind(name);
-        Ok(update.execute(connection).await? > 0)
     }
 
     async fn keep_earlier(&self, connection: &mut Connection, case: &Case, before: &Row) -> Result<()> {

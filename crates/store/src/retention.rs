@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::batches::Batches;
 use crate::encoding::{DAY, user_key};
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, blobs, evaluations, removal, retractions, turns};
+use crate::{Actor, Result, Store, blobs, episodes, evaluations, removal, retractions, turns};
 
 /// Tasks are deleted this many to a transaction, so that other writers get their turn.
 const BATCH: i64 = 200;
@@ -89,6 +89,9 @@ impl Store {
         let mut tasks = 0;
         let mut change = loop {
             let mut change = batches.next().await?;
+            if tasks == 0 {
+                episodes::attribute_to_user(&mut change.tx, key).await?;
+            }
             let ids = query("SELECT id FROM tasks WHERE user_key = $1 LIMIT $2").bind(key).bind(BATCH);
             let ids: Vec<String> = ids.fetch_texts(&mut change.tx).await?;
             delete_tasks(&mut change.tx, &ids).await?;

@@ -66,6 +66,11 @@ impl Routes {
         }
     }
 
+    /// Whether a skill has this name or once had it, archived or not.
+    pub fn has_name(&self, name: &str) -> bool {
+        self.tables.skills.contains_key(name)
+    }
+
     /// One for each skill in use.
     pub fn all(&self) -> impl Iterator<Item = &Route> {
         let present = self.tables.skills.iter().filter(|(name, route)| **name == route.live.name);

@@ -69,7 +69,7 @@ pub(crate) async fn insert_ended(connection: &mut Connection, all: &[Ended]) -> 
 /// Each task comes with the time at which it ended, if it has. Returns how many were new.
 async fn insert_new(connection: &mut Connection, all: Vec<(&Task, i64)>) -> Result<usize> {
     const COLUMNS: &[&str] =
-        &["id", "skill", "version", "status", "created_at", "body", "last_turn", "user_key"];
+        &["id", "skill", "version", "status", "created_at", "body", "last_turn", "user_key", "episode"];
     let mut names: HashMap<&str, String> = HashMap::new();
     let mut rows = Vec::new();
     for &(task, _) in &all {
@@ -86,6 +86,7 @@ async fn insert_new(connection: &mut Connection, all: Vec<(&Task, i64)>) -> Resu
             body.into(),
             last_turn.into(),
             task.origin.user.as_deref().map(user_key).into(),
+            task.origin.episode_key().into(),
         ]);
     }
     let mut inserted = HashSet::<String>::from_iter(connection.insert_new("tasks", COLUMNS, rows).await?);

@@ -1,7 +1,9 @@
 //! Answering an application's chat request with a skill, and keeping the exchange as a task.
 
 mod chat;
+mod forwarded;
 mod health;
+mod questions;
 mod upstream;
 
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use hivewright_model::Remainder;
 use hivewright_store::{Access, Recorder, StoreError};
 
 pub use self::chat::{Answer, Chat, Exchange};
+pub use self::forwarded::Reservation;
 pub(crate) use self::health::ModelHealth;
 use self::upstream::{Calls, Upstream};
 use crate::budget::{Accounts, today};
@@ -43,16 +46,26 @@ impl Gateway<'_> {
         self.runtime.versions.load_served(&store.routes().await?).await
     }
 
-    /// Returns once the task is recorded. An error means that there is no task.
-    pub async fn chat(&self, mut chat: Chat, recorder: &Recorder) -> Result<Exchange> {
+    /// Returns once the task is recorded. An error means that there is no task. Once `stop` is ready, the answer is
+    /// waited for no longer.
+    pub async fn chat(
+        &self,
+        mut chat: Chat,
+        recorder: &Recorder,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Exchange> {
         let brief = std::mem::take(&mut chat.input).into();
         let request = TaskRequest { brief, skill: Some(chat.skill.clone()), ..TaskRequest::default() };
         let mut task = self.scout.draft(request, chat.origin.clone()).await?;
         let version = self.route(&mut task).await?;
         if !version.skill().allowed_tools.is_empty() {
-            return Box::pin(self.delegate(task, &chat)).await;
+            return Box::pin(self.delegate(task, &chat, stop)).await;
         }
-        let answer = self.answer(&mut task, &version, &chat).await;
+        let answer = tokio::select! {
+            biased;
+            answer = self.answer(&mut task, &version, &chat) => answer,
+            () = stop => Err(Error::Stopped),
+        };
         task.work.error = answer.as_ref().err().map(Error::to_string);
         task.status = match &answer {
             Ok(Answer::Relayed(Remainder::Abandoned)) => TaskStatus::Cancelled,
@@ -70,6 +83,14 @@ impl Gateway<'_> {
         let routes = self.runtime.store.last_known_routes().await?;
         let digest = self.scout.route(task, &routes).await?;
         self.runtime.versions.load_last_known(&digest, routes.revision).await
+    }
+
+    pub async fn is_skill(&self, name: &str) -> bool {
+        questions::is_skill(self.scout, name).await
+    }
+
+    pub async fn estimate_input_tokens(&self, chat: &Chat) -> Result<usize> {
+        questions::input_tokens(self.scout, self.runtime.versions, chat).await
     }
 
     /// Runs the same job as a task or a replay would, and notes what came of it in `task`.
@@ -108,16 +129,25 @@ impl Gateway<'_> {
     }
 
     /// A skill with tools of its own is a Worker's job, and the request waits for it.
-    async fn delegate(&self, mut task: Task, chat: &Chat) -> Result<Exchange> {
+    async fn delegate(
+        &self,
+        mut task: Task,
+        chat: &Chat,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Exchange> {
         task.brief.input.trim_for_storage();
         chat.check_for_worker(&task.brief.input, &task.skill)?;
         self.runtime.store.check_outage(Access::Read)?;
         self.scout.queue(&task).await?;
         let started = Instant::now();
+        let mut stop = std::pin::pin!(stop);
         while matches!(task.status, TaskStatus::Queued | TaskStatus::Running)
             && started.elapsed() < LONGEST_WAIT
         {
-            polling::pause(started, SLOWEST_POLL).await;
+            tokio::select! {
+                () = polling::pause(started, SLOWEST_POLL) => {}
+                () = &mut stop => break,
+            }
             // The task is safe, so a store that is away for a moment is no reason to stop waiting.
             task = match self.runtime.store.task(&task.id).await {
                 Err(StoreError::Database(_)) => task,

@@ -14,6 +14,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use super::admission::Admission;
 use super::problem::Problem;
 
 type Labels = Vec<(&'static str, String)>;
@@ -53,13 +54,24 @@ impl Metrics {
     }
 
     /// Every metric, as OpenMetrics text.
-    pub(super) async fn encode(&self, store: &Store, journal: JournalState) -> Result<String, Problem> {
+    pub(super) async fn encode(
+        &self,
+        store: &Store,
+        admission: &Admission,
+        journal: JournalState,
+    ) -> Result<String, Problem> {
         let Self { requests, seconds, tasks, tokens } = self;
         let mut registry = Registry::with_prefix("hivewright");
         registry.register("http_requests", "Requests answered", requests.clone());
         registry.register("http_request_seconds", "Time until a reply began", seconds.clone());
         registry.register("tasks", "Tasks that this process ran", tasks.clone());
         registry.register("task_tokens", "Tokens that those tasks used", tokens.clone());
+        let refused = admission.refused.clone();
+        registry.register("requests_refused_for_memory", "Requests whose bodies found no room", refused);
+        let held = ConstGauge::new(admission.held() as f64);
+        registry.register("request_memory_bytes", "What the requests under way are charged", held);
+        let limit = ConstGauge::new(admission.limit() as f64);
+        registry.register("request_memory_limit_bytes", "The most that they may be charged", limit);
         let lost = "Requests that were answered, and that neither the store nor the journal could take";
         registry.register("unrecorded_requests", lost, ConstCounter::new(journal.lost));
         let waiting = "Records that wait on disk for the store";

@@ -2,19 +2,27 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod admission;
 mod api;
 mod canary;
 mod curation;
+mod episodes;
 mod gateway;
 mod harness;
 mod limits;
+mod mock;
 mod notices;
 mod one_way;
+mod passthrough;
 mod peers;
 mod proof;
+mod protocols;
+mod providers;
+mod stopping;
 #[path = "../support/mod.rs"]
 mod support;
 mod together;
 mod variables;
 mod watch;
 mod web;
+mod wire;

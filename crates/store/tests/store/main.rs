@@ -109,6 +109,7 @@ mod cluster;
 mod conversations;
 mod curation;
 mod dashboard;
+mod episodes;
 mod jobs;
 mod live;
 mod naming;
