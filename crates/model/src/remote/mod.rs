@@ -17,6 +17,7 @@ mod route;
 mod schema;
 mod server;
 mod shape;
+mod tool_schema;
 mod translation;
 mod wire;
 

@@ -137,47 +137,6 @@ fn is_recursive(schema: &Value) -> bool {
     !left.is_empty()
 }
 
-/// Anthropic and OpenAI refuse a tool whose root is `oneOf`, `anyOf` or `allOf`. Its branches' fields become the
-/// root's, and the rule itself moves to the description, where the model still sees it.
-pub(super) fn flatten_root(schema: &mut Value) {
-    for keyword in ["allOf", "anyOf", "oneOf"] {
-        let Some(rule) = schema.as_object_mut().and_then(|root| root.shift_remove(keyword)) else { continue };
-        let resolved = |branch: &Value| {
-            let target = branch["$ref"].as_str().and_then(|target| schema.pointer(target.strip_prefix('#')?));
-            target.unwrap_or(branch).as_object().cloned()
-        };
-        let branches: Vec<Node> = rule.as_array().into_iter().flatten().filter_map(resolved).collect();
-        let mut properties = schema["properties"].as_object().cloned().unwrap_or_default();
-        let mut needed = schema["required"].as_array().cloned().unwrap_or_default();
-        let mut forms: Map<String, Value> = Map::new();
-        for branch in &branches {
-            for (name, form) in branch.get("properties").and_then(Value::as_object).into_iter().flatten() {
-                let known = forms.entry(name).or_insert_with(|| json!([])).as_array_mut();
-                known
-                    .filter(|known| !known.contains(form))
-                    .into_iter()
-                    .for_each(|known| known.push(form.clone()));
-            }
-            for name in required(branch) {
-                let always =
-                    keyword == "allOf" || branches.iter().all(|each| required(each).any(|it| it == name));
-                needed.extend((always && !needed.contains(name)).then(|| name.clone()));
-            }
-        }
-        for (name, mut forms) in forms {
-            let joint = if keyword == "allOf" { "allOf" } else { "anyOf" };
-            let form = if forms[1].is_null() { forms[0].take() } else { json!({joint: forms}) };
-            properties.entry(name).or_insert(form);
-        }
-        let before = schema["description"].as_str().unwrap_or_default();
-        let description = format!("{before} The arguments must also fit {}", json!({keyword: rule}));
-        schema["description"] = description.trim_start().into();
-        schema["type"] = "object".into();
-        schema["properties"] = properties.into();
-        schema["required"] = needed.into();
-    }
-}
-
 /// An object whose only field fits `inner`, for providers that want an object at the root.
 pub(super) fn in_field(field: &str, mut inner: Value) -> Value {
     every_node(&mut inner, &mut |node| {

@@ -113,7 +113,10 @@ async fn anthropic_is_sent_no_schema_that_it_refuses() {
 
 #[tokio::test]
 async fn a_tool_whose_root_is_a_choice_is_flattened_for_those_who_refuse_it() {
-    let by = |kind: &str| json!({"properties": {"by": {"const": kind}, kind: {"type": "string"}}, "required": ["by", kind]});
+    let by = |kind: &str| {
+        let properties = json!({"by": {"const": kind}, kind: {"type": "string"}});
+        json!({"properties": properties, "required": ["by", kind]})
+    };
     for (keyword, required) in
         [("oneOf", json!(["by"])), ("anyOf", json!(["by"])), ("allOf", json!(["by", "id", "name"]))]
     {

@@ -25,7 +25,10 @@ pub(crate) fn events(model: &str) -> Vec<Value> {
 
 fn anthropic() -> Vec<Value> {
     let start = |index, block| json!({"type": "content_block_start", "index": index, "content_block": block});
-    let delta = |index, kind: &str, field: &str, piece: &str| json!({"type": "content_block_delta", "index": index, "delta": {"type": kind, field: piece}});
+    let delta = |index, kind: &str, field: &str, piece: &str| {
+        let delta = json!({"type": kind, field: piece});
+        json!({"type": "content_block_delta", "index": index, "delta": delta})
+    };
     let stop = |index| json!({"type": "content_block_stop", "index": index});
     let usage = json!({"input_tokens": 15, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 25});
     vec![
@@ -73,7 +76,10 @@ fn responses() -> Vec<Value> {
     let item =
         |stage: &str, item: &Value| json!({"type": format!("response.output_item.{stage}"), "item": item});
     let delta = |kind: &str, piece: &str| json!({"type": format!("response.{kind}.delta"), "delta": piece});
-    let call = |id: &str, name: &str, arguments: &str| json!({"type": "function_call", "id": format!("fc_{id}"), "call_id": id, "name": name, "arguments": arguments});
+    let call = |id: &str, name: &str, arguments: &str| {
+        let item_id = format!("fc_{id}");
+        json!({"type": "function_call", "id": item_id, "call_id": id, "name": name, "arguments": arguments})
+    };
     let text = json!([{"type": "output_text", "text": "Let me look."}]);
     let output = [
         json!({"type": "reasoning", "id": "rs", "summary": [{"text": "hmm"}], "encrypted_content": SIGNATURE}),

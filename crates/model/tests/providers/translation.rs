@@ -44,7 +44,9 @@ async fn sampling_settings_go_under_each_providers_names() {
     let config =
         json!({"temperature": 0.3, "topP": 0.9, "maxOutputTokens": 77, "stopSequences": ["END"], "seed": 7});
     check("gemini/m", &fields, json!({"/generationConfig": config})).await;
-    let options = json!({"temperature": 0.3, "top_p": 0.9, "num_predict": 77, "stop": ["END"], "seed": 7, "num_ctx": 8192});
+    let options = json!({
+        "temperature": 0.3, "top_p": 0.9, "num_predict": 77, "stop": ["END"], "seed": 7, "num_ctx": 8192,
+    });
     check("ollama/m", &fields, json!({"/options": options})).await;
 }
 

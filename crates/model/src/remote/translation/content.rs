@@ -13,18 +13,22 @@ use crate::remote::dialect::prompt::{Content, Part, Refusal, Source, Turn, unsen
 /// their text, and not always the whole of that.
 pub(super) fn turns<'a>(call: &Passthrough<'a>, messages: &'a [Message]) -> Result<Vec<Turn<'a>>, Refusal> {
     let all = elements(&call.body["messages"]);
-    let (system, sent): (Vec<_>, Vec<_>) = all.iter().partition(|message| is_system(message));
+    let (system, sent): (Vec<&Value>, Vec<&Value>) = all.iter().partition(|message| is_system(message));
     let mut system_mark = None;
     for message in system {
         system_mark = only_text(message, "a system message")?.or(system_mark);
     }
     let turn = |message: &'a Message| match message.original {
-        Some(Original { position, length }) if position < sent.len() => {
-            own_turn(sent[position], message, &message.content[length..])
+        // A request without a user's message has a stand-in for one, which the application did not send.
+        Some(Original { position, length }) => {
+            Some(own_turn(sent.get(position)?, message, &message.content[length..]))
         }
-        _ => Ok(Turn { cache: system_mark.filter(|_| message.role == Speaker::System), ..Turn::of(message) }),
+        None => {
+            let cache = system_mark.filter(|_| message.role == Speaker::System);
+            Some(Ok(Turn { cache, ..Turn::of(message) }))
+        }
     };
-    messages.iter().map(turn).collect()
+    messages.iter().filter_map(turn).collect()
 }
 
 fn mark(holder: &Value) -> Option<&Value> {

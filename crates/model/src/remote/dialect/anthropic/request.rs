@@ -7,7 +7,7 @@ use super::blocks::{self, BLOCKS, is_thinking};
 use super::cache;
 use crate::remote::dialect::json::{as_str, into_elements, object, set};
 use crate::remote::dialect::prompt::{Prompt, Refusal, Tool, ToolChoice, Turn, unsendable};
-use crate::remote::{family, schema};
+use crate::remote::{family, schema, tool_schema};
 use crate::size;
 
 const LEAST_THINKING: u64 = 1024;
@@ -113,7 +113,7 @@ fn add_tools(prompt: &Prompt<'_>, body: &mut Value) {
 
 fn tool(tool: &Tool<'_>, may_bind: bool) -> Value {
     let mut parameters = tool.spec.parameters.clone();
-    schema::flatten_root(&mut parameters);
+    tool_schema::flatten_root(&mut parameters);
     let mut spelled = json!({"name": tool.spec.name, "description": tool.spec.description});
     let bound = (tool.is_strict && may_bind).then(|| schema::for_anthropic(&parameters)).flatten();
     let bound = bound.filter(|reduced| !reduced.lossy);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::Provider;
 use crate::remote::dialect::native::bare_id;
-use crate::remote::{family, schema};
+use crate::remote::{family, tool_schema};
 
 pub(crate) fn limit_field(model: &str) -> &'static str {
     if family::is_openai_reasoner(model) { "max_completion_tokens" } else { "max_tokens" }
@@ -29,7 +29,7 @@ pub(crate) fn fit(kind: Provider, model: &str, body: &mut Value) {
     if is_vendors {
         for tool in each(body, "tools") {
             if let Some(parameters) = tool.pointer_mut("/function/parameters") {
-                schema::flatten_root(parameters);
+                tool_schema::flatten_root(parameters);
             }
             unmark(tool);
         }

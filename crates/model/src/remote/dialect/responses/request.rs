@@ -7,7 +7,7 @@ use super::items::{self, ITEMS, is_reasoning};
 use crate::remote::dialect::json::{object, set};
 use crate::remote::dialect::native::bare_id;
 use crate::remote::dialect::prompt::{Prompt, Refusal, Tool, ToolChoice, Turn};
-use crate::remote::{family, schema};
+use crate::remote::{family, tool_schema};
 use crate::size::LEAST_OUTPUT_LIMIT;
 
 /// Settings that OpenAI takes here as it does in Chat Completions.
@@ -88,6 +88,6 @@ fn tool(Tool { spec, is_strict, .. }: &Tool<'_>) -> Value {
         "type": "function", "name": spec.name, "description": spec.description, "parameters": spec.parameters,
         "strict": is_strict,
     });
-    schema::flatten_root(&mut spelled["parameters"]);
+    tool_schema::flatten_root(&mut spelled["parameters"]);
     spelled
 }
