@@ -268,14 +268,16 @@ fn python() -> String {
 #[ignore = "needs the servers that scripts/test installs"]
 async fn the_reference_time_server_converts_a_time() {
     let args = ["-m", "mcp_server_time", "--local-timezone", "UTC"];
-    let tools = connect(json!({"command": python(), "args": args, "timeout_seconds": 300})).await.unwrap();
+    let settings = json!({"command": python(), "args": args, "timeout_seconds": 300, "trusted": true});
+    let tools = connect(settings).await.unwrap();
     assert!(tools.iter().all(|tool| tool.effect() == Effect::OutsideRead));
     let noon_in = |zone: &str| json!({"source_timezone": "UTC", "time": "12:00", "target_timezone": zone});
     assert!(call(&tools, "convert_time", noon_in("Asia/Tokyo")).await.unwrap().contains("T21:00:00+09:00"));
     assert!(call(&tools, "convert_time", noon_in("No/Where")).await.is_err());
 }
 
-async fn check_langchain(settings: Value) {
+async fn check_langchain(mut settings: Value) {
+    settings["trusted"] = json!(true);
     let tools = connect(settings).await.unwrap();
     assert_eq!(tools[0].effect(), Effect::OutsideRead);
     assert_eq!(tools[0].spec().parameters["required"], json!(["start", "end"]));
