@@ -13,9 +13,9 @@ use super::problem::Problem;
 
 /// A request that is charged more than this is large, and may not take the last quarter of the memory.
 const SMALL: usize = 2 << 20;
-/// What one value of JSON takes, in all the copies that are made of it. A conversation of one-letter messages is the
-/// worst that was measured, at about 730.
-const BYTES_A_VALUE: usize = 768;
+/// What one value of JSON takes, in all the copies that are made of it. The worst that was measured is a schema of many
+/// small objects on its way to Anthropic.
+const BYTES_A_VALUE: usize = 800;
 const RETRY_SECONDS: u64 = 1;
 
 pub(super) struct Admission {

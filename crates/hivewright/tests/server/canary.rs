@@ -253,7 +253,7 @@ fn a_providers_outage_or_a_callers_mistake_does_not_roll_a_promoted_version_back
 retries = 0",
     );
     let server = watching(&user, "Look closely.");
-    for (field, value, status) in [("temperature", 99, 400), ("max_tokens", 2_000_000, 429)] {
+    for (field, value, status) in [("temperature", 99, 400), ("max_tokens", 2_000_000, 400)] {
         let request = json!({ "model": "skill/colour", "messages": [{ "role": "user", "content": "lime" }], field: value });
         assert_eq!(server.post("/v1/chat/completions", request).status, status);
         assert_eq!(server.get("/api/v1/tasks")["items"][0]["failure"], Value::Null);

@@ -90,7 +90,7 @@ pub(super) fn read(
     skill: Option<&str>,
 ) -> Result<(Asked, ReplyWriter), Problem> {
     let (mut body, writer) = ReplyWriter::for_request(protocol, object(bytes)?).map_err(refused)?;
-    if let Some(skill) = skill {
+    if let Some(skill) = skill.filter(|_| body["model"].is_string() || body["model"].is_null()) {
         body["model"] = format!("skill/{skill}").into();
     }
     let request: ChatRequest = serde_path_to_error::deserialize(&body).map_err(unreadable)?;
