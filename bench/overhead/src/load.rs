@@ -143,6 +143,14 @@ impl Load {
 
 /// Fails unless each of these replies, which must be the latest, is a task of its own in the store.
 pub(crate) async fn ensure_recorded(hive: &Hive, server: &Server, ids: &[String]) -> Result<()> {
+    // A burst that keeps the store waiting goes to the journal first.
+    let mut connection = Connection::open(server.address).await?;
+    let is_drained = |ready: String| ready.contains("\"journal_bytes\":0,");
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !connection.ask(&request("/ready", "", None)).await.is_ok_and(is_drained) {
+        ensure!(Instant::now() < deadline, "the journal was not drained");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
     let tasks = hive.succeeded(server, ids.len()).await?;
     let mut stored = HashSet::<_>::from_iter(tasks.into_iter().map(|task| task.id));
     let missing = ids.iter().filter(|id| !stored.remove(*id)).count();

@@ -33,11 +33,11 @@ pub async fn ping(store: &Store, day: Limit, model: &ModelConfig) -> Result<Repl
 #[derive(Clone, Copy)]
 pub(crate) struct Accounts<'a> {
     store: &'a Store,
-    pub(crate) limits: BudgetLimits,
+    pub(crate) limits: &'a BudgetLimits,
 }
 
 impl<'a> Accounts<'a> {
-    pub(crate) fn new(store: &'a Store, limits: BudgetLimits) -> Self {
+    pub(crate) fn new(store: &'a Store, limits: &'a BudgetLimits) -> Self {
         Self { store, limits }
     }
 

@@ -247,7 +247,7 @@ impl Colony {
     }
 
     fn accounts(&self) -> Accounts<'_> {
-        Accounts::new(&self.store, self.settings.budgets)
+        Accounts::new(&self.store, &self.settings.budgets)
     }
 
     fn versions(&self) -> Versions<'_> {

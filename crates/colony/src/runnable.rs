@@ -59,7 +59,10 @@ impl Runnable {
             return Ok(judge::rubric::request(&self.skill, input, max_output_tokens));
         }
         let examples = self.index().await?.examples(&self.skill, input, own);
-        Ok(self.skill.lay_out(&examples, input, addition, max_output_tokens)?)
+        let mut request = self.skill.lay_out(&examples, input, addition, max_output_tokens)?;
+        // It is kept for as long as the model takes.
+        request.messages.shrink_to_fit();
+        Ok(request)
     }
 
     /// Says which variables `input` leaves unfilled, and which of its values have no place.

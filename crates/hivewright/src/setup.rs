@@ -147,7 +147,10 @@ impl Config {
             // Half of the context is left for the reply, and for tokens being only estimated.
             context_tokens: context as usize / 2,
             tool_calls: if is_local { ToolCalls::Schema } else { settings.tool_calls },
-            client: Arc::new(Client::new(name.clone(), model, options)),
+            client: Arc::new(
+                Client::new(name.clone(), model, options)
+                    .limiting_applications(self.calls.concurrency.is_some()),
+            ),
             max_output_tokens: self.calls.max_output_tokens.map_or(longest, NonZeroU32::get),
         })
     }

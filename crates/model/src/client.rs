@@ -11,6 +11,7 @@ use hivewright_core::{
     chat::{Reply, Request, Usage},
 };
 use tokio::sync::Semaphore;
+use tracing::Span;
 
 use crate::{Fault, Model, ModelError, ModelName, Passthrough, Price, Relay, Relayed, size, span};
 
@@ -51,6 +52,8 @@ pub struct Client {
     model: Arc<dyn Model>,
     options: ClientOptions,
     permits: Semaphore,
+    /// Translated requests of applications wait for a permit too.
+    limits_applications: bool,
 }
 
 impl Client {
@@ -61,7 +64,14 @@ impl Client {
             model,
             options: ClientOptions { concurrency, ..options },
             permits: Semaphore::new(concurrency),
+            limits_applications: false,
         }
+    }
+
+    /// Holds applications' translated requests to its concurrency too. Otherwise as many are sent as they make.
+    #[must_use]
+    pub fn limiting_applications(self, limits_applications: bool) -> Self {
+        Self { limits_applications, ..self }
     }
 
     pub fn name(&self) -> &ModelName {
@@ -98,13 +108,16 @@ impl Client {
         request: &Request,
         ledger: &dyn Ledger,
     ) -> Result<Reply, CallError> {
-        self.with_retries(application, || async {
+        self.with_retries(application, true, || async {
             match application.zip(self.model.relay()) {
                 Some((call, relay)) => Ok(Box::pin(self.send(&relay, call, ledger)).await?.reply),
                 None => {
-                    self.charged(size::most_usage(request), ledger, self.model.complete(request), |reply| {
-                        reply
-                    })
+                    self.charged(
+                        size::most_usage(request),
+                        ledger,
+                        || self.model.complete(request),
+                        |reply| reply,
+                    )
                     .await
                 }
             }
@@ -126,7 +139,7 @@ impl Client {
         Some(if relay.speaks_chat() {
             attempt().await
         } else {
-            Box::pin(self.with_retries(Some(call), attempt)).await
+            Box::pin(self.with_retries(Some(call), self.limits_applications, attempt)).await
         })
     }
 
@@ -136,19 +149,20 @@ impl Client {
         call: &Passthrough<'_>,
         ledger: &dyn Ledger,
     ) -> impl Future<Output = Result<Relayed, CallError>> {
-        self.charged(call.most_usage(), ledger, relay.send(call), |relayed| &mut relayed.reply)
+        self.charged(call.most_usage(), ledger, move || relay.send(call), |relayed| &mut relayed.reply)
     }
 
     async fn with_retries<T, F: Future<Output = Result<T, CallError>>>(
         &self,
         application: Option<&Passthrough<'_>>,
+        needs_permit: bool,
         attempt: impl Fn() -> F,
     ) -> Result<T, CallError> {
         let mut attempts = 1;
         let mut last = None;
         loop {
             // The permit comes first, so that calls in the queue tie up no budget. The semaphore is never closed.
-            let permit = self.permits.acquire().await;
+            let permit = if needs_permit { Some(self.permits.acquire().await) } else { None };
             let error = match attempt().await {
                 Err(CallError::Model(error)) => error,
                 // Where retries have used up a budget, the cause is still the outage.
@@ -169,17 +183,30 @@ impl Client {
     }
 
     /// Every reply of every model passes through here, so nothing later sees reasoning as the answer.
-    async fn charged<T>(
+    async fn charged<T, F: Future<Output = Result<T, ModelError>>>(
         &self,
         most: Usage,
         ledger: &dyn Ledger,
-        call: impl Future<Output = Result<T, ModelError>>,
+        // Not the future itself, which this one would then hold twice.
+        call: impl FnOnce() -> F,
         reply: fn(&mut T) -> &mut Reply,
     ) -> Result<T, CallError> {
         let reserved = self.price().reservation(most);
         ledger.reserve(reserved).await?;
         let span = span::open(&self.name, self.model.telemetry_name());
-        let mut outcome = call.await;
+        let outcome = call().await;
+        self.settled(outcome, reply, span, reserved, ledger).await
+    }
+
+    /// Apart from the call, so that a request which waits for one has no room for its outcome.
+    async fn settled<T>(
+        &self,
+        mut outcome: Result<T, ModelError>,
+        reply: fn(&mut T) -> &mut Reply,
+        span: Span,
+        reserved: Spend,
+        ledger: &dyn Ledger,
+    ) -> Result<T, CallError> {
         let replied = outcome.as_mut().map_err(|error| &*error).map(|answer| {
             let reply = reply(answer);
             reply.set_reasoning_apart();

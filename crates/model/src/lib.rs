@@ -15,5 +15,5 @@ pub use model::Model;
 pub use name::{ModelName, Provider, ProviderName};
 pub use price::{LongContext, Price};
 pub use remote::{
-    Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, beyond_plain_request, connect,
+    Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, Sink, beyond_plain_request, connect,
 };

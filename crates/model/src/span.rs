@@ -7,7 +7,7 @@ use tracing::field::Empty;
 use crate::{ModelError, ModelName};
 
 pub(crate) fn open(name: &ModelName, provider: Option<&str>) -> Span {
-    tracing::info_span!(
+    tracing::debug_span!(
         "chat",
         otel.name = format!("chat {}", name.model),
         otel.kind = "client",

@@ -7,9 +7,8 @@ use hivewright_core::input::Input;
 use hivewright_core::invalid;
 use hivewright_core::task::{Origin, Task};
 use hivewright_core::text::clip;
-use hivewright_model::{ModelName, Provider, Remainder, beyond_plain_request};
+use hivewright_model::{ModelName, Provider, Remainder, Sink, beyond_plain_request};
 use serde_json::Value;
-use tokio::sync::mpsc::Sender;
 
 use crate::Result;
 
@@ -25,7 +24,7 @@ pub struct Chat {
     pub temperature: Option<f32>,
     pub max_output_tokens: Option<u32>,
     /// Where chunks go as they come, if a stream is wanted.
-    pub sink: Option<Sender<Value>>,
+    pub sink: Option<Sink>,
 }
 
 impl Chat {

@@ -38,6 +38,20 @@ pub struct Gateway<'a> {
     pub(crate) health: &'a ModelHealth,
 }
 
+async fn record(mut task: Box<Task>, answer: Result<Answer>, recorder: &Recorder) -> Result<Exchange> {
+    task.work.error = answer.as_ref().err().map(Error::to_string);
+    task.status = match &answer {
+        Ok(Answer::Relayed(Remainder::Abandoned)) => TaskStatus::Cancelled,
+        Ok(_) => TaskStatus::Succeeded,
+        Err(Error::Invalid(refusal)) => return Err(refusal.clone().into()),
+        Err(_) => TaskStatus::Failed,
+    };
+    task.brief.input.trim_for_storage();
+    let task = Arc::<Task>::from(task);
+    recorder.record(task.clone()).await;
+    Ok(Exchange { task, answer, was_queued: false })
+}
+
 impl Gateway<'_> {
     /// Reads all that requests would need if the store went out: tokens, versions, and what is left of the day's budget.
     pub async fn prepare_for_outage(&self) -> Result<()> {
@@ -50,39 +64,30 @@ impl Gateway<'_> {
     /// waited for no longer.
     pub async fn chat(
         &self,
-        mut chat: Chat,
+        mut chat: Box<Chat>,
         recorder: &Recorder,
         stop: impl Future<Output = ()>,
     ) -> Result<Exchange> {
-        let brief = std::mem::take(&mut chat.input).into();
-        let request = TaskRequest { brief, skill: Some(chat.skill.clone()), ..TaskRequest::default() };
-        let mut task = self.scout.draft(request, chat.origin.clone()).await?;
-        let version = self.route(&mut task).await?;
+        let (mut task, version) = Box::pin(self.take_in(&mut chat)).await?;
         if !version.skill().allowed_tools.is_empty() {
-            return Box::pin(self.delegate(task, &chat, stop)).await;
+            return Box::pin(self.delegate(*task, &chat, stop)).await;
         }
         let answer = tokio::select! {
             biased;
             answer = self.answer(&mut task, &version, &chat) => answer,
             () = stop => Err(Error::Stopped),
         };
-        task.work.error = answer.as_ref().err().map(Error::to_string);
-        task.status = match &answer {
-            Ok(Answer::Relayed(Remainder::Abandoned)) => TaskStatus::Cancelled,
-            Ok(_) => TaskStatus::Succeeded,
-            Err(Error::Invalid(refusal)) => return Err(refusal.clone().into()),
-            Err(_) => TaskStatus::Failed,
-        };
-        task.brief.input.trim_for_storage();
-        let task = Arc::new(task);
-        recorder.record(task.clone()).await;
-        Ok(Exchange { task, answer, was_queued: false })
+        record(task, answer.map(|answer| *answer), recorder).await
     }
 
-    async fn route(&self, task: &mut Task) -> Result<Arc<Runnable>> {
+    /// Makes the request a task, with the version that is to answer it.
+    async fn take_in(&self, chat: &mut Chat) -> Result<(Box<Task>, Arc<Runnable>)> {
+        let brief = std::mem::take(&mut chat.input).into();
+        let request = TaskRequest { brief, skill: Some(chat.skill.clone()), ..TaskRequest::default() };
+        let mut task = Box::new(self.scout.draft(request, std::mem::take(&mut chat.origin)).await?);
         let routes = self.runtime.store.last_known_routes().await?;
-        let digest = self.scout.route(task, &routes).await?;
-        self.runtime.versions.load_last_known(&digest, routes.revision).await
+        let digest = self.scout.route(&mut task, &routes).await?;
+        Ok((task, self.runtime.versions.load_last_known(&digest, routes.revision).await?))
     }
 
     pub async fn is_skill(&self, name: &str) -> bool {
@@ -94,7 +99,7 @@ impl Gateway<'_> {
     }
 
     /// Runs the same job as a task or a replay would, and notes what came of it in `task`.
-    async fn answer(&self, task: &mut Task, version: &Runnable, chat: &Chat) -> Result<Answer> {
+    async fn answer(&self, task: &mut Task, version: &Runnable, chat: &Chat) -> Result<Box<Answer>> {
         let skill = version.skill();
         let budget = self.accounts.of_request();
         let upstream = Upstream {

@@ -37,7 +37,7 @@ pub(super) struct Calls {
     /// The first failure, which stays noted even if another model then answers.
     pub(super) failure: Option<Failure>,
     /// The last reply as the task keeps it, and as the application gets it.
-    pub(super) last: Option<(String, Answer)>,
+    pub(super) last: Option<(String, Box<Answer>)>,
 }
 
 #[async_trait]
@@ -59,16 +59,21 @@ impl Responder for Upstream<'_> {
             self.calls.lock().failure = Some(Failure::Error);
             return answer;
         }
-        let answer = self.call(model, &call).await;
-        let is_down = matches!(&answer, Err(Error::Model(error)) if !error.blames_request());
-        // A request that was never sent says nothing about the model.
-        if !matches!(answer, Err(Error::Invalid(_))) {
-            self.health.note_attempt(name, is_down);
-        }
-        match self.fallback.filter(|_| is_down && !call.has_begun.load(Ordering::Relaxed)) {
-            Some(fallback) => Box::pin(self.fall_back(fallback, &call)).await.unwrap_or(answer),
-            None => answer,
-        }
+        let failure = match self.call(model, &call).await {
+            Err(Error::Model(failure)) if !failure.blames_request() => Box::new(failure),
+            // A request that was never sent says nothing about the model.
+            refusal @ Err(Error::Invalid(_)) => return refusal,
+            answer => {
+                self.health.note_attempt(name, false);
+                return answer;
+            }
+        };
+        self.health.note_attempt(name, true);
+        let answer = match self.fallback.filter(|_| !call.has_begun.load(Ordering::Relaxed)) {
+            Some(fallback) => Box::pin(self.fall_back(fallback, &call)).await,
+            None => None,
+        };
+        answer.unwrap_or(Err(Error::Model(*failure)))
     }
 }
 
@@ -79,11 +84,17 @@ impl Upstream<'_> {
     }
 
     async fn call(&self, model: &ModelConfig, call: &Passthrough<'_>) -> Result<(Reply, Usd)> {
-        let outcome = match self.budget.relay(&model.client, call).await {
-            Some(relayed) => relayed.map(|Relayed { reply, remainder }| (reply, Answer::Relayed(remainder))),
-            // Boxed, so that requests which are relayed do not carry room for it while they wait.
-            None => Box::pin(self.translate(model, call.request)).await,
-        };
+        if let Some(relayed) = self.budget.relay(&model.client, call).await {
+            return self.note(
+                model,
+                relayed.map(|Relayed { reply, remainder }| (reply, Answer::Relayed(remainder))),
+            );
+        }
+        // Boxed, so that requests which are relayed do not carry room for it while they wait.
+        self.note(model, Box::pin(self.translate(model, call.request)).await)
+    }
+
+    fn note(&self, model: &ModelConfig, outcome: Result<(Reply, Answer)>) -> Result<(Reply, Usd)> {
         if let Err(refusal @ Error::Invalid(_)) = outcome {
             return Err(refusal);
         }
@@ -93,7 +104,7 @@ impl Upstream<'_> {
         let error = outcome.as_ref().err().filter(|error| !matches!(error, Error::OverBudget { .. }));
         calls.failure = calls.failure.or(error.and_then(|error| error.failure(self.task)));
         let (reply, answer) = outcome?;
-        calls.last = Some((reply.transcript(), answer));
+        calls.last = Some((reply.transcript(), Box::new(answer)));
         let cost = model.client.price().cost(reply.usage);
         Ok((reply, cost))
     }

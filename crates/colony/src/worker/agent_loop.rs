@@ -53,8 +53,9 @@ impl Job<'_> {
     ) -> (Result<Ending>, Snapshot) {
         let mut state = AgentFiles { files: draft.files.clone(), workspace: None };
         let ending = self.drive(self.log(log), &mut state, assignment, tools, draft).await;
-        if let Some(workspace) = state.workspace
-            && let Ok(process) = self.runtime.toolbox.process().await
+        if state.workspace.is_some()
+            && let Ok(process) = Box::pin(self.runtime.toolbox.process()).await
+            && let Some(workspace) = state.workspace
         {
             process.put_back(workspace);
         }

@@ -28,9 +28,15 @@ impl Terminal {
         let bars = MultiProgress::new();
         // One filter for all layers: with one for each, a library that only asks whether it may log loses us a line.
         let own = Targets::new().with_target("hivewright", Level::INFO);
+        #[cfg(feature = "otel")]
+        let traces = crate::traces::layer();
+        // Spans are made only if they go somewhere.
+        #[cfg(feature = "otel")]
+        let own =
+            if traces.is_some() { own.with_target("hivewright_model::span", Level::DEBUG) } else { own };
         let subscriber = tracing_subscriber::registry().with(own).with(LogLayer(bars.clone()));
         #[cfg(feature = "otel")]
-        let subscriber = subscriber.with(crate::traces::layer());
+        let subscriber = subscriber.with(traces);
         drop(subscriber.try_init());
         Arc::new(Self { bars, stage: Mutex::new(None) })
     }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use hivewright_colony::{Colony, Error};
 use hivewright_core::Digest;
 use hivewright_core::task::Task;
-use hivewright_store::{Access, Recorder, Role, Store, Token};
+use hivewright_store::{Access, Recorder, Role, Store, StoreError, Token};
 use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
 use utoipa_axum::router::OpenApiRouter;
 
@@ -55,7 +55,7 @@ pub(super) struct App {
     pub(super) web: web::State,
 }
 
-fn start_recorder(config: &Config, store: &Store) -> Recorder {
+fn start_recorder(config: &Config, store: &Store) -> Result<Recorder, StoreError> {
     let folder = config.server.journal_dir.clone().unwrap_or_else(|| config.home.join("journal"));
     // Without the folder there is no journal, which the recorder reports. That is no reason not to serve.
     drop(hivewright_tools::create_private_folder(&folder));
@@ -67,7 +67,7 @@ impl App {
         let store = colony.store().clone();
         let colony = Arc::new(colony);
         Ok(Self {
-            recorder: start_recorder(&config, &store),
+            recorder: start_recorder(&config, &store)?,
             last_probe: Mutex::default(),
             env_token: variable::<String>("HIVEWRIGHT_TOKEN")?.map(Digest::of),
             open: Arc::new(Semaphore::new(MOST_OPEN)),

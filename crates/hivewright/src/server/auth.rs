@@ -39,9 +39,8 @@ impl Roles {
     }
 
     /// A method that the path lacks goes on to be refused as such. A webhook's sender has no token to show for that.
-    fn needed(&self, request: &Parts) -> Option<Role> {
-        let method = if request.method == Method::HEAD { &Method::GET } else { &request.method };
-        let path = request.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    pub(super) fn needed_for(&self, method: &Method, path: &str) -> Option<Role> {
+        let method = if method == Method::HEAD { &Method::GET } else { method };
         self.0
             .get(&(method.to_string(), path.to_owned()))
             .copied()
@@ -98,20 +97,28 @@ async fn admitted(app: &App, request: &Parts, needed: Role) -> Result<Caller, Pr
     app.admit(&caller, needed).await.map(|()| caller)
 }
 
+/// The request with its [`Caller`], if that has the role that is `needed`.
+pub(super) async fn admit(app: &App, needed: Option<Role>, request: Request) -> Result<Request, Problem> {
+    let Some(needed) = needed else { return Ok(request) };
+    let (mut parts, body) = request.into_parts();
+    match admitted(app, &parts, needed).await {
+        Ok(caller) => {
+            parts.extensions.insert(caller);
+            Ok(Request::from_parts(parts, body))
+        }
+        Err(refusal) => {
+            body::discard(&parts.headers, body).await;
+            Err(refusal)
+        }
+    }
+}
+
 pub(super) async fn authorise(
     State((app, roles)): State<(Arc<App>, Arc<Roles>)>,
     request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let (mut parts, body) = request.into_parts();
-    if let Some(needed) = roles.needed(&parts) {
-        match admitted(&app, &parts, needed).await {
-            Ok(caller) => parts.extensions.insert(caller),
-            Err(refusal) => {
-                body::discard(&parts.headers, body).await;
-                return Err(refusal);
-            }
-        };
-    }
-    Ok(next.run(Request::from_parts(parts, body)).await)
+    let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    let needed = roles.needed_for(request.method(), route);
+    Ok(next.run(admit(&app, needed, request).await?).await)
 }

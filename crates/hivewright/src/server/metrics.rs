@@ -3,7 +3,6 @@
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use axum::extract::MatchedPath;
 use axum::http::StatusCode;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::word;
@@ -47,8 +46,8 @@ impl Metrics {
     }
 
     /// Labelled by the route's pattern and never by its path, so that no caller can make series without bound.
-    pub(super) fn measure(&self, route: Option<MatchedPath>, status: StatusCode, took: Duration) {
-        let route = ("route", route.as_ref().map_or("none", MatchedPath::as_str).to_owned());
+    pub(super) fn measure(&self, route: Option<&str>, status: StatusCode, took: Duration) {
+        let route = ("route", route.unwrap_or("none").to_owned());
         self.seconds.get_or_create(&vec![route.clone()]).observe(took.as_secs_f64());
         self.requests.get_or_create(&vec![route, ("status", status.as_str().to_owned())]).inc();
     }

@@ -16,21 +16,50 @@ use super::gateway::Protocol;
 use super::passthrough::Verbatim;
 use super::problem::Problem;
 
-/// What every request goes through. It is one layer, because each layer clones all of those inside it for each request.
-pub(super) async fn around(State(app): AppState, request: Request, next: Next) -> Response {
-    let started = Instant::now();
-    let route = request.extensions().get::<MatchedPath>().cloned();
-    let protocol = Protocol::of_request(request.uri().path(), request.headers());
-    let mut response = check_and_run(&app, request, next).await.into_response();
-    if response.status().as_u16() >= 400 {
-        response = Box::pin(uniform(response, protocol)).await;
+/// What must be remembered of a request until its reply is ready.
+pub(super) struct Visit {
+    started: Instant,
+    protocol: Option<Protocol>,
+    is_change: bool,
+}
+
+impl Visit {
+    pub(super) fn of(request: &Request) -> Self {
+        Self {
+            started: Instant::now(),
+            protocol: Protocol::of_request(request.uri().path(), request.headers()),
+            is_change: !request.method().is_safe(),
+        }
     }
-    app.metrics.measure(route, response.status(), started.elapsed());
-    response
+
+    /// Counts the reply, and keeps it from being cached or taken for another type.
+    pub(super) async fn finish(self, app: &App, route: Option<&str>, mut response: Response) -> Response {
+        if self.is_change {
+            app.notify_change();
+        }
+        if response.status().as_u16() >= 400 {
+            response = Box::pin(uniform(response, self.protocol)).await;
+        }
+        response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+        app.metrics.measure(route, response.status(), self.started.elapsed());
+        response
+    }
+}
+
+/// What the router's requests go through. It is one layer, because each layer clones all of those inside it for each request.
+pub(super) async fn around(State(app): AppState, request: Request, next: Next) -> Response {
+    let visit = Visit::of(&request);
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let response = match check_address(&app, &request) {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => refusal.into_response(),
+    };
+    visit.finish(&app, route.as_ref().map(MatchedPath::as_str), response).await
 }
 
 /// Keeps other sites' pages out. One of them can point a name of its own at this address, but cannot pose as an address.
-fn check_address(app: &App, request: &Request) -> Result<(), Problem> {
+pub(super) fn check_address(app: &App, request: &Request) -> Result<(), Problem> {
     let text = |name| {
         request
             .headers()
@@ -61,19 +90,6 @@ fn check_address(app: &App, request: &Request) -> Result<(), Problem> {
         return Err(Problem::new(StatusCode::BAD_REQUEST, "the address contains a NUL character"));
     }
     Ok(())
-}
-
-/// Checks where a request comes from, and keeps its reply from being cached or taken for another type.
-async fn check_and_run(app: &App, request: Request, next: Next) -> Result<Response, Problem> {
-    check_address(app, &request)?;
-    let is_change = !request.method().is_safe();
-    let mut response = next.run(request).await;
-    if is_change {
-        app.notify_change();
-    }
-    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-    Ok(response)
 }
 
 /// What the framework said, in the words that it lacks.

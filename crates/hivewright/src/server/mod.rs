@@ -20,6 +20,7 @@ mod problem;
 mod routes;
 mod session;
 pub(crate) mod settings;
+mod shortcut;
 mod watch;
 mod web;
 mod webhooks;
@@ -51,7 +52,7 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     drop(rlimit::increase_nofile_limit(4 * MOST_OPEN as u64));
 
     let app = Arc::new(App::open(config, colony).await?);
-    let router = routes::router(&app);
+    let (router, shortcut) = routes::router(&app);
     tracing::info!("Listening on http://{address}");
     if !address.ip().is_loopback() {
         tracing::warn!(
@@ -65,7 +66,7 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     web::print_sign_in_link(&app, address).await?;
     app.colony.gateway().prepare_for_outage().await?;
     background::start(&app, hooks);
-    app.pool.requests.spawn(connections::accept(listener, router, app.pool.clone()));
+    app.pool.requests.spawn(connections::accept(listener, router, shortcut, app.pool.clone()));
 
     app.pool.until_stopped(signals, Duration::from_secs(app.config.server.grace_seconds.into())).await;
     // The store stays open for work that is unfinished.

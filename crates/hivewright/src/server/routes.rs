@@ -14,6 +14,7 @@ use utoipa_axum::routes;
 use super::app::{App, AppState, Routes};
 use super::auth::{self, Roles};
 use super::problem::Problem;
+use super::shortcut::Shortcut;
 use super::{api, gateway, health, idempotency, middleware, watch, web};
 
 #[derive(OpenApi)]
@@ -83,7 +84,7 @@ fn bound_integers(value: &mut Value) {
     }
 }
 
-pub(super) fn router(app: &Arc<App>) -> Router {
+pub(super) fn router(app: &Arc<App>) -> (Router, Shortcut) {
     let (described, openapi) = Routes::with_openapi(Document::openapi())
         .merge(health::routes())
         .routes(routes!(document))
@@ -94,10 +95,13 @@ pub(super) fn router(app: &Arc<App>) -> Router {
         .merge(gateway::routes())
         .split_for_parts();
     let openapi = finished(&openapi);
-    described
-        .route_layer(from_fn_with_state((app.clone(), Arc::new(Roles::of(&openapi))), auth::authorise))
+    let roles = Roles::of(&openapi);
+    let shortcut = Shortcut::new(app, &roles);
+    let router = described
+        .route_layer(from_fn_with_state((app.clone(), Arc::new(roles)), auth::authorise))
         .layer(Extension(Arc::<str>::from(openapi.to_string())))
         .merge(web::routes(app))
         .layer(from_fn_with_state(app.clone(), middleware::around))
-        .with_state(app.clone())
+        .with_state(app.clone());
+    (router, shortcut)
 }

@@ -14,6 +14,9 @@ use crate::size;
 /// An application that takes no chunk for this long has gone.
 const READER_PATIENCE: Duration = Duration::from_secs(60);
 
+/// Takes chunks to the application. They are boxed, because a channel has room for 32 from the start.
+pub type Sink = Sender<Box<Value>>;
+
 /// An application's request, and what is to be added to it.
 pub struct Passthrough<'a> {
     /// The reply's `id`.
@@ -24,7 +27,7 @@ pub struct Passthrough<'a> {
     /// The skill has a limit on its replies, which is sent if the application sets none.
     pub is_limited: bool,
     /// Where chunks go as they come, if they can be passed on.
-    pub sink: Option<&'a Sender<Value>>,
+    pub sink: Option<&'a Sink>,
     /// A chunk has been passed on, so no other model can take over.
     pub has_begun: AtomicBool,
 }
@@ -97,8 +100,8 @@ impl Passthrough<'_> {
     }
 
     /// False if the application has stopped listening.
-    pub(super) async fn pass_on(&self, sink: &Sender<Value>, chunk: Value) -> bool {
-        let is_taken = sink.send_timeout(chunk, READER_PATIENCE).await.is_ok();
+    pub(super) async fn pass_on(&self, sink: &Sink, chunk: Value) -> bool {
+        let is_taken = sink.send_timeout(Box::new(chunk), READER_PATIENCE).await.is_ok();
         self.has_begun.fetch_or(is_taken, Ordering::Relaxed);
         is_taken
     }

@@ -29,7 +29,7 @@ use hivewright_core::{
     chat::{Reply, Request, Usage},
 };
 
-pub use self::application::{Passthrough, Relayed, Remainder};
+pub use self::application::{Passthrough, Relayed, Remainder, Sink};
 pub use self::endpoint::Endpoint;
 pub use self::forwarder::Forwarder;
 pub use self::relay::Relay;

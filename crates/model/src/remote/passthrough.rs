@@ -5,9 +5,8 @@ use std::time::Instant;
 use futures::StreamExt;
 use hivewright_core::chat::{Message, Original};
 use serde_json::{Map, Value, json};
-use tokio::sync::mpsc::Sender;
 
-use super::application::{Passthrough, Relayed, Remainder};
+use super::application::{Passthrough, Relayed, Remainder, Sink};
 use super::collector::ChunkCollector;
 use super::dialect::{chat, json::elements, prompt::Turn};
 use super::events::{self, DONE};
@@ -118,7 +117,7 @@ fn has_failed(piece: &Value) -> bool {
 async fn stream(
     mut events: events::Events,
     call: &Passthrough<'_>,
-    sink: &Sender<Value>,
+    sink: &Sink,
     collector: &mut ChunkCollector,
 ) -> Result<Remainder, Failure> {
     let mut held = Vec::new();

@@ -96,6 +96,8 @@ fn client(base: &Url, silence: Duration) -> reqwest::Result<reqwest::Client> {
         .user_agent(concat!("hivewright/", env!("CARGO_PKG_VERSION")))
         .read_timeout(silence)
         .connect_timeout(CONNECT_TIMEOUT)
+        // It retries only over HTTP/2, and would keep a copy of every request in order to.
+        .retry(reqwest::retry::never().max_retries_per_request(0))
         // A redirect would carry the key's header to whichever host it names.
         .redirect(reqwest::redirect::Policy::none());
     let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);

@@ -10,14 +10,18 @@ use super::failure::Failure;
 pub(super) const MOST_BYTES: usize = 32 << 20;
 
 /// A response whose status is a success, with its body still to be read.
-pub(super) async fn send(request: RequestBuilder) -> Result<Response, Failure> {
-    let mut response = request.send().await.map_err(Failure::Transport)?;
-    if response.status().is_success() {
-        return Ok(response);
+pub(super) fn send(request: RequestBuilder) -> impl Future<Output = Result<Response, Failure>> {
+    // Outside the future, which then has no room for the request.
+    let sent = request.send();
+    async {
+        let mut response = sent.await.map_err(Failure::Transport)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        // The status says what to do, even if its explanation is cut off.
+        let body = text(Vec::new(), &mut response).await.unwrap_or_default();
+        Err(Failure::status(response.status(), response.headers(), body))
     }
-    // The status says what to do, even if its explanation is cut off.
-    let body = text(Vec::new(), &mut response).await.unwrap_or_default();
-    Err(Failure::status(response.status(), response.headers(), body))
 }
 
 /// The body, of which `start` has been read already.

@@ -82,7 +82,7 @@ impl Application {
     pub(crate) async fn send(
         &self,
         body: &Value,
-        sink: Option<&Sender<Value>>,
+        sink: Option<&Sender<Box<Value>>>,
     ) -> Result<Relayed, ModelError> {
         let examples = Vec::from_iter(&self.skill.examples);
         let request = self.skill.lay_out(&examples, &openai::input(body), "", 4096).unwrap();
@@ -112,6 +112,6 @@ impl Application {
         let Remainder::Chunks(held) = self.send(body, Some(&sink)).await.unwrap().remainder else {
             panic!("the reply was not streamed")
         };
-        (std::iter::from_fn(|| chunks.try_recv().ok()).collect(), held)
+        (std::iter::from_fn(|| chunks.try_recv().ok()).map(|chunk| *chunk).collect(), held)
     }
 }

@@ -113,7 +113,7 @@ async fn a_chunk_is_passed_on_before_the_provider_has_finished() {
             Body::from_stream(stream::iter(frames).chain(rest).map(Ok::<_, Infallible>))
         };
         let application = Application::served_by(model, Router::new().fallback(answer)).await;
-        let (sink, mut chunks) = mpsc::channel::<Value>(100);
+        let (sink, mut chunks) = mpsc::channel::<Box<Value>>(100);
         let listen = async {
             while chunks.recv().await.unwrap()["choices"][0]["delta"]["content"].is_null() {}
             go_on.notify_one();

@@ -3,6 +3,7 @@
 mod backlog;
 mod entry;
 mod journal;
+mod thread;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -47,17 +48,18 @@ fn not_yet() -> StoreError {
 
 impl Recorder {
     /// Starts to drain whatever an earlier server left in `folder`. The journal takes up to `capacity` bytes.
-    pub fn start(store: &Store, folder: &Path, capacity: u64) -> Self {
+    pub fn start(store: &Store, folder: &Path, capacity: u64) -> Result<Self> {
         let backlog = Arc::new(Backlog::open(folder, capacity));
         // Each of those in the queue is a request that waits, and their number is limited.
         let (queue, queued) = mpsc::unbounded_channel();
-        let drain = tokio::spawn(backlog.clone().drain_for_ever(store.clone()));
-        let write = write_for_ever(store.clone(), backlog.clone(), queued);
-        tokio::spawn(async move {
-            write.await;
-            drain.abort();
-        });
-        Self { store: store.clone(), queue, backlog }
+        let own = backlog.clone();
+        thread::spawn(store, async move |store| {
+            tokio::select! {
+                () = write_for_ever(store.clone(), own.clone(), queued) => {}
+                () = own.drain_for_ever(store) => {}
+            }
+        })?;
+        Ok(Self { store: store.clone(), queue, backlog })
     }
 
     /// Returns once the task is on disk, in the store or the journal, or is known to fit in neither.

@@ -61,6 +61,17 @@ impl Pool {
         postgres::connect(url).await.map(Self::Postgres)
     }
 
+    /// The same database, with connections that are opened when needed, on the runtime that needs them.
+    pub(crate) fn apart(&self, connections: u32) -> Self {
+        match self {
+            Self::Sqlite(_) => self.clone(),
+            Self::Postgres(pool) => {
+                let options = pool.options().clone().max_connections(connections);
+                Self::Postgres(options.connect_lazy_with((*pool.connect_options()).clone()))
+            }
+        }
+    }
+
     pub(crate) async fn begin(&self) -> Result<Connection> {
         Ok(match self {
             Self::Sqlite(file) => Connection::Sqlite(file.begin().await?),

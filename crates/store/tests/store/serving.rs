@@ -67,7 +67,7 @@ async fn another_process_routes_by_each_change_as_soon_as_it_is_made(database: D
 async fn a_journal_that_is_drained_twice_counts_its_tasks_and_spend_once(database: Database) {
     let (store, _) = database.open().await;
     let folders = [tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap()];
-    let recorder = Recorder::start(&store, folders[0].path(), ROOM);
+    let recorder = Recorder::start(&store, folders[0].path(), ROOM).unwrap();
     let tasks = Vec::from_iter((0..30).map(|n| of_user(&n.to_string())));
     recorder.record(tasks[0].clone()).await;
     assert_eq!(recorder.state().waiting_bytes, 0);
@@ -86,7 +86,7 @@ async fn a_journal_that_is_drained_twice_counts_its_tasks_and_spend_once(databas
     recorder.catch_up().await.unwrap();
 
     let other = database.try_open().await.unwrap();
-    let again = Recorder::start(&other, folders[1].path(), ROOM);
+    let again = Recorder::start(&other, folders[1].path(), ROOM).unwrap();
     assert!(again.state().waiting_bytes > 0);
     again.catch_up().await.unwrap();
     recorder.close().await;
@@ -98,7 +98,7 @@ async fn a_journal_that_is_drained_twice_counts_its_tasks_and_spend_once(databas
 async fn a_journal_brings_back_no_user_who_was_deleted_meanwhile(database: Database) {
     let (store, _) = database.open().await;
     let folders = [tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap()];
-    let recorder = Recorder::start(&store, folders[0].path(), ROOM);
+    let recorder = Recorder::start(&store, folders[0].path(), ROOM).unwrap();
     let foreign = Arc::new(Task { version: 7, ..(*of_user("eve")).clone() });
     set_broken(&database, true).await;
     join_all([of_user("ann"), foreign, of_user("bob")].map(|task| recorder.record(task))).await;
@@ -107,7 +107,7 @@ async fn a_journal_brings_back_no_user_who_was_deleted_meanwhile(database: Datab
     set_broken(&database, false).await;
     store.forget_user("ann", &person()).await.unwrap();
 
-    let restarted = Recorder::start(&store, folders[1].path(), ROOM);
+    let restarted = Recorder::start(&database.try_open().await.unwrap(), folders[1].path(), ROOM).unwrap();
     restarted.catch_up().await.unwrap();
     let users = store.tasks(100).await.unwrap().into_iter().filter_map(|task| task.origin.user);
     assert_eq!(Vec::from_iter(users), ["bob"]);
@@ -117,7 +117,7 @@ async fn a_journal_brings_back_no_user_who_was_deleted_meanwhile(database: Datab
 async fn a_full_journal_counts_what_it_loses(database: Database) {
     let (store, _) = database.open().await;
     let folder = tempfile::tempdir().unwrap();
-    let recorder = Recorder::start(&store, folder.path(), 3000);
+    let recorder = Recorder::start(&store, folder.path(), 3000).unwrap();
     set_broken(&database, true).await;
     for _ in 0..20 {
         recorder.record(of_user("ann")).await;

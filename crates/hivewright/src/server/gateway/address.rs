@@ -31,3 +31,16 @@ pub(super) fn endpoint(path: &str) -> &str {
     let route = split(path).1;
     route.strip_prefix("/v1/").unwrap_or(route)
 }
+
+/// The patterns of the routes that answer a conversation.
+pub(in crate::server) fn conversation_routes() -> impl Iterator<Item = String> {
+    let endpoints = ["/v1/chat/completions", "/v1/responses", "/v1/messages"].into_iter();
+    endpoints.flat_map(|endpoint| [endpoint.to_owned(), format!("{OF_A_SKILL}{endpoint}")])
+}
+
+pub(in crate::server) fn is_route_of(pattern: &str, path: &str) -> bool {
+    match split(path) {
+        (None, _) => pattern == path,
+        (Some(skill), route) => !skill.is_empty() && pattern.strip_prefix(OF_A_SKILL) == Some(route),
+    }
+}

@@ -27,17 +27,17 @@ use crate::server::problem::Problem;
 /// Chunks that may wait for a slow reader before the upstream is made to wait too.
 const CHUNKS_BUFFERED: usize = 32;
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "it is taken apart at once, and a box would cost every request"
-)]
-enum Received {
-    ForSkill(Chat, ReplyWriter, Room),
+pub(in crate::server) enum Received {
+    ForSkill(Box<Chat>, Box<ReplyWriter>, Room),
     /// It was for another model, whose provider has begun to answer.
-    Forwarded(Response),
+    Forwarded(Box<Response>),
 }
 
-async fn receive(app: &App, protocol: Protocol, request: Request) -> Result<Received, Problem> {
+pub(in crate::server) async fn receive(
+    app: &App,
+    protocol: Protocol,
+    request: Request,
+) -> Result<Received, Problem> {
     let (parts, sent) = request.into_parts();
     let (bytes, mut room) = body::receive(app, &parts.headers, sent, Kind::CONVERSATION).await?;
     let selected = address::skill(parts.uri.path());
@@ -45,24 +45,22 @@ async fn receive(app: &App, protocol: Protocol, request: Request) -> Result<Rece
         && app.passthrough.is_some()
         && Box::pin(forward::is_for_provider(app, &bytes)).await
     {
-        return Box::pin(forward::send(app, &parts, bytes, room)).await.map(Received::Forwarded);
+        return Box::pin(forward::send(app, &parts, bytes, room))
+            .await
+            .map(Box::new)
+            .map(Received::Forwarded);
     }
     room.grow_for_values(&bytes)?;
     let caller = parts.extensions.get::<Caller>();
     let caller = caller.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "the gateway needs a token"))?;
     let (asked, writer) = request::read(protocol, &bytes, selected.as_deref())?;
     let chat = asked.for_skill(caller, episode::of(&parts.headers)?)?;
-    Ok(Received::ForSkill(chat, writer, room))
+    Ok(Received::ForSkill(chat.into(), writer.into(), room))
 }
 
-pub(super) async fn respond(
-    app: Arc<App>,
-    protocol: Protocol,
-    request: Request,
-) -> Result<Response, Problem> {
-    // Boxed, so that a request which waits for its model carries no room for reading it.
-    let (mut writer, answered, chunks) = match Box::pin(receive(&app, protocol, request)).await? {
-        Received::Forwarded(response) => return Ok(response),
+pub(in crate::server) async fn respond(app: &Arc<App>, received: Received) -> Result<Response, Problem> {
+    let (mut writer, answered, chunks) = match received {
+        Received::Forwarded(response) => return Ok(*response),
         Received::ForSkill(mut chat, writer, room) => {
             let (sink, chunks) =
                 (chat.body["stream"] == true).then(|| mpsc::channel(CHUNKS_BUFFERED)).unzip();
@@ -88,7 +86,7 @@ pub(super) async fn respond(
     Ok(Sse::new(all.map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()).into_response())
 }
 
-async fn answer(app: &App, chat: Chat) -> Result<UnsentReply, Problem> {
+async fn answer(app: &App, chat: Box<Chat>) -> Result<UnsentReply, Problem> {
     let Exchange { task, answer, was_queued } = app
         .colony
         .gateway()
@@ -109,7 +107,7 @@ async fn answer(app: &App, chat: Chat) -> Result<UnsentReply, Problem> {
 
 pub(super) async fn count_tokens(app: &App, request: Request) -> Result<Response, Problem> {
     match receive(app, Protocol::Messages, request).await? {
-        Received::Forwarded(response) => Ok(response),
+        Received::Forwarded(response) => Ok(*response),
         Received::ForSkill(chat, _, _room) => {
             let tokens =
                 app.colony.gateway().estimate_input_tokens(&chat).await.map_err(Problem::at_gateway)?;

@@ -11,6 +11,7 @@ mod reported_usage;
 mod request;
 mod routes;
 
-pub(super) use self::address::serves;
+pub(super) use self::address::{conversation_routes, is_route_of, serves};
+pub(super) use self::conversation::{Received, receive, respond};
 pub(super) use self::protocol::Protocol;
 pub(super) use self::routes::routes;

@@ -77,7 +77,10 @@ struct MessagesRequest {
     stream: Option<bool>,
 }
 
-// These three are not `async fn`s, each of which would hold a second copy of the request for as long as it waits.
+/// The server takes these requests by its shortcut, which does the same.
+async fn converse(app: &Arc<App>, protocol: Protocol, request: Request) -> Result<Response, Problem> {
+    conversation::respond(app, conversation::receive(app, protocol, request).await?).await
+}
 
 /// Answer a conversation with a skill, in OpenAI's Chat Completions.
 ///
@@ -85,8 +88,8 @@ struct MessagesRequest {
 #[utoipa::path(post, path = "/v1/chat/completions", tag = "gateway", security(("token" = ["submitter"])),
     params(EpisodeHeader), request_body = ChatRequest,
     responses((status = 200, description = "OpenAI's completion, or its chunks", content((Object = "application/json"), ("text/event-stream")))))]
-fn complete_chat(State(app): AppState, request: Request) -> impl Future<Output = Result<Response, Problem>> {
-    conversation::respond(app, Protocol::Chat, request)
+async fn complete_chat(State(app): AppState, request: Request) -> Result<Response, Problem> {
+    converse(&app, Protocol::Chat, request).await
 }
 
 /// Answer a conversation with a skill, in OpenAI's Responses.
@@ -95,11 +98,8 @@ fn complete_chat(State(app): AppState, request: Request) -> impl Future<Output =
 #[utoipa::path(post, path = "/v1/responses", tag = "gateway", security(("token" = ["submitter"])),
     params(EpisodeHeader), request_body = ResponsesRequest,
     responses((status = 200, description = "OpenAI's response, or its events", content((Object = "application/json"), ("text/event-stream")))))]
-fn create_response(
-    State(app): AppState,
-    request: Request,
-) -> impl Future<Output = Result<Response, Problem>> {
-    conversation::respond(app, Protocol::Responses, request)
+async fn create_response(State(app): AppState, request: Request) -> Result<Response, Problem> {
+    converse(&app, Protocol::Responses, request).await
 }
 
 /// Answer a conversation with a skill, in Anthropic's Messages.
@@ -108,8 +108,8 @@ fn create_response(
 #[utoipa::path(post, path = "/v1/messages", tag = "gateway", security(("token" = ["submitter"])),
     params(EpisodeHeader), request_body = MessagesRequest,
     responses((status = 200, description = "Anthropic's message, or its events", content((Object = "application/json"), ("text/event-stream")))))]
-fn create_message(State(app): AppState, request: Request) -> impl Future<Output = Result<Response, Problem>> {
-    conversation::respond(app, Protocol::Messages, request)
+async fn create_message(State(app): AppState, request: Request) -> Result<Response, Problem> {
+    converse(&app, Protocol::Messages, request).await
 }
 
 /// Estimate a Messages request's input tokens, with the skill's instructions and examples.

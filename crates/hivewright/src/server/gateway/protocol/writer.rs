@@ -15,7 +15,7 @@ use super::{messages, responses};
 use crate::server::gateway::reply::UnsentReply;
 use crate::server::problem::Problem;
 
-pub(in crate::server::gateway) enum ReplyWriter {
+pub(in crate::server) enum ReplyWriter {
     /// Chunks are passed on as they are.
     Chat {
         wants_usage: bool,
@@ -23,7 +23,7 @@ pub(in crate::server::gateway) enum ReplyWriter {
     Translated(Box<Translation>),
 }
 
-pub(in crate::server::gateway) struct Translation {
+pub(in crate::server) struct Translation {
     protocol: Protocol,
     transcript: Transcript,
     /// The request's settings, which a response of Responses repeats.
