@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use hivewright_core::task::{Origin, Task};
 use hivewright_store::{Peer, Store};
 use hivewright_tools::Tool;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 use crate::budget::Accounts;
 use crate::evolution::{Evolution, HeldLocks, RoundLocks, Searcher};
@@ -38,12 +38,15 @@ pub struct Colony {
     round_locks: HeldLocks,
     queued: Notify,
     peer: OnceLock<Peer>,
+    /// For the pairs of other processes' replays.
+    helping: Semaphore,
 }
 
 impl Colony {
     /// A colony with the usual rules, no budgets and no bundled skills.
     pub fn new(store: Store, models: Models, toolbox: Toolbox) -> Self {
         Self {
+            helping: Semaphore::new(queen::pair_slots(&models)),
             store,
             models,
             toolbox,
@@ -177,7 +180,12 @@ impl Colony {
     }
 
     pub fn replay_helper(&self) -> ReplayHelper<'_> {
-        ReplayHelper { runtime: self.runtime(), accounts: self.accounts(), peer: self.peer() }
+        ReplayHelper {
+            runtime: self.runtime(),
+            accounts: self.accounts(),
+            peer: self.peer(),
+            slots: &self.helping,
+        }
     }
 
     pub fn evolution(&self) -> Evolution<'_> {

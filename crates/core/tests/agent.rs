@@ -40,7 +40,7 @@ fn after(replies: &[Reply]) -> Agent {
 #[track_caller]
 fn asked(agent: &Agent) -> Request {
     let Next::CallModel(request) = agent.next() else { panic!("{:?}", agent.next()) };
-    request
+    std::sync::Arc::unwrap_or_clone(request)
 }
 
 #[track_caller]

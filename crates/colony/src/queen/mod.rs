@@ -20,5 +20,5 @@ pub use replay::Replayer;
 pub use report::{Arm, Evidence, Report};
 pub use serving::{ServedVersion, ServingModels};
 pub use sharing::ReplayHelper;
-pub(crate) use sharing::peer;
+pub(crate) use sharing::{pair_slots, peer};
 pub(crate) use trial::proved_gain;

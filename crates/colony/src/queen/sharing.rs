@@ -18,7 +18,7 @@ use crate::budget::{Accounts, Budget};
 use crate::planner::{Subject, Target};
 use crate::versions::Versions;
 use crate::worker::{Evaluator, Runtime};
-use crate::{ModelConfig, Programs, Result, Runnable, polling};
+use crate::{ModelConfig, Models, Programs, Result, Runnable, polling};
 
 /// How long the others have to take an offer up before this process, if it has room, takes it back.
 const FIRST_REFUSAL: Duration = Duration::from_millis(250);
@@ -80,8 +80,8 @@ struct OfferedPair {
 }
 
 /// How many pairs one process runs at a time.
-fn pair_slots(runtime: Runtime<'_>) -> usize {
-    runtime.versions.models.worker.client.concurrency().div_ceil(2)
+pub(crate) fn pair_slots(models: &Models) -> usize {
+    models.worker.client.concurrency().div_ceil(2)
 }
 
 /// Runs one replay's pairs, here or elsewhere.
@@ -112,7 +112,7 @@ impl<'a> PairRunner<'a> {
         peer: Option<&'a Peer>,
     ) -> Result<Self> {
         let store = runtime.store;
-        let own = pair_slots(runtime);
+        let own = pair_slots(runtime.versions.models);
         let others = if let Some(peer) = peer { store.slots_elsewhere(peer).await? } else { 0 };
         let evaluator = Evaluator::new(runtime, budget, &arms.reference);
         Ok(Self {
@@ -194,13 +194,15 @@ pub struct ReplayHelper<'a> {
     pub(crate) accounts: Accounts<'a>,
     /// `None` where the store cannot be shared.
     pub(crate) peer: Option<&'a Peer>,
+    /// A pair beyond these would wait here for the model, while another process is free to run it.
+    pub(crate) slots: &'a Semaphore,
 }
 
 impl ReplayHelper<'_> {
     /// Tells the other processes that this one has `workers` that will run their pairs. It holds for one lease.
     pub async fn announce(&self, workers: usize) -> Result<()> {
         let Some(peer) = self.peer else { return Ok(()) };
-        Ok(self.runtime.store.announce(peer, workers.min(pair_slots(self.runtime))).await?)
+        Ok(self.runtime.store.announce(peer, workers.min(pair_slots(self.runtime.versions.models))).await?)
     }
 
     /// Whether there is a pair to run. It only reads.
@@ -214,6 +216,7 @@ impl ReplayHelper<'_> {
     pub async fn run_next(&self) -> Result<bool> {
         let store = self.runtime.store;
         let Some(peer) = self.peer else { return Ok(false) };
+        let Ok(_slot) = self.slots.try_acquire() else { return Ok(false) };
         let Some((lease, offered)) = store.take_offer::<OfferedPair>(peer).await? else { return Ok(false) };
         let Ok(pair) = store.fenced(&lease, self.run(&offered)).await else { return Ok(false) };
         let graded = pair.as_ref().ok().filter(|pair| pair.is_graded());

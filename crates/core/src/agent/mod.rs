@@ -4,6 +4,8 @@
 mod action;
 mod transcript;
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -39,7 +41,7 @@ pub struct Caps {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next {
-    CallModel(Request),
+    CallModel(Arc<Request>),
     CallTool(ToolCall, Value),
     End(Ending),
 }
@@ -216,7 +218,7 @@ impl Agent {
         self.transcript.turns.last()?.calls.iter().find(|call| call.result.is_none())
     }
 
-    fn request(&self) -> Request {
+    fn request(&self) -> Arc<Request> {
         self.transcript.request(
             &self.tools,
             self.is_constrained(),

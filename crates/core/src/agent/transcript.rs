@@ -1,5 +1,7 @@
 //! An agent's history, and the request that it makes.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::action::{self, Call};
@@ -23,7 +25,7 @@ pub(super) struct ModelTurn {
 #[derive(Debug, Clone)]
 pub(super) struct Transcript {
     /// The skill's prompt with the work to do.
-    pub(super) opening: Request,
+    pub(super) opening: Arc<Request>,
     pub(super) turns: Vec<ModelTurn>,
     /// Turns before this one are shown only as a summary.
     summarised: usize,
@@ -31,7 +33,7 @@ pub(super) struct Transcript {
 
 impl Transcript {
     pub(super) fn new(opening: Request) -> Self {
-        Self { opening, turns: Vec::new(), summarised: 0 }
+        Self { opening: opening.into(), turns: Vec::new(), summarised: 0 }
     }
 
     pub(super) fn can_compact(&self) -> bool {
@@ -50,11 +52,12 @@ impl Transcript {
         constrained: bool,
         repeating: Option<&str>,
         context_tokens: usize,
-    ) -> Request {
-        let mut request = self.opening.clone();
+    ) -> Arc<Request> {
+        // A request at the gateway holds this while it waits, and it may be a long conversation.
         if tools.is_empty() {
-            return request;
+            return self.opening.clone();
         }
+        let mut request = Request::clone(&self.opening);
         // A small model that has begun to repeat a call goes on doing so, unless for one reply it cannot.
         let offered = tools.iter().filter(|tool| repeating != Some(tool.name.as_str()));
         request.constraint = constrained.then(|| Constraint::Schema(action::schema(offered)));
@@ -79,7 +82,7 @@ impl Transcript {
                 .messages
                 .extend(turn.correction.iter().map(|correction| Message::new(Speaker::User, correction)));
         }
-        request
+        request.into()
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use hivewright_colony::{Error, patrol};
 use hivewright_core::task::TaskStatus;
+use hivewright_store::Access;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
@@ -82,8 +83,12 @@ async fn count_queue(app: &App) -> Result<bool, Error> {
 async fn prepare_for_outage(app: &App) {
     loop {
         let started = Instant::now();
-        let prepared = app.colony.gateway().prepare_for_outage().await;
-        if was_busy("reading the live versions", prepared.map(|()| true)).await {
+        let prepare = async {
+            // This is how a server with no requests finds out about an outage.
+            app.store.promptly(Access::Read, app.store.revision()).await?;
+            app.colony.gateway().prepare_for_outage().await.map(|()| true)
+        };
+        if was_busy("reading the live versions", prepare.await).await {
             sleep((started.elapsed() * 9).clamp(POLL, 20 * POLL)).await;
         }
     }

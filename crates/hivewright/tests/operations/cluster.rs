@@ -160,6 +160,9 @@ fn a_replay_is_spread_over_every_process() {
     site.provider.books().latency = Duration::from_secs(1);
     let _worker = site.start("worker", &["worker"]);
     let [east, _west] = two_servers(&site);
+    wait_until("every process to offer its help", || {
+        site.database.number("SELECT COUNT(*) FROM helpers") == 3
+    });
     let operation = east.post(&format!("/api/v1/candidates/{candidate}/replay"), json!({}));
     let report = &succeeded(&east, &format!("/api/v1/operations/{}", text(&operation["id"])))["result"];
     assert_eq!(report["verdict"], "passed");

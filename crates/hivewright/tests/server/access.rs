@@ -19,7 +19,8 @@ fn least_role(method: &str, path: &str) -> Option<&'static str> {
         ["/api/v1/tasks", "/api/v1/uploads", "/api/v1/episodes/", "/v1/", "/s/", "/api/v1/watch/events"];
     let administers = ["/api/v1/users/", "/api/v1/models/"];
     Some(match method {
-        _ if path == "/health" || path.starts_with("/hooks/") || path.starts_with("/ping/") => return None,
+        _ if ["/live", "/health", "/ready"].contains(&path) => return None,
+        _ if path.starts_with("/hooks/") || path.starts_with("/ping/") => return None,
         _ if path.starts_with("/api/v1/tokens") => "admin",
         "GET" => "viewer",
         _ if ["/rename", "/archive", "/unarchive"].iter().any(|end| path.ends_with(end)) => "admin",

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use futures::StreamExt;
 use hivewright_core::chat::{Message, Original};
+use reqwest::Response;
 use serde_json::{Map, Value, json};
 
 use super::application::{Passthrough, Relayed, Remainder, Sink};
@@ -87,6 +88,17 @@ async fn exchange(
     let post =
         |shape: &Shape| Ok(route.post(route.url.clone(), &request_body(route, call, shape, sink.is_some())));
     let response = shape.send(route, post).await?;
+    // Boxed, so that a request has no room for this until its reply begins.
+    Box::pin(read(response, call, &shape, sink, collector)).await
+}
+
+async fn read(
+    response: Response,
+    call: &Passthrough<'_>,
+    shape: &Shape,
+    sink: Option<&Sink>,
+    collector: &mut ChunkCollector,
+) -> Result<Remainder, Failure> {
     let kind = response.headers().get("content-type");
     let is_stream = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
     if let Some(sink) = sink.filter(|_| is_stream) {
