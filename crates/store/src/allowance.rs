@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use hivewright_core::budget::{Limit, Spend, Usd};
 
+use crate::availability::bounded;
 use crate::process_state::{Allowance, Allowances};
 use crate::shares::{self, Share};
 use crate::{Access, Account, Result, Store, StoreError};
@@ -89,7 +90,7 @@ impl Store {
         if self.draw_from_credit(account, most) {
             return Ok(None);
         }
-        Box::pin(self.draw_from_store(account, most)).await
+        Box::pin(bounded(self.draw_from_store(account, most))).await
     }
 
     /// The same, by what this process knows if the store is out.
@@ -114,7 +115,7 @@ impl Store {
         if self.settle_with_credit(account, drawn, used) {
             return Ok(());
         }
-        Box::pin(self.make_exact(&account.name)).await
+        Box::pin(bounded(self.make_exact(&account.name))).await
     }
 
     /// The same, leaving the write for later if the store is out.
@@ -148,7 +149,7 @@ impl Store {
     pub(crate) async fn make_all_exact(&self) -> Result<()> {
         let accounts = self.process.allowances.lock().accounts_where(|allowance| !allowance.is_exact());
         for account in accounts {
-            self.make_exact(&account).await?;
+            bounded(self.make_exact(&account)).await?;
         }
         Ok(())
     }

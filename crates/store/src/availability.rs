@@ -11,6 +11,8 @@ use crate::sql::{now, query};
 use crate::{Result, Store, StoreError};
 
 const BETWEEN_PROBES: Duration = Duration::from_millis(100);
+/// It is longer than the wait for SQLite's lock, whose error says more.
+const LONGEST_TURN: Duration = Duration::from_secs(35);
 /// A store that fails again within this time has not really been back, and is not logged again.
 const SAME_OUTAGE: Duration = Duration::from_secs(10);
 
@@ -30,6 +32,11 @@ impl Access {
 async fn within<T>(patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
     let late = |_| StoreError::Database(format!("it gave no answer within {patience:?}"));
     timeout(patience, work).await.map_err(late)?
+}
+
+/// For work that others in the process wait behind. On a connection whose packets are dropped, it might never end.
+pub(crate) async fn bounded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    within(LONGEST_TURN, work).await
 }
 
 impl Store {

@@ -112,6 +112,7 @@ impl Store {
         let expected = checked("the expected answer", expected)?.ok_or_else(|| {
             invalid!("the expected answer is empty; to drop the case, run `hivewright cases remove`")
         })?;
+        self.finish_imports(skill).await?;
         // All cases are read for this, which is not done under the audit lock.
         let live = self.skill(&self.live_version(skill).await?.digest).await?;
         let stored = case_rows::case(&mut self.pool(), &named(&mut self.pool(), skill, id).await?).await?;
@@ -143,6 +144,7 @@ impl Store {
         if ids.is_empty() {
             return Err(invalid!("name at least one case to remove").into());
         }
+        self.finish_imports(skill).await?;
         let mut change = self.begin_audited().await?;
         skills::live(&mut change.tx, skill).await?;
         let mut found: BTreeSet<Digest> = BTreeSet::new();

@@ -81,11 +81,11 @@ impl Store {
     pub(crate) async fn regroup(&self, skill: &str) -> Result<()> {
         self.finish_imports(skill).await?;
         let any =
-            || query("SELECT 1 FROM cases WHERE skill = $1 AND placement <> 'grouped' LIMIT 1").bind(skill);
-        while any().fetch_optional(&mut self.pool()).await?.is_some() {
-            if self.place(skill, self.snapshot(skill).await?).await? {
-                break;
-            }
+            query("SELECT 1 FROM cases WHERE skill = $1 AND placement <> 'grouped' LIMIT 1").bind(skill);
+        let mut is_done = any.fetch_optional(&mut self.pool()).await?.is_none();
+        // A try that gives up may have written stale groups already, so another must follow even if nothing is marked.
+        while !is_done {
+            is_done = self.place(skill, self.snapshot(skill).await?).await?;
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Applying an import to the stored cases, and recording what it changed so that it can be undone.
 //!
 //! A large import is applied a part at a time. Its parts are all stored before it is accepted, and whatever reads the
-//! skill's cases first applies those that are left. So it is never seen half done, even if its process is killed.
+//! skill's cases first applies those that are left. So only their count ever shows it half done, even if its process is
+//! killed.
 
 use hivewright_core::ImportId;
 use hivewright_core::case::Case;

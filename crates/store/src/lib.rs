@@ -24,6 +24,7 @@ mod evaluations;
 mod evolutions;
 mod feedback;
 mod feedback_effects;
+mod forgotten;
 mod groups;
 mod importing;
 mod imports;

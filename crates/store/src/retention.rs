@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::batches::Batches;
 use crate::encoding::{DAY, user_key};
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, blobs, episodes, evaluations, removal, retractions, turns};
+use crate::{Actor, Result, Store, blobs, episodes, evaluations, forgotten, removal, retractions, turns};
 
 /// Tasks are deleted this many to a transaction, so that other writers get their turn.
 const BATCH: i64 = 200;
@@ -91,6 +91,7 @@ impl Store {
             let mut change = batches.next().await?;
             if tasks == 0 {
                 episodes::attribute_to_user(&mut change.tx, key).await?;
+                forgotten::note_episodes(&mut change.tx, key, now()).await?;
             }
             let ids = query("SELECT id FROM tasks WHERE user_key = $1 LIMIT $2").bind(key).bind(BATCH);
             let ids: Vec<String> = ids.fetch_texts(&mut change.tx).await?;
@@ -101,8 +102,7 @@ impl Store {
             }
             change.finish().await?;
         };
-        let note = "INSERT INTO forgotten_users (user_key, at) VALUES ($1, $2) ON CONFLICT (user_key) DO UPDATE SET at = $2";
-        query(note).bind(key).bind(now()).execute(&mut change.tx).await?;
+        forgotten::note(&mut change.tx, key, now()).await?;
         let rows = query("SELECT skill, id FROM cases WHERE user_key = $1")
             .bind(key)
             .fetch_all(&mut change.tx)

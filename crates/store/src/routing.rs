@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::availability::bounded;
 use crate::records::{token, version};
 use crate::routes::{CanaryRoute, Route, Routes, TRUSTED_FOR, Tables};
 use crate::sql::{Row, query};
@@ -30,7 +31,7 @@ impl Store {
     pub async fn routes(&self) -> Result<Routes> {
         match self.trusted_routes(Instant::now()) {
             Some((routes, _)) => Ok(routes),
-            None => Box::pin(self.read_routes_in_turn()).await,
+            None => Box::pin(bounded(self.read_routes_in_turn())).await,
         }
     }
 

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 
 use super::entry::Entry;
 use super::journal::Journal;
+use crate::availability::bounded;
 use crate::{Access, Result, Store, StoreError};
 
 /// Of JSON in one transaction, which is some hundreds of requests.
@@ -112,7 +113,7 @@ impl Backlog {
         for entry in &front.entries {
             all.add(serde_json::from_slice(entry)?);
         }
-        let foreign = all.store_in(store).await?;
+        let foreign = bounded(all.store_in(store)).await?;
         if foreign > 0 {
             tracing::error!(
                 "{foreign} requests in the journal were dropped, because this store lacks their skill's version"

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::encoding::user_key;
 use crate::shares::{self, Share};
-use crate::sql::{Connection, composed, placeholders};
+use crate::sql::Connection;
 use crate::tasks::{self, Ended};
-use crate::{Result, Store, StoreError, skills};
+use crate::{Result, Store, StoreError, forgotten, skills};
 
 /// It may wait on disk through an upgrade, so its JSON is a released format.
 #[derive(Default, Serialize, Deserialize)]
@@ -29,35 +28,17 @@ impl Entry {
 
     /// Returns how many tasks were left out because this store does not have their version.
     pub(super) async fn store_in(mut self, store: &Store) -> Result<usize> {
-        let mut tx = store.begin().await?;
-        self.leave_out_forgotten(&mut tx).await?;
+        // The audit lock keeps a user from being deleted between the check and the insert.
+        let mut change = store.begin_audited().await?;
+        forgotten::leave_out(&mut change.tx, &mut self.tasks).await?;
         let count = self.tasks.len();
-        self.leave_out_foreign(&mut tx).await?;
-        tasks::insert_ended(&mut tx, &self.tasks).await?;
+        self.leave_out_foreign(&mut change.tx).await?;
+        tasks::insert_ended(&mut change.tx, &self.tasks).await?;
         for share in &self.shares {
-            shares::raise(&mut tx, share).await?;
+            shares::raise(&mut change.tx, share).await?;
         }
-        tx.commit().await?;
+        change.finish().await?;
         Ok(count - self.tasks.len())
-    }
-
-    async fn leave_out_forgotten(&mut self, connection: &mut Connection) -> Result<()> {
-        let key = |ended: &Ended| ended.task.origin.user.as_deref().map(user_key);
-        let mut forgotten: HashMap<i64, i64> = HashMap::new();
-        for keys in Vec::from_iter(self.tasks.iter().filter_map(key)).chunks(500) {
-            let select =
-                format!("SELECT * FROM forgotten_users WHERE user_key IN ({})", placeholders(1, keys.len()));
-            let select = keys.iter().fold(composed(select), |select, key| select.bind(*key));
-            for row in select.fetch_all(connection).await? {
-                forgotten.insert(row.number("user_key")?, row.number("at")?);
-            }
-        }
-        self.tasks.retain(|ended| {
-            key(ended)
-                .and_then(|key| forgotten.get(&key))
-                .is_none_or(|&at| at < ended.task.created_at.as_microsecond())
-        });
-        Ok(())
     }
 
     /// After an older backup is restored, one such task would keep all the others out for ever.

@@ -113,7 +113,7 @@ impl File {
                        PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000";
         let mut writer = Writer { connection: connect(path, pragmas)?, waiting: Vec::new() };
         writer.connection.busy_timeout(Duration::ZERO)?;
-        writer.execute_when_unlocked("PRAGMA journal_mode = WAL").await?;
+        writer.execute_when_unlocked("PRAGMA journal_mode = WAL", Instant::now()).await?;
         let writer = Arc::new(Mutex::new(writer));
         let (commit_signal, signals) = mpsc::channel();
         let shared = Arc::downgrade(&writer);
@@ -155,10 +155,14 @@ impl File {
 
     /// The lock is taken first, because SQLite cannot wait for it once a transaction has read.
     pub(super) async fn begin(&self) -> Result<Transaction> {
+        let asked_at = Instant::now();
         let mut writer = self.writer.clone().lock_owned().await;
         let has_savepoint = !writer.waiting.is_empty();
         writer
-            .execute_when_unlocked(if has_savepoint { "SAVEPOINT writer" } else { "BEGIN IMMEDIATE" })
+            .execute_when_unlocked(
+                if has_savepoint { "SAVEPOINT writer" } else { "BEGIN IMMEDIATE" },
+                asked_at,
+            )
             .await?;
         Ok(Transaction { writer, commit_signal: self.commit_signal.clone(), has_savepoint, is_done: false })
     }
@@ -199,8 +203,7 @@ impl Writer {
     }
 
     /// Waits until no other process is in the way, without holding up the thread.
-    async fn execute_when_unlocked(&mut self, statement: &str) -> Result<()> {
-        let started = Instant::now();
+    async fn execute_when_unlocked(&mut self, statement: &str, started: Instant) -> Result<()> {
         loop {
             let outcome = self.execute(statement);
             let code = outcome.as_ref().err().and_then(rusqlite::Error::sqlite_error_code);

@@ -100,8 +100,20 @@ async fn a_journal_brings_back_no_user_who_was_deleted_meanwhile(database: Datab
     let folders = [tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap()];
     let recorder = Recorder::start(&store, folders[0].path(), ROOM).unwrap();
     let foreign = Arc::new(Task { version: 7, ..(*of_user("eve")).clone() });
+    let call = |user: Option<&str>, episode: &str| {
+        let origin = Origin {
+            submitter: Some("app".into()),
+            user: user.map(Into::into),
+            episode: Some(episode.into()),
+            canary: None,
+        };
+        Arc::new(Task { origin, ..(*of_user("")).clone() })
+    };
+    recorder.record(call(Some("ann"), "stored")).await;
     set_broken(&database, true).await;
-    join_all([of_user("ann"), foreign, of_user("bob")].map(|task| recorder.record(task))).await;
+    let unnamed = [call(None, "stored"), call(Some("ann"), "waiting"), call(None, "waiting")];
+    let all = [of_user("ann"), foreign, of_user("bob")].into_iter().chain(unnamed);
+    join_all(all.map(|task| recorder.record(task))).await;
     std::fs::copy(folders[0].path().join("0.journal"), folders[1].path().join("0.journal")).unwrap();
     drop(recorder);
     set_broken(&database, false).await;
@@ -109,8 +121,8 @@ async fn a_journal_brings_back_no_user_who_was_deleted_meanwhile(database: Datab
 
     let restarted = Recorder::start(&database.try_open().await.unwrap(), folders[1].path(), ROOM).unwrap();
     restarted.catch_up().await.unwrap();
-    let users = store.tasks(100).await.unwrap().into_iter().filter_map(|task| task.origin.user);
-    assert_eq!(Vec::from_iter(users), ["bob"]);
+    let users = store.tasks(100).await.unwrap().into_iter().map(|task| task.origin.user);
+    assert_eq!(Vec::from_iter(users), [Some("bob".to_owned())]);
     assert_eq!(restarted.state().lost, 1);
 }
 
