@@ -1,66 +1,9 @@
-//! Driving the `hivewright` binary as a user would.
+//! What the benchmarks share.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+mod data;
+mod installation;
+mod python;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
-
-/// An empty state folder, which is also the working folder, so that no settings file applies.
-pub struct Installation {
-    folder: tempfile::TempDir,
-    binary: PathBuf,
-}
-
-impl Installation {
-    /// Uses the `hivewright` that was built beside this benchmark.
-    pub fn new() -> Result<Self> {
-        Self::of(std::env::current_exe()?.with_file_name("hivewright"))
-    }
-
-    pub fn of(binary: PathBuf) -> Result<Self> {
-        Ok(Self { folder: tempfile::tempdir()?, binary })
-    }
-
-    /// With a copy of this settings file, if there is one.
-    pub fn configured(config: Option<&Path>) -> Result<Self> {
-        let hive = Self::new()?;
-        hive.write("hivewright.toml", &config.map(std::fs::read_to_string).transpose()?.unwrap_or_default())?;
-        Ok(hive)
-    }
-
-    pub fn write(&self, path: &str, text: &str) -> Result<()> {
-        let path = self.folder.path().join(path);
-        std::fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
-        Ok(std::fs::write(path, text)?)
-    }
-
-    /// Runs a command that must succeed.
-    pub fn run(&self, arguments: &[&str]) -> Result<Value> {
-        let result = self.attempt(arguments)?;
-        ensure!(result["error"].is_null(), "hivewright {} failed", arguments.join(" "));
-        Ok(result)
-    }
-
-    pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.binary);
-        command
-            .args(arguments)
-            .arg("--json")
-            .current_dir(&self.folder)
-            .env("HIVEWRIGHT_HOME", self.folder.path());
-        command.env_remove("HIVEWRIGHT_DATABASE_URL").stderr(Stdio::inherit());
-        command
-    }
-
-    /// Runs a command whose work may fail.
-    pub fn attempt(&self, arguments: &[&str]) -> Result<Value> {
-        let output = self.command(arguments).output()?;
-        ensure!(
-            matches!(output.status.code(), Some(0 | 1)),
-            "hivewright {} was refused",
-            arguments.join(" ")
-        );
-        serde_json::from_slice(&output.stdout).context("hivewright printed no JSON")
-    }
-}
+pub use data::read_cases;
+pub use installation::{Installation, Usage};
+pub use python::run_python;

@@ -20,6 +20,7 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,12 +46,16 @@ class Application:
         with self.opener.open(request) as reply:
             return bytes(reply.read())
 
-    def serve_a_customer(self) -> bool:
+    def ask(self) -> tuple[dict[str, str], Any]:
+        """The next customer's row, and the reply to it."""
         row = next(self.messages, None) or sys.exit("The messages ran out before there was a decision.")
         self.sent += 1
         message = {"role": "user", "content": row["text"]}
         chat = {"model": "skill/banking", "user": f"customer-{self.sent}", "messages": [message]}
-        reply = self.call("/v1/chat/completions", chat)
+        return row, self.call("/v1/chat/completions", chat)
+
+    def serve_a_customer(self) -> bool:
+        row, reply = self.ask()
         right: bool = reply["choices"][0]["message"]["content"].strip() == row["category"]
         self.call(f"/api/v1/tasks/{reply['id']}/feedback", {"score": int(right), "expected": row["category"]})
         return right
@@ -70,11 +75,11 @@ def improve(application: Application) -> None:
     print(f"Promoted after {application.sent} messages.", flush=True)
 
 
-def regress(application: Application, prompt: str, intents: list[str]) -> str:
+def regress(application: Application, intents: list[str]) -> str:
     """The first prompt with none of what was learned. No replay would pass it, so it takes an override."""
     application.call("/api/v1/loop/pause", {"reason": "one change at a time"})
     before = application.sent
-    edit = application.call(f"{SKILL}/candidates", {"files": folder(prompt + " Be quick.", intents)})
+    edit = application.call(f"{SKILL}/candidates", {"files": folder(intents, " Be quick.")})
     candidate = f"/api/v1/candidates/{edit['id']}"
     application.call(f"{candidate}/canary", {"override": "a forced regression"})
     while application.call(candidate)["state"] in UNDER_WAY:
@@ -85,25 +90,29 @@ def regress(application: Application, prompt: str, intents: list[str]) -> str:
     return str(edit["id"])
 
 
-def folder(prompt: str, intents: list[str]) -> dict[str, str]:
+def folder(intents: list[str], addition: str = "") -> dict[str, str]:
+    prompt = f"Classify the bank customer's message. Reply with only its intent, one of: {', '.join(intents)}."
     return {
-        "SKILL.md": f"---\nname: banking\ndescription: Names a bank customer's intent.\n---\n{prompt}",
+        "SKILL.md": f"---\nname: banking\ndescription: Names a bank customer's intent.\n---\n{prompt}{addition}",
         "skill.toml": f"max_output_tokens = 32\n[output]\nlabels = {json.dumps(intents)}",
     }
 
 
-def draw(train: Path) -> tuple[list[str], list[dict[str, str]]]:
+def draw(train: Path, count: int) -> tuple[list[str], list[dict[str, str]]]:
     with train.open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     chance = random.Random(1)
-    intents = chance.sample(sorted({row["category"] for row in rows}), INTENTS)
+    intents = chance.sample(sorted({row["category"] for row in rows}), count)
     rows = [row for row in rows if row["category"] in intents]
     chance.shuffle(rows)
     return intents, rows
 
 
-def main(binary: str, train: str, home: str) -> None:
-    intents, rows = draw(Path(train))
+@contextmanager
+def serving(
+    binary: str, home: str, files: dict[str, str], rows: list[dict[str, str]]
+) -> Iterator[tuple[Application, dict[str, str]]]:
+    """An application whose server has the skill, and the variables with which a command finds its store."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -117,17 +126,22 @@ def main(binary: str, train: str, home: str) -> None:
                 break
             except urllib.error.URLError:
                 time.sleep(0.2)
-        prompt = f"Classify the bank customer's message. Reply with only its intent, one of: {', '.join(intents)}."
-        application.call("/api/v1/skills", {"files": folder(prompt, intents)})
+        application.call("/api/v1/skills", {"files": files})
+        yield application, variables
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def main(binary: str, train: str, home: str) -> None:
+    intents, rows = draw(Path(train), INTENTS)
+    with serving(binary, home, folder(intents), rows) as (application, variables):
         improve(application)
-        for candidate in (application.call(SKILL)["candidate"], regress(application, prompt, intents)):
+        for candidate in (application.call(SKILL)["candidate"], regress(application, intents)):
             subprocess.run([binary, "candidate", "show", candidate], env=variables, check=True)
         for entry in map(json.loads, application.send("/api/v1/audit/export").splitlines()):
             if entry["action"].startswith(("candidate.", "operation.")):
                 print(entry["at"][11:19], entry["actor"], entry["action"], entry["reason"])
-    finally:
-        server.terminate()
-        server.wait()
 
 
 if __name__ == "__main__":

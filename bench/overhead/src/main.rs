@@ -45,6 +45,7 @@ async fn main() -> Result<()> {
             Row::Skills => rows::skills::measure(&options).await,
             Row::Import => rows::import::measure(&options).await,
             Row::Replay => rows::replay::measure(&options),
+            Row::Student => rows::student::measure(&options).await,
             Row::Local => rows::local::measure(&options).await,
         };
         match measured {

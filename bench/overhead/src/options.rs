@@ -14,6 +14,7 @@ pub(crate) enum Row {
     Skills,
     Import,
     Replay,
+    Student,
     Local,
 }
 

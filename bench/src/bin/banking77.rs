@@ -3,14 +3,13 @@
 //! The data is PolyAI's (Casanueva et al. 2020, CC BY 4.0).
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use hivewright_bench::Installation;
+use hivewright_bench::{Installation, read_cases};
 use hivewright_core::case::{Case, Split};
-use hivewright_core::case_file::{self, Columns};
 use hivewright_core::retrieval::Index;
 use hivewright_core::skill::Example;
 use hivewright_core::text::normalise;
@@ -31,8 +30,8 @@ struct Arguments {
 
 fn main() -> Result<()> {
     let Arguments { data, seeds } = Arguments::parse();
-    let train = read(&data.join("train.csv"))?;
-    let test = read(&data.join("test.csv"))?;
+    let train = read_cases(&data.join("train.csv"), &["text"], Some("category"))?;
+    let test = read_cases(&data.join("test.csv"), &["text"], Some("category"))?;
     let draws: Vec<Draw> = seeds.iter().map(|&seed| draw(seed, &train, &test)).collect::<Result<_>>()?;
     println!("| seed | {} | gain | shipped |\n{}|", COLUMNS.join(" | "), "|---".repeat(COLUMNS.len() + 3));
     let print = |name: String, figures: [f64; 7], shipped: &str| {
@@ -54,12 +53,6 @@ struct Draw {
     shipped: String,
 }
 
-fn read(path: &Path) -> Result<Vec<Case>> {
-    let columns = Columns { input: vec!["text".into()], expected: Some("category".into()), group: None };
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(case_file::read(&path.to_string_lossy(), &bytes, &columns, &[], None)?.cases)
-}
-
 fn draw(seed: u64, train: &[Case], test: &[Case]) -> Result<Draw> {
     let all: BTreeSet<&str> = train.iter().filter_map(|case| case.expected.as_deref()).collect();
     let mut intents = Vec::from_iter(all);
@@ -73,9 +66,8 @@ fn draw(seed: u64, train: &[Case], test: &[Case]) -> Result<Draw> {
         test.iter().filter(drawn).filter(|case| !seen.contains(&normalise(&case.input.text))).collect();
 
     let hive = Installation::new()?;
-    let lines = |cases: &[&Case]| cases.iter().map(|case| format!("{}\n", json!(case))).collect::<String>();
-    hive.write("train.jsonl", &lines(&train))?;
-    hive.write("test.jsonl", &lines(&test))?;
+    hive.write_cases("train.jsonl", train.iter().copied())?;
+    hive.write_cases("test.jsonl", test.iter().copied())?;
     let prompt = format!(
         "Classify the bank customer's message. Reply with only its intent, one of: {}",
         intents.join(", ")

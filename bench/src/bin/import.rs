@@ -2,12 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use hivewright_bench::Installation;
+use hivewright_bench::{Installation, Usage};
 
 const VOCABULARY: f64 = 50_000.0;
 /// One row in this many is a near-copy of the row before it.
@@ -49,28 +47,13 @@ fn messages(rows: usize) -> Vec<String> {
     (0..rows).map(next).collect()
 }
 
-fn peak_mib(process: u32) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
-}
-
-/// Imports `messages` into an empty store, and returns the seconds and MiB that it took.
-fn import(hive: &Installation, messages: &[String]) -> Result<(f64, f64)> {
+/// Imports `messages` into an empty store.
+fn import(hive: &Installation, messages: &[String]) -> Result<Usage> {
     let rows =
         messages.iter().enumerate().map(|(row, text)| format!("{text},label {}\n", row / COPY_EVERY % 10));
     hive.write("cases.csv", &format!("input,expected\n{}", String::from_iter(rows)))?;
     hive.run(&["skill", "new", "sort", "--instructions", "Sort it."])?;
-    let began = Instant::now();
-    let mut child = hive.command(&["cases", "import", "sort", "cases.csv"]).stdout(Stdio::null()).spawn()?;
-    let mut peak = 0.0;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            ensure!(status.success(), "the import failed");
-            return Ok((began.elapsed().as_secs_f64(), peak));
-        }
-        peak = peak_mib(child.id()).unwrap_or(peak);
-        std::thread::sleep(Duration::from_millis(5));
-    }
+    hive.measure(&["cases", "import", "sort", "cases.csv"])
 }
 
 /// The share of copies that are grouped with their originals, and how many originals were wrongly joined to another.
@@ -96,11 +79,12 @@ fn main() -> Result<()> {
     for rows in [rows / 10, rows] {
         let messages = messages(rows);
         let hive = Installation::new()?;
-        let (seconds, peak) = import(&hive, &messages)?;
+        let Usage { seconds, peak_mib: peak } = import(&hive, &messages)?;
         let (found, joined) = grouping(&hive, &messages)?;
         println!("| This | {rows} | {seconds:.1} | {peak:.0} | {:.1}% | {joined} |", found * 100.0);
         if let Some(other) = &beside {
-            let (seconds, peak) = import(&Installation::of(other.canonicalize()?)?, &messages)?;
+            let Usage { seconds, peak_mib: peak } =
+                import(&Installation::of(other.canonicalize()?)?, &messages)?;
             println!("| The other | {rows} | {seconds:.1} | {peak:.0} | | |");
         }
     }

@@ -85,7 +85,8 @@ async fn replayed_candidate(store: &Store) -> Result<CandidateId> {
         Vec::from_iter(held_out.map(|(case, n)| Pair::new(case, graded(n % 2 == 0), graded(n % 5 > 0))));
     let conditions =
         Conditions { model: "none".into(), baseline_model: "none".into(), ..Conditions::default() };
-    let replay = store.begin_replay(&id, &live.digest, &conditions, CASES / 2, Rules::default()).await?;
+    let replay =
+        store.begin_replay(&id, &live.digest, &conditions, CASES / 2, Rules::default(), None).await?;
     store.add_pairs(&replay.id, 0, &pairs, true).await?;
     Ok(id)
 }

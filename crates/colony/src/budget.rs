@@ -6,7 +6,7 @@ use hivewright_core::budget::{Limit, Spend};
 use hivewright_core::chat::{Message, Reply, Request, Speaker};
 use hivewright_core::task::Task;
 use hivewright_core::trajectory::{Entry, Record};
-use hivewright_model::{CallError, Client, Ledger, Passthrough, Relayed};
+use hivewright_model::{CallError, Client, EncoderClient, Ledger, Passthrough, Relayed};
 use hivewright_store::{Account, Bought, Claim, JournalKey, Store};
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
@@ -206,6 +206,15 @@ impl Budget {
     /// Passes an application's own request on. `None` where the model cannot be sent one.
     pub(crate) async fn relay(&self, client: &Client, call: &Passthrough<'_>) -> Option<Result<Relayed>> {
         Some(client.relay(call, &self.charge(Keep::Nowhere)).await?.map_err(Error::from))
+    }
+
+    /// The vectors of a batch of texts, and what they cost.
+    pub(crate) async fn encode(
+        &self,
+        encoder: &EncoderClient,
+        texts: &[String],
+    ) -> Result<(Vec<Vec<f32>>, Spend)> {
+        Ok(encoder.encode(texts, &self.charge(Keep::Nowhere)).await?)
     }
 
     fn charge<'a>(&'a self, keep: Keep<'a>) -> Charge<'a> {

@@ -18,7 +18,7 @@ use crate::versions::{VersionCache, Versions};
 use crate::worker::{Delivery, Runtime};
 use crate::worm::{SearchStore, Worm};
 use crate::{
-    Analyser, Eval, Gateway, Library, Models, Programs, Progress, Result, Sampler, Scout, Settings,
+    Analyser, Auditor, Eval, Gateway, Library, Models, Programs, Progress, Result, Sampler, Scout, Settings,
     TaskRequest, Toolbox, Worker,
 };
 
@@ -162,6 +162,11 @@ impl Colony {
         }
     }
 
+    pub fn auditor(&self) -> Auditor<'_> {
+        let share = self.settings.unattended.audit_sample.get();
+        Auditor { runtime: self.runtime(), accounts: self.accounts(), share }
+    }
+
     pub fn queen(&self) -> Queen<'_> {
         Queen { store: &self.store, policy: &self.settings.canary, serving: ServingModels::of(&self.models) }
     }
@@ -175,6 +180,7 @@ impl Colony {
             runtime: self.runtime(),
             accounts: self.accounts(),
             settings: self.settings.replay,
+            audit_share: self.settings.unattended.audit_sample.get(),
             peer: self.peer(),
         }
     }

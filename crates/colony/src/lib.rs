@@ -3,8 +3,12 @@
 //! [`Colony`] owns what a process has, and hands each part only what it may touch.
 
 mod analyser;
+mod blocking;
 mod budget;
 mod colony;
+mod distillation;
+mod encoders;
+mod encoding;
 mod error;
 mod evaluation;
 pub mod evolution;
@@ -20,6 +24,7 @@ mod process_lock;
 mod program;
 mod progress;
 pub mod queen;
+mod refits;
 mod reply_cache;
 mod runnable;
 mod scout;
@@ -34,6 +39,8 @@ mod worm;
 pub use analyser::{Analyser, Review};
 pub use budget::{ping, today};
 pub use colony::Colony;
+pub use distillation::{Auditor, StudentStatus, Teacher, live_student};
+pub use encoders::{ConnectEncoder, Encoders};
 pub(crate) use error::Result;
 pub use error::{BudgetKind, Error};
 pub use evaluation::{Disagreement, Eval, EvalOptions, JudgeCheck, Sample, Side, kept_evaluation};

@@ -7,6 +7,8 @@ use hivewright_core::agent::ToolCalls;
 use hivewright_core::skill::Skill;
 use hivewright_model::{Client, ModelName, Provider, ProviderName};
 
+use crate::Encoders;
+
 /// A connected model, and how it is to be used.
 #[derive(Clone)]
 pub struct ModelConfig {
@@ -38,13 +40,25 @@ pub struct Models {
     pub connect: Option<Connect>,
     /// The providers that the settings name.
     pub providers: Vec<ProviderName>,
+    pub encoders: Encoders,
 }
 
 impl Models {
     /// One model in every role.
     pub fn all(model: ModelConfig) -> Self {
         let [scout, worker, worm, meta, judge] = std::array::repeat(model);
-        Self { scout, worker, worm, meta, judge, fallback: None, connect: None, providers: Vec::new() }
+        let encoders = Encoders::default();
+        Self {
+            scout,
+            worker,
+            worm,
+            meta,
+            judge,
+            fallback: None,
+            connect: None,
+            providers: Vec::new(),
+            encoders,
+        }
     }
 
     /// The model that an application means by `name`. One that names no provider is the Worker's provider's,

@@ -28,7 +28,7 @@ impl Planner {
 
     /// The request for a plan that uses only `tools`.
     pub(crate) async fn request(&self, situation: String, tools: &[String]) -> Result<Request> {
-        let request = self.0.request(&situation.into(), "", OwnExample::Allowed).await?;
+        let request = self.0.request(&situation.into(), "", OwnExample::Allowed, None).await?;
         Ok(Request { constraint: Some(Constraint::Schema(Plan::schema(tools))), ..request })
     }
 }

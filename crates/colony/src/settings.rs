@@ -61,10 +61,12 @@ pub struct LoopSettings {
     pub min_feedback: u32,
     /// The share of live traffic that the judge grades.
     pub judge_sample: Score,
+    /// The share of a student's answers that the model is asked for too.
+    pub audit_sample: Score,
 }
 
 impl Default for LoopSettings {
     fn default() -> Self {
-        Self { min_feedback: 100, judge_sample: Score::ZERO }
+        Self { min_feedback: 100, judge_sample: Score::ZERO, audit_sample: Score::share(1, 20) }
     }
 }

@@ -12,7 +12,7 @@ use crate::budget::Accounts;
 use crate::evolution::{Evolution, OnPass};
 use crate::planner::Target;
 use crate::queen::Report;
-use crate::{Error, Eval, LoopSettings, Result, Toolbox};
+use crate::{Error, Eval, LoopSettings, Result, Toolbox, refits};
 
 /// With fewer poor results than this there is nothing to learn from.
 const LEAST_POOR: u32 = 3;
@@ -99,6 +99,19 @@ impl OperationRunner<'_> {
         Ok(!due.is_empty())
     }
 
+    /// Queues a new fit for each student that is due one.
+    pub async fn queue_refits(&self) -> Result<()> {
+        for skill in self.store.skills_with_students().await? {
+            if refits::is_due(self.store, self.settings, &self.store.live_version(&skill).await?).await?
+                && !self.store.is_paused().await?
+                && self.accounts.have_some_to_spare().await?
+            {
+                self.store.queue_operation(OperationKind::Refit, &skill, &Actor::Scout).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Carries out the oldest operation that is queued, or whose process has died or gone silent. False if there is none.
     pub async fn run_next(&self) -> Result<bool> {
         let process = self.toolbox.process().await?;
@@ -122,8 +135,8 @@ impl OperationRunner<'_> {
 
     async fn must_wait(&self, operation: &Operation, paused: bool) -> Result<bool> {
         match operation.kind {
-            OperationKind::Round if paused => Ok(true),
-            OperationKind::Round | OperationKind::Evolve => {
+            OperationKind::Round | OperationKind::Refit if paused => Ok(true),
+            OperationKind::Round | OperationKind::Refit | OperationKind::Evolve => {
                 self.evolution.locks.is_taken(&operation.subject).await
             }
             OperationKind::Eval | OperationKind::Replay => Ok(false),
@@ -141,7 +154,23 @@ impl OperationRunner<'_> {
                 json!(Box::pin(self.evolution.replayer.replay(&subject.clone().into())).await?)
             }
             OperationKind::Round => json!(Box::pin(self.loop_round(subject, *created_at)).await?),
+            OperationKind::Refit => json!(Box::pin(self.refit(subject)).await?),
         })
+    }
+
+    /// `None` if the student has gone since the refit was queued.
+    async fn refit(&self, skill: &str) -> Result<Option<Report>> {
+        let live = self.store.live_version(skill).await?;
+        let Some((student, promise)) = refits::promising_student(self.store, &live).await? else {
+            return Ok(None);
+        };
+        // Noted first, so that a fit which fails waits for more answers too.
+        let known = self.store.student_record(skill, &student).await?.known_rows;
+        self.store.note_fit(skill, &student, known).await?;
+        tracing::info!("{skill} has enough new answers, so its student is fitted again");
+        let report = self.evolution.refit(skill, &student, promise).await?.report;
+        tracing::info!("{skill}: {}", report.summary);
+        Ok(Some(report))
     }
 
     async fn loop_round(&self, skill: &str, queued_at: Timestamp) -> Result<Report> {

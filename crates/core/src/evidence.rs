@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::budget::Usd;
 use crate::case::Case;
 use crate::gate::Outcome;
+use crate::student::Answerer;
 use crate::{Digest, Score};
 
 /// One version's answer to one case.
@@ -21,6 +22,9 @@ pub struct Graded {
     /// The plan and the last tool calls, or a program's calls, in brief, for Worm to read.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub trace: String,
+    /// Set where the version has a student.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answered_by: Option<Answerer>,
     pub tokens: u64,
     pub cost_usd: Usd,
     pub latency_ms: u64,
@@ -38,9 +42,15 @@ impl Graded {
         self.output.is_empty() && self.problem.is_some()
     }
 
+    pub fn is_students(&self) -> bool {
+        self.answered_by == Some(Answerer::Student)
+    }
+
     /// What the gate weighs. Cost is money where the model has a price, and tokens where it has none.
     pub fn outcome(&self) -> Option<Outcome> {
         let cost = if self.cost_usd.0 > 0 { self.cost_usd.0 } else { self.tokens };
+        // To the gate, no cost at all means that the request was refused.
+        let cost = cost.max(self.is_students().into());
         Some(Outcome { score: self.score?, cost: cost as f64, latency_ms: self.latency_ms as f64 })
     }
 }

@@ -151,7 +151,9 @@ impl Feedback {
         let approved =
             task.status == TaskStatus::Succeeded && self.score.is_some_and(|s| s.get() >= APPROVING_SCORE);
         // Where the result is files, the closing words are not the answer.
-        let expected = self.expected.as_deref().or(output.filter(|_| approved && task.work.files.is_empty()));
+        let is_answer = approved && task.work.files.is_empty();
+        // Cases that were picked because a student got them right would flatter the next student.
+        let expected = self.expected.as_deref().or(output.filter(|_| is_answer && !task.work.is_students()));
         let low_rating = self.score.filter(|_| !approved).map(|score| {
             format!(
                 "The answer {:?} was rated {} out of 1.",

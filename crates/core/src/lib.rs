@@ -32,6 +32,7 @@ pub mod retrieval;
 mod score;
 pub mod sheet;
 pub mod skill;
+pub mod student;
 mod table;
 pub mod task;
 pub mod template;

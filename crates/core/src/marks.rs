@@ -1,6 +1,6 @@
 //! How an answer did on its case's label, or on each field of its JSON.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Score;
@@ -8,9 +8,9 @@ use crate::case::Case;
 use crate::evidence::Graded;
 use crate::text::{json_in, normalise};
 
-pub(crate) const MAX_LABEL_CHARS: usize = 80;
+pub const MAX_LABEL_CHARS: usize = 80;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Facet {
     /// The cases with this expected answer, or whose own grader looks for this text.

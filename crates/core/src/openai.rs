@@ -98,17 +98,18 @@ pub fn input(body: &Value) -> Input {
 /// An input's turns, the user's last included, as an application would send them.
 pub fn turns(input: &Input) -> Vec<Value> {
     let last = (!input.text.is_empty()).then(|| Message::new(Speaker::User, input.last_message()));
-    let spell = |message: &Message| {
-        let mut turn = json!({ "role": message.role, "content": message.content });
-        if !message.tool_calls.is_empty() {
-            turn["tool_calls"] = message.tool_calls.iter().map(call).collect();
-        }
-        if let Some(answered) = &message.answers {
-            turn["tool_call_id"] = json!(answered.id);
-        }
-        turn
-    };
-    input.before().iter().chain(&last).chain(input.after()).map(spell).collect()
+    input.before().iter().chain(&last).chain(input.after()).map(turn).collect()
+}
+
+pub(crate) fn turn(message: &Message) -> Value {
+    let mut turn = json!({ "role": message.role, "content": message.content });
+    if !message.tool_calls.is_empty() {
+        turn["tool_calls"] = message.tool_calls.iter().map(call).collect();
+    }
+    if let Some(answered) = &message.answers {
+        turn["tool_call_id"] = json!(answered.id);
+    }
+    turn
 }
 
 pub fn call(call: &ToolCall) -> Value {

@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Digest;
 use crate::case::Case;
 use crate::evidence::{Graded, Pair};
 use crate::gate::is_shown_worse;
-pub use crate::marks::Facet;
-use crate::marks::{MAX_LABEL_CHARS, marks};
+use crate::marks::marks;
+pub use crate::marks::{Facet, MAX_LABEL_CHARS};
 use crate::text::clip;
 
-/// With more of the answers seen only once, they are not a set of labels.
-const MAX_UNSEEN_SHARE: f64 = 0.1;
+/// With more of the answers seen only once, they are not a set of labels. That share estimates how often a new answer
+/// will come (Good and Turing).
+pub const MAX_UNSEEN_SHARE: f64 = 0.1;
 /// A candidate that never gives a label has lost it, if the live version got it right this often.
 const LEAST_LOST: usize = 2;
 /// A label that both versions get wrong is given up after this many groups.
@@ -23,7 +24,7 @@ const GROUPS_TO_GIVE_UP: usize = 3;
 const MOST_FOR_A_LABEL: usize = 12;
 const MOST_FOR_A_FIELD: usize = 60;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Regression {
     #[serde(flatten)]
     pub facet: Facet,

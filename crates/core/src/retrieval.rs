@@ -70,26 +70,44 @@ pub fn key(input: &Input) -> String {
 
 impl Index {
     /// The examples to show with `input`: the fixed ones, then those retrieved, with the nearest last. This must be the
-    /// index of the skill's pool.
-    pub fn examples<'a>(&self, skill: &'a Skill, input: &Input, own: OwnExample<'_>) -> Vec<&'a Example> {
+    /// index of the skill's pool. `closeness`, where an encoder has measured it for each of the pool, takes BM25's place.
+    pub fn examples<'a>(
+        &self,
+        skill: &'a Skill,
+        input: &Input,
+        own: OwnExample<'_>,
+        closeness: Option<&[f32]>,
+    ) -> Vec<&'a Example> {
         let mut fixed = Vec::from_iter(&skill.examples);
-        // Like is compared with like: a pool of lone messages is searched for the user's last one.
-        let query =
-            if self.is_plain && !input.text.is_empty() { input.text.clone() } else { input.full_text() };
+        let rank = |counts: &dyn Fn(&Entry) -> bool| match closeness {
+            Some(closeness) => {
+                let mut ranked =
+                    Vec::from_iter((0..self.entries.len()).filter(|&at| counts(&self.entries[at])));
+                ranked.sort_by(|&a, &b| closeness[b].total_cmp(&closeness[a]));
+                ranked
+            }
+            None if self.takes_last_message(input) => self.rank_among(&input.text, counts),
+            None => self.rank_among(&input.full_text(), counts),
+        };
         let ranked = match own {
-            OwnExample::Allowed => self.rank(&query),
+            OwnExample::Allowed => rank(&|_| true),
             OwnExample::Withheld(others) => {
                 let own = [key(input), normalise(&input.text)];
                 let may_show = |key: &String| !own.contains(key) && !others.contains(key);
                 fixed.retain(|example| may_show(&key(&example.input)));
                 // An example that is left out does not speak for its group either.
-                self.rank_among(&query, |entry| may_show(&entry.input))
+                rank(&|entry| may_show(&entry.input))
             }
         };
         let count = skill.nearest.as_ref().map_or(0, |nearest| nearest.count);
         let ranked = ranked.into_iter().map(|position| &skill.pool()[position]);
         let nearest: Vec<&Example> = ranked.filter(|example| !fixed.contains(example)).take(count).collect();
         fixed.into_iter().chain(nearest.into_iter().rev()).collect()
+    }
+
+    /// Like is compared with like: a pool of lone messages is searched for the user's last one.
+    pub fn takes_last_message(&self, input: &Input) -> bool {
+        self.is_plain && !input.text.is_empty()
     }
 
     pub fn new(examples: &[Example]) -> Self {
@@ -182,8 +200,8 @@ fn shares_of_best(scores: Vec<f64>) -> Vec<f64> {
 
 /// Words, and runs of characters that let forms of a word match in any language with no dictionary: three letters
 /// for alphabets; one and two characters for Chinese, Japanese and Korean, where words have no spaces between
-/// them or carry particles.
-fn terms(text: &str) -> Vec<String> {
+/// them or carry particles. Students' weights hold their hashes, so they must stay as they are.
+pub fn terms(text: &str) -> Vec<String> {
     let text = fold(text);
     let mut terms = Vec::new();
     for run in text.split(|c| !is_syllabic(c)) {
@@ -271,10 +289,10 @@ mod tests {
         let pool = [("late parcel", "delivery"), ("late fee", "billing"), ("login", "account")];
         let pool = pool.map(|(input, output)| Example { input: input.into(), output: output.into() });
         let skill = Skill {
-            nearest: Some(crate::skill::Nearest { count: 2, pool: pool.into() }),
+            nearest: Some(crate::skill::Nearest { count: 2, pool: pool.into(), encoder: None }),
             ..Skill::default()
         };
-        let examples = Index::new(skill.pool()).examples(&skill, &"Late parcel".into(), own);
+        let examples = Index::new(skill.pool()).examples(&skill, &"Late parcel".into(), own, None);
         examples.into_iter().map(|example| example.input.text.clone()).collect()
     }
 

@@ -10,6 +10,7 @@ use crate::budget::{Limit, Usd};
 use crate::canary::{Arm, Failure};
 use crate::chat::Usage;
 use crate::plan::Plan;
+use crate::student::{self, Answerer, PassedOn};
 use crate::toolkit::Snapshot;
 use crate::{CandidateId, RolloutId, Score, TaskId, episode};
 
@@ -89,11 +90,25 @@ impl Origin {
 }
 
 impl Task {
+    /// Takes what came of its brief.
+    pub fn set_work(&mut self, work: Work) {
+        if work.is_students() {
+            student::MODEL_NAME.clone_into(&mut self.model);
+        }
+        self.work = work;
+    }
+
     /// What a canary keeps on one arm and counts once: the end user, or else the episode, or else the conversation.
     /// `None` for a request that stands alone.
     pub fn traffic_group(&self) -> Option<String> {
         let named = self.origin.user.clone().or_else(|| self.origin.episode_key());
         named.or_else(|| Some(self.brief.input.opening()?.to_string()))
+    }
+}
+
+impl Work {
+    pub fn is_students(&self) -> bool {
+        self.answered_by == Some(Answerer::Student)
     }
 }
 
@@ -139,6 +154,12 @@ impl Default for Handling {
 #[serde(default)]
 pub struct Work {
     pub output: Option<String>,
+    /// Who gave the output. Tasks from before there were students have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_by: Option<Answerer>,
+    /// Why the version's student did not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passed_on: Option<PassedOn>,
     pub error: Option<String>,
     /// What a canary holds against the version. A spent daily budget is not, and an error that a fallback hid is.
     pub failure: Option<Failure>,

@@ -29,7 +29,7 @@ fn learned() -> Skill {
     Skill {
         lessons: vec![Lesson { kind: LessonKind::Mistake, text: "Never guess.".into() }],
         examples: vec![example.clone()],
-        nearest: Some(Nearest { count: 2, pool: vec![example] }),
+        nearest: Some(Nearest { count: 2, pool: vec![example], encoder: None }),
         output: Some(Constraint::Labels(vec!["delivery".into(), "refund".into()])),
         ..plain()
     }
@@ -333,7 +333,7 @@ prop_compose! {
         instructions in filled(),
         lessons in vec((select(LessonKind::ALL.as_slice()), nasty()), 0..4),
         examples in examples(0),
-        nearest in option::of((1..=20_usize, examples(1)).prop_map(|(count, pool)| Nearest { count, pool })),
+        nearest in option::of((1..=20_usize, examples(1)).prop_map(|(count, pool)| Nearest { count, pool, encoder: None })),
         output in option::of(prop_oneof![
             vec(filled(), 1..3).prop_map(Constraint::Labels),
             schema().prop_map(Constraint::Schema),

@@ -24,6 +24,8 @@ use crate::{files, server};
 
 const FILE_NAME: &str = "hivewright.toml";
 const DEFAULT_MODEL: &str = "local/SmolLM2-360M-Instruct";
+const DEFAULT_ENCODER: &str = "local/all-MiniLM-L6-v2";
+const NO_ENCODER: &str = "none";
 const DEFAULT_MAX_PAIRS: usize = 200;
 const DEFAULT_BUDGETS: BudgetLimits = BudgetLimits {
     task: Limit { calls: None, tokens: Some(1_000_000), usd: None },
@@ -78,6 +80,7 @@ struct File {
     mcp: BTreeMap<String, McpServer>,
     programs: BTreeMap<String, ProgramSettings>,
     fallback_model: Option<ModelName>,
+    encoder: Option<String>,
     server: server::settings::Settings,
     gateway: GatewaySettings,
     canary: CanarySettings,
@@ -196,6 +199,8 @@ pub(crate) struct Config {
     /// By the name of the skill.
     pub(crate) programs: BTreeMap<String, ProgramSettings>,
     pub(crate) fallback: Option<ModelName>,
+    /// For new students and pools.
+    pub(crate) encoder: Option<ModelName>,
     pub(crate) server: server::settings::Settings,
     pub(crate) gateway: GatewaySettings,
     pub(crate) canary: Policy,
@@ -236,6 +241,12 @@ fn hours(name: &str, given: Option<f64>) -> Result<Option<SignedDuration>, Inval
         }
         hours => Ok(hours.map(|hours| SignedDuration::from_secs_f64(hours * 3600.0))),
     }
+}
+
+fn encoder(in_file: Option<String>) -> Result<Option<ModelName>, Invalid> {
+    let built_in = cfg!(feature = "local").then(|| DEFAULT_ENCODER.to_owned());
+    let name = variable("HIVEWRIGHT_ENCODER")?.or(in_file).or(built_in).filter(|name| name != NO_ENCODER);
+    name.map(|name| name.parse().map_err(|error| invalid!("the encoder: {error}"))).transpose()
 }
 
 impl File {
@@ -305,6 +316,7 @@ impl Config {
             mcp: file.mcp,
             programs: file.programs,
             fallback: variable("HIVEWRIGHT_FALLBACK_MODEL")?.or(file.fallback_model),
+            encoder: encoder(file.encoder)?,
             server: file.server,
             gateway: file.gateway,
             canary,
@@ -341,7 +353,8 @@ impl Config {
 
     /// A misspelt provider is an error at once, and not only when its model is first called.
     fn check_providers(&self) -> Result<(), Invalid> {
-        let models = self.models.values().chain(&self.fallback).chain(self.prices.keys());
+        let models =
+            self.models.values().chain(&self.fallback).chain(&self.encoder).chain(self.prices.keys());
         for provider in self.providers.keys().chain(models.map(|model| &model.provider)) {
             self.kind_of(provider)?;
         }

@@ -11,8 +11,9 @@ use hivewright_core::skill::Attachment;
 use hivewright_core::skill::folder::{self, File, Files, Loaded};
 use hivewright_core::text::MAX_TEXT_BYTES;
 use hivewright_core::toolkit::Snapshot;
-use hivewright_core::{Invalid, invalid};
+use hivewright_core::{Digest, Invalid, invalid};
 use hivewright_store::Store;
+use hivewright_student::Weights;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -75,8 +76,18 @@ pub(crate) fn read_skill(path: &Path) -> Result<Loaded, Invalid> {
             path.display()
         ));
     }
-    let loaded = folder::read(&name_of(&root), &read_folder(&root, &[])?)?;
+    let loaded = skill_in(&name_of(&root), &read_folder(&root, &[])?)?;
     loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(loaded)
+}
+
+/// Weights that cannot be read are refused now, and not when a request needs them.
+pub(crate) fn skill_in(folder_name: &str, files: &Files) -> Result<Loaded, Invalid> {
+    let loaded = folder::read(folder_name, files)?;
+    if let Some(student) = &loaded.skill.student {
+        let mut weights = loaded.blobs.iter().filter(|blob| Digest::of(blob) == student.weights);
+        weights.try_for_each(|bytes| Weights::read(bytes).map(drop))?;
+    }
     Ok(loaded)
 }
 

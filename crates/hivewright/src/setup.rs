@@ -6,11 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hivewright_colony::queen::ServingModels;
-use hivewright_colony::{Colony, Error, ModelConfig, Models, Progress, ReplaySettings, Settings, Toolbox};
+use hivewright_colony::{
+    Colony, Encoders, Error, ModelConfig, Models, Progress, ReplaySettings, Settings, Toolbox,
+};
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::{Invalid, invalid};
 use hivewright_model::{
-    Client, ClientOptions, Endpoint, Forwarder, Model, ModelName, Provider, ProviderName,
+    Client, ClientOptions, Encoder, EncoderClient, Endpoint, Forwarder, Model, ModelName, Price, Provider,
+    ProviderName,
 };
 use hivewright_store::Store;
 use hivewright_tools::SandboxOptions;
@@ -48,6 +51,7 @@ impl Config {
         progress: Arc<dyn Progress>,
         bars: &MultiProgress,
     ) -> Result<Colony, Invalid> {
+        let encoders = self.encoders(bars);
         // Roles that name one model share its limit on concurrency, and its memory if it is the built-in one.
         let config = self.clone();
         let bars = bars.clone();
@@ -68,6 +72,7 @@ impl Config {
             fallback: self.fallback.as_ref().map(&named).transpose()?,
             connect: Some(Arc::new(move |name: &str| named(&name.parse()?))),
             providers: self.providers.keys().cloned().collect(),
+            encoders,
         };
         let settings = Settings {
             budgets: self.budgets,
@@ -84,6 +89,30 @@ impl Config {
             colony.programs_mut().by_skill.insert(skill, Arc::new(program));
         }
         Ok(colony)
+    }
+
+    fn encoders(&self, bars: &MultiProgress) -> Encoders {
+        let config = self.clone();
+        let bars = bars.clone();
+        let connected = Mutex::new(BTreeMap::<String, Arc<EncoderClient>>::new());
+        let named = move |name: &str| {
+            let mut connected = connected.lock();
+            if !connected.contains_key(name) {
+                connected.insert(name.to_owned(), Arc::new(config.connect_encoder(name.parse()?, &bars)?));
+            }
+            Ok(connected[name].clone())
+        };
+        Encoders::new(self.encoder.as_ref().map(ToString::to_string), Arc::new(named))
+    }
+
+    fn connect_encoder(&self, name: ModelName, bars: &MultiProgress) -> Result<EncoderClient, Invalid> {
+        let price = self.price(&name)?;
+        let encoder = if name.provider == Provider::Local {
+            built_in_encoder(&name, bars)?
+        } else {
+            hivewright_model::connect_encoder(&name, self.endpoint(&name.provider)?)?
+        };
+        Ok(EncoderClient::new(name, encoder, price, self.retries()))
     }
 
     /// For a command that calls no model. If nothing names one, it cannot know which will serve.
@@ -112,10 +141,14 @@ impl Config {
         Ok(toolbox)
     }
 
+    /// A model on this machine is known to be free.
+    pub(crate) fn has_price(&self, name: &ModelName) -> Result<bool, Invalid> {
+        Ok(self.prices.contains_key(name)
+            || matches!(self.kind_of(&name.provider)?, Provider::Local | Provider::Ollama))
+    }
+
     pub(crate) fn require_price(&self, name: &ModelName) -> Result<(), Invalid> {
-        if self.prices.contains_key(name)
-            || matches!(self.kind_of(&name.provider)?, Provider::Local | Provider::Ollama)
-        {
+        if self.has_price(name)? {
             return Ok(());
         }
         Err(invalid!(
@@ -123,7 +156,7 @@ impl Config {
         ))
     }
 
-    pub(crate) fn connect(&self, name: &ModelName, bars: &MultiProgress) -> Result<ModelConfig, Invalid> {
+    fn price(&self, name: &ModelName) -> Result<Price, Invalid> {
         let mut price = self.prices.get(name).copied().unwrap_or_default();
         price.cache_write.get_or_insert(price.input * self.kind_of(&name.provider)?.cache_write_factor());
         let has_money_limit = [self.budgets.task, self.budgets.evolution, self.budgets.day]
@@ -132,6 +165,15 @@ impl Config {
         if has_money_limit {
             self.require_price(name)?;
         }
+        Ok(price)
+    }
+
+    fn retries(&self) -> u32 {
+        self.calls.retries.unwrap_or(3)
+    }
+
+    pub(crate) fn connect(&self, name: &ModelName, bars: &MultiProgress) -> Result<ModelConfig, Invalid> {
+        let price = self.price(name)?;
         // The built-in model answers one request at a time, and a reply that rambles on would take it minutes.
         let is_local = name.provider == Provider::Local;
         let (model, concurrency, longest) = if is_local {
@@ -140,7 +182,7 @@ impl Config {
             let model = hivewright_model::connect(name, self.endpoint(&name.provider)?)?;
             (model, self.calls.concurrency.map_or(8, NonZeroUsize::get), 4096)
         };
-        let options = ClientOptions { price, concurrency, retries: self.calls.retries.unwrap_or(3) };
+        let options = ClientOptions { price, concurrency, retries: self.retries() };
         let settings = self.providers.get(&name.provider).cloned().unwrap_or_default();
         let context = settings.context_tokens.unwrap_or(if is_local { 8192 } else { 64_000 });
         Ok(ModelConfig {
@@ -181,6 +223,16 @@ impl Config {
 #[cfg(feature = "local")]
 fn built_in(name: &ModelName, bars: &MultiProgress) -> Result<Arc<dyn Model>, Invalid> {
     Ok(Arc::new(hivewright_local::LocalModel::new(&name.model, bars.clone())))
+}
+
+#[cfg(feature = "local")]
+fn built_in_encoder(name: &ModelName, bars: &MultiProgress) -> Result<Arc<dyn Encoder>, Invalid> {
+    Ok(Arc::new(hivewright_local::LocalEncoder::new(&name.model, bars.clone())))
+}
+
+#[cfg(not(feature = "local"))]
+fn built_in_encoder(name: &ModelName, _: &MultiProgress) -> Result<Arc<dyn Encoder>, Invalid> {
+    Err(invalid!("this build has no built-in encoder, so it cannot run {name}"))
 }
 
 #[cfg(not(feature = "local"))]

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use hivewright_colony::Error;
 use hivewright_colony::queen::ServedVersion;
+use hivewright_colony::{Error, StudentStatus};
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::{self, Files};
 use hivewright_store::{Store, Version};
@@ -18,8 +18,10 @@ pub(crate) struct Comparison {
     pub(crate) diff: String,
 }
 
-pub(crate) fn with_content(version: &ServedVersion, skill: &Skill) -> Value {
-    let fields = [json!(skill), json!(version)].map(|part| part.as_object().cloned().unwrap_or_default());
+pub(crate) fn with_content(version: &ServedVersion, skill: &Skill, student: Option<&StudentStatus>) -> Value {
+    let status = student.map(|status| json!({ "student_status": status }));
+    let fields = [json!(skill), json!(version), json!(status)]
+        .map(|part| part.as_object().cloned().unwrap_or_default());
     Value::Object(fields.into_iter().flatten().collect())
 }
 
@@ -32,8 +34,8 @@ pub(crate) async fn compare(store: &Store, from: Option<u32>, new: &Version) -> 
 
 pub(crate) async fn as_folder(store: &Store, skill: &Skill) -> Result<Files, Error> {
     let mut blobs = BTreeMap::new();
-    for attachment in skill.attachments.values() {
-        blobs.insert(attachment.digest.clone(), store.blob(&attachment.digest).await?);
+    for digest in skill.blobs() {
+        blobs.insert(digest.clone(), store.blob(digest).await?);
     }
     Ok(folder::write(skill, &blobs)?)
 }

@@ -1,10 +1,10 @@
 //! Causal attention with rotary positions, in which groups of query heads share their keys and values.
 
-use gemm::Parallelism;
 use rayon::prelude::*;
 
 use crate::config::Config;
 use crate::prefix::{Head, Slot};
+use crate::product::{Order, product};
 use crate::rowwise::softmax;
 
 /// From this many tokens on, one query head is enough work for a thread.
@@ -84,35 +84,6 @@ fn rotate(head: &mut [f32], rotation: &[(f32, f32)]) {
         *y = *x * sin + *y * cos;
         *x = turned;
     }
-}
-
-/// How a matrix lies in memory.
-enum Order {
-    ByRow,
-    ByColumn,
-}
-
-/// `[rows, depth]` times `[depth, columns]`. Only `right` may lie by column.
-fn product(left: &[f32], right: &[f32], depth: usize, order: Order) -> Vec<f32> {
-    let rows = left.len() / depth;
-    let columns = right.len() / depth;
-    let [column_stride, row_stride] = match order {
-        Order::ByRow => [1, columns as isize],
-        Order::ByColumn => [depth as isize, 1],
-    };
-    let mut out = vec![0.0; rows * columns];
-    #[expect(unsafe_code, reason = "the sizes come from the slices' lengths, so every index is within them")]
-    #[rustfmt::skip]
-    unsafe {
-        gemm::gemm(
-            rows, columns, depth,
-            out.as_mut_ptr(), 1, columns as isize, false,
-            left.as_ptr(), 1, depth as isize,
-            right.as_ptr(), column_stride, row_stride,
-            0.0, 1.0, false, false, false, Parallelism::None,
-        );
-    };
-    out
 }
 
 #[cfg(test)]

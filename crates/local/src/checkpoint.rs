@@ -36,19 +36,26 @@ impl Checkpoint {
 
     /// `rows` is `None` where the model's configuration does not say how many there are.
     pub(crate) fn matrix(&self, name: &str, rows: Option<usize>, columns: usize) -> Result<Matrix<'_>> {
-        self.tensor(name, |shape| {
+        self.tensor(&format!("{name}.weight"), |shape| {
             matches!(*shape, [height, width] if width == columns && rows.is_none_or(|rows| rows == height))
         })
     }
 
     pub(crate) fn vector(&self, name: &str, length: usize) -> Result<Vec<f32>> {
+        self.numbers(&format!("{name}.weight"), length)
+    }
+
+    pub(crate) fn bias(&self, name: &str, length: usize) -> Result<Vec<f32>> {
+        self.numbers(&format!("{name}.bias"), length)
+    }
+
+    fn numbers(&self, name: &str, length: usize) -> Result<Vec<f32>> {
         let vector = self.tensor(name, |shape| shape == [length])?;
         Ok((vector.decode)(&vector.bytes))
     }
 
     fn tensor(&self, name: &str, fits: impl Fn(&[usize]) -> bool) -> Result<Matrix<'_>> {
-        let name = format!("{name}.weight");
-        let found = self.0.iter().find_map(|shard| Some((shard, shard.metadata.info(&name)?)));
+        let found = self.0.iter().find_map(|shard| Some((shard, shard.metadata.info(name)?)));
         let (shard, info) = found.with_context(|| format!("the weights have no {name}"))?;
         let shape = &info.shape;
         ensure!(
@@ -75,7 +82,7 @@ impl Checkpoint {
 impl Shard {
     fn open(path: &Path) -> Result<Self> {
         let file = File::open(path)?;
-        #[expect(unsafe_code, reason = "a file is mapped only while it is read, and nothing here writes it")]
+        #[expect(unsafe_code, reason = "nothing here writes a model's file, and the cache only replaces one")]
         let map = unsafe { Mmap::map(&file)? };
         // This also checks that every tensor lies within the file, and is as long as its shape says.
         let (header, metadata) = SafeTensors::read_metadata(&map)?;

@@ -1,15 +1,19 @@
-//! The built-in model: a Llama-architecture model on the CPU, with no key and no server.
+//! The built-in models: a Llama-architecture model and a BERT sentence encoder on the CPU, with no key and no server.
 
 mod attention;
 mod checkpoint;
 mod config;
+mod encoder;
 mod engine;
 mod files;
 mod hub;
 mod linear;
 mod llama;
 mod prefix;
+mod product;
 mod rowwise;
+mod simd;
+mod source;
 mod vocabulary;
 
 use std::sync::{Arc, Mutex};
@@ -20,6 +24,7 @@ use hivewright_model::{Fault, Model, ModelError};
 use indicatif::MultiProgress;
 use tokio::sync::{OnceCell, oneshot};
 
+pub use crate::encoder::LocalEncoder;
 use crate::engine::Engine;
 
 /// A model that is downloaded and loaded on its first call, and answers one request at a time.

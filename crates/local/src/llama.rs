@@ -39,7 +39,7 @@ impl Llama {
             layers: layers.collect::<Result<_>>()?,
             embedding: checkpoint.matrix("model.embed_tokens", None, width)?.into_owned(),
             norm: checkpoint.vector("model.norm", width)?,
-            head: stacked(&[checkpoint.matrix(head, None, width)?], width)?,
+            head: Linear::stacked(&[checkpoint.matrix(head, None, width)?], width)?,
             config: config.clone(),
         })
     }
@@ -82,20 +82,11 @@ impl Layer {
         let inner = gate.rows();
         Ok(Self {
             attention_norm: checkpoint.vector(&path("input_layernorm"), width)?,
-            query_key_value: stacked(&query_key_value, width)?,
-            attention_out: stacked(&[matrix("self_attn.o_proj", width, queries)?], queries)?,
+            query_key_value: Linear::stacked(&query_key_value, width)?,
+            attention_out: Linear::stacked(&[matrix("self_attn.o_proj", width, queries)?], queries)?,
             mlp_norm: checkpoint.vector(&path("post_attention_layernorm"), width)?,
-            gate_up: stacked(&[gate, matrix("mlp.up_proj", inner, width)?], width)?,
-            down: stacked(&[matrix("mlp.down_proj", width, inner)?], inner)?,
+            gate_up: Linear::stacked(&[gate, matrix("mlp.up_proj", inner, width)?], width)?,
+            down: Linear::stacked(&[matrix("mlp.down_proj", width, inner)?], inner)?,
         })
     }
-}
-
-/// One layer whose outputs are those of each part in turn.
-fn stacked(parts: &[Matrix], inputs: usize) -> Result<Linear> {
-    let rows: Vec<_> = parts.iter().flat_map(|part| (0..part.rows()).map(move |row| (part, row))).collect();
-    Linear::new(rows.len(), inputs, |output| {
-        let (part, row) = rows[output];
-        part.row(row)
-    })
 }

@@ -215,9 +215,7 @@ impl Client {
         span::close(span, replied);
         let used = match replied {
             Ok(reply) => self.price().spend(reply.usage),
-            Err(error) if error.maybe_billed => reserved,
-            Err(error) if error.is_unsendable => Spend::default(),
-            Err(_) => Spend { calls: 1, ..Spend::default() },
+            Err(error) => error.charge(reserved),
         };
         ledger.settle(reserved, used, replied.ok()).await?;
         Ok(outcome?)
@@ -225,7 +223,11 @@ impl Client {
 }
 
 /// How long to wait after `attempts` attempts, or the error with which to give up.
-fn pause_before_retry(error: &ModelError, attempts: u32, retries: u32) -> Result<Duration, ModelError> {
+pub(crate) fn pause_before_retry(
+    error: &ModelError,
+    attempts: u32,
+    retries: u32,
+) -> Result<Duration, ModelError> {
     let give_up = |why: &str| {
         let plural = if attempts == 1 { "" } else { "s" };
         let message = format!("{error} (gave up after {attempts} attempt{plural}{why})");

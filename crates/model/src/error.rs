@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use hivewright_core::budget::Spend;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fault {
     /// The provider is down, busy or slow. Trying again may work, and the failure says nothing about the prompt.
@@ -36,6 +38,14 @@ pub struct ModelError {
 }
 
 impl ModelError {
+    /// What an attempt that failed so is taken to have used, of what was `reserved` for it.
+    pub(crate) fn charge(&self, reserved: Spend) -> Spend {
+        if self.maybe_billed {
+            return reserved;
+        }
+        Spend { calls: (!self.is_unsendable).into(), ..Spend::default() }
+    }
+
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
         Self {
             fault,

@@ -1,6 +1,8 @@
 //! Calling language models: providers, retries, prices and budgets.
 
 mod client;
+mod encoder;
+mod encoder_client;
 mod error;
 mod model;
 mod name;
@@ -10,10 +12,13 @@ mod size;
 mod span;
 
 pub use client::{CallError, Client, ClientOptions, Ledger};
+pub use encoder::{Encoded, Encoder};
+pub use encoder_client::{ENCODER_BATCH, EncoderClient};
 pub use error::{Fault, ModelError};
 pub use model::Model;
 pub use name::{ModelName, Provider, ProviderName};
 pub use price::{LongContext, Price};
 pub use remote::{
     Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, Sink, beyond_plain_request, connect,
+    connect_encoder,
 };

@@ -17,8 +17,12 @@ async fn insert(connection: &mut Connection, bytes: &[u8]) -> Result<(Digest, bo
 /// Stores bytes for good.
 async fn put(connection: &mut Connection, bytes: &[u8]) -> Result<Digest> {
     let (digest, _) = insert(connection, bytes).await?;
-    query("DELETE FROM files WHERE digest = $1").bind(digest.as_str()).execute(connection).await?;
+    keep(connection, &digest).await?;
     Ok(digest)
+}
+
+async fn keep(connection: &mut Connection, digest: &Digest) -> Result<()> {
+    query("DELETE FROM files WHERE digest = $1").bind(digest.as_str()).execute(connection).await.map(drop)
 }
 
 pub(crate) async fn put_file(tx: &mut Connection, bytes: &[u8]) -> Result<Digest> {
@@ -70,6 +74,9 @@ pub(crate) async fn put_skill(
     for bytes in attachments {
         put(connection, bytes).await?;
     }
+    if let Some(student) = &skill.student {
+        keep(connection, &student.weights).await?;
+    }
     put(connection, &serde_json::to_vec(skill)?).await
 }
 
@@ -98,7 +105,7 @@ impl Store {
         Ok(digest)
     }
 
-    /// Stores a task's file, which is swept away once nothing holds it.
+    /// Stores a file, which is swept away once nothing holds it.
     pub async fn put_file(&self, bytes: &[u8]) -> Result<Digest> {
         let mut tx = self.begin().await?;
         let digest = put_file(&mut tx, bytes).await?;

@@ -97,8 +97,7 @@ impl Store {
     pub async fn roll_back_rollout(&self, rollout: &Rollout, incident: &Incident) -> Result<()> {
         let Some(mut change) = self.begin_if_unchanged(rollout).await? else { return Ok(()) };
         let Rollout { id, candidate, skill, .. } = rollout;
-        let file = query("UPDATE rollouts SET incident = $2 WHERE id = $1").bind(id.as_str());
-        file.bind(serde_json::to_string(incident)?).execute(&mut change.tx).await?;
+        rollouts::file_incident(&mut change.tx, id, incident).await?;
         promotion::end_rollouts(&mut change.tx, candidate).await?;
         if rollout.phase == Phase::Watch {
             let reason = format!("{candidate}: {}", incident.summary);

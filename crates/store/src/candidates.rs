@@ -88,12 +88,12 @@ impl Store {
         rationale: Option<&Rationale>,
         actor: &Actor,
     ) -> Result<Candidate> {
-        let is_as_served = *skill == self.skill(&base.digest).await?;
+        let served = self.skill(&base.digest).await?;
         let mut change = self.begin_audited().await?;
         // The skill may have been renamed since `base` was read.
         skills::live(&mut change.tx, &base.name).await?;
         let digest = blobs::put_skill(&mut change.tx, skill, attachments).await?;
-        if digest == base.digest || is_as_served {
+        if digest == base.digest || *skill == served {
             return Err(invalid!(
                 "that is the same as version {} of {}; edit it first",
                 base.version,
@@ -114,9 +114,11 @@ impl Store {
             .bind(now());
         let stored = candidate(&upsert.fetch_one(&mut change.tx).await?)?;
         if stored.id == id {
-            let cause = rationale.map_or("a person's edit".to_owned(), |why| {
-                format!("root cause {}", word(&why.diagnosis.root_cause))
-            });
+            let cause = match rationale {
+                Some(why) => format!("root cause {}", word(&why.diagnosis.root_cause)),
+                None if served.promise_of(skill).is_some() => "a new student".to_owned(),
+                None => "a person's edit".to_owned(),
+            };
             let reason =
                 format!("{} to follow {} version {}: {cause}", digest.short(), base.name, base.version);
             change.commit(actor, "candidate.propose", id.as_str(), &reason).await?;

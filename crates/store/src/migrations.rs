@@ -16,7 +16,7 @@ impl Migration {
     }
 }
 
-const MIGRATIONS: [Migration; 13] = [
+const MIGRATIONS: [Migration; 14] = [
     Migration {
         shared: include_str!("../migrations/0001_tables.sql"),
         sqlite: include_str!("../migrations/0001_append_only.sqlite.sql"),
@@ -38,6 +38,7 @@ const MIGRATIONS: [Migration; 13] = [
     Migration::shared(include_str!("../migrations/0011_evaluations.sql")),
     Migration::shared(include_str!("../migrations/0012_episodes.sql")),
     Migration::shared(include_str!("../migrations/0013_serving.sql")),
+    Migration::shared(include_str!("../migrations/0014_students.sql")),
 ];
 
 async fn applied(connection: &mut Connection) -> Result<usize> {

@@ -10,7 +10,7 @@ use crate::{Actor, Result, Store, Version, retractions, skills};
 
 /// The tables whose rows follow a skill to its new name. Its versions are copied, since they cannot be changed, and
 /// its round lock stays, so that no fence goes back.
-const MOVED: [&str; 18] = [
+const MOVED: [&str; 19] = [
     "archive",
     "candidates",
     "cases",
@@ -25,6 +25,7 @@ const MOVED: [&str; 18] = [
     "rollouts",
     "rounds",
     "samples",
+    "students",
     "tallies",
     "tasks",
     "trail_marks",

@@ -19,6 +19,8 @@ pub enum OperationKind {
     Replay,
     /// An evolution that the loop began, and whose candidate goes on to a canary.
     Round,
+    /// A new fit of a student, likewise.
+    Refit,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]

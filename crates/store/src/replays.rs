@@ -3,10 +3,11 @@
 use hivewright_core::evidence::Pair;
 use hivewright_core::gate::{Conditions, Rules, Verdict, attempt_number};
 use hivewright_core::lifecycle::Event;
+use hivewright_core::student::Check;
 use hivewright_core::{CandidateId, Digest, ReplayId};
 use jiff::Timestamp;
 
-use crate::sql::{Row, now, query};
+use crate::sql::{Connection, Row, now, query};
 use crate::{Result, Store, StoreError, candidates, spend};
 
 #[derive(Debug, Clone)]
@@ -17,6 +18,8 @@ pub struct Replay {
     pub attempt: u32,
     pub rules: Rules,
     pub started_at: Timestamp,
+    /// Where the candidate only brings a student that promises an agreement.
+    pub student: Option<Check>,
 }
 
 /// Release 0.1.0 kept only the words, as in `MODEL against MODEL, judged by MODEL, for SKILL`. Its graders are left
@@ -44,10 +47,23 @@ fn replay(row: &Row) -> Result<Replay> {
         attempt: row.number("attempt")?,
         rules: row.json("rules")?,
         started_at: row.time("started_at")?,
+        student: row.maybe_text::<String>("student")?.as_deref().map(serde_json::from_str).transpose()?,
     })
 }
 
+async fn next_attempt(connection: &mut Connection, baseline: &Digest, held_out: usize) -> Result<u32> {
+    let earlier = query("SELECT held_out FROM replays WHERE baseline_digest = $1").bind(baseline.as_str());
+    let earlier = earlier.fetch_all(connection).await?;
+    let earlier: Vec<usize> = earlier.iter().map(|row| row.number("held_out")).collect::<Result<_>>()?;
+    Ok(attempt_number(held_out, &earlier))
+}
+
 impl Store {
+    /// Which attempt on `baseline` a new replay on this many held-out groups would be.
+    pub async fn next_attempt(&self, baseline: &Digest, held_out: usize) -> Result<u32> {
+        next_attempt(&mut self.pool(), baseline, held_out).await
+    }
+
     /// The candidate's attempt against `baseline` under these conditions: the one already begun, or the next.
     pub async fn begin_replay(
         &self,
@@ -56,33 +72,30 @@ impl Store {
         conditions: &Conditions,
         held_out: usize,
         rules: Rules,
+        student: Option<&Check>,
     ) -> Result<Replay> {
         let mut change = self.begin_audited().await?;
         // Refused now, rather than after it is paid for.
         candidates::load(&mut change.tx, candidate).await?.after(Event::Replayed(Verdict::Inconclusive))?;
-        let earlier =
-            query("SELECT held_out FROM replays WHERE baseline_digest = $1").bind(baseline.as_str());
-        let earlier: Vec<usize> = earlier
-            .fetch_all(&mut change.tx)
-            .await?
-            .iter()
-            .map(|row| row.number("held_out"))
-            .collect::<Result<_>>()?;
+        let attempt = next_attempt(&mut change.tx, baseline, held_out).await?;
         let upsert = "INSERT INTO replays
-                      (id, candidate_id, baseline_digest, models, attempt, held_out, rules, started_at, conditions)
-                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+                      (id, candidate_id, baseline_digest, models, attempt, held_out, rules, started_at, conditions,
+                       student)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
                       ON CONFLICT (candidate_id, baseline_digest, models)
-                      DO UPDATE SET held_out = $6, rules = $7, started_at = $8, conditions = $9 RETURNING *";
+                      DO UPDATE SET held_out = $6, rules = $7, started_at = $8, conditions = $9, student = $10
+                      RETURNING *";
         let row = query(upsert)
             .bind(ReplayId::generate().to_string())
             .bind(candidate.as_str())
             .bind(baseline.as_str())
             .bind(conditions.to_string())
-            .bind(i64::from(attempt_number(held_out, &earlier)))
+            .bind(i64::from(attempt))
             .bind(held_out as i64)
             .bind(serde_json::to_string(&rules)?)
             .bind(now())
             .bind(serde_json::to_string(conditions)?)
+            .bind(student.map(serde_json::to_string).transpose()?)
             .fetch_one(&mut change.tx)
             .await?;
         change.finish().await?;

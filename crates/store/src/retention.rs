@@ -34,6 +34,8 @@ pub struct Forgotten {
     pub still_in: BTreeSet<String>,
     /// Skills whose live version was stored with such an example. Versions never change, so its text stays in the store.
     pub stored_in: BTreeSet<String>,
+    /// Skills whose live student may have been fitted on what was deleted. The next one will not be.
+    pub students: BTreeSet<String>,
 }
 
 async fn delete_tasks(connection: &mut Connection, ids: &[String]) -> Result<()> {
@@ -85,6 +87,9 @@ impl Store {
     /// Deletes an end user's tasks, with their files, feedback and the cases that they made.
     pub async fn forget_user(&self, user: &str, actor: &Actor) -> Result<Forgotten> {
         let key = user_key(user);
+        let used =
+            "SELECT skill FROM tasks WHERE user_key = $1 UNION SELECT skill FROM cases WHERE user_key = $1";
+        let used: Vec<String> = query(used).bind(key).fetch_texts(&mut self.pool()).await?;
         let mut batches = Batches::of(self);
         let mut tasks = 0;
         let mut change = loop {
@@ -127,6 +132,11 @@ impl Store {
         let reason = format!("{} tasks and {} cases", forgotten.tasks, forgotten.cases);
         change.commit(actor, "user.forget", Digest::of(user).short(), &reason).await?;
         self.pool.empty_log().await?;
+        for route in self.routes().await?.all().filter(|route| used.contains(&route.live.name)) {
+            if self.stored_student(&route.live.digest).await?.is_some() {
+                forgotten.students.insert(route.live.name.clone());
+            }
+        }
         for (name, cases) in deleted {
             let live = self.live_version(&name).await?.digest;
             if retractions::has_example(&self.skill(&live).await?, &cases) {

@@ -19,7 +19,7 @@ fn key(input: &Input) -> Digest {
 }
 
 /// Release 0.1.0 made its examples from the last message alone.
-fn keys(input: &Input) -> HashSet<Digest> {
+pub(crate) fn keys(input: &Input) -> HashSet<Digest> {
     let bare = (!input.text.is_empty()).then(|| Digest::of(&input.text));
     bare.into_iter().chain([key(input)]).collect()
 }
@@ -75,8 +75,8 @@ pub(crate) async fn after_feedback(
 }
 
 impl Store {
-    /// The content of a version or a candidate as it is served: under the skill's present name, and without the
-    /// examples of cases that have been removed or corrected.
+    /// The content of a version or a candidate as it is served: under the skill's present name, without the
+    /// examples of cases that have been removed or corrected, and without a student that has stepped aside.
     pub async fn skill(&self, digest: &Digest) -> Result<Skill> {
         let mut skill = blobs::stored_skill(&mut self.pool(), digest).await?;
         skill.name = skills::present_name(&mut self.pool(), &skill.name).await?;
@@ -85,6 +85,7 @@ impl Store {
             self.drop_retracted(&skill.name, &mut nearest.pool).await?;
         }
         skill.nearest.take_if(|nearest| nearest.pool.is_empty());
+        self.drop_withdrawn(&mut skill).await?;
         Ok(skill)
     }
 

@@ -37,7 +37,7 @@ pub struct Progress {
     pub figures: Figures,
 }
 
-/// Why a change was rolled back. It holds no user's text, so Worm may read it.
+/// Why a change was rolled back, or a student stepped aside. It holds no user's text, so Worm may read it.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = RollbackIncident)]
 pub struct Incident {
@@ -48,6 +48,13 @@ pub struct Incident {
     /// How many tasks it served, and the latest of those that went badly.
     pub tasks_served: u64,
     pub tasks_affected: Vec<TaskId>,
+}
+
+impl Rollout {
+    /// Whether it only records that a live student stepped aside, and nothing was rolled back.
+    pub fn is_withdrawal(&self) -> bool {
+        self.version == Some(self.base_version)
+    }
 }
 
 fn rollout(row: &Row) -> Result<Rollout> {
@@ -79,16 +86,13 @@ pub(crate) async fn begin(
     phase: Phase,
     version: u32,
     standing: Standing,
-) -> Result<()> {
+) -> Result<RolloutId> {
+    let rollout = RolloutId::generate();
     let insert = "INSERT INTO rollouts
                   (id, candidate_id, skill, phase, base_version, version, started_at, standing,
                    widenings, progress)
                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, 'null')";
-    let insert = query(insert)
-        .bind(RolloutId::generate().to_string())
-        .bind(id.as_str())
-        .bind(&base.name)
-        .bind(word(&phase));
+    let insert = query(insert).bind(rollout.as_str()).bind(id.as_str()).bind(&base.name).bind(word(&phase));
     insert
         .bind(i64::from(base.version))
         .bind(i64::from(version))
@@ -96,7 +100,16 @@ pub(crate) async fn begin(
         .bind(word(&standing))
         .execute(connection)
         .await?;
-    Ok(())
+    Ok(rollout)
+}
+
+pub(crate) async fn file_incident(
+    connection: &mut Connection,
+    id: &RolloutId,
+    incident: &Incident,
+) -> Result<()> {
+    let update = query("UPDATE rollouts SET incident = $2 WHERE id = $1").bind(id.as_str());
+    update.bind(serde_json::to_string(incident)?).execute(connection).await.map(drop)
 }
 
 impl Store {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use hivewright_core::canary::{Arm, Failure, Observation, Traffic};
 use hivewright_core::feedback::{Grading, score_of};
-use hivewright_core::task::{Task, TaskStatus};
+use hivewright_core::task::{Task, TaskStatus, Work};
 use hivewright_core::text::word;
 use hivewright_core::{Digest, Score, TaskId};
 use jiff::Timestamp;
@@ -16,7 +16,7 @@ use crate::sql::{Connection, Row, composed, now, query};
 use crate::{Result, Rollout, Store, StoreError, feedback, tallies};
 
 /// A rollout is weighed on this many of its latest requests and ratings, and a watch on as many before it.
-const WINDOW: i64 = 20_000;
+pub(crate) const WINDOW: i64 = 20_000;
 pub(crate) const NO_VERDICT: i64 = -1;
 /// The rows of a canary, and those of a version, in terms of the rollout's id, skill and a version.
 const OF_CANARY: &str = "rollout = $1 AND $2 = $2 AND $3 = $3";
@@ -36,6 +36,15 @@ fn has_sample(task: &Task) -> bool {
     task.status.has_ended() && (task.status != TaskStatus::Cancelled || task.work.output.is_some())
 }
 
+fn student(work: &Work) -> Option<i64> {
+    if work.is_students() { Some(1) } else { work.passed_on.map(|_| 0) }
+}
+
+/// A task falls in `share` if its lot is below this.
+pub(crate) fn lots(share: f64) -> i64 {
+    (share * 1000.0).round() as i64
+}
+
 /// Adds the rows of those tasks that have just ended, each at the time that comes with it.
 pub(crate) async fn record(
     connection: &mut Connection,
@@ -44,7 +53,7 @@ pub(crate) async fn record(
 ) -> Result<()> {
     const COLUMNS: &[&str] = &[
         "task_id", "skill", "version", "served", "rollout", "user_key", "lot", "ended_at", "failure",
-        "judged",
+        "judged", "student",
     ];
     let ended = Vec::from_iter(tasks.iter().filter(|(task, _)| has_sample(task)));
     let mut rows = Vec::new();
@@ -63,6 +72,7 @@ pub(crate) async fn record(
             (*at).into(),
             task.work.failure.as_ref().map(word).into(),
             (task.status != TaskStatus::Succeeded).then_some(NO_VERDICT).into(),
+            student(&task.work).into(),
         ]);
         let [succeeded, failed, ..] = counts.entry((at / DAY * DAY, &task.skill, version)).or_default();
         *succeeded += i64::from(task.status == TaskStatus::Succeeded);
@@ -215,7 +225,7 @@ impl Store {
     pub async fn unjudged(&self, share: f64, limit: u32) -> Result<Vec<TaskId>> {
         let select = "SELECT task_id FROM (SELECT * FROM samples ORDER BY ended_at DESC LIMIT 1000) AS latest
                       WHERE lot < $1 AND served = 1 AND judged IS NULL ORDER BY ended_at LIMIT $2";
-        let select = query(select).bind((share * 1000.0).round() as i64).bind(i64::from(limit));
+        let select = query(select).bind(lots(share)).bind(i64::from(limit));
         select.fetch_all(&mut self.pool()).await?.iter().map(|row| row.text("task_id")).collect()
     }
 

@@ -7,5 +7,6 @@ pub(crate) mod local;
 mod ratio;
 pub(crate) mod replay;
 pub(crate) mod skills;
+pub(crate) mod student;
 pub(crate) mod task;
 pub(crate) mod waiting;

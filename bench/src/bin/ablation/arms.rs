@@ -86,7 +86,9 @@ impl Ground<'_> {
     async fn answer(&self, version: &Runnable, case: &Case) -> Result<(String, bool)> {
         let reply = self
             .model
-            .complete(&version.request(&case.input, "", OwnExample::Withheld(&Default::default())).await?)
+            .complete(
+                &version.request(&case.input, "", OwnExample::Withheld(&Default::default()), None).await?,
+            )
             .await?;
         let is_right =
             !reply.truncated && Some(normalise(&reply.text)) == case.expected.as_deref().map(normalise);

@@ -1,5 +1,7 @@
 //! Evolution: a round is Worm's search, Queen's replay of its one finalist, and what is done about the verdict.
 
+mod cheaper;
+mod distill;
 mod lock;
 mod round;
 mod rubric;

@@ -71,7 +71,11 @@ impl Evolution<'_> {
         on_pass: OnPass<'_>,
         limit: Limit,
     ) -> Result<RoundOutcome> {
-        let mut report = Box::pin(self.search_and_replay(skill, limit)).await?;
+        let report = Box::pin(self.search_and_replay(skill, limit)).await?;
+        self.act_on(report, on_pass).await
+    }
+
+    pub(super) async fn act_on(&self, mut report: Report, on_pass: OnPass<'_>) -> Result<RoundOutcome> {
         let mut promoted = None;
         let validated = Some(CandidateState::Validated);
         if let Some(id) = report.id.as_ref().filter(|_| report.state == validated) {

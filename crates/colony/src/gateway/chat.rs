@@ -45,6 +45,15 @@ impl Chat {
         Ok(request)
     }
 
+    /// Settings for sampling mean nothing to a student, and do not count.
+    pub(crate) fn takes_bare_answer(&self) -> bool {
+        let body = &self.body;
+        self.untranslatable.is_none()
+            && body["n"].as_u64().is_none_or(|choices| choices == 1)
+            && body["logprobs"] != true
+            && body["audio"].is_null()
+    }
+
     /// Refuses what a skill with tools of its own cannot be given.
     pub(crate) fn check_for_worker(&self, input: &Input, skill: &str) -> Result<()> {
         let unusable =

@@ -117,9 +117,16 @@ impl Gateway<'_> {
         let (draft, result) = Job::new(self.runtime, &budget, version, input, requirements, mode).run().await;
         let Calls { model, failure, last } = upstream.calls.into_inner();
         task.model = model.unwrap_or_else(|| task.model.clone());
-        task.work = draft.work;
+        task.set_work(draft.work);
         task.work.failure = failure;
         result?;
+        let last = last.or_else(|| {
+            let text = task.work.output.clone().filter(|_| task.work.is_students())?;
+            Some((
+                text.clone(),
+                Box::new(Answer::Translated(Reply { text, usage: task.work.usage, ..Reply::default() })),
+            ))
+        });
         // A reply that is empty or cut off is the application's to deal with. One that fails a check is not served.
         match last.filter(|_| brief::obstacles(&task.work.criteria, None).is_empty()) {
             Some((transcript, answer)) => {

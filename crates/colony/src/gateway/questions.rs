@@ -24,7 +24,7 @@ pub(super) async fn input_tokens(scout: Scout<'_>, versions: Versions<'_>, chat:
     let routes = scout.store.last_known_routes().await?;
     let route = scout.library.route(scout.store, &routes, &chat.skill).await?;
     let version = versions.load_last_known(&route.live.digest, routes.revision).await?;
-    let request = version.request(&chat.input, "", OwnExample::Allowed).await?;
+    let request = version.request(&chat.input, "", OwnExample::Allowed, None).await?;
     let of_message = |message: &Message| {
         let calls = message.tool_calls.iter().flat_map(|call| [&call.name, &call.arguments]);
         TOKENS_A_MESSAGE + calls.chain([&message.content]).map(|text| estimate_tokens(text)).sum::<usize>()

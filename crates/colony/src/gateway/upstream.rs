@@ -75,6 +75,10 @@ impl Responder for Upstream<'_> {
         };
         answer.unwrap_or(Err(Error::Model(*failure)))
     }
+
+    fn takes_bare_answer(&self) -> bool {
+        self.chat.takes_bare_answer()
+    }
 }
 
 impl Upstream<'_> {

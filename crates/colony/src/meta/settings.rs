@@ -44,7 +44,10 @@ impl Default for Settings {
 impl Settings {
     /// `action` is an [`Operator`] or a [`Part`].
     pub(crate) fn forbids(&self, action: &impl Serialize) -> bool {
-        self.forbidden.contains(&Action(word(action)))
+        let has = |name: &str| self.forbidden.iter().any(|forbidden| forbidden.0 == name);
+        let name = word(action);
+        // Whoever forbids retrieving examples means it however they are found.
+        has(&name) || (name == word(&Operator::SimilarExamples) && has(&word(&Operator::NearestExamples)))
     }
 }
 

@@ -2,13 +2,13 @@
 
 use hivewright_core::TaskId;
 use hivewright_core::canary::{
-    ArmFigures, Comparison, Consent, Evidence, Finding, Harm, Move, Phase, Position, next_move,
+    ArmFigures, Audits, Comparison, Consent, Evidence, Finding, Harm, Move, Phase, Position, next_move,
 };
 use hivewright_core::lifecycle::Event;
 use hivewright_core::skill::Skill;
 use hivewright_store::{
     Actor, Approval, ApprovalRequest, ApprovalState, Candidate, Incident, Progress, Question, Rollout,
-    Standing, Warrant,
+    Standing, Store, Warrant,
 };
 use jiff::Timestamp;
 
@@ -16,6 +16,7 @@ use super::decisions::Queen;
 use super::summary::in_brief;
 use super::warrant::{proof, regressions};
 use crate::Result;
+use crate::distillation::audit_bar;
 
 /// How many of the tasks that went badly an incident names.
 const TASKS_NAMED: u32 = 50;
@@ -33,6 +34,16 @@ pub(super) struct CanaryCheck<'a> {
     pub(super) next: Move,
     /// For a rollback: how many tasks it served, and those that went badly.
     pub(super) affected: (u64, Vec<TaskId>),
+}
+
+/// `None` unless the candidate brings a student.
+async fn audits(store: &Store, rollout: &Rollout, base: &Skill, proposed: &Skill) -> Result<Option<Audits>> {
+    let Some(student) = base.new_student(proposed) else { return Ok(None) };
+    Ok(Some(Audits {
+        bar: audit_bar(student, &store.student_record(&rollout.skill, student).await?),
+        promise: base.promise_of(proposed),
+        results: store.audits(rollout.served()).await?,
+    }))
 }
 
 impl<'a> CanaryCheck<'a> {
@@ -77,7 +88,12 @@ impl<'a> CanaryCheck<'a> {
             paused: store.is_paused().await?,
         };
         let comparison = if is_watch { Comparison::Historical } else { Comparison::Concurrent };
+        let audits = audits(store, rollout, base, proposed).await?;
         let evidence = Evidence::new(&traffic, comparison, policy, &base.canary);
+        let evidence = match &audits {
+            Some(audits) => evidence.with_audits(audits),
+            None => evidence,
+        };
         let slice = match rollout.phase {
             Phase::Canary => policy.slice_at(rollout.widenings),
             phase => f64::from(phase == Phase::Watch),
@@ -86,6 +102,10 @@ impl<'a> CanaryCheck<'a> {
         let is_sound = evidence.finding() == Finding::Sound;
         let progress = Progress { slice, figures: evidence.figures() };
         let affected = match next {
+            Move::RollBack(Harm::Agreement) => (
+                store.affected(rollout, 0).await?.0,
+                store.disagreements(rollout.served(), TASKS_NAMED).await?,
+            ),
             Move::RollBack(_) => store.affected(rollout, TASKS_NAMED).await?,
             _ => Default::default(),
         };
@@ -185,6 +205,7 @@ impl<'a> CanaryCheck<'a> {
         };
         let what = match harm {
             Harm::Quality => format!("Quality dropped: {}", in_brief(&figures)),
+            Harm::Agreement => format!("Its student does not keep its agreement: {}", in_brief(&figures)),
             Harm::Errors => format!("Errors rose: {}", both(|arm| arm.errors)),
             Harm::Timeouts => format!("Timeouts rose: {}", both(|arm| arm.timeouts)),
         };

@@ -32,7 +32,9 @@ impl Draw<'_> {
     /// `groups` are in the order in which to take them. False if a rare label is still to be checked.
     pub(super) async fn run(&mut self, groups: &[Vec<Case>]) -> Result<bool> {
         self.until_settled(groups).await?;
-        Ok(self.weigh().finding().verdict() != Verdict::Passed || self.check_rare_labels(groups).await?)
+        // A student's rare labels were checked on all the held-out groups.
+        let has_passed = self.weigh().finding().verdict() == Verdict::Passed;
+        Ok(!has_passed || self.replay.student.is_some() || self.check_rare_labels(groups).await?)
     }
 
     fn weigh(&self) -> Trial {

@@ -77,7 +77,7 @@ impl CanaryMonitor<'_> {
     }
 
     async fn fails(&self, version: &Runnable, input: &Input) -> Result<bool> {
-        let mut request = version.request(input, "", OwnExample::Allowed).await?;
+        let mut request = version.request(input, "", OwnExample::Allowed, None).await?;
         request.max_output_tokens = request.max_output_tokens.min(PROBE_TOKENS);
         let budget = self.accounts.daily();
         let probe = budget.call(&version.model()?.client, &request, "probe");

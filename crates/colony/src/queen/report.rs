@@ -8,13 +8,14 @@ use hivewright_core::candidate::Rationale;
 use hivewright_core::evidence::{Graded, Pair};
 use hivewright_core::gate::{Estimate, Finding, Merit, Scope, Trial, Verdict, alpha};
 use hivewright_core::lifecycle::CandidateState;
-use hivewright_core::regression::{self, Regression};
+use hivewright_core::regression::Regression;
 use hivewright_core::skill::Skill;
 use hivewright_store::{Approval, ApprovalState, Candidate, Replay, Rollout, Store};
 use serde::Serialize;
 
+use super::student::{self, StudentReport};
 use super::summary;
-use super::trial::{GroupOutcomes, groups, latest_pairs, still_true, weigh};
+use super::trial::{GroupOutcomes, groups, latest_pairs, regressions_in, still_true, weigh};
 use crate::Result;
 use crate::judge_standing::judge_standing;
 
@@ -41,6 +42,12 @@ pub struct Report {
     pub groups: usize,
     /// About how many more held-out groups would settle an inconclusive replay.
     pub more_cases: Option<usize>,
+    /// For a candidate that brings a student: the share of held-out groups that it answered, and of those answers that
+    /// agreed with the label, or else with the model's recorded answer.
+    pub coverage: Option<f64>,
+    pub agreement: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub student: Option<StudentReport>,
     #[schema(value_type = Option<Object>)]
     pub evidence: Option<Evidence>,
     pub diff: String,
@@ -123,7 +130,7 @@ pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Repor
         skill: candidate.skill.clone(),
         state: Some(candidate.state),
         summary: "It has not been replayed, so there is no evidence for it yet.".to_owned(),
-        diff: old.diff(&new) + &shared_text(store, &old, &new).await?,
+        diff: old.diff(&new) + &shared_text(store, &old, &new).await? + kept_student(&old, &new),
         risks: old.risks(&new),
         rollouts: store.rollouts_of(id).await?,
         approval: store
@@ -147,12 +154,15 @@ pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Repor
         report.candidate_score = trial.candidate_score().map(|score| score.mean);
         report.pairs = trial.cases();
         report.groups = trial.pairs();
-        if !trial.is_worse() {
-            report.regressions = regression::find(&pairs);
+        report.student = student::report(store, candidate, &old, &replay, &pairs, &report.rollouts).await?;
+        report.coverage = report.student.as_ref().map(|student| student.held_out.coverage());
+        report.agreement = report.student.as_ref().and_then(|student| student.held_out.agreement());
+        if replay.student.is_some() || !trial.is_worse() {
+            report.regressions = regressions_in(&replay, &pairs);
             report.risks.extend(report.regressions.iter().map(Regression::to_string));
         }
         report.more_cases = trial.cases_to_settle().filter(|_| verdict == Verdict::Inconclusive);
-        report.summary = summary::of_trial(&trial, report.more_cases);
+        report.summary = summary::of_trial(&trial, &replay, report.more_cases);
         if let Some(judge) = &replay.conditions.judge {
             let graders =
                 replay.conditions.graders.iter().chain(pairs.iter().flat_map(|pair| &pair.case.graders));
@@ -179,6 +189,14 @@ async fn shared_text(store: &Store, old: &Skill, new: &Skill) -> Result<String> 
             "! {count} of the new examples are users' own requests, and would enter other users' prompts\n"
         ),
     })
+}
+
+/// A line for the diff, where most requests would never meet the change.
+fn kept_student(old: &Skill, new: &Skill) -> &'static str {
+    if new.student.is_some() && new.student == old.student {
+        return "! the student answers as it was fitted, so this applies only to the requests that it passes on\n";
+    }
+    ""
 }
 
 fn evidence(trial: &Trial, replay: &Replay, candidate: &Candidate, pairs: &[&Pair]) -> Option<Evidence> {

@@ -1,10 +1,24 @@
 //! Evidence in words.
 
-use hivewright_core::canary::{Figures, Phase};
-use hivewright_core::gate::{Finding, Merit, Trial};
+use hivewright_core::canary::{AuditFigures, Figures, Phase};
+use hivewright_core::gate::{Finding, Merit, Trial, alpha};
+use hivewright_core::student::{Check, percent};
 use hivewright_store::{Replay, Rollout};
 
-pub(super) fn in_brief(Figures { candidate, control, .. }: &Figures) -> String {
+pub(super) fn in_brief(figures: &Figures) -> String {
+    let is_rated = figures.candidate.ratings > 0;
+    let audits =
+        figures.audits.filter(|audits| audits.audited > 0).map(|AuditFigures { audited, agreed }| {
+            format!("the model agreed with its student in {agreed} of {audited} audits")
+        });
+    match audits {
+        Some(audits) if is_rated => format!("{}, and {audits}", ratings(figures)),
+        Some(audits) => audits,
+        None => ratings(figures),
+    }
+}
+
+fn ratings(Figures { candidate, control, .. }: &Figures) -> String {
     match candidate.score.zip(control.score) {
         Some((new, old)) => format!(
             "{:.0}% on {} rated tasks against {:.0}% on {}",
@@ -25,6 +39,7 @@ pub(super) fn of_rollout(rollout: &Rollout) -> Option<String> {
     let progress = rollout.progress.as_ref();
     let figures = progress.map(|progress| in_brief(&progress.figures));
     Some(match (&rollout.incident, rollout.phase, progress) {
+        (Some(incident), ..) if rollout.is_withdrawal() => incident.summary.clone(),
         (Some(incident), ..) => format!("It was rolled back. {}", incident.summary),
         (_, Phase::Canary, None) => {
             "Its canary has begun, and needs traffic through `hivewright serve`.".to_owned()
@@ -39,7 +54,21 @@ pub(super) fn of_rollout(rollout: &Rollout) -> Option<String> {
     })
 }
 
-fn scores(trial: &Trial) -> String {
+fn agreement(Check { promise, tally, .. }: &Check, attempt: u32) -> String {
+    format!(
+        "it answered {} of {} held-out groups, and agreed on {} of those, which proves {} where {} is asked",
+        percent(tally.coverage()),
+        tally.groups,
+        percent(tally.agreement().unwrap_or_default()),
+        percent((tally.bound(alpha(attempt)) * 1000.0).floor() / 1000.0),
+        percent(*promise)
+    )
+}
+
+fn scores(trial: &Trial, replay: &Replay) -> String {
+    if let Some(check) = &replay.student {
+        return agreement(check, replay.attempt);
+    }
     match trial.baseline_score().zip(trial.candidate_score()) {
         Some((old, new)) => {
             let groups = match trial.pairs() {
@@ -60,17 +89,19 @@ fn scores(trial: &Trial) -> String {
 
 /// The evidence in brief, for the audit log.
 pub(super) fn figures(trial: &Trial, replay: &Replay) -> String {
-    format!("{} (attempt {}, {})", scores(trial), replay.attempt, replay.conditions)
+    format!("{} (attempt {}, {})", scores(trial, replay), replay.attempt, replay.conditions)
 }
 
-pub(super) fn of_trial(trial: &Trial, more_cases: Option<usize>) -> String {
-    let scores = scores(trial);
+pub(super) fn of_trial(trial: &Trial, replay: &Replay, more_cases: Option<usize>) -> String {
+    let scores = scores(trial, replay);
     match (trial.finding(), more_cases) {
         (Finding::Passed(proof), _) => match proof.merit() {
             Merit::Better => format!("The candidate is better: {scores}."),
             Merit::Cheaper => format!("The candidate is cheaper and no worse: {scores}."),
             Merit::Faster => format!("The candidate is faster and no worse: {scores}."),
+            Merit::Agrees => format!("The student keeps its promise: {scores}."),
         },
+        (Finding::Rejected, _) if replay.student.is_some() => format!("The student falls short: {scores}."),
         (Finding::Rejected, _) if trial.is_worse() => format!("The candidate is worse: {scores}."),
         (Finding::Rejected, _) => {
             let required = trial.required_gain() * 100.0;
@@ -89,7 +120,7 @@ pub(super) fn of_trial(trial: &Trial, more_cases: Option<usize>) -> String {
                 Some(more) => format!(
                     " About {more} more would settle it, if they are unlike these and each other; half of all new cases are held out."
                 ),
-                None if trial.pairs() == 0 => String::new(),
+                None if trial.pairs() == 0 || replay.student.is_some() => String::new(),
                 None => " The versions are so close that it would take very many.".to_owned(),
             };
             format!("There are too few cases to tell: {scores}.{advice}")

@@ -7,6 +7,7 @@ use hivewright_core::evidence::Pair;
 use hivewright_core::gate::{Finding, Outcome, Scope, Trial};
 use hivewright_core::grouping::by_group;
 use hivewright_core::lifecycle::CandidateState;
+use hivewright_core::regression::{self, Regression};
 use hivewright_core::skill::Skill;
 use hivewright_store::{Candidate, Replay, Store};
 
@@ -55,6 +56,18 @@ pub(super) async fn still_true(
     Ok(pairs)
 }
 
+/// Whether a student was tested on rows that no longer stand: a drift has been shown since, or over a tenth of the
+/// replay's cases, which are a sample of those rows, have been removed or corrected.
+pub(super) async fn is_check_outdated(store: &Store, candidate: &Candidate, replay: &Replay) -> Result<bool> {
+    if replay.student.is_none() {
+        return Ok(false);
+    }
+    let pairs = store.pairs(&replay.id).await?;
+    let count = pairs.len();
+    let changed = count - still_true(store, candidate, pairs).await?.len();
+    Ok(10 * changed > count || store.last_withdrawal(&candidate.skill).await? > Some(replay.started_at))
+}
+
 /// Both versions' outcomes on the cases of one group.
 pub(super) type GroupOutcomes = Vec<(Option<Outcome>, Option<Outcome>)>;
 
@@ -71,8 +84,16 @@ pub(super) fn weigh(replay: &Replay, candidate: &Candidate, pairs: &[&Pair]) -> 
         conditions: replay.conditions.clone(),
     };
     let mut trial = Trial::new(scope, replay.rules, replay.attempt);
+    if let Some(check) = &replay.student {
+        trial = trial.of_student(check.promise, check.tally);
+    }
     groups(pairs).iter().for_each(|group| trial.record_group(group));
     trial
+}
+
+/// The labels and fields on which a replay shows its candidate to be worse.
+pub(super) fn regressions_in(replay: &Replay, pairs: &[&Pair]) -> Vec<Regression> {
+    replay.student.as_ref().map_or_else(|| regression::find(pairs), |check| check.lost.clone())
 }
 
 /// The gain that a promoted candidate showed on held-out cases, if the gate passed it.
@@ -82,6 +103,6 @@ pub(crate) async fn proved_gain(store: &Store, candidate: &Candidate) -> Result<
     let scores = trial
         .baseline_score()
         .zip(trial.candidate_score())
-        .filter(|_| matches!(trial.finding(), Finding::Passed(_)));
+        .filter(|_| replay.student.is_none() && matches!(trial.finding(), Finding::Passed(_)));
     Ok(scores.map(|(old, new)| new.mean - old.mean))
 }

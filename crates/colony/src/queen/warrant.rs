@@ -4,12 +4,14 @@ use std::fmt;
 
 use hivewright_core::gate::Finding;
 use hivewright_core::lifecycle::{CandidateState, Event, Grounds};
-use hivewright_core::regression::{self, Regression};
+use hivewright_core::regression::Regression;
 use hivewright_store::{Candidate, Store, Warrant};
 
 use super::serving::{ModelSwitch, ServingModels};
 use super::summary;
-use super::trial::{changes_checks, latest_pairs, proved_on, still_true, weigh};
+use super::trial::{
+    changes_checks, is_check_outdated, latest_pairs, proved_on, regressions_in, still_true, weigh,
+};
 use crate::Result;
 use crate::planner::Target;
 
@@ -46,7 +48,7 @@ impl fmt::Display for Unproven {
 pub(super) async fn regressions(store: &Store, candidate: &Candidate) -> Result<Vec<Regression>> {
     let Some(replay) = store.latest_replay(&candidate.id).await? else { return Ok(Vec::new()) };
     let pairs = still_true(store, candidate, store.pairs(&replay.id).await?).await?;
-    Ok(regression::find(&latest_pairs(&pairs)))
+    Ok(regressions_in(&replay, &latest_pairs(&pairs)))
 }
 
 pub(super) async fn proof(
@@ -60,6 +62,9 @@ pub(super) async fn proof(
     let live = store.live_version(&candidate.skill).await?;
     let outdated = Ok(Err(Unproven::Outdated(live.version)));
     let Some(replay) = store.latest_replay(&candidate.id).await? else { return outdated };
+    if is_check_outdated(store, candidate, &replay).await? {
+        return outdated;
+    }
     let pairs = still_true(store, candidate, store.pairs(&replay.id).await?).await?;
     let trial = weigh(&replay, candidate, &latest_pairs(&pairs));
     let proof = match trial.finding() {

@@ -103,11 +103,21 @@ impl Job<'_> {
             }
         }
         let own = if let Mode::Eval { own, .. } = self.mode { own } else { OwnExample::Allowed };
-        let mut request = self.version.request(self.input, &text, own).await?;
+        let closeness = Box::pin(self.closeness()).await?;
+        let mut request = self.version.request(self.input, &text, own, closeness.as_deref()).await?;
         if matches!(assignment, Assignment::Repair(_)) {
             request.temperature = REPAIR_TEMPERATURE;
         }
         Ok(request)
+    }
+
+    async fn closeness(&self) -> Result<Option<Vec<f32>>> {
+        let Some(encoder) = self.version.pool_encoder() else { return Ok(None) };
+        let measured =
+            self.with_encoder(encoder, self.version.closeness(self.encoding(), encoder, self.input));
+        let Some((closeness, cost)) = measured.await? else { return Ok(None) };
+        self.totals().cost.0 += cost.0;
+        Ok(Some(closeness))
     }
 
     /// Names the required files that are not written yet.

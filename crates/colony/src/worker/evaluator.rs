@@ -153,6 +153,7 @@ impl<'a> Evaluator<'a> {
             problem: problem.into_iter().chain(work.findings).reduce(|first, next| format!("{first} {next}")),
             scores,
             trace: Vec::from_iter(steps.chain(calls)).join("\n"),
+            answered_by: work.answered_by.filter(|_| version.skill().student.is_some()),
             tokens: work.usage.input_tokens.saturating_add(work.usage.output_tokens),
             cost_usd: work.cost_usd,
             latency_ms: work.latency_ms,

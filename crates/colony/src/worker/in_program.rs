@@ -203,4 +203,8 @@ impl Responder for Caller<'_> {
         let cost = client.price().cost(reply.usage);
         Ok((reply, cost))
     }
+
+    fn takes_bare_answer(&self) -> bool {
+        self.chat.takes_bare_answer()
+    }
 }

@@ -17,6 +17,7 @@ use hivewright_store::{Claim, Store};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::budget::Budget;
+use crate::encoding::Encoding;
 use crate::planner::Planner;
 use crate::versions::Versions;
 use crate::{Analyser, Limits, ModelConfig, Programs, Progress, Result, Runnable, Toolbox};
@@ -59,6 +60,19 @@ pub(crate) enum Mode<'a> {
 pub(crate) trait Responder: Sync {
     /// The reply, and what it cost.
     async fn respond(&self, model: &ModelConfig, request: &Request) -> Result<(Reply, Usd)>;
+
+    /// Whether one text, with nothing beside it, is all that the application has asked for.
+    fn takes_bare_answer(&self) -> bool;
+}
+
+impl Mode<'_> {
+    pub(super) fn responder(&self) -> Option<&dyn Responder> {
+        match self {
+            Self::Task { .. } => None,
+            Self::Request(responder) => Some(*responder),
+            Self::Eval { responder, .. } => *responder,
+        }
+    }
 }
 
 pub(crate) struct Job<'a> {
@@ -72,6 +86,7 @@ pub(crate) struct Job<'a> {
     pub(super) input: &'a Input,
     pub(super) requirements: &'a Requirements,
     pub(super) mode: Mode<'a>,
+    pub(super) asks_student: bool,
     totals: Mutex<Totals>,
 }
 
@@ -121,7 +136,30 @@ impl<'a> Job<'a> {
             input,
             requirements,
             mode,
+            asks_student: true,
             totals,
+        }
+    }
+
+    /// The model answers, whatever the version's student would have.
+    pub(crate) fn without_student(self) -> Self {
+        Self { asks_student: false, ..self }
+    }
+
+    pub(super) fn encoding(&self) -> Encoding<'_> {
+        Encoding { encoders: &self.runtime.versions.models.encoders, budget: self.budget }
+    }
+
+    /// What `work` comes to, or `None` where live traffic has to go without `encoder`. A case that is graded never does,
+    /// since its grade would not be the version's.
+    pub(super) async fn with_encoder<T>(
+        &self,
+        encoder: &str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<Option<T>> {
+        match self.mode {
+            Mode::Eval { .. } => work.await.map(Some),
+            _ => Ok(self.encoding().if_available(encoder, matches!(self.mode, Mode::Request(_)), work).await),
         }
     }
 

@@ -14,6 +14,7 @@ mod relatives;
 mod run;
 mod sampling;
 mod step_log;
+mod student;
 mod tasks;
 mod unrunnable;
 mod verify;

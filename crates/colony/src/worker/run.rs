@@ -3,6 +3,7 @@
 use hivewright_core::agent::Ending;
 use hivewright_core::brief::{self, Criterion, CriterionKind, CriterionStatus, Planning};
 use hivewright_core::plan::Step;
+use hivewright_core::student::{Answerer, PassedOn};
 use hivewright_core::text::one_line;
 use hivewright_core::trajectory::Entry;
 
@@ -18,6 +19,9 @@ impl Job<'_> {
         let mut draft = Draft { files: self.input.files.clone(), ..Draft::default() };
         let result = self.attempt(&mut draft).await;
         let totals = self.totals();
+        if draft.work.output.is_some() {
+            draft.work.answered_by.get_or_insert(Answerer::Model);
+        }
         draft.work.usage = totals.usage;
         draft.work.cost_usd = totals.cost;
         draft.work.latency_ms = totals.latency_ms;
@@ -30,7 +34,9 @@ impl Job<'_> {
     async fn attempt(&self, draft: &mut Draft) -> Result<()> {
         let tools = Box::pin(self.equip()).await?;
         let is_direct = tools.is_empty() || self.version.skill().work.skip_plan;
+        let is_answered = tools.is_empty() && Box::pin(self.ask_student(draft)).await?;
         match self.requirements.planning {
+            _ if is_answered => {}
             Planning::Skipped => self.work_alone("work", Assignment::Whole, &tools, draft).await?,
             Planning::First if is_direct => self.work_alone("work", Assignment::Whole, &tools, draft).await?,
             _ => Box::pin(self.follow_plans(&tools, draft)).await?,
@@ -101,6 +107,9 @@ impl Job<'_> {
         while draft.work.repairs < self.runtime.limits.repairs
             && !brief::obstacles(&criteria, target).is_empty()
         {
+            if draft.work.answered_by.take().is_some() {
+                draft.work.passed_on = Some(PassedOn::Unsuitable);
+            }
             draft.work.repairs += 1;
             let round = draft.work.repairs;
             let repair = Assignment::Repair(brief::obstacles(&criteria, target));

@@ -149,7 +149,7 @@ impl Worker<'_> {
         let Brief { input, requirements } = &claim.task.brief;
         let job = Job::new(self.runtime, &budget, &version, input, requirements, Mode::Task { claim, past });
         let (draft, result) = job.run().await;
-        task.work = draft.work;
+        task.set_work(draft.work);
         task.work.usage += task.choosing.usage;
         task.work.cost_usd.0 += task.choosing.cost_usd.0;
         match result {

@@ -5,14 +5,12 @@ use std::collections::BTreeMap;
 use hivewright_core::case::Case;
 use hivewright_core::chat::Constraint;
 use hivewright_core::grader::Grader;
+use hivewright_core::regression::{MAX_LABEL_CHARS, MAX_UNSEEN_SHARE};
 use hivewright_core::skill::Skill;
 use hivewright_core::text::normalise;
 use serde_json::{Map, Value, json};
 
 const MAX_LABELS: usize = 200;
-const MAX_LABEL_CHARS: usize = 80;
-/// The share of answers seen only once estimates how often a new answer will come (Good and Turing).
-const MAX_UNSEEN_SHARE: f64 = 0.1;
 
 /// The constraint that the expected answers keep, if there is one. A person's schema or label is never taken away.
 pub(super) fn infer(skill: &Skill, cases: &[Case]) -> Option<Constraint> {

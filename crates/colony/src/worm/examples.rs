@@ -41,13 +41,13 @@ pub(super) fn fixed<'a>(
 
 /// A pool made of `cases`, any `count` of which fit in `tokens`. The live pool's examples are kept, unless they are of
 /// one of `all` the cases, which may be in doubt by now.
-pub(super) fn nearest(
+pub(crate) fn nearest(
     live: &Skill,
     all: &[Case],
     cases: &[Case],
     count: usize,
     tokens: usize,
-) -> Option<Change> {
+) -> Option<Nearest> {
     let inputs: HashSet<_> = all.iter().map(Case::id).collect();
     let kept = live.pool().iter().filter(|example| !inputs.contains(&example.input.id()));
     let sized = with_sizes(live, examples(cases).chain(kept.cloned()).collect());
@@ -55,5 +55,5 @@ pub(super) fn nearest(
     let mut pool = Vec::from_iter(small.take(MAX_POOL).map(|(example, _)| example));
     // The same cases give the same pool, and so the same candidate, in whatever order they were drawn.
     pool.sort_by_cached_key(|example| example.input.full_text());
-    (count > 0 && pool.len() > count).then_some(Change::Nearest(Nearest { count, pool }))
+    (count > 0 && pool.len() > count).then_some(Nearest { count, pool, encoder: None })
 }

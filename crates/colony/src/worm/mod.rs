@@ -3,6 +3,7 @@
 //! It is handed the search cases, and a view of the store that has none, so held-out cases cannot reach it.
 
 mod constraint;
+mod embeddings;
 mod examples;
 mod history;
 mod operators;
@@ -18,6 +19,7 @@ mod store;
 mod strategy;
 mod variant;
 
+pub(crate) use self::examples::nearest as nearest_examples;
 pub use self::history::Rank;
 pub(crate) use self::history::{History, operator_records, ranks};
 pub(crate) use self::parameters::Step;

@@ -105,7 +105,7 @@ impl Search<'_> {
             let failed = failures.iter().map(|failure| failure.case).filter(|case| cases.contains(case));
             let fixed = examples::fixed(self.live, failed.chain(cases), parameters.fixed_examples, tokens);
             let nearest = |&count: &usize| examples::nearest(self.live, all, cases, count, tokens);
-            let nearest = parameters.nearest_counts.iter().filter_map(nearest);
+            let nearest = parameters.nearest_counts.iter().filter_map(nearest).map(Change::Nearest);
             ideas.extend(fixed.into_iter().chain(nearest).map(|change| vec![change]));
         }
         ideas.into_iter().filter_map(|changes| Some((changes.first()?.operator(), changes))).collect()

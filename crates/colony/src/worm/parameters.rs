@@ -179,10 +179,10 @@ impl Parameters {
             Operator::Lessons => self.weights.lessons,
             Operator::Tooling => self.weights.tooling,
             Operator::FixedExamples => self.weights.fixed_examples,
-            Operator::NearestExamples => self.weights.nearest_examples,
+            Operator::NearestExamples | Operator::SimilarExamples => self.weights.nearest_examples,
             Operator::Merge => self.weights.merge,
-            // It is tried before the race, and so competes for no place in it.
-            Operator::Constraint => 1.0,
+            // Neither competes for a place in the race.
+            Operator::Constraint | Operator::Student => 1.0,
         }
     }
 

@@ -91,6 +91,10 @@ impl Search<'_> {
         for digest in &archived.changes {
             changes.push(self.worm.store.change(&self.base.name, digest).await?);
         }
+        // Its student may have been fitted on cases that are gone, and each round fits a new one.
+        if changes.iter().any(|change| matches!(change, Change::Student(_))) {
+            return Ok(None);
+        }
         Ok(self.variant(changes).map(|mut variant| {
             variant.digest = archived.digest.clone();
             variant.parents = vec![archived.base.clone()];
@@ -171,10 +175,14 @@ impl Search<'_> {
             }
         }
         entrants.sort_by(|a, b| b.1.total_cmp(&a.1));
+        // A student makes few model calls, so it takes no place from the rest.
+        let is_student =
+            |(variant, ..): &mut (Variant, f64, bool)| variant.operator == Some(Operator::Student);
+        let students = Vec::from_iter(entrants.extract_if(.., is_student));
         let (proven, unproven): (Vec<_>, Vec<_>) = entrants.into_iter().partition(|entrant| entrant.2);
         let (safe, risky) =
             shares(proven.len(), unproven.len(), self.parameters.variants, self.parameters.risk_tolerance);
-        let placed = proven.into_iter().take(safe).chain(unproven.into_iter().take(risky));
+        let placed = proven.into_iter().take(safe).chain(unproven.into_iter().take(risky)).chain(students);
         let main = self.unless_turned_down(Some(main).filter(|main| !main.changes.is_empty())).await?;
         Ok(main.into_iter().chain(placed.map(|(variant, ..)| variant)).collect())
     }

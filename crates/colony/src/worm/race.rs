@@ -44,9 +44,12 @@ impl Search<'_> {
                 break;
             }
             reached = size;
-            // Of equals, the shorter prompt is the cheaper one.
-            let size_of = |variant: &Variant| variant.subject.content().prompt_tokens();
-            pool.sort_by(|a, b| b.mean(size).total_cmp(&a.mean(size)).then(size_of(a).cmp(&size_of(b))));
+            // Of equals, one that a person can read goes before a student, and the shorter prompt is the cheaper one.
+            let burden = |variant: &Variant| {
+                let content = variant.subject.content();
+                (content.student.is_some(), content.prompt_tokens())
+            };
+            pool.sort_by(|a, b| b.mean(size).total_cmp(&a.mean(size)).then(burden(a).cmp(&burden(b))));
         }
         let has_winner = pool.first().is_some_and(|best| best.mean(reached) > live.mean(reached));
         let order = pool.into_iter().chain(out).chain([live]).filter(|it| !it.scores.is_empty()).collect();

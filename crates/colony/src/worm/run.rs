@@ -93,6 +93,7 @@ impl Search<'_> {
             return Ok(Proposal::BlamePlanner.into());
         }
         let ideas = self.ideas(parent, &cases, &sound, &failures, reflections);
+        let ideas = Box::pin(self.with_embeddings(parent, &sound, ideas)).await?;
         let mut pool = self.pool(parents, &ideas).await?;
         flawless = flawless.filter(|flawless| pool.iter().all(|variant| variant.digest != flawless.digest));
         pool.extend(self.unless_turned_down(flawless).await?);

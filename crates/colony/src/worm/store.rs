@@ -27,6 +27,11 @@ impl<'a> SearchStore<'a> {
         Ok(self.0.put_blob(bytes).await?)
     }
 
+    /// They are swept away after a day, unless a candidate has them by then.
+    pub(super) async fn put_weights(&self, bytes: &[u8]) -> Result<Digest> {
+        Ok(self.0.put_file(bytes).await?)
+    }
+
     /// A change from the archive, without the examples of cases that have been removed or corrected since.
     pub(super) async fn change(&self, skill: &str, digest: &Digest) -> Result<Change> {
         let mut change = serde_json::from_slice(&self.blob(digest).await?).map_err(StoreError::from)?;
@@ -44,7 +49,8 @@ impl<'a> SearchStore<'a> {
     pub(super) async fn rollbacks(&self, skill: &str) -> Result<String> {
         let store = self.0;
         let mut text = String::new();
-        for rollout in store.rollback_page(Some(skill), None, ROLLBACKS_READ).await?.items {
+        let rollouts = store.rollback_page(Some(skill), None, ROLLBACKS_READ).await?.items;
+        for rollout in rollouts.into_iter().filter(|rollout| !rollout.is_withdrawal()) {
             let base = store.skill(&store.version(skill, rollout.base_version).await?.digest).await?;
             let edits = base.edits(&store.skill(&store.candidate(&rollout.candidate).await?.digest).await?);
             // A person's examples may have been copied from anywhere.

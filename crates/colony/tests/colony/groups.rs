@@ -83,7 +83,8 @@ async fn memorising_coin_flips_that_come_again_as_replies_rarely_passes() {
         let hive = hive_of(&Vec::from_iter((0..150).flat_map(copies)), copies_examples).await;
         let seen = hive.cases(Split::Search).await.into_iter();
         let pool = seen.map(|case| Example { input: case.input, output: case.expected.unwrap() }).collect();
-        replay(&hive, Skill { nearest: Some(Nearest { count: 1, pool }), ..skill(CHANGED) }).await
+        replay(&hive, Skill { nearest: Some(Nearest { count: 1, pool, encoder: None }), ..skill(CHANGED) })
+            .await
     };
     assert!(share_passed("memorised near-copies", run).await <= 0.05);
 }

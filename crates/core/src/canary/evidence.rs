@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::audits::{AuditFigures, Audits, Shortfall};
 use super::policy::{Policy, Rule, Terms};
 use super::rise::Rise;
 use super::traffic::{Arm, Failure, Observation, Series, Traffic};
 use crate::Score;
 use crate::gate::Estimate;
 use crate::gate::betting::{self, Bet};
+use crate::student::percent;
 
 /// The chance of promoting a candidate that is worse by the whole margin.
 const PROMOTION_ALPHA: f64 = 0.025;
@@ -35,6 +37,8 @@ pub enum Harm {
     Quality,
     Errors,
     Timeouts,
+    /// The model no longer agrees with the student as often as it should.
+    Agreement,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,6 +55,9 @@ pub struct Figures {
     pub control: ArmFigures,
     /// The candidate's mean rating less the control's, with an interval that allows for stopping early.
     pub gain: Option<Estimate>,
+    /// Of the answers of a student that the candidate brings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audits: Option<AuditFigures>,
     /// What stands between the candidate and promotion.
     pub missing: Vec<String>,
 }
@@ -70,6 +77,7 @@ pub struct Evidence<'a> {
     pub(super) policy: &'a Policy,
     pub(super) terms: &'a Terms,
     traffic: &'a Traffic,
+    audits: Option<&'a Audits>,
     comparison: Comparison,
     /// Each user's latest, as losses, before they are reduced to one.
     ratings: Series,
@@ -105,9 +113,23 @@ impl<'a> Evidence<'a> {
             (Harm::Quality, ratings.once_each()),
         ];
         let scores = Series::earliest(map_values(&traffic.ratings, Score::get)).once_each();
-        let unweighed =
-            Self { policy, terms, traffic, comparison, ratings, scores, losses, finding: Finding::Undecided };
-        Self { finding: unweighed.weigh(), ..unweighed }
+        let finding = Finding::Undecided;
+        Self { policy, terms, traffic, audits: None, comparison, ratings, scores, losses, finding }.weighed()
+    }
+
+    /// For a candidate that brings a student.
+    #[must_use]
+    pub fn with_audits(self, audits: &'a Audits) -> Self {
+        Self { audits: Some(audits), ..self }.weighed()
+    }
+
+    fn weighed(self) -> Self {
+        Self { finding: self.weigh(), ..self }
+    }
+
+    /// Audits stand in for ratings where the student is all that changes, unless the skill asks for a gain.
+    fn deciding_audits(&self) -> Option<&Audits> {
+        self.audits.filter(|audits| audits.promise.is_some() && self.terms.min_gain.is_none())
     }
 
     pub fn finding(&self) -> Finding {
@@ -117,19 +139,25 @@ impl<'a> Evidence<'a> {
     fn weigh(&self) -> Finding {
         match self.losses.iter().find(|(harm, losses)| self.is_harm_proven(*harm, losses)) {
             Some((harm, _)) => Finding::Harmful(*harm),
-            None if self.comparison == Comparison::Concurrent && self.missing(false).is_empty() => {
-                Finding::Sound
-            }
+            // A promoted student steps aside by itself, and leaves the rest of its version live.
+            None if self.comparison == Comparison::Historical => Finding::Undecided,
+            None if self.audits.is_some_and(Audits::show_drift) => Finding::Harmful(Harm::Agreement),
+            None if self.missing(false).is_empty() => Finding::Sound,
             None => Finding::Undecided,
         }
     }
 
     /// More users meet the candidate once enough have, and no observed harm is past its margin.
     pub(super) fn supports_widening(&self, widenings: u32) -> bool {
-        let needed = BLOCKS_TO_WIDEN.get(widenings as usize);
-        needed.is_some_and(|&needed| self.scores.blocks().len() >= needed)
-            && self.scores.users(Arm::Candidate) >= self.policy.min_feedback
-            && self.harms_past_margin().next().is_none()
+        let Some(&needed) = BLOCKS_TO_WIDEN.get(widenings as usize) else { return false };
+        let is_rated = self.scores.blocks().len() >= needed
+            && self.scores.users(Arm::Candidate) >= self.policy.min_feedback;
+        let is_audited = self.deciding_audits().is_some_and(|audits| {
+            let agreements = audits.agreements();
+            let least = (audits.bar - self.policy.quality_drop) * agreements.len() as f64;
+            agreements.len() >= needed && agreements.iter().sum::<f64>() >= least
+        });
+        (is_rated || is_audited) && self.harms_past_margin().next().is_none()
     }
 
     pub fn figures(&self) -> Figures {
@@ -152,7 +180,8 @@ impl<'a> Evidence<'a> {
             Estimate { mean: gains.iter().sum::<f64>() / gains.len() as f64, low, high }
         });
         let missing = if is_concurrent { self.missing(true) } else { Vec::new() };
-        Figures { candidate: arm(Arm::Candidate), control: arm(Arm::Control), gain, missing }
+        let audits = self.audits.map(Audits::figures);
+        Figures { candidate: arm(Arm::Candidate), control: arm(Arm::Control), gain, audits, missing }
     }
 
     fn latest_scores(&self, arm: Arm) -> impl Iterator<Item = f64> {
@@ -165,7 +194,11 @@ impl<'a> Evidence<'a> {
 
     fn margin(&self, harm: Harm) -> f64 {
         match harm {
-            Harm::Quality => self.policy.quality_drop,
+            // Whoever asked for a student's agreement has accepted what it may lose.
+            Harm::Quality | Harm::Agreement => {
+                let promise = self.audits.and_then(|audits| audits.promise);
+                self.policy.quality_drop + promise.map_or(0.0, |promise| 1.0 - promise)
+            }
             Harm::Errors => self.policy.error_rise,
             Harm::Timeouts => self.policy.timeout_rate,
         }
@@ -208,20 +241,10 @@ impl<'a> Evidence<'a> {
 
     /// Each condition for promotion that is not met, in words. `forecast` adds how much more it would take.
     fn missing(&self, forecast: bool) -> Vec<String> {
-        let scores = &self.scores;
         let terms = self.terms;
-        let mut missing = Vec::new();
-        for (arm, name, least) in [
-            (Arm::Candidate, "the candidate", self.policy.min_feedback.max(2)),
-            (Arm::Control, "the live version", 1),
-        ] {
-            let raters = scores.users(arm);
-            if raters < least {
-                missing.push(format!("ratings of {name} from {} more of its users", least - raters));
-            }
-        }
-        if missing.is_empty() {
-            missing.extend(self.unproven_gain(forecast));
+        let mut missing = self.missing_ratings(forecast);
+        if let Some(audits) = self.deciding_audits().filter(|_| !missing.is_empty()) {
+            missing = Vec::from_iter(self.missing_audits(audits));
         }
         missing.extend(self.harms_past_margin().filter(|&harm| harm != Harm::Quality).map(|harm| {
             let kind = if harm == Harm::Errors { "errors" } else { "timeouts" };
@@ -245,6 +268,38 @@ impl<'a> Evidence<'a> {
             missing.push(format!("a mean rating above {least} ({satisfaction:.2} so far)"));
         }
         missing
+    }
+
+    fn missing_ratings(&self, forecast: bool) -> Vec<String> {
+        let mut missing = Vec::new();
+        for (arm, name, least) in [
+            (Arm::Candidate, "the candidate", self.policy.min_feedback.max(2)),
+            (Arm::Control, "the live version", 1),
+        ] {
+            let raters = self.scores.users(arm);
+            if raters < least {
+                missing.push(format!("ratings of {name} from {} more of its users", least - raters));
+            }
+        }
+        if missing.is_empty() {
+            missing.extend(self.unproven_gain(forecast));
+        }
+        missing
+    }
+
+    fn missing_audits(&self, audits: &Audits) -> Option<String> {
+        let least = percent((audits.bar - self.policy.quality_drop).max(0.0));
+        let claim = format!("that the model agrees with the student over {least} of the time");
+        match audits.shortfall(self.policy.quality_drop, PROMOTION_ALPHA) {
+            Shortfall::None if self.is_past_margin(Harm::Quality, &self.losses[2].1) => {
+                Some("ratings that are no worse than the promised agreement allows".to_owned())
+            }
+            Shortfall::None => None,
+            Shortfall::About(more) => {
+                Some(format!("audits of about {more} more users' answers, to show {claim}"))
+            }
+            Shortfall::Unknown => Some(format!("audits that show {claim}")),
+        }
     }
 
     fn unproven_gain(&self, forecast: bool) -> Option<String> {

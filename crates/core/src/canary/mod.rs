@@ -1,5 +1,6 @@
 //! The canary: a candidate takes a slice of live traffic, and is compared with the live version over the same period.
 
+mod audits;
 mod evidence;
 mod policy;
 mod rise;
@@ -10,6 +11,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::audits::{AuditFigures, Audits};
 pub use self::evidence::{ArmFigures, Comparison, Evidence, Figures, Finding, Harm};
 pub use self::policy::{Policy, Rule, Terms};
 pub use self::traffic::{Arm, Failure, Observation, Traffic};

@@ -12,7 +12,12 @@ impl Skill {
             self.attachments.get(path) != Some(file) && (file.executable || !is_prose(path))
         });
         let model = new.model.as_deref().unwrap_or("the default model");
+        let student = self.new_student(new).map(|student| student.agreement);
+        let promised = self.student.as_ref().map(|student| student.agreement);
+        // A person asks for a first student by naming its agreement. A later one may not promise less.
+        let promises_less = student.is_some_and(|new| promised.map_or(new.is_none(), |old| new < old));
         let others = [
+            (promises_less, "lets a student answer that promises less agreement, or none".to_owned()),
             (self.model != new.model, format!("moves to {model}")),
             (self.work != new.work, "changes how its work is checked".to_owned()),
             (self.grader != new.grader, "changes the grader".to_owned()),

@@ -105,6 +105,10 @@ impl Series {
         Self(self.0.iter().filter_map(once).collect())
     }
 
+    pub(super) fn values(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().map(|observed| observed.value)
+    }
+
     pub(super) fn of(&self, arm: Arm) -> impl Iterator<Item = &Observation<f64>> {
         self.0.iter().filter(move |observed| observed.arm == arm)
     }

@@ -8,6 +8,7 @@ mod braintrust;
 mod chat;
 mod distinct;
 mod export;
+mod fine_tuning;
 mod langfuse;
 mod langsmith;
 mod layout;
@@ -24,6 +25,7 @@ mod row;
 mod turns;
 
 pub use export::{Export, export};
+pub use fine_tuning::fine_tuning;
 pub use listed::Listed;
 pub use plan::Columns;
 pub use read::read;

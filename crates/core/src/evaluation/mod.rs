@@ -9,4 +9,4 @@ mod verdict;
 pub use breakdown::{Confusion, Latency, PartScore};
 pub use case_result::CaseResult;
 pub use comparison::{Comparison, Side};
-pub use run::{Evaluation, Figures, Run};
+pub use run::{Evaluation, Figures, Run, StudentFigures};

@@ -73,6 +73,28 @@ pub struct Figures {
     pub fields: Vec<PartScore>,
     /// Where the expected answers are labels.
     pub confusion: Option<Confusion>,
+    /// Where the version has a student.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub student: Option<StudentFigures>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct StudentFigures {
+    /// The graded cases that it answered, their share of all, and its score on them.
+    pub answered: usize,
+    pub coverage: f64,
+    pub score: Option<f64>,
+}
+
+impl StudentFigures {
+    fn of(results: &[CaseResult]) -> Option<Self> {
+        let graded = || results.iter().map(|result| &result.graded).filter(|answer| answer.score.is_some());
+        graded().find_map(|answer| answer.answered_by)?;
+        let own = || graded().filter(|answer| answer.is_students());
+        let answered = own().count();
+        let score = Estimate::of(own().filter_map(|answer| answer.score)).map(|score| score.mean);
+        Some(Self { answered, coverage: answered as f64 / graded().count() as f64, score })
+    }
 }
 
 impl Figures {
@@ -100,6 +122,7 @@ impl Figures {
             graders: breakdown::by_grader(results),
             fields: breakdown::by_field(results),
             confusion: Confusion::of(results),
+            student: StudentFigures::of(results),
         })
     }
 

@@ -1,23 +1,27 @@
 //! The gate: decides from paired results whether a candidate is better than the live version.
 
+mod agreement;
 pub(crate) mod betting;
+mod binomial;
 mod estimate;
 mod paired;
 mod proof;
-mod sign;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::agreement::Tally;
 use self::betting::Bet;
+pub use self::binomial::{is_shown_worse, lower_bound};
 pub use self::estimate::Estimate;
 pub use self::paired::Difference;
 pub(crate) use self::paired::mean_gain;
 pub use self::proof::{Conditions, Merit, Proof, Scope};
-pub(crate) use self::sign::is_shown_worse;
 use crate::Score;
 
 /// A pass waits for this many groups while there are cases left, so that its scores say something.
 const MIN_PAIRS: usize = 20;
+/// A student is proved without them. These show what it saves, and how often the model agrees with it.
+const PAIRS_FOR_A_STUDENT: usize = 60;
 /// The chance of rejecting a candidate whose true gain reaches the required one.
 const FUTILITY_ALPHA: f64 = 0.05;
 /// With more grades missing, the graded pairs may not stand for the rest.
@@ -108,6 +112,8 @@ pub struct Trial {
     /// Each case's gain if the candidate scored 0 wherever only its grade is missing. A pass rests on these, so that
     /// a candidate gains nothing by breaking the provider or the judge on the cases that it would get wrong.
     cautious_gains: Vec<f64>,
+    /// The agreement that a student promises, and what it did. Where there is one, it alone decides.
+    student: Option<(f64, Tally)>,
 }
 
 impl Trial {
@@ -120,7 +126,15 @@ impl Trial {
             cases: 0,
             missing: 0,
             cautious_gains: Vec::new(),
+            student: None,
         }
+    }
+
+    /// For a candidate that only adds a student, or replaces one. Whoever asked for `promise` has accepted what it may
+    /// lose, so it passes on its agreement and not on its scores.
+    #[must_use]
+    pub fn of_student(self, promise: f64, tally: Tally) -> Self {
+        Self { student: Some((promise, tally)), ..self }
     }
 
     /// Adds a case that is a group of its own.
@@ -166,18 +180,28 @@ impl Trial {
     /// Whether there is no need to run another case.
     pub fn is_settled(&self) -> bool {
         match self.finding() {
+            Finding::Passed(_) if self.student.is_some() => {
+                self.pairs() + self.missing >= PAIRS_FOR_A_STUDENT
+            }
             Finding::Passed(_) => self.pairs() >= MIN_PAIRS,
             Finding::Rejected => true,
-            Finding::Undecided => false,
+            Finding::Undecided => self.student.is_some(),
         }
     }
 
     pub fn finding(&self) -> Finding {
+        let passed = |merit| Finding::Passed(Proof { scope: Box::new(self.scope.clone()), merit });
+        match self.student {
+            Some((promise, tally)) if tally.proves(promise, self.alpha) => return passed(Merit::Agrees),
+            Some((promise, tally)) if tally.refutes(promise) => return Finding::Rejected,
+            Some(_) => return Finding::Undecided,
+            None => {}
+        }
         if self.pairs.is_empty() || self.has_too_many_missing() {
             return Finding::Undecided;
         }
         if let Some((merit, _)) = self.routes().into_iter().find(|(_, bets)| bets.iter().all(Test::is_won)) {
-            return Finding::Passed(Proof { scope: Box::new(self.scope.clone()), merit });
+            return passed(merit);
         }
         if self.futility().is_won() { Finding::Rejected } else { Finding::Undecided }
     }
@@ -202,6 +226,9 @@ impl Trial {
 
     /// About how many more cases would settle an undecided trial, if they went like those so far.
     pub fn cases_to_settle(&self) -> Option<usize> {
+        if let Some((promise, tally)) = self.student {
+            return Some(tally.groups_to_prove(promise, self.alpha)?.saturating_sub(tally.groups).max(1));
+        }
         let all_of = |tests: &[Test]| tests.iter().try_fold(0, |most, test| Some(test.needs()?.max(most)));
         let to_pass = self.routes().into_iter().filter_map(|(_, tests)| all_of(&tests));
         to_pass.chain(self.futility().needs()).min().filter(|_| !self.has_too_many_missing())

@@ -14,6 +14,8 @@ pub enum Merit {
     Better,
     Cheaper,
     Faster,
+    /// Its student agrees with the teacher as often as it promises.
+    Agrees,
 }
 
 /// How two versions were run and graded. Pairs from different conditions are never pooled.
@@ -35,6 +37,10 @@ pub struct Conditions {
     /// The command of the user's own program, where both versions ran inside it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
+    /// The held-out rows on which a student's agreement was tested. That test may be looked at only once, so other
+    /// rows make another attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub student_rows: Option<Digest>,
 }
 
 /// The words name a replay in the store, so a change to them begins new attempts.
@@ -55,6 +61,9 @@ impl fmt::Display for Conditions {
         }
         if let Some(command) = &self.program {
             write!(f, ", inside `{command}`")?;
+        }
+        if let Some(rows) = &self.student_rows {
+            write!(f, ", and its student on the rows {}", rows.short())?;
         }
         if self.changes_checks {
             f.write_str(", held to the live version's checks")?;

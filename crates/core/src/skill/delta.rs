@@ -1,11 +1,13 @@
 //! The changes that Worm may make. There is none for a grader, a wider permission or a budget, so it cannot make those.
 
 use std::collections::BTreeSet;
+use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Example, Lesson, Nearest, Skill};
 use crate::chat::Constraint;
+use crate::student::Student;
 use crate::text::{fold, one_line};
 use crate::{Invalid, invalid, template};
 
@@ -23,10 +25,12 @@ pub enum Operator {
     NearestExamples,
     Merge,
     Constraint,
+    SimilarExamples,
+    Student,
 }
 
 impl Operator {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Edit,
         Self::Lessons,
         Self::Tooling,
@@ -34,6 +38,8 @@ impl Operator {
         Self::NearestExamples,
         Self::Merge,
         Self::Constraint,
+        Self::SimilarExamples,
+        Self::Student,
     ];
 
     /// Whether its changes are written by a model that has read the failures.
@@ -64,6 +70,7 @@ pub enum Change {
     },
     /// Takes a tool away. None can be added.
     DropTool(String),
+    Student(Student),
 }
 
 /// Caps on the size of a prompt, in estimated tokens.
@@ -94,14 +101,16 @@ impl Change {
             Self::Lesson(_) => Operator::Lessons,
             Self::Script { .. } | Self::DropTool(_) => Operator::Tooling,
             Self::Examples(_) => Operator::FixedExamples,
-            Self::Nearest(_) => Operator::NearestExamples,
+            Self::Nearest(Nearest { encoder: None, .. }) => Operator::NearestExamples,
+            Self::Nearest(_) => Operator::SimilarExamples,
+            Self::Student(_) => Operator::Student,
             Self::Constrain(_) => Operator::Constraint,
         }
     }
 
     /// Whether making this change leaves nothing of `earlier`.
     pub fn supersedes(&self, earlier: &Self) -> bool {
-        self == earlier || (self.operator() == earlier.operator() && !self.operator().reflects())
+        self == earlier || (discriminant(self) == discriminant(earlier) && !self.operator().reflects())
     }
 
     pub fn describe(&self) -> String {
@@ -114,8 +123,9 @@ impl Change {
             Self::Script { path, edit, .. } => format!("in {path}, {edit}"),
             Self::DropTool(tool) => format!("stop offering {tool}"),
             Self::Examples(examples) => format!("show {} fixed examples", examples.len()),
-            Self::Nearest(Nearest { count, pool }) => {
-                format!("show the {count} nearest of {} examples", pool.len())
+            Self::Nearest(nearest) => format!("show {}", nearest.describe()),
+            Self::Student(Student { rows, threshold, .. }) => {
+                format!("let a student of {rows} cases answer at a margin of {:.2}", threshold.margin)
             }
             Self::Constrain(Constraint::Labels(labels)) => {
                 format!("limit replies to {} labels", labels.len())
@@ -153,6 +163,7 @@ impl Change {
             Self::DropTool(tool) => skill.allowed_tools.retain(|allowed| allowed != tool),
             Self::Examples(examples) => skill.examples.clone_from(examples),
             Self::Nearest(nearest) => skill.nearest = Some(nearest.clone()),
+            Self::Student(student) => skill.student = Some(student.clone()),
             Self::Constrain(constraint) => skill.output = Some(constraint.clone()),
         }
         Ok(())

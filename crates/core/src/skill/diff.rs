@@ -6,6 +6,7 @@ use similar::TextDiff;
 
 use super::{Example, Skill};
 use crate::Digest;
+use crate::student::Student;
 
 /// Examples that enter or leave the pool are listed up to this many; the rest are counted.
 const POOL_LINES: usize = 3;
@@ -57,7 +58,7 @@ impl Skill {
     }
 
     /// Each part as text, under its name. The pool is only summed up, and comes last so that a diff can list more of it.
-    pub fn parts(&self) -> [(&'static str, String); 6] {
+    pub fn parts(&self) -> [(&'static str, String); 7] {
         // Naming every field means that a new one cannot be left out of diffs.
         let Self {
             name: _,
@@ -77,6 +78,7 @@ impl Skill {
             work,
             model,
             canary,
+            student,
         } = self;
         let settings = serde_json::json!({
             "description": description, "license": license, "compatibility": compatibility,
@@ -94,13 +96,20 @@ impl Skill {
             let texts =
                 Vec::from_iter(nearest.pool.iter().flat_map(|e| [e.input.full_text(), e.output.clone()]));
             let digest = Digest::of_parts(texts.iter().map(String::as_str));
-            format!("the {} nearest of a pool of {} ({})", nearest.count, nearest.pool.len(), digest.short())
+            let by = nearest.encoder.as_ref().map(|encoder| format!(", by {encoder}")).unwrap_or_default();
+            format!(
+                "the {} nearest of a pool of {} ({}){by}",
+                nearest.count,
+                nearest.pool.len(),
+                digest.short()
+            )
         });
         [
             ("instructions", instructions.clone()),
             ("lessons", self.lessons_markdown()),
             ("settings", lines(settings.map(|(key, value)| format!("{key}: {value}")))),
             ("files", lines(files)),
+            ("student", lines(student.iter().map(Student::describe))),
             ("examples", lines(examples.iter().map(line))),
             ("nearest examples", lines(nearest)),
         ]

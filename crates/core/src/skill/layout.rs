@@ -12,6 +12,12 @@ const MAX_FILLED_BYTES: usize = 16 * MAX_TEXT_BYTES;
 const FRAMING_TOKENS: usize = 10;
 
 impl Skill {
+    /// The shape that the application asks for, or else the skill's.
+    pub fn constraint(&self, input: &Input) -> Option<Constraint> {
+        let schema = input.conversation.as_ref().and_then(|conversation| conversation.schema.clone());
+        schema.map(Constraint::Schema).or_else(|| self.output.clone())
+    }
+
     /// One system message, then `examples`, then the input's turns. What changes least comes first, where providers
     /// can cache it. `addition` follows the user's last message. `max_output_tokens` applies unless the skill has a
     /// limit of its own.
@@ -43,8 +49,7 @@ impl Skill {
             messages.push(Message::new(Speaker::Assistant, &example.output));
         }
         messages.extend(self.own_turns(input, addition));
-        let schema = input.conversation.as_ref().and_then(|conversation| conversation.schema.clone());
-        let constraint = schema.map(Constraint::Schema).or_else(|| self.output.clone());
+        let constraint = self.constraint(input);
         Ok(Request {
             messages,
             tools: input.tools().to_vec(),

@@ -12,14 +12,15 @@ use serde::{Deserialize, Serialize};
 use crate::canary::Terms;
 use crate::chat::Constraint;
 pub use crate::example::Example;
-use crate::grader::Graders;
+use crate::grader::{Graders, compile_schema};
+use crate::student::Student;
 pub use crate::toolkit::Attachment;
-use crate::{Invalid, invalid};
+use crate::{Digest, Invalid, invalid};
 
 /// The most examples that a version keeps to retrieve from.
 pub const MAX_POOL: usize = 2000;
 const MAX_NEAREST: usize = 20;
-const MAX_LABELS: usize = 1000;
+pub const MAX_LABELS: usize = 1000;
 
 /// The stored JSON form is a released format: a new field must default, and be left out when it is empty.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +50,8 @@ pub struct Skill {
     pub model: Option<String>,
     #[serde(skip_serializing_if = "Terms::is_default")]
     pub canary: Terms,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub student: Option<Student>,
 }
 
 /// How a skill goes about a task.
@@ -86,6 +89,16 @@ impl Workflow {
 pub struct Nearest {
     pub count: usize,
     pub pool: Vec<Example>,
+    /// `provider/model`, by whose embeddings they are found. Without one, they are found by their words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoder: Option<String>,
+}
+
+impl Nearest {
+    pub fn describe(&self) -> String {
+        let by = self.encoder.as_ref().map(|encoder| format!(", by the embeddings of {encoder}"));
+        format!("the {} nearest of {} examples{}", self.count, self.pool.len(), by.unwrap_or_default())
+    }
 }
 
 /// One line of advice.
@@ -122,7 +135,7 @@ impl Skill {
         if self.instructions.trim().is_empty() {
             return Err(invalid!("the skill has no instructions; write them below SKILL.md's front matter"));
         }
-        if let Some(Nearest { count, pool }) = &self.nearest {
+        if let Some(Nearest { count, pool, .. }) = &self.nearest {
             if !(1..=MAX_NEAREST).contains(count) {
                 return Err(invalid!(
                     "the number of nearest examples must be 1 to {MAX_NEAREST}, not {count}"
@@ -142,11 +155,48 @@ impl Skill {
             Some(Constraint::Labels(labels)) if labels.iter().any(|label| label.trim().is_empty()) => {
                 return Err(invalid!("an output label is empty"));
             }
-            Some(Constraint::Schema(schema)) => drop(crate::grader::compile_schema(schema)?),
+            Some(Constraint::Schema(schema)) => drop(compile_schema(schema)?),
             _ => {}
+        }
+        if let Some(student) = &self.student {
+            self.can_have_student()?;
+            student.validate()?;
         }
         self.canary.validate()?;
         self.grader.validate()
+    }
+
+    /// A student stands in for one reply that is the whole answer.
+    pub fn can_have_student(&self) -> Result<(), Invalid> {
+        let name = &self.name;
+        if !self.allowed_tools.is_empty() {
+            return Err(invalid!("{name} works with tools, which a student cannot do in its place"));
+        }
+        if self.work.judge {
+            return Err(invalid!("{name} is a judge, whose reasons a student cannot give"));
+        }
+        Ok(())
+    }
+
+    /// This version as it answers when its student does not.
+    pub fn without_student(&self) -> Self {
+        Self { student: None, ..self.clone() }
+    }
+
+    /// The student that `new` brings, if it is not this version's.
+    pub fn new_student<'a>(&self, new: &'a Self) -> Option<&'a Student> {
+        new.student.as_ref().filter(|_| new.student != self.student)
+    }
+
+    /// The agreement that `new`'s student promises, if that student is all that it changes.
+    pub fn promise_of(&self, new: &Self) -> Option<f64> {
+        self.new_student(new)?.agreement.filter(|_| self.without_student() == new.without_student())
+    }
+
+    /// The hash of each file that it needs from the store.
+    pub fn blobs(&self) -> impl Iterator<Item = &Digest> {
+        let weights = self.student.as_ref().map(|student| &student.weights);
+        self.attachments.values().map(|file| &file.digest).chain(weights)
     }
 
     /// The fixed examples, then the pool.
@@ -185,6 +235,19 @@ impl Skill {
             (!items.is_empty()).then(|| format!("## {}\n{}", kind.heading(), items.join("\n")))
         };
         LessonKind::ALL.into_iter().filter_map(section).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+impl Constraint {
+    /// Whether a model that was held to it could have written `answer`.
+    pub fn admits(&self, answer: &str) -> bool {
+        match self {
+            Self::Labels(labels) => labels.iter().any(|label| label == answer),
+            Self::Schema(schema) => {
+                let checked = compile_schema(schema).ok().zip(serde_json::from_str(answer).ok());
+                checked.is_some_and(|(schema, answer)| schema.is_valid(&answer))
+            }
+        }
     }
 }
 

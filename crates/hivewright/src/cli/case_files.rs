@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use hivewright_core::case::Case;
+use hivewright_core::case::{Case, Split};
 use hivewright_core::case_file::{self, Columns, Listed, Summary};
 use hivewright_core::grader::Graders;
 use hivewright_core::invalid;
@@ -151,17 +151,66 @@ pub(super) struct Export {
     skill: String,
     /// A new file, whose name ends in .jsonl or .csv
     file: PathBuf,
+    /// Write chat fine-tuning rows: the prompt, the input, and the expected or approved answer
+    #[arg(long)]
+    fine_tuning: bool,
+    /// Cases that fine-tuning rows otherwise leave out
+    #[arg(long, value_name = "WHICH", value_delimiter = ',', requires = "fine_tuning")]
+    include: Vec<Withheld>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Withheld {
+    /// A model that was tuned on these can no longer be proved on them
+    HeldOut,
+    /// Rated or corrected by a role that is not trusted
+    Untrusted,
+}
+
+impl Withheld {
+    /// Takes its kind out of `cases`, and says so if there were any.
+    fn leave_out(self, cases: &mut Vec<Case>) -> Option<String> {
+        let total = cases.len();
+        let (which, flag) = match self {
+            Self::HeldOut => {
+                cases.retain(|case| case.split() == Split::Search);
+                ("held-out cases, so that the tuned model can be proved on them", "held-out")
+            }
+            Self::Untrusted => {
+                cases.retain(|case| !case.private);
+                ("cases from roles that are not trusted", "untrusted")
+            }
+        };
+        let count = total - cases.len();
+        (count > 0).then(|| format!("Left out {count} {which}; --include {flag} keeps them."))
+    }
 }
 
 impl Export {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        let Self { skill, file } = self;
-        context.live_version(&skill).await?;
-        let cases = context.store.cases(&skill, None).await?;
+        let Self { skill, file, fine_tuning, include } = self;
+        let live = context.live_version(&skill).await?;
+        let mut cases = context.store.cases(&skill, None).await?;
         if cases.is_empty() {
             return Err(invalid!("{skill} has no cases to export").into());
         }
-        let case_file::Export { bytes, cases, warnings } = case_file::export(&files::name_of(&file), cases)?;
+        let name = files::name_of(&file);
+        let case_file::Export { bytes, cases, warnings } = if fine_tuning {
+            let withheld =
+                [Withheld::HeldOut, Withheld::Untrusted].into_iter().filter(|it| !include.contains(it));
+            let left_out = Vec::from_iter(withheld.filter_map(|kind| kind.leave_out(&mut cases)));
+            let mut export =
+                case_file::fine_tuning(&name, &context.store.skill(&live.digest).await?, &cases)?;
+            export.warnings.extend(left_out);
+            if export.cases == 0 {
+                return Err(
+                    invalid!("{skill} has no answers to export. {}", export.warnings.join(" ")).into()
+                );
+            }
+            export
+        } else {
+            case_file::export(&name, cases)?
+        };
         files::write_cases(&file, &bytes)?;
         let path = file.display().to_string();
         let done = format!("Exported {cases} cases to {path}.");

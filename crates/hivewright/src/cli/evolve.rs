@@ -57,13 +57,7 @@ impl Evolve {
         let colony = self.limits.applied_to(self.program.colony(context)?);
         let on_pass = if self.promote { OnPass::Promote(&context.person) } else { OnPass::Report };
         let Some(rounds) = self.rounds.map(u64::from) else {
-            let RoundOutcome { report, promoted } =
-                resumable(colony.evolution().round(&self.skill, on_pass).await)?;
-            let Some(live) = promoted else { return reported(Ok(report)) };
-            return Ok(Output::new(
-                &report,
-                format!("{}\n{}", report::describe(&report), report::now_live(&live)),
-            ));
+            return resumable(colony.evolution().round(&self.skill, on_pass).await).map(concluded);
         };
         let series = Series { rounds, calls: self.limits.max_calls.map(NonZeroU64::get), on_pass };
         let show = |SeriesRound { round, best_search_score, spent_so_far, report, .. }: &SeriesRound| {
@@ -101,6 +95,10 @@ pub(super) fn resumable<T>(result: Result<T>) -> Result<T> {
 }
 
 pub(super) fn reported(result: Result<Report>) -> Result<Output> {
-    let report = resumable(result)?;
-    Ok(Output::new(&report, format!("{}\n{}", report::describe(&report), report::next_step(&report))))
+    Ok(concluded(RoundOutcome { report: resumable(result)?, promoted: None }))
+}
+
+pub(super) fn concluded(RoundOutcome { report, promoted }: RoundOutcome) -> Output {
+    let next = promoted.as_ref().map_or_else(|| report::next_step(&report), report::now_live);
+    Output::new(&report, format!("{}\n{next}", report::describe(&report)))
 }

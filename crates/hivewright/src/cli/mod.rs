@@ -10,6 +10,7 @@ mod cases;
 mod context;
 mod curation;
 mod demo;
+mod distill;
 mod doctor;
 mod evaluating;
 mod evolve;
@@ -118,6 +119,9 @@ enum ContextCommand {
     /// Search for a better version and test it on held-out cases
     #[command(alias = "improve")]
     Evolve(evolve::Evolve),
+    /// Fit a local student that answers in the model's place, or find a cheaper model, and prove it
+    #[command(alias = "distil")]
+    Distill(distill::Distill),
     /// Inspect, replay, canary, promote and reject proposed versions
     #[command(subcommand)]
     Candidate(candidate::Command),
@@ -217,6 +221,7 @@ async fn execute(command: Command, flags: Flags, terminal: Arc<Terminal>) -> Res
         ContextCommand::Evals(command) => command.run(&context).await,
         ContextCommand::Judge(command) => command.run(&context).await,
         ContextCommand::Evolve(arguments) => arguments.run(&context).await,
+        ContextCommand::Distill(arguments) => arguments.run(&context).await,
         ContextCommand::Candidate(command) => command.run(&context).await,
         ContextCommand::Meta(command) => command.run(&context).await,
         ContextCommand::Watch(command) => command.run(&context).await,

@@ -1,14 +1,15 @@
 //! A candidate's report, as text.
 
-use hivewright_colony::queen::{Arm, Evidence, Report};
+use hivewright_colony::queen::{Arm, Evidence, Report, StudentReport};
 use hivewright_core::budget::Spend;
 use hivewright_core::canary::ArmFigures;
 use hivewright_core::candidate::Rationale;
 use hivewright_core::evidence::Graded;
 use hivewright_core::gate::Merit;
 use hivewright_core::lifecycle::CandidateState;
+use hivewright_core::student;
 use hivewright_core::text::{one_line, word};
-use hivewright_store::{Rollout, Version};
+use hivewright_store::{Incident, Rollout, Version};
 
 use super::terminal::{percent, table};
 
@@ -25,6 +26,7 @@ pub(super) fn describe(report: &Report) -> String {
         report.rationale.as_ref().map(rationale),
         Some(report.diff.trim_end().to_owned()).filter(|diff| !diff.is_empty()),
         report.evidence.as_ref().map(|found| evidence(found, report.pairs)),
+        report.student.as_ref().map(student),
         // The watch that follows a promotion has no figures at first, and until then the canary's stand.
         report.rollouts.iter().find_map(rollout),
         (!report.risks.is_empty())
@@ -58,6 +60,9 @@ pub(super) fn next_step(report: &Report) -> String {
             )
         }
         (Some(id), Some(CandidateState::Canary)) => format!("To follow it: hivewright candidate show {id}"),
+        (_, Some(CandidateState::Rejected)) if report.student.is_some() => {
+            "The live version stays.".to_owned()
+        }
         (_, Some(CandidateState::Rejected)) => {
             format!("The live version stays. To search for another change: hivewright evolve {skill}")
         }
@@ -91,6 +96,9 @@ pub(super) fn answer(result: &Graded) -> String {
 /// The live evidence, with the tasks that went badly if it led to a rollback.
 fn rollout(rollout: &Rollout) -> Option<String> {
     let incident = rollout.incident.as_ref();
+    if let Some(incident) = incident.filter(|_| rollout.is_withdrawal()) {
+        return Some(went_badly(incident));
+    }
     let figures = incident
         .map(|incident| &incident.figures)
         .or(rollout.progress.as_ref().map(|progress| &progress.figures))?;
@@ -110,19 +118,30 @@ fn rollout(rollout: &Rollout) -> Option<String> {
         row(format!("version {}", rollout.base_version), &figures.control),
         row("candidate".to_owned(), &figures.candidate),
     ];
-    let affected = incident.map(|incident| {
-        let named: Vec<&str> =
-            incident.tasks_affected.iter().take(WORSE_SHOWN).map(|id| id.as_str()).collect();
-        format!(
-            "\n\nIt served {} tasks. The latest that went badly:\n{}",
-            incident.tasks_served,
-            named.join("\n")
-        )
-    });
+    let affected = incident.map(|incident| format!("\n\n{}", went_badly(incident)));
     Some(
         table(["live traffic", "requests", "errors", "timeouts", "rated", "score"], rows, "")
             + &affected.unwrap_or_default(),
     )
+}
+
+fn went_badly(incident: &Incident) -> String {
+    let named = Vec::from_iter(incident.tasks_affected.iter().take(WORSE_SHOWN).map(|id| id.as_str()));
+    format!("It served {} tasks. The latest that went badly:\n{}", incident.tasks_served, named.join("\n"))
+}
+
+fn student(student: &StudentReport) -> String {
+    let StudentReport { held_out, saved_usd_per_1000: saved, live, .. } = student;
+    let agreement = held_out.agreement().map_or("-".to_owned(), student::percent);
+    let row = [
+        student.rows.to_string(),
+        held_out.groups.to_string(),
+        student::percent(held_out.coverage()),
+        agreement,
+        if saved.0 > 0 { saved.to_string() } else { "-".to_owned() },
+    ];
+    let headings = ["student's rows", "held out", "coverage", "agreement", "saved on 1,000 requests"];
+    format!("{}\n\n{}", table(headings, [row], ""), live.describe())
 }
 
 fn rationale(rationale: &Rationale) -> String {
@@ -154,7 +173,7 @@ fn evidence(evidence: &Evidence, pairs: usize) -> String {
     let [mean, low, high, required] =
         [gain.mean, gain.low, gain.high, evidence.required_gain].map(|share| share * 100.0);
     let bar = match evidence.merit {
-        Some(Merit::Cheaper | Merit::Faster) => String::new(),
+        Some(Merit::Cheaper | Merit::Faster | Merit::Agrees) => String::new(),
         _ => format!(", where {required:+.1} is required"),
     };
     let mut text = format!(

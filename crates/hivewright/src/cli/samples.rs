@@ -12,11 +12,13 @@ use crate::{bundled, files};
 const PROMPT: &str = "Which queue should handle this message: billing, delivery or account?\n";
 const TEMPLATE: &str =
     "Pick the queue for a customer's message.\n\nQueues that are open: {{Open}}\nMessage: {{Message}}\n";
+/// Enough for a proof, and few enough for the built-in model to be quick.
+const MESSAGES_READ: usize = 480;
 const QUEUES: [&str; 3] = ["billing", "delivery", "account"];
 
 pub(super) fn write(dir: &Path) -> Result<Output> {
     let messages = bundled::support_messages()?;
-    let rows = messages.iter().enumerate().filter_map(|(row, case)| {
+    let rows = messages.iter().take(MESSAGES_READ).enumerate().filter_map(|(row, case)| {
         let queue = QUEUES.iter().position(|&queue| case.expected.as_deref() == Some(queue))?;
         // The right queue is always open, and so is one of the others.
         let mut open = QUEUES.to_vec();

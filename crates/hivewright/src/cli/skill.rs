@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
+use hivewright_colony::live_student;
 use hivewright_colony::queen::ServedVersion;
 use hivewright_core::invalid;
 use hivewright_core::lifecycle::Expected;
@@ -213,7 +214,9 @@ async fn show(context: &Context, version: Version) -> Result<Output> {
     for (part, content) in skill.parts().into_iter().filter(|(_, content)| !content.is_empty()) {
         text += &format!("\n[{part}]\n{content}\n");
     }
-    Ok(Output::new(versions::with_content(&served, &skill), text))
+    let student = live_student(&context.store, version).await?;
+    text.extend(student.iter().map(|status| format!("\n{}\n", status.describe())));
+    Ok(Output::new(versions::with_content(&served, &skill, student.as_ref()), text))
 }
 
 async fn history(context: &Context, name: &str) -> Result<Output> {

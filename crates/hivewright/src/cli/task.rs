@@ -160,6 +160,9 @@ impl Command {
                         format!("\n{skill} no longer shows them as examples, but its stored versions keep the text.")
                     }
                 });
+                let left = left.chain(gone.students.iter().map(|skill| {
+                    format!("\n{skill}'s student may have learned from them; `hivewright distill {skill}` fits one that has not.")
+                }));
                 return Ok(Output::new(
                     &gone,
                     format!(

@@ -11,6 +11,7 @@ Where to begin:
   Get files to try it on       hivewright samples
   Test a change to a prompt    hivewright compare OLD NEW --cases FILE
   Improve a prompt             hivewright skill new NAME --prompt FILE
+  Answer it locally            hivewright distill NAME
   Turn a goal into files       hivewright run \"GOAL\" --out DIR
   Serve an application         hivewright serve --help
   Watch a cron job             hivewright watch exec --cron \"0 2 * * *\" -- COMMAND";

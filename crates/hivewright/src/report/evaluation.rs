@@ -1,6 +1,6 @@
 //! The report of one run.
 
-use hivewright_core::evaluation::{Evaluation, Run};
+use hivewright_core::evaluation::{Evaluation, Run, StudentFigures};
 use hivewright_core::text::one_line;
 
 use super::document::{Document, Row, Status, percent};
@@ -27,6 +27,14 @@ impl<'a> From<&'a Evaluation> for Document<'a> {
                 one_line(reason, 300)
             )
         });
+        let student = figures.student.map(|StudentFigures { answered, coverage, score }| {
+            let score = score.map(|score| format!(", and scored {} on them", percent(score)));
+            format!(
+                "Its student answered {answered} of them ({}){}.",
+                percent(coverage),
+                score.unwrap_or_default()
+            )
+        });
         Self {
             title: described(run),
             headline: format!(
@@ -35,7 +43,7 @@ impl<'a> From<&'a Evaluation> for Document<'a> {
                 run.model
             ),
             status: Status::Same,
-            notes: ungraded.into_iter().chain(notes.iter().cloned()).collect(),
+            notes: student.into_iter().chain(ungraded).chain(notes.iter().cloned()).collect(),
             tables: tables::all(&[("score", figures)]),
             sides: &["output"],
             rows: results.iter().map(|result| Row::new(&result.case, vec![&result.graded])).collect(),

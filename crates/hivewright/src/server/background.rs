@@ -34,6 +34,8 @@ pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
     until_stopped(app, async |app| {
         backing_off(app, "the judge", async || Ok(app.colony.sampler().judge_sample().await? > 0)).await
     });
+    until_stopped(app, async |app| backing_off(app, "auditing students", async || audit(app).await).await);
+    until_stopped(app, queue_refits);
     // An evolution keeps what it has paid for, and goes on at the next start.
     until_stopped(app, async |app| {
         polling(app, "an operation", async || app.colony.operations().run_next().await).await
@@ -71,6 +73,26 @@ async fn backing_off(app: &App, what: &str, step: impl AsyncFn() -> Result<bool,
         sleep(POLL).await;
         let has_changed = is_busy || tokio::time::timeout(idle, changed.changed()).await.is_ok();
         idle = if has_changed { POLL } else { (idle * 2).min(LONGEST_IDLE) };
+    }
+}
+
+/// Goes on until it has caught up with the traffic.
+async fn audit(app: &App) -> Result<bool, Error> {
+    let mut any = false;
+    while app.colony.auditor().audit_all().await? {
+        any = true;
+    }
+    Ok(any)
+}
+
+/// In at most a fiftieth of this thread's time, since it counts rows.
+async fn queue_refits(app: &App) {
+    loop {
+        let started = Instant::now();
+        let queued = app.colony.operations().queue_refits().await.map(|()| true);
+        let took = started.elapsed();
+        was_busy("looking for students to refit", queued).await;
+        sleep((took * 49).clamp(2 * POLL, LONGEST_IDLE)).await;
     }
 }
 

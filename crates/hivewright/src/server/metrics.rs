@@ -23,13 +23,20 @@ pub(super) struct Metrics {
     seconds: Family<Labels, Histogram>,
     tasks: Family<Labels, Counter>,
     tokens: Family<Labels, Counter>,
+    student_requests: Family<Labels, Counter>,
 }
 
 impl Default for Metrics {
     fn default() -> Self {
         let seconds: Family<Labels, Histogram> =
             Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 3.0, 12)));
-        Self { requests: Family::default(), seconds, tasks: Family::default(), tokens: Family::default() }
+        Self {
+            requests: Family::default(),
+            seconds,
+            tasks: Family::default(),
+            tokens: Family::default(),
+            student_requests: Family::default(),
+        }
     }
 }
 
@@ -38,6 +45,10 @@ impl Metrics {
         let skill = ("skill", task.skill.clone());
         let arm = task.origin.canary.as_ref().map_or("live".to_owned(), |canary| word(&canary.arm));
         self.tasks.get_or_create(&vec![skill.clone(), ("arm", arm), ("status", word(&task.status))]).inc();
+        let answered = task.work.is_students().then(|| "answered".to_owned());
+        if let Some(outcome) = answered.or(task.work.passed_on.as_ref().map(word)) {
+            self.student_requests.get_or_create(&vec![skill.clone(), ("outcome", outcome)]).inc();
+        }
         for (kind, tokens) in
             [("input", task.work.usage.input_tokens), ("output", task.work.usage.output_tokens)]
         {
@@ -59,12 +70,13 @@ impl Metrics {
         admission: &Admission,
         journal: JournalState,
     ) -> Result<String, Problem> {
-        let Self { requests, seconds, tasks, tokens } = self;
+        let Self { requests, seconds, tasks, tokens, student_requests } = self;
         let mut registry = Registry::with_prefix("hivewright");
         registry.register("http_requests", "Requests answered", requests.clone());
         registry.register("http_request_seconds", "Time until a reply began", seconds.clone());
         registry.register("tasks", "Tasks that this process ran", tasks.clone());
         registry.register("task_tokens", "Tokens that those tasks used", tokens.clone());
+        registry.register("student_requests", "Requests that a student met", student_requests.clone());
         let refused = admission.refused.clone();
         registry.register("requests_refused_for_memory", "Requests whose bodies found no room", refused);
         let held = ConstGauge::new(admission.held() as f64);

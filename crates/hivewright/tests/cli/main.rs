@@ -20,6 +20,7 @@ mod programs;
 mod pull_requests;
 mod reports;
 mod scout;
+mod students;
 #[path = "../support/mod.rs"]
 mod support;
 mod watch;

@@ -19,6 +19,7 @@ mod proof;
 mod protocols;
 mod providers;
 mod stopping;
+mod students;
 #[path = "../support/mod.rs"]
 mod support;
 mod together;

@@ -12,12 +12,17 @@ use crate::support::wait::eventually;
 
 const SECRET: &str = "hook-secret-1234";
 
-fn servers<'a>(user: &'a User, settings: &str) -> [Server<'a>; 3] {
+/// The address of an empty PostgreSQL database.
+pub(crate) fn new_database() -> String {
     let postgres = std::env::var("HIVEWRIGHT_TEST_POSTGRES").expect("scripts/test sets this");
     let name = TaskId::generate();
     let create = [format!("{postgres}/postgres"), "-qc".to_owned(), format!("CREATE DATABASE {name}")];
     assert!(Command::new("psql").arg("-d").args(create).status().unwrap().success());
-    user.write("hivewright.toml", format!("database_url = '{postgres}/{name}'\n{settings}"));
+    format!("{postgres}/{name}")
+}
+
+fn servers<'a>(user: &'a User, settings: &str) -> [Server<'a>; 3] {
+    user.write("hivewright.toml", format!("database_url = '{}'\n{settings}", new_database()));
     [(); 3].map(|()| user.serve(&[("HOOK", SECRET), ("APP_CANARY_SLICE_RATIO", "0.5")]))
 }
 

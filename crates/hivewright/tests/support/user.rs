@@ -10,10 +10,13 @@ use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
 pub(crate) const KEY: &str = "sk-test-4f1c9a7e";
+/// The encoder fails on a text with this word.
+pub(crate) const UNENCODABLE: &str = "unencodable";
 
 pub(crate) struct User {
     folder: tempfile::TempDir,
     url: String,
+    encoder: &'static str,
     requests: Arc<Mutex<Vec<Value>>>,
     _server: tokio::runtime::Runtime,
 }
@@ -71,6 +74,15 @@ fn streamed(text: &str) -> impl IntoResponse + use<> {
     ([("content-type", "text/event-stream")], body)
 }
 
+async fn embeddings(Json(request): Json<Value>) -> (StatusCode, Json<Value>) {
+    if request.to_string().contains(UNENCODABLE) {
+        return (StatusCode::BAD_GATEWAY, Json(json!({ "error": { "message": "the encoder is down" } })));
+    }
+    let texts = request["input"].as_array().unwrap().iter();
+    let data = texts.map(|text| json!({ "embedding": super::topics::embedding(text.as_str().unwrap()) }));
+    (StatusCode::OK, Json(json!({ "data": Value::from_iter(data) })))
+}
+
 impl User {
     pub(crate) fn new(script: Script) -> Self {
         let server = tokio::runtime::Runtime::new().unwrap();
@@ -103,11 +115,17 @@ impl User {
         server.spawn(
             axum::serve(
                 listener,
-                axum::Router::new().route("/v1/chat/completions", axum::routing::post(answer)),
+                axum::Router::new()
+                    .route("/v1/chat/completions", axum::routing::post(answer))
+                    .route("/v1/embeddings", axum::routing::post(embeddings)),
             )
             .into_future(),
         );
-        Self { folder: tempfile::tempdir().unwrap(), url, requests, _server: server }
+        Self { folder: tempfile::tempdir().unwrap(), url, encoder: "none", requests, _server: server }
+    }
+
+    pub(crate) fn with_encoder(self, encoder: &'static str) -> Self {
+        Self { encoder, ..self }
     }
 
     /// A user who has the skill `colour`, with 120 cases.
@@ -144,6 +162,7 @@ impl User {
             ("HIVEWRIGHT_MODEL", "openai-compatible/scripted"),
             ("HIVEWRIGHT_BASE_URL", &self.url),
             ("HIVEWRIGHT_API_KEY", KEY),
+            ("HIVEWRIGHT_ENCODER", self.encoder),
             ("USER", "tester"),
             ("PATH", "/usr/local/bin:/usr/bin:/bin"),
         ]);

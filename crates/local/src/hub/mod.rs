@@ -15,8 +15,13 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use self::cache::Cache;
-use self::client::{Client, Metadata};
+use self::client::{Client, Metadata, Transient};
 pub(crate) use self::settings::Settings;
+
+/// Whether a download failed for a reason that may pass.
+pub(crate) fn is_transient(error: &anyhow::Error) -> bool {
+    error.is::<Transient>()
+}
 
 /// The main branch of a model's repository.
 pub(crate) struct Repository {

@@ -4,6 +4,7 @@ mod application;
 mod cause;
 mod collector;
 mod dialect;
+mod encoder;
 mod endpoint;
 mod error_body;
 mod events;
@@ -30,6 +31,7 @@ use hivewright_core::{
 };
 
 pub use self::application::{Passthrough, Relayed, Remainder, Sink};
+pub use self::encoder::connect_encoder;
 pub use self::endpoint::Endpoint;
 pub use self::forwarder::Forwarder;
 pub use self::relay::Relay;

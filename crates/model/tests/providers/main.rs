@@ -4,6 +4,7 @@
 
 mod application;
 mod caching;
+mod embeddings;
 mod failures;
 mod mock;
 mod named;

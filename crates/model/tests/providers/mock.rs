@@ -73,21 +73,8 @@ impl Call {
 
     pub(crate) async fn run(self) -> Exchange {
         let Self { model, endpoint, request, status, headers, body } = self;
-        let mut response_headers = HeaderMap::new();
-        response_headers.insert("content-type", HeaderValue::from_static("application/json"));
-        for (name, value) in headers {
-            response_headers.insert(name, value.parse().unwrap());
-        }
-        let response = (StatusCode::from_u16(status).unwrap(), response_headers, body);
-        let sent = Arc::new(Mutex::new(vec![]));
-        let log = sent.clone();
-        let app =
-            Router::new().fallback(move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| async move {
-                log.lock().unwrap().push(Sent { path: uri.to_string(), headers, body });
-                response
-            });
-        let model =
-            connect(&model.parse().unwrap(), Endpoint { base_url: Some(serve(app).await), ..endpoint });
+        let (url, sent) = canned(status, headers, body).await;
+        let model = connect(&model.parse().unwrap(), Endpoint { base_url: Some(url), ..endpoint });
         let outcome = model.unwrap().complete(&request).await;
         let sent = sent.lock().unwrap().clone();
         Exchange { sent, outcome }
@@ -112,6 +99,28 @@ impl Call {
 
 pub(crate) fn endpoint(base_url: Option<String>) -> Endpoint {
     Endpoint { base_url, api_key: Some(KEY.into()), timeout: Duration::from_secs(600), ..Endpoint::default() }
+}
+
+/// The server's address, and what it has been sent.
+pub(crate) async fn canned(
+    status: u16,
+    headers: Vec<(&'static str, String)>,
+    body: String,
+) -> (String, Arc<Mutex<Vec<Sent>>>) {
+    let mut response_headers = HeaderMap::new();
+    response_headers.insert("content-type", HeaderValue::from_static("application/json"));
+    for (name, value) in headers {
+        response_headers.insert(name, value.parse().unwrap());
+    }
+    let response = (StatusCode::from_u16(status).unwrap(), response_headers, body);
+    let sent = Arc::new(Mutex::new(vec![]));
+    let log = sent.clone();
+    let app =
+        Router::new().fallback(move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| async move {
+            log.lock().unwrap().push(Sent { path: uri.to_string(), headers, body });
+            response
+        });
+    (serve(app).await, sent)
 }
 
 pub(crate) async fn serve(app: Router) -> String {

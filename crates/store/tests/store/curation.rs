@@ -26,7 +26,7 @@ fn example(case: &Case) -> Example {
 /// A live version that has each of these cases as a fixed example, and in its pool.
 async fn showing(store: &Store, cases: &[Case]) -> Version {
     let examples = Vec::from_iter(cases.iter().map(example));
-    let nearest = Some(Nearest { count: 1, pool: examples.clone() });
+    let nearest = Some(Nearest { count: 1, pool: examples.clone(), encoder: None });
     let base = store.live_version("triage").await.unwrap();
     let content = Skill { examples, nearest, ..skill("one") };
     force(store, &store.propose(&base, &content, &[], None, &person()).await.unwrap()).await

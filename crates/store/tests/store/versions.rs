@@ -81,7 +81,7 @@ async fn each_new_replay_is_a_further_attempt(database: Database) {
     let begin = async |text, held_out| {
         let candidate = propose(&store, &base, text).await;
         store
-            .begin_replay(&candidate.id, &base.digest, &Default::default(), held_out, Rules::default())
+            .begin_replay(&candidate.id, &base.digest, &Default::default(), held_out, Rules::default(), None)
             .await
             .unwrap()
     };

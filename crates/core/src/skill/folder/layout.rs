@@ -15,6 +15,7 @@ pub(super) const SKILL_MD: &str = "SKILL.md";
 pub(super) const SKILL_TOML: &str = "skill.toml";
 pub(super) const LESSONS: &str = "lessons.md";
 pub(super) const EXAMPLES: &str = "examples.jsonl";
+pub(super) const WEIGHTS: &str = "student.bin";
 pub(super) const POOL: &str = "pool.jsonl";
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -11,7 +11,9 @@ mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::layout::{EXAMPLES, LESSONS, MAX_PART_BYTES, POOL, SKILL_MD, SKILL_TOML, check_size, own_path};
+use self::layout::{
+    EXAMPLES, LESSONS, MAX_PART_BYTES, POOL, SKILL_MD, SKILL_TOML, WEIGHTS, check_size, own_path,
+};
 pub use self::layout::{File, Files, MAX_BYTES, MAX_FILES, check_path};
 use self::reader::FolderReader;
 use self::settings::Settings;
@@ -23,7 +25,7 @@ const DEFAULT_NEAREST: usize = 3;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Loaded {
     pub skill: Skill,
-    /// The attachments' bytes.
+    /// The bytes of its attachments and of its student's weights.
     pub blobs: Vec<Vec<u8>>,
     pub warnings: Vec<String>,
 }
@@ -61,7 +63,11 @@ pub fn read(folder_name: &str, files: &Files) -> Result<Loaded, Invalid> {
         (Some(_), true) => {
             return Err(invalid!("{SKILL_TOML} has [nearest], so add examples to {}", path(POOL)));
         }
-        (count, false) => Some(Nearest { count: count.unwrap_or(DEFAULT_NEAREST), pool }),
+        (count, false) => Some(Nearest {
+            count: count.unwrap_or(DEFAULT_NEAREST),
+            pool,
+            encoder: settings.nearest_encoder(),
+        }),
     };
     if section.had_content && generated::content(&skill, POOL).is_empty() {
         folder.warnings.push(format!(
@@ -70,7 +76,9 @@ pub fn read(folder_name: &str, files: &Files) -> Result<Loaded, Invalid> {
         ));
     }
 
-    let mut blobs = Vec::new();
+    let (student, weights) = settings.student(&path(WEIGHTS), &mut folder)?.unzip();
+    skill.student = student;
+    let mut blobs = Vec::from_iter(weights.map(<[u8]>::to_vec));
     for (path, file) in files {
         if !folder.used.contains(path) || settings.attachments.contains(path) {
             let attachment = Attachment { digest: Digest::of(&file.bytes), executable: file.executable };
@@ -87,22 +95,29 @@ pub fn write(skill: &Skill, blobs: &BTreeMap<Digest, Vec<u8>>) -> Result<Files, 
     skill.validate()?;
     let mut files = Files::new();
     let mut taken = BTreeSet::new();
+    let contents = |path: &str, digest| {
+        blobs.get(digest).cloned().ok_or_else(|| invalid!("the contents of {path:?} are missing"))
+    };
     for (path, Attachment { digest, executable }) in &skill.attachments {
         check_path(path)?;
         let top = path.split('/').next().unwrap_or(path);
         if top == SKILL_MD || top.eq_ignore_ascii_case(SKILL_TOML) {
             return Err(invalid!("the attachment {path:?} has the name of the skill's own {top}; rename it"));
         }
-        let bytes = blobs.get(digest).ok_or_else(|| invalid!("the contents of {path:?} are missing"))?;
-        files.insert(path.clone(), File { bytes: bytes.clone(), executable: *executable });
+        files.insert(path.clone(), File { bytes: contents(path, digest)?, executable: *executable });
         // Some file systems ignore letter case.
         taken.insert(top.to_lowercase());
     }
 
     let mut passed_over = Vec::new();
-    let [lessons_path, examples_path, pool_path] = [LESSONS, EXAMPLES, POOL].map(|usual| {
+    let mut free_path = |usual| {
         own_path(usual, |path| taken.get(path).inspect(|path| passed_over.push((*path).clone())).is_some())
-    });
+    };
+    let [lessons_path, examples_path, pool_path] = [LESSONS, EXAMPLES, POOL].map(&mut free_path);
+    if let Some(student) = &skill.student {
+        let bytes = contents(WEIGHTS, &student.weights)?;
+        files.insert(free_path(WEIGHTS), File { bytes, executable: false });
+    }
     let mut add = |path: &str, text: String| {
         if !text.is_empty() {
             files.insert(path.to_owned(), File { bytes: text.into_bytes(), executable: false });

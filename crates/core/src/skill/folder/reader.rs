@@ -36,6 +36,12 @@ impl<'a> FolderReader<'a> {
         Ok(self.exact_text(path, MAX_PART_BYTES)?.map(with_unix_lines))
     }
 
+    pub(super) fn bytes(&mut self, path: &str) -> Option<&'a [u8]> {
+        let (found, file) = self.find(path)?;
+        self.used.insert(found.clone());
+        Some(&file.bytes)
+    }
+
     /// The text of `SKILL.md`.
     pub(super) fn document(&mut self, folder_name: &str) -> Result<String, Invalid> {
         let text = self.exact_text(SKILL_MD, MAX_DOCUMENT_BYTES)?.ok_or_else(|| {

@@ -9,7 +9,8 @@ use crate::canary::Terms;
 use crate::chat::Constraint;
 use crate::grader::{Grader, Graders, Weighted};
 use crate::skill::{Skill, Workflow};
-use crate::{Invalid, invalid};
+use crate::student::{Student, Threshold};
+use crate::{Digest, Invalid, invalid};
 
 const SCHEMA_FILE: &str = "schema_file";
 /// The metadata key that names a grader with default settings.
@@ -31,6 +32,17 @@ pub(super) struct Settings {
     work: Workflow,
     #[serde(skip_serializing_if = "Terms::is_default")]
     canary: Terms,
+    student: Option<StudentTable>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StudentTable {
+    encoder: String,
+    rows: usize,
+    margin: f64,
+    similarity: f64,
+    agreement: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +56,7 @@ struct Output {
 #[serde(deny_unknown_fields)]
 struct Nearest {
     count: usize,
+    encoder: Option<String>,
 }
 
 impl Settings {
@@ -51,7 +64,32 @@ impl Settings {
         self.nearest.as_ref().map(|nearest| nearest.count)
     }
 
-    /// Sets all of the skill that this file holds, but for its examples.
+    pub(super) fn nearest_encoder(&self) -> Option<String> {
+        self.nearest.as_ref()?.encoder.clone()
+    }
+
+    /// The student, with its weights from the file at `path`.
+    pub(super) fn student<'a>(
+        &self,
+        path: &str,
+        folder: &mut FolderReader<'a>,
+    ) -> Result<Option<(Student, &'a [u8])>, Invalid> {
+        let Some(&StudentTable { ref encoder, rows, margin, similarity, agreement }) = self.student.as_ref()
+        else {
+            return Ok(None);
+        };
+        let bytes = folder.bytes(path).ok_or_else(|| {
+            invalid!(
+                "{SKILL_TOML} has [student], and {path} is missing; restore the file or remove the table"
+            )
+        })?;
+        let threshold = Threshold { margin, similarity };
+        let student =
+            Student { encoder: encoder.clone(), weights: Digest::of(bytes), rows, threshold, agreement };
+        Ok(Some((student, bytes)))
+    }
+
+    /// Sets all of the skill that this file holds, but for its examples and its student.
     pub(super) fn apply(&self, skill: &mut Skill, folder: &mut FolderReader<'_>) -> Result<(), Invalid> {
         skill.max_output_tokens = self.max_output_tokens;
         skill.work = self.work.clone();
@@ -104,7 +142,17 @@ impl Settings {
                 Output { labels: None, schema_file: Some(save("output.schema.json", schema)) }
             }
         });
-        let nearest = skill.nearest.as_ref().map(|nearest| Nearest { count: nearest.count });
+        let nearest = skill
+            .nearest
+            .as_ref()
+            .map(|nearest| Nearest { count: nearest.count, encoder: nearest.encoder.clone() });
+        let student = skill.student.as_ref().map(|student| StudentTable {
+            encoder: student.encoder.clone(),
+            rows: student.rows,
+            margin: student.threshold.margin,
+            similarity: student.threshold.similarity,
+            agreement: student.agreement,
+        });
         Ok(Self {
             max_output_tokens: skill.max_output_tokens,
             attachments,
@@ -114,6 +162,7 @@ impl Settings {
             work: skill.work.clone(),
             model: skill.model.clone(),
             canary: skill.canary,
+            student,
         })
     }
 

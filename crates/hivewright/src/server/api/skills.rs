@@ -10,7 +10,7 @@ use hivewright_colony::Error;
 use hivewright_colony::queen::{Report, ServedVersion};
 use hivewright_core::lifecycle::Expected;
 use hivewright_core::skill::Skill;
-use hivewright_core::skill::folder::{self, File, Loaded};
+use hivewright_core::skill::folder::{File, Loaded};
 use hivewright_core::text::checked;
 use hivewright_core::text::one_line;
 use hivewright_core::{Digest, invalid};
@@ -85,7 +85,7 @@ impl SkillContent {
                         .into_iter()
                         .map(|(path, text)| (path, File { bytes: text.into(), executable: false })),
                 );
-                Ok(folder::read(&base.name, &all)?)
+                Ok(crate::files::skill_in(&base.name, &all)?)
             }
             _ => Err(invalid!("give either instructions, or files with a SKILL.md among them").into()),
         }
@@ -152,7 +152,8 @@ async fn show_skill(
 ) -> JsonResult<Value> {
     let version = pick(&app, &name, query.version).await?;
     let skill = app.store.skill(&version.digest).await?;
-    Ok(Json(versions::with_content(&app.colony.queen().served(version).await?, &skill)))
+    let student = hivewright_colony::live_student(&app.store, &version).await?;
+    Ok(Json(versions::with_content(&app.colony.queen().served(version).await?, &skill, student.as_ref())))
 }
 
 /// List every version of a skill.

@@ -7,6 +7,7 @@
 mod anthropic;
 pub(super) mod call;
 pub(super) mod chat;
+pub(super) mod embeddings;
 mod gemini;
 mod interface;
 pub(super) mod json;

@@ -89,6 +89,7 @@ pub(super) async fn show(
             parts => app.store.skill(&shown.digest).await?.parts(),
             diff => versions::compare(&app.store, None, &shown).await?.diff,
             candidates => app.store.candidates(Some(&name), 10).await?,
+            student => hivewright_colony::live_student(&app.store, &shown).await?.map(|it| it.describe()),
             shown,
             ..heading
         },

@@ -59,6 +59,7 @@ const COMPATIBLE: Profile = Profile {
         (Cause::Overflow, "maximum model length"),               // vLLM
         (Cause::Overflow, "exceed_context_size_error"),          // llama.cpp
         (Cause::Overflow, "exceeds the available context size"), // llama.cpp
+        (Cause::Overflow, "too large to process"),               // llama.cpp, of an embedding
         (Cause::BadCall, "failed to parse input"),               // llama.cpp
         (Cause::BadCall, "failed to parse tool call"),           // llama.cpp
         (Cause::BadCall, "output that does not match the"),      // llama.cpp
