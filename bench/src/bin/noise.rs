@@ -104,6 +104,7 @@ async fn colony(store: Store, seed: u64) -> Result<Colony> {
             max_output_tokens: 100,
             context_tokens: 8000,
             tool_calls: Default::default(),
+            is_priced: true,
         })
     };
     let toolbox = Toolbox::new(std::env::temp_dir(), Default::default(), Default::default());

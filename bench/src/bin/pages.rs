@@ -54,6 +54,7 @@ fn task(n: usize, of: usize) -> Task {
         version: 1,
         reason: "it was named".into(),
         choosing: Default::default(),
+        awaits_skill: false,
         model: "none".into(),
         brief: Brief { input: sentence(n, 30).as_str().into(), ..Brief::default() },
         handling: Default::default(),
@@ -95,11 +96,12 @@ async fn long_task(store: &Store) -> Result<TaskId> {
     let ended = task(0, 0);
     let queued = Task { status: TaskStatus::Queued, ..ended.clone() };
     let claim = store.submit(&queued, Some("benchmark")).await?.context("the task was not claimed")?;
+    let mut steps = hivewright_store::Steps::default();
     for position in 0..CALLS {
         let entry = Entry::Reply(Reply { text: sentence(0, 100), latency_ms: 900, ..Reply::default() });
-        store.append(&claim, &Record { lane: "work".into(), position, entry }, &[]).await?;
+        steps.add(Record { lane: "work".into(), position, entry }, Vec::new());
     }
-    Ok(store.hand_back(&claim, ended).await?.id)
+    Ok(store.hand_back(&claim, ended, steps).await?.id)
 }
 
 /// Chains of ten workflows, of which every fiftieth has failed. Returns an incident's id.

@@ -1,5 +1,7 @@
 //! Every model call goes through a `Budget`, which reserves its cost, settles it, and can keep the reply.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use hivewright_core::Digest;
 use hivewright_core::budget::{Limit, Spend};
@@ -7,10 +9,11 @@ use hivewright_core::chat::{Message, Reply, Request, Speaker};
 use hivewright_core::task::Task;
 use hivewright_core::trajectory::{Entry, Record};
 use hivewright_model::{CallError, Client, EncoderClient, Ledger, Passthrough, Relayed};
-use hivewright_store::{Account, Bought, Claim, JournalKey, Store};
+use hivewright_store::{Account, JournalKey, Store};
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
 
+use crate::task_log::TaskLog;
 use crate::{BudgetKind, BudgetLimits, Error, ModelConfig, ReplyCache, Result};
 
 /// The account of the current day, in UTC.
@@ -54,6 +57,12 @@ impl<'a> Accounts<'a> {
         self.open(Own::Stored(BudgetKind::Task, Account { name: task.id.to_string(), limit }))
     }
 
+    /// For a claimed task that has `spent` so much. Nobody else can charge its account, so that is kept with its steps.
+    pub(crate) fn of_claim(&self, log: Arc<TaskLog>, spent: Spend) -> Budget {
+        let limit = log.claim.task.handling.budget.or(self.limits.task);
+        Budget { log: Some(log), ..self.open(Own::InMemory(limit, spent.into())) }
+    }
+
     /// For a task that begins and ends within one request.
     pub(crate) fn of_request(&self) -> Budget {
         Budget { outlasts_store: true, ..self.open(Own::InMemory(self.limits.task, Mutex::default())) }
@@ -73,6 +82,7 @@ pub(crate) struct Budget {
     store: Store,
     day: Limit,
     own: Own,
+    log: Option<Arc<TaskLog>>,
     journal: Option<String>,
     cache: Option<ReplyCache>,
     /// While the store is out, calls go on against what this process knows of the day's budget.
@@ -84,7 +94,7 @@ pub(crate) struct Budget {
 /// The job's own budget.
 enum Own {
     Stored(BudgetKind, Account),
-    /// For a job that is never resumed, and so needs no account.
+    /// For a job that is never resumed, or whose log keeps its account.
     InMemory(Limit, Mutex<Spend>),
 }
 
@@ -98,7 +108,7 @@ impl Own {
 enum Keep<'a> {
     Nowhere,
     Journal(JournalKey),
-    Trajectory { claim: &'a Claim, lane: &'a str, position: u32 },
+    Trajectory { lane: &'a str, position: u32 },
 }
 
 impl Budget {
@@ -107,6 +117,7 @@ impl Budget {
             store: store.clone(),
             day,
             own,
+            log: None,
             journal: None,
             cache: None,
             outlasts_store: false,
@@ -124,7 +135,7 @@ impl Budget {
         Self { cache, ..self }
     }
 
-    /// What a job with no account has paid for.
+    /// What a job whose budget is in memory has been charged.
     pub(crate) fn spent(&self) -> Spend {
         if let Own::InMemory(_, spent) = &self.own { *spent.lock() } else { Spend::default() }
     }
@@ -176,11 +187,10 @@ impl Budget {
         &self,
         client: &Client,
         request: &Request,
-        claim: &Claim,
         lane: &str,
         position: u32,
     ) -> Result<Reply> {
-        self.pay(None, client, request, Keep::Trajectory { claim, lane, position }).await
+        self.pay(None, client, request, Keep::Trajectory { lane, position }).await
     }
 
     async fn pay(
@@ -219,7 +229,14 @@ impl Budget {
 
     fn charge<'a>(&'a self, keep: Keep<'a>) -> Charge<'a> {
         let day = Account { name: today(), limit: self.day };
-        Charge { store: &self.store, own: &self.own, day, outlasts_store: self.outlasts_store, keep }
+        Charge {
+            store: &self.store,
+            own: &self.own,
+            log: self.log.as_deref(),
+            day,
+            outlasts_store: self.outlasts_store,
+            keep,
+        }
     }
 }
 
@@ -227,6 +244,7 @@ impl Budget {
 struct Charge<'a> {
     store: &'a Store,
     own: &'a Own,
+    log: Option<&'a TaskLog>,
     day: Account,
     outlasts_store: bool,
     keep: Keep<'a>,
@@ -249,33 +267,37 @@ impl Charge<'_> {
                 refused(*budget, self.store.reserve(account, most).await?, never_fits)
             }
             Own::InMemory(limit, spent) => {
-                let mut spent = spent.lock();
                 let never_fits = limit.broken_by(most).is_some();
-                refused(BudgetKind::Task, limit.broken_by(*spent + most), never_fits)
-                    .map(|()| *spent = *spent + most)
+                let mut spent = spent.lock();
+                refused(BudgetKind::Task, limit.broken_by(*spent + most), never_fits)?;
+                *spent = *spent + most;
+                self.log.inspect(|log| log.update(|steps| steps.charge(most, Spend::default())));
+                Ok(())
             }
         }
     }
 
     async fn settle_own(&self, reserved: Spend, used: Spend, reply: Option<&Reply>) -> Result<()> {
-        let account = match self.own {
-            Own::Stored(_, account) => account,
+        match self.own {
+            Own::Stored(_, account) => {
+                let key = if let Keep::Journal(key) = &self.keep { Some(key) } else { None };
+                return Ok(self.store.settle(account, reserved, used, key.zip(reply)).await?);
+            }
             Own::InMemory(_, spent) => {
                 let mut spent = spent.lock();
                 *spent = *spent + used - reserved;
-                return Ok(());
             }
-        };
-        let record;
-        let bought = match (&self.keep, reply) {
-            (Keep::Journal(key), Some(reply)) => Some(Bought::Reply(key, reply)),
-            (&Keep::Trajectory { claim, lane, position }, Some(reply)) => {
-                record = Record { lane: lane.to_owned(), position, entry: Entry::Reply(reply.clone()) };
-                Some(Bought::Step(claim, &record))
-            }
-            _ => None,
-        };
-        Ok(self.store.settle(account, reserved, used, bought).await?)
+        }
+        if let Some(log) = self.log {
+            log.update(|steps| {
+                steps.charge(used, reserved);
+                if let (&Keep::Trajectory { lane, position }, Some(reply)) = (&self.keep, reply) {
+                    let entry = Entry::Reply(reply.clone());
+                    steps.add(Record { lane: lane.to_owned(), position, entry }, Vec::new());
+                }
+            });
+        }
+        Ok(())
     }
 }
 
@@ -291,7 +313,11 @@ impl Ledger for Charge<'_> {
         if drawn.is_err() {
             self.settle_own(most, Spend::default(), None).await?;
         }
-        Ok(drawn?)
+        drawn?;
+        if let Some(log) = self.log {
+            log.stored().await;
+        }
+        Ok(())
     }
 
     /// The reply is kept first, as it is what a crash would cost.

@@ -135,7 +135,7 @@ impl Colony {
     }
 
     pub fn worker(&self) -> Worker<'_> {
-        Worker { runtime: self.runtime(), accounts: self.accounts() }
+        Worker { runtime: self.runtime(), accounts: self.accounts(), scout: self.scout() }
     }
 
     pub fn gateway(&self) -> Gateway<'_> {

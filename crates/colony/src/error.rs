@@ -60,6 +60,8 @@ pub enum Error {
     /// The task is left as it was.
     #[error("the task cannot go on here: {0}")]
     CannotResume(String),
+    #[error("{0}")]
+    OutOfTime(String),
     #[error("the task is waiting for a person")]
     Waiting,
     #[error("the server stopped before the reply was complete")]

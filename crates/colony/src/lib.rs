@@ -29,6 +29,7 @@ mod reply_cache;
 mod runnable;
 mod scout;
 mod settings;
+mod task_log;
 pub mod telemetry;
 mod toolbox;
 pub mod unattended;

@@ -18,6 +18,8 @@ pub struct ModelConfig {
     /// The size of prompt past which a Worker's history is compacted.
     pub context_tokens: usize,
     pub tool_calls: ToolCalls,
+    /// Otherwise its calls are charged nothing, and what they cost is unknown.
+    pub is_priced: bool,
 }
 
 impl ModelConfig {

@@ -34,6 +34,8 @@ pub struct Runnable {
     weights: OnceCell<Arc<Weights>>,
     /// The names in its instructions.
     variables: Vec<String>,
+    /// That it has scripts or references which it may not use.
+    pub(crate) access_warning: Option<String>,
     /// The content of its attachments, where that is kept in memory.
     files: OnceCell<HashMap<Digest, Vec<u8>>>,
 }
@@ -52,6 +54,7 @@ impl Runnable {
         let variables = skill.variables().into_iter().map(str::to_owned).collect();
         Self {
             model,
+            access_warning: skill.access_warning(),
             skill: Arc::new(skill),
             index: OnceCell::new(),
             vectors: OnceCell::new(),
@@ -140,7 +143,7 @@ impl Runnable {
         Ok(())
     }
 
-    /// Says which variables `input` leaves unfilled, and which of its values have no place.
+    /// Says which variables `input` leaves unfilled, and which of its values have no place, after any warning of access.
     pub(crate) fn warnings(&self, input: &Input) -> Vec<String> {
         if self.skill.work.judge {
             return Vec::new();
@@ -150,7 +153,8 @@ impl Runnable {
         let unused = input.variables.keys().filter(|name| !self.variables.contains(name));
         let unfilled = unfilled
             .map(|name| format!("nothing fills the variable {name:?} of {skill}, so it stays as written"));
-        unfilled
+        (self.access_warning.clone().into_iter())
+            .chain(unfilled)
             .chain(unused.map(|name| format!("{skill} has no variable {name:?}")))
             .take(MOST_WARNINGS)
             .collect()

@@ -38,7 +38,7 @@ impl Default for ReplaySettings {
     }
 }
 
-/// Caps on a Worker. Those on turns and seconds are for each step.
+/// Caps on a Worker. That on turns is for each step, on repairs for each attempt, and on seconds for the whole task.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {

@@ -8,7 +8,7 @@ use futures::TryFutureExt;
 use hivewright_core::Invalid;
 use hivewright_core::brief::Requirements;
 use hivewright_core::input::Input;
-use hivewright_core::skill::Skill;
+use hivewright_core::skill::{Skill, tool_name};
 use hivewright_tools::{McpServer, Sandbox, SandboxOptions, Tool};
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -20,18 +20,6 @@ pub(crate) const SKILL_FOLDER: &str = ".skill/";
 
 /// The most checks that run at once for requests at the gateway.
 const MOST_GATEWAY_CHECKS: usize = 16;
-/// Other agents' names for the same tools.
-const ALIASES: [(&str, &str); 9] = [
-    ("Bash", "shell"),
-    ("Read", "read_file"),
-    ("Write", "write_file"),
-    ("Edit", "edit_file"),
-    ("Glob", "list_files"),
-    ("LS", "list_files"),
-    ("Grep", "search_files"),
-    ("WebFetch", "fetch_url"),
-    ("WebSearch", "web_search"),
-];
 
 pub(crate) type ToolSet = BTreeMap<String, Arc<dyn Tool>>;
 
@@ -43,16 +31,15 @@ fn tool_set(tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> ToolSet {
 pub(crate) fn is_light(input: &Input, requirements: &Requirements, skill: &Skill) -> bool {
     let is_bare =
         input.files.is_empty() && requirements.checks.is_empty() && requirements.hidden_checks.is_empty();
-    let is_plain =
-        |listed: &String| matches!(own_name(listed), "read_file" | "write_file" | "edit_file" | "list_files");
     is_bare
         && skill.attachments.is_empty()
         && skill.work.checks.is_empty()
-        && skill.allowed_tools.iter().all(is_plain)
+        && skill.allowed_tools.iter().all(|listed| is_quick(tool_name(listed)))
 }
 
-fn own_name(listed: &str) -> &str {
-    ALIASES.iter().find(|(alias, _)| *alias == listed).map_or(listed, |(_, name)| name)
+/// Whether the tool of this name does a moment's work in the workspace.
+pub(crate) fn is_quick(name: &str) -> bool {
+    matches!(name, "read_file" | "write_file" | "edit_file" | "list_files")
 }
 
 pub struct Toolbox {
@@ -111,7 +98,7 @@ impl Toolbox {
         let mut tools = ToolSet::new();
         let mut absent = Vec::new();
         for listed in &skill.allowed_tools {
-            let found = self.find(own_name(listed), skill).await?;
+            let found = self.find(tool_name(listed), skill).await?;
             if found.is_empty() {
                 absent.push(listed.clone());
             }
@@ -125,8 +112,7 @@ impl Toolbox {
         let named = |tools: &ToolSet| {
             tools.get(name).map(|tool| (name.to_owned(), tool.clone())).into_iter().collect()
         };
-        let scripts = skill.attachments.keys().filter(|path| path.starts_with("scripts/"));
-        let scripts: Vec<String> = scripts.map(|path| format!("{SKILL_FOLDER}{path}")).collect();
+        let scripts: Vec<String> = skill.scripts().map(|path| format!("{SKILL_FOLDER}{path}")).collect();
         let server = name.split_once("__").map_or(name, |(server, _)| server);
         Ok(match (name, self.servers.get(server)) {
             ("shell", _) => tool_set([hivewright_tools::shell_tool(self.sandbox().await?)]),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::input::Input;
-use crate::text::checked;
+use crate::text::{checked, one_line};
 use crate::{Invalid, Score, invalid};
 
 const MAX_REQUIREMENTS: usize = 50;
@@ -90,7 +90,7 @@ impl Requirements {
     }
 
     /// Whether a result can be scored with no expected answer.
-    pub(crate) fn can_grade(&self) -> bool {
+    pub fn can_grade(&self) -> bool {
         !self.checks.is_empty() || !self.hidden_checks.is_empty() || self.acceptance != Acceptance::default()
     }
 }
@@ -153,6 +153,30 @@ pub fn obstacles(criteria: &[Criterion], target: Option<Score>) -> Vec<&Criterio
     let is_short = quality(criteria).zip(target).is_some_and(|(quality, target)| quality < target);
     let unmet = criteria.iter().filter(|criterion| criterion.status == CriterionStatus::Unmet);
     unmet.filter(|criterion| is_short || criterion.kind != CriterionKind::NiceToHave).collect()
+}
+
+/// What a result that was accepted leaves in doubt. `denied` are the calls that were not made. Work `with_tools` is
+/// expected to be checked, and a plain answer is not.
+pub fn caveats(criteria: &[Criterion], denied: &[String], with_tools: bool) -> Vec<String> {
+    let doubt = |criterion: &Criterion| {
+        let text = one_line(&criterion.text, 100);
+        let why = one_line(&criterion.detail, 200);
+        match criterion.status {
+            CriterionStatus::Met => None,
+            CriterionStatus::Unmet => Some(format!("not met: {text}")),
+            CriterionStatus::Unchecked if why.is_empty() => Some(format!("not checked: {text}")),
+            CriterionStatus::Unchecked => Some(format!("not checked: {text} ({why})")),
+        }
+    };
+    let is_unverified =
+        with_tools && criteria.iter().all(|criterion| criterion.kind == CriterionKind::Output);
+    let unverified = is_unverified.then(|| "not checked: whether the result is right".to_owned());
+    denied
+        .iter()
+        .map(|call| format!("denied: {call}"))
+        .chain(criteria.iter().filter_map(doubt))
+        .chain(unverified)
+        .collect()
 }
 
 /// The last line of `output` that reads `name=0.85` or `name: 85%`.

@@ -4,11 +4,21 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use unicode_segmentation::UnicodeSegmentation;
 
 use crate::text::json_in;
 use crate::{Invalid, invalid};
 
 pub const MAX_STEPS: usize = 8;
+/// A longer goal is taken to have several steps.
+const ONE_STEP_WORDS: usize = 120;
+
+/// Whether a goal is long, or numbers its parts. A plan for any other would only cost a call and scatter the work.
+pub fn has_several_steps(goal: &str) -> bool {
+    let is_numbered =
+        |line: &&str| line.trim().split_once(['.', ')']).is_some_and(|(n, _)| n.parse::<u8>().is_ok());
+    goal.lines().filter(is_numbered).count() > 2 || goal.unicode_words().count() > ONE_STEP_WORDS
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Plan {

@@ -1,5 +1,6 @@
 //! A task is one request to a skill.
 
+use std::ops::Not;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -12,6 +13,7 @@ use crate::chat::Usage;
 use crate::plan::Plan;
 use crate::student::{self, Answerer, PassedOn};
 use crate::toolkit::Snapshot;
+use crate::trajectory::{self, Entry, Record};
 use crate::{CandidateId, RolloutId, Score, TaskId, episode};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -36,6 +38,9 @@ pub struct Task {
     /// What choosing it used, which `work` includes once the task has run.
     #[serde(default)]
     pub choosing: Used,
+    /// Scout has yet to pick its skill, for which `skill` stands in.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub awaits_skill: bool,
     pub model: String,
     #[serde(flatten)]
     pub brief: Brief,
@@ -96,6 +101,36 @@ impl Task {
             student::MODEL_NAME.clone_into(&mut self.model);
         }
         self.work = work;
+    }
+
+    /// Takes what its trajectory shows, for a task that ends with no Worker to say. `charged` is its account's total.
+    pub fn salvage(&mut self, records: &[Record], charged: Usd) {
+        let work = &mut self.work;
+        let mut attempt = 1;
+        let mut plans = Vec::new();
+        let mut files = Snapshot::new();
+        work.usage = self.choosing.usage;
+        for Record { lane, entry, .. } in records {
+            match entry {
+                Entry::Reply(reply) => work.usage += reply.usage,
+                Entry::Plan { plan } => plans.push(plan.clone()),
+                Entry::Observation(seen) if !seen.changes.0.is_empty() => {
+                    if std::mem::replace(&mut attempt, trajectory::attempt_of(lane)) != attempt {
+                        files.clear();
+                    }
+                    seen.changes.apply_to(&mut files);
+                }
+                _ => {}
+            }
+        }
+        files.retain(|path, file| self.brief.input.files.get(path) != Some(file));
+        if plans.len() > work.plans.len() {
+            work.plans = plans;
+        }
+        work.latency_ms = records.iter().map(|record| record.entry.elapsed_ms()).sum();
+        work.cost_usd = charged;
+        self.deliverables = files.keys().cloned().collect();
+        work.files = files;
     }
 
     /// What a canary keeps on one arm and counts once: the end user, or else the episode, or else the conversation.
@@ -173,13 +208,30 @@ pub struct Work {
     pub score: Option<Score>,
     pub first_score: Option<Score>,
     pub repairs: u32,
+    /// The attempts that were made after the first.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub fresh_attempts: u32,
+    /// The calls that a person did not allow.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
+    /// Why a success may not be one: what was denied, what could not be checked, and what was not met.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
     /// What analysers had to say.
     pub findings: Vec<String>,
     /// Variables that nothing filled, and values that filled nothing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     pub usage: Usage,
+    /// What its budget was charged, which includes calls that failed and may have been billed.
     pub cost_usd: Usd,
-    /// Time in models and tools.
+    /// A model that it called has no price, so it may have cost more.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub cost_unknown: bool,
+    /// Time in models, tools and checks.
     pub latency_ms: u64,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::{Reply, ToolCall};
+use crate::plan::Plan;
 use crate::toolkit::{Attachment, Effect, Snapshot};
 use crate::{Digest, Score};
 
@@ -14,12 +15,25 @@ pub enum Entry {
     /// The tools and limits that the task began with. Its record means nothing under others.
     Terms {
         terms: String,
+        /// Of the Worker's way of working. A record from before a nudge was given cannot be followed with one.
+        #[serde(default)]
+        revision: u32,
+    },
+    /// A plan that is to be followed.
+    Plan {
+        plan: Plan,
     },
     /// A model's reply: its action.
     Reply(Reply),
     /// The model could not take the request, for this reason.
     Refusal {
         reason: String,
+    },
+    /// A call gave no result. A later run makes it again, unless the task's time ran out.
+    Failure {
+        reason: String,
+        elapsed_ms: u64,
+        is_out_of_time: bool,
     },
     /// A call with outside effects is about to start. With no observation after it, its outcome is unknown.
     Intent {
@@ -30,10 +44,34 @@ pub enum Entry {
         command: String,
         passed: bool,
         output: String,
+        #[serde(default)]
+        elapsed_ms: u64,
     },
     Reward {
         score: Score,
     },
+}
+
+impl Entry {
+    /// How long the call or check took.
+    pub fn elapsed_ms(&self) -> u64 {
+        match self {
+            Self::Reply(reply) => reply.latency_ms,
+            Self::Observation(seen) => seen.elapsed_ms,
+            Self::Failure { elapsed_ms, .. } | Self::Check { elapsed_ms, .. } => *elapsed_ms,
+            _ => 0,
+        }
+    }
+}
+
+/// The lane of this `name` in a task's attempt of this `number`, from 1.
+pub fn lane(number: u32, name: &str) -> String {
+    if number > 1 { format!("{name} (attempt {number})") } else { name.to_owned() }
+}
+
+/// The number of the attempt that a lane belongs to.
+pub fn attempt_of(lane: &str) -> u32 {
+    lane.rsplit_once("(attempt ").and_then(|(_, number)| number.strip_suffix(')')?.parse().ok()).unwrap_or(1)
 }
 
 /// An entry and its place. Each step, round of checks and plan has a log of its own, named by `lane`, since some run side by side.

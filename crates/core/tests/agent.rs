@@ -1,7 +1,9 @@
 #![allow(clippy::unwrap_used)]
 
-use hivewright_core::agent::{Agent, Caps, Ending, Next, ToolCalls};
+use hivewright_core::agent::{Agent, Caps, Direct, Ending, Next, ToolCalls};
 use hivewright_core::chat::{Message, Reply, Request, Speaker, ToolCall, ToolSpec};
+use hivewright_core::edit::Folder;
+use hivewright_core::skill::Write;
 use hivewright_core::text::estimate_tokens;
 use serde_json::json;
 
@@ -16,7 +18,7 @@ fn agent(style: ToolCalls) -> Agent {
         Request { messages, ..Request::default() },
         vec![shell],
         style,
-        Caps { turns: 50, seconds: 60, context_tokens: 2000 },
+        Caps { turns: 50, context_tokens: 2000 },
     )
 }
 
@@ -83,7 +85,7 @@ fn a_call_in_the_text_is_asked_for_again_in_a_constrained_form() {
     assert!(asked(&agent).constraint.is_some() && asked(&agent).tools.is_empty());
     agent.model_response(&says(r#"{"action": {"tool": "shell", "arguments": {"command": "ls"}}}"#));
     assert!(matches!(agent.next(), Next::CallTool(call, _) if call.name == "shell"));
-    agent.observe("a.txt", false, 0);
+    agent.observe("a.txt", true, false);
     assert_eq!((asked(&agent).tools.len(), told(&agent)), (1, "a.txt".into()));
 }
 
@@ -91,7 +93,7 @@ fn a_call_in_the_text_is_asked_for_again_in_a_constrained_form() {
 fn a_model_without_tool_calls_acts_and_finishes_by_schema() {
     let mut agent = agent(ToolCalls::Schema);
     agent.model_response(&says(r#"{"action": {"tool": "shell", "arguments": {}}}"#));
-    agent.observe("a.txt", false, 0);
+    agent.observe("a.txt", true, false);
     assert_eq!(told(&agent), "Result: a.txt");
     agent.model_response(&says(r#"{"action": {"tool": "finish", "arguments": {"answer": "One file."}}}"#));
     assert_eq!(agent.next(), Next::End(Ending::Done("One file.".into())));
@@ -102,7 +104,7 @@ fn repeats_are_noticed_unless_files_change_between_them() {
     let mut agent = agent(ToolCalls::Native);
     let mut test = |arguments: &str, changed| {
         agent.model_response(&calls("shell", arguments));
-        agent.observe("failed", changed, 0);
+        agent.observe("failed", false, changed);
         agent.clone()
     };
     for _ in 0..5 {
@@ -118,7 +120,7 @@ fn context_stays_bounded_until_the_cap_on_turns() {
     for turn in 0..50 {
         assert!(estimate_tokens(&json!(asked(&agent)).to_string()) <= 2000);
         agent.model_response(&calls("shell", &format!(r#"{{"n": {turn}}}"#)));
-        agent.observe(&format!("{} end {turn}", "x".repeat(100_000)), false, 0);
+        agent.observe(&format!("{} end {turn}", "x".repeat(100_000)), true, false);
         if turn < 49 {
             assert!(
                 told(&agent).contains("characters left out")
@@ -132,13 +134,80 @@ fn context_stays_bounded_until_the_cap_on_turns() {
 #[test]
 fn thinking_goes_back_unchanged_or_not_at_all() {
     let mut agent = after(&[Reply { native: Some(json!("signed")), ..calls("shell", "{}") }]);
-    agent.observe("ok", false, 0);
+    agent.observe("ok", true, false);
     assert_eq!(asked(&agent).messages[2].native, Some(json!("signed")));
     agent.refused("too long");
     assert_eq!(asked(&agent).messages.len(), 2);
 }
 
 #[test]
-fn time_is_capped() {
-    assert!(stopped(&after(&[Reply { latency_ms: 60_000, ..calls("shell", "{}") }])).contains("60 seconds"));
+fn told_to_go_on_an_agent_keeps_its_transcript_while_there_is_room() {
+    let mut agent = after(&[calls("shell", "{}")]);
+    agent.observe("ok", true, true);
+    let before = asked(&agent).messages;
+    assert!(agent.go_on("Again.").is_none(), "it has not answered");
+    agent.model_response(&says("Done."));
+    let now = asked(&agent.go_on("Again.").unwrap()).messages;
+    assert_eq!(now[..before.len()], before);
+    assert_eq!(Vec::from_iter(now[before.len()..].iter().map(|it| it.content.as_str())), ["Done.", "Again."]);
+    assert!(agent.go_on(&"long ".repeat(2000)).is_none());
+}
+
+fn querying() -> Agent {
+    let tool = |name: &str| ToolSpec { name: name.into(), description: String::new(), parameters: json!({}) };
+    let write = |ask: &str, file: &str, table: Option<&str>| Write {
+        ask: ask.into(),
+        file: Some(file.into()),
+        table: table.map(Into::into),
+    };
+    let writes = vec![write("A query.", "q.sql", Some("out.csv")), write("A report.", "report.docx", None)];
+    let opening = Request { messages: vec![Message::new(Speaker::User, "The goal.")], ..Request::default() };
+    let tools = ["sql", "write_file", "write_docx"].map(tool).to_vec();
+    Agent::new(opening, tools, ToolCalls::Schema, Caps { turns: 50, context_tokens: 2000 })
+        .directly(Some(Direct::new(writes, Folder::default(), vec!["in.csv".into()])))
+}
+
+/// Gives the reply, and then `result` for `sql`. Returns the calls that were made.
+fn reply(agent: &mut Agent, text: &str, result: Result<&str, &str>) -> Vec<serde_json::Value> {
+    agent.model_response(&says(text));
+    let mut made = Vec::new();
+    while let Next::CallTool(call, arguments) = agent.next() {
+        let result = if call.name == "sql" { result } else { Ok("written") };
+        agent.observe(result.unwrap_or_else(|error| error), result.is_ok(), true);
+        made.push(json!([call.name, arguments]));
+    }
+    made
+}
+
+#[test]
+fn a_direct_agent_is_offered_no_tools_and_each_reply_is_saved_by_one() {
+    let mut agent = querying();
+    assert!(asked(&agent).tools.is_empty() && asked(&agent).constraint.is_none());
+    reply(&mut agent, "```sql\nSELECT b\n```", Err("no such column"));
+    assert!(told(&agent).starts_with("no such column"));
+    assert_eq!(
+        reply(&mut agent, "Not\n```sql\nSELECT b\n```\nbut\n```sql\nSELECT a\n```", Ok("a\n1")),
+        [
+            json!(["write_file", { "path": "q.sql", "content": "SELECT a\n" }]),
+            json!(["sql", { "file": "in.csv", "query": "SELECT a", "save_as": "out.csv" }]),
+        ]
+    );
+    assert_eq!(told(&agent), "The query's result:\na\n1\n\nA report.");
+    assert_eq!(
+        reply(&mut agent, "```markdown\n# One\n```", Ok("")),
+        [json!(["write_docx", { "path": "report.docx", "markdown": "# One" }])]
+    );
+    assert_eq!(agent.next(), Next::End(Ending::Done("Wrote q.sql, out.csv, report.docx.".into())));
+    assert!(told(&agent.go_on("Too short.").unwrap()).ends_with("A report."));
+    assert!(told(&agent.go_on("q.sql is wrong.").unwrap()).ends_with("A query."));
+}
+
+#[test]
+fn a_direct_agent_stops_at_a_cut_off_reply_and_goes_on_with_tools_if_it_calls_one() {
+    let mut agent = querying();
+    agent.model_response(&Reply { truncated: true, ..says("```sql\nSELECT") });
+    assert!(stopped(&agent).contains("cut off"));
+    let mut agent = querying();
+    agent.model_response(&calls("sql", "{}"));
+    assert!(matches!(agent.next(), Next::CallTool(call, _) if call.name == "sql") && !agent.is_direct());
 }

@@ -20,7 +20,7 @@ use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use crate::server::settings::{CanarySettings, GatewaySettings, Webhook};
-use crate::{files, server};
+use crate::{connections, files, server};
 
 const FILE_NAME: &str = "hivewright.toml";
 const DEFAULT_MODEL: &str = "local/SmolLM2-360M-Instruct";
@@ -195,7 +195,10 @@ pub(crate) struct Config {
     pub(crate) sandbox: SandboxSettings,
     pub(crate) web: WebSettings,
     pub(crate) risky: Vec<String>,
+    /// Those of the settings file, and those that `connect` has added.
     pub(crate) mcp: BTreeMap<String, McpServer>,
+    /// The names of the first kind.
+    pub(crate) configured_mcp: BTreeSet<String>,
     /// By the name of the skill.
     pub(crate) programs: BTreeMap<String, ProgramSettings>,
     pub(crate) fallback: Option<ModelName>,
@@ -299,6 +302,8 @@ impl Config {
         }
         let usual = Rules::default();
         let config = Self {
+            configured_mcp: file.mcp.keys().cloned().collect(),
+            mcp: connections::read(&home)?.into_iter().chain(file.mcp).collect(),
             home,
             file: path,
             database_url: variable("HIVEWRIGHT_DATABASE_URL")?.or(file.database_url),
@@ -313,7 +318,6 @@ impl Config {
             },
             web: file.web,
             risky: file.tools.risky,
-            mcp: file.mcp,
             programs: file.programs,
             fallback: variable("HIVEWRIGHT_FALLBACK_MODEL")?.or(file.fallback_model),
             encoder: encoder(file.encoder)?,

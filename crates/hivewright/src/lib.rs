@@ -44,6 +44,7 @@
 mod bundled;
 mod cli;
 mod config;
+mod connections;
 mod files;
 mod hive;
 mod import_report;

@@ -189,6 +189,7 @@ impl Config {
             // Half of the context is left for the reply, and for tokens being only estimated.
             context_tokens: context as usize / 2,
             tool_calls: if is_local { ToolCalls::Schema } else { settings.tool_calls },
+            is_priced: self.has_price(name)?,
             client: Arc::new(
                 Client::new(name.clone(), model, options)
                     .limiting_applications(self.calls.concurrency.is_some()),

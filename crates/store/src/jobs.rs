@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::sql::{Connection, Row, query};
-use crate::{Actor, Lease, Result, Store, approvals, tallies, tasks};
+use crate::{Actor, Lease, Result, Steps, Store, approvals, spend, tallies, tasks, trajectories};
 
 /// A task that has outlived this many Workers is probably what ended them.
 const MOST_LAPSES: i64 = 5;
@@ -43,6 +43,23 @@ pub struct Job {
 async fn trail(connection: &mut Connection, skill: &str) -> Result<Pheromone> {
     let stored = query("SELECT pheromone FROM trails WHERE skill = $1").bind(skill);
     Ok(Pheromone(stored.fetch_optional(connection).await?.map_or(Ok(0), |row| row.number(0))?))
+}
+
+/// A new job's pheromone, from its priority, its skill's trail and the load.
+async fn first_pheromone(connection: &mut Connection, task: &Task) -> Result<Pheromone> {
+    let waiting =
+        "SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE state = 'queued' AND skill = $1 LIMIT 100) AS few";
+    let waiting = query(waiting).bind(&task.skill).fetch_number(connection).await?;
+    let trail = trail(connection, &task.skill).await?.strength(task.created_at);
+    Ok(Pheromone::deposit(base_strength(task.handling.priority, trail, waiting as usize), task.created_at))
+}
+
+/// A task that ends with no Worker to say how, with the plans, files and cost that it has come to.
+async fn salvaged(connection: &mut Connection, id: &TaskId, status: TaskStatus) -> Result<Task> {
+    let mut task = Task { status, ..tasks::load(connection, id).await? };
+    let records = trajectories::load(connection, id, 0).await?;
+    task.salvage(&records, spend::total(connection, id.as_str()).await?.usd);
+    Ok(task)
 }
 
 /// Passes a rating on to the skill's trail, and to the task's own pheromone if it is still waiting.
@@ -114,7 +131,7 @@ impl Store {
                 .await?;
             return self.take(tx, &id, job.maybe_text::<String>("owner")?.as_deref(), owner).await;
         }
-        let mut task = Task { status: TaskStatus::Failed, ..tasks::load(tx, &id).await? };
+        let mut task = salvaged(tx, &id, TaskStatus::Failed).await?;
         task.work.error = Some(format!(
             "{MOST_LAPSES} Workers in turn stopped, or could not go on, while they held this task; their logs say why"
         ));
@@ -147,17 +164,10 @@ impl Store {
         self.take(tx, &row.text("task_id")?, None, owner).await
     }
 
-    /// Queues a task, with a pheromone from its priority, its skill's trail and the load. With an `owner`, it is
-    /// claimed in the same transaction.
+    /// Queues a task. With an `owner`, it is claimed in the same transaction.
     pub async fn submit(&self, task: &Task, owner: Option<&str>) -> Result<Option<Claim>> {
         let mut tx = self.begin().await?;
-        let waiting = "SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE state = 'queued' AND skill = $1 LIMIT 100) AS few";
-        let waiting = query(waiting).bind(&task.skill).fetch_number(&mut tx).await?;
-        let trail = trail(&mut tx, &task.skill).await?.strength(task.created_at);
-        let pheromone = Pheromone::deposit(
-            base_strength(task.handling.priority, trail, waiting as usize),
-            task.created_at,
-        );
+        let pheromone = first_pheromone(&mut tx, task).await?;
         tasks::insert(&mut tx, task).await?;
         let insert = "INSERT INTO jobs (task_id, skill, state, fence, pheromone, queued_at)
                       VALUES ($1, $2, 'queued', 0, $3, $4)";
@@ -260,6 +270,13 @@ impl Store {
         Ok(tx)
     }
 
+    /// Adds to the claimed task's trajectory.
+    pub async fn append(&self, claim: &Claim, steps: Steps) -> Result<()> {
+        let mut tx = self.begin_claimed(claim).await?;
+        trajectories::append(&mut tx, &claim.task.id, steps).await?;
+        tx.commit().await
+    }
+
     /// Stores a change that the claim's holder has made to its task.
     pub async fn amend(&self, claim: &Claim) -> Result<()> {
         let mut tx = self.begin_claimed(claim).await?;
@@ -267,9 +284,25 @@ impl Store {
         tx.commit().await
     }
 
-    /// Stores how a claimed task ended, or that it waits. If its questions are already answered, it is queued.
-    pub async fn hand_back(&self, claim: &Claim, mut task: Task) -> Result<Task> {
+    /// The same, where the change is that Scout has picked the task's skill.
+    pub async fn assign_skill(&self, claim: &Claim) -> Result<()> {
+        let task = &claim.task;
         let mut tx = self.begin_claimed(claim).await?;
+        let update = query("UPDATE tasks SET skill = $2 WHERE id = $1").bind(task.id.as_str());
+        update.bind(&task.skill).execute(&mut tx).await?;
+        let pheromone = first_pheromone(&mut tx, task).await?;
+        let update =
+            query("UPDATE jobs SET skill = $2, pheromone = $3 WHERE task_id = $1").bind(task.id.as_str());
+        update.bind(&task.skill).bind(pheromone.0).execute(&mut tx).await?;
+        tasks::update(&mut tx, task).await?;
+        tx.commit().await
+    }
+
+    /// Stores a claimed task's `last` steps, and how it ended or that it waits. If its questions are already answered,
+    /// it is queued.
+    pub async fn hand_back(&self, claim: &Claim, mut task: Task, last: Steps) -> Result<Task> {
+        let mut tx = self.begin_claimed(claim).await?;
+        trajectories::append(&mut tx, &task.id, last).await?;
         let pending =
             query("SELECT 1 FROM approvals WHERE task_id = $1 AND state = 'pending'").bind(task.id.as_str());
         if task.status == TaskStatus::AwaitingApproval && pending.fetch_optional(&mut tx).await?.is_none() {
@@ -288,7 +321,7 @@ impl Store {
             return Err(invalid!("{id} has already ended as {}", word(&found.status)).into());
         }
         let reason = format!("it was {}", word(&found.status));
-        let task = Task { status: TaskStatus::Cancelled, ..found };
+        let task = salvaged(&mut change.tx, id, TaskStatus::Cancelled).await?;
         release(&mut change.tx, &task).await?;
         change.commit(actor, "task.cancel", id.as_str(), &reason).await?;
         Ok(task)

@@ -102,10 +102,11 @@ pub use retention::Forgotten;
 pub use rollouts::{Incident, Progress, Rollout};
 pub use routes::{CanaryRoute, Route, Routes};
 pub use samples::Agreement;
-pub use spend::{Account, Bought, JournalKey};
+pub use spend::{Account, JournalKey};
 pub use students::{StudentRecord, Withdrawal};
 pub use tallies::{DayTally, TrailMark};
 pub use tasks::TaskFilter;
+pub use trajectories::Steps;
 pub use transfer::Contents;
 pub use unattended::LastRound;
 

@@ -3,10 +3,9 @@
 use hivewright_core::Digest;
 use hivewright_core::budget::{Limit, Spend, Usd};
 use hivewright_core::chat::Reply;
-use hivewright_core::trajectory::Record;
 
 use crate::sql::{Connection, Row, query};
-use crate::{Claim, Result, Store, trajectories};
+use crate::{Result, Store};
 
 /// A provider's count is untrusted, and must not be able to wrap a total around.
 pub(crate) const MOST_COUNTED: u64 = 1 << 50;
@@ -23,14 +22,6 @@ pub struct Account {
 pub struct JournalKey {
     pub journal: String,
     pub request: Digest,
-}
-
-/// What a call bought, to be stored with its cost.
-#[derive(Debug, Clone, Copy)]
-pub enum Bought<'a> {
-    Reply(&'a JournalKey, &'a Reply),
-    /// The next entry of a task's trajectory.
-    Step(&'a Claim, &'a Record),
 }
 
 pub(crate) fn spend(row: &Row) -> Result<Spend> {
@@ -52,6 +43,11 @@ pub(crate) async fn adjust(
     spend(&upsert.fetch_one(connection).await?)
 }
 
+pub(crate) async fn total(connection: &mut Connection, account: &str) -> Result<Spend> {
+    let select = query("SELECT * FROM spend WHERE account = $1").bind(account);
+    select.fetch_optional(connection).await?.as_ref().map_or(Ok(Spend::default()), spend)
+}
+
 pub(crate) async fn forget_journal(connection: &mut Connection, journal: &str) -> Result<()> {
     query("DELETE FROM calls WHERE journal = $1").bind(journal).execute(connection).await?;
     Ok(())
@@ -68,28 +64,20 @@ impl Store {
         Ok(broken)
     }
 
-    /// Replaces a reservation with what was used, and keeps what it bought.
+    /// Replaces a reservation with what was used, and keeps the reply that it bought.
     pub async fn settle(
         &self,
         account: &Account,
         reserved: Spend,
         used: Spend,
-        bought: Option<Bought<'_>>,
+        bought: Option<(&JournalKey, &Reply)>,
     ) -> Result<()> {
         let mut tx = self.begin().await?;
-        match bought {
-            Some(Bought::Reply(key, reply)) => {
-                let insert = "INSERT INTO calls (journal, request, body) VALUES ($1, $2, $3)
-                              ON CONFLICT DO NOTHING";
-                let insert = query(insert).bind(&key.journal);
-                insert
-                    .bind(key.request.as_str())
-                    .bind(serde_json::to_string(reply)?)
-                    .execute(&mut tx)
-                    .await?;
-            }
-            Some(Bought::Step(claim, record)) => trajectories::append(&mut tx, claim, record).await?,
-            None => {}
+        if let Some((key, reply)) = bought {
+            let insert =
+                "INSERT INTO calls (journal, request, body) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+            let insert = query(insert).bind(&key.journal).bind(key.request.as_str());
+            insert.bind(serde_json::to_string(reply)?).execute(&mut tx).await?;
         }
         adjust(&mut tx, &account.name, used, reserved).await?;
         tx.commit().await

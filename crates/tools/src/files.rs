@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hivewright_core::chat::ToolSpec;
+use hivewright_core::edit::{self, Replaced};
 use hivewright_core::text::clip;
 use hivewright_core::toolkit::Effect;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::data::formulas::defused_text;
+use crate::extension::extension;
 use crate::tool::{parse, spec};
 use crate::{Tool, ToolError, Workspace};
 
@@ -86,6 +89,7 @@ impl Tool for FileTool {
 
 #[derive(Deserialize)]
 struct ReadArguments {
+    #[serde(alias = "file_path", alias = "file")]
     path: String,
     offset: Option<usize>,
     lines: Option<usize>,
@@ -95,7 +99,9 @@ fn read(
     workspace: &Workspace,
     ReadArguments { path, offset, lines }: ReadArguments,
 ) -> Result<String, ToolError> {
-    let bytes = workspace.read(&path)?;
+    // A skill's instructions name its references from its own folder.
+    let bytes =
+        workspace.read(&path).or_else(|error| workspace.read(&format!(".skill/{path}")).or(Err(error)))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     if is_binary(text.as_bytes()) {
         return Err(ToolError(format!("{path} is not text; it holds {} bytes of binary data", bytes.len())));
@@ -131,6 +137,7 @@ fn read(
 
 #[derive(Deserialize)]
 struct WriteArguments {
+    #[serde(alias = "file_path", alias = "file")]
     path: String,
     content: String,
 }
@@ -140,51 +147,52 @@ fn write(
     WriteArguments { path, content }: WriteArguments,
 ) -> Result<String, ToolError> {
     check_changeable(&path)?;
+    if let Some(tool) = match extension(&path).as_str() {
+        "docx" => Some("write_docx"),
+        "xlsx" => Some("write_xlsx"),
+        _ => None,
+    } {
+        return Err(ToolError(format!(
+            "{path} would not open, since write_file writes only text; use {tool}"
+        )));
+    }
+    let (content, note) = defused(&path, content);
     workspace.write(&path, content.as_bytes())?;
-    Ok(format!("wrote {} bytes to {path}", content.len()))
+    Ok(format!("wrote {} bytes to {path}{note}", content.len()))
 }
 
 #[derive(Deserialize)]
 struct EditArguments {
+    #[serde(alias = "file_path", alias = "file")]
     path: String,
+    #[serde(alias = "old_string", alias = "old")]
     find: String,
+    #[serde(alias = "new_string", alias = "new")]
     replace: String,
 }
 
 fn edit(
     workspace: &Workspace,
-    EditArguments { path, mut find, mut replace }: EditArguments,
+    EditArguments { path, find, replace }: EditArguments,
 ) -> Result<String, ToolError> {
     check_changeable(&path)?;
-    let text = String::from_utf8(workspace.read(&path)?)
+    let old = String::from_utf8(workspace.read(&path)?)
         .map_err(|_| ToolError(format!("{path} is not UTF-8 text; replace it with write_file")))?;
-    // Models do not copy carriage returns.
-    if text.contains("\r\n") && !text.contains(&find) {
-        [find, replace] = [find, replace].map(|part| part.replace("\r\n", "\n").replace('\n', "\r\n"));
-    }
-    let at =
-        only_match(&text, &find).map_err(|problem| ToolError(format!("{path} is unchanged: {problem}")))?;
-    workspace.write(&path, [&text[..at], &replace, &text[at + find.len()..]].concat().as_bytes())?;
-    Ok(format!("edited {path} at line {}", line_at(&text, at)))
+    let Replaced { text, line } = edit::replace(&old, &find, &replace)
+        .map_err(|problem| ToolError(format!("{path} is unchanged: {problem}")))?;
+    // Formulas that a user's own file came with are theirs to keep.
+    let (text, note) = if defused(&path, old).1.is_empty() { defused(&path, text) } else { (text, "") };
+    workspace.write(&path, text.as_bytes())?;
+    Ok(format!("edited {path} at line {line}{note}"))
 }
 
-fn only_match(text: &str, find: &str) -> Result<usize, String> {
-    if find.is_empty() {
-        return Err("find is empty; give the text to replace".to_owned());
-    }
-    match text.find(find).zip(text.rfind(find)) {
-        Some((first, last)) if first == last => Ok(first),
-        Some((first, last)) => Err(format!(
-            "find occurs more than once, first on line {} and last on line {}; add the text around it",
-            line_at(text, first),
-            line_at(text, last)
-        )),
-        None => {
-            let opening = find.lines().map(str::trim).find(|line| !line.is_empty());
-            let near = opening.and_then(|start| text.lines().zip(1..).find(|(line, _)| line.contains(start)));
-            let hint = near.map(|(line, number)| format!(". Line {number} is close: {}", clip(line, 200)));
-            Err(format!("find does not occur; copy it exactly, with its spacing{}", hint.unwrap_or_default()))
+/// A file's text as it is safe to save, and a note if that is another.
+fn defused(path: &str, text: String) -> (String, &'static str) {
+    match matches!(extension(path).as_str(), "csv" | "tsv").then(|| defused_text(&text)) {
+        Some(safe) if safe != text => {
+            (safe, "; cells that a spreadsheet would run as formulas now begin with '")
         }
+        _ => (text, ""),
     }
 }
 
@@ -281,8 +289,4 @@ fn check_changeable(path: &str) -> Result<(), ToolError> {
 
 fn is_binary(bytes: &[u8]) -> bool {
     bytes.iter().take(8_000).any(|byte| *byte == 0)
-}
-
-fn line_at(text: &str, at: usize) -> usize {
-    text[..at].matches('\n').count() + 1
 }

@@ -17,11 +17,11 @@ mod web;
 mod workspace;
 mod xml;
 
-pub use data::describe_table;
+pub use data::{add_table_facts, describe_table, query_problem};
 pub use data_tools::data_tools;
 pub use error::ToolError;
 pub use files::file_tools;
-pub use mcp::{McpServer, connect_mcp};
+pub use mcp::{ListedTool, McpServer, connect_mcp, import_mcp, list_mcp};
 pub use private_folder::create_private_folder;
 pub use readable::readable_text;
 pub use sandbox::{

@@ -22,11 +22,12 @@ pub fn readable_text(path: &str, bytes: &[u8]) -> Option<String> {
     is_whole.then_some(text)
 }
 
-/// Adds what Word shows. Deleted text and the codes of fields stand in other elements than `t`.
+/// Adds what Word shows, with a table's row on one line. Deleted text and the codes of fields stand in other elements than `t`.
 fn read_body(xml: impl Read, text: &mut String) -> Option<()> {
     let mut reader = quick_xml::Reader::from_reader(BufReader::new(xml));
     let mut buffer = Vec::new();
     let mut in_text = false;
+    let mut open_cells = 0_usize;
     loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer).ok()? {
@@ -35,11 +36,19 @@ fn read_body(xml: impl Read, text: &mut String) -> Option<()> {
                 "tabs" | "moveFrom" | "Fallback" => {
                     reader.read_to_end_into(tag.name(), &mut Vec::new()).ok()?;
                 }
+                "tc" => open_cells += 1,
                 name => in_text = name == "t",
             },
             Event::End(tag) => {
                 in_text = false;
-                text.extend((tag.local_name().as_ref() == "p").then_some('\n'));
+                let name = tag.local_name();
+                open_cells = open_cells.saturating_sub((name.as_ref() == "tc").into());
+                text.push_str(match name.as_ref() {
+                    "p" if open_cells > 0 => " ",
+                    "tc" => "| ",
+                    "p" | "tr" => "\n",
+                    _ => "",
+                });
             }
             Event::Empty(tag) => text.push_str(match tag.local_name().as_ref() {
                 "tab" => "\t",

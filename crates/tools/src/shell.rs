@@ -39,6 +39,7 @@ impl Tool for Shell {
     async fn call(&self, workspace: &Workspace, arguments: Value) -> Result<String, ToolError> {
         #[derive(Deserialize)]
         struct Arguments {
+            #[serde(alias = "cmd")]
             command: String,
         }
         report(&self.0.run(workspace, &parse::<Arguments>(arguments)?.command).await?)
@@ -103,7 +104,7 @@ impl Tool for Scripts {
             Value::String(text) => text,
             other => other.to_string(),
         }));
-        report(&self.sandbox.run_program(workspace, &words).await?)
+        report(&self.sandbox.run_program(workspace, &words, None).await?)
     }
 }
 

@@ -31,5 +31,7 @@ pub(crate) fn spec(name: &str, description: &str, parameters: Value) -> ToolSpec
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, ToolError> {
-    serde_json::from_value(arguments).map_err(|error| ToolError(format!("the arguments are wrong: {error}")))
+    serde_json::from_value(arguments).map_err(|error| {
+        ToolError(format!("the arguments are wrong: {error}; call it again with the right ones"))
+    })
 }

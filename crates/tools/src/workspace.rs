@@ -30,6 +30,8 @@ const CACHES: [&str; 10] = [
     "target",
 ];
 
+const MOST_SUGGESTED: usize = 10;
+const UNFINISHED: &str = ".hivewright-unfinished";
 const WORK: &str = "work";
 const HOME: &str = "home";
 const TEMP: &str = "tmp";
@@ -101,20 +103,49 @@ impl Workspace {
             Ok(bytes) if bytes.len() as u64 > MAX_FILE_BYTES => {
                 Err(ToolError(format!("{path} is over {} MiB", MAX_FILE_BYTES >> 20)))
             }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(self.missing(path)),
             read => read.map_err(|error| ToolError(format!("cannot read {path}: {error}"))),
         }
     }
 
-    /// Writes a file, with the folders that lead to it.
+    /// Says which files there are, so that a model need not guess again.
+    fn missing(&self, path: &str) -> ToolError {
+        let files = self.list(".").map(|listing| listing.files).unwrap_or_default();
+        let mut paths = Vec::from_iter(files.into_iter().map(|(path, _)| path));
+        paths.sort_by_key(|other| {
+            (Path::new(other).file_stem() != Path::new(path).file_stem(), other.starts_with('.'))
+        });
+        let more = if paths.len() > MOST_SUGGESTED { ", and more" } else { "" };
+        paths.truncate(MOST_SUGGESTED);
+        let there = if paths.is_empty() { "none yet".to_owned() } else { paths.join(", ") };
+        ToolError(format!("cannot read {path}: there is no such file. The files are: {there}{more}"))
+    }
+
+    /// Writes a file, with the folders that lead to it. If that fails, as on a full disk, no part of it is left.
     pub fn write(&self, path: &str, bytes: &[u8]) -> Result<(), ToolError> {
         let relative = self.relative(path)?;
         let parent = relative.parent().filter(|parent| !parent.as_os_str().is_empty());
         (parent.map_or(Ok(()), |parent| self.dir.create_dir_all(parent)))
-            .and_then(|()| {
-                self.open(&relative, OpenOptions::new().write(true).create(true).truncate(true), 0)
+            .and_then(|()| match self.write_new(&relative, bytes) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => self.replace(&relative, bytes),
+                written => written,
             })
-            .and_then(|mut file| file.write_all(bytes))
             .map_err(|error| ToolError(format!("cannot write {path}: {error}")))
+    }
+
+    fn write_new(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let mut file = self.open(path, OpenOptions::new().write(true).create_new(true), 0)?;
+        file.write_all(bytes).inspect_err(|_| drop(self.dir.remove_file(path)))
+    }
+
+    /// The new content is written beside the old, and takes its place only when it is whole.
+    fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let permissions = self.open(path, OpenOptions::new().write(true), 0)?.metadata()?.permissions();
+        let real = self.dir.canonicalize(path)?;
+        let beside = real.with_file_name(UNFINISHED);
+        self.write_new(&beside, bytes)?;
+        self.dir.set_permissions(&beside, permissions)?;
+        self.dir.rename(&beside, &self.dir, &real)
     }
 
     pub(crate) fn home(&self) -> PathBuf {

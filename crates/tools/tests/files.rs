@@ -62,7 +62,7 @@ async fn edit_needs_exactly_one_match() {
     let edit =
         async |find| call(&workspace, "edit_file", json!({"path": "f", "find": find, "replace": "y"})).await;
     assert!(edit("aa").await.unwrap_err().contains("more than once"));
-    assert!(edit("\tx = 1").await.unwrap_err().contains("Line 2 is close"));
+    assert!(edit("x = 2").await.unwrap_err().ends_with("from line 2, is below; use it as find.\n  x = 1"));
     assert!(edit("").await.unwrap_err().contains("empty"));
     assert_eq!(edit("x = 1").await.unwrap(), "edited f at line 2");
     assert_eq!(workspace.read("f").unwrap(), b"aaa\n  y\n");
@@ -73,6 +73,33 @@ async fn edit_keeps_windows_line_endings() {
     let workspace = holding(&[("f", "a\r\nb\r\n")]);
     call(&workspace, "edit_file", json!({"path": "f", "find": "a\nb", "replace": "c\nd"})).await.unwrap();
     assert_eq!(workspace.read("f").unwrap(), b"c\r\nd\r\n");
+}
+
+#[tokio::test]
+async fn a_formula_in_a_written_table_becomes_text() {
+    let workspace = holding(&[("theirs.csv", "a,=SUM(1)\n")]);
+    let content = "a,b\n=1+1,\"@x,=y\"\n-1.5;+cmd\t-\n";
+    let said = call(&workspace, "write_file", json!({"path": "t.CSV", "content": content})).await.unwrap();
+    assert!(said.contains("formulas"), "{said}");
+    assert_eq!(workspace.read("t.CSV").unwrap(), b"a,b\n'=1+1,\"'@x,=y\"\n-1.5;'+cmd\t-\n");
+    for (path, find) in [("t.CSV", "b"), ("theirs.csv", "a")] {
+        call(&workspace, "edit_file", json!({"path": path, "find": find, "replace": "=A1"})).await.unwrap();
+    }
+    assert!(workspace.read("t.CSV").unwrap().starts_with(b"a,'=A1\n"));
+    assert_eq!(workspace.read("theirs.csv").unwrap(), b"=A1,=SUM(1)\n");
+}
+
+#[tokio::test]
+async fn an_error_says_what_to_do_next() {
+    let workspace = holding(&[("src/app.py", ""), (".skill/references/api.md", "The API.")]);
+    let error = call(&workspace, "read_file", json!({"path": "app.py"})).await.unwrap_err();
+    assert!(error.contains("The files are: src/app.py"), "{error}");
+    let error = call(&workspace, "write_file", json!({"path": "a.docx", "content": "x"})).await.unwrap_err();
+    assert!(error.contains("use write_docx"), "{error}");
+    assert_eq!(
+        call(&workspace, "read_file", json!({"file_path": "references/api.md"})).await.unwrap(),
+        "The API."
+    );
 }
 
 #[tokio::test]

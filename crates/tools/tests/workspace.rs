@@ -130,3 +130,25 @@ fn dropping_removes_a_very_deep_tree_and_spares_what_links_point_to() {
     assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 0);
     assert!(outside.path().join("kept").exists());
 }
+
+/// A limit on the size of files stands in for a full disk. It holds for a whole process, so the test runs itself again.
+#[test]
+fn a_write_that_does_not_fit_fails_and_leaves_the_files_as_they_were() {
+    if std::env::var_os("HIVEWRIGHT_TEST_DISK").is_none() {
+        let mut again = Command::new("sh");
+        again.args(["-c", r#"trap '' XFSZ; ulimit -f 8; exec "$0" a_write_that_does_not_fit"#]);
+        let ran = again
+            .arg(std::env::current_exe().unwrap())
+            .env("HIVEWRIGHT_TEST_DISK", "limit")
+            .output()
+            .unwrap();
+        let printed = String::from_utf8_lossy(&ran.stdout);
+        return assert!(printed.contains("1 passed"), "{printed}");
+    }
+    let (_parent, workspace) = workspace();
+    workspace.write("old.csv", b"kept").unwrap();
+    for path in ["old.csv", "new.csv"] {
+        assert!(workspace.write(path, &[b'x'; 100_000]).unwrap_err().0.starts_with("cannot write"));
+    }
+    assert_eq!(snapshot(&workspace), (vec!["old.csv".into()], vec!["kept".into()]));
+}

@@ -1,24 +1,29 @@
 #!/bin/sh
-# Runs the project's own tests. A Python project that has none does not pass.
-if [ -f Cargo.toml ]; then
-  exec cargo test --offline
-elif [ -f go.mod ]; then
-  exec go test ./...
-elif [ -f package.json ]; then
-  exec npm test
-fi
-exec python3 - <<'PYTHON'
-import importlib.util, pathlib, sys, unittest
+# Runs the project's own tests. A project that has none fails. The argument is the runner of Python's tests.
+none() {
+  echo "There are no tests. $1"
+  exit 1
+}
 
-files = [path for path in sorted(pathlib.Path().rglob("test*.py")) if not str(path).startswith(".")]
-sys.path[:0] = [".", "src"] + [str(path.parent) for path in files]
-suite = unittest.TestSuite()
-for number, path in enumerate(files):
-    spec = importlib.util.spec_from_file_location(f"{path.stem}_{number}", path)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    suite.addTests(unittest.defaultTestLoader.loadTestsFromModule(module))
-if not suite.countTestCases():
-    sys.exit("There are no tests. Write a unittest.TestCase in a file such as test_app.py.")
-sys.exit(not unittest.TextTestRunner().run(suite).wasSuccessful())
-PYTHON
+# These tools all succeed when they find no test, so their output must show one that passed.
+run() {
+  passed=$1 advice=$2
+  shift 2
+  output=$("$@" 2>&1)
+  status=$?
+  printf '%s\n' "$output"
+  [ $status = 0 ] || exit $status
+  printf '%s\n' "$output" | grep -Eq "$passed" || none "$advice"
+}
+
+if [ -f Cargo.toml ]; then
+  run '^test result: ok\. [1-9]' "Write a #[test] function." cargo test --offline
+elif [ -f go.mod ]; then
+  run '^--- PASS' "Write a Test function in a file such as app_test.go." go test -v ./...
+elif [ -f package.json ]; then
+  grep -q '"test"' package.json && find . -name node_modules -prune -o -print | grep -Eq '[/._-](test|spec)' ||
+    none 'Write a file such as app.test.js, and a "test" script in package.json.'
+  run . "Write a file such as app.test.js." npm test
+else
+  exec python3 "$1"
+fi

@@ -57,6 +57,7 @@ impl Ground<'_> {
             max_output_tokens: self.reflection_tokens,
             context_tokens: 4096,
             tool_calls: Default::default(),
+            is_priced: true,
         })
     }
 

@@ -177,9 +177,14 @@ impl<'a> PairRunner<'a> {
 
 /// This process as the others see it. It helps only those whose models, tools and limits are the same.
 pub(crate) fn peer(runtime: Runtime<'_>) -> Peer {
-    let describe = |ModelConfig { client, max_output_tokens, context_tokens, tool_calls }: &ModelConfig| {
-        format!("{} {max_output_tokens} {context_tokens} {tool_calls:?} {:?}", client.name(), client.price())
-    };
+    let describe =
+        |ModelConfig { client, max_output_tokens, context_tokens, tool_calls, .. }: &ModelConfig| {
+            format!(
+                "{} {max_output_tokens} {context_tokens} {tool_calls:?} {:?}",
+                client.name(),
+                client.price()
+            )
+        };
     let models = runtime.versions.models;
     let models = [&models.worker, &models.scout, &models.judge].map(describe);
     let release = env!("CARGO_PKG_VERSION");

@@ -4,7 +4,7 @@ use hivewright_core::brief::Brief;
 use hivewright_core::canary::{Arm, Policy};
 use hivewright_core::task::{Assignment, Handling, Origin, Task, TaskStatus, Work};
 use hivewright_core::{Digest, TaskId, invalid};
-use hivewright_store::{Routes, Store};
+use hivewright_store::{Claim, Routes, Store, StoreError};
 use tokio::sync::Notify;
 
 use super::choose::{Choice, Chooser};
@@ -46,10 +46,54 @@ impl Scout<'_> {
     /// The same, for live traffic, which takes part in its skill's canary.
     pub async fn enqueue_from(&self, request: TaskRequest, origin: Origin) -> Result<Task> {
         let task = self.prepare(request, origin).await?;
-        if task.status == TaskStatus::Queued {
-            self.queue(&task).await?;
+        if !task.awaits_skill {
+            return self.queue(&task).await.map(|()| task);
         }
-        Ok(task)
+        // It is stored before the choice is paid for. If this process stops meanwhile, a Worker makes the choice.
+        let owner = self.toolbox.process().await?.owner();
+        let Some(claim) = self.store.submit(&task, Some(&owner)).await? else { return Ok(task) };
+        let lease = claim.lease.clone();
+        let choose = async {
+            let claim = self.assign(claim).await?;
+            let status = if claim.task.status.has_ended() { claim.task.status } else { TaskStatus::Queued };
+            Ok(self
+                .store
+                .hand_back(&claim, Task { status, ..claim.task.clone() }, Default::default())
+                .await?)
+        };
+        let chosen = self.store.holding(&lease, Box::pin(choose)).await;
+        self.queued.notify_one();
+        match chosen.unwrap_or_else(|lapsed| Err(lapsed.into())) {
+            Err(Error::Store(StoreError::ClaimLapsed)) => Ok(self.store.task(&task.id).await?),
+            other => other,
+        }
+    }
+
+    /// Picks the skill of a claimed task that has none. If that fails, the task is returned as failed, and not stored.
+    pub(crate) async fn assign(&self, mut claim: Claim) -> Result<Claim> {
+        let task = &mut claim.task;
+        if !std::mem::take(&mut task.awaits_skill) {
+            return Ok(claim);
+        }
+        let chooser = Chooser { store: self.store, library: self.library, model: &self.models.scout };
+        let choose = async {
+            let Choice { skill, reason, used } =
+                chooser.choose(&task.brief.input, &self.accounts.of_task(task)).await?;
+            let mut chosen = Task { skill, reason, choosing: used, ..task.clone() };
+            self.route(&mut chosen, &self.store.routes().await?).await.map(|_| chosen)
+        };
+        match choose.await {
+            Ok(chosen) => claim.task = chosen,
+            Err(error @ Error::Store(_)) => return Err(error),
+            Err(error) => {
+                task.status = TaskStatus::Failed;
+                task.work.error = Some(error.to_string());
+                task.work.cost_usd = self.store.spent(task.id.as_str()).await?.usd;
+                return Ok(claim);
+            }
+        }
+        self.store.assign_skill(&claim).await?;
+        Ok(claim)
     }
 
     /// Stores a prepared task, and wakes a Worker for it.
@@ -59,17 +103,14 @@ impl Scout<'_> {
         Ok(())
     }
 
-    /// A task that is ready to be queued, or one that has failed and is stored as such.
+    /// A task that is ready to be queued.
     pub(crate) async fn prepare(&self, request: TaskRequest, origin: Origin) -> Result<Task> {
         let mut task = self.draft(request, origin).await?;
         self.route(&mut task, &self.store.routes().await?).await?;
-        if task.status == TaskStatus::Failed {
-            self.store.record_task(&task).await?;
-        }
         Ok(task)
     }
 
-    /// A task with its skill, and no version yet. The store is not used if the request names the skill.
+    /// A task with no version yet. The store is not used.
     pub(crate) async fn draft(
         &self,
         TaskRequest { brief, skill, mut handling, own_folder }: TaskRequest,
@@ -83,33 +124,22 @@ impl Scout<'_> {
         if handling.out.is_some() {
             handling.machine = Some(self.toolbox.process().await?.machine.clone());
         }
-        let mut task = Task {
+        let task = Task {
             id,
             status: TaskStatus::Queued,
-            skill: skill.clone().unwrap_or_else(|| GENERAL.to_owned()),
+            reason: if skill.is_some() { "It was named." } else { "" }.to_owned(),
+            awaits_skill: skill.is_none(),
+            skill: skill.unwrap_or_else(|| GENERAL.to_owned()),
             version: 0,
-            reason: "It was named.".to_owned(),
             choosing: Default::default(),
             model: self.models.worker.name(),
             brief: brief.checked()?,
             handling,
-            work: Work::default(),
+            work: Work { cost_unknown: !self.models.worker.is_priced, ..Work::default() },
             origin,
             deliverables: Vec::new(),
             created_at: jiff::Timestamp::now(),
         };
-        if skill.is_none() {
-            let chooser = Chooser { store: self.store, library: self.library, model: &self.models.scout };
-            match Box::pin(chooser.choose(&task.brief.input, &self.accounts.of_task(&task))).await {
-                Ok(Choice { skill, reason, used }) => task = Task { skill, reason, choosing: used, ..task },
-                Err(error @ Error::Store(_)) => return Err(error),
-                Err(error) => {
-                    task.status = TaskStatus::Failed;
-                    task.reason.clear();
-                    task.work.error = Some(error.to_string());
-                }
-            }
-        }
         Ok(task)
     }
 
@@ -118,7 +148,7 @@ impl Scout<'_> {
         let route = self.library.route(self.store, routes, &task.skill).await?;
         task.skill.clone_from(&route.live.name);
         task.version = route.live.version;
-        let is_traffic = task.origin.submitter.is_some() && task.status != TaskStatus::Failed;
+        let is_traffic = task.origin.submitter.is_some() && !task.awaits_skill;
         let Some(canary) = route.canary.as_ref().filter(|_| is_traffic) else {
             return Ok(route.live.digest.clone());
         };

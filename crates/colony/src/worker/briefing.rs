@@ -1,20 +1,24 @@
-//! What a Worker is told at the start of its work.
+//! What a Worker is told: at the start of its work, along the way, and when it has fallen short.
 
+use hivewright_core::agent::RETRY_TEMPERATURE;
 use hivewright_core::brief::{Criterion, CriterionKind};
 use hivewright_core::chat::{Request, ToolCall};
-use hivewright_core::invalid;
 use hivewright_core::plan::Step;
 use hivewright_core::retrieval::OwnExample;
-use hivewright_core::text::{clip, clip_middle};
-
+use hivewright_core::text::{clip, clip_middle, estimate_tokens};
 use hivewright_core::toolkit::{Snapshot, is_written};
+use hivewright_core::{check_output, invalid};
 
+use super::direct::DirectStart;
 use super::job::{Draft, Job, Mode};
 use crate::Result;
-use crate::toolbox::SKILL_FOLDER;
+use crate::toolbox::{SKILL_FOLDER, ToolSet};
 
-/// A repair that is asked for in the same words would otherwise fail in the same way.
-const REPAIR_TEMPERATURE: f32 = 0.5;
+/// The most characters of files, or of anything else, in one message.
+const MOST_ROOM: usize = 12_000;
+/// A direct patch may be this much longer than the files. A weak model would otherwise go on correcting itself.
+const PATCH_SPARE_TOKENS: usize = 300;
+const MUST_SUCCEED: &str = "These commands must succeed";
 
 pub(super) enum Assignment<'a> {
     Whole,
@@ -27,7 +31,18 @@ pub(crate) fn section(heading: &str, items: impl IntoIterator<Item = impl AsRef<
     if items.is_empty() { items } else { format!("\n\n{heading}:{items}") }
 }
 
+/// A model that cannot run a command learns only from what it printed.
+fn shortfall(unmet: &Criterion, can_run: bool, room: usize) -> String {
+    let is_mute = unmet.kind == CriterionKind::Check && !can_run && unmet.detail.starts_with("exit status");
+    let text = if is_mute && unmet.detail.lines().count() > 1 { "A check failed:" } else { &unmet.text };
+    format!("{text}\n{}", check_output::condensed(&unmet.detail, room)).trim().to_owned()
+}
+
 impl Job<'_> {
+    pub(super) fn room(&self) -> Result<usize> {
+        Ok(self.version.model()?.context_tokens.min(MOST_ROOM))
+    }
+
     /// All that is asked of the result, apart from checks.
     pub(super) fn acceptance(&self) -> String {
         let acceptance = &self.requirements.acceptance;
@@ -37,78 +52,113 @@ impl Job<'_> {
     }
 
     /// The version's request, with what this piece of work needs after the user's message. For a plain input and a skill
-    /// with no tools, that is nothing.
+    /// with no tools, that is nothing. What differs between attempts comes last, so that the rest stays cached.
     pub(super) async fn opening(
         &self,
         assignment: &Assignment<'_>,
         draft: &Draft,
         has_tools: bool,
+        direct: Option<&DirectStart>,
     ) -> Result<Request> {
+        let can_run = has_tools && direct.is_none();
         let mut text = self.acceptance();
-        let room = self.version.model()?.context_tokens.min(12_000);
-        let has_workspace = !self.version.skill().allowed_tools.is_empty();
-        if has_workspace && !draft.files.is_empty() {
-            text += &format!("\n\nFiles in your folder:{}", self.show(&draft.files, room).await?);
-        } else {
-            text += &self.whole_inputs().await?;
-        }
-        if has_tools {
-            let checks = self.version.checks(self.requirements);
-            text += &section("These commands must succeed", checks);
-            let own = self.version.skill().attachments.keys().map(|path| format!("{SKILL_FOLDER}{path}"));
-            text += &section(
-                "The skill's own files",
-                own.filter(|path| !checks.concat().contains(path)).take(30),
-            );
-        }
-        match assignment {
-            Assignment::Whole => {}
-            Assignment::Step(step) => {
-                text += &section(
-                    "Already done",
-                    draft.finished.iter().map(|(goal, answer)| format!("{goal}: {}", clip(answer, room / 4))),
-                );
-                text += &format!(
-                    "\n\nNow do only this step: {}{}",
-                    step.goal,
-                    section("It must write", &step.outputs)
-                );
+        match direct {
+            Some(direct) => {
+                let unseen = self.requirements.checks.iter().filter(|_| draft.failing.is_empty());
+                text += &(direct.files.clone() + &section(MUST_SUCCEED, unseen));
             }
-            Assignment::Repair(unmet) => {
-                let earlier = draft.work.output.as_ref().filter(|_| !has_tools);
-                text += &earlier
-                    .map(|answer| format!("\n\nYour earlier answer:\n{}", clip_middle(answer, room)))
-                    .unwrap_or_default();
-                let problem = |unmet: &&Criterion| {
-                    // A model that cannot run a command learns only from what it printed.
-                    let is_mute =
-                        unmet.kind == CriterionKind::Check && !has_tools && unmet.detail.lines().count() > 1;
-                    format!(
-                        "{}\n{}",
-                        if is_mute { "A check failed:" } else { &unmet.text },
-                        clip_middle(&unmet.detail, room / 3)
-                    )
-                    .trim()
-                    .to_owned()
-                };
-                text += &section(
-                    "An earlier attempt fell short on these. Put them right",
-                    draft.stopped.clone().into_iter().chain(unmet.iter().take(5).map(problem)),
-                );
-                let call = |call: &ToolCall| format!("{} {}", call.name, clip(&call.arguments, 200));
-                text += &section(
-                    "Already done, and not to be done again",
-                    self.totals().done_once.iter().map(call),
-                );
-            }
+            None => text += &self.surroundings(&draft.files, has_tools).await?,
+        }
+        text += &self.assigned(assignment, draft, has_tools, can_run)?;
+        for last in [direct.map_or("", |start| start.direct.ask()), draft.attempt.approach.trim()] {
+            text.extend((!last.is_empty()).then(|| format!("\n\n{last}")));
         }
         let own = if let Mode::Eval { own, .. } = self.mode { own } else { OwnExample::Allowed };
         let closeness = Box::pin(self.closeness()).await?;
         let mut request = self.version.request(self.input, &text, own, closeness.as_deref()).await?;
-        if matches!(assignment, Assignment::Repair(_)) {
-            request.temperature = REPAIR_TEMPERATURE;
+        if matches!(assignment, Assignment::Repair(_)) || draft.number > 1 {
+            request.temperature = RETRY_TEMPERATURE;
         }
+        let patch = direct.filter(|_| self.version.skill().work.patch);
+        let patch = patch.map(|start| (estimate_tokens(&start.files) + PATCH_SPARE_TOKENS) as u32);
+        let limits = patch.into_iter().chain(draft.attempt.max_output_tokens.map(u32::from));
+        request.max_output_tokens = limits.fold(request.max_output_tokens, u32::min);
         Ok(request)
+    }
+
+    /// The files, and the commands that the work will be checked by.
+    async fn surroundings(&self, files: &Snapshot, has_tools: bool) -> Result<String> {
+        let skill = self.version.skill();
+        let mut text = match !skill.allowed_tools.is_empty() && !files.is_empty() {
+            true => format!("\n\nFiles in your folder:{}", self.show(files, self.room()?).await?),
+            false => self.whole_inputs().await?,
+        };
+        if has_tools {
+            let checks = self.version.checks(self.requirements);
+            text += &section(MUST_SUCCEED, checks);
+            let is_copied =
+                |path| skill.work.attempts.iter().any(|it| it.copies.values().any(|own| own == path));
+            let own = skill.attachments.keys().filter(|path| !skill.is_checked_by(path) && !is_copied(*path));
+            text +=
+                &section("The skill's own files", own.take(30).map(|path| format!("{SKILL_FOLDER}{path}")));
+        }
+        Ok(text)
+    }
+
+    fn assigned(
+        &self,
+        assignment: &Assignment<'_>,
+        draft: &Draft,
+        has_tools: bool,
+        can_run: bool,
+    ) -> Result<String> {
+        let room = self.room()?;
+        let failing = || {
+            let each = room / 6 / draft.failing.len().max(1) + 500;
+            section(
+                "These fail now",
+                draft.failing.iter().take(5).map(|unmet| shortfall(unmet, can_run, each)),
+            )
+        };
+        Ok(match assignment {
+            Assignment::Whole => failing(),
+            Assignment::Step(step) => {
+                let finished =
+                    draft.finished.iter().map(|(goal, answer)| format!("{goal}: {}", clip(answer, room / 4)));
+                let so_far =
+                    if draft.finished.is_empty() { failing() } else { section("Already done", finished) };
+                format!(
+                    "{so_far}\n\nNow do only this step: {}{}",
+                    step.goal,
+                    section("It must write", &step.outputs)
+                )
+            }
+            Assignment::Repair(unmet) => {
+                let earlier = draft.work.output.as_ref().filter(|_| !has_tools);
+                let earlier =
+                    earlier.map(|answer| format!("\n\nYour earlier answer:\n{}", clip_middle(answer, room)));
+                let problems = unmet.iter().take(5).map(|unmet| shortfall(unmet, can_run, room / 3));
+                let problems = draft.stopped.clone().into_iter().chain(problems);
+                let call = |call: &ToolCall| format!("{} {}", call.name, clip(&call.arguments, 200));
+                earlier.unwrap_or_default()
+                    + &section("An earlier attempt fell short on these. Put them right", problems)
+                    + &section(
+                        "Already done, and not to be done again",
+                        self.totals().done_once.iter().map(call),
+                    )
+            }
+        })
+    }
+
+    /// What a Worker that still has its transcript is told of a result that fell short.
+    pub(super) fn repair_request(&self, unmet: &[&Criterion], is_direct: bool) -> Result<String> {
+        let room = self.room()? / 4;
+        let problems = unmet.iter().take(5).map(|unmet| shortfall(unmet, !is_direct, room));
+        let how = if is_direct { "" } else { " with your tools" };
+        Ok(format!(
+            "{}\n\nFind the cause, and put it right{how}.",
+            section("That falls short", problems).trim()
+        ))
     }
 
     async fn closeness(&self) -> Result<Option<Vec<f32>>> {
@@ -120,25 +170,48 @@ impl Job<'_> {
         Ok(Some(closeness))
     }
 
-    /// Names the required files that are not written yet.
-    pub(super) fn reminder(&self, assignment: &Assignment<'_>, files: &Snapshot) -> String {
-        let wanted = if let Assignment::Step(step) = assignment {
-            &step.outputs
-        } else {
-            &self.version.skill().work.outputs
+    /// The required files that are not written yet.
+    fn missing(&self, assignment: &Assignment<'_>, files: &Snapshot) -> Option<String> {
+        let wanted = match assignment {
+            Assignment::Step(step) => &step.outputs,
+            _ => &self.version.skill().work.outputs,
         };
         let made = self.made(files);
-        let missing: Vec<&str> =
-            wanted.iter().map(String::as_str).filter(|wanted| !is_written(wanted, &made)).collect();
-        if missing.is_empty() { String::new() } else { format!("\n[Still to write: {}]", missing.join(", ")) }
+        let missing = wanted.iter().filter(|wanted| !is_written(wanted, &made));
+        let names = missing.map(|wanted| if wanted == "*" { "a file".to_owned() } else { wanted.clone() });
+        names.reduce(|first, next| format!("{first}, {next}"))
+    }
+
+    pub(super) fn reminder(&self, assignment: &Assignment<'_>, files: &Snapshot) -> String {
+        self.missing(assignment, files)
+            .map(|missing| format!("\n[Still to write: {missing}]"))
+            .unwrap_or_default()
+    }
+
+    /// What to tell a model that has answered without its files, or has shown a change instead of making it.
+    pub(super) fn nudge(
+        &self,
+        assignment: &Assignment<'_>,
+        answer: &str,
+        tools: &ToolSet,
+        before: &Snapshot,
+        after: &Snapshot,
+    ) -> Option<String> {
+        const ADVICE: &str = "What you write in a reply is not saved. Call a tool to do it now.";
+        if let Some(missing) = self.missing(assignment, after) {
+            return Some(format!("You have not written {missing}. {ADVICE}"));
+        }
+        let can_edit = tools.contains_key("write_file") || tools.contains_key("edit_file");
+        let is_due = !self.version.checks(self.requirements).is_empty() && !after.is_empty();
+        (can_edit && is_due && before == after && answer.contains("```"))
+            .then(|| format!("You have changed no file. {ADVICE}"))
     }
 
     /// With no tool to read them, the files are part of the message.
     async fn whole_inputs(&self) -> Result<String> {
         let mut text = String::new();
         for (path, file) in &self.input.files {
-            let content =
-                hivewright_tools::readable_text(path, &self.runtime.store.blob(&file.digest).await?);
+            let content = hivewright_tools::readable_text(path, &self.blob(&file.digest).await?);
             let name = &self.version.skill().name;
             text += &format!(
                 "\n\n{path}:\n{}",

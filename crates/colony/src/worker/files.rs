@@ -1,5 +1,6 @@
 //! Moving a task's files between the store and a workspace.
 
+use std::collections::BTreeMap;
 use std::string::FromUtf8Error;
 
 use hivewright_core::skill::Attachment;
@@ -32,7 +33,7 @@ impl Job<'_> {
         for (path, file) in all {
             let bytes = match version.kept_file(&file.digest) {
                 Some(kept) => kept,
-                None => &self.runtime.store.blob(&file.digest).await?,
+                None => &self.blob(&file.digest).await?,
             };
             workspace.restore(&path, file, bytes).map_err(|error| failed(&error))?;
         }
@@ -56,6 +57,7 @@ impl Job<'_> {
 
     /// Adds the difference between the inputs and the result, as a patch. Files that are not text are left out of it.
     pub(super) async fn add_patch(&self, files: &mut Snapshot) -> Result<()> {
+        self.stored().await;
         let store = self.runtime.store;
         let mut patch = String::new();
         for (path, new) in Changes::between(&self.input.files, files).0 {
@@ -74,12 +76,20 @@ impl Job<'_> {
         Ok(())
     }
 
+    pub(super) async fn contents(&self, files: &Snapshot) -> Result<BTreeMap<String, Vec<u8>>> {
+        let mut contents = BTreeMap::new();
+        for (path, file) in files {
+            contents.insert(path.clone(), self.blob(&file.digest).await?);
+        }
+        Ok(contents)
+    }
+
     /// Shows files to a model within about `room` characters: tables in outline, text while it fits, the rest by name.
     pub(super) async fn show(&self, files: &Snapshot, mut room: usize) -> Result<String> {
         const MOST_NAMED: usize = 50;
         let mut shown = String::new();
         for (path, file) in files.iter().take(MOST_NAMED) {
-            let bytes = self.runtime.store.blob(&file.digest).await?;
+            let bytes = self.blob(&file.digest).await?;
             let text = || hivewright_tools::readable_text(path, &bytes);
             let content = hivewright_tools::describe_table(path, &bytes).or_else(text).filter(|_| room > 200);
             let content =

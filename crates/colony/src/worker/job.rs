@@ -1,27 +1,36 @@
 //! What one run of a version has to work with, and what it has done so far.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use hivewright_core::brief::Requirements;
+use hivewright_core::agent::Agent;
+use hivewright_core::brief::{Criterion, Requirements};
 use hivewright_core::budget::Usd;
 use hivewright_core::case::Recorded;
 use hivewright_core::chat::{Reply, Request, ToolCall, Usage};
 use hivewright_core::input::Input;
 use hivewright_core::retrieval::OwnExample;
+use hivewright_core::skill::Attempt;
 use hivewright_core::task::Work;
 use hivewright_core::text::one_line;
 use hivewright_core::toolkit::{Effect, Snapshot};
-use hivewright_core::trajectory::{Changes, Entry, Record};
-use hivewright_store::{Claim, Store};
+use hivewright_core::trajectory::{self, Changes, Entry, Observation, Record};
+use hivewright_core::{Digest, test_files};
+use hivewright_store::Store;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::clock::Clock;
 use crate::budget::Budget;
 use crate::encoding::Encoding;
 use crate::planner::Planner;
+use crate::task_log::TaskLog;
 use crate::versions::Versions;
 use crate::{Analyser, Limits, ModelConfig, Programs, Progress, Result, Runnable, Toolbox};
 
+/// Of the way in which a Worker goes about a task.
+pub(super) const REVISION: u32 = 1;
+pub(super) const DENIED: &str = "a person did not allow this call";
 pub(super) const NOT_REPEATED: &str =
     "the call was interrupted and may have taken effect; a person chose not to repeat it";
 
@@ -41,8 +50,8 @@ pub(crate) struct Runtime<'a> {
 /// Who a job is for. This decides where its steps are kept, and never what the model is sent or what is checked, except
 /// that a case is not shown as its own example.
 pub(crate) enum Mode<'a> {
-    /// A queued task, with what earlier runs of it recorded.
-    Task { claim: &'a Claim, past: Vec<Record> },
+    /// A queued task, with what earlier runs of it recorded and the time that they used.
+    Task { log: &'a TaskLog, past: Vec<Record>, time_used: Duration },
     /// A request that waits at the gateway. It is never resumed.
     Request(&'a dyn Responder),
     /// A case that is being graded. Nothing is stored, nobody is asked, and the outside world is not changed. It has
@@ -87,6 +96,7 @@ pub(crate) struct Job<'a> {
     pub(super) requirements: &'a Requirements,
     pub(super) mode: Mode<'a>,
     pub(super) asks_student: bool,
+    pub(super) clock: Clock,
     totals: Mutex<Totals>,
 }
 
@@ -95,18 +105,37 @@ pub(crate) struct Job<'a> {
 pub(super) struct Totals {
     pub(super) usage: Usage,
     pub(super) cost: Usd,
+    pub(super) cost_unknown: bool,
     pub(super) latency_ms: u64,
-    /// What was read from the outside world.
-    pub(super) sources: Vec<String>,
+    pub(super) sources: Vec<Source>,
+    /// What `sql` has shown.
+    pub(super) query_results: Vec<String>,
+    pub(super) denied: Vec<String>,
+    /// A call has changed the outside world or may have, or a person has refused one.
+    pub(super) has_lasting_effects: bool,
     /// Calls that changed the outside world, or may have, and that only a person can have repeated.
     pub(super) done_once: Vec<ToolCall>,
     /// A line for each tool call.
     pub(super) trace: Vec<String>,
 }
 
-/// The work so far.
+/// Something that was read from the outside world.
+pub(super) struct Source {
+    /// What was asked for, and the first line of the result, which names where that led.
+    pub(super) address: String,
+    pub(super) text: String,
+}
+
+/// The work of one attempt so far.
 #[derive(Default)]
 pub(crate) struct Draft {
+    pub(super) attempt: Attempt,
+    /// Of the attempt. The first may have 0.
+    pub(super) number: u32,
+    /// The checks that failed before any work.
+    pub(super) failing: Vec<Criterion>,
+    /// The agent that did the latest work with tools, unless that was planned.
+    pub(super) agent: Option<Box<Agent>>,
     pub(super) files: Snapshot,
     /// The goal and the last word of each finished step.
     pub(super) finished: Vec<(String, String)>,
@@ -115,6 +144,42 @@ pub(crate) struct Draft {
     /// The latest reply called the application's own tools, so it is not an answer yet.
     pub(super) awaits_application: bool,
     pub(crate) work: Work,
+}
+
+impl Draft {
+    pub(super) fn lane(&self, name: &str) -> String {
+        trajectory::lane(self.number, name)
+    }
+}
+
+impl Totals {
+    fn count_call(&mut self, seen: &Observation) {
+        let Observation { call, effect, ok, output, .. } = seen;
+        let described = format!("{} {}", call.name, one_line(&call.arguments, 100));
+        self.trace.push(format!("{described} → {}", one_line(output, 100)));
+        let is_denied = is_denied(seen);
+        self.denied.extend(is_denied.then_some(described));
+        self.has_lasting_effects |= is_denied || (*effect == Effect::OutsideWrite && !is_command(call));
+        if *effect == Effect::OutsideWrite && ((*ok && !is_command(call)) || output == NOT_REPEATED) {
+            self.done_once.push(call.clone());
+        }
+        if *ok && *effect == Effect::OutsideRead && call.name != "web_search" {
+            let address = format!("{}\n{}", call.arguments, output.lines().next().unwrap_or_default());
+            self.sources.push(Source { address, text: output.clone() });
+        }
+        if *ok && call.name == "sql" {
+            self.query_results.push(output.clone());
+        }
+    }
+}
+
+pub(super) fn is_denied(seen: &Observation) -> bool {
+    !seen.ok && [DENIED, NOT_REPEATED].contains(&seen.output.as_str())
+}
+
+/// Running one command twice, such as the tests, is ordinary work.
+fn is_command(call: &ToolCall) -> bool {
+    matches!(call.name.as_str(), "shell" | "run_script")
 }
 
 impl<'a> Job<'a> {
@@ -127,6 +192,14 @@ impl<'a> Job<'a> {
         mode: Mode<'a>,
     ) -> Self {
         let totals = Mutex::default();
+        let has_checks = version.skill().has_checks() || requirements.can_grade();
+        let start = |used| Clock::start(runtime.limits.seconds, used, has_checks);
+        let clock = match &mode {
+            Mode::Task { time_used, .. } => start(*time_used),
+            Mode::Eval { responder: None, .. } => start(Duration::ZERO),
+            // An application decides for itself how long to wait.
+            _ => Clock::default(),
+        };
         Self {
             runtime,
             budget,
@@ -137,6 +210,7 @@ impl<'a> Job<'a> {
             requirements,
             mode,
             asks_student: true,
+            clock,
             totals,
         }
     }
@@ -169,36 +243,43 @@ impl<'a> Job<'a> {
 
     pub(super) fn count(&self, entry: &Entry) {
         let mut totals = self.totals();
+        totals.latency_ms += entry.elapsed_ms();
         match entry {
-            Entry::Reply(reply) => {
-                totals.usage += reply.usage;
-                totals.latency_ms += reply.latency_ms;
-            }
-            Entry::Observation(seen) => {
-                totals.latency_ms += seen.elapsed_ms;
-                totals.trace.push(format!(
-                    "{} {} → {}",
-                    seen.call.name,
-                    one_line(&seen.call.arguments, 100),
-                    one_line(&seen.output, 100)
-                ));
-                // Running one command twice, such as the tests, is ordinary work.
-                let is_command = matches!(seen.call.name.as_str(), "shell" | "run_script");
-                if seen.effect == Effect::OutsideWrite
-                    && ((seen.ok && !is_command) || seen.output == NOT_REPEATED)
-                {
-                    totals.done_once.push(seen.call.clone());
-                }
-                if seen.ok && seen.effect == Effect::OutsideRead && seen.call.name != "web_search" {
-                    totals.sources.push(format!(
-                        "{}\n{}",
-                        seen.call.arguments,
-                        seen.output.lines().next().unwrap_or_default()
-                    ));
-                }
-            }
+            Entry::Reply(reply) => totals.usage += reply.usage,
+            Entry::Observation(seen) => totals.count_call(seen),
             _ => {}
         }
+    }
+
+    /// What earlier runs recorded.
+    pub(super) fn past(&self) -> &[Record] {
+        if let Mode::Task { past, .. } = &self.mode { past } else { &[] }
+    }
+
+    /// Whether the task was begun by a release whose Worker gave no nudge, ran no check first and began each repair afresh.
+    pub(super) fn has_older_record(&self) -> bool {
+        self.past()
+            .iter()
+            .any(|record| matches!(record.entry, Entry::Terms { revision, .. } if revision < REVISION))
+    }
+
+    /// Returns once a task's steps so far are in the store.
+    pub(super) async fn stored(&self) {
+        if let Mode::Task { log, .. } = self.mode {
+            log.stored().await;
+        }
+    }
+
+    /// The content of one of the job's files.
+    pub(super) async fn blob(&self, digest: &Digest) -> Result<Vec<u8>> {
+        self.stored().await;
+        Ok(self.runtime.store.blob(digest).await?)
+    }
+
+    /// The input files that the work may not change.
+    pub(super) fn kept_tests(&self) -> Vec<&str> {
+        let keeps = [self.version, self.reference].iter().any(|version| version.skill().work.keep_tests);
+        if keeps { test_files::among(&self.input.files) } else { Vec::new() }
     }
 
     /// The files that are not as they were given.

@@ -1,8 +1,12 @@
 //! Worker: runs a version, for a user or to be graded.
 
 mod agent_loop;
+mod attempts;
 mod briefing;
+mod clock;
+mod content;
 mod delivery;
+mod direct;
 mod evaluator;
 mod files;
 mod grading;
@@ -16,6 +20,7 @@ mod sampling;
 mod step_log;
 mod student;
 mod tasks;
+mod tool_call;
 mod unrunnable;
 mod verify;
 

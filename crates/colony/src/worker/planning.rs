@@ -7,7 +7,7 @@ use hivewright_core::chat::{Message, Speaker};
 use hivewright_core::plan::{Plan, Step};
 use hivewright_core::text::one_line;
 use hivewright_core::toolkit::{Snapshot, is_written};
-use hivewright_core::trajectory::Changes;
+use hivewright_core::trajectory::{Changes, Entry};
 use hivewright_store::Question;
 
 use super::briefing::{Assignment, section};
@@ -70,10 +70,18 @@ impl Job<'_> {
     /// After a failed step, Scout plans the remainder, and the finished work stays.
     pub(super) async fn follow_plans(&self, tools: &ToolSet, draft: &mut Draft) -> Result<()> {
         for round in 1..=1 + MAX_REPLANS {
-            let mut log = self.log(format!("plan {round}"));
+            let lane = format!("plan {round}");
+            if round > 1 && !self.may_begin(&lane) {
+                break;
+            }
+            let mut log = self.log(lane).until(self.clock.work_ends);
             let failure = draft.stopped.take();
             let plan = self.plan(&mut log, tools, draft, failure.as_deref()).await?;
             draft.work.plans.push(plan.clone());
+            let mut followed = self.log(format!("plan {round} as followed"));
+            if followed.recall().is_none() {
+                followed.record(Entry::Plan { plan: plan.clone() });
+            }
             if self.requirements.planning == Planning::Reviewed
                 && !log.ask_person(Question::Plan { plan: plan.clone() }).await?
             {
@@ -98,7 +106,9 @@ impl Job<'_> {
             tools.clone().into_iter().filter(|(name, _)| step.tools.contains(name)).collect();
         let assignment =
             if step.goal == self.input.label() { Assignment::Whole } else { Assignment::Step(step) };
-        self.perform(&format!("step {round}.{}", step.id), &assignment, &tools, so_far).await
+        let (performed, files) =
+            self.perform(&format!("step {round}.{}", step.id), &assignment, &tools, so_far).await;
+        (performed.map(|performed| performed.ending), files)
     }
 
     /// The steps of a wave run side by side, each in its own copy of the files, and their changes are then joined.

@@ -14,15 +14,15 @@ use crate::blocking::on_thread;
 type Verdict = std::result::Result<String, PassedOn>;
 
 impl Job<'_> {
-    /// Whether the student has answered.
-    pub(super) async fn ask_student(&self, draft: &mut Draft) -> Result<bool> {
+    /// Puts the student's answer in `draft`, or why it gave none.
+    pub(super) async fn ask_student(&self, draft: &mut Draft) -> Result<()> {
         let mut log = self.log("student");
         let student = self.version.skill().student.as_ref().filter(|_| self.asks_student);
         let answer = match (log.recall(), student) {
             (Some(Entry::Reply(reply)), _) => reply.text,
-            (_, None) => return Ok(false),
+            (_, None) => return Ok(()),
             // An earlier run went to the model, and its record holds only for that.
-            _ if matches!(&self.mode, Mode::Task { past, .. } if !past.is_empty()) => return Ok(false),
+            _ if !self.past().is_empty() => return Ok(()),
             (_, Some(student)) => {
                 let started = Instant::now();
                 let verdict = self.with_encoder(&student.encoder, self.verdict(student)).await?;
@@ -30,18 +30,17 @@ impl Job<'_> {
                     Ok(text) => text,
                     Err(reason) => {
                         draft.work.passed_on = Some(reason);
-                        return Ok(false);
+                        return Ok(());
                     }
                 };
                 let latency_ms = started.elapsed().as_millis() as u64;
-                log.record(Entry::Reply(Reply { text: text.clone(), latency_ms, ..Reply::default() }))
-                    .await?;
+                log.record(Entry::Reply(Reply { text: text.clone(), latency_ms, ..Reply::default() }));
                 text
             }
         };
         draft.work.output = Some(answer);
         draft.work.answered_by = Some(Answerer::Student);
-        Ok(true)
+        Ok(())
     }
 
     async fn verdict(&self, student: &Student) -> Result<Verdict> {

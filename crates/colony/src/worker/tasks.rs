@@ -1,6 +1,7 @@
 //! Taking a stored task to its end.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use hivewright_core::TaskId;
 use hivewright_core::brief::Brief;
@@ -9,11 +10,13 @@ use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_store::{Claim, StoreError};
 
+use super::clock;
 use super::delivery::{Delivery, deliver};
 use super::job::{Job, Mode, Runtime};
 use crate::budget::Accounts;
+use crate::task_log::TaskLog;
 use crate::toolbox::is_light;
-use crate::{Error, ModelConfig, Result};
+use crate::{Error, ModelConfig, Result, Scout};
 
 const MAX_RESUMED: u32 = 10_000;
 
@@ -21,6 +24,8 @@ const MAX_RESUMED: u32 = 10_000;
 pub struct Worker<'a> {
     pub(crate) runtime: Runtime<'a>,
     pub(crate) accounts: Accounts<'a>,
+    /// For a task that has no skill yet.
+    pub(crate) scout: Scout<'a>,
 }
 
 impl Worker<'_> {
@@ -77,6 +82,7 @@ impl Worker<'_> {
         let brief = &task.brief;
         let version = self.runtime.versions.of_task(task).await;
         self.runtime.analysers.is_empty()
+            && !task.awaits_skill
             && version.is_ok_and(|version| is_light(&brief.input, &brief.requirements, version.skill()))
     }
 
@@ -90,12 +96,10 @@ impl Worker<'_> {
 
     /// Stores a task that Scout has prepared, and runs it here until it ends or waits for a person.
     pub(crate) async fn work_on_new(&self, task: Task, delivery: Delivery) -> Result<Task> {
-        if task.status == TaskStatus::Queued
-            && let Some(claim) = self.runtime.store.submit(&task, Some(&self.owner().await?)).await?
-        {
-            return self.work_with(claim, delivery).await;
+        match self.runtime.store.submit(&task, Some(&self.owner().await?)).await? {
+            Some(claim) => self.work_with(claim, delivery).await,
+            None => Ok(task),
         }
-        Ok(task)
     }
 
     /// A failure of the work is recorded in the task. One of the store is returned, and the task goes on when its
@@ -109,8 +113,18 @@ impl Worker<'_> {
         let id = claim.task.id.clone();
         let lease = claim.lease.clone();
         let run = async {
-            let claim = self.reassigned(claim).await?;
-            Ok(store.hand_back(&claim, self.run_claimed(&claim, delivery).await?).await?)
+            let is_new = claim.is_first() && !claim.task.awaits_skill;
+            let claim = Box::pin(self.scout.assign(claim)).await?;
+            if claim.task.status == TaskStatus::Failed {
+                return Ok(store.hand_back(&claim, claim.task.clone(), Default::default()).await?);
+            }
+            let log = Arc::new(TaskLog::new(self.reassigned(claim).await?));
+            match log.run(store, self.run_claimed(&log, is_new, delivery)).await? {
+                (Ok(task), last) => Ok(store.hand_back(&log.claim, task, last).await?),
+                (Err(error), last) => {
+                    store.append(&log.claim, last).await.map_err(Error::from).and(Err(error))
+                }
+            }
         };
         match store.holding(&lease, Box::pin(run)).await.unwrap_or_else(|lapsed| Err(lapsed.into())) {
             Err(Error::Store(StoreError::ClaimLapsed)) => Ok(store.task(&id).await?),
@@ -137,21 +151,36 @@ impl Worker<'_> {
         Ok(claim)
     }
 
-    async fn run_claimed(&self, claim: &Claim, delivery: Delivery) -> Result<Task> {
+    /// A task that `is_new` has no trajectory and no account to read.
+    async fn run_claimed(&self, log: &Arc<TaskLog>, is_new: bool, delivery: Delivery) -> Result<Task> {
         let Runtime { store, versions, .. } = self.runtime;
+        let claim = &log.claim;
         let mut task = claim.task.clone();
         let version = versions.of_task(&task).await?;
         task.model = version
             .model()
             .map_or_else(|_| version.skill().model.clone().unwrap_or_default(), ModelConfig::name);
-        let budget = self.accounts.of_task(&task);
-        let past = if claim.is_first() { Vec::new() } else { store.trajectory(&task.id).await? };
+        let (spent, past, time_used) = match is_new {
+            true => Default::default(),
+            false => (
+                store.spent(task.id.as_str()).await?,
+                store.trajectory(&task.id).await?,
+                clock::time_used(&store.timed_trajectory(&task.id, u32::MAX).await?),
+            ),
+        };
+        let budget = self.accounts.of_claim(log.clone(), spent);
         let Brief { input, requirements } = &claim.task.brief;
-        let job = Job::new(self.runtime, &budget, &version, input, requirements, Mode::Task { claim, past });
+        let job = Job::new(
+            self.runtime,
+            &budget,
+            &version,
+            input,
+            requirements,
+            Mode::Task { log, past, time_used },
+        );
         let (draft, result) = job.run().await;
         task.set_work(draft.work);
         task.work.usage += task.choosing.usage;
-        task.work.cost_usd.0 += task.choosing.cost_usd.0;
         match result {
             Err(Error::Waiting) => return Ok(Task { status: TaskStatus::AwaitingApproval, ..task }),
             Err(error @ (Error::Store(_) | Error::CannotResume(_))) => return Err(error),
@@ -162,7 +191,8 @@ impl Worker<'_> {
             Ok(()) => task.work.failure = task.work.error.as_ref().map(|_| Failure::Error),
         }
         task.deliverables = task.work.files.keys().cloned().collect();
-        if delivery == Delivery::AsAsked {
+        if delivery == Delivery::AsAsked && task.handling.out.is_some() {
+            log.stored().await;
             self.deliver_here(&mut task).await?;
         }
         task.status = if task.work.error.is_none() { TaskStatus::Succeeded } else { TaskStatus::Failed };

@@ -1,18 +1,21 @@
 //! Finding out whether a result is what was asked for. The model's own word counts for nothing here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use hivewright_core::Score;
-use hivewright_core::brief::{Criterion, CriterionKind, measurement};
-use hivewright_core::judge;
-use hivewright_core::text::{one_line, urls_in};
-use hivewright_core::toolkit::{Snapshot, is_written};
+use hivewright_core::brief::{self, Criterion, CriterionKind, CriterionStatus, measurement};
+use hivewright_core::text::one_line;
+use hivewright_core::toolkit::is_written;
 use hivewright_core::trajectory::Entry;
+use hivewright_core::{Score, check_output, judge};
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
 use super::job::{Draft, Job, Mode};
-use super::step_log::{StepLog, diverged};
+use super::step_log::{HIDDEN_CHECKS, StepLog, diverged, elapsed_ms};
 use crate::{Error, Result, Review, Runnable};
+
+/// A check that is due when the time has run out gets this long.
+const LEAST_CHECK_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub(super) struct CheckCommand<'a> {
@@ -21,6 +24,8 @@ pub(super) struct CheckCommand<'a> {
     /// Whose files it can run and read.
     version: &'a Runnable,
     expected: Option<&'a str>,
+    /// Its time, where that is less than the sandbox gives.
+    limit: Option<Duration>,
 }
 
 impl Job<'_> {
@@ -28,10 +33,10 @@ impl Job<'_> {
     pub(super) async fn verify(
         &self,
         version: &Runnable,
-        log: &str,
+        lane: &str,
         draft: &Draft,
     ) -> Result<Vec<Criterion>> {
-        let mut log = self.log(log);
+        let mut log = self.log(draft.lane(lane)).until(self.clock.ends);
         let mut criteria = Vec::new();
         if draft.awaits_application {
             return Ok(criteria);
@@ -44,13 +49,9 @@ impl Job<'_> {
             let text = format!("{} is written", if wanted == "*" { "a file" } else { wanted });
             criteria.push(Criterion::new(CriterionKind::Output, text, Some(met), ""));
         }
-        for command in version.checks(self.requirements) {
-            let check = CheckCommand { kind: CriterionKind::Check, command, version, expected: None };
-            criteria.push(self.check(&mut log, check, draft).await?);
-        }
-        if work.citations {
-            criteria.push(self.check_citations(draft).await?);
-        }
+        let limit = self.clock.brief.filter(|_| draft.attempt.is_direct());
+        criteria.extend(self.run_checks(&mut log, version, limit, draft).await?);
+        criteria.extend(Box::pin(self.check_content(version.skill(), draft)).await?);
         let result = &OnceCell::new();
         let printed: String = criteria.iter().map(|criterion| format!("{}\n", criterion.detail)).collect();
         for (name, least) in &acceptance.minimums {
@@ -73,6 +74,45 @@ impl Job<'_> {
                 criteria.push(self.judge(&mut log, kind, text, draft, result).await?);
             }
         }
+        // The judge is not paid to read what has failed already.
+        if self.requirements.checks.is_empty() && brief::obstacles(&criteria, None).is_empty() {
+            for text in &work.must_have {
+                criteria.push(self.judge(&mut log, CriterionKind::MustHave, text, draft, result).await?);
+            }
+        }
+        Ok(criteria)
+    }
+
+    /// The checks that fail on the inputs, which is the first thing that a person would look at.
+    pub(super) async fn reproduce(&self, draft: &Draft) -> Result<Vec<Criterion>> {
+        let is_asked = !self.requirements.checks.is_empty() || self.version.skill().work.reproduce;
+        if !is_asked || self.input.files.is_empty() || self.has_older_record() {
+            return Ok(Vec::new());
+        }
+        let mut log = self.log("checks at the start").until(self.clock.work_ends);
+        let mut criteria = self.run_checks(&mut log, self.version, self.clock.brief, draft).await?;
+        criteria.retain(|criterion| criterion.status == CriterionStatus::Unmet);
+        Ok(criteria)
+    }
+
+    async fn run_checks(
+        &self,
+        log: &mut StepLog<'_>,
+        version: &Runnable,
+        limit: Option<Duration>,
+        draft: &Draft,
+    ) -> Result<Vec<Criterion>> {
+        let mut criteria = Vec::new();
+        for command in version.checks(self.requirements) {
+            let check = CheckCommand { kind: CriterionKind::Check, command, version, expected: None, limit };
+            let ran = self.check(log, check, draft).await?;
+            criteria.push(match check_output::unchecked(&ran.detail) {
+                Some(why) if ran.status == CriterionStatus::Met => {
+                    Criterion::new(ran.kind, command, None, why)
+                }
+                _ => ran,
+            });
+        }
         Ok(criteria)
     }
 
@@ -82,11 +122,17 @@ impl Job<'_> {
         command: &'a str,
         expected: Option<&'a str>,
     ) -> CheckCommand<'a> {
-        CheckCommand { kind: CriterionKind::HiddenCheck, command, version: self.reference, expected }
+        CheckCommand {
+            kind: CriterionKind::HiddenCheck,
+            command,
+            version: self.reference,
+            expected,
+            limit: None,
+        }
     }
 
     pub(super) async fn run_hidden_checks(&self, draft: &Draft) -> Result<Vec<Criterion>> {
-        let mut log = self.log("hidden checks");
+        let mut log = self.log(HIDDEN_CHECKS).until(self.clock.ends);
         let mut criteria = Vec::new();
         for command in &self.requirements.hidden_checks {
             criteria.push(self.check(&mut log, self.hidden_check(command, None), draft).await?);
@@ -105,14 +151,24 @@ impl Job<'_> {
             Some(Entry::Check { passed, output, .. }) => (passed, output),
             Some(_) => return Err(diverged()),
             None => {
-                let (passed, output) = Box::pin(self.run_check(check, draft)).await?;
+                let started = Instant::now();
+                let left =
+                    log.deadline.map(|end| end.saturating_duration_since(started).max(LEAST_CHECK_TIME));
+                let limit = left.into_iter().chain(check.limit).min();
+                let (passed, output) =
+                    Box::pin(self.run_check(CheckCommand { limit, ..check }, draft)).await?;
                 log.note(format_args!(
                     "{} {}",
                     one_line(command, 70),
                     if passed { "passed" } else { "failed" }
                 ));
-                log.record(Entry::Check { command: command.to_owned(), passed, output: output.clone() })
-                    .await?;
+                let elapsed_ms = elapsed_ms(started);
+                log.record(Entry::Check {
+                    command: command.to_owned(),
+                    passed,
+                    output: output.clone(),
+                    elapsed_ms,
+                });
                 (passed, output)
             }
         };
@@ -133,11 +189,13 @@ impl Job<'_> {
             for (path, text) in [(".answer", draft.work.output.as_deref()), (".expected", check.expected)] {
                 workspace.write(path, text.unwrap_or_default().as_bytes())?;
             }
-            sandbox.run(&workspace, check.command).await
+            sandbox.run_within(&workspace, check.command, check.limit).await
         };
         let finished =
             run.await.map_err(|error| Error::Failed(format!("a check could not be run: {error}")))?;
-        Ok((finished.succeeded(), finished.to_string()))
+        // The folder's name differs each time, which would defeat a provider's cache and tell a reader nothing.
+        let folder = format!("{}/", workspace.path().display());
+        Ok((finished.succeeded(), finished.to_string().replace(&folder, "")))
     }
 
     async fn judge(
@@ -156,9 +214,10 @@ impl Job<'_> {
             result.get_or_try_init(|| self.result_for_judge(draft)).await?,
             model.max_output_tokens,
         );
-        let (score, reason) = match log.call_model(model, &request).await? {
-            Ok(ruling) => judge::read(&request, &ruling.text),
-            Err(reason) => (None, Some(reason)),
+        let (score, reason) = match log.call_model(model, &request).await {
+            Ok(Ok(ruling)) => judge::read(&request, &ruling.text),
+            Ok(Err(reason)) | Err(Error::OutOfTime(reason)) => (None, Some(reason)),
+            Err(error) => return Err(error),
         };
         Ok(Criterion::new(kind, text, score.map(|score| score == Score::ONE), reason.unwrap_or_default()))
     }
@@ -173,41 +232,6 @@ impl Job<'_> {
         ))
     }
 
-    /// A result must cite something, and only what was fetched or was given as an input.
-    async fn check_citations(&self, draft: &Draft) -> Result<Criterion> {
-        let mut result = draft.work.output.clone().unwrap_or_default();
-        for (path, bytes) in self.contents(&self.made(&draft.files)).await? {
-            result += &format!("\n{}", hivewright_tools::readable_text(&path, &bytes).unwrap_or_default());
-        }
-        let sources = self.totals().sources.join("\n");
-        let read: BTreeSet<&str> = urls_in(&sources).collect();
-        let cited: BTreeSet<&str> = urls_in(&result).collect();
-        let unread: Vec<&str> = cited.difference(&read).copied().collect();
-        let problem = if !unread.is_empty() {
-            Some(format!("These are cited but were not read: {}", unread.join(" ")))
-        } else {
-            let cites_input = self.input.files.keys().any(|path| result.contains(path));
-            (cited.is_empty() && !cites_input).then(|| {
-                let sources: Vec<&str> = read
-                    .iter()
-                    .copied()
-                    .chain(self.input.files.keys().map(String::as_str))
-                    .take(10)
-                    .collect();
-                format!(
-                    "No source is cited. End with a list of references, from those that were read: {}",
-                    sources.join(" ")
-                )
-            })
-        };
-        Ok(Criterion::new(
-            CriterionKind::Citations,
-            "every reference is a source that was read",
-            Some(problem.is_none()),
-            problem.unwrap_or_default(),
-        ))
-    }
-
     pub(super) async fn analyse(&self, draft: &Draft) -> Result<Vec<String>> {
         if self.runtime.analysers.is_empty() {
             return Ok(Vec::new());
@@ -217,13 +241,5 @@ impl Job<'_> {
         let review =
             Review { skill: &self.version.skill().name, goal: &self.input.text, output, files: &files };
         Ok(self.runtime.analysers.iter().flat_map(|analyser| analyser.review(&review)).collect())
-    }
-
-    async fn contents(&self, files: &Snapshot) -> Result<BTreeMap<String, Vec<u8>>> {
-        let mut contents = BTreeMap::new();
-        for (path, file) in files {
-            contents.insert(path.clone(), self.runtime.store.blob(&file.digest).await?);
-        }
-        Ok(contents)
     }
 }

@@ -156,6 +156,7 @@ impl Hive {
             max_output_tokens: 100,
             context_tokens: 8000,
             tool_calls: ToolCalls::Schema,
+            is_priced: true,
         };
         let colony = Colony::new(
             Store::sqlite(&folder.path().join("state.db")).await.unwrap(),

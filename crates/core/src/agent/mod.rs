@@ -2,6 +2,7 @@
 //! same results, it reaches the same state, which is how a task resumes.
 
 mod action;
+mod direct;
 mod transcript;
 
 use std::sync::Arc;
@@ -10,10 +11,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::action::{Call, ParsedReply};
+pub use self::direct::Direct;
+use self::direct::Saving;
 use self::transcript::{ModelTurn, Transcript};
 use crate::chat::{Reply, Request, ToolCall, ToolSpec};
 use crate::text::{clip_middle, estimate_tokens};
 
+/// What is asked for again in much the same words would otherwise fail in the same way.
+pub const RETRY_TEMPERATURE: f32 = 0.5;
 const MAX_MALFORMED: usize = 4;
 /// The same call with the same result this many times, with no file changed between, means that nothing is moving.
 const MAX_REPEATS: usize = 3;
@@ -28,13 +33,11 @@ pub enum ToolCalls {
     Schema,
 }
 
-/// Tokens and money are capped by the task's budget, before each call.
+/// Time is capped by the task's clock, and tokens and money by its budget.
 #[derive(Debug, Clone, Copy)]
 pub struct Caps {
-    /// Replies from the model.
+    /// Replies from the model, counted afresh each time that it is told to go on.
     pub turns: usize,
-    /// Time in the model and in tools.
-    pub seconds: u64,
     /// The estimated size past which history is compacted.
     pub context_tokens: usize,
 }
@@ -67,7 +70,8 @@ pub struct Agent {
     /// The tool whose last call was a repeat.
     repeating: Option<String>,
     malformed: usize,
-    elapsed_ms: u64,
+    replies: usize,
+    direct: Option<Direct>,
     /// Calls and their results since a file last changed.
     unproductive: Vec<(crate::Digest, crate::Digest)>,
     ending: Option<Ending>,
@@ -84,24 +88,34 @@ impl Agent {
             constrain_next: false,
             repeating: None,
             malformed: 0,
-            elapsed_ms: 0,
+            replies: 0,
+            direct: None,
             unproductive: Vec::new(),
             ending: None,
         }
     }
 
+    /// The model is offered no tools. If it calls one all the same, it goes on with them.
+    #[must_use]
+    pub fn directly(self, direct: Option<Direct>) -> Self {
+        Self { direct, ..self }
+    }
+
+    pub fn is_direct(&self) -> bool {
+        self.direct.is_some()
+    }
+
     pub fn next(&self) -> Next {
         let stop = |reason: String| Next::End(Ending::Stopped(reason));
         match (&self.ending, self.pending()) {
-            (Some(ending), _) => Next::End(ending.clone()),
-            _ if self.elapsed_ms / 1000 >= self.caps.seconds => {
-                stop(format!("it took over {} seconds", self.caps.seconds))
+            (None | Some(Ending::Done(_)), Some(pending)) => {
+                Next::CallTool(pending.call.clone(), pending.arguments.clone())
             }
-            (None, Some(pending)) => Next::CallTool(pending.call.clone(), pending.arguments.clone()),
+            (Some(ending), _) => Next::End(ending.clone()),
             _ if self.malformed >= MAX_MALFORMED => {
                 stop(format!("{MAX_MALFORMED} replies in a row could not be used"))
             }
-            _ if self.transcript.turns.len() >= self.caps.turns => {
+            _ if self.replies >= self.caps.turns => {
                 stop(format!("it was not done after {} replies", self.caps.turns))
             }
             (None, None) => Next::CallModel(self.request()),
@@ -110,10 +124,14 @@ impl Agent {
 
     /// Takes the model's reply to the request that [`Self::next`] gave.
     pub fn model_response(&mut self, reply: &Reply) {
-        self.elapsed_ms += reply.latency_ms;
+        self.replies += 1;
         if self.tools.is_empty() {
             self.ending = Some(self.answer(reply));
             return;
+        }
+        match self.direct.as_mut().filter(|_| reply.tool_calls.is_empty()).map(|direct| direct.take(reply)) {
+            Some(saving) => return self.save(reply, saving),
+            None => self.direct = None,
         }
         let parsed = action::read(reply, self.is_constrained(), &self.tools, self.transcript.turns.len());
         self.constrain_next = matches!(parsed, ParsedReply::CallInText);
@@ -121,10 +139,18 @@ impl Agent {
             text: reply.text.clone(),
             native: reply.native.clone(),
             calls: Vec::new(),
+            is_answer: false,
             correction: None,
         };
         match parsed {
             ParsedReply::Answer(answer) => {
+                let native = turn.native.filter(|_| answer == reply.text);
+                self.transcript.turns.push(ModelTurn {
+                    text: answer.clone(),
+                    native,
+                    is_answer: true,
+                    ..turn
+                });
                 self.ending = Some(Ending::Done(answer));
                 return;
             }
@@ -152,9 +178,62 @@ impl Agent {
         self.compact_if_full();
     }
 
+    /// Makes the calls that save a direct reply.
+    fn save(&mut self, reply: &Reply, Saving { calls, answer }: Saving) {
+        let call = |(number, (name, arguments)): (usize, (&str, Value))| {
+            let id = format!("save_{}_{number}", self.transcript.turns.len());
+            let call = ToolCall { id, name: name.to_owned(), arguments: arguments.to_string() };
+            action::validate_call(call, &self.tools, false)
+        };
+        let calls = Vec::from_iter(calls.into_iter().enumerate().map(call));
+        let is_unusable = calls.is_empty() && (reply.truncated || reply.text.trim().is_empty());
+        self.ending = Some(if is_unusable { self.answer(reply) } else { Ending::Done(answer) });
+        let native = reply.native.clone();
+        let turn = ModelTurn { text: reply.text.clone(), native, calls, is_answer: true, correction: None };
+        self.transcript.turns.push(turn);
+    }
+
+    /// After the last call that saves a direct reply, asks for the next reply, or for a query again if it failed.
+    fn go_on_directly(&mut self, result: &str, is_ok: bool) {
+        let is_saved = self.pending().is_none();
+        let (Some(direct), Some(turn), Some(Ending::Done(_))) =
+            (&mut self.direct, self.transcript.turns.last_mut(), &self.ending)
+        else {
+            return;
+        };
+        let shown =
+            if direct.is_query() { format!("The query's result:\n{result}\n\n") } else { String::new() };
+        if !is_ok && direct.is_query() && is_saved {
+            self.malformed += 1;
+            turn.correction = Some(format!("{result}\n\nReply with the corrected query, in an sql block."));
+            Arc::make_mut(&mut self.transcript.opening).temperature = RETRY_TEMPERATURE;
+            self.ending = None;
+        } else if !is_ok {
+            self.ending = Some(Ending::Stopped(format!("its reply was not saved. {result}")));
+        } else if is_saved && direct.advance() {
+            turn.correction = Some(shown + direct.ask());
+            self.ending = None;
+        }
+    }
+
+    /// The same agent, told `message` after its answer. `None` if it gave none, or if there is no room for more.
+    pub fn go_on(&self, message: &str) -> Option<Self> {
+        let mut agent =
+            Self { ending: None, replies: 0, malformed: 0, unproductive: Vec::new(), ..self.clone() };
+        let last =
+            agent.transcript.turns.last_mut().filter(|_| matches!(self.ending, Some(Ending::Done(_))))?;
+        let mut message = message.to_owned();
+        if let Some(direct) = &mut agent.direct {
+            direct.rewind(&message);
+            message += &format!("\n\n{}", direct.ask());
+        }
+        last.correction = Some(message);
+        Arc::make_mut(&mut agent.transcript.opening).temperature = RETRY_TEMPERATURE;
+        (!agent.is_full()).then_some(agent)
+    }
+
     /// Takes the result of the call that [`Self::next`] asked for.
-    pub fn observe(&mut self, output: &str, changed_files: bool, elapsed_ms: u64) {
-        self.elapsed_ms += elapsed_ms;
+    pub fn observe(&mut self, output: &str, is_ok: bool, changed_files: bool) {
         let Some(pending) = self
             .transcript
             .turns
@@ -180,7 +259,8 @@ impl Agent {
         } else if repeats > 1 {
             result += "\n[You made this call before, with the same result. Do something else, or finish.]";
         }
-        pending.result = Some(result);
+        pending.result = Some(result.clone());
+        self.go_on_directly(&result, is_ok);
         self.compact_if_full();
     }
 
@@ -188,7 +268,7 @@ impl Agent {
     pub fn refused(&mut self, reason: &str) {
         if self.transcript.can_compact() {
             self.transcript.compact();
-        } else if self.tools.is_empty() || self.is_constrained() {
+        } else if self.offered().is_empty() || self.is_constrained() {
             self.ending = Some(Ending::Stopped(reason.to_owned()));
         } else {
             self.constrain_next = true;
@@ -211,7 +291,11 @@ impl Agent {
     }
 
     fn is_constrained(&self) -> bool {
-        self.constrain_next || self.style == ToolCalls::Schema
+        !self.offered().is_empty() && (self.constrain_next || self.style == ToolCalls::Schema)
+    }
+
+    fn offered(&self) -> &[ToolSpec] {
+        if self.is_direct() { &[] } else { &self.tools }
     }
 
     fn pending(&self) -> Option<&Call> {
@@ -220,18 +304,20 @@ impl Agent {
 
     fn request(&self) -> Arc<Request> {
         self.transcript.request(
-            &self.tools,
+            self.offered(),
             self.is_constrained(),
             self.repeating.as_deref(),
             self.caps.context_tokens,
         )
     }
 
+    fn is_full(&self) -> bool {
+        serde_json::to_string(&self.request())
+            .is_ok_and(|json| estimate_tokens(&json) > self.caps.context_tokens)
+    }
+
     fn compact_if_full(&mut self) {
-        if self.pending().is_none()
-            && serde_json::to_string(&self.request())
-                .is_ok_and(|json| estimate_tokens(&json) > self.caps.context_tokens)
-        {
+        if self.ending.is_none() && self.pending().is_none() && self.is_full() {
             self.transcript.compact();
         }
     }

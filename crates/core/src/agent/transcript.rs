@@ -18,7 +18,9 @@ pub(super) struct ModelTurn {
     pub(super) text: String,
     pub(super) native: Option<Value>,
     pub(super) calls: Vec<Call>,
-    /// What was wrong with a reply that made no call.
+    /// It was an answer in words. Any calls only save the files that it holds, and the model is not shown them.
+    pub(super) is_answer: bool,
+    /// What the model was then told.
     pub(super) correction: Option<String>,
 }
 
@@ -54,7 +56,7 @@ impl Transcript {
         context_tokens: usize,
     ) -> Arc<Request> {
         // A request at the gateway holds this while it waits, and it may be a long conversation.
-        if tools.is_empty() {
+        if tools.is_empty() && self.turns.is_empty() {
             return self.opening.clone();
         }
         let mut request = Request::clone(&self.opening);
@@ -75,6 +77,8 @@ impl Transcript {
         let (old, recent) = self.turns.split_at(self.summarised);
         if let Some(task) = request.messages.last_mut().filter(|_| !old.is_empty()) {
             task.content += &summary(old, context_tokens);
+            let asked = old.iter().rfind(|turn| turn.is_answer).and_then(|turn| turn.correction.as_ref());
+            task.content.extend(asked.map(|correction| format!("\n\n{correction}")));
         }
         for turn in recent {
             request.messages.extend(if constrained { as_actions(turn) } else { as_calls(turn) });
@@ -119,6 +123,11 @@ fn unusable() -> Vec<Message> {
 }
 
 fn as_calls(turn: &ModelTurn) -> Vec<Message> {
+    if turn.is_answer {
+        // Some providers refuse an empty turn.
+        let text = if turn.text.trim().is_empty() { "Done." } else { &turn.text };
+        return vec![Message { native: turn.native.clone(), ..Message::new(Speaker::Assistant, text) }];
+    }
     if turn.calls.is_empty() {
         return unusable();
     }
@@ -133,6 +142,10 @@ fn as_calls(turn: &ModelTurn) -> Vec<Message> {
 }
 
 fn as_actions(turn: &ModelTurn) -> Vec<Message> {
+    if turn.is_answer {
+        let finish = action::write(action::FINISH, &json!({ "answer": turn.text }));
+        return vec![Message::new(Speaker::Assistant, finish)];
+    }
     if turn.calls.is_empty() {
         return unusable();
     }

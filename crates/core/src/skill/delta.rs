@@ -173,8 +173,7 @@ impl Change {
 impl Skill {
     /// A script that verifies or grades the work is part of the yardstick, not of the work.
     pub fn may_edit_script(&self, path: &str) -> bool {
-        path.starts_with("scripts/")
-            && !self.work.checks.iter().chain(self.grader.commands()).any(|command| command.contains(path))
+        path.starts_with("scripts/") && !self.is_checked_by(path)
     }
 
     /// This skill with `changes` made, unless they are too many, too large, or change nothing.

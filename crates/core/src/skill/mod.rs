@@ -1,14 +1,18 @@
 //! A skill: everything that decides what a model is asked. Each version is immutable and known by its hash.
 
+mod access;
 pub mod delta;
 mod diff;
 pub mod folder;
 mod layout;
+mod workflow;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::access::tool_name;
+pub use self::workflow::{Attempt, Workflow, Write, in_turn};
 use crate::canary::Terms;
 use crate::chat::Constraint;
 pub use crate::example::Example;
@@ -52,36 +56,6 @@ pub struct Skill {
     pub canary: Terms,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub student: Option<Student>,
-}
-
-/// How a skill goes about a task.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Workflow {
-    /// Commands that verify a task which brings no checks of its own.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub checks: Vec<String>,
-    /// Files that every task must make: a path, or `*` and the end of one.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub outputs: Vec<String>,
-    /// Every URL in the result must be one that was read.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub citations: bool,
-    /// Changes to the input files are also delivered as `changes.patch`.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub patch: bool,
-    /// The work is too short to be worth a plan.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub skip_plan: bool,
-    /// The instructions are a rubric, and the skill is asked as a `judge` grader asks its model.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub judge: bool,
-}
-
-impl Workflow {
-    fn is_default(&self) -> bool {
-        *self == Self::default()
-    }
 }
 
 /// For each request, the `count` examples of `pool` that are most like it are shown.
@@ -162,6 +136,7 @@ impl Skill {
             self.can_have_student()?;
             student.validate()?;
         }
+        self.work.validate(!self.allowed_tools.is_empty(), &self.attachments)?;
         self.canary.validate()?;
         self.grader.validate()
     }
@@ -216,15 +191,12 @@ impl Skill {
 
     /// Whether it checks results of its own accord, for a task that brings no checks.
     pub fn has_checks(&self) -> bool {
-        !self.work.checks.is_empty() || !self.work.outputs.is_empty() || self.work.citations
+        self.work.has_criteria()
     }
 
     /// Whether a result meets the same checks under `other`. A command may run or read any of a skill's files.
     pub fn is_checked_like(&self, other: &Self) -> bool {
-        self.work.checks == other.work.checks
-            && self.work.outputs == other.work.outputs
-            && self.work.citations == other.work.citations
-            && self.attachments == other.attachments
+        self.work.criteria() == other.work.criteria() && self.attachments == other.attachments
     }
 
     /// The lessons as Markdown lists under their headings; empty when there are none.

@@ -48,7 +48,7 @@ fn an_action_is_run_only_with_a_known_tool_and_an_object_of_arguments() {
                     ToolSpec { name: "shell".into(), description: String::new(), parameters: json!({}) };
                 let messages =
                     vec![Message::new(Speaker::System, "Work."), Message::new(Speaker::User, "Go.")];
-                let caps = Caps { turns: 5, seconds: 60, context_tokens: 2000 };
+                let caps = Caps { turns: 5, context_tokens: 2000 };
                 let mut agent =
                     Agent::new(Request { messages, ..Request::default() }, vec![shell], style, caps);
                 agent.model_response(&Reply { text: reply.clone(), ..Reply::default() });

@@ -6,7 +6,7 @@ use hivewright_colony::queen::Answered;
 use super::context::Context;
 use super::output::{Output, Result};
 use super::run::interruptible;
-use super::{question, task};
+use super::{question, task_result};
 
 const MOST_LISTED: u32 = 1000;
 
@@ -51,7 +51,7 @@ impl Decision {
             task = interruptible(colony.worker().work_on(&task.id)).await?;
         }
         // A task that ends because it was denied is what was asked for.
-        let output = task::result(context, &task).await?;
+        let output = task_result::result(context, &task).await?;
         Ok(if approved { output } else { output.failing(None) })
     }
 }

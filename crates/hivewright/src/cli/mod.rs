@@ -1,5 +1,6 @@
 //! The command line. Each command returns its result in two forms, and this module prints one of them.
 
+mod allow;
 mod approvals;
 mod audit;
 mod backup;
@@ -7,6 +8,7 @@ mod candidate;
 mod case_files;
 mod case_list;
 mod cases;
+mod connect;
 mod context;
 mod curation;
 mod demo;
@@ -28,6 +30,7 @@ mod samples;
 mod server;
 mod skill;
 mod task;
+mod task_result;
 mod terminal;
 mod usage;
 mod watch;
@@ -103,6 +106,9 @@ enum ContextCommand {
     /// Add, inspect, export and roll back skills
     #[command(subcommand)]
     Skill(skill::Command),
+    /// Add MCP servers, whose tools tasks can then use
+    #[command(subcommand)]
+    Connect(connect::Command),
     /// Import, list and export a skill's cases
     #[command(subcommand)]
     Cases(cases::Command),
@@ -215,6 +221,7 @@ async fn execute(command: Command, flags: Flags, terminal: Arc<Terminal>) -> Res
         ContextCommand::Task(command) => command.run(&context).await,
         ContextCommand::Feedback(arguments) => arguments.run(&context).await,
         ContextCommand::Skill(command) => command.run(&context).await,
+        ContextCommand::Connect(command) => command.run(&context).await,
         ContextCommand::Cases(command) => command.run(&context).await,
         ContextCommand::Eval(arguments) => arguments.run(&context).await,
         ContextCommand::Compare(arguments) => arguments.run(&context).await,

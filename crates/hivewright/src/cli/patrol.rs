@@ -6,7 +6,7 @@ use hivewright_store::Job;
 
 use super::context::Context;
 use super::output::{Output, Result};
-use super::task;
+use super::task_result;
 use super::terminal::{local_time, table};
 
 const MOST_LISTED: u32 = 1000;
@@ -29,7 +29,7 @@ impl Arguments {
             let task = context.colony()?.scout().accept(&id.into()).await?;
             return Ok(Output::new(
                 &task,
-                format!("{}\nRun it with `hivewright worker --until-empty`.", task::headline(&task)),
+                format!("{}\nRun it with `hivewright worker --until-empty`.", task_result::headline(&task)),
             ));
         }
         let found = hivewright_colony::patrol(&context.store, jiff::Timestamp::now()).await?;

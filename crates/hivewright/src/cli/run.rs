@@ -17,7 +17,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::output::{Output, Result};
-use super::task;
+use super::task_result;
 use super::terminal::percent;
 use crate::files;
 use crate::worker_pool::{Signals, WorkerPool};
@@ -189,7 +189,7 @@ impl Run {
         if let Some(warning) = colony.queen().served(version).await?.warning() {
             tracing::warn!("{warning}");
         }
-        task::result(context, &task).await
+        task_result::result(context, &task).await
     }
 }
 
@@ -201,7 +201,7 @@ async fn iterate(context: &Context, colony: &Colony, request: TaskRequest, most:
         let rating =
             rating.map(|it| format!(" (the reviewer rates it {})", percent(it.get()))).unwrap_or_default();
         let advice = advice.as_deref().filter(|advice| !advice.is_empty()).unwrap_or("none");
-        let headline = task::headline(task);
+        let headline = task_result::headline(task);
         tracing::info!(
             "Attempt {attempt} of {most}: {headline}\n{}\nAdvice{rating}: {advice}\n",
             result.join("\n")
@@ -213,7 +213,7 @@ async fn iterate(context: &Context, colony: &Colony, request: TaskRequest, most:
             "The lessons are candidate {id}. To test them on the skill's cases: hivewright candidate replay {id}"
         );
     }
-    let mut output = task::result(context, &iterated.best).await?;
+    let mut output = task_result::result(context, &iterated.best).await?;
     output.json["iterations"] = json!(iterated.iterations);
     output.json["candidate"] = json!(iterated.candidate);
     Ok(output)
@@ -221,7 +221,7 @@ async fn iterate(context: &Context, colony: &Colony, request: TaskRequest, most:
 
 pub(super) async fn resume(context: &Context) -> Result<Output> {
     let tasks = interruptible(context.colony()?.worker().resume()).await?;
-    Ok(task::results(&tasks, "No task was interrupted."))
+    Ok(task_result::results(&tasks, "No task was interrupted."))
 }
 
 #[derive(Args)]
@@ -240,17 +240,17 @@ impl Worker {
         if !self.until_empty {
             let pool = WorkerPool::default();
             let signals = Signals::listen()?;
-            pool.start_workers(&colony, self.tasks, |task| tracing::info!("{}", task::headline(task)));
+            pool.start_workers(&colony, self.tasks, |task| tracing::info!("{}", task_result::headline(task)));
             tracing::info!("Waiting for tasks, to run {} at a time", self.tasks);
             pool.until_stopped(signals, Duration::from_secs(context.config.server.grace_seconds.into()))
                 .await;
-            return Ok(task::results(&[], "The Worker has stopped."));
+            return Ok(task_result::results(&[], "The Worker has stopped."));
         }
         let work = async {
             let resumed = colony.worker().resume().await?;
             Ok([resumed, try_join_all((0..self.tasks).map(|_| drain(&colony))).await?.concat()].concat())
         };
-        Ok(task::results(&interruptible(work).await?, "The queue is empty."))
+        Ok(task_result::results(&interruptible(work).await?, "The queue is empty."))
     }
 }
 

@@ -14,6 +14,7 @@ use hivewright_core::text::{one_line, word};
 use hivewright_store::{Standing, Store, Version};
 use serde_json::json;
 
+use super::allow::Allow;
 use super::context::Context;
 use super::expected::IfVersion;
 use super::naming;
@@ -29,7 +30,14 @@ pub(super) enum Command {
     /// Make a skill from a prompt, or a folder to write one in
     New(New),
     /// Add a folder in the Agent Skills format as version 1
-    Add { dir: PathBuf },
+    Add {
+        dir: PathBuf,
+        /// Let it read its references, and run its scripts in the sandbox
+        #[arg(long)]
+        allow_scripts: bool,
+    },
+    /// Let a skill read its references, and run its scripts in the sandbox
+    Allow(Allow),
     /// List the skills
     List {
         /// List the archived skills instead
@@ -102,10 +110,11 @@ impl Command {
         let store = &context.store;
         match self {
             Self::New(arguments) => arguments.run(context).await,
-            Self::Add { dir } => {
-                let loaded = files::read_skill(&dir)?;
-                add(context, &loaded.skill, &loaded.blobs).await
+            Self::Add { dir, allow_scripts } => {
+                let Loaded { skill, blobs, .. } = files::read_skill(&dir)?;
+                add(context, &if allow_scripts { skill.with_access(false) } else { skill }, &blobs).await
             }
+            Self::Allow(arguments) => arguments.run(context).await,
             Self::List { archived } => list(context, archived).await,
             Self::Naming(command) => command.run(context).await,
             Self::Show { name, version } => show(context, pick(context, &name, version).await?).await,
@@ -169,10 +178,13 @@ async fn add(context: &Context, skill: &Skill, attachments: &[Vec<u8>]) -> Resul
     let version = context.store.add_skill(skill, attachments, &context.person).await?;
     let name = &version.name;
     let number = version.version;
-    Ok(Output::new(
-        &version,
-        format!("{name} version {number} is live. Next: hivewright cases import {name} FILE"),
-    ))
+    let text = format!("{name} version {number} is live. Next: hivewright cases import {name} FILE");
+    let mut output = Output::new(&version, text);
+    if let Some(warning) = skill.access_warning() {
+        tracing::warn!("{warning}");
+        output.json["warnings"] = json!([warning]);
+    }
+    Ok(output)
 }
 
 fn standing(ServedVersion { version, proved_on }: &ServedVersion) -> String {

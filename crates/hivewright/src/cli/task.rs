@@ -1,13 +1,12 @@
-//! `task` and `feedback`, and a task as text.
+//! `task` and `feedback`.
 
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use hivewright_colony::Error;
-use hivewright_core::brief::CriterionStatus;
 use hivewright_core::feedback::Feedback;
-use hivewright_core::task::{Task, TaskStatus};
-use hivewright_core::text::{clip_middle, one_line, word};
+use hivewright_core::task::Task;
+use hivewright_core::text::{one_line, word};
 use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Score, TaskId, invalid};
 use hivewright_store::Store;
@@ -17,89 +16,10 @@ use super::context::Context;
 use super::curation;
 use super::output::{Output, Result};
 use super::question;
+use super::task_result::{headline, outcome, verdict};
 use super::terminal::{local_time, table};
 
 const NO_TASKS: &str = "No tasks yet. Start one with `hivewright run GOAL`.";
-
-pub(super) fn headline(task: &Task) -> String {
-    let Task { id, skill, version, model, work, .. } = task;
-    let cost = if work.cost_usd.0 > 0 { format!(", {}", work.cost_usd) } else { String::new() };
-    let tokens = format!("{} tokens in and {} out", work.usage.input_tokens, work.usage.output_tokens);
-    format!(
-        "{id} {}: {skill} version {version} on {model}, {tokens}{cost}",
-        word(&task.status).replace('_', " ")
-    )
-}
-
-fn failure(task: &Task) -> Option<String> {
-    let cause = || task.work.error.clone().unwrap_or_else(|| format!("the task was {}", word(&task.status)));
-    matches!(task.status, TaskStatus::Failed | TaskStatus::Cancelled).then(cause)
-}
-
-/// The answer, then each criterion and file. A plain answer stands alone, so that it can be piped.
-fn outcome(task: &Task) -> String {
-    let criterion = |criterion: &hivewright_core::brief::Criterion| {
-        let detail = if criterion.status == CriterionStatus::Met { "" } else { criterion.detail.trim() };
-        let detail: String =
-            clip_middle(detail, 600).lines().map(|line| format!("\n           {line}")).collect();
-        format!("{:9}  {}{detail}", word(&criterion.status), one_line(&criterion.text, 100))
-    };
-    let sections = [
-        task.work.output.clone().unwrap_or_default(),
-        task.work.criteria.iter().map(criterion).collect::<Vec<_>>().join("\n"),
-        task.work.findings.join("\n"),
-        task.deliverables.join("\n"),
-    ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
-}
-
-/// What a person can do about a task that has not simply given what they asked for.
-fn advice(task: &Task) -> Option<String> {
-    let Task { id, skill, handling, work, .. } = task;
-    let named_a_folder = handling.out.as_ref().is_some_and(|out| !out.ends_with(id.as_str()));
-    let lacks_a_program = work.criteria.iter().any(|criterion| {
-        criterion.status == CriterionStatus::Unmet && criterion.detail.contains("command not found")
-    });
-    Some(match task.status {
-        TaskStatus::Queued => "It waits for `hivewright worker` or `hivewright serve`.".to_owned(),
-        TaskStatus::Failed if lacks_a_program => {
-            "A check needs a program that the sandbox cannot find. Install it, or add the folder that holds its \
-             bin to `read` under [sandbox] in hivewright.toml."
-                .to_owned()
-        }
-        TaskStatus::Failed if !work.criteria.is_empty() => {
-            format!("To see each step: hivewright task trace {id}")
-        }
-        TaskStatus::Succeeded if named_a_folder && task.deliverables.is_empty() => format!(
-            "{skill} made no files. Name a skill that does, such as --skill coding; `hivewright skill list` shows \
-             them."
-        ),
-        _ => return None,
-    })
-}
-
-/// A task that a command has just worked on, with the questions that it waits for.
-pub(super) async fn result(context: &Context, task: &Task) -> Result<Output> {
-    task.work.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    tracing::info!("{}", headline(task));
-    if let Some(advice) = advice(task) {
-        tracing::info!("{advice}");
-    }
-    let mut output = Output::new(task, outcome(task)).failing(failure(task));
-    if task.status == TaskStatus::AwaitingApproval {
-        let waiting = context.store.task_approvals(&task.id).await?;
-        output.text = question::describe(&waiting);
-        output.json["approvals"] = json!(waiting);
-    }
-    Ok(output)
-}
-
-pub(super) fn results(tasks: &[Task], empty: &str) -> Output {
-    let text: Vec<String> =
-        tasks.iter().map(|task| format!("{}\n{}", headline(task), outcome(task))).collect();
-    Output::new(tasks, if tasks.is_empty() { empty.to_owned() } else { text.join("\n\n") })
-        .failing(tasks.iter().find_map(failure))
-}
 
 #[derive(Args)]
 pub(super) struct TaskArgument {
@@ -224,7 +144,10 @@ impl Command {
             .filter(|(_, text)| !text.is_empty())
             .map(|(name, text)| format!("\n\n{name}:\n{text}"))
             .collect();
-        Ok(Output::new(&task, headline(&task) + &parts))
+        Ok(Output::new(
+            &task,
+            format!("{}\n{}", headline(&task), verdict(&task)).trim_end().to_owned() + &parts,
+        ))
     }
 }
 
@@ -237,8 +160,10 @@ fn trace_row(record: &Record) -> [String; 3] {
                 .iter()
                 .fold(reply.text.clone(), |text, call| format!("{text} {} {}", call.name, call.arguments)),
         ),
-        Entry::Terms { terms } => ("terms", terms.clone()),
+        Entry::Terms { terms, .. } => ("terms", terms.clone()),
         Entry::Refusal { reason } => ("refusal", reason.clone()),
+        Entry::Plan { plan } => ("plan", question::describe_plan(plan)),
+        Entry::Failure { reason, .. } => ("failed", reason.clone()),
         Entry::Intent { call } => ("starting", call.name.clone()),
         Entry::Observation(seen) => (if seen.ok { "result" } else { "failure" }, seen.output.clone()),
         Entry::Check { command, passed, .. } => (if *passed { "passed" } else { "failed" }, command.clone()),

@@ -95,6 +95,11 @@ impl Outcome {
         self.0.work.output.as_deref().unwrap_or_default()
     }
 
+    /// Why a success may not be one: what was denied, what could not be checked, and what was not met.
+    pub fn caveats(&self) -> &[String] {
+        &self.0.work.caveats
+    }
+
     /// Why the task failed, if it did.
     pub fn error(&self) -> Option<&str> {
         self.0.work.error.as_deref()

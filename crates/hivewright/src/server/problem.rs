@@ -105,7 +105,7 @@ impl From<Error> for Problem {
                 StatusCode::BAD_GATEWAY
             }
             Error::Stopped => StatusCode::SERVICE_UNAVAILABLE,
-            Error::Store(_) | Error::CannotResume(_) => {
+            Error::Store(_) | Error::CannotResume(_) | Error::OutOfTime(_) => {
                 tracing::error!("{error}");
                 StatusCode::SERVICE_UNAVAILABLE
             }

@@ -19,6 +19,9 @@ async function signIn({ page, check, press }) {
 
 async function runTask({ page, check, expectFault, see, press, follow }) {
   await page.getByLabel("Goal").first().fill(`Report on last quarter's sales ${MARKUP}`);
+  await page.getByLabel("Files").setInputFiles([file("report.csv", "north"), file("report.csv", "south")]);
+  await press("Run full workflow");
+  await see("Two files are named report.csv");
   await page.getByLabel("Files").setInputFiles(file(`${MARKUP}.md`, "North sold 120."));
   await page.getByLabel("Must have").fill("A total for each region\nA heading");
   await page.getByRole("radio", { name: /^build/ }).check();

@@ -118,17 +118,14 @@ fn writes_slugs(request: &Value) -> Reply {
         _ if system(request).starts_with("Pick the skill") => {
             return Ok(json!({ "skill": "coding", "why": "It asks for a program." }).to_string());
         }
-        _ if is_planning(request) => {
-            return plan(&[step(1, "Write it.", &[], &["write_file"], &["slug.py"])]);
-        }
         task if task.contains("accented") => {
             "unicodedata.normalize('NFKD', sys.argv[1]).encode('ascii', 'ignore').decode().lower()"
         }
-        task if task.contains("exit status 1") => "sys.argv[1].lower()",
+        _ if last(request).contains("exit status 1") => "sys.argv[1].lower()",
         _ => "sys.argv[1]",
     };
     let program = format!("import re, sys, unicodedata\nprint('-'.join(re.findall(r'\\w+', {text})))\n");
-    in_turn(request, &[write("slug.py", &program)])
+    Ok(format!("slug.py\n```python\n{program}```"))
 }
 
 #[test]
@@ -139,7 +136,7 @@ fn a_goal_becomes_files_that_are_repaired_until_their_checks_pass() {
         "hello-world failed",
         "hello-world passed",
         "\nit-works-on-my-machine\n",
-        "Plan:",
+        "Why this skill:",
         "repair 1",
     ]);
     assert_eq!(each(&user.ok(&["task", "list"]), "status"), ["succeeded"; 2]);

@@ -1,8 +1,10 @@
 //! The binary as users run it, against a scripted model server on loopback.
 #![allow(clippy::unwrap_used)]
 
+mod attempts;
 mod case_files;
 mod comparing;
+mod connect;
 mod curation;
 mod durability;
 mod evaluating;
@@ -17,8 +19,11 @@ mod links;
 mod meta;
 mod mistakes;
 mod programs;
+mod public_skills;
 mod pull_requests;
 mod reports;
+mod results;
+mod scenarios;
 mod scout;
 mod students;
 #[path = "../support/mod.rs"]

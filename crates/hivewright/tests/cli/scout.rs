@@ -10,9 +10,9 @@ use crate::support::user::*;
 fn scout_picks_a_skill_and_says_why() {
     let user = User::new(|request| match system(request).starts_with("Pick the skill") {
         true => Ok(r#"{"skill": "product", "why": "It asks for requirements."}"#.into()),
-        false => in_turn(request, &[write("spec.md", "# Problem")]),
+        false => Ok("No.".into()),
     });
-    let task = user.ok(&["run", "Specify a TODO app."]);
+    let task = user.exits(1, &["run", "Specify a TODO app."]);
     assert_eq!((text(&task["skill"]), text(&task["reason"])), ("product", "It asks for requirements."));
     for scenario in ["coding", "office", "research", "debug", "data", "content"] {
         assert!(system(&user.requests()[0]).contains(&format!("- {scenario}: ")));

@@ -5,8 +5,9 @@ use crate::support::user::*;
 
 #[test]
 fn a_failed_check_goes_back_for_repair_and_leaves_nothing_behind() {
-    let user = builder("write_file", |request| {
-        in_turn(request, &[write("app/n.txt", if task(request).contains("got 1") { "2" } else { "1" })])
+    let user = builder("write_file", |request| match last(request) {
+        told if told.contains("got 1") => write("app/n.txt", "2"),
+        _ => in_turn(request, &[write("app/n.txt", "1")]),
     });
     let task = user
         .build(0, &["--no-plan", "--check", "touch litter; echo got $(cat app/n.txt); grep -q 2 app/n.txt"]);
@@ -16,6 +17,7 @@ fn a_failed_check_goes_back_for_repair_and_leaves_nothing_behind() {
     );
     assert_eq!(task["deliverables"], json!([user.path("out/app/n.txt").canonicalize().unwrap()]));
     assert_eq!(user.read("out/app/n.txt"), "2");
+    assert_eq!(results(user.requests().last().unwrap()).len(), 2, "the repair keeps the transcript");
 }
 
 #[test]
@@ -137,7 +139,7 @@ fn the_debug_skill_gives_a_patch_that_applies() {
 fn a_reference_that_was_not_read_fails_the_research() {
     let user = User::new(|request| {
         let report = if task(request).contains("honest") {
-            "See notes.txt."
+            "\"Bees dance to show the way.\" See notes.txt."
         } else {
             "See notes.txt and (https://example.com/study)."
         };
@@ -146,7 +148,7 @@ fn a_reference_that_was_not_read_fails_the_research() {
             &[call("fetch_url", json!({ "url": "https://example.com/study" })), write("report.md", report)],
         )
     });
-    user.write("notes.txt", "Bees dance.");
+    user.write("notes.txt", "Bees dance to show the way.");
     let research = |code, goal| {
         user.exits(code, &["run", goal, "--skill", "research", "--input", "notes.txt", "--no-plan"])
     };

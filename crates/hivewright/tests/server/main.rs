@@ -5,6 +5,7 @@ mod access;
 mod admission;
 mod api;
 mod canary;
+mod choosing;
 mod curation;
 mod episodes;
 mod gateway;

@@ -14,6 +14,11 @@ pub(crate) fn task(request: &Value) -> &str {
     request["messages"][1]["content"].as_str().unwrap()
 }
 
+/// The last message, whoever sent it.
+pub(crate) fn last(request: &Value) -> &str {
+    text(&request["messages"].as_array().unwrap().last().unwrap()["content"])
+}
+
 /// The results of the calls made so far.
 pub(crate) fn results(request: &Value) -> Vec<&str> {
     let messages = request["messages"].as_array().unwrap().iter();
@@ -88,7 +93,7 @@ pub(crate) mod fruit {
 
     /// Knows each fruit's colour, but for those that the prompt tells it to "forget".
     pub(crate) fn names_colours(request: &Value) -> Reply {
-        let asked = text(&request["messages"].as_array().unwrap().last().unwrap()["content"]);
+        let asked = last(request);
         let knows = |fruit: &str| !system(request).contains(&format!("forget {fruit}"));
         let known = FRUITS.into_iter().find(|(fruit, _)| asked.contains(fruit) && knows(fruit));
         Ok(known.map_or("red", |(_, colour)| colour).to_owned())

@@ -46,7 +46,11 @@ const READERS = {
   body: (field) => field.files?.[0].name,
   async uploads(field) {
     const upload = async (/** @type {File} */ file) => [file.name, (await call("/api/v1/uploads", "POST", file)).digest];
-    return Object.fromEntries(await Promise.all([...(field.files ?? [])].map(withinLimit).map(upload)));
+    const files = [...(field.files ?? [])];
+    const names = files.map((file) => file.name);
+    const twice = names.find((name, at) => names.indexOf(name) !== at);
+    if (twice) throw new Error(`Two files are named ${twice}. Rename one of them.`);
+    return Object.fromEntries(await Promise.all(files.map(withinLimit).map(upload)));
   },
 };
 

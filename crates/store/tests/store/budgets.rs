@@ -85,7 +85,7 @@ async fn settling_returns_the_unused_part_and_keeps_the_reply(database: Database
     let key = JournalKey { journal: "search".into(), request: Digest::of("request") };
     let reply = Reply { text: "hello".into(), ..Reply::default() };
     store.reserve(&account, most).await.unwrap();
-    store.settle(&account, most, used, Some(Bought::Reply(&key, &reply))).await.unwrap();
+    store.settle(&account, most, used, Some((&key, &reply))).await.unwrap();
     assert_eq!(store.spent("day").await.unwrap(), used);
     assert_eq!(store.journalled(&key).await.unwrap(), Some(reply));
     store.finish_evolution(&"search".to_owned().into()).await.unwrap();

@@ -33,12 +33,12 @@ async fn a_task_moves_when_its_lease_lapses_and_its_old_worker_cannot_write(data
     assert_eq!((&new.task.id, old.is_first(), new.is_first()), (&old.task.id, true, false));
 
     let record = Record { lane: "work".into(), position: 0, entry: Entry::Reward { score: Score::ONE } };
-    let account = Account { name: "task".into(), limit: Limit::default() };
-    let none = Spend::default();
-    let settled = store.settle(&account, none, none, Some(Bought::Step(&old, &record))).await;
-    assert!(matches!(settled, Err(StoreError::ClaimLapsed)));
-    assert!(matches!(store.hand_back(&old, answered(&old.task, "old")).await, Err(StoreError::ClaimLapsed)));
-    store.hand_back(&new, answered(&new.task, "new")).await.unwrap();
+    assert!(matches!(store.append(&old, step(record)).await, Err(StoreError::ClaimLapsed)));
+    assert!(matches!(
+        store.hand_back(&old, answered(&old.task, "old"), Default::default()).await,
+        Err(StoreError::ClaimLapsed)
+    ));
+    store.hand_back(&new, answered(&new.task, "new"), Default::default()).await.unwrap();
     assert_eq!(store.task(&old.task.id).await.unwrap().work.output.unwrap(), "new");
     assert_eq!(store.trajectory(&old.task.id).await.unwrap(), []);
 }

@@ -68,7 +68,7 @@ async fn an_agents_run_is_read_back_as_it_was_sent(database: Database) {
         let mut queued = task("find it", 3);
         queued.brief.input = Input { conversation, ..queued.brief.input };
         let claim = store.submit(&queued, Some("first")).await.unwrap().unwrap();
-        store.hand_back(&claim, answered(&claim.task, "answer")).await.unwrap();
+        store.hand_back(&claim, answered(&claim.task, "answer"), Default::default()).await.unwrap();
         assert_eq!(store.task(&queued.id).await.unwrap().brief, queued.brief);
     }
     assert_eq!(database.number("SELECT COUNT(*) FROM turns").await, 1 + 2 * 19);

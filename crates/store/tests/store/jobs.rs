@@ -12,12 +12,15 @@ on_both!(
 async fn a_task_ends_once(database: Database) {
     let (store, _) = database.open().await;
     let claim = claimed(&store, "first").await;
-    let done = store.hand_back(&claim, answered(&claim.task, "a NUL \0 survives")).await.unwrap();
+    let done = store
+        .hand_back(&claim, answered(&claim.task, "a NUL \0 survives"), Default::default())
+        .await
+        .unwrap();
     assert_eq!(store.task(&done.id).await.unwrap(), done);
     assert!(store.cancel_task(&done.id, &person()).await.is_err());
     let late = claimed(&store, "second").await;
     store.cancel_task(&late.task.id, &person()).await.unwrap();
-    assert!(store.hand_back(&late, answered(&late.task, "too late")).await.is_err());
+    assert!(store.hand_back(&late, answered(&late.task, "too late"), Default::default()).await.is_err());
     assert_eq!(store.tasks(1).await.unwrap()[0].status, TaskStatus::Cancelled);
 }
 
@@ -27,8 +30,8 @@ async fn a_worker_that_lost_its_claim_cannot_write(database: Database) {
     let record = Record { lane: "step 1".into(), position: 0, entry: Entry::Reward { score: Score::ONE } };
     assert!(store.claim(&old.task.id, None, "second").await.unwrap().is_none());
     let new = store.claim(&old.task.id, Some("first"), "second").await.unwrap().unwrap();
-    assert!(store.append(&old, &record, &[]).await.is_err());
-    store.append(&new, &record, &[]).await.unwrap();
+    assert!(store.append(&old, step(record.clone())).await.is_err());
+    store.append(&new, step(record.clone())).await.unwrap();
     assert_eq!(store.trajectory(&new.task.id).await.unwrap(), [record]);
     assert!(database.run("UPDATE trajectories SET body = ''").await.is_err());
 }
@@ -77,7 +80,11 @@ async fn an_answer_holds_only_for_the_question_that_was_asked(database: Database
     };
     assert_eq!(store.ask_for_task(&claim, "here", question("5")).await.unwrap(), None);
     store
-        .hand_back(&claim, Task { status: TaskStatus::AwaitingApproval, ..claim.task.clone() })
+        .hand_back(
+            &claim,
+            Task { status: TaskStatus::AwaitingApproval, ..claim.task.clone() },
+            Default::default(),
+        )
         .await
         .unwrap();
     assert!(store.claim_next("worker").await.unwrap().is_none());

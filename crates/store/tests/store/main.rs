@@ -15,8 +15,7 @@ use hivewright_core::task::{Handling, Task, TaskStatus, Work};
 use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Digest, Score, TaskId};
 use hivewright_store::{
-    Account, Actor, Bought, Candidate, Claim, Imported, JournalKey, Question, Standing, Store, Version,
-    Warrant,
+    Account, Actor, Candidate, Claim, Imported, JournalKey, Question, Standing, Store, Version, Warrant,
 };
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
@@ -168,6 +167,7 @@ fn task(goal: &str, priority: u8) -> Task {
         version: 1,
         reason: String::new(),
         choosing: Default::default(),
+        awaits_skill: false,
         model: "test/model".into(),
         brief: Brief { input: goal.into(), ..Brief::default() },
         handling: Handling { priority, ..Handling::default() },
@@ -186,13 +186,19 @@ fn answered(task: &Task, output: &str) -> Task {
     }
 }
 
+fn step(record: Record) -> hivewright_store::Steps {
+    let mut steps = hivewright_store::Steps::default();
+    steps.add(record, Vec::new());
+    steps
+}
+
 async fn claimed(store: &Store, goal: &str) -> Claim {
     store.submit(&task(goal, 3), Some("first")).await.unwrap().unwrap()
 }
 
 async fn finished_task(store: &Store, goal: &str) -> Task {
     let claim = claimed(store, goal).await;
-    store.hand_back(&claim, answered(&claim.task, "answer")).await.unwrap()
+    store.hand_back(&claim, answered(&claim.task, "answer"), Default::default()).await.unwrap()
 }
 
 fn rating(score: f64) -> Feedback {

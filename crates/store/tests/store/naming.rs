@@ -26,7 +26,7 @@ async fn everything_follows_a_new_name(database: Database) {
     let running = claimed(&store, "running").await;
 
     store.rename_skill("triage", "routing", &person()).await.unwrap();
-    store.hand_back(&running, answered(&running.task, "answer")).await.unwrap();
+    store.hand_back(&running, answered(&running.task, "answer"), Default::default()).await.unwrap();
     store.record_task(&answered(&task("in the gateway", 3), "answer")).await.unwrap();
 
     assert_eq!(names(&store).await, ["routing"]);

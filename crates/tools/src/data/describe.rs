@@ -9,20 +9,26 @@ use crate::extension::extension;
 const COLUMNS_CHARS: usize = 700;
 const SAMPLE_CHARS: usize = 160;
 
+/// The reader makes a table of any text, so only the name can tell one from prose or settings.
+pub(super) fn is_table(file_name: &str, bytes: &[u8]) -> bool {
+    match extension(file_name).as_str() {
+        "csv" | "tsv" | "tab" | "xlsx" | "jsonl" | "ndjson" => true,
+        "json" => {
+            hivewright_core::decode(file_name, bytes).is_ok_and(|text| text.trim_start().starts_with('['))
+        }
+        _ => false,
+    }
+}
+
+pub(super) fn read_table(file_name: &str, bytes: &[u8]) -> Option<Table> {
+    let grid = is_table(file_name, bytes).then(|| Grid::read(file_name, bytes).ok())??;
+    Some(Table::typed_by_column(&grid).0)
+}
+
 /// A table file's SQL name, row count, typed columns and first two rows, in at most 1,200 characters.
 /// `None` for a file that is not a readable table.
 pub fn describe_table(file_name: &str, bytes: &[u8]) -> Option<String> {
-    // The reader makes a table of any text, so only the name can tell one from prose or settings.
-    let extension = extension(file_name);
-    let is_records = match extension.as_str() {
-        "csv" | "tsv" | "tab" | "xlsx" | "jsonl" | "ndjson" => true,
-        "json" => hivewright_core::decode(file_name, bytes).ok()?.trim_start().starts_with('['),
-        _ => false,
-    };
-    if !is_records {
-        return None;
-    }
-    let (table, _) = Table::typed_by_column(&Grid::read(file_name, bytes).ok()?);
+    let table = read_table(file_name, bytes)?;
     let name = clip(&quote(&sql_name(file_name)), 80);
     let mut lines = vec![
         format!("SQL table {name}, {}", count_rows(table.rows.len())),

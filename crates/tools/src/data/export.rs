@@ -1,10 +1,9 @@
 //! A table as a file that a spreadsheet opens without running anything.
 
-use hivewright_core::numbers::Notation;
 use rust_xlsxwriter::{Color, Format, FormatAlign, FormatBorder, Workbook, XlsxError};
 
 use super::cell::Cell;
-use super::number;
+use super::formulas::defused_cell;
 use super::table::Table;
 use crate::ToolError;
 
@@ -13,10 +12,10 @@ const MAX_COLUMN_PIXELS: u32 = 420;
 pub(super) fn csv(table: &Table) -> Result<Vec<u8>, ToolError> {
     let field = |cell: &Cell| match cell {
         Cell::Null => String::new(),
-        Cell::Text(text) => escape_formula(text),
+        Cell::Text(text) => defused_cell(text),
         number => number.to_string(),
     };
-    let header: Vec<String> = table.columns.iter().map(|name| escape_formula(name)).collect();
+    let header: Vec<String> = table.columns.iter().map(|name| defused_cell(name)).collect();
     let mut writer = csv::Writer::from_writer(Vec::new());
     for record in std::iter::once(header).chain(table.rows.iter().map(|row| row.iter().map(field).collect()))
     {
@@ -25,13 +24,6 @@ pub(super) fn csv(table: &Table) -> Result<Vec<u8>, ToolError> {
     let bytes = writer.into_inner().map_err(cannot_encode)?;
     // Without the mark, Excel reads anything beyond ASCII in the machine's legacy code page.
     Ok(if bytes.is_ascii() { bytes } else { ["\u{feff}".as_bytes(), &bytes].concat() })
-}
-
-/// A spreadsheet would run such a text as a formula.
-fn escape_formula(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
-        && number::parse(Notation::Point, text).is_none();
-    if is_formula { format!("'{text}") } else { text.to_owned() }
 }
 
 pub(crate) fn xlsx(table: &Table) -> Result<Vec<u8>, ToolError> {

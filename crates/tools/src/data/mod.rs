@@ -5,6 +5,8 @@ mod chart;
 mod column;
 mod describe;
 pub(crate) mod export;
+mod facts;
+pub(crate) mod formulas;
 mod notes;
 mod number;
 mod plot;
@@ -14,4 +16,6 @@ pub(crate) mod table;
 
 pub(crate) use chart::Chart;
 pub use describe::describe_table;
+pub use facts::add_table_facts;
 pub(crate) use sql::Sql;
+pub use sql::query_problem;

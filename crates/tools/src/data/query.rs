@@ -168,6 +168,18 @@ fn message(error: &Error) -> String {
     }
 }
 
+/// The column that shares most letters of its words with `name`.
+fn likest_column<'a>(name: &str, tables: &'a [(String, Table)]) -> Option<&'a String> {
+    let words = |text: &str| {
+        Vec::from_iter(text.to_lowercase().split(|c: char| !c.is_alphanumeric()).map(str::to_owned))
+    };
+    let wanted = words(name.split(" - ").next().unwrap_or(name));
+    let shared =
+        |column: &&String| words(column).iter().filter(|word| wanted.contains(word)).map(String::len).sum();
+    let columns = tables.iter().flat_map(|(_, table)| &table.columns);
+    columns.rev().max_by_key::<usize, _>(shared).filter(|column| shared(column) > 2)
+}
+
 fn explain(error: &Error, tables: &[(String, Table)]) -> String {
     let message = message(error);
     let is_denied = error.sqlite_error_code() == Some(ErrorCode::AuthorizationForStatementDenied);
@@ -179,6 +191,9 @@ fn explain(error: &Error, tables: &[(String, Table)]) -> String {
             "{message}. Use SQLite's functions, such as avg, round, substr and strftime('%Y', day)"
         );
     }
+    let hint = message.strip_prefix("no such column: ").and_then(|name| likest_column(name, tables));
+    let hint = hint.map(|column| format!(". Did you mean {}? To rename a column, use AS", quote(column)));
+    let message = message + &hint.unwrap_or_default();
     let schemas: Vec<String> = tables
         .iter()
         .map(|(name, table)| format!("Table {} has {}", quote(name), table.column_list()))

@@ -1,6 +1,6 @@
 //! The `sql` tool.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::describe::{is_table, read_table};
 use super::notes::read_with_notes;
 use super::table::{Table, count_rows, sql_name, unique};
 use super::{export, query};
@@ -62,23 +63,58 @@ impl Tool for Sql {
         let save_as = save_as.filter(|path| !path.trim().is_empty());
         let encode = save_as.as_deref().map(encoder).transpose()?;
 
-        let guard = QUERY_LOCK.lock().await;
-        let files = read_files(workspace, &file)?;
-        let waiting = Arc::new(());
-        let caller = Arc::downgrade(&waiting);
-        let (mut shown, saved) = blocking(move || {
-            let _turn = guard;
-            let (tables, warnings) = tables(files)?;
-            let result = query::run(&tables, &query, caller)?;
-            Ok((show(&result) + &warnings, encode.map(|encode| encode(&result)).transpose()?))
-        })
-        .await?;
+        let report = move |result: Table, notes: String| {
+            Ok((show(&result) + &notes, encode.map(|encode| encode(&result)).transpose()?))
+        };
+        let (mut shown, saved) = run(|| read_files(workspace, &file), query, report).await?;
         if let Some((path, bytes)) = save_as.zip(saved) {
             workspace.write(&path, &bytes)?;
             shown += &format!("\nSaved all rows to {path}.");
         }
         Ok(shown)
     }
+}
+
+/// Runs a query in its turn, and hands its result and the notes on its tables to `then`.
+async fn run<T: Send + 'static>(
+    files: impl FnOnce() -> Result<Vec<(String, Vec<u8>)>, ToolError>,
+    query: String,
+    then: impl FnOnce(Table, String) -> Result<T, ToolError> + Send + 'static,
+) -> Result<T, ToolError> {
+    let guard = QUERY_LOCK.lock().await;
+    let files = files()?;
+    let waiting = Arc::new(());
+    let caller = Arc::downgrade(&waiting);
+    blocking(move || {
+        let _turn = guard;
+        let (tables, notes) = tables(files)?;
+        then(query::run(&tables, &query, caller)?, notes)
+    })
+    .await
+}
+
+/// Runs `query` on the tables among `inputs`, and says what is wrong unless it gives the table that is `saved`.
+pub async fn query_problem(
+    inputs: &BTreeMap<String, Vec<u8>>,
+    query: &[u8],
+    path: &str,
+    saved: &[u8],
+) -> Option<String> {
+    let tables = inputs.iter().filter(|(name, bytes)| is_table(name, bytes)).take(MAX_FILES);
+    let files = || Ok(tables.map(|(name, bytes)| (name.clone(), bytes.clone())).collect());
+    let path = path.to_owned();
+    let saved = saved.to_vec();
+    let compare = move |result: Table, _| {
+        let rows = |bytes: &[u8]| read_table(&path, bytes).map(|table| (table.columns, table.rows));
+        let expected = encoder(&path)?(&result)?;
+        Ok((expected != saved && rows(&saved).is_none_or(|saved| Some(saved) != rows(&expected))).then(|| {
+            let start = Vec::from_iter(show(&result).lines().take(4).map(str::to_owned)).join("\n");
+            let count = count_rows(result.rows.len());
+            format!("The query gives another table, of {count}. Run it with sql, with save_as set to {path}.\n{start}")
+        }))
+    };
+    let compared = run(files, String::from_utf8_lossy(query).into_owned(), compare).await;
+    compared.unwrap_or_else(|error| Some(format!("The query fails on the inputs: {error}")))
 }
 
 type Encoder = fn(&Table) -> Result<Vec<u8>, ToolError>;

@@ -1,49 +1,67 @@
 //! How the user describes a server.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use hivewright_core::{Invalid, invalid};
-use serde::Deserialize;
+use reqwest::header::{HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+
+use super::secrets::{SecretSource, Secrets};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
-/// A shorter value, such as `1` or `true`, is a setting, and hiding it would garble the message.
-const SHORTEST_SECRET: usize = 8;
 
 /// An `[mcp.NAME]` table in hivewright.toml. It has either a `command` or a `url`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
-    command: Option<String>,
-    args: Vec<String>,
-    env: BTreeMap<String, String>,
-    pass_env: Vec<String>,
-    url: Option<String>,
-    token_variable: Option<String>,
+    pub(super) command: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) args: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) pass_env: Vec<String>,
+    pub(super) url: Option<String>,
+    pub(super) token_variable: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) headers: BTreeMap<String, String>,
+    /// `${NAME}` stands for each of these in `args`, `env`, `url` and `headers`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) secrets: BTreeMap<String, SecretSource>,
     pub(super) trusted: bool,
-    timeout_seconds: Option<u64>,
+    pub(super) timeout_seconds: Option<u64>,
 }
 
 /// The way to a server, with its variables read. It holds secrets, so it has no `Debug`.
 pub(super) enum Route<'a> {
-    Stdio { command: &'a str, args: &'a [String], env: Vec<(String, String)> },
-    Http { url: &'a str, token: Option<String> },
-}
-
-/// Values that are taken out of results and error messages.
-pub(super) struct Secrets(Vec<String>);
-
-impl Secrets {
-    fn among<'a>(values: impl IntoIterator<Item = &'a String>) -> Self {
-        Self(values.into_iter().filter(|value| value.len() >= SHORTEST_SECRET).cloned().collect())
-    }
-
-    pub(super) fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"))
-    }
+    Stdio { command: &'a str, args: Vec<String>, env: Vec<(String, String)> },
+    Http { url: String, token: Option<String>, headers: HashMap<HeaderName, HeaderValue> },
 }
 
 impl McpServer {
+    pub fn started(command: String, args: Vec<String>) -> Self {
+        Self { command: Some(command), args, ..Self::default() }
+    }
+
+    pub fn remote(url: String, token_variable: Option<String>) -> Self {
+        Self { url: Some(url), token_variable, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn trusting(self, trusted: bool) -> Self {
+        Self { trusted, ..self }
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.trusted
+    }
+
+    /// The variables that hold its secrets, or can.
+    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
+        self.secrets.keys().chain(&self.pass_env).chain(&self.token_variable).map(String::as_str)
+    }
+
     pub(super) fn timeout(&self) -> Result<Duration, Invalid> {
         match self.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS) {
             0 => Err(invalid!("`timeout_seconds` is 0; give 1 or more")),
@@ -53,6 +71,13 @@ impl McpServer {
 
     pub(super) fn route(&self) -> Result<(Route<'_>, Secrets), Invalid> {
         let has_process_settings = !(self.args.is_empty() && self.env.is_empty() && self.pass_env.is_empty());
+        let mut secrets = Secrets::default();
+        let mut values = Vec::new();
+        for (name, source) in &self.secrets {
+            values.push((format!("${{{name}}}"), source.read(name, &mut secrets)?));
+        }
+        let fill =
+            |text: &String| values.iter().fold(text.clone(), |text, (name, value)| text.replace(name, value));
         match (&self.command, &self.url) {
             (Some(_), None) if self.token_variable.is_some() => {
                 Err(invalid!("`token_variable` goes with `url`; hand a command its key with `pass_env`"))
@@ -60,17 +85,27 @@ impl McpServer {
             (None, Some(_)) if has_process_settings => {
                 Err(invalid!("`args`, `env` and `pass_env` go with `command`; remove them"))
             }
+            (Some(_), None) if !self.headers.is_empty() => {
+                Err(invalid!("`headers` go with `url`; remove them"))
+            }
             (Some(command), None) => {
                 let passed = self.pass_env.iter().map(|name| Ok((name.clone(), variable("pass_env", name)?)));
                 let mut env = passed.collect::<Result<Vec<_>, Invalid>>()?;
-                let secrets = Secrets::among(env.iter().map(|(_, value)| value));
-                env.extend(self.env.clone());
-                Ok((Route::Stdio { command, args: &self.args, env }, secrets))
+                env.iter().for_each(|(_, value)| secrets.add(value));
+                env.extend(self.env.iter().map(|(name, value)| (name.clone(), fill(value))));
+                Ok((Route::Stdio { command, args: self.args.iter().map(fill).collect(), env }, secrets))
             }
             (None, Some(url)) => {
                 let token = self.token_variable.as_deref().map(token).transpose()?;
-                let secrets = Secrets::among(&token);
-                Ok((Route::Http { url, token }, secrets))
+                token.iter().for_each(|token| secrets.add(token));
+                let header = |(name, value): (&String, &String)| {
+                    let parsed = name.parse().ok().zip(fill(value).trim().parse().ok());
+                    parsed.ok_or_else(|| {
+                        invalid!("the header {name:?} has a name or value that HTTP does not allow")
+                    })
+                };
+                let headers = self.headers.iter().map(header).collect::<Result<_, _>>()?;
+                Ok((Route::Http { url: fill(url), token, headers }, secrets))
             }
             _ => Err(invalid!("give either `command` or `url`")),
         }

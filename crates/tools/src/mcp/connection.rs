@@ -18,9 +18,10 @@ use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfi
 use rmcp::{RoleClient, ServiceError};
 use tokio::time::timeout;
 
-use super::config::{McpServer, Route, Secrets};
+use super::config::{McpServer, Route};
 use super::output;
 use super::process::{self, Stderr};
+use super::secrets::Secrets;
 use crate::ToolError;
 use crate::web::http::{self, causes};
 
@@ -140,10 +141,11 @@ async fn handshake(
             *stderr = Some(tail);
             serve_client_with_lifecycle(config, transport, lifecycle).await
         }
-        Route::Http { url, token } => {
+        Route::Http { url, token, headers } => {
             let (url, client) = http::service(url)?;
             let mut settings = StreamableHttpClientTransportConfig::with_uri(url.as_str());
             settings.auth_header.clone_from(token);
+            settings.custom_headers.clone_from(headers);
             let transport = StreamableHttpClientTransport::with_client(client, settings);
             serve_client_with_lifecycle(config, transport, lifecycle).await
         }

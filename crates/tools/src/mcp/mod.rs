@@ -2,10 +2,13 @@
 
 mod config;
 mod connection;
+mod import;
 mod names;
 mod output;
 mod process;
+mod secrets;
 mod tool;
 
 pub use config::McpServer;
-pub use tool::connect_mcp;
+pub use import::import_mcp;
+pub use tool::{ListedTool, connect_mcp, list_mcp};

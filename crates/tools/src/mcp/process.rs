@@ -9,7 +9,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, Command};
 use tokio::sync::watch;
 
-use super::config::Secrets;
+use super::secrets::Secrets;
 
 /// All that a server inherits, besides `LC_*`. Provider keys are kept out by not being listed.
 const INHERITED: [&str; 4] = ["PATH", "HOME", "LANG", "LANGUAGE"];

@@ -8,6 +8,7 @@ use hivewright_core::text::clip;
 use hivewright_core::toolkit::Effect;
 use hivewright_core::{Invalid, invalid};
 use rmcp::model::JsonObject;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::connection::Connection;
@@ -17,9 +18,37 @@ use crate::{Tool, ToolError, Workspace};
 
 const MAX_DESCRIPTION_CHARS: usize = 1000;
 
+/// What a server says that a tool can do. MCP takes one that says nothing to be destructive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Risk {
+    OnlyReads,
+    AddsOrChanges,
+    MayDestroy,
+}
+
+/// A tool, as a person who is adding its server sees it.
+#[derive(Debug, Clone, Serialize)]
+pub struct ListedTool {
+    pub name: String,
+    pub description: String,
+    pub risk: Risk,
+}
+
 /// Connects to a server and returns its tools, named `NAME__TOOL`. The connection, and the server if it
 /// was started here, end when the last of them is dropped.
 pub async fn connect_mcp(name: &str, server: &McpServer) -> Result<Vec<Arc<dyn Tool>>, Invalid> {
+    Ok(connect(name, server).await?.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect())
+}
+
+/// Connects to a server for just as long as it takes to list its tools.
+pub async fn list_mcp(name: &str, server: &McpServer) -> Result<Vec<ListedTool>, Invalid> {
+    let listed =
+        |McpTool { spec, risk, .. }| ListedTool { name: spec.name, description: spec.description, risk };
+    Ok(connect(name, server).await?.into_iter().map(listed).collect())
+}
+
+async fn connect(name: &str, server: &McpServer) -> Result<Vec<McpTool>, Invalid> {
     let (connection, listed) =
         Connection::open(server).await.map_err(|error| invalid!("[mcp.{name}]: {error}"))?;
     let connection = Arc::new(connection);
@@ -27,15 +56,18 @@ pub async fn connect_mcp(name: &str, server: &McpServer) -> Result<Vec<Arc<dyn T
     let tools = listed.iter().zip(names).map(|(tool, name)| {
         let description = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name);
         let description = clip(description.trim(), MAX_DESCRIPTION_CHARS);
-        Arc::new(McpTool {
+        McpTool {
             connection: Arc::clone(&connection),
             name_on_server: tool.name.to_string(),
             spec: spec(&name, &description, parameters(&tool.input_schema)),
-            // The hint is the server's own claim, so MCP says to believe it only of a trusted one.
-            only_reads: server.trusted
-                && tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
+            risk: match tool.annotations.as_ref().map(|hints| (hints.read_only_hint, hints.destructive_hint))
+            {
+                Some((Some(true), _)) => Risk::OnlyReads,
+                Some((_, Some(false))) => Risk::AddsOrChanges,
+                _ => Risk::MayDestroy,
+            },
             trusted: server.trusted,
-        }) as Arc<dyn Tool>
+        }
     });
     Ok(tools.collect())
 }
@@ -52,7 +84,7 @@ struct McpTool {
     connection: Arc<Connection>,
     name_on_server: String,
     spec: ToolSpec,
-    only_reads: bool,
+    risk: Risk,
     trusted: bool,
 }
 
@@ -63,7 +95,8 @@ impl Tool for McpTool {
     }
 
     fn effect(&self) -> Effect {
-        if self.only_reads { Effect::OutsideRead } else { Effect::OutsideWrite }
+        // The hint is the server's own claim, so MCP says to believe it only of a trusted one.
+        if self.trusted && self.risk == Risk::OnlyReads { Effect::OutsideRead } else { Effect::OutsideWrite }
     }
 
     fn is_risky(&self) -> bool {

@@ -111,7 +111,17 @@ impl Sandbox {
 
     /// Runs a shell command to its end. Dropping the future ends the command and all that it started.
     pub async fn run(&self, workspace: &Workspace, command: &str) -> Result<Finished, ToolError> {
-        self.run_program(workspace, &shell_words(command)).await
+        self.run_within(workspace, command, None).await
+    }
+
+    /// The same, with less time than a command usually has.
+    pub async fn run_within(
+        &self,
+        workspace: &Workspace,
+        command: &str,
+        limit: Option<Duration>,
+    ) -> Result<Finished, ToolError> {
+        self.run_program(workspace, &shell_words(command), limit).await
     }
 
     /// Runs a program with arguments that no shell reads.
@@ -119,6 +129,7 @@ impl Sandbox {
         &self,
         workspace: &Workspace,
         words: &[String],
+        limit: Option<Duration>,
     ) -> Result<Finished, ToolError> {
         if self.confinement != Confinement::None
             && let Some(folder) = self.readable.iter().find(|folder| workspace.path().starts_with(folder))
@@ -129,7 +140,7 @@ impl Sandbox {
                 folder.display()
             )));
         }
-        self.execute(workspace, words, self.options.timeout).await
+        self.execute(workspace, words, self.options.timeout.min(limit.unwrap_or(Duration::MAX))).await
     }
 
     async fn execute(

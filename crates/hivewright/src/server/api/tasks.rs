@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
-use hivewright_colony::{Patrol, TaskRequest, patrol};
+use hivewright_colony::{Error, Patrol, TaskRequest, patrol};
 use hivewright_core::brief::{Acceptance, Brief, Planning, Requirements};
 use hivewright_core::budget::{Limit, Usd};
 use hivewright_core::input::Input;
@@ -146,8 +146,16 @@ async fn start_task(
         handling,
         ..TaskRequest::default()
     };
-    let task =
-        app.colony.scout().enqueue_from(request, caller.origin(new.user, episode::of(&headers)?)?).await?;
+    let origin = caller.origin(new.user, episode::of(&headers)?)?;
+    let task = if request.skill.is_some() {
+        app.colony.scout().enqueue_from(request, origin).await?
+    } else {
+        // Scout goes on choosing if the client leaves.
+        let colony = app.colony.clone();
+        let choosing =
+            app.pool.requests.spawn(async move { colony.scout().enqueue_from(request, origin).await });
+        choosing.await.map_err(|panic| Error::Failed(panic.to_string()))??
+    };
     app.queued.fetch_add(1, Ordering::Relaxed);
     Ok((StatusCode::ACCEPTED, Json(task)))
 }

@@ -4,7 +4,7 @@ use crate::harness::{Server, TOKEN};
 use crate::support::script::text;
 use crate::support::user::{User, copies_examples};
 
-fn page(server: &Server<'_>, path: &str) -> String {
+pub(super) fn page(server: &Server<'_>, path: &str) -> String {
     let page = server.ask(TOKEN, "GET", path, "");
     assert_eq!(page.status, 200, "{}", page.text());
     page.text().to_owned()

@@ -3,6 +3,7 @@
 mod browser;
 mod evaluation;
 mod evidence;
+mod results;
 mod sessions;
 
 use serde_json::{Value, json};

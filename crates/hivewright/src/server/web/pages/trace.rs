@@ -1,8 +1,7 @@
 //! A task's trajectory, as a graph of its plan and a timeline.
 
-use hivewright_core::plan::{MAX_STEPS, Plan, Step};
+use hivewright_core::plan::{Plan, Step};
 use hivewright_core::task::{Task, TaskStatus};
-use hivewright_core::text::json_in;
 use hivewright_core::toolkit::{Snapshot, is_written};
 use hivewright_core::trajectory::Entry;
 use hivewright_store::Timed;
@@ -15,13 +14,8 @@ fn lane<'a>(entries: &'a [Timed], name: &'a str) -> impl DoubleEndedIterator<Ite
     entries.iter().filter(move |timed| timed.lane == name).map(|timed| &timed.entry)
 }
 
-/// A running task has not stored its plans yet, so they are read from Scout's replies.
-fn drafted(entries: &[Timed], round: usize) -> Option<Plan> {
-    let name = format!("plan {round}");
-    let Entry::Reply(reply) = lane(entries, &name).next_back()? else { return None };
-    serde_json::from_value(json_in(&reply.text)?)
-        .ok()
-        .filter(|plan: &Plan| (1..=MAX_STEPS).contains(&plan.steps.len()))
+fn followed(entries: &[Timed]) -> impl Iterator<Item = &Plan> {
+    entries.iter().filter_map(|timed| if let Entry::Plan { plan } = &timed.entry { Some(plan) } else { None })
 }
 
 /// Whether a step has had its last word and left its files; `None` if it has not begun.
@@ -38,12 +32,16 @@ fn is_done(entries: &[Timed], round: usize, step: &Step) -> Option<bool> {
     Some(has_answered && step.outputs.iter().all(|path| is_written(path, &files)))
 }
 
+fn has_failed(entries: &[Timed], round: usize, step: &Step) -> bool {
+    let name = format!("step {round}.{}", step.id);
+    matches!(lane(entries, &name).next_back(), Some(Entry::Failure { .. } | Entry::Refusal { .. }))
+}
+
 /// The first plan, then each that replaced the rest of one.
 pub(super) fn plans(task: &Task, entries: &[Timed]) -> Vec<Graph> {
+    // A running task has not stored its plans with itself yet.
     let mut plans = task.work.plans.clone();
-    plans.extend(
-        (plans.len() + 1..).map_while(|round| drafted(entries, round).filter(|_| !task.status.has_ended())),
-    );
+    plans.extend(followed(entries).skip(plans.len()).cloned());
     let graph = |(plan, round): (&Plan, usize)| {
         let is_followed = round == plans.len() && !task.status.has_ended();
         let is_ready = |step: &Step| {
@@ -55,6 +53,7 @@ pub(super) fn plans(task: &Task, entries: &[Timed]) -> Vec<Graph> {
                 (Some(true), _) => "done",
                 (_, true) if is_ready(step) => "running",
                 (_, true) => "waiting",
+                (Some(false), false) if has_failed(entries, round, step) => "failed",
                 (Some(false), false) => "stopped",
                 (None, false) => "not_run",
             };
@@ -75,18 +74,23 @@ pub(super) fn timeline(task: &Task, entries: &[Timed]) -> Option<Timeline> {
             Entry::Reply(_) if lane.starts_with("checks") => "Judge",
             _ => "Worker",
         };
-        // A check's time is not recorded, but it begins when the entry before it ends.
+        // A check whose time was not recorded began when the entry before it ended.
         let previous = entries[..position].last().map_or(task.created_at, |before| before.at);
         let (kind, what, ms) = match entry {
             Entry::Reply(reply) => ("model", "model", reply.latency_ms as i64),
             Entry::Observation(seen) => {
                 (if seen.ok { "tool" } else { "failed" }, &*seen.call.name, seen.elapsed_ms as i64)
             }
-            Entry::Check { passed, .. } => (
+            Entry::Check { passed, elapsed_ms, .. } => (
                 if *passed { "check" } else { "failed" },
                 "check",
-                at.duration_since(previous).as_millis() as i64,
+                if *elapsed_ms > 0 {
+                    *elapsed_ms as i64
+                } else {
+                    at.duration_since(previous).as_millis() as i64
+                },
             ),
+            Entry::Failure { elapsed_ms, .. } => ("failed", "a call that failed", *elapsed_ms as i64),
             _ => return None,
         };
         Some(Span {
