@@ -52,6 +52,15 @@ fn a_quotation_must_be_in_a_source_and_one_that_is_not_is_shown_the_nearest() {
 }
 
 #[test]
+fn a_true_quotation_about_something_else_is_no_answer() {
+    let sources = ["The mill at Ashby closed in May. Ann Reed ran the mill at Corby.".to_owned()];
+    let problem = |document| quotations::problem(document, &sources, "Who ran the mill at Corby?");
+    let stray = problem("# Who ran the mill at Corby?\n> The mill at Ashby closed in May.");
+    assert!(stray.unwrap().contains("Ann Reed"));
+    assert_eq!(problem("> Ann Reed ran the mill\nShe ran Corby's, the one at Corby."), None);
+}
+
+#[test]
 fn a_text_is_held_to_its_length_its_headings_and_words_of_its_own() {
     let instructions = "Write a post that has a title and three good points.";
     let problem = |text: &str, goal| prose::problem(text, &["Users".into()], goal, instructions);

@@ -30,23 +30,47 @@ fn nearest<'a>(quotation: &str, sources: &'a [String]) -> Option<&'a str> {
     sentences.max_by_key(shared).filter(|sentence| 3 * shared(sentence) >= wanted.len())
 }
 
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.unicode_words().map(str::to_lowercase)
+}
+
+/// True quotations can still be about something else. That shows if the question has names which the sources know, and
+/// the document, apart from its headings, has none of them.
+fn off_topic(document: &str, sources: &[String], goal: &str) -> Option<String> {
+    let later_words = goal.unicode_sentences().flat_map(|sentence| sentence.unicode_words().skip(1));
+    let names = later_words.filter(|word| word.starts_with(char::is_uppercase) && word.chars().count() > 2);
+    let names = HashSet::<String>::from_iter(names.map(str::to_lowercase));
+    let mentions =
+        |text: &&str| HashSet::<String>::from_iter(words(text).filter(|word| names.contains(word))).len();
+    if document.lines().filter(|line| !line.starts_with('#')).any(|line| mentions(&line) > 0) {
+        return None;
+    }
+    let sentences = sources.iter().flat_map(|source| source.unicode_sentences());
+    let closest = sentences.max_by_key(mentions).filter(|sentence| mentions(sentence) > 0)?;
+    Some(format!(
+        "The report does not mention what the question names. A source says: \"{}\"",
+        one_line(closest, 600)
+    ))
+}
+
 /// `goal` may be quoted too, but is not a source.
 pub fn problem(document: &str, sources: &[String], goal: &str) -> Option<String> {
     let read = Vec::from_iter(sources.iter().map(|source| letters(source)));
     let is_in = |text: &str, quotation: &str| GAP.split(quotation).all(|part| text.contains(&letters(part)));
-    let goal = letters(goal);
+    let asked = letters(goal);
     let quotations = QUOTED.captures_iter(document).map(|found| found.extract::<1>().1[0]);
     let quotations = quotations.filter(|quotation| quotation.unicode_words().count() >= LEAST_WORDS);
     let (found, mut missing): (Vec<&str>, Vec<&str>) = quotations
         .take(MOST_CHECKED)
         .partition(|quotation| read.iter().any(|source| is_in(source, quotation)));
-    missing.retain(|quotation| !is_in(&goal, quotation));
+    missing.retain(|quotation| !is_in(&asked, quotation));
+    if missing.is_empty() && found.is_empty() {
+        let advice =
+            "Support each finding with a sentence copied exactly from a source, in \"double quotes\".";
+        return Some(format!("Nothing is quoted. {advice}"));
+    }
     if missing.is_empty() {
-        return found.is_empty().then(|| {
-            "Nothing is quoted. Support each finding with a sentence copied exactly from a source, in \"double \
-             quotes\"."
-                .to_owned()
-        });
+        return off_topic(document, sources, goal);
     }
     let named = missing.iter().take(MOST_NAMED).map(|quotation| {
         let real =

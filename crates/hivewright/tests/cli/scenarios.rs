@@ -78,8 +78,12 @@ fn coding_needs_tests_that_call_the_program_and_pass() {
 
 #[test]
 fn a_web_service_must_start_and_answer() {
-    let service = "class Service:\n    name = 'notes'\n    def list(self):\n        return []\n";
-    let test = "from service import Service\n\ndef test_it():\n    assert Service().list() == []\n";
+    let service = "class Service:\n    name = 'notes'\n    items = {}\n    last = 0\n    get = items.get\n    \
+                   delete = items.pop\n    list = items.values\n    def create(self, data):\n        \
+                   self.last += 1\n        self.items[self.last] = {'id': self.last}\n        \
+                   return self.get(self.last)\n";
+    let one_id = service.replace("+= 1", "= 1");
+    let test = "from service import Service\n\ndef test_it():\n    assert Service().get(-1) is None\n";
     let broken = format!(
         "{service}    def __init__(self):\n        import sys\n        assert 'app' not in sys.argv[0]\n"
     );
@@ -87,7 +91,11 @@ fn a_web_service_must_start_and_answer() {
         "coding",
         "Build a notes API.",
         &[],
-        &[(&["Notes.", service, test], ""), (&["Notes.", &broken, test], "starts.py")],
+        &[
+            (&["Notes.", service, test], ""),
+            (&["Notes.", &broken, test], "starts.py"),
+            (&["Notes.", &one_id, test], "test.sh"),
+        ],
     );
 }
 
