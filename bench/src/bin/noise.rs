@@ -105,6 +105,7 @@ async fn colony(store: Store, seed: u64) -> Result<Colony> {
             context_tokens: 8000,
             tool_calls: Default::default(),
             is_priced: true,
+            media: Default::default(),
         })
     };
     let toolbox = Toolbox::new(std::env::temp_dir(), Default::default(), Default::default());

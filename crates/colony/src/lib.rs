@@ -15,6 +15,7 @@ pub mod evolution;
 mod gateway;
 mod judge_standing;
 mod library;
+mod media;
 pub mod meta;
 mod models;
 mod ordered;

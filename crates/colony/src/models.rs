@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hivewright_core::Invalid;
 use hivewright_core::agent::ToolCalls;
+use hivewright_core::media::MediaSupport;
 use hivewright_core::skill::Skill;
 use hivewright_model::{Client, ModelName, Provider, ProviderName};
 
@@ -20,6 +21,7 @@ pub struct ModelConfig {
     pub tool_calls: ToolCalls,
     /// Otherwise its calls are charged nothing, and what they cost is unknown.
     pub is_priced: bool,
+    pub media: MediaSupport,
 }
 
 impl ModelConfig {
@@ -39,6 +41,8 @@ pub struct Models {
     pub judge: ModelConfig,
     /// Takes over from the Worker's model in the gateway while that is down.
     pub fallback: Option<ModelConfig>,
+    /// Turns sound into text, for the models that take none.
+    pub transcriber: Option<ModelConfig>,
     pub connect: Option<Connect>,
     /// The providers that the settings name.
     pub providers: Vec<ProviderName>,
@@ -57,6 +61,7 @@ impl Models {
             meta,
             judge,
             fallback: None,
+            transcriber: None,
             connect: None,
             providers: Vec::new(),
             encoders,

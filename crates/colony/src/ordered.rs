@@ -13,14 +13,14 @@ use crate::Result;
 
 /// Files are often sorted by label, so cases are taken in an order that only `seed` decides.
 pub(crate) fn shuffled(mut cases: Vec<Case>, seed: &str) -> Vec<Case> {
-    cases.sort_by_cached_key(|case| Digest::of_parts([seed, &case.input.full_text()]));
+    cases.sort_by_cached_key(|case| Digest::of_parts([seed, &case.input.text_and_hashes()]));
     cases
 }
 
 /// The groups in such an order, and each group's cases too. A group's size has no say in its place.
 pub(crate) fn shuffled_groups(cases: Vec<Case>, seed: &str) -> Vec<Vec<Case>> {
     let mut groups = by_group(cases, Case::group_id);
-    groups.sort_by_cached_key(|group| Digest::of_parts([seed, &group[0].input.full_text()]));
+    groups.sort_by_cached_key(|group| Digest::of_parts([seed, &group[0].input.text_and_hashes()]));
     groups.into_iter().map(|group| shuffled(group, seed)).collect()
 }
 

@@ -29,6 +29,8 @@ impl Split {
 #[serde(from = "CaseRecord", into = "CaseRecord")]
 pub struct Case {
     pub input: Input,
+    /// Where its files lay beside the sheet. No model is shown these.
+    pub file_paths: Vec<String>,
     pub expected: Option<String>,
     /// Answers that are as right as the expected one.
     pub alternatives: Vec<String>,
@@ -86,14 +88,17 @@ pub struct Setup {
     alternatives: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     graders: Vec<Weighted>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    file_paths: Vec<String>,
 }
 
 impl From<CaseRecord> for Case {
     fn from(CaseRecord { input, expected, note, setup, private, group }: CaseRecord) -> Self {
         let plain = Self { input: input.into(), expected, note, private, group, ..Self::default() };
         let Some(setup) = setup else { return plain };
-        let Setup { brief: Brief { input, requirements }, recorded, alternatives, graders } = *setup;
-        Self { input, requirements, recorded, alternatives, graders, ..plain }
+        let Setup { brief: Brief { input, requirements }, recorded, alternatives, graders, file_paths } =
+            *setup;
+        Self { input, requirements, recorded, alternatives, graders, file_paths, ..plain }
     }
 }
 
@@ -124,6 +129,18 @@ impl Case {
         self.input.id()
     }
 
+    /// What best tells it from others in a list.
+    pub fn label(&self) -> String {
+        let said = (self.file_paths.is_empty() || !self.input.text.is_empty()).then(|| self.input.label());
+        Vec::from_iter(self.file_paths.iter().cloned().chain(said)).join(" · ")
+    }
+
+    /// All of its input, for a person to read.
+    pub fn shown_input(&self) -> String {
+        let parts = self.file_paths.iter().cloned().chain([self.input.full_text()]);
+        Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n\n")
+    }
+
     pub fn setup(&self) -> Option<Setup> {
         let is_plain = self.input.is_plain()
             && self.requirements == Requirements::default()
@@ -135,6 +152,7 @@ impl Case {
             recorded: self.recorded.clone(),
             alternatives: self.alternatives.clone(),
             graders: self.graders.clone(),
+            file_paths: self.file_paths.clone(),
         })
     }
 
@@ -166,7 +184,7 @@ impl Case {
     pub fn split(&self) -> Split {
         self.placement
             .as_ref()
-            .map_or_else(|| Split::of(&self.input.full_text()), |placement| placement.split)
+            .map_or_else(|| Split::of(&self.input.text_and_hashes()), |placement| placement.split)
     }
 
     /// Until it is placed, a case is a group of its own.

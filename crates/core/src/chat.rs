@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::digits::{exact_json, exact_text};
+use crate::media::Media;
 use crate::reasoning::{Separated, separate};
 use crate::text::clip_middle;
 
@@ -32,6 +33,9 @@ pub struct Message {
     /// An assistant's [`Reply::native`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub native: Option<serde_json::Value>,
+    /// Set in a request. They come before the text.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Media>,
     /// Set in a request, on the input's own turns.
     #[serde(skip)]
     pub original: Option<Original>,
@@ -51,6 +55,22 @@ impl Message {
     pub fn new(role: Speaker, content: impl Into<String>) -> Self {
         Self { role, content: content.into(), ..Self::default() }
     }
+
+    /// Its media, each after its name if there are several, and then its text. Providers refuse an empty part.
+    pub fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
+        let named = self.media.iter().flat_map(|media| {
+            (self.media.len() > 1)
+                .then_some(Piece::Text(&media.name))
+                .into_iter()
+                .chain([Piece::Media(media)])
+        });
+        named.chain((!self.content.is_empty()).then_some(Piece::Text(&self.content)))
+    }
+}
+
+pub enum Piece<'a> {
+    Text(&'a str),
+    Media(&'a Media),
 }
 
 /// A tool, as a model is told of it.
@@ -90,6 +110,17 @@ pub struct Request {
     pub max_output_tokens: u32,
     /// Zero asks for the likeliest reply. Models that refuse a temperature are sent none.
     pub temperature: f32,
+}
+
+impl Request {
+    /// Gives them to the user's last message.
+    #[must_use]
+    pub fn with_media(mut self, media: &[Media]) -> Self {
+        if let Some(last) = self.messages.iter_mut().rfind(|message| message.role == Speaker::User) {
+            last.media = media.to_vec();
+        }
+        self
+    }
 }
 
 /// Token counts as the provider reported them.

@@ -84,7 +84,7 @@ fn describe(case: &Case, cause: Cause<'_>) -> Doubt {
     let doubt = Doubt {
         id: case.id(),
         kind: DoubtKind::Label,
-        input: one_line(&case.input.label(), 200),
+        input: one_line(&case.label(), 200),
         expected,
         likely: None,
         contradicts: None,

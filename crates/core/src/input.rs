@@ -18,7 +18,7 @@ const MAX_VARIABLE_NAME_BYTES: usize = 256;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct Input {
-    /// The user's last message. It may be empty where there are variables.
+    /// The user's last message. It may be empty where there are variables or files.
     #[serde(rename = "goal")]
     pub text: String,
     pub context: Option<String>,
@@ -75,7 +75,7 @@ impl Input {
         };
         let variables: Variables = self.variables.into_iter().map(variable).collect::<Result<_, _>>()?;
         let text = checked("the goal", &self.text)?.unwrap_or_default();
-        if text.is_empty() && variables.values().all(String::is_empty) {
+        if text.is_empty() && variables.values().all(String::is_empty) && self.files.is_empty() {
             return Err(invalid!("the goal is empty"));
         }
         let context = checked("the context", self.context.as_deref().unwrap_or_default())?;
@@ -129,13 +129,22 @@ impl Input {
         Vec::from_iter(variables.chain(turns).filter(|part| !part.is_empty())).join("\n\n")
     }
 
-    /// What best tells it from others in a list: the user's last message, or else its variables, the shortest first.
+    /// [`Self::full_text`] and its files' hashes, since one question is asked of many files.
+    pub fn text_and_hashes(&self) -> String {
+        self.files.values().fold(self.full_text(), |text, file| format!("{text}\n{}", file.digest))
+    }
+
+    /// What best tells it from others in a list: the user's last message, or else its variables, the shortest first, or
+    /// else its files.
     pub fn label(&self) -> String {
         if !self.text.is_empty() {
             return self.text.clone();
         }
         let mut values = Vec::from_iter(self.variables.values().map(String::as_str));
         values.sort_by_key(|value| value.len());
+        if values.is_empty() {
+            values.extend(self.files.keys().map(String::as_str));
+        }
         values.join(" · ")
     }
 

@@ -16,7 +16,7 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-fn is_media(part: &Value) -> bool {
+pub(crate) fn is_media(part: &Value) -> bool {
     part["type"] != "text" && part["type"] != "refusal"
 }
 

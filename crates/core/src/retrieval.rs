@@ -65,7 +65,7 @@ pub enum OwnExample<'a> {
 
 /// The same for inputs that differ only in letter case or spacing.
 pub fn key(input: &Input) -> String {
-    normalise(&input.full_text())
+    normalise(&input.text_and_hashes())
 }
 
 impl Index {

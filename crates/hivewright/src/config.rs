@@ -12,7 +12,7 @@ use hivewright_core::budget::Limit;
 use hivewright_core::canary::Policy;
 use hivewright_core::gate::Rules;
 use hivewright_core::text::word;
-use hivewright_core::{Invalid, Score, invalid};
+use hivewright_core::{Invalid, Score, invalid, media};
 use hivewright_model::{ModelName, Price, Provider, ProviderName};
 use hivewright_store::Actor;
 use hivewright_tools::{McpServer, SandboxMode, SandboxOptions};
@@ -81,6 +81,7 @@ struct File {
     programs: BTreeMap<String, ProgramSettings>,
     fallback_model: Option<ModelName>,
     encoder: Option<String>,
+    transcriber: Option<ModelName>,
     server: server::settings::Settings,
     gateway: GatewaySettings,
     canary: CanarySettings,
@@ -121,6 +122,8 @@ pub(crate) struct ProviderSettings {
     pub(crate) context_tokens: Option<u32>,
     pub(crate) tool_calls: ToolCalls,
     pub(crate) send_temperature: Option<bool>,
+    /// What its models take beside text.
+    pub(crate) media: Option<Vec<media::Kind>>,
 }
 
 /// The user's own program, inside which a skill is graded.
@@ -204,6 +207,7 @@ pub(crate) struct Config {
     pub(crate) fallback: Option<ModelName>,
     /// For new students and pools.
     pub(crate) encoder: Option<ModelName>,
+    pub(crate) transcriber: Option<ModelName>,
     pub(crate) server: server::settings::Settings,
     pub(crate) gateway: GatewaySettings,
     pub(crate) canary: Policy,
@@ -321,6 +325,7 @@ impl Config {
             programs: file.programs,
             fallback: variable("HIVEWRIGHT_FALLBACK_MODEL")?.or(file.fallback_model),
             encoder: encoder(file.encoder)?,
+            transcriber: variable("HIVEWRIGHT_TRANSCRIBER")?.or(file.transcriber),
             server: file.server,
             gateway: file.gateway,
             canary,
@@ -357,8 +362,8 @@ impl Config {
 
     /// A misspelt provider is an error at once, and not only when its model is first called.
     fn check_providers(&self) -> Result<(), Invalid> {
-        let models =
-            self.models.values().chain(&self.fallback).chain(&self.encoder).chain(self.prices.keys());
+        let optional = [&self.fallback, &self.encoder, &self.transcriber].into_iter().flatten();
+        let models = self.models.values().chain(optional).chain(self.prices.keys());
         for provider in self.providers.keys().chain(models.map(|model| &model.provider)) {
             self.kind_of(provider)?;
         }

@@ -5,8 +5,6 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use hivewright_colony::Error;
-use hivewright_core::case_file::{self, Columns, Reading};
-use hivewright_core::grader::Graders;
 use hivewright_core::skill::Attachment;
 use hivewright_core::skill::folder::{self, File, Files, Loaded};
 use hivewright_core::text::MAX_TEXT_BYTES;
@@ -41,17 +39,6 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Invalid> {
 
 pub(crate) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// Reads a file of cases, all of which any `graders` must be able to grade.
-pub(crate) fn read_cases(
-    path: &Path,
-    columns: &Columns,
-    variables: &[&str],
-    graders: Option<&Graders>,
-) -> Result<Reading, Invalid> {
-    let bytes = read(path, case_file::MAX_FILE_BYTES)?;
-    case_file::read(&name_of(path), &bytes, columns, variables, graders)
 }
 
 /// Cases hold users' messages, so only the file's owner may read it.
@@ -183,7 +170,7 @@ pub(crate) fn write_folder(folder: &Path, files: &Files) -> Result<(), Invalid> 
 
 /// The store holds users' messages, so only its owner may look inside.
 pub(crate) fn create_private_folder(path: &Path) -> Result<(), Invalid> {
-    hivewright_tools::create_private_folder(path).map_err(failed("create the state folder", path))
+    hivewright_tools::create_private_folder(path).map_err(failed("create the folder", path))
 }
 
 /// A folder that only its owner can open, and that goes when it is dropped.

@@ -48,6 +48,7 @@ mod connections;
 mod files;
 mod hive;
 mod import_report;
+mod linked_files;
 mod program;
 mod report;
 mod server;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroU64;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use hivewright_colony::{Error, Program, ProgramCall};
 use hivewright_core::input::Input;
 use hivewright_core::skill::Skill;
+use hivewright_core::skill::folder::{File, Files};
 use hivewright_core::text::{MAX_TEXT_BYTES, clip_middle};
 use hivewright_core::{decode, openai};
 use hivewright_store::Store;
@@ -40,6 +41,17 @@ impl UsersProgram {
     pub(crate) fn new(settings: ProgramSettings, store: Store, key_variables: Vec<String>) -> Self {
         Self { settings, store, key_variables, announced: Once::new() }
     }
+
+    /// Puts a case's files in `folder`, and returns their paths.
+    async fn write_files(&self, input: &Input, folder: &Path) -> Result<Vec<PathBuf>, Error> {
+        let mut contents = Files::new();
+        for (name, file) in &input.files {
+            let bytes = self.store.blob(&file.digest).await?;
+            contents.insert(name.clone(), File { bytes, executable: file.executable });
+        }
+        files::write_folder(folder, &contents)?;
+        Ok(contents.keys().map(|name| folder.join(name)).collect())
+    }
 }
 
 #[async_trait]
@@ -60,8 +72,11 @@ impl Program for UsersProgram {
         let skill_folder = scratch.path().join("skill").join(&version.name);
         files::write_folder(&skill_folder, &versions::as_folder(&self.store, version).await?)?;
         let stdin = scratch.path().join("case.json");
-        let case =
+        let mut case =
             json!({ "input": input.text, "variables": input.variables, "messages": openai::turns(input) });
+        if !input.files.is_empty() {
+            case["files"] = json!(self.write_files(input, &scratch.path().join("files")).await?);
+        }
         std::fs::write(&stdin, format!("{case}\n")).map_err(failed)?;
 
         let key = tokens::secret()?;

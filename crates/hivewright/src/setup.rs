@@ -10,6 +10,7 @@ use hivewright_colony::{
     Colony, Encoders, Error, ModelConfig, Models, Progress, ReplaySettings, Settings, Toolbox,
 };
 use hivewright_core::agent::ToolCalls;
+use hivewright_core::media::MediaSupport;
 use hivewright_core::{Invalid, invalid};
 use hivewright_model::{
     Client, ClientOptions, Encoder, EncoderClient, Endpoint, Forwarder, Model, ModelName, Price, Provider,
@@ -70,6 +71,7 @@ impl Config {
             meta: of_role(Role::Meta)?,
             judge: of_role(Role::Judge)?,
             fallback: self.fallback.as_ref().map(&named).transpose()?,
+            transcriber: self.transcriber.as_ref().map(|name| self.connect_transcriber(name)).transpose()?,
             connect: Some(Arc::new(move |name: &str| named(&name.parse()?))),
             providers: self.providers.keys().cloned().collect(),
             encoders,
@@ -173,15 +175,23 @@ impl Config {
     }
 
     pub(crate) fn connect(&self, name: &ModelName, bars: &MultiProgress) -> Result<ModelConfig, Invalid> {
+        let model = match name.provider == Provider::Local {
+            true => built_in(name, bars)?,
+            false => hivewright_model::connect(name, self.endpoint(&name.provider)?)?,
+        };
+        self.configured(name, model)
+    }
+
+    fn connect_transcriber(&self, name: &ModelName) -> Result<ModelConfig, Invalid> {
+        self.configured(name, hivewright_model::connect_transcriber(name, self.endpoint(&name.provider)?)?)
+    }
+
+    fn configured(&self, name: &ModelName, model: Arc<dyn Model>) -> Result<ModelConfig, Invalid> {
         let price = self.price(name)?;
         // The built-in model answers one request at a time, and a reply that rambles on would take it minutes.
         let is_local = name.provider == Provider::Local;
-        let (model, concurrency, longest) = if is_local {
-            (built_in(name, bars)?, 1, 512)
-        } else {
-            let model = hivewright_model::connect(name, self.endpoint(&name.provider)?)?;
-            (model, self.calls.concurrency.map_or(8, NonZeroUsize::get), 4096)
-        };
+        let (concurrency, longest) =
+            if is_local { (1, 512) } else { (self.calls.concurrency.map_or(8, NonZeroUsize::get), 4096) };
         let options = ClientOptions { price, concurrency, retries: self.retries() };
         let settings = self.providers.get(&name.provider).cloned().unwrap_or_default();
         let context = settings.context_tokens.unwrap_or(if is_local { 8192 } else { 64_000 });
@@ -190,6 +200,10 @@ impl Config {
             context_tokens: context as usize / 2,
             tool_calls: if is_local { ToolCalls::Schema } else { settings.tool_calls },
             is_priced: self.has_price(name)?,
+            media: match settings.media.filter(|_| !is_local) {
+                Some(kinds) => MediaSupport::only(&kinds),
+                None => hivewright_model::usual_media_support(self.kind_of(&name.provider)?, &name.model),
+            },
             client: Arc::new(
                 Client::new(name.clone(), model, options)
                     .limiting_applications(self.calls.concurrency.is_some()),

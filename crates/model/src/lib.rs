@@ -20,5 +20,5 @@ pub use name::{ModelName, Provider, ProviderName};
 pub use price::{LongContext, Price};
 pub use remote::{
     Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, Sink, beyond_plain_request, connect,
-    connect_encoder,
+    connect_encoder, connect_transcriber, usual_media_support,
 };

@@ -2,6 +2,7 @@
 
 use hivewright_core::{
     chat::{Constraint, Message, Reply, Request, ToolCall, ToolSpec, Usage},
+    media::Kind,
     text::estimate_tokens,
 };
 use serde_json::Value;
@@ -27,6 +28,8 @@ const MEDIA_TOKENS: u64 = 8000;
 const MOST_FILE_TOKENS: u64 = 1_000_000;
 /// Of compressed speech in base64, with room to spare.
 const SOUND_BYTES_A_TOKEN: u64 = 100;
+/// Of an MP3 at 128 kbit/s, in base64.
+const SOUND_BYTES_A_SECOND: u64 = 21_333;
 /// Of ordinary text.
 pub(crate) const BYTES_A_TOKEN: u64 = 4;
 /// So much of a prompt is reserved at a token a byte, even in a budget of tokens.
@@ -68,17 +71,30 @@ pub(crate) fn most_tokens(value: &Value) -> u64 {
         Value::String(text) => text.len() as u64,
         Value::Array(items) => items.iter().map(most_tokens).sum(),
         Value::Object(fields) => match value["type"].as_str() {
-            Some("image_url") => MEDIA_TOKENS,
-            Some("input_audio") => {
-                (length(&value["input_audio"]["data"]) / SOUND_BYTES_A_TOKEN).max(MEDIA_TOKENS)
-            }
+            Some("image_url") => allowance(Kind::Image, 0),
+            Some("input_audio") => allowance(Kind::Sound, length(&value["input_audio"]["data"])),
             Some("file") if value["file"].is_object() => {
-                (length(&value["file"]["file_data"]) / BYTES_A_TOKEN).clamp(MEDIA_TOKENS, MOST_FILE_TOKENS)
+                allowance(Kind::Pdf, length(&value["file"]["file_data"]))
             }
             _ => fields.iter().map(|(key, value)| key.len() as u64 + most_tokens(value)).sum(),
         },
         _ => 1,
     }
+}
+
+/// For a file of this `length` in base64.
+fn allowance(kind: Kind, length: u64) -> u64 {
+    match kind {
+        Kind::Image => MEDIA_TOKENS,
+        Kind::Sound => (length / SOUND_BYTES_A_TOKEN).max(MEDIA_TOKENS),
+        Kind::Pdf => (length / BYTES_A_TOKEN).clamp(MEDIA_TOKENS, MOST_FILE_TOKENS),
+    }
+}
+
+/// Of a request's sound, for a transcriber that counts nothing.
+pub(crate) fn likely_seconds(request: &Request) -> u64 {
+    let sounds = request.messages.iter().flat_map(|message| &message.media);
+    sounds.map(|sound| (sound.base64.len() as u64).div_ceil(SOUND_BYTES_A_SECOND)).sum()
 }
 
 /// What is set aside in a budget of tokens. The bound on a long prompt is about four times its size, and would turn
@@ -105,7 +121,8 @@ fn most_for_message(message: &Message) -> usize {
     let parts = message.tool_calls.len() + usize::from(message.answers.is_some());
     // Arguments can grow on their way back: templates space them out, and invalid ones are escaped.
     let growth: usize = message.tool_calls.iter().map(|call| call.arguments.len()).sum();
-    PER_MESSAGE + parts * PER_TOOL_PART + of_message(message, str::len) + growth
+    let media: u64 = message.media.iter().map(|it| allowance(it.format.kind, it.base64.len() as u64)).sum();
+    PER_MESSAGE + parts * PER_TOOL_PART + of_message(message, str::len) + growth + media as usize
 }
 
 pub(crate) fn likely_input_tokens(request: &Request) -> u64 {

@@ -6,7 +6,7 @@ use hivewright_core::text::word;
 use serde::Serialize;
 
 use crate::sql::{Connection, query};
-use crate::{Result, case_rows, turns};
+use crate::{Result, blobs, case_rows, turns};
 
 /// Where a case's expected answer came from. A file never overwrites a person's correction.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -61,6 +61,10 @@ pub(crate) async fn insert(
         .bind(import.map(ImportId::as_str));
     let is_new = insert.execute(connection).await? > 0;
     turns::release(connection, last_turn.filter(|_| !is_new)).await?;
+    if !case.input.files.is_empty() {
+        let files = case.input.files.values().collect();
+        blobs::hold(connection, &holder(skill, case.id().as_str()), files).await?;
+    }
     Ok(is_new)
 }
 

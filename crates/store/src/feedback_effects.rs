@@ -11,7 +11,7 @@ use hivewright_core::trajectory::Entry;
 use crate::case_writes::{self, Source};
 use crate::encoding::user_key;
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, blobs, case_rows, jobs, retractions, samples, tasks};
+use crate::{Actor, Result, Store, case_rows, jobs, retractions, samples, tasks};
 
 /// What feedback makes of a known case. Its own graders stay, and its alternatives go once its answer is corrected.
 fn amended(known: &Case, new: Case, source: Source) -> Case {
@@ -20,7 +20,8 @@ fn amended(known: &Case, new: Case, source: Source) -> Case {
     let run = if new.setup().is_some() { &new } else { known };
     let requirements = run.requirements.clone();
     let recorded = run.recorded.clone();
-    Case { alternatives, graders: known.graders.clone(), requirements, recorded, ..new }
+    let file_paths = known.file_paths.clone();
+    Case { alternatives, graders: known.graders.clone(), file_paths, requirements, recorded, ..new }
 }
 
 /// Adds or amends the case, and returns it as it now stands. An untrusted role cannot touch a trusted one's case, and
@@ -41,8 +42,6 @@ async fn make_case(connection: &mut Connection, task: &Task, case: Case, source:
         case_writes::revise(connection, skill, &case, source).await?;
         case_rows::set_setup(connection, skill, &case).await?;
     }
-    blobs::hold(connection, &case_writes::holder(skill, &id), task.brief.input.files.values().collect())
-        .await?;
     let annotate =
         "UPDATE cases SET note = COALESCE($3, note), user_key = COALESCE($4, user_key),
                     placement = CASE WHEN placement = 'grouped' AND $4 <> COALESCE(user_key, -1) THEN 'sided' ELSE placement END

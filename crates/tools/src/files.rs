@@ -102,7 +102,9 @@ fn read(
     // A skill's instructions name its references from its own folder.
     let bytes =
         workspace.read(&path).or_else(|error| workspace.read(&format!(".skill/{path}")).or(Err(error)))?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let is_document = matches!(extension(&path).as_str(), "pdf" | "docx");
+    let document = is_document.then(|| crate::readable::readable_text(&path, &bytes)).flatten();
+    let text = document.map_or_else(|| encoding_rs::UTF_8.decode(&bytes).0, Into::into);
     if is_binary(text.as_bytes()) {
         return Err(ToolError(format!("{path} is not text; it holds {} bytes of binary data", bytes.len())));
     }

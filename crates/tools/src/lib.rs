@@ -8,6 +8,7 @@ mod extension;
 mod files;
 mod mcp;
 mod office;
+mod pdf;
 mod private_folder;
 mod readable;
 mod sandbox;
@@ -22,6 +23,7 @@ pub use data_tools::data_tools;
 pub use error::ToolError;
 pub use files::file_tools;
 pub use mcp::{ListedTool, McpServer, connect_mcp, import_mcp, list_mcp};
+pub use pdf::pdf_text;
 pub use private_folder::create_private_folder;
 pub use readable::readable_text;
 pub use sandbox::{

@@ -2,13 +2,17 @@
 
 use std::io::{BufReader, Cursor, Read};
 
+use hivewright_core::media::{Format, Kind};
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::Event;
 
 const MAX_DOCUMENT_BYTES: u64 = 8 << 20;
 
-/// The text of a text file or a Word document; `None` for any other file.
+/// The text of a text file, a Word document or a PDF; `None` for any other file.
 pub fn readable_text(path: &str, bytes: &[u8]) -> Option<String> {
+    if Format::of(bytes).is_some_and(|format| format.kind == Kind::Pdf) {
+        return crate::pdf::pdf_text(path, bytes).ok();
+    }
     if !path.to_lowercase().ends_with(".docx") {
         return hivewright_core::decode(path, bytes).ok();
     }

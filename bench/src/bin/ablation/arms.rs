@@ -58,6 +58,7 @@ impl Ground<'_> {
             context_tokens: 4096,
             tool_calls: Default::default(),
             is_priced: true,
+            media: Default::default(),
         })
     }
 

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use hivewright_core::chat::{Reply, Request};
 use hivewright_core::input::Input;
-use hivewright_core::invalid;
 use hivewright_core::task::{Origin, Task};
 use hivewright_core::text::clip;
+use hivewright_core::{invalid, openai};
 use hivewright_model::{ModelName, Provider, Remainder, Sink, beyond_plain_request};
 use serde_json::Value;
 
+use super::media;
 use crate::Result;
+use crate::media::Presenter;
 
 /// A Chat Completions request for a skill.
 pub struct Chat {
@@ -20,7 +22,9 @@ pub struct Chat {
     /// As it was sent.
     pub body: Value,
     /// Why only a remote model, which is given all of `body`, can answer it, if that is so.
-    pub untranslatable: Option<String>,
+    pub untranslatable: Option<&'static str>,
+    /// Its images, PDFs and sounds are stored with its task.
+    pub keeps_media: bool,
     pub temperature: Option<f32>,
     pub max_output_tokens: Option<u32>,
     /// Where chunks go as they come, if a stream is wanted.
@@ -28,11 +32,32 @@ pub struct Chat {
 }
 
 impl Chat {
+    /// What `body` has that its `input` has no place for.
+    pub fn beyond_input(body: &Value, input: &Input) -> Option<&'static str> {
+        let parts = [
+            (input.is_partial() && openai::has_media(body), "an image, sound or file"),
+            (input.is_partial(), "an empty or very long message"),
+            (body["n"].as_u64().is_some_and(|n| n > 1), "a request for several choices"),
+            (body["tool_choice"].is_object() || body["tool_choice"] == "required", "a forced tool choice"),
+        ];
+        parts.into_iter().find_map(|(applies, part)| applies.then_some(part))
+    }
+
+    /// Turns the media that a model lacks into text. Returns `input` as it then is, if anything has changed.
+    pub(crate) async fn adapt(&mut self, input: &Input, presenter: Presenter<'_>) -> Result<Option<Input>> {
+        if !media::replace_lacked(&mut self.body, presenter).await? {
+            return Ok(None);
+        }
+        let adapted = Input { variables: input.variables.clone(), ..openai::input(&self.body) };
+        self.untranslatable = Self::beyond_input(&self.body, &adapted);
+        Ok(Some(adapted))
+    }
+
     /// `request` as it goes to the `model` that cannot be sent the application's own.
     pub(crate) fn translated(&self, request: &Request, model: &ModelName) -> Result<Request> {
         let has_unusable_tools = model.provider == Provider::Local && !request.tools.is_empty();
         let beyond = || beyond_plain_request(&self.body).or(has_unusable_tools.then(|| "tools".to_owned()));
-        if let Some(part) = self.untranslatable.clone().or_else(beyond) {
+        if let Some(part) = self.untranslatable.map(str::to_owned).or_else(beyond) {
             let part = clip(&part, 200);
             return Err(invalid!("{model} cannot be given {part}; leave it out, or use another model").into());
         }
@@ -56,8 +81,7 @@ impl Chat {
 
     /// Refuses what a skill with tools of its own cannot be given.
     pub(crate) fn check_for_worker(&self, input: &Input, skill: &str) -> Result<()> {
-        let unusable =
-            self.untranslatable.as_deref().or(input.is_partial().then_some("so long a conversation"));
+        let unusable = self.untranslatable.or(input.is_partial().then_some("so long a conversation"));
         match unusable.or((!input.tools().is_empty()).then_some("the application's tools")) {
             Some(part) => Err(invalid!("{skill} has tools of its own, and cannot be given {part}").into()),
             None => Ok(()),

@@ -3,6 +3,7 @@
 mod chat;
 mod forwarded;
 mod health;
+mod media;
 mod questions;
 mod upstream;
 
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 use hivewright_core::brief::{self, Brief};
 use hivewright_core::canary::Failure;
 use hivewright_core::chat::Reply;
+use hivewright_core::input::Input;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_core::text::{MAX_TEXT_BYTES, clip};
 use hivewright_model::Remainder;
@@ -21,7 +23,8 @@ pub use self::chat::{Answer, Chat, Exchange};
 pub use self::forwarded::Reservation;
 pub(crate) use self::health::ModelHealth;
 use self::upstream::{Calls, Upstream};
-use crate::budget::{Accounts, today};
+use crate::budget::{Accounts, Budget, today};
+use crate::media::Presenter;
 use crate::worker::{Job, Mode, Runtime};
 use crate::{Error, ModelConfig, Result, Runnable, Scout, TaskRequest, polling};
 
@@ -70,11 +73,11 @@ impl Gateway<'_> {
     ) -> Result<Exchange> {
         let (mut task, version) = Box::pin(self.take_in(&mut chat)).await?;
         if !version.skill().allowed_tools.is_empty() {
-            return Box::pin(self.delegate(*task, &chat, stop)).await;
+            return Box::pin(self.delegate(*task, &mut chat, stop)).await;
         }
         let answer = tokio::select! {
             biased;
-            answer = self.answer(&mut task, &version, &chat) => answer,
+            answer = self.answer(&mut task, &version, &mut chat) => answer,
             () = stop => Err(Error::Stopped),
         };
         record(task, answer.map(|answer| *answer), recorder).await
@@ -99,9 +102,13 @@ impl Gateway<'_> {
     }
 
     /// Runs the same job as a task or a replay would, and notes what came of it in `task`.
-    async fn answer(&self, task: &mut Task, version: &Runnable, chat: &Chat) -> Result<Box<Answer>> {
+    async fn answer(&self, task: &mut Task, version: &Runnable, chat: &mut Chat) -> Result<Box<Answer>> {
         let skill = version.skill();
         let budget = self.accounts.of_request();
+        let for_model = match task.brief.input.is_partial() {
+            true => Some(Box::pin(self.take_media(task, version, chat, &budget)).await?),
+            false => None,
+        };
         let upstream = Upstream {
             chat,
             task,
@@ -114,7 +121,19 @@ impl Gateway<'_> {
         };
         let Brief { input, requirements } = &task.brief;
         let mode = Mode::Request(&upstream);
-        let (draft, result) = Job::new(self.runtime, &budget, version, input, requirements, mode).run().await;
+        let mut job = Job::new(
+            self.runtime,
+            &budget,
+            version,
+            for_model.as_deref().unwrap_or(input),
+            requirements,
+            mode,
+        );
+        if for_model.is_some() {
+            job = job.without_student();
+        }
+        let (draft, result) = job.run().await;
+        drop(job);
         let Calls { model, failure, last } = upstream.calls.into_inner();
         task.model = model.unwrap_or_else(|| task.model.clone());
         task.set_work(draft.work);
@@ -140,13 +159,37 @@ impl Gateway<'_> {
         }
     }
 
+    /// Gives the task the request's media as files, so that it can be replayed. Returns the input that stands for what
+    /// the model is sent now, in which they stay in the application's own JSON.
+    async fn take_media(
+        &self,
+        task: &mut Task,
+        version: &Runnable,
+        chat: &mut Chat,
+        budget: &Budget,
+    ) -> Result<Box<Input>> {
+        let sent = task.brief.input.clone();
+        if chat.keeps_media
+            && let Some(kept) = media::keep(self.runtime.store, &chat.body, &sent).await
+        {
+            task.brief.input = kept;
+        }
+        let transcriber = self.runtime.versions.models.transcriber.as_ref();
+        let presenter = Presenter { model: version.model()?, transcriber, calls: budget };
+        Ok(Box::new(chat.adapt(&sent, presenter).await?.unwrap_or(sent)))
+    }
+
     /// A skill with tools of its own is a Worker's job, and the request waits for it.
     async fn delegate(
         &self,
         mut task: Task,
-        chat: &Chat,
+        chat: &mut Chat,
         stop: impl Future<Output = ()>,
     ) -> Result<Exchange> {
+        if let Some(kept) = media::keep(self.runtime.store, &chat.body, &task.brief.input).await {
+            chat.untranslatable = Chat::beyond_input(&chat.body, &kept);
+            task.brief.input = kept;
+        }
         task.brief.input.trim_for_storage();
         chat.check_for_worker(&task.brief.input, &task.skill)?;
         self.runtime.store.check_outage(Access::Read)?;

@@ -3,11 +3,11 @@
 use hivewright_core::agent::RETRY_TEMPERATURE;
 use hivewright_core::brief::{Criterion, CriterionKind};
 use hivewright_core::chat::{Request, ToolCall};
+use hivewright_core::check_output;
 use hivewright_core::plan::Step;
 use hivewright_core::retrieval::OwnExample;
 use hivewright_core::text::{clip, clip_middle, estimate_tokens};
 use hivewright_core::toolkit::{Snapshot, is_written};
-use hivewright_core::{check_output, invalid};
 
 use super::direct::DirectStart;
 use super::job::{Draft, Job, Mode};
@@ -61,7 +61,8 @@ impl Job<'_> {
         direct: Option<&DirectStart>,
     ) -> Result<Request> {
         let can_run = has_tools && direct.is_none();
-        let mut text = self.acceptance();
+        let attachments = self.attachments().await?;
+        let mut text = self.acceptance() + &attachments.text;
         match direct {
             Some(direct) => {
                 let unseen = self.requirements.checks.iter().filter(|_| draft.failing.is_empty());
@@ -75,7 +76,8 @@ impl Job<'_> {
         }
         let own = if let Mode::Eval { own, .. } = self.mode { own } else { OwnExample::Allowed };
         let closeness = Box::pin(self.closeness()).await?;
-        let mut request = self.version.request(self.input, &text, own, closeness.as_deref()).await?;
+        let request = self.version.request(self.input, &text, own, closeness.as_deref()).await?;
+        let mut request = request.with_media(&attachments.media);
         if matches!(assignment, Assignment::Repair(_)) || draft.number > 1 {
             request.temperature = RETRY_TEMPERATURE;
         }
@@ -89,10 +91,10 @@ impl Job<'_> {
     /// The files, and the commands that the work will be checked by.
     async fn surroundings(&self, files: &Snapshot, has_tools: bool) -> Result<String> {
         let skill = self.version.skill();
-        let mut text = match !skill.allowed_tools.is_empty() && !files.is_empty() {
-            true => format!("\n\nFiles in your folder:{}", self.show(files, self.room()?).await?),
-            false => self.whole_inputs().await?,
-        };
+        let mut text = String::new();
+        if !skill.allowed_tools.is_empty() && !files.is_empty() {
+            text += &format!("\n\nFiles in your folder:{}", self.show(files, self.room()?).await?);
+        }
         if has_tools {
             let checks = self.version.checks(self.requirements);
             text += &section(MUST_SUCCEED, checks);
@@ -205,20 +207,5 @@ impl Job<'_> {
         let is_due = !self.version.checks(self.requirements).is_empty() && !after.is_empty();
         (can_edit && is_due && before == after && answer.contains("```"))
             .then(|| format!("You have changed no file. {ADVICE}"))
-    }
-
-    /// With no tool to read them, the files are part of the message.
-    async fn whole_inputs(&self) -> Result<String> {
-        let mut text = String::new();
-        for (path, file) in &self.input.files {
-            let content = hivewright_tools::readable_text(path, &self.blob(&file.digest).await?);
-            let name = &self.version.skill().name;
-            text += &format!(
-                "\n\n{path}:\n{}",
-                content.ok_or_else(|| invalid!("{path} is not text, and {name} has no tools to read it"))?
-            );
-        }
-        hivewright_core::text::checked("the text of the input files", &text)?;
-        Ok(text)
     }
 }

@@ -34,7 +34,7 @@ impl Job<'_> {
         }
         let made = self.contents(&self.made(&draft.files)).await?;
         let inputs = if reads_inputs { self.contents(&self.input.files).await? } else { Contents::new() };
-        let goal = self.input.full_text();
+        let goal = self.input.full_text() + &self.attachments().await?.text;
         let documents = made.iter().filter(|(path, _)| is_document(path));
         let document = texts(documents).join("\n");
         if work.citations {

@@ -88,9 +88,13 @@ impl Job<'_> {
                 Check::Judge { rubric } => {
                     let model = self.runtime.judge;
                     let result = self.result_for_judge(draft).await?;
-                    let input = case.input.full_text();
+                    let (input, attachments) = match self.for_judge(case.expected.is_some()).await? {
+                        Ok(shown) => shown,
+                        Err(why) => return Ok((None, Some(why))),
+                    };
                     let request =
                         judge::request(rubric, &input, &case.answers(), &result, model.max_output_tokens);
+                    let request = request.with_media(&attachments.media);
                     log.call_model(model, &request).await?.map_or_else(
                         |reason| (None, Some(reason)),
                         |ruling| judge::read(&request, &ruling.text),
@@ -120,8 +124,12 @@ impl Job<'_> {
             return Ok((Some(pairwise::tie()), None));
         }
         let model = self.runtime.judge;
-        let requests =
-            pairwise::requests(rubric, &self.input.full_text(), answer, rival, model.max_output_tokens);
+        let (input, attachments) = match self.for_judge(false).await? {
+            Ok(shown) => shown,
+            Err(why) => return Ok((None, Some(why))),
+        };
+        let requests = pairwise::requests(rubric, &input, answer, rival, model.max_output_tokens);
+        let requests = requests.map(|request| request.with_media(&attachments.media));
         let mut replies = [String::new(), String::new()];
         for (request, reply) in requests.iter().zip(&mut replies) {
             match log.call_model(model, request).await? {

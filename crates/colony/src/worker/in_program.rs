@@ -21,6 +21,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::job::{Job, Mode, Responder, Runtime};
 use crate::budget::Budget;
+use crate::media::Presenter;
 use crate::program::{Program, ProgramCall};
 use crate::{Chat, Error, ModelConfig, Result, Runnable};
 
@@ -77,13 +78,13 @@ impl ProgramRun<'_> {
         (work, trace, result)
     }
 
-    async fn serve(&self, ProgramCall { model, chat, reply }: ProgramCall) -> Result<()> {
+    async fn serve(&self, ProgramCall { model, mut chat, reply }: ProgramCall) -> Result<()> {
         let is_about_this_request = |error: &Error| match error {
             Error::Model(error) => error.fault == Fault::Prompt,
             other => matches!(other, Error::ChecksFailed(_)),
         };
         let answer = match self.purpose_of(&chat) {
-            Ok(purpose) => match Box::pin(self.answer(&model, &chat, purpose)).await {
+            Ok(purpose) => match Box::pin(self.answer(&model, &mut chat, purpose)).await {
                 Err(error) if !is_about_this_request(&error) => return Err(error),
                 answer => answer,
             },
@@ -131,10 +132,17 @@ impl ProgramRun<'_> {
         Ok(format!("{} call {repeats}", self.purpose))
     }
 
-    async fn answer(&self, model: &str, chat: &Chat, purpose: String) -> Result<Reply> {
+    async fn answer(&self, model: &str, chat: &mut Chat, purpose: String) -> Result<Reply> {
         let other = self.other(model).await?;
         let version = other.as_deref().unwrap_or(self.version);
         let skill = version.skill();
+        if chat.input.is_partial() {
+            let transcriber = self.runtime.versions.models.transcriber.as_ref();
+            let presenter = Presenter { model: version.model()?, transcriber, calls: self.budget };
+            let input = std::mem::take(&mut chat.input);
+            chat.input = chat.adapt(&input, presenter).await?.unwrap_or(input);
+        }
+        let chat = &*chat;
         let has_tools = !skill.allowed_tools.is_empty();
         if has_tools {
             chat.check_for_worker(&chat.input, &skill.name)?;

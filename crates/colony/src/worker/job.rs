@@ -1,5 +1,6 @@
 //! What one run of a version has to work with, and what it has done so far.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,10 +20,12 @@ use hivewright_core::trajectory::{self, Changes, Entry, Observation, Record};
 use hivewright_core::{Digest, test_files};
 use hivewright_store::Store;
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::OnceCell;
 
 use super::clock::Clock;
 use crate::budget::Budget;
 use crate::encoding::Encoding;
+use crate::media::Attachments;
 use crate::planner::Planner;
 use crate::task_log::TaskLog;
 use crate::versions::Versions;
@@ -97,6 +100,7 @@ pub(crate) struct Job<'a> {
     pub(super) mode: Mode<'a>,
     pub(super) asks_student: bool,
     pub(super) clock: Clock,
+    pub(super) attachments: OnceCell<Box<Attachments>>,
     totals: Mutex<Totals>,
 }
 
@@ -115,6 +119,8 @@ pub(super) struct Totals {
     pub(super) has_lasting_effects: bool,
     /// Calls that changed the outside world, or may have, and that only a person can have repeated.
     pub(super) done_once: Vec<ToolCall>,
+    /// By lane: what was said in a sound, or why that is not known.
+    pub(super) transcripts: HashMap<String, std::result::Result<String, String>>,
     /// A line for each tool call.
     pub(super) trace: Vec<String>,
 }
@@ -211,6 +217,7 @@ impl<'a> Job<'a> {
             mode,
             asks_student: true,
             clock,
+            attachments: OnceCell::new(),
             totals,
         }
     }

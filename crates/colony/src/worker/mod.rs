@@ -1,6 +1,7 @@
 //! Worker: runs a version, for a user or to be graded.
 
 mod agent_loop;
+mod attachments;
 mod attempts;
 mod briefing;
 mod clock;

@@ -37,8 +37,9 @@ impl Job<'_> {
             None => self.runtime.versions.live_planner().await?.1,
         };
         let situation = format!(
-            "The goal: {}{}\n\nThe Worker's instructions: {}",
+            "The goal: {}{}{}\n\nThe Worker's instructions: {}",
             self.input.full_text(),
+            self.attachments().await?.text,
             self.acceptance(),
             one_line(&self.version.skill().instructions, 1500)
         ) + &section(

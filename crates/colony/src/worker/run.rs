@@ -26,6 +26,8 @@ impl Job<'_> {
         work.cost_unknown = totals.cost_unknown;
         work.latency_ms = totals.latency_ms;
         work.warnings = self.version.warnings(self.input);
+        let unseen = self.attachments.get().into_iter().flat_map(|attachments| &attachments.unseen);
+        work.warnings.extend(unseen.map(ToString::to_string));
         work.files = self.made(&draft.files);
         work.denied = totals.denied.clone();
         if result.is_ok() && work.error.is_none() {

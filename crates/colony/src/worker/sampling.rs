@@ -7,6 +7,7 @@ use hivewright_model::Fault;
 use hivewright_store::Store;
 
 use crate::budget::Accounts;
+use crate::media::Presenter;
 use crate::versions::Versions;
 use crate::{Error, ModelConfig, Result};
 
@@ -46,10 +47,18 @@ impl Sampler<'_> {
                 [] => format!("{USUAL_RUBRIC}{}", live.skill().instructions),
                 rubrics => rubrics.join("\n\n"),
             };
-            let [input, answer] =
-                [&task.brief.input.full_text(), task.work.output.as_deref().unwrap_or_default()]
-                    .map(|text| clip_middle(text, model.context_tokens));
-            let request = judge::request(&rubric, &input, &[], &answer, model.max_output_tokens);
+            let presenter =
+                Presenter { model, transcriber: self.versions.models.transcriber.as_ref(), calls: &budget };
+            let attachments = presenter.show_all(self.store, &task.brief.input.files).await?;
+            if !attachments.unseen.is_empty() && live.skill().allowed_tools.is_empty() {
+                self.store.record_judgement(&task, None).await?;
+                continue;
+            }
+            let input = task.brief.input.full_text() + &attachments.text;
+            let [input, answer] = [&input, task.work.output.as_deref().unwrap_or_default()]
+                .map(|text| clip_middle(text, model.context_tokens));
+            let request = judge::request(&rubric, &input, &[], &answer, model.max_output_tokens)
+                .with_media(&attachments.media);
             let ruling = budget.call(&model.client, &request, "sample").await;
             self.store
                 .record_judgement(

@@ -207,13 +207,13 @@ impl Job<'_> {
         result: &OnceCell<String>,
     ) -> Result<Criterion> {
         let model = self.runtime.judge;
-        let request = judge::request(
-            text,
-            &self.input.full_text(),
-            &[],
-            result.get_or_try_init(|| self.result_for_judge(draft)).await?,
-            model.max_output_tokens,
-        );
+        let (input, attachments) = match self.for_judge(false).await? {
+            Ok(shown) => shown,
+            Err(why) => return Ok(Criterion::new(kind, text, None, why)),
+        };
+        let result = result.get_or_try_init(|| self.result_for_judge(draft)).await?;
+        let request =
+            judge::request(text, &input, &[], result, model.max_output_tokens).with_media(&attachments.media);
         let (score, reason) = match log.call_model(model, &request).await {
             Ok(Ok(ruling)) => judge::read(&request, &ruling.text),
             Ok(Err(reason)) | Err(Error::OutOfTime(reason)) => (None, Some(reason)),

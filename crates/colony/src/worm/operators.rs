@@ -1,6 +1,9 @@
 //! Turning cases into ideas. The text of a case reaches a prompt in two ways only: [`Search::reflect`] quotes it to a
 //! model, and [`Search::ideas`] makes examples of it.
 
+use std::collections::HashMap;
+
+use hivewright_core::Digest;
 use hivewright_core::case::Case;
 use hivewright_core::chat::Request;
 use hivewright_core::skill::Skill;
@@ -11,7 +14,10 @@ use super::pool::Idea;
 use super::reflect::{self, Observation, Reflection, ReflectionPrompt};
 use super::search::Search;
 use super::{examples, scripts};
-use crate::{Error, Result};
+use crate::media::{Attachments, Presenter};
+use crate::{Error, Models, Result};
+
+const CASES_WITH_FILES: usize = 8;
 
 impl Search<'_> {
     /// A reflection that fails or cannot be read is done without: the other operators need no model.
@@ -43,14 +49,21 @@ impl Search<'_> {
         let store = self.worm.store;
         let most = self.worm.models.worm.max_output_tokens;
         let scripts = scripts::read(store, parent).await?;
+        let attachments = self.attachments(&observations).await?;
         let mut reflections = Vec::new();
         let incidents = store.rollbacks(&self.live.name).await?;
         let rounds = self.parameters.reflections;
         let depth = self.parameters.reflection_depth;
         self.worm.progress.begin("Reflecting on the failures", rounds * (depth + 1));
         for round in 0..rounds {
-            let mut prompt =
-                ReflectionPrompt::new(self.strategy, parent, &scripts, &observations, &self.history.hints());
+            let mut prompt = ReflectionPrompt::new(
+                self.strategy,
+                parent,
+                &scripts,
+                &observations,
+                &attachments,
+                &self.history.hints(),
+            );
             prompt.warn(&incidents);
             for pass in 0..depth {
                 let critique = self.ask(&prompt.critique(most), &format!("critique {round}.{pass}")).await?;
@@ -70,6 +83,18 @@ impl Search<'_> {
             observations.rotate_left(1);
         }
         Ok(reflections)
+    }
+
+    /// By the case's id, for the first few that have files. No more would fit.
+    async fn attachments(&self, observations: &[Observation<'_>]) -> Result<HashMap<Digest, Attachments>> {
+        let Models { worm: model, transcriber, .. } = self.worm.models;
+        let presenter = Presenter { model, transcriber: transcriber.as_ref(), calls: self.budget };
+        let with_files = observations.iter().map(|it| it.case).filter(|case| !case.input.files.is_empty());
+        let mut attachments = HashMap::new();
+        for case in Vec::from_iter(with_files.take(CASES_WITH_FILES)) {
+            attachments.insert(case.id(), self.worm.store.attachments(presenter, case).await?);
+        }
+        Ok(attachments)
     }
 
     async fn ask(&self, request: &Request, purpose: &str) -> Result<Option<String>> {

@@ -1,18 +1,22 @@
 //! The operators that ask a model what went wrong: edits to the instructions, and lessons.
 
-use hivewright_core::Score;
+use std::collections::HashMap;
+
 use hivewright_core::candidate::{Diagnosis, RootCause};
 use hivewright_core::case::Case;
 use hivewright_core::chat::{Constraint, Message, Request, Speaker};
 use hivewright_core::evidence::Graded;
+use hivewright_core::media::Media;
 use hivewright_core::skill::delta::Change;
 use hivewright_core::skill::{Lesson, Skill};
 use hivewright_core::text::{clip, clip_middle, estimate_tokens, json_in, one_line};
+use hivewright_core::{Digest, Score};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Strategy;
 use super::scripts::{ScriptEdit, Scripts};
+use crate::media::Attachments;
 
 const SCHEMA: &str = include_str!("../../prompts/reflect.schema.json");
 /// Follows the strategy's prompt for a skill with tools.
@@ -21,6 +25,7 @@ const CRITIQUE: &str = include_str!("../../prompts/critique.md");
 const CRITIQUE_SCHEMA: &str = include_str!("../../prompts/critique.schema.json");
 /// The most characters quoted from any one text.
 const QUOTE: usize = 400;
+const MOST_MEDIA: usize = 8;
 
 /// Something to learn from: a wrong answer, or a case that a person commented on.
 #[derive(Clone)]
@@ -63,6 +68,7 @@ struct Edit {
 pub(super) struct ReflectionPrompt {
     system: String,
     text: String,
+    media: Vec<Media>,
     schema: Value,
 }
 
@@ -73,6 +79,7 @@ impl ReflectionPrompt {
         skill: &Skill,
         scripts: &Scripts,
         observations: &[Observation<'_>],
+        attachments: &HashMap<Digest, Attachments>,
         hints: &[&str],
     ) -> Self {
         let instructions = format!("{}\n\n{}", skill.instructions, skill.lessons_markdown());
@@ -94,12 +101,23 @@ impl ReflectionPrompt {
             add_tooling(&mut schema);
         }
         let mut room = strategy.parameters.reflection_tokens;
+        let mut media = Vec::new();
+        let nothing = Attachments::default();
         for observation in observations {
+            let attached = attachments.get(&observation.case.id()).unwrap_or(&nothing);
+            let shown = Vec::from_iter(
+                (media.len()..MOST_MEDIA).zip(&attached.media).map(|(at, it)| it.numbered(at + 1)),
+            );
+            let names = Vec::from_iter(shown.iter().map(|it| it.name.as_str())).join(", ");
             // The question is usually at the end of a long input, and what it is about at the start.
             let input = &observation.case.input;
-            let input = clip_middle(&input.full_text(), if input.is_plain() { QUOTE } else { 2 * QUOTE });
+            let input = clip_middle(
+                &(input.full_text() + &attached.text),
+                if input.is_plain() { QUOTE } else { 2 * QUOTE },
+            );
             let fields = [
                 ("Input", Some(&input)),
+                ("Attached", Some(&names).filter(|names| !names.is_empty())),
                 ("Model's answer", observation.result.as_ref().map(|result| &result.output)),
                 ("Right answer", observation.case.expected.as_ref()),
                 ("Problem", observation.result.as_ref().and_then(|result| result.problem.as_ref())),
@@ -118,13 +136,14 @@ impl ReflectionPrompt {
             let entry: String = fields.into_iter().filter_map(line).collect();
             if let Some(left) = room.checked_sub(estimate_tokens(&entry)) {
                 room = left;
+                media.extend(shown);
                 text += &format!("\n{entry}");
             }
         }
         text.extend(
             hints.iter().map(|hint| format!("\nA change that helped in an earlier search: {hint:?}\n")),
         );
-        Self { system, text, schema }
+        Self { system, text, media, schema }
     }
 
     pub(super) fn warn(&mut self, incidents: &str) {
@@ -134,6 +153,7 @@ impl ReflectionPrompt {
     pub(super) fn critique(&self, max_output_tokens: u32) -> Request {
         let schema = serde_json::from_str(CRITIQUE_SCHEMA).expect("the bundled schema is JSON");
         structured(&self.system, format!("{}\n{CRITIQUE}", self.text), schema, max_output_tokens)
+            .with_media(&self.media)
     }
 
     /// Adds the reply to a [`Self::critique`], if it can be read.
@@ -144,7 +164,7 @@ impl ReflectionPrompt {
     }
 
     pub(super) fn proposal(self, max_output_tokens: u32) -> Request {
-        structured(&self.system, self.text, self.schema, max_output_tokens)
+        structured(&self.system, self.text, self.schema, max_output_tokens).with_media(&self.media)
     }
 }
 

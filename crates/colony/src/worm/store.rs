@@ -1,12 +1,14 @@
 //! All that Worm may touch in the store. It has no way to read a case or a task.
 
 use hivewright_core::Digest;
+use hivewright_core::case::Case;
 use hivewright_core::skill::delta::Change;
 use hivewright_core::skill::{Nearest, Skill};
 use hivewright_core::text::one_line;
 use hivewright_store::{Store, StoreError, Version};
 
 use crate::Result;
+use crate::media::{Attachments, Presenter};
 
 const ROLLBACKS_READ: u32 = 3;
 const LONGEST_CHANGE: usize = 400;
@@ -21,6 +23,11 @@ impl<'a> SearchStore<'a> {
 
     pub(super) async fn blob(&self, digest: &Digest) -> Result<Vec<u8>> {
         Ok(self.0.blob(digest).await?)
+    }
+
+    /// The images, PDFs and sounds of a search case.
+    pub(super) async fn attachments(&self, presenter: Presenter<'_>, case: &Case) -> Result<Attachments> {
+        presenter.show_all(self.0, &case.input.files).await
     }
 
     pub(super) async fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {

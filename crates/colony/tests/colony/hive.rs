@@ -157,6 +157,7 @@ impl Hive {
             context_tokens: 8000,
             tool_calls: ToolCalls::Schema,
             is_priced: true,
+            media: Default::default(),
         };
         let colony = Colony::new(
             Store::sqlite(&folder.path().join("state.db")).await.unwrap(),

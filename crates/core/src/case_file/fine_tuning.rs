@@ -32,5 +32,10 @@ pub fn fine_tuning(file_name: &str, skill: &Skill, cases: &[Case]) -> Result<Exp
             "Left out {left_out} of the cases: they have no right answer, a doubtful one, files or tools."
         )
     });
-    Ok(Export { bytes: rows.concat().into(), cases: rows.len(), warnings: warning.into_iter().collect() })
+    Ok(Export {
+        bytes: rows.concat().into(),
+        cases: rows.len(),
+        warnings: warning.into_iter().collect(),
+        ..Export::default()
+    })
 }

@@ -18,6 +18,9 @@ pub struct Listed {
     pub group: Option<String>,
     #[serde(skip_serializing_if = "Variables::is_empty")]
     pub variables: Variables,
+    /// Its images, PDFs and sounds, by their paths beside the sheet if they came from one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     /// Every turn of a conversation, the user's last included.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub messages: Vec<Message>,
@@ -42,6 +45,10 @@ impl From<&Case> for Listed {
             note: case.note.clone(),
             group: case.group.clone(),
             variables: input.variables.clone(),
+            files: match case.file_paths.is_empty() {
+                true => input.files.keys().cloned().collect(),
+                false => case.file_paths.clone(),
+            },
             messages: messages.unwrap_or_default(),
             tools: input.tools().iter().map(|tool| tool.name.clone()).collect(),
             alternatives: case.alternatives.clone(),

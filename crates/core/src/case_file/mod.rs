@@ -12,6 +12,7 @@ mod fine_tuning;
 mod langfuse;
 mod langsmith;
 mod layout;
+mod links;
 mod listed;
 mod logs;
 mod openai;
@@ -26,9 +27,10 @@ mod turns;
 
 pub use export::{Export, export};
 pub use fine_tuning::fine_tuning;
+pub use links::{Beside, Linked};
 pub use listed::Listed;
 pub use plan::Columns;
-pub use read::read;
+pub use read::{read, read_beside};
 pub use reading::{Reading, Sources, Summary};
 
 pub const MAX_FILE_BYTES: u64 = crate::table::MAX_FILE_BYTES;

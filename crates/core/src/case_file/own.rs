@@ -1,9 +1,10 @@
-//! The layout that `cases export` writes, which holds all of a case but for commands and files.
+//! The layout that `cases export` writes, which holds all of a case but for commands and a task's own files.
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::distinct::Distinct;
+use super::links::{self, Beside, Links};
 use super::plan::Columns;
 use super::reading::Reading;
 use super::{advice, row};
@@ -15,7 +16,7 @@ use crate::sheet::unguarded;
 use crate::table::{Column, Row, Table};
 use crate::template::Variables;
 use crate::text::checked;
-use crate::{Invalid, invalid};
+use crate::{Digest, Invalid, invalid};
 
 /// The column that marks the layout, and holds its version.
 pub(super) const MARK: &str = "hivewright";
@@ -28,12 +29,23 @@ pub(super) fn runs_command(grader: &Weighted) -> bool {
     matches!(grader.grader, Grader::Check { .. })
 }
 
+/// Where a case's files go in `folder`, beside the export, each with its hash.
+pub(super) fn file_paths<'a>(case: &'a Case, folder: &'a str) -> impl Iterator<Item = (String, &'a Digest)> {
+    case.input.files.iter().map(move |(name, file)| {
+        let extension = name.rsplit('.').next().unwrap_or_default();
+        (format!("{folder}/{}.{extension}", file.digest), &file.digest)
+    })
+}
+
 /// A case's fields, without those that are empty.
-pub(super) fn record(case: &Case) -> Map<String, Value> {
+pub(super) fn record(case: &Case, folder: &str) -> Map<String, Value> {
+    let files = Vec::from_iter(file_paths(case, folder).map(|(path, _)| format!("{}{path}", links::PREFIX)));
     let requirements = Some(&case.requirements).filter(|given| **given != Requirements::default());
     let fields = [
         ("input", json!(case.input.text)),
         ("variables", json!(case.input.variables)),
+        ("files", json!(files)),
+        ("file_names", json!(case.file_paths)),
         ("context", json!(case.input.context)),
         ("conversation", json!(case.input.conversation)),
         ("expected", json!(case.expected)),
@@ -65,6 +77,7 @@ fn is_marked(mark: &Column, row: &Row) -> bool {
 pub(super) fn read(
     table: &Table,
     columns: &Columns,
+    beside: Beside<'_>,
     accept: &dyn Fn(&Case) -> Result<(), Invalid>,
 ) -> Result<Reading, Invalid> {
     let keeps_input = columns.input.iter().all(|name| name == "input");
@@ -92,7 +105,7 @@ pub(super) fn read(
     let mut cases = Distinct::default();
     for row in table.rows.iter().filter(|row| !row.is_blank()) {
         let mut add = || {
-            let mut case = case(&all, row, table.is_sheet())?;
+            let mut case = case(&all, row, table.is_sheet(), beside)?;
             case.group = row::group(&groups, row)?.or(case.group);
             // A case that was made from a comment has nothing to grade. A row that was added since must have.
             let was_exported = mark.as_ref().is_some_and(|mark| is_marked(mark, row));
@@ -106,10 +119,11 @@ pub(super) fn read(
     Ok(Reading { cases: cases.list, layout: "Hivewright export", ..Reading::default() })
 }
 
-fn case(columns: &[Column], row: &Row, is_sheet: bool) -> Result<Case, Invalid> {
+fn case(columns: &[Column], row: &Row, is_sheet: bool, beside: Beside<'_>) -> Result<Case, Invalid> {
     let mut input = Input::default();
     let mut case = Case::default();
     let mut variables = Variables::new();
+    let mut links = Links::new(Some(beside));
     for column in columns {
         let cell = column.text(row)?;
         let text = if is_sheet { unguarded(&cell) } else { &cell };
@@ -120,6 +134,10 @@ fn case(columns: &[Column], row: &Row, is_sheet: bool) -> Result<Case, Invalid> 
             _ if text.trim().is_empty() => {}
             "input" => input.text = text.to_owned(),
             "variables" => input.variables = field(column, text)?,
+            "files" => {
+                field::<Vec<String>>(column, text)?.iter().try_for_each(|it| links.input(it).map(drop))?
+            }
+            "file_names" => case.file_paths = field(column, text)?,
             "context" => input.context = Some(text.to_owned()),
             "conversation" => input.conversation = field(column, text)?,
             "expected" => case.expected = checked("the expected answer", text)?,
@@ -139,6 +157,7 @@ fn case(columns: &[Column], row: &Row, is_sheet: bool) -> Result<Case, Invalid> 
     }
     case.alternatives.iter().try_for_each(|answer| checked("an alternative answer", answer).map(drop))?;
     input.variables.extend(variables);
+    input.files = links.into_files();
     if input.label().trim().is_empty() {
         return Err(invalid!("the input is empty"));
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::advice::{self, ANSWER_NAMES};
 use super::distinct::Distinct;
 use super::layout::{Layout, group_columns, has_any};
+use super::links::{self, Beside};
 use super::plan::{Columns, Plan};
 use super::reading::Reading;
 use super::{braintrust, chat, langfuse, langsmith, logs, openai, own, promptfoo, row};
@@ -20,8 +21,20 @@ const PLAIN: &str = "table";
 const LAYOUT_NAMES: [&str; 6] =
     ["__expected", "__expected1", "messages", "expectedOutput", "inputs", "outputs"];
 
-/// Reads the cases for a skill with these variables. Its graders, if given, must be able to grade each.
+/// [`read_beside`], for a file that came alone.
 pub fn read(
+    file_name: &str,
+    bytes: &[u8],
+    columns: &Columns,
+    variables: &[&str],
+    graders: Option<&Graders>,
+) -> Result<Reading, Invalid> {
+    read_beside(&links::no_folder, file_name, bytes, columns, variables, graders)
+}
+
+/// Reads the cases for a skill with these variables. Its graders, if given, must be able to grade each.
+pub fn read_beside(
+    beside: Beside<'_>,
     file_name: &str,
     bytes: &[u8],
     columns: &Columns,
@@ -35,14 +48,14 @@ pub fn read(
     }
     let accept = |case: &Case| graders.map_or(Ok(()), |graders| case.check(graders).map(drop));
     let mut reading = if own::is_export(&table) {
-        own::read(&table, columns, &accept)?
+        own::read(&table, columns, beside, &accept)?
     } else {
         let names_column = |name: &String| !name.eq_ignore_ascii_case("vars") && has_any(&table, &[name]);
         let is_plain = has_any(&table, &["input", "expected"]) || columns.input.iter().any(names_column);
         let table = if is_plain { None } else { promptfoo::expanded(&table)? }.unwrap_or(table);
         let layout = recognise(&table, columns, variables)?;
         let plan = Plan::new(&table, layout, columns, variables, accept(&Case::default()).is_err())?;
-        by_plan(&table, plan, &accept)?
+        by_plan(&table, plan, beside, &accept)?
     };
     if reading.cases.is_empty() {
         let why = reading.warnings.first().map(|why| invalid!("{file_name} has no cases. {why}"));
@@ -134,6 +147,7 @@ impl LeftOut {
 fn by_plan(
     table: &Table,
     plan: Plan,
+    beside: Beside<'_>,
     accept: &dyn Fn(&Case) -> Result<(), Invalid>,
 ) -> Result<Reading, Invalid> {
     let layout = &plan.layout;
@@ -148,7 +162,7 @@ fn by_plan(
             continue;
         }
         let answer_row = layout.answer_rows.get(&index).map_or(row, |other| &table.rows[*other]);
-        let outcome = match row::case(&plan, row, answer_row) {
+        let outcome = match row::case(&plan, row, answer_row, beside) {
             Ok(None) if row.is_blank() || layout.name == PLAIN => continue,
             Ok(None) if layout.has_requests => Err(invalid!("it has no messages")),
             Ok(None) => {

@@ -1,10 +1,9 @@
 //! One row as a case.
 
-use std::borrow::Cow;
-
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::links::{Beside, Links};
 use super::plan::Plan;
 use super::{promptfoo, turns};
 use crate::case::Case;
@@ -21,9 +20,16 @@ enum Given {
 
 /// `None` for a row with nothing in the columns that are read. `answer_row` is the same row, unless the layout keeps
 /// answers apart.
-pub(super) fn case(plan: &Plan, row: &Row, answer_row: &Row) -> Result<Option<Case>, Invalid> {
-    let mut given = given(plan, row)?;
-    let mut answers = answers(plan, answer_row, &given)?;
+pub(super) fn case(
+    plan: &Plan,
+    row: &Row,
+    answer_row: &Row,
+    beside: Beside<'_>,
+) -> Result<Option<Case>, Invalid> {
+    let mut links = Links::new((!plan.layout.is_log).then_some(beside));
+    let mut given = given(plan, row, &mut links)?;
+    let answers = answers(plan, answer_row, &given)?;
+    let mut answers = answers.iter().map(|answer| links.answer(answer)).collect::<Result<Vec<_>, _>>()?;
     if let Given::Request(body) = &mut given {
         if plan.answer.is_none() {
             turns::end_at_learned_reply(body)?;
@@ -39,10 +45,11 @@ pub(super) fn case(plan: &Plan, row: &Row, answer_row: &Row) -> Result<Option<Ca
         Given::Request(body) => turns::input(body)?,
     };
     for (name, column) in &plan.variables {
-        input.variables.insert(name.clone(), column.text(row)?.into_owned());
+        input.variables.insert(name.clone(), links.input(&column.text(row)?)?);
     }
     let graders = promptfoo::graders(&plan.layout, row)?;
-    if input.text.is_empty() && input.variables.values().all(|value| value.trim().is_empty()) {
+    let has_values = input.variables.values().any(|value| !value.trim().is_empty());
+    if input.text.is_empty() && !has_values && links.count() == 0 {
         let is_blank = answers.iter().all(|answer| answer.trim().is_empty()) && graders.is_empty();
         return if is_blank { Ok(None) } else { Err(invalid!("the input is empty")) };
     }
@@ -51,14 +58,16 @@ pub(super) fn case(plan: &Plan, row: &Row, answer_row: &Row) -> Result<Option<Ca
     }
     let answers = answers.iter().filter_map(|answer| checked("the expected answer", answer).transpose());
     let mut answers = answers.collect::<Result<Vec<_>, _>>()?.into_iter();
-    Ok(Some(Case {
-        input: input.checked()?,
+    let mut case = Case {
+        input,
         expected: answers.next(),
         alternatives: answers.collect(),
         graders,
         group: group(&plan.groups, row)?,
         ..Case::default()
-    }))
+    };
+    links.attach_to(&mut case);
+    Ok(Some(Case { input: case.input.checked()?, ..case }))
 }
 
 pub(super) fn group(columns: &[Column], row: &Row) -> Result<Option<String>, Invalid> {
@@ -67,23 +76,28 @@ pub(super) fn group(columns: &[Column], row: &Row) -> Result<Option<String>, Inv
 }
 
 /// One column is the text as it is, and several are labelled paragraphs. A column of turns goes before the others.
-fn given(plan: &Plan, row: &Row) -> Result<Given, Invalid> {
+fn given(plan: &Plan, row: &Row, links: &mut Links<'_>) -> Result<Given, Invalid> {
     let holds_no_object = |whole: &&Column| whole.text(row).is_ok_and(|text| table::members(&text).is_none());
     let whole = plan.spread.as_ref().filter(holds_no_object);
     let columns = whole.map_or(&plan.texts[..], std::slice::from_ref);
     let mut request = None;
-    let mut texts: Vec<(&str, Cow<'_, str>)> = Vec::new();
+    let mut texts: Vec<(&str, String)> = Vec::new();
     for column in columns {
         let text = column.text(row)?;
         match request.is_none().then(|| turns::request(&text)).flatten() {
             Some(body) => request = Some(body),
             // A history with no turns yet.
             None if columns.len() > 1 && text == "[]" => {}
-            None => texts.push((column.key(), text)),
+            None => texts.push((column.key(), links.input(&text)?)),
         }
     }
+    // A lone file needs no mention.
+    if links.count() == 1 {
+        let mention = links.mention_of_last();
+        texts.retain(|(_, text)| *text != mention);
+    }
     let text = match &texts[..] {
-        [(_, only)] => only.to_string(),
+        [(_, only)] => only.clone(),
         several => {
             let filled = several.iter().filter(|(_, text)| !text.trim().is_empty());
             Vec::from_iter(filled.map(|(label, text)| format!("{label}: {}", text.trim()))).join("\n\n")

@@ -33,7 +33,9 @@ pub fn place(members: &[Member]) -> Vec<Placement> {
     conversations::join(&inputs, &mut sets);
     let passages = Passages::count(&inputs);
     sets.join_equal(inputs.iter().map(|input| passages.shared(input)));
-    near_copies::join(inputs.iter().map(|input| passages.own_lines(input)), &mut sets);
+    let has_own_file = |input| passages.own_files(input).next().is_some();
+    let lines = |input| passages.own_lines(input).filter(move |_| !has_own_file(input));
+    near_copies::join(inputs.iter().copied().map(lines), &mut sets);
 
     let firsts = Vec::from_iter((0..members.len()).map(|row| sets.first(row)));
     let mut splits: HashMap<usize, Split> = HashMap::new();
@@ -49,7 +51,7 @@ pub fn place(members: &[Member]) -> Vec<Placement> {
         let input = inputs[row];
         placements.push(placements.get(first).cloned().unwrap_or_else(|| Placement {
             group: input.id(),
-            split: splits.get(&row).copied().unwrap_or_else(|| Split::of(&input.full_text())),
+            split: splits.get(&row).copied().unwrap_or_else(|| Split::of(&input.text_and_hashes())),
         }));
     }
     placements

@@ -35,20 +35,23 @@ fn with_its_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().chain([text]).map(str::trim)
 }
 
-/// The texts that could be a passage, each with its size. A file outweighs any text.
+fn files(input: &Input) -> impl Iterator<Item = u64> {
+    input.files.values().map(|file| hash(&file.digest))
+}
+
+/// The texts that could be a passage, each with its size.
 fn candidates(input: &Input) -> impl Iterator<Item = (u64, usize)> {
     let all: usize = fields(input).map(str::len).sum();
     let message = fields(input).find(|field| field.len() >= LEAST_MESSAGE_BYTES && 2 * field.len() > all);
     let long = fields(input).flat_map(with_its_lines).filter(|text| text.len() >= LEAST_BYTES);
-    let files = input.files.values().map(|file| (hash(&file.digest), usize::MAX));
-    long.chain(message).map(|text| (hash(text), text.len())).chain(files)
+    long.chain(message).map(|text| (hash(text), text.len()))
 }
 
 impl Passages {
     pub(super) fn count(inputs: &[&Input]) -> Self {
         let mut counts = HashMap::new();
         for input in inputs {
-            for key in HashSet::<u64>::from_iter(candidates(input).map(|(key, _)| key)) {
+            for key in HashSet::<u64>::from_iter(candidates(input).map(|(key, _)| key).chain(files(input))) {
                 *counts.entry(key).or_default() += 1;
             }
         }
@@ -71,9 +74,17 @@ impl Passages {
         fields(input).filter(is_own).flat_map(|field| field.lines().map(str::trim)).filter(is_own)
     }
 
-    /// The longest passage that an input shares. Only one counts, or rows that each quote several would chain into
-    /// one group.
+    /// An input that has any is about them, and its text, which is often the same for all, says nothing of its relatives.
+    pub(super) fn own_files(&self, input: &Input) -> impl Iterator<Item = u64> {
+        files(input).filter(|key| !self.is_boilerplate(*key))
+    }
+
+    /// The file or the longest passage that an input shares. Only one counts, or rows that each quote several would
+    /// chain into one group.
     pub(super) fn shared(&self, input: &Input) -> Option<u64> {
+        if self.own_files(input).next().is_some() {
+            return self.own_files(input).filter(|key| self.counts.contains_key(key)).max();
+        }
         let shared =
             candidates(input).filter(|(key, _)| self.counts.contains_key(key) && !self.is_boilerplate(*key));
         let (key, size) = shared.max_by_key(|&(key, size)| (size, key))?;

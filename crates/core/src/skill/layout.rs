@@ -103,6 +103,7 @@ impl Skill {
             0 => (self.with_message(input).last_message(), None),
             length => (input.last_message(), Some(length)),
         };
+        let addition = if said.is_empty() { addition.trim_start() } else { addition };
         let last = (Message::new(Speaker::User, said + addition), length);
         let all = turns(input.before()).map(whole).chain([last]).chain(turns(input.after()).map(whole));
         all.enumerate().map(|(position, (message, length))| Message {

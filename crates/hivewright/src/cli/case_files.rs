@@ -8,7 +8,7 @@ use hivewright_core::case_file::{self, Columns, Listed, Summary};
 use hivewright_core::grader::Graders;
 use hivewright_core::invalid;
 use hivewright_core::text::{one_line, word};
-use hivewright_store::Imported;
+use hivewright_store::{Imported, Store};
 use serde_json::json;
 
 use super::context::Context;
@@ -16,6 +16,7 @@ use super::curation;
 use super::output::{Output, Result};
 use crate::files;
 use crate::import_report::ImportReport;
+use crate::linked_files::{self, LinkedFiles};
 
 const SHOWN_CHARACTERS: usize = 100;
 
@@ -33,8 +34,10 @@ pub(super) struct ColumnNames {
 }
 
 impl ColumnNames {
-    pub(super) fn read(
+    /// Any `graders` must be able to grade each case. The files that the cases link to are stored, unless in a dry run.
+    pub(super) async fn read(
         &self,
+        store: &Store,
         file: &Path,
         variables: &[&str],
         graders: Option<&Graders>,
@@ -42,7 +45,14 @@ impl ColumnNames {
     ) -> Result<(Vec<Case>, Summary)> {
         let columns =
             Columns { input: self.input.clone(), expected: self.expected.clone(), group: self.group.clone() };
-        let reading = files::read_cases(file, &columns, variables, graders)?;
+        let bytes = files::read(file, case_file::MAX_FILE_BYTES)?;
+        let linked = LinkedFiles::beside(file);
+        let name = files::name_of(file);
+        let reading =
+            case_file::read_beside(&|path| linked.read(path), &name, &bytes, &columns, variables, graders)?;
+        if !is_dry_run {
+            linked.store(store).await?;
+        }
         let mut summary = reading.summary(graders.unwrap_or(&Graders::default()), is_dry_run);
         summary.suggested_grader.take_if(|_| graders.is_none());
         Ok((reading.cases, summary))
@@ -64,7 +74,8 @@ impl Import {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         let Self { skill, file, columns, dry_run } = self;
         let live = context.store.skill(&context.live_version(&skill).await?.digest).await?;
-        let (cases, summary) = columns.read(&file, &live.variables(), Some(&live.grader), dry_run)?;
+        let (cases, summary) =
+            columns.read(&context.store, &file, &live.variables(), Some(&live.grader), dry_run).await?;
         if dry_run {
             return Ok(preview(&summary));
         }
@@ -128,6 +139,7 @@ fn fields(case: &Listed) -> Vec<(String, String)> {
     });
     let lone = Some(case.input.clone()).filter(|_| case.messages.is_empty());
     let others = (lone.into_iter().map(|text| ("input", text)))
+        .chain(case.files.iter().map(|file| ("file", file.clone())))
         .chain([("tools", case.tools.join(", "))])
         .chain(case.expected.iter().map(|answer| ("expected", answer.clone())))
         .chain(case.alternatives.iter().map(|answer| ("or", answer.clone())))
@@ -195,7 +207,7 @@ impl Export {
             return Err(invalid!("{skill} has no cases to export").into());
         }
         let name = files::name_of(&file);
-        let case_file::Export { bytes, cases, warnings } = if fine_tuning {
+        let case_file::Export { bytes, files: linked, cases, warnings } = if fine_tuning {
             let withheld =
                 [Withheld::HeldOut, Withheld::Untrusted].into_iter().filter(|it| !include.contains(it));
             let left_out = Vec::from_iter(withheld.filter_map(|kind| kind.leave_out(&mut cases)));
@@ -212,6 +224,9 @@ impl Export {
             case_file::export(&name, cases)?
         };
         files::write_cases(&file, &bytes)?;
+        linked_files::write_beside(&file, &linked, &context.store)
+            .await
+            .inspect_err(|_| drop(std::fs::remove_file(&file)))?;
         let path = file.display().to_string();
         let done = format!("Exported {cases} cases to {path}.");
         let text = [&[done][..], &warnings].concat().join("\n");

@@ -38,7 +38,7 @@ pub(super) async fn list(context: &Context, skill: &str) -> Result<Output> {
             word(&entry.split),
             one_line(entry.case.group.as_deref().unwrap_or_default(), 16),
             one_line(case.expected.as_deref().unwrap_or_default(), 30),
-            one_line(&case.input.label(), 60),
+            one_line(&case.label(), 60),
         ]
     };
     let empty = format!("No cases yet. Add some with `hivewright cases import {skill} FILE`.");

@@ -186,9 +186,10 @@ fn evidence(evidence: &Evidence, pairs: usize) -> String {
     if *missing > 0 {
         text += &format!("\n{missing} more cases have a missing grade, and count for neither version.");
     }
-    let rows = worse.iter().take(WORSE_SHOWN).map(|pair| {
-        [one_line(&pair.case.input.label(), 56), answer(&pair.baseline), answer(&pair.candidate)]
-    });
+    let rows = worse
+        .iter()
+        .take(WORSE_SHOWN)
+        .map(|pair| [one_line(&pair.case.label(), 56), answer(&pair.baseline), answer(&pair.candidate)]);
     text += &format!("\n\n{}", table(["cases that got worse", "baseline", "candidate"], rows, ""));
     if worse.len() > WORSE_SHOWN {
         text += &format!("\n… and {} more; --json has them all", worse.len() - WORSE_SHOWN);

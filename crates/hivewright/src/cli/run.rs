@@ -27,8 +27,8 @@ const DEFAULT_OUT: &str = "hivewright-out";
 
 #[derive(Args)]
 pub(super) struct Run {
-    /// What to do; it may be left out where the skill's variables say it all
-    #[arg(required_unless_present = "var")]
+    /// What to do; it may be left out where the skill's variables or the input say it all
+    #[arg(required_unless_present_any = ["var", "input"])]
     goal: Option<String>,
     /// A value for {{NAME}} in the skill's instructions; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]

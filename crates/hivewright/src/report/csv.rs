@@ -32,7 +32,7 @@ pub(super) fn write(document: &Document<'_>) -> Result<Vec<u8>, csv::Error> {
         ["input", "expected"].map(str::to_owned).into_iter().chain(document.sides.iter().flat_map(of_side));
     let header = header.chain(["status", "id"].map(str::to_owned));
     let cells = |Row { case, answers, status }: &Row<'_>| {
-        let given = [case.input.full_text(), case.expected.clone().unwrap_or_default()];
+        let given = [case.shown_input(), case.expected.clone().unwrap_or_default()];
         let answers = answers.iter().copied().flat_map(measures);
         Vec::from_iter(given.into_iter().chain(answers).chain([word(status), case.id().to_string()]))
     };

@@ -54,7 +54,7 @@ fn answer(answer: &Graded) -> [String; 2] {
 }
 
 fn cells(Row { case, answers, status }: &Row<'_>) -> Vec<String> {
-    let given = [case.input.label(), case.expected.clone().unwrap_or_default()];
+    let given = [case.label(), case.expected.clone().unwrap_or_default()];
     let given = given.map(|text| one_line(&text, CELL_CHARS));
     [word(status)].into_iter().chain(given).chain(answers.iter().copied().flat_map(answer)).collect()
 }

@@ -27,8 +27,8 @@ struct Shown<'a> {
 
 fn shown<'a>(Row { case, answers, status }: &'a Row<'a>) -> Shown<'a> {
     Shown {
-        input: case.input.full_text(),
-        label: case.input.label(),
+        input: case.shown_input(),
+        label: case.label(),
         expected: case.answers(),
         answers,
         status: *status,

@@ -42,6 +42,7 @@ pub(super) struct App {
     open: Arc<Semaphore>,
     pub(super) admission: Arc<Admission>,
     pub(super) passthrough: Option<Passthrough>,
+    pub(super) keeps_media: bool,
     /// The length of the queue, a moment ago.
     pub(super) queued: AtomicU64,
     pub(super) metrics: Metrics,
@@ -73,6 +74,7 @@ impl App {
             open: Arc::new(Semaphore::new(MOST_OPEN)),
             admission: Arc::new(Admission::new((config.server.request_memory_mb.get() as usize) << 20)),
             passthrough: Passthrough::connect(&config)?,
+            keeps_media: config.gateway.keep_media.unwrap_or(true),
             queued: AtomicU64::new(0),
             metrics: Metrics::default(),
             changed: tokio::sync::watch::Sender::new(()),

@@ -60,6 +60,8 @@ impl Default for Settings {
 pub(crate) struct GatewaySettings {
     /// The provider that gets the requests which are for no skill.
     pub(crate) passthrough: Option<String>,
+    /// Whether requests' images, PDFs and sounds are stored, as they are by default.
+    pub(crate) keep_media: Option<bool>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize)]

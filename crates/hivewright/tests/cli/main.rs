@@ -16,6 +16,7 @@ mod judges;
 mod learning;
 mod limits;
 mod links;
+mod media;
 mod meta;
 mod mistakes;
 mod programs;

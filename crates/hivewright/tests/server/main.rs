@@ -11,6 +11,7 @@ mod episodes;
 mod gateway;
 mod harness;
 mod limits;
+mod media;
 mod mock;
 mod notices;
 mod one_way;

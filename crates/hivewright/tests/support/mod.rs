@@ -1,6 +1,8 @@
 //! What the tests of the command line, of the server and of operations share.
 
 pub(crate) mod json;
+#[allow(dead_code, reason = "each kind of test uses some of them")]
+pub(crate) mod media;
 pub(crate) mod script;
 #[allow(dead_code, reason = "no test of operations has a student")]
 pub(crate) mod topics;

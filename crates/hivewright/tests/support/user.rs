@@ -83,6 +83,13 @@ async fn embeddings(Json(request): Json<Value>) -> (StatusCode, Json<Value>) {
     (StatusCode::OK, Json(json!({ "data": Value::from_iter(data) })))
 }
 
+/// Hears what a [`wav`](super::media::wav) was made with, and bills four seconds.
+async fn transcriptions(form: axum::body::Bytes) -> Json<Value> {
+    let form = String::from_utf8_lossy(&form);
+    assert!(form.contains("filename=\"sound.wav\"") && form.contains("name=\"model\""), "{form}");
+    Json(json!({ "text": form.split(['<', '>']).nth(1), "usage": { "type": "duration", "seconds": 4 } }))
+}
+
 impl User {
     pub(crate) fn new(script: Script) -> Self {
         let server = tokio::runtime::Runtime::new().unwrap();
@@ -117,6 +124,7 @@ impl User {
                 listener,
                 axum::Router::new()
                     .route("/v1/chat/completions", axum::routing::post(answer))
+                    .route("/v1/audio/transcriptions", axum::routing::post(transcriptions))
                     .route("/v1/embeddings", axum::routing::post(embeddings)),
             )
             .into_future(),

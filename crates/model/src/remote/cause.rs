@@ -26,6 +26,7 @@ pub(super) enum Cause {
     /// The server could not parse the call that its own model wrote.
     BadCall,
     NoTools,
+    NoMedia,
 }
 
 impl Cause {
@@ -34,7 +35,9 @@ impl Cause {
         match self {
             Unreachable | Slow | Busy | Overloaded | RateLimit | Garbled => Fault::Outage,
             Key | Credit | NotFound | Moved | Unsupported | NoTools => Fault::Setup,
-            Unsendable | Overflow | OutputLimit | Empty | Filter | Schema | BadCall => Fault::Prompt,
+            Unsendable | Overflow | OutputLimit | Empty | Filter | Schema | BadCall | NoMedia => {
+                Fault::Prompt
+            }
         }
     }
 

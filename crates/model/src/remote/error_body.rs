@@ -103,6 +103,7 @@ impl ErrorBody {
             // This comes first because it quotes the model, whose words could match any other cause.
             400 | 500 if has_tools && self.names(BadCall) => BadCall,
             _ if has_tools && self.names(NoTools) => NoTools,
+            _ if self.names(NoMedia) => NoMedia,
             _ if self.names(Credit) => Credit,
             300..=399 => Moved,
             401 | 403 => Key,

@@ -38,6 +38,12 @@ pub(super) fn is_openai_reasoner(model: &str) -> bool {
     dotted(model, "o").is_some() || gpt(model) >= Some((5, 0))
 }
 
+/// From GPT-4o on, but for the small reasoners and those that are made for sound.
+pub(super) fn is_openai_with_sight(model: &str) -> bool {
+    let is_blind = ["o1-mini", "o3-mini", "audio"].iter().any(|name| model.contains(name));
+    !is_blind && (model.contains("gpt-4o") || gpt(model) >= Some((4, 1)) || is_openai_reasoner(model))
+}
+
 /// False for models that refuse a temperature, and for Gemini from 3 on, which can loop at a low one.
 pub(super) fn takes_temperature(model: &str) -> bool {
     !(is_openai_reasoner(model)

@@ -18,6 +18,7 @@ const KILLED: i32 = 128 + libc::SIGKILL;
 
 /// Does the helper's work and exits, if this process was started as the helper. `main` calls it first.
 pub fn run_helper_if_asked() {
+    crate::pdf::run_helper_if_asked();
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next().is_none_or(|flag| flag != FLAG) {
         return;

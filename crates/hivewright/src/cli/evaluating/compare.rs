@@ -97,7 +97,7 @@ impl Compare {
                 let graders = pairwise.or_else(|| self.graders.chosen());
                 let in_force =
                     self.pairwise.is_none().then(|| graders.as_ref().unwrap_or(&old.skill().grader));
-                let sample = match self.cases.sample(&eval, &[&old, &new], in_force).await? {
+                let sample = match self.cases.sample(&context.store, &eval, &[&old, &new], in_force).await? {
                     ControlFlow::Continue(sample) => sample,
                     ControlFlow::Break(preview) => return Ok(preview),
                 };

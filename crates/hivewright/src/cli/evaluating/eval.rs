@@ -57,7 +57,7 @@ impl Eval {
         let side = side::resolve(context, &eval, &self.skill, model).await?;
         let graders = self.graders.chosen();
         let in_force = graders.as_ref().unwrap_or(&side.skill().grader);
-        let sample = match self.cases.sample(&eval, &[&side], Some(in_force)).await? {
+        let sample = match self.cases.sample(&context.store, &eval, &[&side], Some(in_force)).await? {
             ControlFlow::Continue(sample) => sample,
             ControlFlow::Break(preview) => return Ok(preview),
         };

@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 use hivewright_colony::{Eval, ReplyCache, Sample, Side};
 use hivewright_core::grader::{Grader, Graders};
 use hivewright_core::invalid;
+use hivewright_store::Store;
 
 use crate::cli::case_files::{self, ColumnNames};
 use crate::cli::context::Context;
@@ -37,6 +38,7 @@ impl CaseFlags {
     /// The cases for `sides`, or in a dry run what to print instead. `graders` must be able to grade each.
     pub(super) async fn sample(
         &self,
+        store: &Store,
         eval: &Eval<'_>,
         sides: &[&Side],
         graders: Option<&Graders>,
@@ -46,20 +48,22 @@ impl CaseFlags {
                 let mut variables = Vec::from_iter(sides.iter().flat_map(|side| side.skill().variables()));
                 variables.sort_unstable();
                 variables.dedup();
-                let (cases, summary) = self.columns.read(file, &variables, graders, self.dry_run)?;
+                let (cases, summary) =
+                    self.columns.read(store, file, &variables, graders, self.dry_run).await?;
                 if self.dry_run {
                     return Ok(ControlFlow::Break(case_files::preview(&summary)));
                 }
                 case_files::remarks(&summary).for_each(|remark| tracing::warn!("{remark}"));
                 let sample = Sample::of_file(cases);
                 // Where a side cannot read the file alone, it is given the other's variables as its message.
-                let alone = |side: &Side| {
-                    let read = self.columns.read(file, &side.skill().variables(), graders, false);
+                let alone = async |side: &Side| {
+                    let read =
+                        self.columns.read(store, file, &side.skill().variables(), graders, false).await;
                     read.map(|(cases, _)| cases).unwrap_or_default()
                 };
                 match sides {
                     [old, new] if old.skill().variables() != new.skill().variables() => {
-                        sample.read_apart([alone(old), alone(new)])
+                        sample.read_apart([alone(old).await, alone(new).await])
                     }
                     _ => sample,
                 }

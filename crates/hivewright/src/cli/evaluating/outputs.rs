@@ -45,7 +45,7 @@ pub(in crate::cli) fn describe(document: &Document<'_>) -> String {
             ["case", "input", "expected"].iter().chain(document.sides).map(|name| (*name).to_owned());
         let cells = |Row { case, answers, status }: &Row<'_>| {
             let expected = one_line(case.expected.as_deref().unwrap_or_default(), 24);
-            let given = [word(status), one_line(&case.input.label(), 48), expected];
+            let given = [word(status), one_line(&case.label(), 48), expected];
             Vec::from_iter(given.into_iter().chain(answers.iter().copied().map(answer)))
         };
         let rows = notable.iter().copied().take(CASES_SHOWN).map(cells);

@@ -65,6 +65,7 @@ pub(in crate::server) async fn respond(app: &Arc<App>, received: Received) -> Re
             let (sink, chunks) =
                 (chat.body["stream"] == true).then(|| mpsc::channel(CHUNKS_BUFFERED)).unzip();
             chat.sink = sink;
+            chat.keeps_media = app.keeps_media;
             let held = (app.reserve_slot()?, room);
             let own = app.clone();
             // It goes on if the client hangs up, so that what was paid for is recorded.

@@ -101,24 +101,16 @@ pub(super) fn read(
             "messages is empty"
         }));
     }
-    let has_media = openai::has_media(&body);
     let input = openai::input(&body);
     if let Some(fields) = body.as_object_mut() {
         fields.retain(|name, _| name != "variables");
     }
-    let untranslatable = [
-        (has_media, "an image, sound or file"),
-        (input.is_partial(), "an empty or very long message"),
-        (body["n"].as_u64().is_some_and(|n| n > 1), "a request for several choices"),
-        (body["tool_choice"].is_object() || body["tool_choice"] == "required", "a forced tool choice"),
-    ];
     let chat = Chat {
         skill: String::new(),
         origin: Origin::default(),
+        untranslatable: Chat::beyond_input(&body, &input),
         input,
-        untranslatable: untranslatable
-            .into_iter()
-            .find_map(|(applies, part)| applies.then(|| part.to_owned())),
+        keeps_media: false,
         temperature: request.temperature,
         max_output_tokens: request.max_completion_tokens.or(request.max_tokens).map(|limit| limit as u32),
         sink: None,

@@ -24,7 +24,7 @@ pub(super) fn add_to(templates: &mut Environment<'_>) {
     templates.add_filter("line", |text: &str, most: usize| one_line(text, most));
     templates.add_filter("clip", |text: &str, most: usize| clip_middle(text, most));
     templates.add_filter("label", |ViaDeserialize(input): ViaDeserialize<Input>| input.label());
-    templates.add_filter("case_label", |ViaDeserialize(case): ViaDeserialize<Case>| case.input.label());
+    templates.add_filter("case_label", |ViaDeserialize(case): ViaDeserialize<Case>| case.label());
     templates.add_filter("words", |word: &str| word.replace('_', " "));
     templates.add_filter("segment", segment);
     templates.add_filter("fields", fields);

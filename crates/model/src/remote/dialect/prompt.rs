@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 
-use hivewright_core::chat::{Message, Request, Speaker, ToolCall, ToolSpec};
+use hivewright_core::chat::{Message, Piece, Request, Speaker, ToolCall, ToolSpec};
+use hivewright_core::media::Kind;
 use serde_json::Value;
 
 use super::json::object;
@@ -142,6 +143,21 @@ impl<'a> Settings<'a> {
     }
 }
 
+impl<'a> From<Piece<'a>> for Content<'a> {
+    fn from(piece: Piece<'a>) -> Self {
+        let media = match piece {
+            Piece::Text(text) => return Self::Text(text),
+            Piece::Media(media) => media,
+        };
+        let source = Source::Inline { media_type: media.format.media_type, data: &media.base64 };
+        match media.format.kind {
+            Kind::Image => Self::Image { source, detail: None },
+            Kind::Pdf => Self::File { source, name: Some(&media.name) },
+            Kind::Sound => Self::Sound { format: media.format.extension, data: &media.base64 },
+        }
+    }
+}
+
 impl Content<'_> {
     pub(crate) fn refused<T>(&self) -> Result<T, Refusal> {
         unsendable(match self {
@@ -160,7 +176,9 @@ impl Content<'_> {
 
 impl<'a> Turn<'a> {
     pub(crate) fn of(message: &'a Message) -> Self {
-        Self { message: Cow::Borrowed(message), parts: Vec::new(), cache: None }
+        let pieces = message.pieces().filter(|_| !message.media.is_empty());
+        let parts = pieces.map(|piece| Part { content: piece.into(), cache: None }).collect();
+        Self { message: Cow::Borrowed(message), parts, cache: None }
     }
 
     /// The call that it is the result of. Without one, a tool's message travels as the user's.

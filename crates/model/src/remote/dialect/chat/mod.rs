@@ -67,6 +67,10 @@ const COMPATIBLE: Profile = Profile {
         (Cause::NoTools, "requires --jinja"),                    // llama.cpp, with status 500
         (Cause::NoTools, "--enable-auto-tool-choice"),           // vLLM
         (Cause::NoTools, "that support tool use"),               // OpenRouter, with status 404
+        (Cause::NoMedia, "image input is not supported"),        // llama.cpp, with status 500
+        (Cause::NoMedia, "audio input is not supported"),        // llama.cpp, with status 500
+        (Cause::NoMedia, "is not a multimodal model"),           // vLLM
+        (Cause::NoMedia, "that support image input"),            // OpenRouter, with status 404
         (Cause::NoTools, "tools are not supported"),
         (Cause::NoTools, "tool calling is not supported"),
     ],
@@ -134,7 +138,7 @@ impl Dialect for Chat {
     /// An application's own request is passed through, so only ours come here.
     fn request(&self, prompt: &mut Prompt<'_>) -> Result<Value, Refusal> {
         let kind = self.profile().kind;
-        let messages = prompt.turns.iter().map(|turn| message(kind, turn)).collect();
+        let messages = prompt.turns.iter().map(|turn| request::with_media(kind, turn)).collect();
         let mut body = prompt.body("messages", messages);
         if !prompt.tools.is_empty() {
             body["tools"] = prompt.tools.iter().map(|each| tool(&each.spec)).collect();

@@ -1,6 +1,7 @@
 //! Our own messages and tools, as Chat Completions has them.
 
-use hivewright_core::chat::{Message, Speaker, ToolCall, ToolSpec};
+use hivewright_core::chat::{Message, Piece, Speaker, ToolCall, ToolSpec};
+use hivewright_core::openai_media;
 use serde_json::{Value, json};
 
 use super::reply::OF_CALLS;
@@ -16,6 +17,19 @@ pub(crate) fn message(kind: Provider, turn: &Turn<'_>) -> Value {
         (None, Speaker::System) => json!({"role": "system", "content": content}),
         (None, _) => json!({"role": "user", "content": content}),
     }
+}
+
+/// Ollama has a field of its own for images.
+pub(super) fn with_media(kind: Provider, turn: &Turn<'_>) -> Value {
+    let mut spelled = message(kind, turn);
+    if !turn.message.media.is_empty() {
+        let spell = |piece| match piece {
+            Piece::Text(text) => json!({"type": "text", "text": text}),
+            Piece::Media(media) => openai_media::part(media),
+        };
+        spelled["content"] = turn.message.pieces().map(spell).collect();
+    }
+    spelled
 }
 
 pub(crate) fn tool(spec: &ToolSpec) -> Value {

@@ -1,0 +1,139 @@
+//! Giving a model an image, a PDF or a sound: as it is, as its text, or not at all.
+
+use async_trait::async_trait;
+use hivewright_core::chat::{Message, Request};
+use hivewright_core::media::{Format, Kind, Media, Support};
+use hivewright_core::toolkit::Snapshot;
+use hivewright_core::{Invalid, invalid};
+use hivewright_model::Fault;
+use hivewright_store::Store;
+
+use crate::blocking::on_thread;
+use crate::budget::Budget;
+use crate::{Error, ModelConfig, Result};
+
+/// Makes a call to the transcriber, and pays for it.
+#[async_trait]
+pub(crate) trait Transcribe: Sync {
+    /// The transcript, or the reason for not taking the sound.
+    async fn transcribe(
+        &self,
+        model: &ModelConfig,
+        sound: Media,
+    ) -> Result<std::result::Result<String, String>>;
+}
+
+pub(crate) fn transcription(model: &ModelConfig, sound: Media) -> Request {
+    let messages = vec![Message { media: vec![sound], ..Message::default() }];
+    Request { messages, max_output_tokens: model.max_output_tokens, ..Request::default() }
+}
+
+#[async_trait]
+impl Transcribe for Budget {
+    async fn transcribe(
+        &self,
+        model: &ModelConfig,
+        sound: Media,
+    ) -> Result<std::result::Result<String, String>> {
+        match self.call(&model.client, &transcription(model, sound), "transcript").await {
+            Err(Error::Model(error)) if error.fault == Fault::Prompt => Ok(Err(error.message)),
+            reply => Ok(Ok(reply?.text)),
+        }
+    }
+}
+
+pub(crate) enum Shown {
+    Media(Media),
+    /// With a line that says what it is.
+    Text(String),
+    Not(Invalid),
+}
+
+/// What one model is given of some files.
+#[derive(Default)]
+pub(crate) struct Attachments {
+    pub(crate) media: Vec<Media>,
+    /// A paragraph for each PDF and sound that the model gets as text.
+    pub(crate) text: String,
+    /// Why each of the rest is left out.
+    pub(crate) unseen: Vec<Invalid>,
+}
+
+impl Attachments {
+    pub(crate) fn add(&mut self, shown: Shown) {
+        match shown {
+            Shown::Media(media) => self.media.push(media),
+            Shown::Text(text) => self.text += &format!("\n\n{text}"),
+            Shown::Not(why) => self.unseen.push(why),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Presenter<'a> {
+    pub(crate) model: &'a ModelConfig,
+    pub(crate) transcriber: Option<&'a ModelConfig>,
+    pub(crate) calls: &'a dyn Transcribe,
+}
+
+impl Presenter<'_> {
+    pub(crate) fn support(&self, kind: Kind) -> Support {
+        self.model.media.of(kind)
+    }
+
+    /// The file itself only if the model is known to take it.
+    pub(crate) async fn show(&self, name: &str, format: Format, bytes: Vec<u8>) -> Result<Shown> {
+        match self.support(format.kind) {
+            Support::Yes => Ok(Shown::Media(Media::new(name, format, &bytes))),
+            Support::Unknown | Support::No => self.as_text(name, format, bytes).await,
+        }
+    }
+
+    /// Those of `files` that are named as media and are so.
+    pub(crate) async fn show_all(&self, store: &Store, files: &Snapshot) -> Result<Attachments> {
+        let mut attachments = Attachments::default();
+        let named = files.iter().filter(|(path, _)| Format::named(path).is_some());
+        for (path, file) in Vec::from_iter(named.take(hivewright_core::media::MAX_FILES)) {
+            let bytes = store.blob(&file.digest).await?;
+            if let Some(format) = Format::of(&bytes) {
+                attachments.add(self.show(path, format, bytes).await?);
+            }
+        }
+        Ok(attachments)
+    }
+
+    pub(crate) async fn as_text(&self, name: &str, format: Format, bytes: Vec<u8>) -> Result<Shown> {
+        let (heading, text) = match (format.kind, self.transcriber) {
+            (Kind::Pdf, _) => {
+                let own_name = name.to_owned();
+                let text = on_thread(move || hivewright_tools::pdf_text(&own_name, &bytes)).await?;
+                ("The text of", text.map_err(|why| invalid!("{why}, and {}", self.lacks("it", Kind::Pdf))))
+            }
+            (Kind::Sound, Some(transcriber)) => {
+                let said = self.calls.transcribe(transcriber, Media::new(name, format, &bytes)).await?;
+                ("A transcript of", said.map_err(|why| invalid!("{name} cannot be transcribed: {why}")))
+            }
+            (kind, _) => return Ok(Shown::Not(self.lacks(name, kind))),
+        };
+        Ok(text.map_or_else(Shown::Not, |text| Shown::Text(format!("{heading} {name}:\n{text}"))))
+    }
+
+    pub(crate) fn lacks(&self, name: &str, kind: Kind) -> Invalid {
+        let model = self.model.client.name();
+        let (setting, remedy) = match kind {
+            Kind::Image => ("image", "use a model that takes images"),
+            Kind::Pdf => ("pdf", "use a model that takes PDFs"),
+            Kind::Sound => {
+                ("sound", "name a `transcriber` in hivewright.toml, or use a model that takes sound")
+            }
+        };
+        match self.support(kind) {
+            Support::Unknown => invalid!(
+                "{model} is not known to take {name}; if it does, add \"{setting}\" to `media` under \
+                 [providers.{}], or else {remedy}",
+                model.provider
+            ),
+            _ => invalid!("{model} cannot be given {name}; {remedy}"),
+        }
+    }
+}
