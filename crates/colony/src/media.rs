@@ -2,15 +2,29 @@
 
 use async_trait::async_trait;
 use hivewright_core::chat::{Message, Request};
-use hivewright_core::media::{Format, Kind, Media, Support};
+use hivewright_core::input::Input;
+use hivewright_core::media::{Format, Kind, MAX_FILES, Media, Support};
+use hivewright_core::skill::Skill;
 use hivewright_core::toolkit::Snapshot;
 use hivewright_core::{Invalid, invalid};
 use hivewright_model::Fault;
 use hivewright_store::Store;
+use tokio::sync::Semaphore;
 
 use crate::blocking::on_thread;
 use crate::budget::Budget;
 use crate::{Error, ModelConfig, Result};
+
+/// Each is a process, which may take much memory.
+static PDF_READERS: Semaphore = Semaphore::const_new(4);
+
+/// The media that the work is about. What lies deeper in a folder, such as a site's icons, is left to any tools.
+pub(crate) fn chief_media(input: &Input, skill: &Skill) -> Snapshot {
+    let is_chief =
+        |path: &str| skill.allowed_tools.is_empty() || !path.contains('/') || input.text.contains(path);
+    let chief = input.files.iter().filter(|(path, _)| Format::named(path).is_some() && is_chief(path));
+    chief.map(|(path, file)| (path.clone(), file.clone())).collect()
+}
 
 /// Makes a call to the transcriber, and pays for it.
 #[async_trait]
@@ -89,11 +103,10 @@ impl Presenter<'_> {
         }
     }
 
-    /// Those of `files` that are named as media and are so.
-    pub(crate) async fn show_all(&self, store: &Store, files: &Snapshot) -> Result<Attachments> {
+    /// For a model that reads an input beside the one that answers it.
+    pub(crate) async fn show_all(&self, store: &Store, input: &Input, skill: &Skill) -> Result<Attachments> {
         let mut attachments = Attachments::default();
-        let named = files.iter().filter(|(path, _)| Format::named(path).is_some());
-        for (path, file) in Vec::from_iter(named.take(hivewright_core::media::MAX_FILES)) {
+        for (path, file) in chief_media(input, skill).iter().take(MAX_FILES) {
             let bytes = store.blob(&file.digest).await?;
             if let Some(format) = Format::of(&bytes) {
                 attachments.add(self.show(path, format, bytes).await?);
@@ -106,6 +119,7 @@ impl Presenter<'_> {
         let (heading, text) = match (format.kind, self.transcriber) {
             (Kind::Pdf, _) => {
                 let own_name = name.to_owned();
+                let _turn = PDF_READERS.acquire().await;
                 let text = on_thread(move || hivewright_tools::pdf_text(&own_name, &bytes)).await?;
                 ("The text of", text.map_err(|why| invalid!("{why}, and {}", self.lacks("it", Kind::Pdf))))
             }

@@ -98,7 +98,9 @@ impl Input {
     /// Stored cases are known by this, so it must not change for an input that can be written today.
     pub fn id(&self) -> Digest {
         match &self.conversation {
-            _ if !self.variables.is_empty() => Digest::of(serde_json::json!(self).to_string()),
+            _ if !self.variables.is_empty() || (self.conversation.is_some() && !self.files.is_empty()) => {
+                Digest::of(serde_json::json!(self).to_string())
+            }
             Some(conversation) => Digest::of(serde_json::json!([self.text, conversation]).to_string()),
             None if self.is_plain() => Digest::of(&self.text),
             None => Digest::of(serde_json::json!([self.text, self.context, self.files]).to_string()),

@@ -3,6 +3,7 @@
 use hivewright_core::Digest;
 use hivewright_core::judge::Agreement;
 use hivewright_core::judge::rubric::Rating;
+use hivewright_core::media::Format;
 
 use crate::encoding::MILLION;
 use crate::sql::query;
@@ -25,7 +26,7 @@ impl Store {
         select.fetch_optional(&mut self.pool()).await?.map(|row| row.json("body")).transpose()
     }
 
-    /// The latest of a skill's answers that a person has rated.
+    /// The latest of a skill's answers that a person has rated. Those about media are left out, as a rating is text.
     pub async fn ratings_by_people(&self, skill: &str, limit: u32) -> Result<Vec<Rating>> {
         let select =
             "SELECT t.skill, t.body, t.last_turn, s.score FROM samples s JOIN tasks t ON t.id = s.task_id
@@ -33,6 +34,9 @@ impl Store {
         let mut ratings = Vec::new();
         for row in query(select).bind(skill).bind(i64::from(limit)).fetch_all(&mut self.pool()).await? {
             let task = tasks::task(&mut self.pool(), &row).await?;
+            if task.brief.input.files.keys().any(|path| Format::named(path).is_some()) {
+                continue;
+            }
             ratings.push(Rating {
                 input: task.brief.input.full_text(),
                 answer: task.work.output.unwrap_or_default(),

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use hivewright_core::input::Input;
 use hivewright_core::media::{self, Kind, Support};
-use hivewright_core::openai_media;
+use hivewright_core::text::checked;
+use hivewright_core::{invalid, openai_media};
 use hivewright_store::{Access, Store};
 use serde_json::{Value, json};
 
@@ -13,34 +14,52 @@ use crate::media::{Presenter, Shown};
 
 /// A reply does not wait longer than this for a file to be stored.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// In all the turns of one request.
+const MOST_REPLACED: usize = 200;
 
-/// Stores a request's media, and returns its input with them as files. `None` where they cannot all be kept.
-pub(super) async fn keep(store: &Store, body: &Value, input: &Input) -> Option<Input> {
-    store.check_outage(Access::Write).ok()?;
-    let (whole, contents) = openai_media::with_files(body, input)?;
-    for bytes in contents {
-        tokio::time::timeout(PATIENCE, store.put_file(&bytes)).await.ok()?.ok()?;
+/// A request's input with its media as files, by which it can be replayed.
+pub(super) struct WholeInput {
+    pub(super) input: Input,
+    contents: Vec<Vec<u8>>,
+}
+
+impl WholeInput {
+    pub(super) fn of(body: &Value, input: &Input) -> Option<Box<Self>> {
+        openai_media::with_files(body, input).map(|(input, contents)| Box::new(Self { input, contents }))
     }
-    Some(whole)
+
+    /// Call it only for a request that will be recorded, since nothing else ties the files to their user.
+    pub(super) async fn store(self: Box<Self>, store: &Store) -> Option<Input> {
+        store.check_outage(Access::Write).ok()?;
+        for bytes in self.contents {
+            tokio::time::timeout(PATIENCE, store.put_file(&bytes)).await.ok()?.ok()?;
+        }
+        Some(self.input)
+    }
 }
 
 /// Puts a PDF's text or a transcript in place of each part that the model lacks. Says whether there was any.
 pub(super) async fn replace_lacked(body: &mut Value, presenter: Presenter<'_>) -> Result<bool> {
     let messages = body["messages"].as_array_mut().into_iter().flatten();
     let parts = messages.filter_map(|message| message.get_mut("content")?.as_array_mut()).flatten();
+    let lacked = Vec::from_iter(
+        parts.filter(|part| openai_media::kind(part).is_some_and(|kind| is_lacked(presenter, kind))),
+    );
+    if lacked.len() > MOST_REPLACED {
+        return Err(
+            invalid!("a request may have up to {MOST_REPLACED} PDFs and sounds to turn into text").into()
+        );
+    }
     let mut replaced = 0;
-    for part in Vec::from_iter(parts) {
-        let Some(kind) = openai_media::kind(part).filter(|kind| is_lacked(presenter, *kind)) else {
-            continue;
-        };
-        let Some((format, bytes)) = openai_media::content(part) else { continue };
-        if format.kind != kind {
-            continue;
-        }
+    for part in lacked {
+        let content = openai_media::content(part).filter(|(it, _)| Some(it.kind) == openai_media::kind(part));
+        let Some((format, bytes)) = content else { continue };
         replaced += 1;
-        media::check_limits(replaced, 0)?;
-        match presenter.as_text(&media::numbered_name(replaced, format), format, bytes).await? {
-            Shown::Text(text) => *part = json!({ "type": "text", "text": text }),
+        let name = media::numbered_name(replaced, format);
+        match presenter.as_text(&name, format, bytes).await? {
+            Shown::Text(text) => {
+                *part = json!({ "type": "text", "text": checked(&format!("the text of {name}"), &text)? });
+            }
             Shown::Not(why) => return Err(why.into()),
             Shown::Media(_) => {}
         }

@@ -22,6 +22,7 @@ use hivewright_store::{Access, Recorder, StoreError};
 pub use self::chat::{Answer, Chat, Exchange};
 pub use self::forwarded::Reservation;
 pub(crate) use self::health::ModelHealth;
+use self::media::WholeInput;
 use self::upstream::{Calls, Upstream};
 use crate::budget::{Accounts, Budget, today};
 use crate::media::Presenter;
@@ -75,11 +76,18 @@ impl Gateway<'_> {
         if !version.skill().allowed_tools.is_empty() {
             return Box::pin(self.delegate(*task, &mut chat, stop)).await;
         }
+        let may_have_media = chat.keeps_media && task.brief.input.is_partial();
+        let whole = may_have_media.then(|| WholeInput::of(&chat.body, &task.brief.input)).flatten();
         let answer = tokio::select! {
             biased;
             answer = self.answer(&mut task, &version, &mut chat) => answer,
             () = stop => Err(Error::Stopped),
         };
+        if let Some(whole) = whole.filter(|_| !matches!(answer, Err(Error::Invalid(_))))
+            && let Some(input) = Box::pin(whole.store(self.runtime.store)).await
+        {
+            task.brief.input = input;
+        }
         record(task, answer.map(|answer| *answer), recorder).await
     }
 
@@ -106,7 +114,7 @@ impl Gateway<'_> {
         let skill = version.skill();
         let budget = self.accounts.of_request();
         let for_model = match task.brief.input.is_partial() {
-            true => Some(Box::pin(self.take_media(task, version, chat, &budget)).await?),
+            true => Box::pin(self.adapted(&task.brief.input, version, chat, &budget)).await?,
             false => None,
         };
         let upstream = Upstream {
@@ -159,24 +167,17 @@ impl Gateway<'_> {
         }
     }
 
-    /// Gives the task the request's media as files, so that it can be replayed. Returns the input that stands for what
-    /// the model is sent now, in which they stay in the application's own JSON.
-    async fn take_media(
+    /// The input that stands for what the model is sent, where the media that it lacks has become text.
+    async fn adapted(
         &self,
-        task: &mut Task,
+        input: &Input,
         version: &Runnable,
         chat: &mut Chat,
         budget: &Budget,
-    ) -> Result<Box<Input>> {
-        let sent = task.brief.input.clone();
-        if chat.keeps_media
-            && let Some(kept) = media::keep(self.runtime.store, &chat.body, &sent).await
-        {
-            task.brief.input = kept;
-        }
+    ) -> Result<Option<Box<Input>>> {
         let transcriber = self.runtime.versions.models.transcriber.as_ref();
         let presenter = Presenter { model: version.model()?, transcriber, calls: budget };
-        Ok(Box::new(chat.adapt(&sent, presenter).await?.unwrap_or(sent)))
+        Ok(chat.adapt(input, presenter).await?.map(Box::new))
     }
 
     /// A skill with tools of its own is a Worker's job, and the request waits for it.
@@ -186,13 +187,18 @@ impl Gateway<'_> {
         chat: &mut Chat,
         stop: impl Future<Output = ()>,
     ) -> Result<Exchange> {
-        if let Some(kept) = media::keep(self.runtime.store, &chat.body, &task.brief.input).await {
-            chat.untranslatable = Chat::beyond_input(&chat.body, &kept);
-            task.brief.input = kept;
+        let whole = WholeInput::of(&chat.body, &task.brief.input);
+        if let Some(whole) = &whole {
+            chat.untranslatable = Chat::beyond_input(&chat.body, &whole.input);
+            task.brief.input = whole.input.clone();
         }
         task.brief.input.trim_for_storage();
         chat.check_for_worker(&task.brief.input, &task.skill)?;
         self.runtime.store.check_outage(Access::Read)?;
+        if let Some(whole) = whole {
+            let unstored = || StoreError::Database("it did not take the request's files".into());
+            whole.store(self.runtime.store).await.ok_or_else(unstored)?;
+        }
         self.scout.queue(&task).await?;
         let started = Instant::now();
         let mut stop = std::pin::pin!(stop);

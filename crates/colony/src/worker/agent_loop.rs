@@ -98,6 +98,10 @@ impl Job<'_> {
                 Next::End(ending) => return Ok(ending),
                 Next::CallModel(request) => match log.call_model(model, &request).await? {
                     Ok(reply) => agent.model_response(&reply),
+                    // Its tools may still do the work, as on an image that is too large for the provider.
+                    Err(reason) if !tools.is_empty() && agent.drop_media() => {
+                        self.totals().media_refusal = Some(reason);
+                    }
                     Err(reason) => agent.refused(&reason),
                 },
                 Next::CallTool(call, arguments) => {

@@ -3,12 +3,11 @@
 use async_trait::async_trait;
 use hivewright_core::media::{self, Format, Kind, Media, Support};
 use hivewright_core::text::checked;
-use hivewright_core::toolkit::Snapshot;
 use hivewright_core::{Invalid, invalid};
 
 use super::job::Job;
-use crate::media::{Attachments, Presenter, Shown, Transcribe, transcription};
-use crate::{ModelConfig, Result};
+use crate::media::{Attachments, Presenter, Shown, Transcribe, chief_media, transcription};
+use crate::{Error, ModelConfig, Result};
 
 #[async_trait]
 impl Transcribe for Job<'_> {
@@ -22,7 +21,7 @@ impl Transcribe for Job<'_> {
         if let Some(known) = self.totals().transcripts.get(&lane) {
             return Ok(known.clone());
         }
-        let mut log = self.log(&lane).until(self.clock.work_ends);
+        let mut log = self.log(&lane).until(self.clock.ends);
         let said = log.call_model(model, &transcription(model, sound)).await?.map(|reply| reply.text);
         self.totals().transcripts.insert(lane, said.clone());
         Ok(said)
@@ -84,20 +83,11 @@ impl Job<'_> {
         })
     }
 
-    /// The media that the work is about. What lies deeper in a folder, such as a site's icons, is left to the tools.
-    fn chief_media(&self) -> Snapshot {
-        let is_chief =
-            |path: &str| !self.has_tools() || !path.contains('/') || self.input.text.contains(path);
-        let chief =
-            self.input.files.iter().filter(|(path, _)| Format::named(path).is_some() && is_chief(path));
-        chief.map(|(path, file)| (path.clone(), file.clone())).collect()
-    }
-
     /// A script may read what the model cannot, so nothing is refused.
     async fn beside_tools(&self) -> Result<Attachments> {
         let presenter = self.presenter(self.version.model()?);
         let mut attachments = Attachments::default();
-        let chief = self.chief_media();
+        let chief = chief_media(self.input, self.version.skill());
         if let Err(why) = media::check_limits(chief.len(), 0) {
             attachments.add(Shown::Not(invalid!("the model is shown none of the input's media, as {why}")));
             return Ok(attachments);
@@ -122,7 +112,11 @@ impl Job<'_> {
         has_reference: bool,
     ) -> Result<std::result::Result<(String, Attachments), String>> {
         let presenter = self.presenter(self.runtime.judge);
-        let attachments = Box::pin(presenter.show_all(self.runtime.store, &self.chief_media())).await?;
+        let shown = presenter.show_all(self.runtime.store, self.input, self.reference.skill());
+        let attachments = match Box::pin(shown).await {
+            Err(Error::OutOfTime(reason)) => return Ok(Err(reason)),
+            shown => shown?,
+        };
         Ok(match attachments.unseen.first().filter(|_| !has_reference && !self.has_tools()) {
             Some(why) => Err(format!("the judge cannot grade it: {why}")),
             None => Ok((self.input.full_text() + &attachments.text, attachments)),

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
+use hivewright_core::Score;
 use hivewright_core::case::Case;
 use hivewright_core::evidence::Graded;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::one_line;
-use hivewright_core::{Score, invalid};
 use hivewright_model::Fault;
 
 use super::grading::{self, Grade};
@@ -132,8 +132,9 @@ impl<'a> Evaluator<'a> {
                 let failure = grading::failure(&draft.work);
                 Ok(((failure.is_some().then_some(Score::ZERO), failure), Vec::new()))
             }
-            Err(Error::Invalid(cause)) if !case.file_paths.is_empty() => {
-                Err(invalid!("the case with {}: {cause}", case.file_paths.join(", ")).into())
+            // Its model cannot be given one of its files, which says nothing of the version's quality.
+            Err(Error::Invalid(cause)) if !case.input.files.is_empty() => {
+                Ok(((None, Some(cause.0)), Vec::new()))
             }
             Err(error) => Err(error),
         };

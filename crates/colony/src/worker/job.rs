@@ -121,6 +121,8 @@ pub(super) struct Totals {
     pub(super) done_once: Vec<ToolCall>,
     /// By lane: what was said in a sound, or why that is not known.
     pub(super) transcripts: HashMap<String, std::result::Result<String, String>>,
+    /// Why the model went on without the input's media, if it did.
+    pub(super) media_refusal: Option<String>,
     /// A line for each tool call.
     pub(super) trace: Vec<String>,
 }

@@ -28,6 +28,9 @@ impl Job<'_> {
         work.warnings = self.version.warnings(self.input);
         let unseen = self.attachments.get().into_iter().flat_map(|attachments| &attachments.unseen);
         work.warnings.extend(unseen.map(ToString::to_string));
+        let refusal = totals.media_refusal.iter();
+        work.warnings
+            .extend(refusal.map(|why| format!("the model went on without the input's media: {why}")));
         work.files = self.made(&draft.files);
         work.denied = totals.denied.clone();
         if result.is_ok() && work.error.is_none() {

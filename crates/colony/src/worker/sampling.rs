@@ -49,7 +49,7 @@ impl Sampler<'_> {
             };
             let presenter =
                 Presenter { model, transcriber: self.versions.models.transcriber.as_ref(), calls: &budget };
-            let attachments = presenter.show_all(self.store, &task.brief.input.files).await?;
+            let attachments = presenter.show_all(self.store, &task.brief.input, live.skill()).await?;
             if !attachments.unseen.is_empty() && live.skill().allowed_tools.is_empty() {
                 self.store.record_judgement(&task, None).await?;
                 continue;

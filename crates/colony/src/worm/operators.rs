@@ -92,7 +92,7 @@ impl Search<'_> {
         let with_files = observations.iter().map(|it| it.case).filter(|case| !case.input.files.is_empty());
         let mut attachments = HashMap::new();
         for case in Vec::from_iter(with_files.take(CASES_WITH_FILES)) {
-            attachments.insert(case.id(), self.worm.store.attachments(presenter, case).await?);
+            attachments.insert(case.id(), self.worm.store.attachments(presenter, case, self.live).await?);
         }
         Ok(attachments)
     }

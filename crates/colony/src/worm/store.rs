@@ -26,8 +26,13 @@ impl<'a> SearchStore<'a> {
     }
 
     /// The images, PDFs and sounds of a search case.
-    pub(super) async fn attachments(&self, presenter: Presenter<'_>, case: &Case) -> Result<Attachments> {
-        presenter.show_all(self.0, &case.input.files).await
+    pub(super) async fn attachments(
+        &self,
+        presenter: Presenter<'_>,
+        case: &Case,
+        skill: &Skill,
+    ) -> Result<Attachments> {
+        presenter.show_all(self.0, &case.input, skill).await
     }
 
     pub(super) async fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {

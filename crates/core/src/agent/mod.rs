@@ -264,6 +264,16 @@ impl Agent {
         self.compact_if_full();
     }
 
+    /// Leaves the media out of later requests, and says whether there was any.
+    pub fn drop_media(&mut self) -> bool {
+        let opening = &mut self.transcript.opening;
+        let has_media = opening.messages.iter().any(|message| !message.media.is_empty());
+        if has_media {
+            *opening = Request::clone(opening).with_media(&[]).into();
+        }
+        has_media
+    }
+
     /// The model would not take the request. A shorter one is tried, unless there is nothing left to shorten.
     pub fn refused(&mut self, reason: &str) {
         if self.transcript.can_compact() {

@@ -57,7 +57,8 @@ impl Skill {
     /// This skill with the tools to read its references, run its scripts, and work on the task's files.
     pub fn with_access(&self, shell: bool) -> Self {
         let mut skill = self.clone();
-        skill.work.plan_if_needed |= self.allowed_tools.is_empty();
+        // Its instructions already say which script to run when.
+        skill.work.plan_if_needed = true;
         let wanted = [
             ("read_file", true),
             ("write_file", true),

@@ -105,6 +105,29 @@ fn a_skill_with_tools_reads_a_pdf_and_says_what_its_model_was_not_shown() {
 }
 
 #[test]
+fn a_skill_with_tools_goes_on_without_an_image_that_the_provider_refuses() {
+    let user = builder("read_file", |request| match marks(request).is_empty() {
+        true => Ok("Done.".into()),
+        false => Err((400, "the image is too large".into())),
+    });
+    user.write("hivewright.toml", SEES);
+    user.write("a.png", png("red"));
+    let task = user.ok(&["run", "Shrink it.", "--skill", "build", "--no-plan", "--input", "a.png"]);
+    assert!(task["warnings"].to_string().contains("the image is too large"));
+}
+
+#[test]
+fn a_case_that_its_model_cannot_be_given_has_no_grade_and_stops_no_other() {
+    let user = reader(sees);
+    user.write("a.png", png("red"));
+    user.write("scan.pdf", pdf_drawing("0 0 9 9 re f"));
+    user.write("cases.csv", "input,expected\nfile://a.png,red\nfile://scan.pdf,red\n");
+    let results = &user.ok(&["eval", "read", "--cases", "cases.csv"])["results"];
+    assert_eq!((&results[0]["score"], &results[1]["score"]), (&json!(1.0), &Value::Null));
+    assert!(text(&results[1]["problem"]).contains("has no text"));
+}
+
+#[test]
 fn cases_with_one_question_and_many_images_are_separate_evidence_and_keep_their_names_from_the_model() {
     let user = reader(sees);
     write_sheet(&user, 40);

@@ -47,6 +47,20 @@ fn a_corrected_request_with_an_image_is_the_case_that_a_sheet_would_give() {
 }
 
 #[test]
+fn two_images_under_one_system_message_are_two_cases() {
+    let user = reader("");
+    let server = user.serve(&[]);
+    for colour in ["red", "green"] {
+        let messages = json!([{ "role": "system", "content": "Be brief." }, { "role": "user", "content": [image(colour)] }]);
+        let reply =
+            server.post("/v1/chat/completions", json!({ "model": "read", "messages": messages })).json(200);
+        user.ok(&["feedback", text(&reply["id"]), "--expected", colour]);
+    }
+    let evaluation = user.ok(&["eval", "read"]);
+    assert_eq!((&evaluation["cases"], &evaluation["score"]), (&json!(2), &json!(1.0)));
+}
+
+#[test]
 fn media_is_not_stored_where_the_settings_say_so() {
     let user = reader("gateway.keep_media = false");
     let reply = ask(&user.serve(&[]), "read", image("red")).json(200);

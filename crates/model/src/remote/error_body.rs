@@ -11,6 +11,7 @@ use super::dialect;
 const BAD_SCHEMA: &[&str] = &["schema", "grammar"];
 /// Ollama and llama.cpp report these with status 500.
 const BAD_SCHEMA_AS_500: &[&str] = &["json schema", "grammar"];
+const BAD_MEDIA: &[&str] = &["image", "pdf", "audio", "document", "file"];
 /// How servers name the field for a schema, or the feature, when they turn it down.
 const FORMAT: &[&str] = &[
     "response_format",
@@ -99,6 +100,7 @@ impl ErrorBody {
         use Cause::*;
         let has_tools = request.is_some_and(|request| !request.tools.is_empty());
         let constrained = has_tools || request.is_some_and(|request| request.constraint.is_some());
+        let has_media = request.is_some_and(|request| request.messages.iter().any(|it| !it.media.is_empty()));
         match status {
             // This comes first because it quotes the model, whose words could match any other cause.
             400 | 500 if has_tools && self.names(BadCall) => BadCall,
@@ -113,6 +115,7 @@ impl ErrorBody {
             413 => Overflow,
             429 => RateLimit,
             _ if self.names(Overflow) => Overflow,
+            400 | 415 | 422 if has_media && self.mentions(BAD_MEDIA) => NoMedia,
             500 if constrained && self.mentions(BAD_SCHEMA_AS_500) => Schema,
             503 | 529 => Overloaded,
             500.. if self.names(Overloaded) => Overloaded,

@@ -170,7 +170,7 @@ fn remedy(cause: Cause, server: &Server) -> String {
         Cause::Filter => "reword the input, or use another model".into(),
         Cause::Schema => "simplify the schema, or use a model with structured output".into(),
         Cause::BadCall => format!("raise the output limit, use another model, or {by_schema}"),
-        Cause::NoMedia => "use a model that takes this kind of file".into(),
+        Cause::NoMedia => "use a model that takes a file of this kind and size".into(),
         Cause::NoTools => format!("use a model that takes tools, or {by_schema}"),
     }
 }

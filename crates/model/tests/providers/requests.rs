@@ -1,6 +1,7 @@
 //! What each provider is sent.
 
 use hivewright_core::chat::{Constraint, Message, Speaker};
+use hivewright_core::media::{Format, Media};
 use hivewright_model::{Endpoint, Fault, connect};
 use serde_json::{Value, json};
 
@@ -48,6 +49,24 @@ async fn a_plain_request_holds_the_messages_unchanged_and_nothing_else() {
     ] {
         let sent = Call::to(model).sent().await;
         assert_eq!((sent.path.as_str(), &sent.body), (path, body), "{model}");
+    }
+}
+
+#[tokio::test]
+async fn an_image_of_our_own_goes_before_the_text_in_each_providers_form() {
+    let url = "data:image/png;base64,AA==";
+    for (model, pointer, expected) in [
+        ("openai/m", "/messages/1/content/0/image_url/url", url),
+        ("openai-responses/m", "/input/1/content/0/image_url", url),
+        ("anthropic/m", "/messages/0/content/0/source/data", "AA=="),
+        ("gemini/m", "/contents/0/parts/0/inlineData/data", "AA=="),
+        ("ollama/m", "/messages/1/images/0", "AA=="),
+    ] {
+        let call = Call::to(model);
+        let image = Media::new("a.png", Format::named("a.png").unwrap(), &[0]);
+        let body = Call { request: call.request.clone().with_media(&[image]), ..call }.sent().await.body;
+        assert_eq!(body.pointer(pointer), Some(&json!(expected)), "{body}");
+        assert!(body.to_string().contains(USER.trim()), "{body}");
     }
 }
 
