@@ -99,13 +99,21 @@ impl Tool for Scripts {
         let path = self.find(&script)?;
         let mut words = interpreter(path, &workspace.read(path)?);
         words.push(workspace.path().join(path).display().to_string());
-        // Models often write a number where the schema asks for text.
-        words.extend(args.into_iter().flatten().map(|arg| match arg {
-            Value::String(text) => text,
-            other => other.to_string(),
-        }));
+        words.extend(args.into_iter().flatten().flat_map(words_of));
         report(&self.sandbox.run_program(workspace, &words, None).await?)
     }
+}
+
+/// Models often write a number where the schema asks for text, or an option and all that follows it as one argument.
+fn words_of(argument: Value) -> Vec<String> {
+    let Value::String(text) = argument else { return vec![argument.to_string()] };
+    let is_option = |word: &str| {
+        word.starts_with('-')
+            && word.trim_start_matches('-').starts_with(char::is_alphabetic)
+            && !word.contains('=')
+    };
+    let is_joined = text.split_once(' ').is_some_and(|(first, _)| is_option(first));
+    is_joined.then(|| shlex::split(&text)).flatten().unwrap_or_else(|| vec![text])
 }
 
 /// What goes before a script's path. The `#!` line is read here because archives often lose the executable
@@ -132,4 +140,17 @@ fn effect_of(sandbox: &Sandbox) -> Effect {
 
 fn report(finished: &Finished) -> Result<String, ToolError> {
     if finished.succeeded() { Ok(finished.to_string()) } else { Err(ToolError(finished.to_string())) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_argument_that_begins_with_an_option_and_goes_on_is_split() {
+        assert_eq!(words_of(json!("--name 'A B' -n 2")), ["--name", "A B", "-n", "2"]);
+        for whole in ["two words", "- an item", "-5 degrees", "--name=A B"] {
+            assert_eq!(words_of(json!(whole)), [whole]);
+        }
+    }
 }

@@ -47,9 +47,10 @@ def application(environ: dict[str, Any], start_response: Callable[..., object]) 
     method = environ["REQUEST_METHOD"]
     try:
         body = json.loads(environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0)) or "{}")
-        if not isinstance(body, dict):
-            raise ValueError("the body must be a JSON object")
-        status, data = route(method, environ["PATH_INFO"].strip("/").split("/"), body)
+        if isinstance(body, dict):
+            status, data = route(method, environ["PATH_INFO"].strip("/").split("/"), body)
+        else:
+            status, data = HTTPStatus.BAD_REQUEST, {"error": "the body must be a JSON object"}
     except ValueError as error:
         status, data = HTTPStatus.BAD_REQUEST, {"error": str(error)}
     except LookupError as error:

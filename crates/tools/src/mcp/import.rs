@@ -72,7 +72,9 @@ impl Importer<'_> {
             let variable = format!("argument_{}", position + 1);
             server.args.push(self.value(argument, &format!("args/{position}"), &variable, is_secret));
         }
-        for (key, value) in entry["env"].as_object().into_iter().flatten() {
+        for (key, value) in
+            entry["env"].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+        {
             let value = self.value(value, &format!("env/{}", escaped(key)), key, SECRET_NAME.is_match(key));
             server.env.insert(key.clone(), value);
         }
