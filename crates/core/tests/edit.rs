@@ -109,3 +109,17 @@ proptest! {
         drop(after(&[("a.py", old)], &format!("a.py\n```\n{find}\n```\n```\n{new}\n```"), "a.py"));
     }
 }
+
+#[test]
+fn a_short_script_is_written_anew_but_not_by_a_part_of_it() {
+    let taken = |code: &str| {
+        let given = [("a.py".to_owned(), "import sys\nprint(sys.argv[1])\n".to_owned())].into();
+        Folder { given, ..Folder::default() }
+            .take(&format!("a.py\n```python\n{code}```"), false)
+            .files
+            .remove("a.py")
+    };
+    let whole = "import sys\nprint(sys.argv[1].lower())\n";
+    assert_eq!(taken(whole).as_deref(), Some(whole));
+    assert_eq!(taken("print(sys.argv[1].lower().strip().title())\n"), None);
+}

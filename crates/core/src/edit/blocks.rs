@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::definitions::merge;
+use super::definitions::{has_definitions, merge};
 use super::indent::is_blank;
 
 /// The languages of blocks that show commands or their output, and the extension of a file that could hold one.
@@ -137,13 +137,18 @@ impl Folder {
             HashSet::<&str>::from_iter(str::lines(text).map(str::trim).filter(|line| !line.is_empty()))
         };
         let old_lines = lines(old);
-        let is_whole = match self.made.contains_key(path) {
-            true => 3 * code.len() >= 2 * old.len(),
-            false => 5 * old_lines.intersection(&lines(code)).count() >= 4 * old_lines.len(),
-        };
-        let whole = || if old.contains("\r\n") { code.replace('\n', "\r\n") } else { code.to_owned() };
         let starts_alike =
             old.lines().find(|line| !is_blank(line)) == code.lines().find(|line| !is_blank(line));
+        // A script without definitions can be changed only by writing it anew.
+        let is_script = || starts_alike && !has_definitions(old);
+        let is_whole = match self.made.contains_key(path) {
+            true => 3 * code.len() >= 2 * old.len(),
+            false => {
+                5 * old_lines.intersection(&lines(code)).count() >= 4 * old_lines.len()
+                    || (is_script() && code.len() >= old.len())
+            }
+        };
+        let whole = || if old.contains("\r\n") { code.replace('\n', "\r\n") } else { code.to_owned() };
         match merge(old, code) {
             Some(merged)
                 if !is_whole || (self.given.contains_key(path) && (!starts_alike || merged != *old)) =>

@@ -17,6 +17,11 @@ const LONG_QUOTES: [&str; 2] = ["\"\"\"", "'''"];
 /// Each is looked for in the whole program.
 const MAX_STATEMENTS: usize = 200;
 
+pub(super) fn has_definitions(program: &str) -> bool {
+    let lines = Vec::from_iter(program.lines().map(str::to_owned));
+    statements(&lines).into_iter().any(|part| has_body(&lines[part]))
+}
+
 /// `program` with the definitions in `code`, or `None` if it has none of their names. Imports and helpers that come
 /// with them are added. What follows the last, such as an example of its use, is left out.
 pub(super) fn merge(program: &str, code: &str) -> Option<String> {

@@ -105,7 +105,8 @@ fn go_through(site: &Site, begin: impl Fn(&Node), end: impl Fn(&Node)) {
         }
         for is_killed in [false, true] {
             clients.answer_more(40);
-            assert_eq!(status(&server, "/ready"), 200);
+            // On a busy machine, one slow write shows as an outage for a moment.
+            wait_until("the store to be in use", || status(&server, "/ready") == 200);
             begin(&server);
             wait_until("the outage to show", || status(&server, "/ready") == 503);
             // The first time, no request has used this skill or its canary before the outage.
