@@ -1,6 +1,7 @@
 //! Every model call goes through a `Budget`, which reserves its cost, settles it, and can keep the reply.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use hivewright_core::Digest;
@@ -11,7 +12,7 @@ use hivewright_core::trajectory::{Entry, Record};
 use hivewright_model::{CallError, Client, EncoderClient, Ledger, Passthrough, Relayed};
 use hivewright_store::{Account, JournalKey, Store};
 use parking_lot::Mutex;
-use tokio::sync::RwLock;
+use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard, RwLock};
 
 use crate::task_log::TaskLog;
 use crate::{BudgetKind, BudgetLimits, Error, ModelConfig, ReplyCache, Result};
@@ -89,6 +90,8 @@ pub(crate) struct Budget {
     outlasts_store: bool,
     /// Shared by the calls under way.
     calls: RwLock<()>,
+    /// A lock for each journalled request that is under way.
+    requests: Mutex<HashMap<Digest, Weak<AsyncMutex<()>>>>,
 }
 
 /// The job's own budget.
@@ -122,6 +125,7 @@ impl Budget {
             cache: None,
             outlasts_store: false,
             calls: RwLock::default(),
+            requests: Mutex::default(),
         }
     }
 
@@ -172,14 +176,26 @@ impl Budget {
             let reply = self.pay(application, client, request, Keep::Nowhere).await?;
             return cache.put(&key, &reply).map(|()| reply);
         }
-        let keep = match self.journal.clone().map(|journal| JournalKey { journal, request: digest() }) {
-            Some(key) => match self.store.journalled(&key).await? {
-                Some(reply) => return Ok(reply),
-                None => Keep::Journal(key),
-            },
-            None => Keep::Nowhere,
+        let Some(key) = self.journal.clone().map(|journal| JournalKey { journal, request: digest() }) else {
+            return self.pay(application, client, request, Keep::Nowhere).await;
         };
-        self.pay(application, client, request, keep).await
+        let _lock = self.lock(&key.request).await;
+        match self.store.journalled(&key).await? {
+            Some(reply) => Ok(reply),
+            None => self.pay(application, client, request, Keep::Journal(key)).await,
+        }
+    }
+
+    /// Of two equal requests at once, the second waits, and then finds the first one's reply.
+    async fn lock(&self, request: &Digest) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut locks = self.requests.lock();
+            locks.retain(|_, lock| lock.strong_count() > 0);
+            let lock = locks.get(request).and_then(Weak::upgrade).unwrap_or_default();
+            locks.insert(request.clone(), Arc::downgrade(&lock));
+            lock
+        };
+        lock.lock_owned().await
     }
 
     /// A call whose reply becomes the entry at this place in a claimed task's trajectory.

@@ -12,6 +12,7 @@ use crate::evolution::{Evolution, HeldLocks, RoundLocks, Searcher};
 use crate::gateway::ModelHealth;
 use crate::meta::{Meta, Reattempter, StrategyRacer};
 use crate::queen::{self, CanaryMonitor, Queen, ReplayHelper, Replayer, ServingModels};
+use crate::review::RatingPicker;
 use crate::scout::EpisodeArms;
 use crate::unattended::OperationRunner;
 use crate::versions::{VersionCache, Versions};
@@ -150,6 +151,10 @@ impl Colony {
 
     pub fn eval(&self) -> Eval<'_> {
         Eval { runtime: self.runtime(), accounts: self.accounts() }
+    }
+
+    pub fn rating_picker(&self) -> RatingPicker<'_> {
+        RatingPicker { runtime: self.runtime(), accounts: self.accounts() }
     }
 
     pub fn sampler(&self) -> Sampler<'_> {

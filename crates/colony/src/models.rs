@@ -28,6 +28,12 @@ impl ModelConfig {
     pub fn name(&self) -> String {
         self.client.name().to_string()
     }
+
+    /// The most that a skill and an input may take together. `context_tokens` is half of the model's context, and a
+    /// prompt that is not added to needs only a quarter to spare.
+    pub(crate) fn prompt_room(&self) -> usize {
+        self.context_tokens * 3 / 2
+    }
 }
 
 /// Connects a model that a skill names as its own.

@@ -1,5 +1,6 @@
 //! When the loop fits a student again.
 
+use hivewright_core::feedback::APPROVING_SCORE;
 use hivewright_core::student::Student;
 use hivewright_store::{Store, Version};
 
@@ -24,8 +25,8 @@ pub(crate) async fn is_due(store: &Store, settings: &LoopSettings, live: &Versio
     let since = record.fitted_at.unwrap_or(live.created_at);
     let least = settings.min_feedback.max(1);
     let answers = (record.known_rows / ROWS_PER_NEW_ANSWER).max(least as usize);
-    let (scored, poor) = store.scored_since(&live.name, live.version, since, least).await?;
-    Ok((scored >= least && poor > 0)
+    let scored = store.scored_since(live, since, least).await?;
+    Ok((scored.len() >= least as usize && scored.iter().any(|(_, score)| score.get() < APPROVING_SCORE))
         || (Teacher::of(&student, &record) != Teacher::Labels
             && store.count_recorded(&live.name, live.version, since, answers).await? >= answers))
 }

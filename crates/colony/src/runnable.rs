@@ -46,7 +46,7 @@ impl Runnable {
         Self::with(models.for_skill(&skill), skill)
     }
 
-    pub fn on_model(skill: Skill, model: ModelConfig) -> Self {
+    pub(crate) fn on_model(skill: Skill, model: ModelConfig) -> Self {
         Self::with(Ok(model), skill)
     }
 

@@ -3,7 +3,7 @@
 use hivewright_core::Score;
 use hivewright_core::budget::Limit;
 use hivewright_core::canary::Policy;
-use hivewright_core::gate::Rules;
+use hivewright_core::gate::{MOST_PAIRS, Rules, USUAL_PAIRS};
 use serde::Deserialize;
 
 use crate::meta;
@@ -25,16 +25,22 @@ pub struct BudgetLimits {
     pub day: Limit,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct ReplaySettings {
     pub rules: Rules,
-    /// The most pairs that one replay adds.
-    pub max_pairs: usize,
+    /// The most pairs that one replay adds, where the user has said.
+    pub max_pairs: Option<usize>,
 }
 
-impl Default for ReplaySettings {
-    fn default() -> Self {
-        Self { rules: Rules::default(), max_pairs: 200 }
+impl ReplaySettings {
+    /// The pairs that any undecided candidate gets.
+    pub fn usual_pairs(&self) -> usize {
+        self.max_pairs.unwrap_or(USUAL_PAIRS)
+    }
+
+    /// Those that one gets while it looks like a gain.
+    pub(crate) fn most_pairs(&self) -> usize {
+        self.max_pairs.unwrap_or(MOST_PAIRS)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The loop that needs nobody: when a skill has enough new evidence, a round of evolution, and then a canary.
 
+use hivewright_core::feedback::APPROVING_SCORE;
 use hivewright_core::gate::Verdict;
 use hivewright_core::lifecycle::Conflict;
+use hivewright_core::signals::SignalWeights;
 use hivewright_store::{Actor, LastRound, Operation, OperationKind, Store, StoreError, Version};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -24,6 +26,8 @@ const MOST_DOUBLINGS: u32 = 5;
 pub struct Status {
     pub paused: bool,
     pub skills: Vec<SkillStatus>,
+    /// How much a task counts towards a round, by what gave it its score.
+    pub weights: SignalWeights,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -37,6 +41,7 @@ pub struct SkillStatus {
 pub async fn status(store: &Store, settings: &LoopSettings) -> Result<Status> {
     let mut skills = Vec::new();
     let open = store.open_operations().await?;
+    let weights = store.signal_weights().await?;
     for live in
         store.live_versions().await?.into_iter().filter(|live| Target::of(&live.name) == Target::Skill)
     {
@@ -45,16 +50,17 @@ pub async fn status(store: &Store, settings: &LoopSettings) -> Result<Status> {
             if open.iter().any(|open| open.kind != OperationKind::Eval && open.subject == live.name) {
                 Some("the evolution that is under way".to_owned())
             } else {
-                waiting_for(store, settings, &live, last_round.clone().unwrap_or_default()).await?
+                waiting_for(store, settings, &weights, &live, last_round.clone().unwrap_or_default()).await?
             };
         skills.push(SkillStatus { skill: live.name, waiting_for, last_round });
     }
-    Ok(Status { paused: store.is_paused().await?, skills })
+    Ok(Status { paused: store.is_paused().await?, skills, weights })
 }
 
 async fn waiting_for(
     store: &Store,
     settings: &LoopSettings,
+    weights: &SignalWeights,
     live: &Version,
     last: LastRound,
 ) -> Result<Option<String>> {
@@ -69,10 +75,13 @@ async fn waiting_for(
         .and_then(|rollout| rollout.incident);
     let since = rollback.map_or(last.at, |incident| incident.at.max(last.at));
     let needed = settings.min_feedback.max(1).saturating_mul(1 << last.fruitless.min(MOST_DOUBLINGS));
-    Ok(match store.scored_since(&live.name, live.version, since, needed).await? {
-        (scored, _) if scored < needed => Some(format!("{} more scored tasks", needed - scored)),
-        (_, poor) if poor < LEAST_POOR.min(needed) => Some("results that fall short".to_owned()),
-        _ => None,
+    let scored = store.scored_since(live, since, SignalWeights::most_tasks_for(needed)).await?;
+    let evidence = scored.iter().map(|(signal, _)| weights.of(*signal)).sum::<f64>().round() as u32;
+    let poor = scored.iter().filter(|(_, score)| score.get() < APPROVING_SCORE).count() as u32;
+    Ok(match needed.saturating_sub(evidence) {
+        0 if poor >= LEAST_POOR.min(needed) => None,
+        0 => Some("results that fall short".to_owned()),
+        more => Some(format!("{more} more scored tasks")),
     })
 }
 
@@ -89,7 +98,7 @@ pub struct OperationRunner<'a> {
 impl OperationRunner<'_> {
     /// Queues a round for each skill that is due one, and says whether any was.
     pub async fn queue_rounds(&self) -> Result<bool> {
-        let Status { paused, skills } = status(self.store, self.settings).await?;
+        let Status { paused, skills, .. } = status(self.store, self.settings).await?;
         let is_short = !self.accounts.have_some_to_spare().await?;
         let due: Vec<_> =
             skills.into_iter().filter(|skill| skill.waiting_for.is_none() && !paused && !is_short).collect();

@@ -15,6 +15,21 @@ pub struct Rationale {
     /// For the planner, the skill whose cases it was searched on, and is to be proved on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on: Option<String>,
+    /// Every rule that was written for it, whether or not it was kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<TriedRule>,
+    /// What the search left out or took out, and what a person should look at, in a sentence each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// A rule, and the search cases that were put down to it, by the short form of their ids.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TriedRule {
+    pub text: String,
+    pub kept: bool,
+    pub mends: Vec<String>,
+    pub breaks: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

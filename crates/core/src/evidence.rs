@@ -42,6 +42,10 @@ impl Graded {
         self.output.is_empty() && self.problem.is_some()
     }
 
+    pub fn is_failure(&self) -> bool {
+        self.score.is_some_and(|score| score < Score::ONE)
+    }
+
     pub fn is_students(&self) -> bool {
         self.answered_by == Some(Answerer::Student)
     }

@@ -12,7 +12,7 @@ use crate::text::{checked, normalise, one_line};
 use crate::{Invalid, Score, invalid};
 
 /// From this score up, an answer is taken to be the right one.
-const APPROVING_SCORE: f64 = 0.8;
+pub const APPROVING_SCORE: f64 = 0.8;
 /// Past this, the distance between two long texts is approximated.
 const DIFF_PATIENCE: Duration = Duration::from_millis(50);
 

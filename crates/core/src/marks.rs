@@ -32,6 +32,14 @@ impl Facet {
         Some(Self::FieldLabel { field: field.to_owned(), label })
     }
 
+    /// The label, where it is one.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Label(label) | Self::FieldLabel { label, .. } => Some(label),
+            Self::Field(_) => None,
+        }
+    }
+
     /// The labels that it is one of: those of a field, or those of whole answers. A field is no label.
     pub(crate) fn label_set(&self) -> Option<&str> {
         match self {

@@ -31,9 +31,9 @@ impl Pheromone {
     }
 
     /// Deposits anew with a reward from -0.5 for the worst score to +0.5 for the best, less that of the `earlier`
-    /// score which it replaces.
-    pub fn rewarded(self, score: Score, earlier: Option<Score>, at: Timestamp) -> Self {
-        Self::deposit(self.strength(at) + score.get() - earlier.map_or(0.5, Score::get), at)
+    /// score which it replaces, times the `weight` of its signal.
+    pub fn rewarded(self, score: Score, earlier: Option<Score>, weight: f64, at: Timestamp) -> Self {
+        Self::deposit(self.strength(at) + weight * (score.get() - earlier.map_or(0.5, Score::get)), at)
     }
 }
 
@@ -70,7 +70,7 @@ mod tests {
     #[test]
     fn good_feedback_reinforces_bad_evaporates_and_a_repeat_does_neither() {
         let after = |score, earlier| {
-            Pheromone::deposit(2.0, hour(0)).rewarded(score, earlier, hour(6)).strength(hour(6))
+            Pheromone::deposit(2.0, hour(0)).rewarded(score, earlier, 1.0, hour(6)).strength(hour(6))
         };
         let strengths =
             [after(Score::ONE, None), after(Score::ZERO, None), after(Score::ONE, Some(Score::ONE))];

@@ -68,6 +68,15 @@ pub fn key(input: &Input) -> String {
     normalise(&input.text_and_hashes())
 }
 
+/// The positions of all of `texts`, the most like `query` first.
+pub fn nearest_first(texts: &[impl AsRef<str>], query: &str) -> Vec<usize> {
+    let example = |(at, text): (usize, &str)| Example { input: text.into(), output: at.to_string() };
+    let examples = Vec::from_iter(texts.iter().map(AsRef::as_ref).enumerate().map(example));
+    let ranked = Index::new(&examples).rank(query);
+    let found = BTreeSet::from_iter(ranked.iter().copied());
+    ranked.into_iter().chain((0..texts.len()).filter(|at| !found.contains(at))).collect()
+}
+
 impl Index {
     /// The examples to show with `input`: the fixed ones, then those retrieved, with the nearest last. This must be the
     /// index of the skill's pool. `closeness`, where an encoder has measured it for each of the pool, takes BM25's place.

@@ -1,10 +1,10 @@
 //! Seeded simulations of the gate. Run with `--nocapture` to see the rates.
 #![allow(clippy::unwrap_used)]
 
-use hivewright_core::gate::{Finding, Merit, Outcome, Rules, Scope, Trial, Verdict, alpha, attempt_number};
+use hivewright_core::gate::{
+    Finding, MOST_PAIRS, Merit, Outcome, Rules, Scope, Trial, USUAL_PAIRS, Verdict, alpha, attempt_number,
+};
 use hivewright_core::{Digest, Score};
-
-const MAX_PAIRS: usize = 200;
 
 fn trial(attempt: u32) -> Trial {
     let scope = Scope {
@@ -22,7 +22,10 @@ fn outcome(right: bool, cost: f64, latency_ms: f64) -> Option<Outcome> {
 /// A 60% baseline; half of the time both versions share a case's luck. Cost and time are noisy and equal.
 fn simulate(rng: &mut fastrand::Rng, gain: f64, attempt: u32) -> Trial {
     let mut trial = trial(attempt);
-    while trial.pairs() < MAX_PAIRS && !trial.is_settled() {
+    while trial.pairs() < MOST_PAIRS
+        && !trial.is_settled()
+        && (trial.pairs() < USUAL_PAIRS || trial.is_promising())
+    {
         let luck = rng.f64();
         let other = if rng.bool() { luck } else { rng.f64() };
         let mut arm = |right| outcome(right, 50.0 + 100.0 * rng.f64(), 200.0 + 1000.0 * rng.f64());
@@ -147,13 +150,16 @@ fn many_missing_grades_never_pass() {
 }
 
 #[test]
-fn inconclusive_says_how_many_more_cases_settle_it() {
-    let pair = |n: usize| scored(n % 10 < 5, (1..8).contains(&(n % 10)));
-    let early = repeat(20, pair);
-    assert_eq!(early.finding().verdict(), Verdict::Inconclusive);
-    let more = early.cases_to_settle().unwrap().next_multiple_of(10);
-    assert_eq!(repeat(20 + more, pair).finding().verdict(), Verdict::Passed);
-    assert_eq!(repeat(10 + more, pair).finding().verdict(), Verdict::Inconclusive);
+fn a_replay_that_an_earlier_release_stored_keeps_its_verdict() {
+    let stored: Rules = serde_json::from_str(r#"{"improvement": 0.08, "quality_margin": 0.03}"#).unwrap();
+    let verdict = |rules| {
+        let mut trial = Trial::new(trial(1).scope().clone(), rules, 1);
+        (0..21)
+            .map(|n| scored(false, n < 8))
+            .for_each(|(baseline, candidate)| trial.record(baseline, candidate));
+        trial.finding().verdict()
+    };
+    assert_eq!([stored, Rules::default()].map(verdict), [Verdict::Passed, Verdict::Inconclusive]);
 }
 
 #[test]

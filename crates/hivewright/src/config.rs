@@ -10,7 +10,7 @@ use hivewright_colony::{BudgetLimits, Limits, LoopSettings};
 use hivewright_core::agent::ToolCalls;
 use hivewright_core::budget::Limit;
 use hivewright_core::canary::Policy;
-use hivewright_core::gate::Rules;
+use hivewright_core::gate::{Rules, gain_of_points};
 use hivewright_core::text::word;
 use hivewright_core::{Invalid, Score, invalid, media};
 use hivewright_model::{ModelName, Price, Provider, ProviderName};
@@ -26,7 +26,6 @@ const FILE_NAME: &str = "hivewright.toml";
 const DEFAULT_MODEL: &str = "local/SmolLM2-360M-Instruct";
 const DEFAULT_ENCODER: &str = "local/all-MiniLM-L6-v2";
 const NO_ENCODER: &str = "none";
-const DEFAULT_MAX_PAIRS: usize = 200;
 const DEFAULT_BUDGETS: BudgetLimits = BudgetLimits {
     task: Limit { calls: None, tokens: Some(1_000_000), usd: None },
     evolution: Limit { calls: Some(3000), tokens: Some(10_000_000), usd: None },
@@ -176,6 +175,8 @@ struct BudgetFile {
 #[serde(default, deny_unknown_fields)]
 struct ReplayFile {
     max_pairs: Option<NonZeroUsize>,
+    /// In points.
+    min_gain: Option<f64>,
 }
 
 #[derive(Clone)]
@@ -193,7 +194,7 @@ pub(crate) struct Config {
     pub(crate) prices: BTreeMap<ModelName, Price>,
     pub(crate) budgets: BudgetLimits,
     pub(crate) rules: Rules,
-    pub(crate) max_pairs: usize,
+    pub(crate) max_pairs: Option<usize>,
     pub(crate) limits: Limits,
     pub(crate) sandbox: SandboxSettings,
     pub(crate) web: WebSettings,
@@ -344,8 +345,10 @@ impl Config {
                 improvement: share("APP_SHADOW_IMPROVEMENT_THRESHOLD", file.improvement)?
                     .unwrap_or(usual.improvement),
                 quality_margin: canary.quality_drop,
+                min_gain: file.replay.min_gain.map(gain_of_points).transpose()?,
+                ..usual
             },
-            max_pairs: file.replay.max_pairs.map_or(DEFAULT_MAX_PAIRS, NonZeroUsize::get),
+            max_pairs: file.replay.max_pairs.map(NonZeroUsize::get),
         };
         config.check_providers().map(|()| config)
     }

@@ -1,4 +1,4 @@
-//! Reading and writing users' files. Nothing that exists is ever overwritten.
+//! Reading and writing users' files. Nothing that exists is ever written over.
 
 use std::fs;
 use std::io::{self, Read, Write};
@@ -56,6 +56,18 @@ pub(crate) fn write_cases(path: &Path, bytes: &[u8]) -> Result<(), Invalid> {
 
 /// Reads a skill's folder, or the folder of the SKILL.md that is named. Hidden files such as `.env` are left out.
 pub(crate) fn read_skill(path: &Path) -> Result<Loaded, Invalid> {
+    let (name, files) = skill_files(path)?;
+    skill_with_warnings(&name, &files)
+}
+
+pub(crate) fn skill_with_warnings(folder_name: &str, files: &Files) -> Result<Loaded, Invalid> {
+    let loaded = skill_in(folder_name, files)?;
+    loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(loaded)
+}
+
+/// The name of a skill's folder, and its files.
+pub(crate) fn skill_files(path: &Path) -> Result<(String, Files), Invalid> {
     let mut root = path.canonicalize().map_err(failed("read", path))?;
     if root.is_file() && !(name_of(&root).eq_ignore_ascii_case("SKILL.md") && root.pop()) {
         return Err(invalid!(
@@ -63,9 +75,7 @@ pub(crate) fn read_skill(path: &Path) -> Result<Loaded, Invalid> {
             path.display()
         ));
     }
-    let loaded = skill_in(&name_of(&root), &read_folder(&root, &[])?)?;
-    loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    Ok(loaded)
+    Ok((name_of(&root), read_folder(&root, &[])?))
 }
 
 /// Weights that cannot be read are refused now, and not when a request needs them.
@@ -156,6 +166,16 @@ pub(crate) fn write_folder(folder: &Path, files: &Files) -> Result<(), Invalid> 
     if !is_vacant(folder) {
         return Err(invalid!("{} already exists and is not empty; choose another folder", folder.display()));
     }
+    add_to_folder(folder, files)
+}
+
+/// Those that are not there are passed over.
+pub(crate) fn remove_files(paths: &[PathBuf]) -> Result<(), Invalid> {
+    let mut present = paths.iter().filter(|path| path.symlink_metadata().is_ok());
+    present.try_for_each(|path| fs::remove_file(path).map_err(failed("remove", path)))
+}
+
+pub(crate) fn add_to_folder(folder: &Path, files: &Files) -> Result<(), Invalid> {
     for (relative, file) in files {
         let path = folder.join(relative);
         let mut options = fs::OpenOptions::new();

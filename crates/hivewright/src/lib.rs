@@ -53,6 +53,7 @@ mod program;
 mod report;
 mod server;
 mod setup;
+mod sharing;
 mod tokens;
 #[cfg(feature = "otel")]
 mod traces;

@@ -15,7 +15,7 @@ async fn insert(connection: &mut Connection, bytes: &[u8]) -> Result<(Digest, bo
 }
 
 /// Stores bytes for good.
-async fn put(connection: &mut Connection, bytes: &[u8]) -> Result<Digest> {
+pub(crate) async fn put(connection: &mut Connection, bytes: &[u8]) -> Result<Digest> {
     let (digest, _) = insert(connection, bytes).await?;
     keep(connection, &digest).await?;
     Ok(digest)

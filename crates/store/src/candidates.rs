@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::sql::{Connection, Row, now, query};
-use crate::{Actor, Cursor, Page, Result, Store, StoreError, Version, blobs, skills};
+use crate::{Actor, Cursor, Page, Result, Store, StoreError, Version, blobs, signals, skills};
 
 /// Candidates that were turned down before the latest this many are known by their hash alone.
 const COMPARED_BY_CHANGE: usize = 50;
@@ -75,6 +75,7 @@ pub(crate) async fn apply(
     let state = load(connection, id).await?.after(event)?;
     let update = query("UPDATE candidates SET state = $1 WHERE id = $2");
     update.bind(word(&state)).bind(id.as_str()).execute(connection).await?;
+    signals::learn(connection).await?;
     Ok(state)
 }
 

@@ -3,7 +3,7 @@
 use hivewright_core::{CandidateId, EvolutionId};
 
 use crate::sql::{now, query};
-use crate::{Result, Store, Version, spend};
+use crate::{Result, Store, Version, signals, spend};
 
 #[derive(Debug, Clone)]
 pub struct Evolution {
@@ -27,10 +27,17 @@ impl Store {
         let row = match unfinished {
             Some(row) => row,
             None => {
-                let insert = "INSERT INTO evolutions (id, skill, round, base_version, created_at)
-                              VALUES ($1, $2, (SELECT COUNT(*) + 1 FROM evolutions WHERE skill = $2), $3, $4) RETURNING *";
+                let insert = "INSERT INTO evolutions (id, skill, round, base_version, created_at, signals)
+                              VALUES ($1, $2, (SELECT COUNT(*) + 1 FROM evolutions WHERE skill = $2), $3, $4, $5)
+                              RETURNING *";
+                let signals = signals::before_round(&mut change.tx, base).await?;
                 let insert = query(insert).bind(EvolutionId::generate().to_string()).bind(&base.name);
-                insert.bind(i64::from(base.version)).bind(now()).fetch_one(&mut change.tx).await?
+                insert
+                    .bind(i64::from(base.version))
+                    .bind(now())
+                    .bind(signals)
+                    .fetch_one(&mut change.tx)
+                    .await?
             }
         };
         change.finish().await?;
@@ -53,6 +60,7 @@ impl Store {
         let update = query("UPDATE evolutions SET finished_at = $1 WHERE id = $2");
         update.bind(now()).bind(id.as_str()).execute(&mut tx).await?;
         spend::forget_journal(&mut tx, id.as_str()).await?;
+        signals::learn(&mut tx).await?;
         tx.commit().await
     }
 

@@ -2,7 +2,8 @@
 
 use hivewright_core::TaskId;
 use hivewright_core::case::{Case, Recorded};
-use hivewright_core::feedback::Feedback;
+use hivewright_core::feedback::{Feedback, Grading};
+use hivewright_core::signals::SignalKind;
 use hivewright_core::task::Task;
 use hivewright_core::text::word;
 use hivewright_core::toolkit::Effect;
@@ -11,7 +12,7 @@ use hivewright_core::trajectory::Entry;
 use crate::case_writes::{self, Source};
 use crate::encoding::user_key;
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, case_rows, jobs, retractions, samples, tasks};
+use crate::{Actor, Result, Store, case_rows, jobs, requests, retractions, samples, signals, tasks};
 
 /// What feedback makes of a known case. Its own graders stay, and its alternatives go once its answer is corrected.
 fn amended(known: &Case, new: Case, source: Source) -> Case {
@@ -42,6 +43,7 @@ async fn make_case(connection: &mut Connection, task: &Task, case: Case, source:
         case_writes::revise(connection, skill, &case, source).await?;
         case_rows::set_setup(connection, skill, &case).await?;
     }
+    requests::place_case(connection, task, &case).await?;
     let annotate =
         "UPDATE cases SET note = COALESCE($3, note), user_key = COALESCE($4, user_key),
                     placement = CASE WHEN placement = 'grouped' AND $4 <> COALESCE(user_key, -1) THEN 'sided' ELSE placement END
@@ -83,7 +85,9 @@ pub(crate) async fn apply(
     let source = source_of(&feedback);
     let feedback = feedback.over(earlier, task);
     if let Some(score) = feedback.score.filter(|score| is_rating || Some(*score) != earlier_score) {
-        jobs::reward(connection, task, score, earlier_score).await?;
+        let signal = SignalKind::of(Grading::Person, std::slice::from_ref(&feedback));
+        let weight = signals::weights(connection).await?.of(signal);
+        jobs::reward(connection, task, score, earlier_score, weight).await?;
     }
     let upsert = "INSERT INTO feedback (task_id, actor, created_at, body) VALUES ($1, $2, $3, $4)
                   ON CONFLICT (task_id, actor) DO UPDATE SET created_at = $3, body = $4";

@@ -3,6 +3,8 @@
 //! Near-copies are judged against all of a skill's cases, which is too slow for each piece of feedback. So a new case
 //! is only marked, and whatever reads cases next groups them all.
 
+use std::collections::HashSet;
+
 use hivewright_core::case::{Placement, Split};
 use hivewright_core::grouping::{self, Member};
 use hivewright_core::text::word;
@@ -88,6 +90,22 @@ impl Store {
             is_done = self.place(skill, self.snapshot(skill).await?).await?;
         }
         Ok(())
+    }
+
+    /// For each of `new`, whether it would be in one group with a case that is held out.
+    pub(crate) async fn are_related_to_held_out(&self, skill: &str, new: Vec<Member>) -> Result<Vec<bool>> {
+        self.regroup(skill).await?;
+        let mut members = self.snapshot(skill).await?.members;
+        let known = members.len();
+        members.extend(new);
+        let related = tokio::task::spawn_blocking(move || {
+            let placements = grouping::place(&members);
+            let held_out =
+                members.iter().zip(&placements).filter(|(member, _)| member.split == Some(Split::HeldOut));
+            let groups = HashSet::<_>::from_iter(held_out.map(|(_, placement)| &placement.group));
+            placements[known..].iter().map(|placement| groups.contains(&placement.group)).collect()
+        });
+        related.await.map_err(|panic| StoreError::Unusable(panic.to_string()))
     }
 
     async fn snapshot(&self, skill: &str) -> Result<Snapshot> {

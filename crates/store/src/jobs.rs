@@ -68,8 +68,9 @@ pub(crate) async fn reward(
     task: &Task,
     score: Score,
     earlier: Option<Score>,
+    weight: f64,
 ) -> Result<()> {
-    let rewarded = |pheromone: Pheromone| pheromone.rewarded(score, earlier, Timestamp::now()).0;
+    let rewarded = |pheromone: Pheromone| pheromone.rewarded(score, earlier, weight, Timestamp::now()).0;
     let on_trail = rewarded(trail(connection, &task.skill).await?);
     let upsert = "INSERT INTO trails (skill, pheromone) VALUES ($1, $2)
                   ON CONFLICT (skill) DO UPDATE SET pheromone = $2";

@@ -16,7 +16,7 @@ impl Migration {
     }
 }
 
-const MIGRATIONS: [Migration; 14] = [
+const MIGRATIONS: [Migration; 15] = [
     Migration {
         shared: include_str!("../migrations/0001_tables.sql"),
         sqlite: include_str!("../migrations/0001_append_only.sqlite.sql"),
@@ -39,6 +39,7 @@ const MIGRATIONS: [Migration; 14] = [
     Migration::shared(include_str!("../migrations/0012_episodes.sql")),
     Migration::shared(include_str!("../migrations/0013_serving.sql")),
     Migration::shared(include_str!("../migrations/0014_students.sql")),
+    Migration::shared(include_str!("../migrations/0015_learning.sql")),
 ];
 
 async fn applied(connection: &mut Connection) -> Result<usize> {

@@ -10,7 +10,7 @@ use crate::{Actor, Result, Store, Version, retractions, skills};
 
 /// The tables whose rows follow a skill to its new name. Its versions are copied, since they cannot be changed, and
 /// its round lock stays, so that no fence goes back.
-const MOVED: [&str; 19] = [
+const MOVED: [&str; 20] = [
     "archive",
     "candidates",
     "cases",
@@ -30,6 +30,7 @@ const MOVED: [&str; 19] = [
     "tasks",
     "trail_marks",
     "trails",
+    "upstreams",
 ];
 
 /// Each takes the old name and the new, and runs before the tables are moved.

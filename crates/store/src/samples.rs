@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use hivewright_core::canary::{Arm, Failure, Observation, Traffic};
 use hivewright_core::feedback::{Grading, score_of};
+use hivewright_core::signals::SignalKind;
 use hivewright_core::task::{Task, TaskStatus, Work};
 use hivewright_core::text::word;
 use hivewright_core::{Digest, Score, TaskId};
@@ -101,7 +102,11 @@ pub(crate) async fn rate(connection: &mut Connection, task: &Task, judged: Optio
     let Some(old) = lock.bind(task.id.as_str()).bind(judged).fetch_optional(connection).await? else {
         return Ok(());
     };
-    let said = feedback::of_task(connection, &task.id).await?;
+    let mut said = feedback::of_task(connection, &task.id).await?;
+    // A rating that was asked for is no fair draw.
+    if old.maybe_number("requested")?.is_some() {
+        said.clear();
+    }
     // A score goes again when an episode's rating moves on to a later call.
     let (new, grading) = score_of(task, &said, old.maybe_number("judged")?.and_then(score)).unzip();
     if new.is_none() && old.maybe_number("score")?.is_none() {
@@ -111,9 +116,13 @@ pub(crate) async fn rate(connection: &mut Connection, task: &Task, judged: Optio
     let first = first.filter(|_| task.handling.follows.is_none()).map(millionths);
     let new = new.map(millionths);
     let rated_at = new.and(old.maybe_number("rated_at")?.or_else(|| Some(now())));
-    let update = "UPDATE samples SET score = $2, first = $3, grading = $4, rated_at = $5 WHERE task_id = $1";
+    let update = "UPDATE samples SET score = $2, first = $3, grading = $4, rated_at = $5, signal = $6 WHERE task_id = $1";
     let update = query(update).bind(task.id.as_str()).bind(new).bind(first).bind(grading.as_ref().map(word));
-    update.bind(rated_at).execute(connection).await?;
+    update
+        .bind(rated_at)
+        .bind(grading.map(|grading| word(&SignalKind::of(grading, &said))))
+        .execute(connection)
+        .await?;
     let change = |old: Option<i64>, new: Option<i64>| {
         (i64::from(new.is_some()) - i64::from(old.is_some()), new.unwrap_or(0) - old.unwrap_or(0))
     };
@@ -204,21 +213,6 @@ impl Store {
         );
         update.bind(skill).bind(i64::from(version)).write_to(self).await?;
         Ok(())
-    }
-
-    /// How many of a version's tasks have been scored since a time, up to `most`, and how many of those fell short.
-    pub async fn scored_since(
-        &self,
-        skill: &str,
-        version: u32,
-        since: Timestamp,
-        most: u32,
-    ) -> Result<(u32, u32)> {
-        let select = "SELECT score FROM samples WHERE skill = $1 AND version = $2 AND rated_at > $3 ORDER BY rated_at DESC LIMIT $4";
-        let select = query(select).bind(skill).bind(i64::from(version)).bind(since.as_microsecond());
-        let rows = select.bind(i64::from(most)).fetch_all(&mut self.pool()).await?;
-        let scores: Vec<i64> = rows.iter().map(|row| row.number("score")).collect::<Result<_>>()?;
-        Ok((scores.len() as u32, scores.iter().filter(|&&score| score < MILLION * 8 / 10).count() as u32))
     }
 
     /// Tasks among the latest thousand that fall in the judge's `share`, and that it has not seen.

@@ -12,7 +12,7 @@ use crate::budget::Accounts;
 use crate::ordered::spread_over_groups;
 use crate::planner::Subject;
 use crate::worker::{Evaluator, Runtime};
-use crate::worm::{History, Proposal, SearchInput, Worm};
+use crate::worm::{Found, History, Proposal, SearchInput, Worm};
 use crate::{Result, Runnable, meta};
 
 /// A stored candidate, or the reason that there is none.
@@ -50,11 +50,23 @@ impl Searcher<'_> {
             budget: &budget,
             calls: limit.calls,
             strategy: &strategy,
+            focus: None,
             round: evolution.round,
         };
         let mut base = version.clone();
         let mut history = History::of(store, &base.name).await?;
-        let mut found = self.worm.search(input, &history).await?;
+        let kind = self.worm.kind_of_search(live.skill(), &cases);
+        // A version that has been searched before needs whatever a narrow search would leave out.
+        let is_fresh = history.archive.iter().all(|known| known.base != base.digest);
+        let focus = meta::focus(store, self.worm.settings, strategy_version.version, &kind).await?;
+        let narrow = self
+            .search_narrowly(SearchInput { focus: focus.as_ref().filter(|_| is_fresh), ..input }, &history)
+            .await?;
+        let narrowed = narrow.is_some();
+        let mut found = match narrow {
+            Some(found) => found,
+            None => self.worm.search(input, &history).await?,
+        };
         if matches!(found.proposal, Proposal::BlamePlanner) {
             tracing::info!("The plans are at fault, so Worm turns to the planner");
             let planner;
@@ -66,6 +78,7 @@ impl Searcher<'_> {
                 .await?;
         }
         let finalist = self.submit(&found.proposal, &base, evolution).await?;
+        let finalist = finalist.map_err(|reason| [&[reason], &found.notes[..]].concat().join(" "));
         // A skill with nothing to mend says nothing about the strategy.
         if !matches!(found.proposal, Proposal::Flawless(_)) {
             let best = found.variants.first().filter(|_| finalist.is_ok());
@@ -82,11 +95,28 @@ impl Searcher<'_> {
                 gain: best.map_or(0.0, |best| (best.gain - record).max(0.0)),
                 operator: best.and_then(|best| best.operator),
                 spend: store.spent(account).await?,
+                kind: Some(kind),
+                narrowed,
+                entrants: if narrowed || base.name != version.name {
+                    Vec::new()
+                } else {
+                    found.entrants.clone()
+                },
                 studied: false,
             };
             store.record_round(&evolution.id, &round, (&base.name, &found.variants), &found.insights).await?;
         }
         Ok(finalist)
+    }
+
+    /// `None` if there is no focus, or it gives no finalist. A whole search then finds its replies paid for.
+    async fn search_narrowly(&self, input: SearchInput<'_>, history: &History) -> Result<Option<Found>> {
+        let Some(focus) = input.focus else { return Ok(None) };
+        let mut found = self.worm.search(input, history).await?;
+        let Proposal::Finalist(_, rationale) = &mut found.proposal else { return Ok(None) };
+        let tried = Vec::from_iter(focus.approaches.iter().map(ToString::to_string)).join(", ");
+        rationale.notes.push(format!("Worm tried only what has paid on skills like this one: {tried}. Another round on this version tries everything."));
+        Ok(Some(found))
     }
 
     async fn submit(

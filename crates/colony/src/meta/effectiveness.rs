@@ -37,9 +37,12 @@ impl Effectiveness {
     pub fn describe(&self) -> String {
         let Self { bar, rounds, points, tokens, .. } = self;
         match self.value {
-            Some(value) => format!(
-                "Effectiveness is {value:.2} against a bar of {bar:.2}: {points:.0} points for {tokens} tokens in {rounds} round(s)."
-            ),
+            Some(value) => {
+                let bar = if *bar > 0.0 { format!(" against a bar of {bar:.2}") } else { String::new() };
+                format!(
+                    "Effectiveness is {value:.2}{bar}: {points:.0} points for {tokens} tokens in {rounds} round(s)."
+                )
+            }
             None => "This strategy has not run a round yet.".to_owned(),
         }
     }

@@ -3,6 +3,7 @@
 use hivewright_core::brief::CriterionKind;
 use hivewright_core::budget::Spend;
 use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
+use hivewright_core::personal::Vocabulary;
 use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_core::skill::{Lesson, LessonKind};
 use hivewright_core::task::{Origin, Task, TaskStatus};
@@ -169,9 +170,15 @@ impl Reattempter<'_> {
 
     async fn propose_lessons(&self, name: &str, iterations: &[Iteration]) -> Result<Option<CandidateId>> {
         let (version, skill) = self.versions.live(name).await?;
-        let caps = live(self.store).await?.1.parameters.caps();
+        let caps = live(self.store).await?.1.parameters.caps(skill.model()?.prompt_room());
+        let vocabulary = Vocabulary::of([], &skill.skill().instructions);
+        let texts = iterations
+            .iter()
+            .flat_map(|it| [Some(it.task.brief.input.full_text()), it.task.work.output.clone()]);
+        let quoted = Vec::from_iter(texts.flatten()).join("\n");
         let mut changes = Vec::new();
         for text in iterations.iter().rev().filter_map(|iteration| iteration.lesson.clone()) {
+            let text = vocabulary.redacted(&text, &quoted).unwrap_or(text);
             let change = Change::Lesson(Lesson { kind: LessonKind::Consideration, text });
             let with = [changes.as_slice(), &[change]].concat();
             if !self.settings.forbids(&Operator::Lessons) && skill.skill().changed(&with, caps).is_ok() {
@@ -186,7 +193,14 @@ impl Reattempter<'_> {
             measured: false,
         };
         let changes = changes.iter().map(Change::describe).collect();
-        let rationale = Rationale { diagnosis, changes, tried: Vec::new(), on: None };
+        let rationale = Rationale {
+            diagnosis,
+            changes,
+            tried: Vec::new(),
+            on: None,
+            rules: Vec::new(),
+            notes: Vec::new(),
+        };
         Ok(Some(self.store.propose(&version, &taught, &[], Some(&rationale), &Actor::Worm).await?.id))
     }
 }

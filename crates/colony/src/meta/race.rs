@@ -305,6 +305,7 @@ impl StrategyRacer<'_> {
                 budget: &budget,
                 calls: limit.calls,
                 strategy,
+                focus: None,
                 round,
             };
             // The race keeps its replies, so one that failed on them would fail again for good.
@@ -338,9 +339,9 @@ impl StrategyRacer<'_> {
         let evaluators: Vec<Evaluator<'_>> =
             bouts.iter().map(|bout| Evaluator::new(self.runtime, budget, &bout.reference)).collect();
         let turns =
-            (0..self.replay.max_pairs).flat_map(|turn| (0..bouts.len()).map(move |bout| (bout, turn)));
+            (0..self.replay.usual_pairs()).flat_map(|turn| (0..bouts.len()).map(move |bout| (bout, turn)));
         let cases = turns.filter_map(|(bout, turn)| Some((bout, bouts[bout].withheld.get(turn)?)));
-        let cases: Vec<(usize, &Case)> = cases.take(self.replay.max_pairs).collect();
+        let cases: Vec<(usize, &Case)> = cases.take(self.replay.usual_pairs()).collect();
         self.runtime.progress.begin("Comparing the strategies' finalists", cases.len());
         let evaluators = &evaluators;
         // One after the other and for one purpose, so that equal finalists share a reply.

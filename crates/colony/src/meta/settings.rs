@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// Without this, the strategy changes only at a person's request.
+    /// Without this, Meta neither narrows a search nor revises the strategy unless a person asks.
     pub enabled: bool,
+    /// Below it, Meta has a model revise the strategy and races the result. Nothing is below 0.
     pub effectiveness_bar: Score,
     /// What one point of gain costs at an effectiveness of 0.5.
     pub par_tokens: NonZeroU64,
@@ -30,7 +31,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             enabled: true,
-            effectiveness_bar: Score::share(1, 2),
+            effectiveness_bar: Score::ZERO,
             par_tokens: NonZeroU64::MIN.saturating_add(9_999),
             patience: NonZeroU8::MIN.saturating_add(2),
             bouts: NonZeroU8::MIN.saturating_add(2),
@@ -46,8 +47,10 @@ impl Settings {
     pub(crate) fn forbids(&self, action: &impl Serialize) -> bool {
         let has = |name: &str| self.forbidden.iter().any(|forbidden| forbidden.0 == name);
         let name = word(action);
-        // Whoever forbids retrieving examples means it however they are found.
-        has(&name) || (name == word(&Operator::SimilarExamples) && has(&word(&Operator::NearestExamples)))
+        // Whoever forbids retrieved examples, or lessons, means it however they are come by.
+        let wider =
+            [(Operator::SimilarExamples, Operator::NearestExamples), (Operator::Rules, Operator::Lessons)];
+        has(&name) || wider.iter().any(|(kind, of)| name == word(kind) && has(&word(of)))
     }
 }
 

@@ -9,6 +9,7 @@ use hivewright_store::strategies::{Archived, Insight, Round, StrategyVersion};
 use serde::Serialize;
 
 use super::effectiveness::WINDOW;
+use super::learning::{Learned, learned};
 use super::versions::{changes, diff, live, strategy};
 use super::{Effectiveness, OperatorRecord, Parameters, Rank, Settings};
 use crate::Result;
@@ -37,6 +38,7 @@ pub struct Overview {
     pub strategy: StrategyView,
     pub effectiveness: Effectiveness,
     pub operators: Vec<OperatorRecord>,
+    pub learned: Vec<Learned>,
     /// The latest, oldest first.
     pub insights: Vec<Insight>,
 }
@@ -91,6 +93,7 @@ pub async fn overview(store: &Store, settings: &Settings, version: Option<u32>) 
     let version = store.strategy(version.unwrap_or(live.version)).await?;
     Ok(Overview {
         effectiveness: Effectiveness::of(&store.rounds_by(version.version, WINDOW).await?, settings),
+        learned: learned(store, settings, version.version).await?,
         strategy: view(store, version).await?,
         operators: operator_records(&insights).into(),
         insights: insights.split_off(insights.len().saturating_sub(INSIGHTS_SHOWN)),

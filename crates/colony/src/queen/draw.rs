@@ -12,7 +12,7 @@ use hivewright_store::{Candidate, Replay};
 use super::sharing::PairRunner;
 use super::trial::{latest_pairs, weigh};
 use crate::ordered::in_order;
-use crate::{Progress, Result};
+use crate::{Progress, ReplaySettings, Result};
 
 /// More of one group's cases would say little more about its mean.
 const MOST_OF_A_GROUP: usize = 5;
@@ -24,8 +24,7 @@ pub(super) struct Draw<'a> {
     pub(super) progress: &'a dyn Progress,
     /// Those that are stored, then those that have been run here.
     pub(super) pairs: Vec<Pair>,
-    /// The most that it may run for the mean, and then again for rare labels.
-    pub(super) max_pairs: usize,
+    pub(super) settings: ReplaySettings,
 }
 
 impl Draw<'_> {
@@ -46,11 +45,14 @@ impl Draw<'_> {
         let begun: HashSet<_> = self.pairs.iter().map(Pair::group_id).collect();
         let drawn = latest_pairs(&self.pairs).into_iter().filter(|pair| pair.is_graded() && !pair.targeted);
         let done: HashSet<_> = drawn.map(|pair| pair.case.id()).collect();
+        let usual = self.settings.usual_pairs();
         // A new group tells more than another case of an old one, so a second is run only where groups are few.
-        let each = (self.max_pairs / groups.len().max(1)).clamp(1, MOST_OF_A_GROUP);
+        let each = (usual / groups.len().max(1)).clamp(1, MOST_OF_A_GROUP);
         let to_run =
             groups.iter().flat_map(|group| group.iter().take(each)).filter(|case| !done.contains(&case.id()));
-        let cases = Vec::from_iter(to_run.take(if trial.is_settled() { 0 } else { self.max_pairs }));
+        let cases =
+            Vec::from_iter(to_run.take(if trial.is_settled() { 0 } else { self.settings.most_pairs() }));
+        let known = self.pairs.len();
 
         self.progress.begin("Replaying held-out cases", cases.len());
         let runner = self.runner;
@@ -70,13 +72,14 @@ impl Draw<'_> {
             if begun.contains(&group) {
                 trial = self.weigh();
             }
-            if trial.is_settled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            let is_hopeless = self.pairs.len() - known >= usual && !trial.is_promising();
+            if trial.is_settled() || is_hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })
         .await
     }
 
     async fn check_rare_labels(&mut self, groups: &[Vec<Case>]) -> Result<bool> {
-        let mut room = self.max_pairs;
+        let mut room = self.settings.usual_pairs();
         let targets = Targets::among(groups.iter().flatten());
         let runner = self.runner;
         loop {

@@ -149,9 +149,11 @@ impl Replayer<'_> {
             || HashSet::<Digest>::from_iter(cases.iter().map(Case::group_id)).len(),
             |check| check.tally.groups,
         );
-        let replay = store
-            .begin_replay(id, &setup.baseline, &conditions, groups, self.settings.rules, check.as_ref())
-            .await?;
+        let mut rules = self.settings.rules;
+        // A replay goes on under the gain that it began with, unless another is named.
+        rules.min_gain = rules.min_gain.or(store.latest_replay(id).await?.and_then(|it| it.rules.min_gain));
+        let replay =
+            store.begin_replay(id, &setup.baseline, &conditions, groups, rules, check.as_ref()).await?;
         let (trial, ending) = self.run_pairs(&replay, &candidate, &setup, &arms, cases).await?;
         let awaits_check =
             trial.finding().verdict() == Verdict::Passed && ending != Ending::Finished && check.is_none();
@@ -190,8 +192,7 @@ impl Replayer<'_> {
         let runner = PairRunner::new(self.runtime, &budget, &replay.id, setup, arms, peer).await?;
         // The order depends on the two versions alone, so a replay can be repeated but not redrawn.
         let groups = shuffled_groups(cases, &format!("{}{}", setup.baseline, setup.candidate));
-        let mut draw =
-            Draw { replay, candidate, runner: &runner, progress, pairs, max_pairs: self.settings.max_pairs };
+        let mut draw = Draw { replay, candidate, runner: &runner, progress, pairs, settings: self.settings };
         let outcome = draw.run(&groups).await;
         progress.end();
         let pairs = draw.pairs;

@@ -6,7 +6,7 @@ use hivewright_core::CandidateId;
 use hivewright_core::budget::{Spend, Usd};
 use hivewright_core::candidate::Rationale;
 use hivewright_core::evidence::{Graded, Pair};
-use hivewright_core::gate::{Estimate, Finding, Merit, Scope, Trial, Verdict, alpha};
+use hivewright_core::gate::{Estimate, Finding, Forecast, Merit, Scope, Trial, Verdict, alpha};
 use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::regression::Regression;
 use hivewright_core::skill::Skill;
@@ -42,6 +42,9 @@ pub struct Report {
     pub groups: usize,
     /// About how many more held-out groups would settle an inconclusive replay.
     pub more_cases: Option<usize>,
+    /// The range around that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forecast: Option<Forecast>,
     /// For a candidate that brings a student: the share of held-out groups that it answered, and of those answers that
     /// agreed with the label, or else with the model's recorded answer.
     pub coverage: Option<f64>,
@@ -161,8 +164,11 @@ pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Repor
             report.regressions = regressions_in(&replay, &pairs);
             report.risks.extend(report.regressions.iter().map(Regression::to_string));
         }
-        report.more_cases = trial.cases_to_settle().filter(|_| verdict == Verdict::Inconclusive);
-        report.summary = summary::of_trial(&trial, &replay, report.more_cases);
+        if verdict == Verdict::Inconclusive {
+            report.forecast = trial.forecast();
+            report.more_cases = report.forecast.map_or(trial.groups_to_keep_promise(), |it| it.median);
+        }
+        report.summary = summary::of_trial(&trial, &replay, report.more_cases, report.forecast);
         if let Some(judge) = &replay.conditions.judge {
             let graders =
                 replay.conditions.graders.iter().chain(pairs.iter().flat_map(|pair| &pair.case.graders));

@@ -114,7 +114,7 @@ impl<'a> PairRunner<'a> {
         let store = runtime.store;
         let own = pair_slots(runtime.versions.models);
         let others = if let Some(peer) = peer { store.slots_elsewhere(peer).await? } else { 0 };
-        let evaluator = Evaluator::new(runtime, budget, &arms.reference);
+        let evaluator = Evaluator::new(runtime, budget, &arms.reference).paired();
         Ok(Self {
             store,
             replay,
@@ -234,6 +234,6 @@ impl ReplayHelper<'_> {
         let budget = setup.budget(self.accounts, replay);
         // A replay inside a program offers no pairs, so this one has none, whatever the settings here say.
         let runtime = Runtime { programs: &Programs::default(), ..self.runtime };
-        arms.run(&Evaluator::new(runtime, &budget, &arms.reference), case, *position).await
+        arms.run(&Evaluator::new(runtime, &budget, &arms.reference).paired(), case, *position).await
     }
 }

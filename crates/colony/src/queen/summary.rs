@@ -1,7 +1,7 @@
 //! Evidence in words.
 
 use hivewright_core::canary::{AuditFigures, Figures, Phase};
-use hivewright_core::gate::{Finding, Merit, Trial, alpha};
+use hivewright_core::gate::{Finding, Forecast, Merit, Trial, alpha};
 use hivewright_core::student::{Check, percent};
 use hivewright_store::{Replay, Rollout};
 
@@ -92,7 +92,12 @@ pub(super) fn figures(trial: &Trial, replay: &Replay) -> String {
     format!("{} (attempt {}, {})", scores(trial, replay), replay.attempt, replay.conditions)
 }
 
-pub(super) fn of_trial(trial: &Trial, replay: &Replay, more_cases: Option<usize>) -> String {
+pub(super) fn of_trial(
+    trial: &Trial,
+    replay: &Replay,
+    more_cases: Option<usize>,
+    forecast: Option<Forecast>,
+) -> String {
     let scores = scores(trial, replay);
     match (trial.finding(), more_cases) {
         (Finding::Passed(proof), _) => match proof.merit() {
@@ -116,9 +121,14 @@ pub(super) fn of_trial(trial: &Trial, replay: &Replay, more_cases: Option<usize>
             )
         }
         (Finding::Undecided, more) => {
+            let range = match forecast {
+                Some(Forecast { low, high: Some(high), .. }) => format!(" (probably {low} to {high})"),
+                Some(Forecast { low, .. }) => format!(" (probably {low} to many thousands)"),
+                None => String::new(),
+            };
             let advice = match more {
                 Some(more) => format!(
-                    " About {more} more would settle it, if they are unlike these and each other; half of all new cases are held out."
+                    " About {more} more would settle it{range}, if they are unlike these and each other; half of all new cases are held out."
                 ),
                 None if trial.pairs() == 0 || replay.student.is_some() => String::new(),
                 None => " The versions are so close that it would take very many.".to_owned(),

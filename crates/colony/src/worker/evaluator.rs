@@ -32,6 +32,8 @@ pub(crate) struct Evaluator<'a> {
     relatives: Relatives,
     grades: bool,
     alias: Option<&'a str>,
+    /// Whether an arm may have the reply that another got to the very same request.
+    shares_replies: bool,
 }
 
 impl<'a> Evaluator<'a> {
@@ -45,6 +47,7 @@ impl<'a> Evaluator<'a> {
             relatives: Relatives::default(),
             grades: true,
             alias: None,
+            shares_replies: false,
         }
     }
 
@@ -61,6 +64,12 @@ impl<'a> Evaluator<'a> {
     /// Only a failure to answer gets a score.
     pub(crate) fn without_graders(self) -> Self {
         Self { grades: false, ..self }
+    }
+
+    /// Where two versions ask a model the same, a second call could only add noise to their difference. So a case that
+    /// a change does not touch costs one call, and two equal answers get one ruling from a judge.
+    pub(crate) fn paired(self) -> Self {
+        Self { shares_replies: true, ..self }
     }
 
     /// Another name by which a program may call the version under test.
@@ -122,7 +131,7 @@ impl<'a> Evaluator<'a> {
             Subject::Skill(version) => (&**version, None),
             Subject::Planner(planner) => (self.reference, Some(planner)),
         };
-        let purpose = format!("{arm} {}", case.id());
+        let purpose = format!("{} {}", if self.shares_replies { "pair" } else { arm }, case.id());
         let mut job = self.job(version, case, purpose.clone());
         job.planner = planner;
         let (draft, result) = self.answer(&job, case, &purpose).await;

@@ -13,7 +13,7 @@ use crate::encoding::Encoding;
 use crate::{Error, Result};
 
 /// With fewer search cases, examples do as well as a student.
-const LEAST_CASES: usize = 100;
+pub(super) const LEAST_CASES: usize = 100;
 /// A student is tried as answering all that is familiar, and as answering where it was right this often.
 const ACCURACIES: [f64; 2] = [0.0, 0.95];
 
@@ -39,7 +39,7 @@ impl Search<'_> {
         match added.await {
             Ok(changes) => ideas.extend(changes.into_iter().map(|change| (change.operator(), vec![change]))),
             Err(error @ (Error::Model(_) | Error::Invalid(_))) => {
-                tracing::warn!("Worm tries no student, and finds examples by their words alone: {error}");
+                self.note(format!("Worm tried no student, and found examples by their words alone: {error}"));
             }
             Err(error) => return Err(error),
         }

@@ -7,6 +7,41 @@ use hivewright_core::skill::delta::Change;
 use hivewright_core::skill::{Example, MAX_POOL, Nearest, Skill};
 use hivewright_core::text::normalise;
 
+/// However long the inputs, there is room for this many, if the model has it.
+const LONG_EXAMPLES: usize = 3;
+/// Of a whole pool, so that its version can still be exported and added again.
+const POOL_TOKENS: usize = 3_000_000;
+
+/// The tokens that each of some cases would take as an example, in rising order.
+pub(super) struct Sizes(Vec<usize>);
+
+impl Sizes {
+    pub(super) fn of(skill: &Skill, cases: &[Case]) -> Self {
+        let sample = examples(cases).take(MAX_POOL).collect();
+        let mut sizes = Vec::from_iter(with_sizes(skill, sample).map(|(_, size)| size));
+        sizes.sort_unstable();
+        Self(sizes)
+    }
+
+    fn at_percentile(&self, percent: usize) -> usize {
+        self.0.get(self.0.len() * percent / 100).copied().unwrap_or(1)
+    }
+
+    /// What a request's examples may take: `usual`, or more for long inputs, within the `free` part of the prompt.
+    pub(super) fn room(&self, usual: usize, free: usize) -> usize {
+        usual.max(LONG_EXAMPLES * self.at_percentile(90)).min(free)
+    }
+
+    /// How many of `count` examples of the usual size fit in `tokens`. One is always tried.
+    pub(super) fn fitting(&self, count: usize, tokens: usize) -> usize {
+        count.min(tokens / self.at_percentile(50)).max(1)
+    }
+
+    pub(super) fn over(&self, tokens: usize) -> usize {
+        self.0.iter().filter(|size| **size > tokens).count()
+    }
+}
+
 /// An example is shown as text, so a case with files makes none.
 fn examples<'a>(cases: impl IntoIterator<Item = &'a Case>) -> impl Iterator<Item = Example> {
     let without_files = cases.into_iter().filter(|case| case.input.files.is_empty());
@@ -52,7 +87,10 @@ pub(crate) fn nearest(
     let kept = live.pool().iter().filter(|example| !inputs.contains(&example.input.id()));
     let sized = with_sizes(live, examples(cases).chain(kept.cloned()).collect());
     let small = sized.filter(|(_, size)| size * count <= tokens);
-    let mut pool = Vec::from_iter(small.take(MAX_POOL).map(|(example, _)| example));
+    let mut room = POOL_TOKENS;
+    let fitting =
+        small.map_while(|(example, size)| room.checked_sub(size).map(|left| room = left).and(Some(example)));
+    let mut pool = Vec::from_iter(fitting.take(MAX_POOL));
     // The same cases give the same pool, and so the same candidate, in whatever order they were drawn.
     pool.sort_by_cached_key(|example| example.input.full_text());
     (count > 0 && pool.len() > count).then_some(Nearest { count, pool, encoder: None })

@@ -114,12 +114,14 @@ impl History {
             .count()
     }
 
-    /// The written changes that helped most, on any skill.
+    /// The written changes that helped most, on any skill. Rules are about one skill's answers.
     pub(super) fn hints(&self) -> Vec<&str> {
         let mut helped: Vec<&Insight> = self
             .insights
             .iter()
-            .filter(|insight| insight.operator.reflects() && insight.lift > 0.0)
+            .filter(|insight| {
+                insight.operator.reflects() && insight.operator != Operator::Rules && insight.lift > 0.0
+            })
             .collect();
         helped.sort_by(|a, b| b.lift.total_cmp(&a.lift));
         helped.dedup_by_key(|insight| &insight.change);

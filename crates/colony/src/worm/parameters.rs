@@ -7,8 +7,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const BUNDLED: &str = include_str!("../../strategy/strategy.toml");
-/// No strategy can take a prompt past this many estimated tokens.
-const MAX_PROMPT_TOKENS: usize = 4000;
 const MAX_NEAREST_COUNTS: usize = 4;
 
 /// Each is explained in the bundled `strategy.toml`.
@@ -22,12 +20,33 @@ pub struct Parameters {
     pub enough_failures: usize,
     pub reflections: usize,
     pub reflection_tokens: usize,
+    #[serde(default = "usual::rule_passes")]
+    pub rule_passes: usize,
+    #[serde(default = "usual::rules_a_pass")]
+    pub rules_a_pass: usize,
+    #[serde(default = "usual::rule_cases")]
+    pub rule_cases: usize,
     pub variants: usize,
     pub first_rung_cases: usize,
     pub rungs: usize,
     pub nearest_counts: Vec<usize>,
     pub fixed_examples: usize,
     pub weights: Weights,
+}
+
+/// For strategies that were stored without these.
+mod usual {
+    pub(super) fn rule_passes() -> usize {
+        4
+    }
+
+    pub(super) fn rules_a_pass() -> usize {
+        6
+    }
+
+    pub(super) fn rule_cases() -> usize {
+        48
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,7 +82,9 @@ fn range(name: &str) -> (f64, f64) {
         "risk_tolerance" => (0.0, 1.0),
         "study_cases" | "first_rung_cases" => (2.0, 64.0),
         "study_batches" => (1.0, 8.0),
-        "enough_failures" | "variants" => (1.0, 16.0),
+        "rule_passes" => (0.0, 8.0),
+        "rule_cases" => (8.0, 256.0),
+        "enough_failures" | "variants" | "rules_a_pass" => (1.0, 16.0),
         "reflections" | "rungs" => (1.0, 4.0),
         "reflection_tokens" => (200.0, 8000.0),
         "nearest_counts" | "fixed_examples" => (1.0, 20.0),
@@ -176,7 +197,7 @@ impl Parameters {
     pub(crate) fn weight(&self, operator: Operator) -> f64 {
         match operator {
             Operator::Edit => self.weights.edit,
-            Operator::Lessons => self.weights.lessons,
+            Operator::Lessons | Operator::Rules => self.weights.lessons,
             Operator::Tooling => self.weights.tooling,
             Operator::FixedExamples => self.weights.fixed_examples,
             Operator::NearestExamples | Operator::SimilarExamples => self.weights.nearest_examples,
@@ -190,22 +211,32 @@ impl Parameters {
         if self.strategy_complexity == Complexity::Simple { 1 } else { MAX_CHANGES }
     }
 
-    pub(crate) fn caps(&self) -> Caps {
+    /// No strategy can take a prompt past `total`.
+    pub(crate) fn caps(&self, total: usize) -> Caps {
         let added = match self.strategy_complexity {
             Complexity::Simple => 400,
             Complexity::Moderate => 800,
             Complexity::Complex => 1600,
         };
-        Caps { added, total: MAX_PROMPT_TOKENS }
+        Caps { added, total }
+    }
+
+    /// About how many graded cases a search takes, its rules apart.
+    pub(super) fn planned_cases(&self) -> usize {
+        // Each rung costs about as much as the first, and the study runs twice: without a constraint and with one.
+        2 * self.study_cases + self.first_rung_cases * (self.variants + 1) * self.rungs
     }
 
     /// These parameters with smaller samples, if need be, so that a whole search fits in about `cases` graded cases.
     pub(super) fn within(&self, cases: usize) -> Self {
-        // Each rung costs about as much as the first, and the study runs twice: without a constraint and with one.
-        let planned = 2 * self.study_cases + self.first_rung_cases * (self.variants + 1) * self.rungs;
-        let scaled = |size: usize| (size.saturating_mul(cases) / planned.max(1)).max(2).min(size);
+        let scaled =
+            |size: usize| (size.saturating_mul(cases) / self.planned_cases().max(1)).max(2).min(size);
+        let study_cases = scaled(self.study_cases);
+        // A good version takes many cases to show a failure, and with none there is no race to save for.
+        let most_studied = (self.study_cases * self.study_batches).min(cases / 3);
         Self {
-            study_cases: scaled(self.study_cases),
+            study_cases,
+            study_batches: self.study_batches.max(most_studied / study_cases),
             first_rung_cases: scaled(self.first_rung_cases),
             ..self.clone()
         }

@@ -59,7 +59,7 @@ impl Search<'_> {
     fn variant(&self, changes: Vec<Change>) -> Option<Variant> {
         let is_allowed = changes.len() <= self.parameters.most_changes()
             && !changes.iter().any(|change| self.worm.settings.forbids(&change.operator()));
-        let skill = self.live.changed(&changes, self.parameters.caps()).ok().filter(|_| is_allowed)?;
+        let skill = self.live.changed(&changes, self.caps).ok().filter(|_| is_allowed)?;
         // After a rename or a retraction, the live version as it is served no longer hashes to its own digest.
         let digest = if skill == *self.live {
             self.base.digest.clone()

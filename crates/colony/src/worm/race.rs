@@ -1,9 +1,9 @@
 //! Successive halving: many variants run on a few cases, and the better half go on to twice as many.
 
 use hivewright_core::case::Case;
-use hivewright_core::skill::delta::Change;
+use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_store::StoreError;
-use hivewright_store::strategies::{Archived, Insight};
+use hivewright_store::strategies::{Approach, Archived, Entrant, Insight};
 
 use super::history;
 use super::search::Search;
@@ -11,23 +11,62 @@ use super::variant::Variant;
 use crate::Result;
 use crate::budget::unless_spent;
 
+/// A prompt this much shorter may pass the gate as cheaper.
+const SHORTER: f64 = 0.92;
+
+/// The sample sizes of a race.
+#[derive(Clone, Copy)]
+pub(super) struct Course {
+    pub(super) first_rung_cases: usize,
+    pub(super) rungs: usize,
+}
+
 pub(super) struct Finish {
     /// Every variant that ran, the best first and the live version last.
     pub(super) order: Vec<Variant>,
-    /// The best one beat the live version on the same cases.
+    /// The best one beat the live version on the same cases, or matched it with a shorter prompt.
     pub(super) has_winner: bool,
     /// The budget ran out before even the first rung was complete.
     pub(super) cut_short: bool,
+    /// The number of cases after each rung that was completed.
+    sizes: Vec<usize>,
+}
+
+impl Finish {
+    /// For Meta's record. There is none where the variants build on more than a constraint, since their leads are not
+    /// their own.
+    pub(super) fn entrants(&self) -> Vec<Entrant> {
+        let Some(live) = self.order.last() else { return Vec::new() };
+        let entrant = |variant: &Variant| {
+            let operator =
+                variant.operator.filter(|own| ![Operator::Constraint, Operator::Merge].contains(own))?;
+            let is_own = |change: &Change| [operator, Operator::Constraint].contains(&change.operator());
+            let nearest = variant
+                .changes
+                .iter()
+                .find_map(|it| if let Change::Nearest(it) = it { Some(it) } else { None });
+            let approach = Approach { operator, examples: nearest.map(|nearest| nearest.count) };
+            let reached = self.sizes.iter().filter(|&&size| size <= variant.scores.len());
+            let leads = reached.map(|&size| variant.mean(size) - live.mean(size)).collect();
+            Some(variant.changes.iter().all(is_own).then_some(Entrant { approach, leads }))
+        };
+        self.order.iter().filter_map(entrant).collect::<Option<_>>().unwrap_or_default()
+    }
 }
 
 impl Search<'_> {
-    pub(super) async fn race(&self, mut pool: Vec<Variant>, cases: &[Case]) -> Result<Finish> {
+    pub(super) async fn race(
+        &self,
+        mut pool: Vec<Variant>,
+        cases: &[Case],
+        course: Course,
+    ) -> Result<Finish> {
         let mut live = self.root();
         let mut out = Vec::new();
-        let mut reached = 0;
-        let rungs = self.parameters.rungs;
+        let mut sizes = Vec::new();
+        let Course { first_rung_cases, rungs } = course;
         for rung in 1..=rungs {
-            let size = (self.parameters.first_rung_cases << (rung - 1)).min(cases.len());
+            let size = (first_rung_cases << (rung - 1)).min(cases.len());
             if rung > 1 {
                 out.splice(..0, pool.split_off(pool.len().div_ceil(2)));
             }
@@ -43,7 +82,7 @@ impl Search<'_> {
             {
                 break;
             }
-            reached = size;
+            sizes.push(size);
             // Of equals, one that a person can read goes before a student, and the shorter prompt is the cheaper one.
             let burden = |variant: &Variant| {
                 let content = variant.subject.content();
@@ -51,9 +90,14 @@ impl Search<'_> {
             };
             pool.sort_by(|a, b| b.mean(size).total_cmp(&a.mean(size)).then(burden(a).cmp(&burden(b))));
         }
-        let has_winner = pool.first().is_some_and(|best| best.mean(reached) > live.mean(reached));
+        let reached = sizes.last().copied().unwrap_or_default();
+        let tokens = |variant: &Variant| variant.subject.content().prompt_tokens() as f64;
+        let has_winner = pool.first().is_some_and(|best| {
+            let lead = best.mean(reached) - live.mean(reached);
+            lead > 0.0 || (lead == 0.0 && reached > 0 && tokens(best) <= SHORTER * tokens(&live))
+        });
         let order = pool.into_iter().chain(out).chain([live]).filter(|it| !it.scores.is_empty()).collect();
-        Ok(Finish { order, has_winner, cut_short: reached == 0 })
+        Ok(Finish { order, has_winner, cut_short: reached == 0, sizes })
     }
 
     /// Variants take turns rather than mix, so that a provider's prompt cache serves each.

@@ -1,46 +1,38 @@
-//! The operators that ask a model what went wrong: edits to the instructions, and lessons.
+//! The operators that ask a model what went wrong: edits to the instructions, lessons, and changes to tools.
 
-use std::collections::HashMap;
-
+use hivewright_core::Score;
 use hivewright_core::candidate::{Diagnosis, RootCause};
 use hivewright_core::case::Case;
-use hivewright_core::chat::{Constraint, Message, Request, Speaker};
+use hivewright_core::chat::{Constraint, Request};
 use hivewright_core::evidence::Graded;
-use hivewright_core::media::Media;
-use hivewright_core::skill::delta::Change;
+use hivewright_core::excerpt::{heading, sections};
+use hivewright_core::skill::delta::{Change, Operator};
 use hivewright_core::skill::{Lesson, Skill};
-use hivewright_core::text::{clip, clip_middle, estimate_tokens, json_in, one_line};
-use hivewright_core::{Digest, Score};
+use hivewright_core::text::{estimate_tokens, json_in, one_line};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Strategy;
-use super::scripts::{ScriptEdit, Scripts};
-use crate::media::Attachments;
+use super::asking::structured;
+use super::quoting::{Observation, Page, Part, prose};
+use super::scripts::{self, ScriptEdit, Scripts};
+use super::search::Search;
+use crate::Result;
 
 const SCHEMA: &str = include_str!("../../prompts/reflect.schema.json");
 /// Follows the strategy's prompt for a skill with tools.
 const ON_TOOLS: &str = include_str!("../../strategy/reflect-on-tools.md");
+/// And for a long one.
+const ON_SECTIONS: &str = include_str!("../../strategy/reflect-on-sections.md");
 const CRITIQUE: &str = include_str!("../../prompts/critique.md");
 const CRITIQUE_SCHEMA: &str = include_str!("../../prompts/critique.schema.json");
-/// The most characters quoted from any one text.
-const QUOTE: usize = 400;
-const MOST_MEDIA: usize = 8;
-
-/// Something to learn from: a wrong answer, or a case that a person commented on.
-#[derive(Clone)]
-pub(super) struct Observation<'a> {
-    pub(super) case: &'a Case,
-    pub(super) result: Option<Graded>,
-}
+/// From this many tokens, instructions may be worth shortening.
+const LONG: usize = 1000;
+const LONGEST_REMARK: usize = 400;
 
 pub(super) struct Reflection {
     pub(super) diagnosis: Diagnosis,
-    pub(super) edits: Vec<Change>,
-    pub(super) lessons: Vec<Change>,
-    /// Changes to tools and scripts.
-    pub(super) tooling: Vec<Change>,
-    pub(super) script_edits: Vec<ScriptEdit>,
+    /// Each is tried as a variant of its own.
+    pub(super) proposals: [Vec<Change>; 4],
 }
 
 #[derive(Deserialize)]
@@ -56,6 +48,8 @@ struct Written {
     script_edits: Vec<ScriptEdit>,
     #[serde(default)]
     drop_tools: Vec<String>,
+    #[serde(default)]
+    remove_sections: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -64,155 +58,183 @@ struct Edit {
     replace: String,
 }
 
-/// What the model reads. It grows only at its end, so that each pass finds the one before in a provider's cache.
-pub(super) struct ReflectionPrompt {
-    system: String,
-    text: String,
-    media: Vec<Media>,
-    schema: Value,
+/// The sections that may be taken out whole: neither the first, which says what the skill is for, nor one that heads others.
+fn removable(skill: &Skill) -> Vec<&str> {
+    if estimate_tokens(&skill.instructions) < LONG {
+        return Vec::new();
+    }
+    let depth = |section: &str| section.chars().take_while(|c| *c == '#').count();
+    let all = [sections(&skill.instructions), vec![""]].concat();
+    all.windows(2).skip(1).filter(|pair| depth(pair[1]) <= depth(pair[0])).map(|pair| pair[0]).collect()
 }
 
-impl ReflectionPrompt {
-    /// Shows as many observations as the strategy's cap allows. Each text is quoted, so none can pass for the prompt's own.
-    pub(super) fn new(
-        strategy: &Strategy,
-        skill: &Skill,
-        scripts: &Scripts,
-        observations: &[Observation<'_>],
-        attachments: &HashMap<Digest, Attachments>,
-        hints: &[&str],
-    ) -> Self {
-        let instructions = format!("{}\n\n{}", skill.instructions, skill.lessons_markdown());
-        let mut text = format!(
-            "Instructions:\n\"\"\"\n{}\n\"\"\"\n",
-            clip(instructions.trim(), strategy.parameters.caps().total * 4)
-        );
-        let mut system: String = strategy.reflect.clone();
-        let mut schema: Value = serde_json::from_str(SCHEMA).expect("the bundled schema is JSON");
+/// What the model may propose for `skill`.
+fn schema(skill: &Skill) -> Value {
+    let mut schema: Value = serde_json::from_str(SCHEMA).expect("the bundled schema is JSON");
+    let fields = &mut schema["properties"];
+    let names = json!({ "type": "array", "maxItems": 2, "items": { "type": "string" } });
+    if !skill.allowed_tools.is_empty() {
+        fields["script_edits"] = fields["edits"].clone();
+        fields["script_edits"]["items"]["properties"]["path"] = json!({ "type": "string" });
+        fields["script_edits"]["items"]["required"] = json!(["find", "replace", "path"]);
+        fields["drop_tools"] = names.clone();
+        fields["root_cause"]["enum"]
+            .as_array_mut()
+            .into_iter()
+            .for_each(|causes| causes.push(json!("bad_plan")));
+    }
+    if !removable(skill).is_empty() {
+        fields["remove_sections"] = names;
+    }
+    schema["required"] = fields.as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect();
+    schema
+}
+
+/// Comments and failures alternate, so that neither can crowd the other out.
+fn with_comments<'c>(failures: &[Observation<'c>], all: &'c [Case]) -> Vec<Observation<'c>> {
+    let is_only_commented =
+        |case: &&Case| case.note.is_some() && !failures.iter().any(|failure| failure.case == *case);
+    let mut commented = all.iter().filter(is_only_commented).map(|case| Observation { case, result: None });
+    let mut observations = Vec::from_iter(
+        failures.iter().cloned().flat_map(|failure| commented.next().into_iter().chain([failure])),
+    );
+    observations.extend(commented);
+    observations
+}
+
+impl Search<'_> {
+    /// A reflection that fails or cannot be read is done without: the other operators need no model.
+    pub(super) async fn reflect(
+        &self,
+        parent: &Skill,
+        all: &[Case],
+        failures: &[Observation<'_>],
+    ) -> Result<Vec<Reflection>> {
+        let has_tools = !parent.allowed_tools.is_empty();
+        let mut operators =
+            [Operator::Edit, Operator::Lessons].into_iter().chain(has_tools.then_some(Operator::Tooling));
+        let mut observations = with_comments(failures, all);
+        if observations.is_empty() || !operators.any(|operator| self.priority(operator) > 0.0) {
+            return Ok(Vec::new());
+        }
+        let scripts = scripts::read(self.worm.store, parent).await?;
+        let additions = [(has_tools, ON_TOOLS), (!removable(parent).is_empty(), ON_SECTIONS)];
+        let additions = additions.into_iter().filter_map(|(applies, text)| applies.then_some(text));
+        let system = Vec::from_iter([self.strategy.reflect.as_str()].into_iter().chain(additions)).join("\n");
+        let background = self.background(parent, &scripts).await?;
+        let instructions = prose(parent);
+        let rounds = self.parameters.reflections;
+        self.worm
+            .progress
+            .begin("Reflecting on the failures", rounds * (self.parameters.reflection_depth + 1));
+        let mut reflections = Vec::new();
+        for round in 0..rounds {
+            let part = Part {
+                heading: String::new(),
+                observations: observations.clone(),
+                least: self.parameters.enough_failures,
+                shows_right_answers: true,
+            };
+            let page = self.page(&instructions, &[part], &[&system, &background, CRITIQUE]).await?;
+            let request = |text: String, schema: Value| {
+                structured(&system, text, schema, self.worm.models.worm.max_output_tokens)
+                    .with_media(&page.media)
+            };
+            let text = self.with_critiques(format!("{}{background}", page.text), round, request).await?;
+            if let Some(reply) =
+                self.ask(&request(text, schema(parent)), &format!("reflection {round}")).await?
+            {
+                match json_in(&reply).and_then(|reply| serde_json::from_value(reply).ok()) {
+                    Some(written) => reflections.extend(self.read(written, parent, &page, &scripts).await?),
+                    None => self.note("Worm's model gave no usable reflection.".to_owned()),
+                }
+            }
+            observations.rotate_left(1);
+        }
+        Ok(reflections)
+    }
+
+    /// What the model should know beside the instructions and the cases.
+    async fn background(&self, skill: &Skill, scripts: &Scripts) -> Result<String> {
+        let mut text = String::new();
         if !skill.variables().is_empty() {
             text += "\nThe names in braces are filled from each input. Keep them all as they are, and add none.\n";
         }
         if !skill.allowed_tools.is_empty() {
-            system += &format!("\n{ON_TOOLS}");
             text += &format!("\nTools: {}\n", skill.allowed_tools.join(", "));
             text.extend(
                 scripts.iter().map(|(path, script)| format!("\nThe script {path}:\n```\n{script}\n```\n")),
             );
-            add_tooling(&mut schema);
         }
-        let mut room = strategy.parameters.reflection_tokens;
-        let mut media = Vec::new();
-        let nothing = Attachments::default();
-        for observation in observations {
-            let attached = attachments.get(&observation.case.id()).unwrap_or(&nothing);
-            let shown = Vec::from_iter(
-                (media.len()..MOST_MEDIA).zip(&attached.media).map(|(at, it)| it.numbered(at + 1)),
-            );
-            let names = Vec::from_iter(shown.iter().map(|it| it.name.as_str())).join(", ");
-            // The question is usually at the end of a long input, and what it is about at the start.
-            let input = &observation.case.input;
-            let input = clip_middle(
-                &(input.full_text() + &attached.text),
-                if input.is_plain() { QUOTE } else { 2 * QUOTE },
-            );
-            let fields = [
-                ("Input", Some(&input)),
-                ("Attached", Some(&names).filter(|names| !names.is_empty())),
-                ("Model's answer", observation.result.as_ref().map(|result| &result.output)),
-                ("Right answer", observation.case.expected.as_ref()),
-                ("Problem", observation.result.as_ref().and_then(|result| result.problem.as_ref())),
-                (
-                    "Steps",
-                    observation.result.as_ref().map(|result| &result.trace).filter(|trace| !trace.is_empty()),
-                ),
-                ("A person's comment", observation.case.note.as_ref()),
-            ];
-            let line = |(name, value): (&str, Option<&String>)| {
-                Some(format!(
-                    "{name}: {:?}\n",
-                    clip(value?, if matches!(name, "Steps" | "Input") { 3 * QUOTE } else { QUOTE })
-                ))
-            };
-            let entry: String = fields.into_iter().filter_map(line).collect();
-            if let Some(left) = room.checked_sub(estimate_tokens(&entry)) {
-                room = left;
-                media.extend(shown);
-                text += &format!("\n{entry}");
-            }
-        }
+        let hints = self.history.hints();
         text.extend(
             hints.iter().map(|hint| format!("\nA change that helped in an earlier search: {hint:?}\n")),
         );
-        Self { system, text, media, schema }
+        Ok(text + &self.worm.store.rollbacks(&self.live.name).await?)
     }
 
-    pub(super) fn warn(&mut self, incidents: &str) {
-        self.text += incidents;
-    }
-
-    pub(super) fn critique(&self, max_output_tokens: u32) -> Request {
-        let schema = serde_json::from_str(CRITIQUE_SCHEMA).expect("the bundled schema is JSON");
-        structured(&self.system, format!("{}\n{CRITIQUE}", self.text), schema, max_output_tokens)
-            .with_media(&self.media)
-    }
-
-    /// Adds the reply to a [`Self::critique`], if it can be read.
-    pub(super) fn note(&mut self, reply: &str) {
-        if let Some(critique) = json_in(reply).unwrap_or_default()["critique"].as_str() {
-            self.text += &format!("\nYour note: {:?}\n", one_line(critique, QUOTE));
+    /// The text grows only at its end, so that each pass finds the one before in a provider's cache.
+    async fn with_critiques(
+        &self,
+        mut text: String,
+        round: usize,
+        request: impl Fn(String, Value) -> Request,
+    ) -> Result<String> {
+        for pass in 0..self.parameters.reflection_depth {
+            let schema = serde_json::from_str(CRITIQUE_SCHEMA).expect("the bundled schema is JSON");
+            let request = request(format!("{text}\n{CRITIQUE}"), schema);
+            let reply = self.ask(&request, &format!("critique {round}.{pass}")).await?;
+            if let Some(critique) =
+                json_in(&reply.unwrap_or_default()).unwrap_or_default()["critique"].as_str()
+            {
+                text += &format!("\nYour note: {:?}\n", one_line(critique, LONGEST_REMARK));
+            }
         }
+        Ok(text)
     }
 
-    pub(super) fn proposal(self, max_output_tokens: u32) -> Request {
-        structured(&self.system, self.text, self.schema, max_output_tokens).with_media(&self.media)
+    async fn read(
+        &self,
+        written: Written,
+        parent: &Skill,
+        page: &Page<'_>,
+        scripts: &Scripts,
+    ) -> Result<Option<Reflection>> {
+        let Ok(confidence) = Score::try_from(written.confidence_percent / 100.0) else { return Ok(None) };
+        let explanation = one_line(&written.explanation, LONGEST_REMARK);
+        let explanation = self.vocabulary.redacted(&explanation, &page.quoted).unwrap_or(explanation);
+        let diagnosis =
+            Diagnosis { root_cause: written.root_cause, explanation, confidence, measured: false };
+        let edit = |Edit { find, replace }| {
+            let lead_in = page.instructions.lead_in(&find);
+            Change::Edit {
+                find: format!("{lead_in}{find}"),
+                replace: format!("{lead_in}{}", self.impersonal(replace, page)),
+            }
+        };
+        let lesson =
+            |Lesson { kind, text }| Change::Lesson(Lesson { kind, text: self.impersonal(text, page) });
+        let title = |text: &str| heading(text.trim_start_matches(['#', ' ']));
+        let sections = removable(parent);
+        let named = written
+            .remove_sections
+            .iter()
+            .filter_map(|name| sections.iter().find(|it| title(it) == title(name)));
+        let removals =
+            named.map(|&section| Change::Edit { find: section.to_owned(), replace: String::new() });
+        // A placeholder would break a script, so such an edit is left out.
+        let mut script_edits = written.script_edits;
+        script_edits.retain(|edit| self.impersonal(edit.replace.clone(), page) == edit.replace);
+        let mut tooling = Vec::from_iter(written.drop_tools.into_iter().map(Change::DropTool));
+        tooling.extend(scripts::edit(self.worm.store, scripts, &script_edits).await?);
+        let proposals = [
+            written.edits.into_iter().map(edit).collect(),
+            written.lessons.into_iter().map(lesson).collect(),
+            tooling,
+            removals.collect(),
+        ];
+        Ok(Some(Reflection { diagnosis, proposals }))
     }
-}
-
-/// A request for fresh ideas, as JSON.
-pub(crate) fn structured(system: &str, text: String, schema: Value, max_output_tokens: u32) -> Request {
-    Request {
-        messages: vec![Message::new(Speaker::System, system), Message::new(Speaker::User, text)],
-        tools: Vec::new(),
-        constraint: Some(Constraint::Schema(schema)),
-        max_output_tokens,
-        temperature: 0.7,
-    }
-}
-
-/// Lets a reflection on a skill with tools blame the plan, edit scripts and drop tools.
-fn add_tooling(schema: &mut Value) {
-    let mut script_edits = schema["properties"]["edits"].clone();
-    script_edits["items"]["properties"]["path"] = json!({ "type": "string" });
-    script_edits["items"]["required"] = json!(["find", "replace", "path"]);
-    schema["properties"]["script_edits"] = script_edits;
-    schema["properties"]["drop_tools"] =
-        json!({ "type": "array", "maxItems": 2, "items": { "type": "string" } });
-    schema["required"] =
-        schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned()).collect();
-    schema["properties"]["root_cause"]["enum"]
-        .as_array_mut()
-        .into_iter()
-        .for_each(|causes| causes.push(json!("bad_plan")));
-}
-
-pub(super) fn read(reply: &str) -> Option<Reflection> {
-    let written: Written = serde_json::from_value(json_in(reply)?).ok()?;
-    Some(Reflection {
-        diagnosis: Diagnosis {
-            root_cause: written.root_cause,
-            explanation: one_line(&written.explanation, QUOTE),
-            confidence: Score::try_from(written.confidence_percent / 100.0).ok()?,
-            measured: false,
-        },
-        edits: written
-            .edits
-            .into_iter()
-            .map(|Edit { find, replace }| Change::Edit { find, replace })
-            .collect(),
-        lessons: written.lessons.into_iter().map(Change::Lesson).collect(),
-        tooling: written.drop_tools.into_iter().map(Change::DropTool).collect(),
-        script_edits: written.script_edits,
-    })
 }
 
 /// The cause that counting shows, with no model: answers of the wrong shape, or well-formed but wrong ones.

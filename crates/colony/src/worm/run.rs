@@ -1,16 +1,21 @@
 //! One search: study a parent's failures, make variants of it, and race them.
 
-use hivewright_core::candidate::{Diagnosis, Rationale, RootCause};
+use hivewright_core::candidate::{Diagnosis, Rationale, RootCause, TriedRule};
 use hivewright_core::case::{Case, gradable};
+use hivewright_core::chat::Constraint;
 use hivewright_core::doubt::undoubted;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::delta::{Change, Operator};
-use hivewright_store::strategies::{Archived, Insight};
+use hivewright_store::strategies::{Archived, Entrant, Insight};
 
 use super::constraint;
 use super::history::History;
 use super::policy::{self, FailureItem};
-use super::reflect::{self, Observation, Reflection};
+use super::pool::Parents;
+use super::quoting::{Observation, prose};
+use super::race::Course;
+use super::reflect::{self, Reflection};
+use super::rules::RuleSearch;
 use super::search::{Search, SearchInput, Worm};
 use super::variant::Variant;
 use crate::budget::unless_spent;
@@ -34,19 +39,23 @@ pub(crate) struct Found {
     /// Every variant that was compared, the best first and the live version last.
     pub(crate) variants: Vec<Archived>,
     pub(crate) insights: Vec<Insight>,
+    pub(crate) entrants: Vec<Entrant>,
+    /// What the search left out.
+    pub(crate) notes: Vec<String>,
 }
 
 impl From<Proposal> for Found {
     fn from(proposal: Proposal) -> Self {
-        Self { proposal, variants: Vec::new(), insights: Vec::new() }
+        Self { proposal, variants: Vec::new(), insights: Vec::new(), entrants: Vec::new(), notes: Vec::new() }
     }
 }
 
 impl Worm<'_> {
     pub(crate) async fn search(&self, input: SearchInput<'_>, history: &History) -> Result<Found> {
-        let found = unless_spent(Search::new(*self, input, history)?.run(input.cases).await)?;
+        let search = Search::new(*self, input, history)?;
+        let found = unless_spent(Box::pin(search.run(input.cases)).await)?;
         self.progress.end();
-        Ok(found.unwrap_or_else(|| Proposal::OutOfBudget.into()))
+        Ok(Found { notes: search.notes(), ..found.unwrap_or_else(|| Proposal::OutOfBudget.into()) })
     }
 }
 
@@ -69,20 +78,18 @@ impl Search<'_> {
         let shape = constraint::infer(parent, &sound).filter(|_| self.is_one_call());
         let counted = reflect::count_causes(&failures, shape.as_ref().or(parent.output.as_ref()));
 
-        // A constraint that helps goes under every other change, since none of them can show its worth without it.
-        let constrain = |shape| self.child(&parents.main, Operator::Constraint, &[Change::Constrain(shape)]);
-        if let Some(constrained) = self.unless_turned_down(shape.and_then(constrain)).await? {
-            self.worm.progress.begin("Trying an output constraint", studied);
-            let remaining = self.failures(&constrained.subject, &cases[..studied]).await?;
-            if remaining.len() < failures.len() {
-                parents.main = constrained;
-                failures = remaining;
-            }
-        }
+        failures = self.constrain(&mut parents, shape, &cases[..studied], failures).await?;
 
         let failures = self.worth_studying(failures)?;
         let parent = parents.main.subject.content();
-        let reflections = self.reflect(parent, all, &failures).await?;
+        let rules = match self.effort_on_rules(&parents).filter(|_| !failures.is_empty()) {
+            Some(effort) => Box::pin(self.rules(&parents.main, &cases, studied, effort)).await?,
+            None => RuleSearch::default(),
+        };
+        if self.has_only_rules(&parents) && !rules.tried.is_empty() {
+            return self.choose_rules(parents, &cases, counted, rules).await;
+        }
+        let reflections = Box::pin(self.reflect(parent, all, &failures)).await?;
         let diagnosis = diagnose(counted, &reflections);
         tracing::info!("Root cause: {}", diagnosis.describe());
         let was_planned = failures
@@ -92,36 +99,101 @@ impl Search<'_> {
         if diagnosis.root_cause == RootCause::BadPlan && was_planned && self.target == Target::Skill {
             return Ok(Proposal::BlamePlanner.into());
         }
-        let ideas = self.ideas(parent, &cases, &sound, &failures, reflections);
+        let mut ideas = Vec::from_iter(rules.idea());
+        ideas.extend(self.written_ideas(parent, reflections));
+        ideas.extend(self.example_ideas(&cases, &sound, &failures));
         let ideas = Box::pin(self.with_embeddings(parent, &sound, ideas)).await?;
         let mut pool = self.pool(parents, &ideas).await?;
         flawless = flawless.filter(|flawless| pool.iter().all(|variant| variant.digest != flawless.digest));
         pool.extend(self.unless_turned_down(flawless).await?);
         if pool.is_empty() {
-            let reason = "Worm found no change that has not been turned down already.";
-            return Ok(Proposal::Nothing(reason.to_owned()).into());
+            return Ok(
+                Proposal::Nothing("Worm found no change that is new and can be made.".to_owned()).into()
+            );
         }
-        // Variants were made from the studied cases, so they race on the others first.
-        self.compare(pool, &[&cases[studied..], &cases[..studied]].concat(), diagnosis).await
+        let left = self.strategy.parameters.within(self.allowance.saturating_sub(rules.calls));
+        let course = Course { first_rung_cases: left.first_rung_cases, rungs: self.parameters.rungs };
+        // Variants were made from the first cases, so they race on the others first.
+        let (used, fresh) = cases.split_at(studied.max(rules.cases));
+        self.compare(pool, &[fresh, used].concat(), course, diagnosis, rules.tried).await
     }
 
-    async fn compare(&self, pool: Vec<Variant>, cases: &[Case], diagnosis: Diagnosis) -> Result<Found> {
-        let finish = self.race(pool, cases).await?;
+    /// For rules that have had the whole budget. Their results on their own cases are paid for, and the gate is their
+    /// test on others.
+    async fn choose_rules(
+        &self,
+        parents: Parents,
+        cases: &[Case],
+        diagnosis: Diagnosis,
+        rules: RuleSearch,
+    ) -> Result<Found> {
+        let pool =
+            self.pool(Parents { long_shot: None, partner: None, ..parents }, rules.idea().as_slice()).await?;
+        let course = Course { first_rung_cases: rules.cases, rungs: 1 };
+        let found = self.compare(pool, cases, course, diagnosis, rules.tried).await?;
+        // A race with no rivals says nothing of what pays.
+        Ok(Found { entrants: Vec::new(), ..found })
+    }
+
+    /// A constraint that helps goes under every other change, since none of them can show its worth without it. Returns
+    /// the failures that the main parent then has on the `studied` cases.
+    async fn constrain<'c>(
+        &self,
+        parents: &mut Parents,
+        shape: Option<Constraint>,
+        studied: &'c [Case],
+        failures: Vec<Observation<'c>>,
+    ) -> Result<Vec<Observation<'c>>> {
+        let constrain = |shape| self.child(&parents.main, Operator::Constraint, &[Change::Constrain(shape)]);
+        let Some(constrained) = self.unless_turned_down(shape.and_then(constrain)).await? else {
+            return Ok(failures);
+        };
+        self.worm.progress.begin("Trying an output constraint", studied.len());
+        let remaining = self.failures(&constrained.subject, studied).await?;
+        if remaining.len() >= failures.len() {
+            return Ok(failures);
+        }
+        parents.main = constrained;
+        Ok(remaining)
+    }
+
+    async fn compare(
+        &self,
+        pool: Vec<Variant>,
+        cases: &[Case],
+        course: Course,
+        diagnosis: Diagnosis,
+        rules: Vec<TriedRule>,
+    ) -> Result<Found> {
+        let finish = self.race(pool, cases, course).await?;
         let (variants, insights) = self.remember(&finish.order, cases).await?;
         let proposal = match finish.order.first().filter(|_| finish.has_winner) {
             Some(winner) => {
+                self.point_out_names(winner.subject.content());
+                let has_rules = winner.changes.iter().any(|change| change.operator() == Operator::Rules);
                 let rationale = Rationale {
                     diagnosis,
                     changes: winner.record().changes,
                     tried: finish.order.iter().map(Variant::record).collect(),
                     on: (self.target == Target::Planner).then(|| self.reference().name.clone()),
+                    rules: if has_rules { rules } else { Vec::new() },
+                    notes: self.notes(),
                 };
                 Proposal::Finalist(Box::new(winner.subject.content().clone()), rationale)
             }
             None if finish.cut_short => Proposal::OutOfBudget,
             None => Proposal::Nothing("No variant beat the live version on the search cases.".to_owned()),
         };
-        Ok(Found { proposal, variants, insights })
+        Ok(Found { variants, insights, entrants: finish.entrants(), ..proposal.into() })
+    }
+
+    fn point_out_names(&self, finalist: &Skill) {
+        let known = self.vocabulary.names_in(&prose(self.live));
+        for name in self.vocabulary.names_in(&prose(finalist)).difference(&known) {
+            self.note(format!(
+                "The new text has {name:?} from the cases; check that it is no personal detail."
+            ));
+        }
     }
 
     /// Runs a parent on batches of cases until enough have failed. Returns how many it ran.
@@ -144,10 +216,7 @@ impl Search<'_> {
         if results.iter().all(|result| result.score.is_none()) {
             return Err(Error::ungraded(&results));
         }
-        let wrong = cases
-            .iter()
-            .zip(results)
-            .filter(|(_, result)| result.score.is_some_and(|score| score.get() < 1.0));
+        let wrong = cases.iter().zip(results).filter(|(_, result)| result.is_failure());
         Ok(wrong.map(|(case, result)| Observation { case, result: Some(result) }).collect())
     }
 

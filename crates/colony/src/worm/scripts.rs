@@ -20,7 +20,7 @@ pub(super) type Scripts = BTreeMap<String, String>;
 pub(super) struct ScriptEdit {
     path: String,
     find: String,
-    replace: String,
+    pub(super) replace: String,
 }
 
 /// The scripts that Worm may edit, as far as they fit.

@@ -1,13 +1,19 @@
 //! What a search has to work with.
 
 use hivewright_core::case::Case;
+use hivewright_core::clusters::Labels;
+use hivewright_core::personal::Vocabulary;
 use hivewright_core::skill::Skill;
-use hivewright_core::skill::delta::Operator;
+use hivewright_core::skill::delta::{Caps, Operator};
+use hivewright_core::text::estimate_tokens;
 use hivewright_store::Version;
+use parking_lot::Mutex;
 
+use super::focus::Focus;
 use super::history::{History, operator_records};
 use super::parameters::Parameters;
 use super::policy;
+use super::quoting::prose;
 use super::store::SearchStore;
 use super::strategy::Strategy;
 use crate::budget::Budget;
@@ -18,6 +24,8 @@ use crate::{Models, Progress, Result, meta};
 /// A guess at the calls that a case takes when there are tools, for sizing samples.
 const CALLS_WITH_TOOLS: usize = 5;
 const CALLS_IN_A_PROGRAM: usize = 2;
+/// Rules quote only the first this many search cases, by which labels and personal details are known too.
+pub(super) const CASES_READ: usize = 2000;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Worm<'a> {
@@ -41,6 +49,7 @@ pub(crate) struct SearchInput<'a> {
     /// The most that the budget will allow, so that samples can be sized to it.
     pub(crate) calls: Option<u64>,
     pub(crate) strategy: &'a Strategy,
+    pub(crate) focus: Option<&'a Focus>,
     pub(crate) round: u32,
 }
 
@@ -54,15 +63,29 @@ pub(super) struct Search<'a> {
     pub(super) strategy: &'a Strategy,
     /// The strategy's, sized to the budget.
     pub(super) parameters: Parameters,
+    /// About how many graded cases the budget allows.
+    pub(super) allowance: usize,
+    pub(super) caps: Caps,
+    pub(super) labels: Labels,
+    pub(super) vocabulary: Vocabulary,
     pub(super) history: &'a History,
     pub(super) round: u32,
     /// The policy's weight for each of [`Operator::ALL`].
     operator_weights: Vec<f64>,
+    focus: Option<&'a Focus>,
+    notes: Mutex<Vec<String>>,
+}
+
+/// The tokens that nine inputs in ten are within.
+fn long_input(cases: &[Case]) -> usize {
+    let mut sizes = Vec::from_iter(cases.iter().map(|case| estimate_tokens(&case.input.full_text())));
+    sizes.sort_unstable();
+    sizes.get(sizes.len() * 9 / 10).copied().unwrap_or_default()
 }
 
 impl<'a> Search<'a> {
     pub(super) fn new(worm: Worm<'a>, input: SearchInput<'a>, history: &'a History) -> Result<Self> {
-        let SearchInput { base, live, evaluator, budget, calls, strategy, round, .. } = input;
+        let SearchInput { base, live, cases, evaluator, budget, calls, strategy, focus, round } = input;
         let reference = evaluator.reference();
         let calls_to_answer = match reference.allowed_tools[..] {
             [] if evaluator.has_program() => CALLS_IN_A_PROGRAM,
@@ -71,6 +94,17 @@ impl<'a> Search<'a> {
         };
         let calls_a_case =
             calls_to_answer + reference.grader.iter().map(|each| each.grader.judge_calls()).sum::<usize>();
+        let allowance = calls.map_or(usize::MAX, |calls| calls as usize / calls_a_case);
+        let parameters =
+            focus.map_or_else(|| strategy.parameters.clone(), |focus| focus.narrow(&strategy.parameters));
+
+        let read = &cases[..cases.len().min(CASES_READ)];
+        // For other skills, what is expected may be a hidden check's command, which no rule may name.
+        let replies_with_answers = reference.allowed_tools.is_empty() && reference.grader.expects_answers();
+        let labels = Labels::of(if replies_with_answers { read } else { &[] });
+        let public = [prose(live.content()), prose(reference), Vec::from_iter(labels.names()).join("\n")];
+        let vocabulary = Vocabulary::of(read, &public.join("\n"));
+        let room = worm.models.for_skill(reference)?.prompt_room().saturating_sub(long_input(read));
         Ok(Self {
             worm,
             base,
@@ -79,13 +113,29 @@ impl<'a> Search<'a> {
             budget,
             evaluator,
             strategy,
-            parameters: strategy
-                .parameters
-                .within(calls.map_or(usize::MAX, |calls| calls as usize / calls_a_case)),
+            caps: parameters.caps(room),
+            parameters: parameters.within(allowance),
+            allowance,
+            labels,
+            vocabulary,
             history,
             round,
             operator_weights: policy::weigh(&strategy.policy, &operator_records(&history.insights))?,
+            focus,
+            notes: Mutex::default(),
         })
+    }
+
+    /// Tells the user, once, of something that the search left out.
+    pub(super) fn note(&self, note: String) {
+        let mut notes = self.notes.lock();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    pub(super) fn notes(&self) -> Vec<String> {
+        self.notes.lock().clone()
     }
 
     /// The skill whose cases these are: the live one, unless the planner is being improved.
@@ -101,7 +151,8 @@ impl<'a> Search<'a> {
     /// How soon an operator's ideas get a place in the race. At zero they get none.
     pub(super) fn priority(&self, operator: Operator) -> f64 {
         let weight = Operator::ALL.iter().zip(&self.operator_weights).find(|(known, _)| **known == operator);
-        let weight = weight.filter(|_| !self.worm.settings.forbids(&operator));
+        let is_in_focus = self.focus.is_none_or(|focus| focus.includes(operator));
+        let weight = weight.filter(|_| is_in_focus && !self.worm.settings.forbids(&operator));
         weight.map_or(0.0, |(_, weight)| weight * self.parameters.weight(operator))
     }
 }

@@ -71,7 +71,7 @@ async fn a_rejected_candidate_is_a_stepping_stone_but_a_rolled_back_one_is_not()
 #[tokio::test]
 async fn no_line_of_descent_gets_past_three_changes() {
     let mut hive = Hive::new(100, needs_both).await;
-    hive.colony.settings_mut().replay.max_pairs = 1;
+    hive.colony.settings_mut().replay.max_pairs = Some(1);
     hive.adopt(&[
         ("first_rung_cases = 16", "first_rung_cases = 4"),
         ("if variant.room == 0", "if variant.is_live"),

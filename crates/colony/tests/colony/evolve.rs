@@ -92,7 +92,7 @@ async fn worm_never_sees_a_held_out_case() {
 }
 
 #[tokio::test]
-async fn worm_reads_comments_within_a_cap() {
+async fn worm_reads_comments_within_its_models_context() {
     let hive = Hive::new(0, |request| if is_reflection(request) { reflects(request) } else { wrong() }).await;
     let long = |n: usize| Case::new(&format!("{} #{n}", "fruit ".repeat(5000)), Some("red")).unwrap();
     hive.colony
@@ -107,13 +107,16 @@ async fn worm_reads_comments_within_a_cap() {
     hive.evolve("sort").await.unwrap();
     let asked = hive.answered().into_iter().find(is_reflection).unwrap();
     assert!(input(&asked).contains("Never hedge."));
-    assert!(estimate_tokens(input(&asked)) < 1100);
+    assert!(estimate_tokens(input(&asked)) < 8000);
 }
 
 #[tokio::test]
 async fn a_skill_that_never_fails_gets_no_candidate() {
     let report = Hive::new(200, right).await.evolve("sort").await.unwrap();
     assert_eq!((report.id, report.spend.unwrap().calls), (None, 64));
+    let mut hive = Hive::new(200, right).await;
+    hive.colony.settings_mut().budgets.evolution.calls = Some(160);
+    assert_eq!(hive.evolve("sort").await.unwrap().spend.unwrap().calls, 24, "a third of the search's half");
 }
 
 #[tokio::test]

@@ -266,7 +266,7 @@ async fn a_pass_is_not_validated_until_every_label_is_checked() {
         if is_candidate(request) { Ok(format!("label {}", number(request) % 60)) } else { wrong() }
     };
     let mut hive = hive_of(&cases, script).await;
-    hive.colony.settings_mut().replay.max_pairs = 25;
+    hive.colony.settings_mut().replay.max_pairs = Some(25);
     let first = replay(&hive, skill(CHANGED)).await;
     assert_eq!(
         (first.verdict, first.state),

@@ -19,7 +19,7 @@ use hivewright_store::{Actor, Store, Version};
 use hivewright_tools::SandboxOptions;
 use serde_json::json;
 
-const FRUITS: [(&str, &str); 4] =
+pub(crate) const FRUITS: [(&str, &str); 4] =
     [("cherry", "red"), ("lime", "green"), ("banana", "yellow"), ("plum", "purple")];
 
 pub(crate) type Answer = Result<String, ModelError>;
@@ -168,7 +168,9 @@ impl Hive {
             Toolbox::new(folder.path().join("work"), SandboxOptions::default(), Default::default()),
         );
         colony.store().add_skill(&skill, &[], &person()).await.unwrap();
-        let hive = Self { colony, model, _folder: folder };
+        let mut hive = Self { colony, model, _folder: folder };
+        // Few scripts can write them.
+        hive.forbid("rules");
         hive.import(cases).await;
         hive
     }
@@ -222,6 +224,11 @@ impl Hive {
 
     pub(crate) fn forbid(&mut self, action: &str) {
         self.colony.settings_mut().meta.forbidden.push(action.to_owned().try_into().unwrap());
+    }
+
+    pub(crate) fn with_rules(mut self) -> Self {
+        self.colony.settings_mut().meta.forbidden.clear();
+        self
     }
 
     pub(crate) fn rescript(&self, script: impl FnMut(&Request) -> Answer + Send + 'static) {

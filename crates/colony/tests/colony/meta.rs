@@ -55,6 +55,7 @@ async fn stuck(script: impl FnMut(&Request) -> Answer + Send + 'static) -> Hive 
     let mut hive = Hive::new(500, script).await;
     hive.colony.settings_mut().budgets.evolution.calls = Some(800);
     let settings = &mut hive.colony.settings_mut().meta;
+    settings.effectiveness_bar = Score::share(1, 2);
     settings.patience = NonZeroU8::MIN;
     settings.bout_rounds = NonZeroU8::MIN;
     settings.bouts = NonZeroU8::new(2).unwrap();

@@ -191,3 +191,48 @@ async fn respellings_of_one_input_prove_nothing() {
     hive.colony.store().import_cases("sort", &copies, &person(), "copies").await.unwrap();
     assert_eq!(replay(&hive, skill("Use magic.")).await.pairs, 1);
 }
+
+/// The live version is right on 82% of 1,000 held-out cases. Magic mends 6% and breaks 2%.
+fn gains_four_points(request: &Request) -> Answer {
+    let wrong_ones = if system(request).contains("magic") { 6..20 } else { 0..18 };
+    if wrong_ones.contains(&(number(request) % 100)) { wrong() } else { right(request) }
+}
+
+#[tokio::test]
+async fn a_small_gain_is_proved_where_the_user_finds_it_worth_shipping() {
+    let mut hive = Hive::new(2000, gains_four_points).await;
+    let first = replay(&hive, skill("Use plenty of magic.")).await;
+    assert_eq!(first.verdict, Some(Verdict::Rejected));
+    hive.colony.settings_mut().replay.rules.min_gain = Some(0.02);
+    let id = first.id.unwrap();
+    let second = hive.colony.replayer().replay(&id).await.unwrap();
+    assert!(second.verdict == Some(Verdict::Passed) && second.pairs > 200, "{}", second.summary);
+
+    hive.colony.settings_mut().replay.rules.min_gain = None;
+    let third = hive.colony.replayer().replay(&id).await.unwrap();
+    assert_eq!((third.verdict, third.evidence.unwrap().required_gain), (Some(Verdict::Passed), 0.02));
+}
+
+#[tokio::test]
+async fn a_case_that_a_change_does_not_touch_costs_one_call_and_cannot_differ_by_luck() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let hive = Hive::new(100, move |request| if rng.bool() { right(request) } else { wrong() }).await;
+    let report = replay(&hive, Skill { description: "Another.".into(), ..skill("Name the colour.") }).await;
+    let evidence = report.evidence.unwrap();
+    assert_eq!((evidence.better, evidence.worse.len(), hive.answered().len()), (0, 0, report.pairs));
+}
+
+#[tokio::test]
+async fn two_equal_answers_get_one_ruling_from_a_judge() {
+    let is_judge = |request: &Request| !system(request).contains("the colour.");
+    let grader =
+        serde_json::from_value(serde_json::json!({ "kind": "judge", "rubric": "It is right." })).unwrap();
+    let live = Skill { grader, ..skill("Name the colour.") };
+    let answers = move |request: &Request| {
+        if is_judge(request) { Ok(r#"{"reason": "Yes.", "verdict": "pass"}"#.into()) } else { right(request) }
+    };
+    let hive = Hive::with_skill(live.clone(), 40, answers).await;
+    replay(&hive, Skill { instructions: "Kindly name the colour.".into(), ..live }).await;
+    let (rulings, answers): (Vec<_>, Vec<_>) = hive.answered().into_iter().partition(is_judge);
+    assert!(!rulings.is_empty() && answers.len() == 2 * rulings.len());
+}

@@ -17,7 +17,7 @@ const SMALL: [(&str, &str); 4] = [
 /// The requests of a small search with these edits to its strategy.
 async fn requests(edits: &[(&str, &str)], rounds: usize) -> BTreeSet<String> {
     let mut hive = Hive::new(100, needs_both).await;
-    hive.colony.settings_mut().replay.max_pairs = 1;
+    hive.colony.settings_mut().replay.max_pairs = Some(1);
     hive.adopt(&[&SMALL, edits].concat()).await;
     for _ in 0..rounds {
         hive.evolve("sort").await.unwrap();
@@ -85,7 +85,7 @@ async fn risk_tolerance_is_the_share_of_places_for_what_is_unproven() {
     let mut raced = Vec::new();
     for risk in ["0", "0.3", "1"] {
         let mut hive = Hive::new(100, needs_both).await;
-        hive.colony.settings_mut().replay.max_pairs = 1;
+        hive.colony.settings_mut().replay.max_pairs = Some(1);
         let edits =
             [("risk_tolerance = 0.3", &*format!("risk_tolerance = {risk}")), ("merge = 1.0", "merge = 0")];
         hive.adopt(&[edits[0], edits[1], ("rungs = 3", "rungs = 1")]).await;

@@ -6,11 +6,10 @@ impl Skill {
     /// What `new` changes beyond wording and examples, each as a phrase.
     pub fn risks(&self, new: &Self) -> Vec<String> {
         let tools = new.allowed_tools.iter().filter(|tool| !self.allowed_tools.contains(tool));
-        let is_prose =
-            |path: &str| !path.starts_with("scripts/") && (path.ends_with(".md") || path.ends_with(".txt"));
-        let scripts = new.attachments.iter().filter(|&(path, file)| {
-            self.attachments.get(path) != Some(file) && (file.executable || !is_prose(path))
-        });
+        let scripts = new
+            .attachments
+            .iter()
+            .filter(|&(path, file)| self.attachments.get(path) != Some(file) && !new.is_prose(path, file));
         let model = new.model.as_deref().unwrap_or("the default model");
         let student = self.new_student(new).map(|student| student.agreement);
         let promised = self.student.as_ref().map(|student| student.agreement);

@@ -4,8 +4,10 @@ mod agreement;
 pub(crate) mod betting;
 mod binomial;
 mod estimate;
+mod forecast;
 mod paired;
 mod proof;
+mod rules;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,11 +15,16 @@ pub use self::agreement::Tally;
 use self::betting::Bet;
 pub use self::binomial::{is_shown_worse, lower_bound};
 pub use self::estimate::Estimate;
+pub use self::forecast::Forecast;
 pub use self::paired::Difference;
 pub(crate) use self::paired::mean_gain;
 pub use self::proof::{Conditions, Merit, Proof, Scope};
+pub use self::rules::{Rules, alpha, attempt_number, gain_of_points};
 use crate::Score;
 
+/// Unless the user sets a limit, an undecided replay runs this many pairs, and goes on to the most while it is promising.
+pub const USUAL_PAIRS: usize = 200;
+pub const MOST_PAIRS: usize = 1000;
 /// A pass waits for this many groups while there are cases left, so that its scores say something.
 const MIN_PAIRS: usize = 20;
 /// A student is proved without them. These show what it saves, and how often the model agrees with it.
@@ -28,32 +35,6 @@ const FUTILITY_ALPHA: f64 = 0.05;
 pub(crate) const MAX_MISSING_SHARE: f64 = 0.2;
 /// A mean difference in time below this is the machine's, not the version's.
 const MIN_TIME_SAVED_MS: f64 = 20.0;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Rules {
-    /// The gain that counts, as a share of the baseline score; also the saving in cost or time that counts.
-    pub improvement: f64,
-    /// How much quality a cheaper or faster version must be shown not to lose.
-    pub quality_margin: f64,
-}
-
-impl Default for Rules {
-    fn default() -> Self {
-        Self { improvement: 0.08, quality_margin: 0.03 }
-    }
-}
-
-/// Which attempt on a live version this is, given the number of held-out groups now and at each earlier attempt.
-/// An attempt stops counting once most groups are new to it.
-pub fn attempt_number(held_out: usize, earlier: &[usize]) -> u32 {
-    1 + earlier.iter().filter(|&&then| 2 * then > held_out).count() as u32
-}
-
-/// Attempt `k` may pass by luck with chance 0.05 / (k (k + 1)), which sums to 5% over any number of attempts.
-pub fn alpha(attempt: u32) -> f64 {
-    let k = f64::from(attempt.max(1));
-    0.05 / (k * (k + 1.0))
-}
 
 /// How one version did on one case.
 #[derive(Debug, Clone, Copy)]
@@ -208,7 +189,7 @@ impl Trial {
 
     /// Whether it has seen enough cases to pass, had the candidate won every one. Until then it risks no false pass.
     pub fn could_have_passed(&self) -> bool {
-        Bet::above(0.0, &vec![1.0; self.pairs() + self.missing]).is_won(self.alpha)
+        Bet::above(0.0, &vec![1.0; self.pairs() + self.missing]).is_won(self.gain_alpha())
     }
 
     /// Whether the candidate is shown to be worse, and not just to fall short of the required gain.
@@ -224,14 +205,18 @@ impl Trial {
         self.missing as f64 > MAX_MISSING_SHARE * (self.missing + self.pairs()) as f64
     }
 
-    /// About how many more cases would settle an undecided trial, if they went like those so far.
-    pub fn cases_to_settle(&self) -> Option<usize> {
-        if let Some((promise, tally)) = self.student {
-            return Some(tally.groups_to_prove(promise, self.alpha)?.saturating_sub(tally.groups).max(1));
-        }
-        let all_of = |tests: &[Test]| tests.iter().try_fold(0, |most, test| Some(test.needs()?.max(most)));
-        let to_pass = self.routes().into_iter().filter_map(|(_, tests)| all_of(&tests));
-        to_pass.chain(self.futility().needs()).min().filter(|_| !self.has_too_many_missing())
+    /// Whether more cases are worth their cost: the gain is within a standard error of half the required one, or above
+    /// it, or there is a saving to prove.
+    pub fn is_promising(&self) -> bool {
+        let gains = self.gains();
+        let error = gains.iter().map(|gain| gain * gain).sum::<f64>().sqrt() / gains.len().max(1) as f64;
+        mean(&gains) + error >= self.required_gain() / 2.0 || !self.savings().is_empty()
+    }
+
+    /// About how many more groups would prove a student's promise, if they went like those so far.
+    pub fn groups_to_keep_promise(&self) -> Option<usize> {
+        let (promise, tally) = self.student?;
+        Some(tally.groups_to_prove(promise, self.alpha)?.saturating_sub(tally.groups).max(1))
     }
 
     pub fn baseline_score(&self) -> Option<Estimate> {
@@ -249,10 +234,12 @@ impl Trial {
         (!gains.is_empty()).then(|| Estimate { mean: mean(&gains), low, high })
     }
 
-    /// A share of the baseline, or half of the remaining error if that is smaller.
     pub fn required_gain(&self) -> f64 {
-        let baseline = self.baseline_score().map_or(0.0, |score| score.mean);
-        (self.rules.improvement * baseline).min((1.0 - baseline) / 2.0)
+        self.rules.required_gain(self.baseline_score().map_or(0.0, |score| score.mean))
+    }
+
+    fn gain_alpha(&self) -> f64 {
+        if self.pairs() > MIN_PAIRS { self.alpha * self.rules.alpha_share } else { self.alpha }
     }
 
     fn gains(&self) -> Vec<f64> {
@@ -265,7 +252,7 @@ impl Trial {
         let gain = mean(gains) + 1e-9;
         let mut routes = Vec::new();
         if gain >= self.required_gain() {
-            routes.push((Merit::Better, vec![Test(Bet::above(0.0, gains), self.alpha)]));
+            routes.push((Merit::Better, vec![Test(Bet::above(0.0, gains), self.gain_alpha())]));
         }
         for (merit, savings) in self.savings().into_iter().filter(|_| gain >= 0.0) {
             let no_worse = Test(Bet::above(-self.rules.quality_margin, gains), self.alpha);
@@ -313,10 +300,6 @@ struct Test(Bet, f64);
 impl Test {
     fn is_won(&self) -> bool {
         self.0.is_won(self.1)
-    }
-
-    fn needs(&self) -> Option<usize> {
-        self.0.needs(self.1)
     }
 }
 

@@ -225,7 +225,7 @@ impl Graders {
         })
     }
 
-    pub(crate) fn commands(&self) -> impl Iterator<Item = &String> {
+    pub fn commands(&self) -> impl Iterator<Item = &String> {
         self.iter().filter_map(|each| match &each.grader {
             Grader::Check { command } => command.as_ref(),
             _ => None,

@@ -8,6 +8,7 @@ mod passages;
 mod sets;
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use self::passages::Passages;
 use self::sets::{Sets, hash};
@@ -65,7 +66,7 @@ pub fn placed(cases: Vec<Case>) -> Vec<Case> {
 }
 
 /// `cases` by group, each group where its first case stands.
-pub fn by_group<T>(cases: impl IntoIterator<Item = T>, group: impl Fn(&T) -> crate::Digest) -> Vec<Vec<T>> {
+pub fn by_group<T, K: Eq + Hash>(cases: impl IntoIterator<Item = T>, group: impl Fn(&T) -> K) -> Vec<Vec<T>> {
     let mut places = HashMap::new();
     let mut groups: Vec<Vec<T>> = Vec::new();
     for case in cases {

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Example, Lesson, Nearest, Skill};
+use super::{Example, Lesson, LessonKind, Nearest, Skill};
 use crate::chat::Constraint;
 use crate::student::Student;
 use crate::text::{fold, one_line};
@@ -27,10 +27,11 @@ pub enum Operator {
     Constraint,
     SimilarExamples,
     Student,
+    Rules,
 }
 
 impl Operator {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Edit,
         Self::Lessons,
         Self::Tooling,
@@ -40,11 +41,12 @@ impl Operator {
         Self::Constraint,
         Self::SimilarExamples,
         Self::Student,
+        Self::Rules,
     ];
 
     /// Whether its changes are written by a model that has read the failures.
     pub fn reflects(self) -> bool {
-        matches!(self, Self::Edit | Self::Lessons | Self::Tooling)
+        matches!(self, Self::Edit | Self::Lessons | Self::Tooling | Self::Rules)
     }
 }
 
@@ -71,14 +73,19 @@ pub enum Change {
     /// Takes a tool away. None can be added.
     DropTool(String),
     Student(Student),
+    /// Lessons that were tested together, and the earlier ones whose place they take.
+    Rules {
+        add: Vec<String>,
+        remove: Vec<String>,
+    },
 }
 
 /// Caps on the size of a prompt, in estimated tokens.
 #[derive(Debug, Clone, Copy)]
 pub struct Caps {
-    /// What one candidate may add.
+    /// What one candidate may add to the instructions, the lessons and the constraint.
     pub added: usize,
-    /// The size past which a prompt may only shrink.
+    /// The size past which a prompt, with its examples, may only shrink.
     pub total: usize,
 }
 
@@ -99,6 +106,7 @@ impl Change {
         match self {
             Self::Edit { .. } => Operator::Edit,
             Self::Lesson(_) => Operator::Lessons,
+            Self::Rules { .. } => Operator::Rules,
             Self::Script { .. } | Self::DropTool(_) => Operator::Tooling,
             Self::Examples(_) => Operator::FixedExamples,
             Self::Nearest(Nearest { encoder: None, .. }) => Operator::NearestExamples,
@@ -116,10 +124,17 @@ impl Change {
     pub fn describe(&self) -> String {
         match self {
             Self::Edit { find, replace } if find.is_empty() => format!("add \"{}\"", one_line(replace, 100)),
+            Self::Edit { find, replace } if replace.is_empty() => {
+                format!("remove \"{}\"", one_line(find, 100))
+            }
             Self::Edit { find, replace } => {
                 format!("replace \"{}\" with \"{}\"", one_line(find, 60), one_line(replace, 100))
             }
             Self::Lesson(lesson) => format!("add the lesson \"{}\"", one_line(&lesson.text, 100)),
+            Self::Rules { add, .. } => match &add[..] {
+                [rule] => format!("add the rule \"{}\"", one_line(rule, 100)),
+                rules => format!("add {} rules", rules.len()),
+            },
             Self::Script { path, edit, .. } => format!("in {path}, {edit}"),
             Self::DropTool(tool) => format!("stop offering {tool}"),
             Self::Examples(examples) => format!("show {} fixed examples", examples.len()),
@@ -150,6 +165,12 @@ impl Change {
                 }
                 skill.lessons.push(Lesson { kind: lesson.kind, text });
                 skill.lessons.sort_by_key(|lesson| lesson.kind);
+            }
+            Self::Rules { add, remove } => {
+                skill.lessons.retain(|lesson| !remove.contains(&lesson.text));
+                for text in add {
+                    Self::Lesson(Lesson { kind: LessonKind::Approach, text: text.clone() }).apply(skill)?;
+                }
             }
             Self::Script { path, content, .. } => {
                 let is_script = skill.may_edit_script(path);
@@ -187,11 +208,16 @@ impl Skill {
         if BTreeSet::from_iter(changed.variables()) != BTreeSet::from_iter(self.variables()) {
             return Err(invalid!("a change may neither drop a variable nor add one"));
         }
-        let before = self.prompt_tokens();
+        let added = changed.written_tokens().saturating_sub(self.written_tokens());
+        if added > caps.added {
+            return Err(invalid!("it adds about {added} tokens, and the cap is {}", caps.added));
+        }
         let after = changed.prompt_tokens();
-        let most = (before + caps.added).min(caps.total.max(before));
-        if after > most {
-            return Err(invalid!("the prompt would have about {after} tokens, and the cap is {most}"));
+        if after > caps.total.max(self.prompt_tokens()) {
+            return Err(invalid!(
+                "the prompt would have about {after} tokens, and the model's context_tokens leave room for {}",
+                caps.total
+            ));
         }
         if changed == *self { Err(invalid!("the changes leave the skill as it is")) } else { Ok(changed) }
     }
@@ -224,7 +250,7 @@ mod tests {
     #[test]
     fn no_change_drops_or_invents_a_variable() {
         let skill = Skill { instructions: "Put {{text}} into {language}.".into(), ..skill() };
-        let lesson = Lesson { kind: crate::skill::LessonKind::Approach, text: "Read {{text}}.".into() };
+        let lesson = Lesson { kind: LessonKind::Approach, text: "Read {{text}}.".into() };
         for change in [
             edit("{language}", "French"),
             edit("", "Use {{tone}}."),

@@ -122,6 +122,11 @@ impl Skill {
         })
     }
 
+    /// About how many tokens its instructions, lessons and constraint take.
+    pub fn written_tokens(&self) -> usize {
+        estimate_tokens(&system_message(self, self.instructions.clone()))
+    }
+
     /// About how many tokens the skill adds to a request, with nearest examples of average size.
     pub fn prompt_tokens(&self) -> usize {
         let size = |examples: &[Example]| self.example_tokens(examples).sum::<usize>();
@@ -129,9 +134,7 @@ impl Skill {
             .nearest
             .as_ref()
             .map(|nearest| nearest.count * size(&nearest.pool) / nearest.pool.len().max(1));
-        estimate_tokens(&system_message(self, self.instructions.clone()))
-            + size(&self.examples)
-            + nearest.unwrap_or(0)
+        self.written_tokens() + size(&self.examples) + nearest.unwrap_or(0)
     }
 }
 

@@ -5,6 +5,8 @@ pub mod delta;
 mod diff;
 pub mod folder;
 mod layout;
+pub mod provenance;
+pub mod sharing;
 mod workflow;
 
 use std::collections::BTreeMap;

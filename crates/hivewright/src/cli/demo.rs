@@ -124,7 +124,7 @@ fn colony(context: &Context) -> Result<Colony> {
     if context.config.models[&Role::Worker].provider == Provider::Local {
         // The built-in model is slow, and gains nothing from its own reflections.
         unused.extend([Operator::Edit, Operator::Lessons, Operator::FixedExamples]);
-        replay.max_pairs = replay.max_pairs.min(PAIRS_ON_THE_BUILT_IN_MODEL);
+        replay.max_pairs = Some(replay.usual_pairs().min(PAIRS_ON_THE_BUILT_IN_MODEL));
         let calls = budgets.evolution.calls.unwrap_or(u64::MAX);
         budgets.evolution.calls = Some(calls.min(CALLS_ON_THE_BUILT_IN_MODEL));
     }

@@ -6,7 +6,7 @@ use clap::Args;
 use hivewright_colony::evolution::{OnPass, RoundOutcome, Series, SeriesRound};
 use hivewright_colony::queen::Report;
 use hivewright_colony::{Colony, Error, Settings};
-use hivewright_core::gate::Verdict;
+use hivewright_core::gate::{Verdict, gain_of_points};
 use serde_json::json;
 
 use super::context::Context;
@@ -21,7 +21,7 @@ const GAUGE_WIDTH: usize = 20;
 pub(super) struct Evolve {
     /// A skill that has cases; see `skill new` and `cases import`
     skill: String,
-    /// Run this many rounds, each building on the last; between them Meta may revise the strategy
+    /// Run this many rounds, each building on the last
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
     rounds: Option<u16>,
     /// Make each candidate that passes live, with no further approval
@@ -38,16 +38,24 @@ pub(super) struct Limits {
     /// The most model calls to make, retries included [default: 3000]
     #[arg(long, value_name = "N")]
     max_calls: Option<NonZeroU64>,
-    /// The most held-out cases to replay [default: 200]
+    /// The most held-out cases to replay [default: 200, and up to 1000 while a gain looks likely]
     #[arg(long, value_name = "N")]
     max_pairs: Option<NonZeroUsize>,
+    /// The gain that is worth shipping, in points [default: 8% of the live version's score]
+    #[arg(long, value_name = "POINTS", value_parser = points)]
+    min_gain: Option<f64>,
+}
+
+fn points(text: &str) -> std::result::Result<f64, Box<dyn std::error::Error + Send + Sync>> {
+    Ok(gain_of_points(text.parse()?)?)
 }
 
 impl Limits {
     pub(super) fn applied_to(&self, mut colony: Colony) -> Colony {
         let Settings { budgets, replay, .. } = colony.settings_mut();
         budgets.evolution.calls = self.max_calls.map(NonZeroU64::get).or(budgets.evolution.calls);
-        replay.max_pairs = self.max_pairs.map_or(replay.max_pairs, NonZeroUsize::get);
+        replay.max_pairs = self.max_pairs.map(NonZeroUsize::get).or(replay.max_pairs);
+        replay.rules.min_gain = self.min_gain.or(replay.rules.min_gain);
         colony
     }
 }

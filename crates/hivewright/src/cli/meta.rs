@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use hivewright_colony::meta::{self, Extent, Node, Overview, Strategy, StrategyView};
+use hivewright_colony::meta::{self, Extent, Learned, Node, Overview, Strategy, StrategyView};
 use hivewright_core::invalid;
 use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::folder::File;
@@ -175,7 +175,7 @@ fn headline(view: &StrategyView) -> String {
     format!("Strategy {} ({}): {}", view.version.version, view.version.digest.short(), state(view))
 }
 
-fn describe(Overview { strategy, effectiveness, operators, .. }: &Overview) -> String {
+fn describe(Overview { strategy, effectiveness, operators, learned, .. }: &Overview) -> String {
     let parameters = strategy.parameters.named().into_iter().map(|(name, value)| [name, value.to_string()]);
     let operators = operators.iter().filter(|record| record.tried > 0).map(|record| {
         [
@@ -184,11 +184,21 @@ fn describe(Overview { strategy, effectiveness, operators, .. }: &Overview) -> S
             format!("{:+.0}", 100.0 * record.lift),
         ]
     });
+    let learned = learned.iter().map(|Learned { kind, focus, rounds, skills, kept }| {
+        let tries = Vec::from_iter(focus.approaches.iter().map(ToString::to_string)).join(", ");
+        [
+            kind.clone(),
+            tries,
+            focus.rungs.to_string(),
+            format!("{} in {rounds} rounds on {skills} skills", percent(*kept)),
+        ]
+    });
     let sections = [
         format!("{}\n{}", headline(strategy), strategy.version.outcome),
         strategy.diff.clone(),
         table(["parameter", "value"], parameters, ""),
         table(["operator", "rounds in which it helped", "mean points"], operators, ""),
+        table(["for", "a first search tries", "rungs", "gains that this would have kept"], learned, ""),
         effectiveness.describe(),
     ];
     sections.iter().map(|it| it.trim_end()).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n\n")

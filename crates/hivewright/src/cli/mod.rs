@@ -25,9 +25,11 @@ mod program;
 mod prompt;
 mod question;
 mod report;
+mod review;
 mod run;
 mod samples;
 mod server;
+mod sharing;
 mod skill;
 mod task;
 mod task_result;
@@ -103,7 +105,9 @@ enum ContextCommand {
     Task(task::Command),
     /// Rate or correct a task's answer, which makes it a case
     Feedback(task::Rate),
-    /// Add, inspect, export and roll back skills
+    /// List the unrated tasks whose ratings would teach most
+    Review(review::Review),
+    /// Add, inspect, share and roll back skills
     #[command(subcommand)]
     Skill(skill::Command),
     /// Add MCP servers, whose tools tasks can then use
@@ -220,6 +224,7 @@ async fn execute(command: Command, flags: Flags, terminal: Arc<Terminal>) -> Res
         ContextCommand::Deny(decision) => decision.run(&context, false).await,
         ContextCommand::Task(command) => command.run(&context).await,
         ContextCommand::Feedback(arguments) => arguments.run(&context).await,
+        ContextCommand::Review(arguments) => arguments.run(&context).await,
         ContextCommand::Skill(command) => command.run(&context).await,
         ContextCommand::Connect(command) => command.run(&context).await,
         ContextCommand::Cases(command) => command.run(&context).await,

@@ -151,7 +151,22 @@ fn rationale(rationale: &Rationale) -> String {
         [percent(tried.search_score), tried.cases.to_string(), one_line(&changes, 90)]
     });
     let tried = table(["score", "cases", "what Worm tried on search cases, the finalist first"], rows, "");
-    format!("Root cause: {}\n\n{tried}", rationale.diagnosis.describe())
+    let rules = rationale.rules.iter().map(|rule| {
+        let kept = if rule.kept { "kept" } else { "dropped" };
+        [
+            rule.mends.len().to_string(),
+            rule.breaks.len().to_string(),
+            kept.to_owned(),
+            one_line(&rule.text, 90),
+        ]
+    });
+    let sections = [
+        format!("Root cause: {}", rationale.diagnosis.describe()),
+        tried,
+        table(["mends", "breaks", "", "rule"], rules, ""),
+        rationale.notes.join("\n"),
+    ];
+    Vec::from_iter(sections.into_iter().filter(|section| !section.is_empty())).join("\n\n")
 }
 
 fn evidence(evidence: &Evidence, pairs: usize) -> String {

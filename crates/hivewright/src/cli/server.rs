@@ -77,7 +77,15 @@ impl Loop {
             "The loop runs while `hivewright serve` does."
         };
         let skills = table(["skill", "waits for", "last round"], status.skills.iter().map(row), NO_SKILLS);
-        Ok(Output::new(&status, format!("{state}\n\n{skills}")))
+        let weights = status.weights.0.iter().map(|it| {
+            [
+                word(&it.signal),
+                format!("{:.2}", it.weight),
+                format!("{:.1} of {:.1}", it.promotions, it.rounds),
+            ]
+        });
+        let weights = table(["signal", "weight", "rounds that ended in a promotion"], weights, "");
+        Ok(Output::new(&status, format!("{state}\n\n{skills}\n\n{weights}")))
     }
 }
 

@@ -20,6 +20,7 @@ use super::expected::IfVersion;
 use super::naming;
 use super::output::{Output, Result};
 use super::prompt::Prompt;
+use super::sharing;
 use super::terminal::{local_time, table};
 use crate::{files, versions};
 
@@ -29,13 +30,8 @@ pub(super) const NO_SKILLS: &str = "No skills yet. Make one with `hivewright ski
 pub(super) enum Command {
     /// Make a skill from a prompt, or a folder to write one in
     New(New),
-    /// Add a folder in the Agent Skills format as version 1
-    Add {
-        dir: PathBuf,
-        /// Let it read its references, and run its scripts in the sandbox
-        #[arg(long)]
-        allow_scripts: bool,
-    },
+    #[command(flatten)]
+    Sharing(sharing::Command),
     /// Let a skill read its references, and run its scripts in the sandbox
     Allow(Allow),
     /// List the skills
@@ -110,10 +106,7 @@ impl Command {
         let store = &context.store;
         match self {
             Self::New(arguments) => arguments.run(context).await,
-            Self::Add { dir, allow_scripts } => {
-                let Loaded { skill, blobs, .. } = files::read_skill(&dir)?;
-                add(context, &if allow_scripts { skill.with_access(false) } else { skill }, &blobs).await
-            }
+            Self::Sharing(command) => command.run(context).await,
             Self::Allow(arguments) => arguments.run(context).await,
             Self::List { archived } => list(context, archived).await,
             Self::Naming(command) => command.run(context).await,
@@ -157,7 +150,7 @@ impl New {
         let description = self.description.unwrap_or_else(|| one_line(&instructions, 200));
         let skill = Skill { name: self.name, description, instructions, ..Skill::default() };
         if prompt.is_some() {
-            return add(context, &skill, &[]).await;
+            return sharing::add(context, &skill, &[]).await;
         }
         skill.validate()?;
         let skill = if self.draft { context.colony()?.scout().draft_skill(skill).await? } else { skill };
@@ -172,19 +165,6 @@ impl New {
 async fn pick(context: &Context, name: &str, number: Option<u32>) -> Result<Version> {
     let live = context.live_version(name).await?;
     Ok(context.store.version(name, number.unwrap_or(live.version)).await?)
-}
-
-async fn add(context: &Context, skill: &Skill, attachments: &[Vec<u8>]) -> Result<Output> {
-    let version = context.store.add_skill(skill, attachments, &context.person).await?;
-    let name = &version.name;
-    let number = version.version;
-    let text = format!("{name} version {number} is live. Next: hivewright cases import {name} FILE");
-    let mut output = Output::new(&version, text);
-    if let Some(warning) = skill.access_warning() {
-        tracing::warn!("{warning}");
-        output.json["warnings"] = json!([warning]);
-    }
-    Ok(output)
 }
 
 fn standing(ServedVersion { version, proved_on }: &ServedVersion) -> String {

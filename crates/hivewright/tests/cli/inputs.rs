@@ -58,9 +58,9 @@ fn a_flag_outranks_the_environment_which_outranks_the_file() {
 fn each_role_uses_its_own_model_and_price() {
     let user = User::with_skill(copies_examples);
     user.write("hivewright.toml", "models.worm = 'openai-compatible/wise'\nprices.'openai-compatible/wise' = { input = 1000, output = 2000 }");
-    // Two critiques and a proposal.
-    assert_eq!(user.ok(&["evolve", "colour"])["spend"]["usd"], json!(0.051));
-    assert_eq!(user.requests().iter().filter(|request| request["model"] == "wise").count(), 3);
+    // A rule, two critiques and a proposal.
+    assert_eq!(user.ok(&["evolve", "colour"])["spend"]["usd"], json!(0.068));
+    assert_eq!(user.requests().iter().filter(|request| request["model"] == "wise").count(), 4);
 }
 
 #[test]

@@ -56,11 +56,12 @@ fn worm_reads_the_steps_and_mends_a_script() {
 
     let report = user.ok(&["evolve", "build"]);
     assert_eq!((text(&report["verdict"]), &report["baseline_score"]), ("passed", &json!(0.0)));
-    assert!(
-        user.requests()
-            .iter()
-            .all(|request| is_reflection(request) || !request.to_string().contains("HIDDEN"))
-    );
+    let is_for_worm =
+        |request: &Value| is_reflection(request) || system(request).starts_with("You write rules");
+    for request in user.requests() {
+        assert!(is_for_worm(&request) || !request.to_string().contains("HIDDEN"));
+        assert!(!request.to_string().contains("Reply grep"), "a hidden check is no label");
+    }
     user.ok(&["candidate", "promote", text(&report["id"])]);
     user.build(0, &[]);
     assert_eq!(user.read("out/result"), "right\n");

@@ -24,8 +24,10 @@ mod public_skills;
 mod pull_requests;
 mod reports;
 mod results;
+mod review;
 mod scenarios;
 mod scout;
+mod sharing;
 mod students;
 #[path = "../support/mod.rs"]
 mod support;

@@ -80,7 +80,7 @@ fn sent_every_way(settings: &str, before: &[Value]) -> Vec<Value> {
     let candidate = user.ok(&["skill", "propose", "colour", "colour"])["id"].clone();
     let calls = user.requests().len();
     assert_eq!(sent(&user, || drop(user.ok(&["candidate", "replay", "colour"]))), gateway, "replay");
-    assert_eq!(user.requests().len() - calls, 2 * gateway.len());
+    assert_eq!(user.requests().len() - calls, gateway.len(), "the arms share their equal requests");
 
     // A patrol's second try is a task with the whole conversation.
     user.ok(&["candidate", "promote", text(&candidate), "--override", "reworded"]);

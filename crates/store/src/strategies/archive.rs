@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hivewright_core::budget::Spend;
 use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::delta::Operator;
+use hivewright_core::text::word;
 use hivewright_core::{Digest, EvolutionId, Score};
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +56,7 @@ impl Archived {
 }
 
 /// One search, by its results on search cases.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Round {
     pub skill: String,
     pub round: u32,
@@ -68,9 +69,41 @@ pub struct Round {
     pub gain: f64,
     pub operator: Option<Operator>,
     pub spend: Spend,
+    /// What sort of search it was, in words. Meta learns from rounds of one kind together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// It tried only what Meta had found to pay.
+    #[serde(default)]
+    pub narrowed: bool,
+    /// The race of a whole search from the live version, the winner first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entrants: Vec<Entrant>,
     /// Meta has drawn its conclusions from it.
     #[serde(skip)]
     pub studied: bool,
+}
+
+/// An operator, with its setting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Approach {
+    pub operator: Operator,
+    /// How many it retrieves for each request.
+    pub examples: Option<usize>,
+}
+
+impl std::fmt::Display for Approach {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let count = self.examples.map(|count| format!("{count} ")).unwrap_or_default();
+        write!(f, "{count}{}", word(&self.operator).replace('_', " "))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entrant {
+    #[serde(flatten)]
+    pub approach: Approach,
+    /// Over the live version, after each rung that it ran in.
+    pub leads: Vec<f64>,
 }
 
 /// What one operator achieved in one search.

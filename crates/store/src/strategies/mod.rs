@@ -2,7 +2,7 @@
 
 mod archive;
 
-pub use archive::{Archived, Insight, MAX_INSIGHTS, Round};
+pub use archive::{Approach, Archived, Entrant, Insight, MAX_INSIGHTS, Round};
 use hivewright_core::gate::Finding;
 use hivewright_core::lifecycle::{CandidateState, Conflict, Event, Expected, transition};
 use hivewright_core::text::word;

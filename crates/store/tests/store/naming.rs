@@ -37,7 +37,8 @@ async fn everything_follows_a_new_name(database: Database) {
     let tasks = store.task_page(&filter, None, 10).await.unwrap().items;
     assert_eq!(Vec::from_iter(tasks.iter().map(|task| task.skill.as_str())), ["routing"; 3]);
     store.add_feedback(&running.task, rating(1.0), &person()).await.unwrap();
-    assert_eq!(store.scored_since("routing", 1, jiff::Timestamp::UNIX_EPOCH, 10).await.unwrap().0, 2);
+    let first = store.version("routing", 1).await.unwrap();
+    assert_eq!(store.scored_since(&first, jiff::Timestamp::UNIX_EPOCH, 10).await.unwrap().len(), 2);
     assert_eq!(store.undo_import("routing", &import.import.unwrap(), &person()).await.unwrap().removed, 1);
     assert_eq!(store.cases("routing", None).await.unwrap().len(), 2);
     let canary = store.canary_of("routing").await.unwrap().unwrap();

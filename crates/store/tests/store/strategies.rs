@@ -104,7 +104,7 @@ async fn the_archive_keeps_lineage_and_insights_are_bounded(database: Database) 
             gain: 0.0,
             operator: None,
             spend: Spend::default(),
-            studied: false,
+            ..Round::default()
         };
         let id = store.begin_evolution(&base).await.unwrap().id;
         let insights = vec![insight.clone(); insights];

@@ -17,7 +17,7 @@ use self::layout::{
 pub use self::layout::{File, Files, MAX_BYTES, MAX_FILES, check_path};
 use self::reader::FolderReader;
 use self::settings::Settings;
-use super::{Attachment, MAX_POOL, Nearest, Skill};
+use super::{Attachment, MAX_POOL, Nearest, Skill, provenance};
 use crate::{Digest, Invalid, invalid, parse_toml};
 
 const DEFAULT_NEAREST: usize = 3;
@@ -36,6 +36,7 @@ pub fn read(folder_name: &str, files: &Files) -> Result<Loaded, Invalid> {
     files.keys().try_for_each(|path| check_path(path))?;
     let mut folder = FolderReader { files, used: BTreeSet::new(), warnings: Vec::new() };
 
+    folder.used.insert(provenance::FILE.to_owned());
     let document = folder.document(folder_name)?;
     let (mut skill, body) = front_matter::read(folder_name, &document, &mut folder.warnings)?;
     let section = generated::split(body, &mut folder.warnings);

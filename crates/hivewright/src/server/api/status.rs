@@ -5,6 +5,7 @@ use axum::{Extension, Json};
 use hivewright_colony::telemetry::{self, Telemetry, Usage};
 use hivewright_colony::unattended::{self, Status};
 use hivewright_core::OperationId;
+use hivewright_core::signals::SignalWeights;
 use hivewright_store::{Job, Operation, TrailMark};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -48,6 +49,8 @@ struct Pheromones {
     queue: Vec<Job>,
     /// The trails that feedback has left on skills in the last seven days.
     trails: Vec<TrailMark>,
+    /// How much each kind of feedback counts, as learned from promotions.
+    weights: SignalWeights,
 }
 
 /// Show the queue and the skills' trails.
@@ -55,7 +58,8 @@ struct Pheromones {
     responses((status = 200, description = "Their strengths", body = Pheromones)))]
 async fn show_pheromones(State(app): AppState) -> JsonResult<Pheromones> {
     let queue = app.store.queue(MOST_LISTED).await?;
-    Ok(Json(Pheromones { queue, trails: app.store.trail_marks(7).await? }))
+    let weights = app.store.signal_weights().await?;
+    Ok(Json(Pheromones { queue, trails: app.store.trail_marks(7).await?, weights }))
 }
 
 /// Show an evaluation, evolution or replay that was started here.

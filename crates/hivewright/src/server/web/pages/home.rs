@@ -23,6 +23,7 @@ pub(super) async fn show(State(app): AppState) -> PageResult {
         "home.html",
         context! {
             trend => trend(&figures.quality_trend),
+            weights => app.store.signal_weights().await?,
             trails => trails(&app.store.trail_marks(DAYS).await?),
             evolution => unattended::status(&app.store, &app.colony.settings().unattended).await?,
             scores => app.store.scores(&tasks).await?,

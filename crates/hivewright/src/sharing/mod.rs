@@ -1,0 +1,7 @@
+//! Skills that pass between hives as folders, usually in a git repository.
+
+mod fetch;
+mod publish;
+
+pub(crate) use self::fetch::{Fetched, fetch};
+pub(crate) use self::publish::publish;
