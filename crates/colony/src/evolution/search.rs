@@ -58,10 +58,12 @@ impl Searcher<'_> {
         let kind = self.worm.kind_of_search(live.skill(), &cases);
         // A version that has been searched before needs whatever a narrow search would leave out.
         let is_fresh = history.archive.iter().all(|known| known.base != base.digest);
-        let focus = meta::focus(store, self.worm.settings, strategy_version.version, &kind).await?;
-        let narrow = self
-            .search_narrowly(SearchInput { focus: focus.as_ref().filter(|_| is_fresh), ..input }, &history)
-            .await?;
+        let focus = if is_fresh {
+            meta::focus(store, self.worm.settings, strategy_version.version, &kind).await?
+        } else {
+            None
+        };
+        let narrow = self.search_narrowly(SearchInput { focus: focus.as_ref(), ..input }, &history).await?;
         let narrowed = narrow.is_some();
         let mut found = match narrow {
             Some(found) => found,
@@ -114,7 +116,7 @@ impl Searcher<'_> {
         let Some(focus) = input.focus else { return Ok(None) };
         let mut found = self.worm.search(input, history).await?;
         let Proposal::Finalist(_, rationale) = &mut found.proposal else { return Ok(None) };
-        let tried = Vec::from_iter(focus.approaches.iter().map(ToString::to_string)).join(", ");
+        let tried = focus.describe();
         rationale.notes.push(format!("Worm tried only what has paid on skills like this one: {tried}. Another round on this version tries everything."));
         Ok(Some(found))
     }

@@ -79,16 +79,18 @@ fn learn(rounds: &[&Round]) -> Option<Learned> {
     })
 }
 
-impl Settings {
-    fn learns(&self) -> bool {
-        self.enabled && !self.forbids(&Part::Parameters)
+/// The rounds to learn from, which are none where learning is off.
+async fn record(store: &Store, settings: &Settings, strategy: u32) -> Result<Vec<Round>> {
+    if !settings.enabled || settings.forbids(&Part::Parameters) {
+        return Ok(Vec::new());
     }
+    Ok(store.rounds_by(strategy, ROUNDS_READ).await?)
 }
 
 /// All that a strategy's record shows.
 pub(super) async fn learned(store: &Store, settings: &Settings, strategy: u32) -> Result<Vec<Learned>> {
-    let rounds = store.rounds_by(strategy, ROUNDS_READ).await?;
-    let kinds = by_group(rounds.iter().filter(|_| settings.learns()), |round| round.kind.clone());
+    let rounds = record(store, settings, strategy).await?;
+    let kinds = by_group(&rounds, |round| round.kind.clone());
     Ok(kinds.iter().filter_map(|rounds| learn(rounds)).collect())
 }
 
@@ -99,12 +101,10 @@ pub(crate) async fn focus(
     strategy: u32,
     kind: &str,
 ) -> Result<Option<Focus>> {
-    let rounds = store.rounds_by(strategy, ROUNDS_READ).await?;
+    let rounds = record(store, settings, strategy).await?;
     let rounds = Vec::from_iter(rounds.iter().filter(|round| round.kind.as_deref() == Some(kind)));
     let in_a_row = rounds.iter().rev().take_while(|round| round.narrowed).count();
-    Ok(learn(&rounds)
-        .filter(|_| settings.learns() && in_a_row < NARROW_IN_A_ROW)
-        .map(|learned| learned.focus))
+    Ok(learn(&rounds).filter(|_| in_a_row < NARROW_IN_A_ROW).map(|learned| learned.focus))
 }
 
 #[cfg(test)]

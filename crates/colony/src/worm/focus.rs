@@ -14,6 +14,11 @@ pub struct Focus {
 }
 
 impl Focus {
+    /// Its approaches, in words.
+    pub fn describe(&self) -> String {
+        Vec::from_iter(self.approaches.iter().map(ToString::to_string)).join(", ")
+    }
+
     /// A constraint goes under the other changes, and a merge joins them.
     pub(super) fn includes(&self, operator: Operator) -> bool {
         matches!(operator, Operator::Constraint | Operator::Merge)

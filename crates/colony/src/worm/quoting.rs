@@ -100,11 +100,16 @@ pub(super) fn page<'a>(
 
     let each = fair_share(chosen.iter().flat_map(|(_, fields, _)| sizes(fields)), for_cases);
     let mut cases = String::new();
+    let mut quoted = Vec::new();
     let mut media = Vec::new();
     for (heading, fields, attached) in &chosen {
         cases.extend((!heading.is_empty()).then(|| format!("\n{heading}\n")));
         cases += if fields.len() > 1 { "\n" } else { "" };
-        cases.extend(fields.iter().map(|(name, text)| format!("{name}: {:?}\n", shortened(text, each))));
+        for (name, text) in fields {
+            let text = shortened(text, each);
+            cases += &format!("{name}: {text:?}\n");
+            quoted.push(text);
+        }
         let shown = Vec::from_iter(
             (media.len()..MOST_MEDIA).zip(&attached.media).map(|(at, it)| it.numbered(at + 1)),
         );
@@ -119,12 +124,5 @@ pub(super) fn page<'a>(
     let for_instructions = room.total.saturating_sub(estimate_tokens(&cases)).max(room.total / 2);
     let instructions = Excerpt::of(instructions, &cases, for_instructions);
     let text = format!("Instructions:\n\"\"\"\n{}\n\"\"\"\n{cases}", instructions.text().trim());
-    let texts = chosen.iter().flat_map(|(_, fields, _)| fields).map(|(_, text)| shortened(text, each));
-    Page {
-        instructions,
-        text,
-        quoted: Vec::from_iter(texts).join("\n"),
-        media,
-        has_shortened_cases: each < usize::MAX,
-    }
+    Page { instructions, text, quoted: quoted.join("\n"), media, has_shortened_cases: each < usize::MAX }
 }

@@ -185,10 +185,9 @@ fn describe(Overview { strategy, effectiveness, operators, learned, .. }: &Overv
         ]
     });
     let learned = learned.iter().map(|Learned { kind, focus, rounds, skills, kept }| {
-        let tries = Vec::from_iter(focus.approaches.iter().map(ToString::to_string)).join(", ");
         [
             kind.clone(),
-            tries,
+            focus.describe(),
             focus.rungs.to_string(),
             format!("{} in {rounds} rounds on {skills} skills", percent(*kept)),
         ]
