@@ -1,5 +1,7 @@
 //! The built-in detector, and the files that it reads.
 
+use std::f64::consts::TAU;
+
 use hivewright_supervisor::detect::{Detector, Reading, Standard, read_series};
 use jiff::{SignedDuration, Timestamp};
 
@@ -90,6 +92,70 @@ fn steady_growth_does_not_raise_alarm_after_alarm() {
     assert!(alarms(&values).len() <= 2, "{:?}", alarms(&values));
     values[1900] *= 3.0;
     assert!(alarms(&values).contains(&1900));
+}
+
+/// The alarms in a series with a value every so many `minutes`.
+fn alarms_every(minutes: i64, values: &[f64]) -> Vec<usize> {
+    let mut detector = Standard::default();
+    let at = |row: usize| Timestamp::UNIX_EPOCH + SignedDuration::from_mins(minutes * row as i64);
+    (0..values.len()).filter(|row| detector.observe(at(*row), values[*row]).anomaly).collect()
+}
+
+/// Fifty days of hourly prices, which stay between 8 and 12.
+fn prices(seed: u64) -> Vec<f64> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..1200).map(|hour| 9.0 + (TAU * f64::from(hour) / 24.0).sin() + rng.f64() + rng.f64()).collect()
+}
+
+#[test]
+fn an_early_spike_does_not_hide_a_smaller_one_in_a_short_series() {
+    for seed in 0..5 {
+        let mut values = prices(seed);
+        values[100] = 40.0;
+        values[400] = 15.0;
+        let found = alarms_every(60, &values);
+        assert!(found.contains(&400) && found.len() <= 3, "seed {seed}: {found:?}");
+    }
+}
+
+#[test]
+fn events_two_days_apart_in_a_short_hourly_series_are_both_found() {
+    for seed in 0..5 {
+        let mut values = prices(seed);
+        values[900] = 18.0;
+        values[948] = 2.0;
+        let found = alarms_every(60, &values);
+        assert!(found.ends_with(&[900, 948]) && found.len() <= 3, "seed {seed}: {found:?}");
+    }
+}
+
+/// Seven weeks of counts with a daily rhythm. Small bursts are common, and a large one comes every other day or so.
+fn mentions(seed: u64) -> Vec<f64> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut burst = 0.0;
+    let count = |row: i32| {
+        burst *= 0.6;
+        match rng.u32(..500) {
+            0 => burst += 400.0 + 400.0 * rng.f64(),
+            1..10 => burst += 20.0 * rng.f64().powf(-0.5).min(20.0),
+            _ => {}
+        }
+        ((20.0 + 10.0 * (TAU * f64::from(row) / 288.0).sin()) * (0.5 + rng.f64()) + burst).round()
+    };
+    (0..15_000).map(count).collect()
+}
+
+#[test]
+fn long_spiky_counts_raise_few_alarms_but_a_far_larger_burst_is_found() {
+    let mut false_alarms = 0;
+    for seed in 0..3 {
+        let mut values = mentions(seed);
+        values[14_000] = 3000.0;
+        let found = alarms_every(5, &values);
+        assert!(found.contains(&14_000), "seed {seed}: {found:?}");
+        false_alarms += found.iter().filter(|row| **row >= 7500 && **row != 14_000).count();
+    }
+    assert!(false_alarms <= 24, "{false_alarms} in the second halves");
 }
 
 #[test]

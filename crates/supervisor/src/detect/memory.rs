@@ -125,14 +125,16 @@ impl Shapes {
     }
 
     fn nearest(&self, [x, y, z]: Shape) -> Option<(usize, f64)> {
-        let squares = self.examples.iter().map(|([a, b, c], _)| {
-            let a = a - x;
-            let b = b - y;
-            let c = c - z;
-            a * a + b * b + c * c
-        });
-        let (index, square) = squares.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
-        Some((index, square.sqrt()))
+        let mut nearest = None;
+        let mut least = f64::INFINITY;
+        for (index, ([a, b, c], _)) in self.examples.iter().enumerate() {
+            let square = (a - x).powi(2) + (b - y).powi(2) + (c - z).powi(2);
+            if square < least {
+                nearest = Some(index);
+                least = square;
+            }
+        }
+        Some((nearest?, least.sqrt()))
     }
 
     pub(super) fn heap(&self) -> usize {

@@ -25,9 +25,19 @@ const FIRST_BLOCK: usize = 8;
 /// One distance is learnt as at most this many yardsticks, so that an anomaly does not hide the next.
 const MOST_LEARNT: f64 = 30.0;
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct SurpriseConstants {
+    /// The share of a series' spread that is added to every yardstick, so that a regular series may still wobble.
+    pub floor: f64,
+    /// For about how many blocks a peak counts. A heavy tail shows itself only over many.
+    pub blocks: u32,
+    /// Up to this many yardsticks are no surprise, or the views' small doubts about plain noise would add up.
+    pub allowance: f64,
+}
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Surprise {
-    squared_peaks: Mean<64>,
+    peaks: Peaks,
     peak: f64,
     filled: usize,
     /// How many distances the finished blocks held, up to a whole block.
@@ -35,26 +45,60 @@ pub(super) struct Surprise {
 }
 
 impl Surprise {
-    /// The distance in yardsticks: the root mean square of the blocks' peaks, plus a positive `floor`.
-    pub(super) fn weigh(&mut self, distance: Option<f64>, floor: f64) -> f64 {
+    /// The distance in yardsticks, less the allowance. A yardstick is the blocks' usual peak, plus a share of the
+    /// series' `spread`, which must be positive.
+    pub(super) fn weigh(&mut self, distance: Option<f64>, spread: f64, constants: &SurpriseConstants) -> f64 {
         let Some(distance) = distance else { return 0.0 };
-        let mut peaks = self.squared_peaks;
-        if peaks.get() < self.peak * self.peak {
-            peaks.add(self.peak * self.peak);
+        let mut peaks = self.peaks;
+        if peaks.mean_square() < self.peak * self.peak {
+            peaks.add(self.peak, constants.blocks);
         }
-        let yardstick = peaks.get().sqrt() + floor;
-        let (surprise, learnt) = match self.settled {
+        let yardstick = peaks.mean_square().sqrt() + constants.floor * spread;
+        let (yardsticks, learnt) = match self.settled {
             0 => (0.0, distance),
             _ => (distance / yardstick, distance.min(MOST_LEARNT * yardstick)),
         };
         self.peak = self.peak.max(learnt);
         self.filled += 1;
         if self.filled == self.settled.max(FIRST_BLOCK) {
-            self.squared_peaks.add(self.peak * self.peak);
+            self.peaks.add(self.peak, constants.blocks);
             self.settled = BLOCK.min(self.settled + self.filled);
             self.peak = 0.0;
             self.filled = 0;
         }
-        surprise
+        (yardsticks - constants.allowance).max(0.0)
+    }
+}
+
+/// The squares of the blocks' peaks, with the largest kept apart. One spike says little about a series, and would
+/// swell a short one's yardstick for the rest of its life. A second is the sign of a heavy tail, and counts in full.
+#[derive(Debug, Clone, Copy, Default)]
+struct Peaks {
+    largest: f64,
+    sum_of_others: f64,
+    count: u32,
+}
+
+impl Peaks {
+    /// Past `span` peaks, the older ones fade.
+    fn add(&mut self, peak: f64, span: u32) {
+        if self.count < span {
+            self.count += 1;
+        } else {
+            let kept = 1.0 - 1.0 / f64::from(span);
+            self.largest *= kept;
+            self.sum_of_others *= kept;
+        }
+        let square = peak * peak;
+        self.sum_of_others += square.min(self.largest);
+        self.largest = square.max(self.largest);
+    }
+
+    fn mean_square(self) -> f64 {
+        match self.count {
+            // Too few to spare one.
+            0..=2 => (self.sum_of_others + self.largest) / f64::from(self.count.max(1)),
+            count => self.sum_of_others / f64::from(count - 1),
+        }
     }
 }
