@@ -23,26 +23,41 @@ use hivewright_supervisor::{Settings, Supervisor};
 use jiff::{SignedDuration, Timestamp};
 
 const SKILLS: usize = 10;
-const CASES: usize = 2000;
 const PAIRS: usize = 200;
 const CALLS: u32 = 100;
 const WORKFLOWS: usize = 1000;
+const RARE_WORDS: f64 = 50_000.0;
+/// Tasks to a transaction.
+const BATCH: usize = 10_000;
 const TOKEN: &str = "benchmark";
 const TARGET_MS: f64 = 50.0;
 
 #[derive(Parser)]
 struct Arguments {
-    #[arg(long, default_value_t = 100_000)]
+    #[arg(long, default_value_t = 1_000_000)]
     tasks: usize,
+    /// All of one skill
+    #[arg(long, default_value_t = 200_000)]
+    cases: usize,
     /// Requests for each page
     #[arg(long, default_value_t = 50)]
     requests: usize,
 }
 
+fn rare_word(rank: u64) -> String {
+    let mut random = fastrand::Rng::with_seed(rank);
+    (0..random.usize(2..10)).map(|_| random.lowercase()).collect()
+}
+
+/// Half of its words are eight that nearly every text has. The others follow Zipf's law.
 fn sentence(n: usize, words: usize) -> String {
-    const WORDS: [&str; 8] = ["order", "refund", "parcel", "late", "card", "please", "yesterday", "address"];
+    const COMMON: [&str; 8] = ["order", "refund", "parcel", "late", "card", "please", "退款", "address"];
     let mut random = fastrand::Rng::with_seed(n as u64);
-    (0..words).fold(format!("{n}:"), |text, _| text + " " + WORDS[random.usize(..WORDS.len())])
+    let mut word = || match random.usize(..2 * COMMON.len()) {
+        common if common < COMMON.len() => COMMON[common].to_owned(),
+        _ => rare_word(RARE_WORDS.powf(random.f64()) as u64),
+    };
+    (0..words).fold(format!("{n}:"), |text, _| text + " " + &word())
 }
 
 /// Twenty seconds after the one before it, with about 200 characters of goal and 400 of answer.
@@ -69,10 +84,10 @@ fn task(n: usize, of: usize) -> Task {
     }
 }
 
-async fn replayed_candidate(store: &Store) -> Result<CandidateId> {
+async fn replayed_candidate(store: &Store, count: usize) -> Result<CandidateId> {
     let live = store.live_version("skill-0").await?;
     let cases =
-        (0..CASES).map(|n| Case::new(&sentence(n, 20), Some("billing"))).collect::<Result<Vec<_>, _>>()?;
+        (0..count).map(|n| Case::new(&sentence(n, 20), Some("billing"))).collect::<Result<Vec<_>, _>>()?;
     store.import_cases(&live.name, &cases, &Actor::Scout, "the benchmark").await?;
     let edit = Skill { instructions: sentence(1, 100), ..store.skill(&live.digest).await? };
     let id = store.propose(&live, &edit, &[], None, &Actor::Worm).await?.id;
@@ -87,7 +102,7 @@ async fn replayed_candidate(store: &Store) -> Result<CandidateId> {
     let conditions =
         Conditions { model: "none".into(), baseline_model: "none".into(), ..Conditions::default() };
     let replay =
-        store.begin_replay(&id, &live.digest, &conditions, CASES / 2, Rules::default(), None).await?;
+        store.begin_replay(&id, &live.digest, &conditions, count / 2, Rules::default(), None).await?;
     store.add_pairs(&replay.id, 0, &pairs, true).await?;
     Ok(id)
 }
@@ -123,7 +138,7 @@ async fn watched(store: &Store) -> Result<String> {
 }
 
 /// Fills the store, and returns the pages to time.
-async fn fill(home: &Path, tasks: usize) -> Result<Vec<String>> {
+async fn fill(home: &Path, tasks: usize, cases: usize) -> Result<Vec<String>> {
     let store = Store::sqlite(&home.join("hivewright.db")).await?;
     for n in 0..SKILLS {
         let skill = Skill {
@@ -134,20 +149,32 @@ async fn fill(home: &Path, tasks: usize) -> Result<Vec<String>> {
         };
         store.add_skill(&skill, &[], &Actor::Scout).await?;
     }
-    let all = Vec::from_iter((0..tasks).map(|n| task(n, tasks)));
-    store.record_tasks(&all).await?;
-    let middle = all[tasks / 2].created_at.as_microsecond();
-    let candidate = replayed_candidate(&store).await?;
+    for first in (0..tasks).step_by(BATCH) {
+        store
+            .record_tasks(&Vec::from_iter((first..tasks.min(first + BATCH)).map(|n| task(n, tasks))))
+            .await?;
+    }
+    let middle = task(tasks / 2, tasks).created_at.as_microsecond();
+    let candidate = replayed_candidate(&store, cases).await?;
+    let case = Case::new(&sentence(0, 20), None)?.id();
     let task = long_task(&store).await?;
     let incident = watched(&store).await?;
     let operation =
         store.queue_operation(hivewright_store::OperationKind::Eval, "skill-1", &Actor::Scout).await?.id;
+    let began = Instant::now();
+    while store.update_search_index(BATCH as u32).await? {}
+    println!("The search index took {:.0} seconds to build.", began.elapsed().as_secs_f64());
     store.close().await;
+    let halfway = tasks / 2;
+    let rare = rare_word(5000);
     let pages = format!(
-        "/ /approvals /start /tasks /tasks?cursor={middle}. /tasks?skill=skill-0&status=cancelled /tasks?q=late+parcel \
-         /tasks?q=nowhere /tasks?q=nowhere&skill=skill-3 /tasks?q=goal /tasks/{task} /rate /skills /skills/skill-0 \
-         /skills/skill-0/cases /skills/skill-0/edit /candidates /candidates/{candidate} /operations/{operation} /meta \
-         /workflows /workflows/job-9 /incidents /incidents/{incident} /audit /settings"
+        "/ /approvals /start /tasks /tasks?cursor={middle}. /tasks?skill=skill-0&status=cancelled \
+         /tasks?skill=skill-0&status=failed /tasks?status=failed /tasks?q=late+parcel /tasks?q=late+parcel&cursor={halfway}. \
+         /tasks?q=refu /tasks?q=退款 /tasks?q={rare}+order /tasks?q=nowhere /tasks?q=order&skill=skill-3 /tasks/{task} /rate \
+         /skills /skills/skill-0 /skills/skill-0/cases /skills/skill-0/cases?q=late+card /skills/skill-0/cases?side=held_out \
+         /skills/skill-0/cases/{case} /skills/skill-0/runs /skills/skill-0/edit /candidates /candidates?q=worm \
+         /candidates/{candidate} /operations/{operation} /meta /workflows /workflows?q=job+55 /workflows/job-9 /incidents \
+         /incidents?q=job&status=open /incidents/{incident} /audit /audit?q=skill /settings"
     );
     Ok(pages.split(' ').map(str::to_owned).collect())
 }
@@ -188,14 +215,14 @@ fn serve(home: &Path) -> Result<(Server, String)> {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let Arguments { tasks, requests } = Arguments::parse();
+    let Arguments { tasks, cases, requests } = Arguments::parse();
     let home = tempfile::tempdir()?;
-    ensure!(tasks > 0 && requests > 0, "--tasks and --requests must be at least 1");
-    let pages = fill(home.path(), tasks).await?;
+    ensure!(tasks > 0 && cases > 0 && requests > 0, "--tasks, --cases and --requests must be at least 1");
+    let pages = fill(home.path(), tasks, cases).await?;
     let (_server, url) = serve(home.path())?;
     let http = reqwest::Client::builder().no_proxy().build()?;
     println!(
-        "{tasks} tasks, {requests} requests a page\n{:<48} {:>9} {:>9} {:>9} {:>6}",
+        "{tasks} tasks, {cases} cases, {requests} requests a page\n{:<48} {:>9} {:>9} {:>9} {:>6}",
         "page", "median ms", "p95 ms", "most ms", "KB"
     );
     let mut slowest: f64 = 0.0;

@@ -11,10 +11,11 @@ use crate::budget::Accounts;
 use crate::evolution::{Evolution, HeldLocks, RoundLocks, Searcher};
 use crate::gateway::ModelHealth;
 use crate::meta::{Meta, Reattempter, StrategyRacer};
+use crate::operations::{OperationRunner, Running};
+use crate::progress::WithOperation;
 use crate::queen::{self, CanaryMonitor, Queen, ReplayHelper, Replayer, ServingModels};
 use crate::review::RatingPicker;
 use crate::scout::EpisodeArms;
-use crate::unattended::OperationRunner;
 use crate::versions::{VersionCache, Versions};
 use crate::worker::{Delivery, Runtime};
 use crate::worm::{SearchStore, Worm};
@@ -37,6 +38,7 @@ pub struct Colony {
     health: ModelHealth,
     episode_arms: EpisodeArms,
     round_locks: HeldLocks,
+    operations: Running,
     queued: Notify,
     peer: OnceLock<Peer>,
     /// For the pairs of other processes' replays.
@@ -55,11 +57,12 @@ impl Colony {
             library: Library::default(),
             analysers: Vec::new(),
             programs: Programs::default(),
-            progress: Arc::new(()),
+            progress: Arc::new(WithOperation(Arc::new(()))),
             versions: VersionCache::default(),
             health: ModelHealth::default(),
             episode_arms: EpisodeArms::default(),
             round_locks: HeldLocks::default(),
+            operations: Running::default(),
             queued: Notify::new(),
             peer: OnceLock::new(),
         }
@@ -67,7 +70,7 @@ impl Colony {
 
     #[must_use]
     pub fn with(self, settings: Settings, library: Library, progress: Arc<dyn Progress>) -> Self {
-        Self { settings, library, progress, ..self }
+        Self { settings, library, progress: Arc::new(WithOperation(progress)), ..self }
     }
 
     pub fn add_tool(&mut self, tool: Arc<dyn Tool>) {
@@ -253,6 +256,7 @@ impl Colony {
             toolbox: &self.toolbox,
             evolution: self.evolution(),
             eval: self.eval(),
+            running: &self.operations,
         }
     }
 

@@ -37,3 +37,11 @@ pub(crate) async fn judge_standing(
     }
     Ok((checks.last().is_some_and(Option::is_some), judge::standing(model, &checks)))
 }
+
+/// How far `model` can be trusted with these graders' rubrics, if any of them is a judge.
+pub async fn describe_judge(store: &Store, model: &str, graders: &[Weighted]) -> Result<Option<String>> {
+    if !uses_judge(graders, &[]) {
+        return Ok(None);
+    }
+    Ok(Some(judge_standing(store, model, graders.iter().collect()).await?.1))
+}

@@ -92,6 +92,12 @@ pub struct Setup {
     file_paths: Vec<String>,
 }
 
+impl Setup {
+    pub fn into_input(self) -> Input {
+        self.brief.input
+    }
+}
+
 impl From<CaseRecord> for Case {
     fn from(CaseRecord { input, expected, note, setup, private, group }: CaseRecord) -> Self {
         let plain = Self { input: input.into(), expected, note, private, group, ..Self::default() };

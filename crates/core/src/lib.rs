@@ -39,6 +39,7 @@ pub mod reasoning;
 pub mod regression;
 pub mod retrieval;
 mod score;
+pub mod search;
 pub mod sheet;
 pub mod signals;
 pub mod skill;

@@ -48,6 +48,8 @@ pub enum Event {
     Promote(Grounds),
     /// A person makes a strategy that was once live the live one again.
     Reinstate,
+    /// A person takes back a rejection or a rollback.
+    Reopen,
     RollBack,
 }
 
@@ -67,6 +69,7 @@ pub fn transition(state: CandidateState, event: Event) -> Option<CandidateState>
                 Verdict::Inconclusive => Inconclusive,
             })
         }
+        (Rejected | RolledBack, Event::Reopen) => Some(Proposed),
         (_, Event::Reject) => Some(Rejected),
         (_, Event::StartCanary(grounds)) if state.admits(grounds) => Some(Canary),
         (_, Event::Promote(grounds)) if state.admits(grounds) => Some(Promoted),
@@ -151,6 +154,8 @@ pub enum Conflict {
     StateChanged { subject: String, expected: CandidateState, found: CandidateState },
     #[error("{name} is now at version {found}, not {expected}, so nothing was changed; look at it again")]
     VersionChanged { name: String, expected: u32, found: u32 },
+    #[error("the answer of this case is now {found:?}, so nothing was changed; look at it again")]
+    AnswerChanged { found: String },
     #[error("{subject} is already {state}{remedy}")]
     Transition { subject: String, state: CandidateState, remedy: String },
     #[error(

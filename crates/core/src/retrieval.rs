@@ -227,7 +227,7 @@ pub fn terms(text: &str) -> Vec<String> {
     terms
 }
 
-fn is_syllabic(c: char) -> bool {
+pub(crate) fn is_syllabic(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30FF}' | '\u{3400}'..='\u{9FFF}' | '\u{AC00}'..='\u{D7AF}' | '\u{20000}'..='\u{323AF}')
 }
 

@@ -5,7 +5,8 @@ use hivewright_core::{ApprovalId, Digest, Invalid, invalid};
 
 use crate::sql::query;
 use crate::{
-    Actor, Approval, ApprovalRequest, ApprovalState, Claim, Question, Result, Store, approvals, jobs, tasks,
+    Actor, Approval, ApprovalRequest, ApprovalState, Claim, Question, Result, Store, approvals, candidates,
+    jobs, tasks,
 };
 
 fn closed(id: &ApprovalId) -> Invalid {
@@ -57,7 +58,16 @@ impl Store {
         let update = query(update).bind(id.as_str()).bind(state).bind(actor.name());
         let decided =
             approvals::approval(&update.fetch_optional(&mut change.tx).await?.ok_or_else(|| closed(id))?)?;
-        let reason = format!("for {} ({}): {reason}", decided.subject, decided.digest.short());
+        if !approved && decided.question == Question::Candidate {
+            candidates::note_decision(&mut change.tx, &decided.subject, actor, reason).await?;
+        }
+        let about = approvals::about_task(&mut change.tx, &decided).await?.map(|about| format!(", {about}"));
+        let reason = format!(
+            "for {} ({}){}: {reason}",
+            decided.subject,
+            decided.digest.short(),
+            about.unwrap_or_default()
+        );
         change.commit(actor, &format!("approval.{state}"), id.as_str(), &reason).await?;
         Ok(decided)
     }

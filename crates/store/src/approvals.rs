@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::audit::AuditedTransaction;
 use crate::sql::{Connection, Row, now, query};
-use crate::{Actor, Result, Store, StoreError};
+use crate::{Actor, Result, Store, StoreError, tasks};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -126,6 +126,19 @@ pub(crate) async fn latest(connection: &mut Connection, subject: &str) -> Result
     select.bind(subject).fetch_optional(connection).await?.as_ref().map(approval).transpose()
 }
 
+/// A task's question, for the audit log. That holds no user's text, so a plan and a call's arguments are left out.
+pub(crate) async fn about_task(connection: &mut Connection, asked: &Approval) -> Result<Option<String>> {
+    let Some(task) = &asked.task else { return Ok(None) };
+    let task = tasks::load(connection, task).await?;
+    let what = match &asked.question {
+        Question::RiskyCall { call } => format!("a risky call to {}", clip(&call.name, 80)),
+        Question::OutcomeUnknown { call } => format!("an interrupted call to {}", clip(&call.name, 80)),
+        _ => "the plan".to_owned(),
+    };
+    let submitter = task.origin.submitter.as_deref().unwrap_or("the command line");
+    Ok(Some(format!("{what} in a task of {}, submitted by {submitter}", task.skill)))
+}
+
 /// Adds a question. `place` is where it arose, if its subject is a task.
 pub(crate) async fn insert(
     change: &mut AuditedTransaction,
@@ -135,7 +148,6 @@ pub(crate) async fn insert(
 ) -> Result<Approval> {
     let ApprovalRequest { question, subject, digest, summary, lifetime } = request;
     let at = now();
-    let question = json!(question);
     let insert = "INSERT INTO approvals
                   (id, subject, task_id, place, question, digest, summary, state, created_at, expires_at)
                   VALUES ($1, $2, $3, $4, $5, $6, $7, 'pending', $8, $9) RETURNING *";
@@ -144,15 +156,14 @@ pub(crate) async fn insert(
         .bind(subject)
         .bind(place.map(|_| subject.as_str()))
         .bind(place)
-        .bind(question.to_string())
+        .bind(json!(question).to_string())
         .bind(digest.as_str())
         .bind(summary)
         .bind(at)
         .bind(lifetime.map(|lifetime| at.saturating_add(lifetime.as_micros() as i64)));
     let asked = approval(&insert.fetch_one(&mut change.tx).await?)?;
-    // A task's question may quote a user, and the audit log holds no user's text.
-    let kind = question["kind"].as_str().unwrap_or_default().replace('_', " ");
-    let reason = format!("for {subject}: {}", if summary.is_empty() { &kind } else { summary });
+    let about = about_task(&mut change.tx, &asked).await?;
+    let reason = format!("for {subject}: {}", about.as_ref().unwrap_or(summary));
     change.add_entry(actor, "approval.requested", asked.id.as_str(), &reason).await?;
     Ok(asked)
 }

@@ -68,7 +68,7 @@ pub struct Verification {
     pub broken_at: Option<u64>,
 }
 
-fn entry(row: &Row) -> Result<AuditEntry> {
+pub(crate) fn entry(row: &Row) -> Result<AuditEntry> {
     Ok(AuditEntry {
         seq: row.number("seq")?,
         at: row.time("at")?,

@@ -6,7 +6,7 @@ use hivewright_core::skill::Skill;
 use hivewright_core::text::{clip, word};
 use hivewright_core::{CandidateId, Digest, invalid};
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::sql::{Connection, Row, now, query};
 use crate::{Actor, Cursor, Page, Result, Store, StoreError, Version, blobs, signals, skills};
@@ -26,9 +26,19 @@ pub struct Candidate {
     #[schema(value_type = Option<Object>)]
     pub rationale: Option<Rationale>,
     pub created_at: Timestamp,
+    /// If a person rejected it or rolled it back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
 }
 
-fn candidate(row: &Row) -> Result<Candidate> {
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Decision {
+    pub by: String,
+    pub reason: String,
+    pub at: Timestamp,
+}
+
+pub(crate) fn candidate(row: &Row) -> Result<Candidate> {
     Ok(Candidate {
         id: row.text("id")?,
         skill: row.text("skill")?,
@@ -38,6 +48,7 @@ fn candidate(row: &Row) -> Result<Candidate> {
         author: row.text("author")?,
         rationale: row.json("rationale")?,
         created_at: row.time("created_at")?,
+        decision: row.maybe_json("decision")?,
     })
 }
 
@@ -51,6 +62,11 @@ pub(crate) async fn load(connection: &mut Connection, id: &CandidateId) -> Resul
 }
 
 impl Candidate {
+    /// No replay changes that; only they, or another person, can.
+    pub fn is_rejected_by_person(&self) -> bool {
+        self.state == CandidateState::Rejected && self.decision.is_some()
+    }
+
     /// The state that `event` would leave it in.
     pub fn after(&self, event: Event) -> std::result::Result<CandidateState, Conflict> {
         transition(self.state, event).ok_or_else(|| Conflict::Transition {
@@ -60,6 +76,7 @@ impl Candidate {
                 CandidateState::Promoted => {
                     format!("; `hivewright skill rollback {}` undoes that", self.skill)
                 }
+                _ if event == Event::Reopen => ", so there is nothing to take back".to_owned(),
                 _ => format!("; prove it with `hivewright candidate replay {}`", self.id),
             },
         })
@@ -73,10 +90,25 @@ pub(crate) async fn apply(
     event: Event,
 ) -> Result<CandidateState> {
     let state = load(connection, id).await?.after(event)?;
-    let update = query("UPDATE candidates SET state = $1 WHERE id = $2");
+    let update = query(
+        "UPDATE candidates SET state = $1, decision = CASE WHEN $1 IN ('rejected', 'rolled_back') THEN decision END WHERE id = $2",
+    );
     update.bind(word(&state)).bind(id.as_str()).execute(connection).await?;
     signals::learn(connection).await?;
     Ok(state)
+}
+
+/// Keeps who turned a candidate down and why, if that was a person.
+pub(crate) async fn note_decision(
+    connection: &mut Connection,
+    id: &str,
+    actor: &Actor,
+    reason: &str,
+) -> Result<()> {
+    let Actor::Person(by) = actor else { return Ok(()) };
+    let decision = Decision { by: by.clone(), reason: reason.to_owned(), at: Timestamp::now() };
+    let update = query("UPDATE candidates SET decision = $2 WHERE id = $1").bind(id);
+    update.bind(serde_json::to_string(&decision)?).execute(connection).await.map(drop)
 }
 
 impl Store {

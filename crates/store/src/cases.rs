@@ -39,6 +39,13 @@ impl Store {
         Ok(Page { items: case_rows::cases(&mut self.pool(), shown).await?, next })
     }
 
+    /// One case, with the side that it last had.
+    pub async fn case(&self, skill: &str, id: &Digest) -> Result<Option<Case>> {
+        let rows =
+            self.cases_among("SELECT * FROM cases WHERE skill = $1 AND id IN", skill, &[id.as_str()]).await?;
+        Ok(case_rows::cases(&mut self.pool(), &rows).await?.pop())
+    }
+
     /// Those of these cases that are stored, as they now stand.
     pub async fn current_cases(&self, skill: &str, ids: &[Digest]) -> Result<Vec<Case>> {
         self.regroup(skill).await?;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use hivewright_core::case::Case;
 use hivewright_core::doubt::{self, Doubt};
+use hivewright_core::lifecycle::Conflict;
 use hivewright_core::text::{checked, clip};
 use hivewright_core::{Digest, ImportId, invalid};
 use serde::Serialize;
@@ -109,6 +110,18 @@ impl Store {
         force: bool,
         actor: &Actor,
     ) -> Result<Edited> {
+        self.edit_case_as_seen((skill, id), None, expected, force, actor).await
+    }
+
+    /// The same, unless its answer is no longer the one that was `seen`, which is empty for none.
+    pub async fn edit_case_as_seen(
+        &self,
+        (skill, id): (&str, &str),
+        seen: Option<&str>,
+        expected: &str,
+        force: bool,
+        actor: &Actor,
+    ) -> Result<Edited> {
         let expected = checked("the expected answer", expected)?.ok_or_else(|| {
             invalid!("the expected answer is empty; to drop the case, run `hivewright cases remove`")
         })?;
@@ -126,7 +139,12 @@ impl Store {
 
         let id = case.id();
         let mut change = self.begin_audited().await?;
-        let previous = named(&mut change.tx, skill, id.as_str()).await?.maybe_text("expected")?;
+        let previous: Option<String> =
+            named(&mut change.tx, skill, id.as_str()).await?.maybe_text("expected")?;
+        let found = previous.as_deref().unwrap_or_default();
+        if seen.is_some_and(|seen| seen != found) {
+            return Err(Conflict::AnswerChanged { found: clip(found, 200) }.into());
+        }
         // A person has now read the input, but an untrusted role's comment still must not reach Worm.
         let update = "UPDATE cases SET expected = $3, source = 'correction', private = 0,
                       note = CASE WHEN private = 1 THEN NULL ELSE note END WHERE skill = $1 AND id = $2";

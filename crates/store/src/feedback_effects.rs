@@ -11,8 +11,11 @@ use hivewright_core::trajectory::Entry;
 
 use crate::case_writes::{self, Source};
 use crate::encoding::user_key;
+use crate::feedback_undo::CaseState;
 use crate::sql::{Connection, now, query};
-use crate::{Actor, Result, Store, case_rows, jobs, requests, retractions, samples, signals, tasks};
+use crate::{
+    Actor, Result, Store, case_rows, feedback_undo, jobs, requests, retractions, samples, signals, tasks,
+};
 
 /// What feedback makes of a known case. Its own graders stay, and its alternatives go once its answer is corrected.
 fn amended(known: &Case, new: Case, source: Source) -> Case {
@@ -94,10 +97,14 @@ pub(crate) async fn apply(
     let upsert = query(upsert).bind(task.id.as_str()).bind(author).bind(now());
     upsert.bind(serde_json::to_string(&feedback)?).execute(connection).await?;
     samples::rate(connection, task, None).await?;
-    match feedback.case(task, recorded) {
-        Some(case) => make_case(connection, task, case, source).await.map(Some),
-        None => Ok(None),
+    let Some(case) = feedback.case(task, recorded) else { return Ok(None) };
+    let before = feedback_undo::case_state(connection, &task.skill, case.id().as_str()).await?;
+    let is_outranked = case.private && before.as_ref().is_some_and(CaseState::is_trusted);
+    let case = make_case(connection, task, case, source).await?;
+    if !is_outranked {
+        feedback_undo::note_change(connection, (task, author), before, &case).await?;
     }
+    Ok(Some(case))
 }
 
 impl Store {

@@ -16,7 +16,7 @@ impl Migration {
     }
 }
 
-const MIGRATIONS: [Migration; 15] = [
+const MIGRATIONS: [Migration; 16] = [
     Migration {
         shared: include_str!("../migrations/0001_tables.sql"),
         sqlite: include_str!("../migrations/0001_append_only.sqlite.sql"),
@@ -40,6 +40,11 @@ const MIGRATIONS: [Migration; 15] = [
     Migration::shared(include_str!("../migrations/0013_serving.sql")),
     Migration::shared(include_str!("../migrations/0014_students.sql")),
     Migration::shared(include_str!("../migrations/0015_learning.sql")),
+    Migration {
+        shared: include_str!("../migrations/0016_lists.sql"),
+        sqlite: include_str!("../migrations/0016_search.sqlite.sql"),
+        postgres: include_str!("../migrations/0016_search.postgres.sql"),
+    },
 ];
 
 async fn applied(connection: &mut Connection) -> Result<usize> {

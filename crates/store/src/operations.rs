@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use crate::leases::FENCES;
 use crate::sql::{Row, now, query};
 use crate::{Actor, Lease, Result, Store, StoreError};
 
@@ -21,6 +22,21 @@ pub enum OperationKind {
     Round,
     /// A new fit of a student, likewise.
     Refit,
+    /// A student that a person asked for.
+    Distill,
+    /// A candidate, scored beside the live version on search cases.
+    Compare,
+}
+
+/// How far an operation has got.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Stage {
+    pub name: String,
+    pub done: usize,
+    /// It may end after fewer.
+    pub steps: usize,
+    /// When it began, or last took a step.
+    pub at: Timestamp,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -32,6 +48,10 @@ pub struct Operation {
     pub status: TaskStatus,
     #[serde(skip)]
     pub owner: Option<String>,
+    /// For `distill`, its `agreement`.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub arguments: Value,
+    pub progress: Option<Stage>,
     /// What the command of the same name prints with `--json`.
     pub result: Value,
     pub error: Option<String>,
@@ -45,10 +65,16 @@ fn operation(row: &Row) -> Result<Operation> {
         subject: row.text("subject")?,
         status: row.word("status")?,
         owner: row.maybe_text("owner")?,
+        arguments: row.maybe_json("arguments")?.unwrap_or_default(),
+        progress: row.maybe_json("progress")?,
         result: row.json("result")?,
         error: row.maybe_text("error")?,
         created_at: row.time("created_at")?,
     })
+}
+
+fn lease_on(id: &OperationId, fence: i64) -> Lease {
+    Lease { table: ["operations", "id"], id: id.to_string(), fence }
 }
 
 impl Store {
@@ -59,6 +85,16 @@ impl Store {
         subject: &str,
         actor: &Actor,
     ) -> Result<Operation> {
+        self.queue_operation_with(kind, subject, &Value::Null, actor).await
+    }
+
+    pub async fn queue_operation_with(
+        &self,
+        kind: OperationKind,
+        subject: &str,
+        arguments: &Value,
+        actor: &Actor,
+    ) -> Result<Operation> {
         let mut change = self.begin_audited().await?;
         let open = query(
             "SELECT * FROM operations WHERE status IN ('queued', 'running') AND kind = $1 AND subject = $2",
@@ -67,13 +103,14 @@ impl Store {
             // It may be in the same commit as the change that queued it, and is not promised before that is on disk.
             return change.finish().await.and_then(|()| operation(&row));
         }
-        let insert = "INSERT INTO operations (id, kind, subject, status, result, created_at)
-                      VALUES ($1, $2, $3, 'queued', 'null', $4) RETURNING *";
+        let insert = "INSERT INTO operations (id, kind, subject, status, result, created_at, arguments)
+                      VALUES ($1, $2, $3, 'queued', 'null', $4, $5) RETURNING *";
         let insert = query(insert)
             .bind(OperationId::generate().to_string())
             .bind(word(&kind))
             .bind(subject)
-            .bind(now());
+            .bind(now())
+            .bind(arguments.to_string());
         let queued = operation(&insert.fetch_one(&mut change.tx).await?)?;
         change.commit(actor, &format!("operation.{}", word(&kind)), subject, queued.id.as_str()).await?;
         Ok(queued)
@@ -85,6 +122,39 @@ impl Store {
             "SELECT * FROM operations WHERE status IN ('queued', 'running') ORDER BY created_at LIMIT 1000",
         );
         select.fetch_all(&mut self.pool()).await?.iter().map(operation).collect()
+    }
+
+    /// The latest `limit` on a skill and its candidates, or on one candidate, newest first.
+    pub async fn operations_on(&self, subject: &str, limit: u32) -> Result<Vec<Operation>> {
+        let select = "SELECT * FROM operations WHERE subject IN (SELECT id FROM candidates WHERE skill = $1 UNION SELECT $1)
+                      ORDER BY created_at DESC LIMIT $2";
+        let rows = query(select).bind(subject).bind(i64::from(limit)).fetch_all(&mut self.pool()).await?;
+        rows.iter().map(operation).collect()
+    }
+
+    /// Ends an operation that has not ended. Whoever runs it can write nothing more, and soon stops.
+    pub async fn cancel_operation(&self, id: &OperationId, actor: &Actor) -> Result<Operation> {
+        let subject = self.operation(id).await?.subject;
+        let mut change = loop {
+            // Its row is locked before the audit log, as it is by the work itself.
+            let fence = query("SELECT fence FROM operations WHERE id = $1").bind(id.as_str());
+            let lease = lease_on(id, fence.fetch_number(&mut self.pool()).await?);
+            match FENCES.scope(vec![lease], self.begin_audited()).await {
+                Err(StoreError::ClaimLapsed) => {}
+                begun => break begun?,
+            }
+        };
+        let update = "UPDATE operations SET status = 'cancelled', fence = fence + 1
+                      WHERE id = $1 AND status IN ('queued', 'running') RETURNING *";
+        let row = query(update).bind(id.as_str()).fetch_optional(&mut change.tx).await?;
+        let cancelled = operation(&row.ok_or_else(|| invalid!("this run has ended already"))?)?;
+        change.commit(actor, "operation.cancelled", &subject, id.as_str()).await?;
+        Ok(cancelled)
+    }
+
+    pub async fn set_operation_progress(&self, lease: &Lease, stage: &Stage) -> Result<()> {
+        let update = lease.statement("UPDATE operations SET progress = $3", "");
+        update.bind(serde_json::to_string(stage)?).write_to(self).await.map(drop)
     }
 
     /// Takes an operation that is queued, whose lease has lapsed, or that is still held by `gone`. A subject has one
@@ -119,7 +189,7 @@ impl Store {
         let update = query(update).bind(id.as_str()).bind(owner).bind(self.lease_micros());
         let fence = update.fetch_number(&mut tx).await?;
         tx.commit().await?;
-        Ok(Some(Lease { table: ["operations", "id"], id: id.to_string(), fence }))
+        Ok(Some(lease_on(id, fence)))
     }
 
     pub async fn finish_operation(

@@ -132,6 +132,7 @@ pub(crate) async fn roll_back(
         })?;
         if let Some(candidate) = &current.candidate {
             candidates::apply(&mut change.tx, candidate, Event::RollBack).await?;
+            candidates::note_decision(&mut change.tx, candidate.as_str(), actor, reason).await?;
         }
         current = skills::numbered(&mut change.tx, name, parent).await?;
         if to.is_none_or(|to| to == parent) {
@@ -147,7 +148,7 @@ pub(crate) async fn roll_back(
 
 impl Store {
     /// Records the gate's verdict, which makes nothing live. A decision made since the replay began, when the
-    /// candidate was in the state `began_in`, stands.
+    /// candidate was in the state `began_in`, stands. So does a person's rejection.
     pub async fn record_verdict(
         &self,
         id: &CandidateId,
@@ -156,7 +157,8 @@ impl Store {
         evidence: &str,
     ) -> Result<()> {
         let mut change = self.begin_audited().await?;
-        if candidates::load(&mut change.tx, id).await?.state != began_in {
+        let candidate = candidates::load(&mut change.tx, id).await?;
+        if candidate.state != began_in || candidate.is_rejected_by_person() {
             return Ok(());
         }
         match candidates::apply(&mut change.tx, id, Event::Replayed(verdict)).await? {
@@ -189,8 +191,26 @@ impl Store {
         let mut change = self.begin_audited().await?;
         load_expected(&mut change.tx, id, expected).await?;
         candidates::apply(&mut change.tx, id, Event::Reject).await?;
+        candidates::note_decision(&mut change.tx, id.as_str(), actor, reason).await?;
         end_rollouts(&mut change.tx, id).await?;
         change.commit(actor, "candidate.rejected", id.as_str(), reason).await
+    }
+
+    /// Takes back a rejection or a rollback. The candidate then stands as `verdict`, that of its latest replay, left it.
+    pub async fn reopen(
+        &self,
+        id: &CandidateId,
+        verdict: Option<Verdict>,
+        expected: Expected,
+        actor: &Actor,
+        reason: &str,
+    ) -> Result<()> {
+        let mut change = self.begin_audited().await?;
+        load_expected(&mut change.tx, id, expected).await?;
+        for event in [Event::Reopen].into_iter().chain(verdict.map(Event::Replayed)) {
+            candidates::apply(&mut change.tx, id, event).await?;
+        }
+        change.commit(actor, "candidate.reopened", id.as_str(), reason).await
     }
 
     pub async fn promote(

@@ -3,7 +3,7 @@
 use hivewright_core::case::Case;
 
 use crate::sql::{Connection, query};
-use crate::{Result, blobs, case_rows, case_writes, retractions, turns};
+use crate::{Result, blobs, case_rows, case_writes, feedback, retractions, turns};
 
 /// Deletes a case, and returns it. The transaction must also raise the revision.
 pub(crate) async fn delete(connection: &mut Connection, skill: &str, id: &str) -> Result<Case> {
@@ -16,6 +16,8 @@ pub(crate) async fn delete(connection: &mut Connection, skill: &str, id: &str) -
     query(remember).bind(skill).bind(id).bind(row.text::<String>("split")?).execute(connection).await?;
     let forget = query("DELETE FROM replaced_answers WHERE skill = $1 AND case_id = $2");
     forget.bind(skill).bind(id).execute(connection).await?;
+    // What feedback kept in order to be undone quotes the case.
+    feedback::settle_case(connection, skill, id).await?;
     retractions::add(connection, skill, &case).await?;
     blobs::release(connection, &case_writes::holder(skill, id)).await?;
     turns::release(connection, row.maybe_text("last_turn")?).await?;

@@ -184,7 +184,10 @@ impl Store {
         let mut tx = self.begin().await?;
         for (statement, days) in [
             ("DELETE FROM receipts WHERE created_at < $1", 1),
-            ("DELETE FROM operations WHERE created_at < $1 AND status IN ('succeeded', 'failed')", 7),
+            (
+                "DELETE FROM operations WHERE created_at < $1 AND status IN ('succeeded', 'failed', 'cancelled')",
+                7,
+            ),
             ("DELETE FROM trail_marks WHERE hour < $1", 90),
             ("DELETE FROM spend_shares WHERE created_at < $1", 90),
             ("DELETE FROM forgotten_users WHERE at < $1", 90),

@@ -53,14 +53,27 @@ pub(crate) async fn record(
     are_new: bool,
 ) -> Result<()> {
     const COLUMNS: &[&str] = &[
-        "task_id", "skill", "version", "served", "rollout", "user_key", "lot", "ended_at", "failure",
-        "judged", "student",
+        "task_id",
+        "skill",
+        "version",
+        "served",
+        "rollout",
+        "user_key",
+        "lot",
+        "ended_at",
+        "failure",
+        "judged",
+        "student",
+        "model",
+        "latency_ms",
+        "cost",
     ];
     let ended = Vec::from_iter(tasks.iter().filter(|(task, _)| has_sample(task)));
     let mut rows = Vec::new();
     let mut counts: BTreeMap<(i64, &str, i64), [i64; 6]> = BTreeMap::new();
     for (task, at) in &ended {
         let origin = &task.origin;
+        let has_succeeded = task.status == TaskStatus::Succeeded;
         let version = if origin.candidate().is_some() { 0 } else { i64::from(task.version) };
         rows.push(vec![
             task.id.as_str().into(),
@@ -72,11 +85,14 @@ pub(crate) async fn record(
             ((Digest::of(task.id.as_str()).number() % 1000) as i64).into(),
             (*at).into(),
             task.work.failure.as_ref().map(word).into(),
-            (task.status != TaskStatus::Succeeded).then_some(NO_VERDICT).into(),
+            (!has_succeeded).then_some(NO_VERDICT).into(),
             student(&task.work).into(),
+            (!task.work.is_students()).then_some(task.model.as_str()).into(),
+            has_succeeded.then_some(task.work.latency_ms as i64).into(),
+            has_succeeded.then_some(task.work.cost_usd.0 as i64).into(),
         ]);
         let [succeeded, failed, ..] = counts.entry((at / DAY * DAY, &task.skill, version)).or_default();
-        *succeeded += i64::from(task.status == TaskStatus::Succeeded);
+        *succeeded += i64::from(has_succeeded);
         *failed += i64::from(task.status == TaskStatus::Failed);
     }
     let count = rows.len();

@@ -6,12 +6,11 @@ use hivewright_core::skill::Example;
 use hivewright_core::text::{one_line, word};
 use serde::Serialize;
 
+use crate::facts::{Citation, Facts, MAX_FACTS};
 use crate::schedule::{moment, span};
 use crate::{Detail, Incident, Result, Supervisor};
 
 const MAX_QUESTION: usize = 2000;
-const MAX_FACTS: usize = 16;
-const MAX_FACT: usize = 900;
 /// A question is matched against this many names: the degraded first, then those that changed last.
 const SEARCHED: u32 = 2000;
 
@@ -24,25 +23,7 @@ pub struct Answer {
     pub task: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Citation {
-    pub number: usize,
-    /// The name of the workflow, or the id of the incident or action.
-    pub record: String,
-    pub fact: String,
-}
-
-#[derive(Default)]
-pub(crate) struct Facts(Vec<Citation>);
-
 impl Facts {
-    fn add(&mut self, record: &str, fact: String) {
-        let fact = one_line(&fact, MAX_FACT);
-        if self.0.len() < MAX_FACTS && self.0.iter().all(|known| known.fact != fact) {
-            self.0.push(Citation { number: self.0.len() + 1, record: record.to_owned(), fact });
-        }
-    }
-
     fn add_incident(&mut self, incident: &Incident, lead: &str) {
         self.add(
             &incident.id,
@@ -51,20 +32,6 @@ impl Facts {
         if let Some(advice) = incident.recommendation.as_ref().filter(|_| incident.cause.is_none()) {
             self.add(&incident.id, format!("Recommended for {}: {advice}", incident.workflow));
         }
-    }
-
-    /// Facts quote logs, so each is a JSON string that cannot pass for an instruction or for another fact.
-    pub(crate) fn prompt(&self, question: &str) -> String {
-        let facts = self.0.iter().map(|fact| format!("\n[{}] {}", fact.number, serde_json::json!(fact.fact)));
-        format!("Facts:{}\n\nQuestion: {question}", facts.collect::<String>())
-    }
-
-    /// Whether a reply cites some of these facts, and no others.
-    fn are_cited_by(&self, reply: &str) -> bool {
-        let brackets = reply.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
-        let cited: Vec<usize> =
-            brackets.flat_map(|list| list.split(',')).filter_map(|n| n.trim().parse().ok()).collect();
-        !cited.is_empty() && cited.iter().all(|number| (1..=self.0.len()).contains(number))
     }
 }
 
@@ -89,13 +56,12 @@ impl Supervisor {
             }
         }
         if let Some(diagnoser) = &self.diagnoser {
-            match diagnoser.explain(facts.prompt(&one_line(question, MAX_QUESTION))).await {
-                Ok((answer, task)) if facts.are_cited_by(&answer) => {
-                    return Ok(Answer { answer, citations: facts.0, task });
-                }
-                Ok(_) => tracing::warn!(
-                    "the model's answer did not cite the stored facts, so here are the facts alone"
-                ),
+            let question = one_line(question, MAX_QUESTION);
+            match diagnoser.explain(facts.prompt(&question)).await {
+                Ok((answer, task)) => match facts.cited_by(&answer, &question) {
+                    Ok(_) => return Ok(Answer { answer, citations: facts.0, task }),
+                    Err(flaw) => tracing::warn!("the model's answer {flaw}, so here are the facts alone"),
+                },
                 Err(error) => {
                     tracing::warn!("the model gave no answer, so here are the facts alone: {error}")
                 }

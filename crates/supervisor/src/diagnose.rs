@@ -3,30 +3,39 @@
 use hivewright_core::text::clip;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::ask::Facts;
+use crate::facts::Facts;
 use crate::sources::redact;
-use crate::{Diagnosis, Incident, Result, Supervisor, own_tasks};
+use crate::{Diagnoser, Diagnosis, Incident, Result, Supervisor, own_skills};
 
 const MAX_DIAGNOSIS: usize = 1500;
 const DIAGNOSES_A_TICK: usize = 4;
 /// After this long with no answer, the process that asked is taken to have ended.
 const LONGEST_ANSWER: SignedDuration = SignedDuration::from_mins(30);
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(24);
 
 impl Incident {
-    /// Whether it has no diagnosis, and no process is at work on one.
+    /// Whether it has no diagnosis of how it now stands, and no process is at work on one. A job that fails anew every
+    /// minute is explained ever less often: at once, then after a minute, three, seven, and in the end daily.
     fn is_undiagnosed(&self, now: Timestamp) -> bool {
-        let is_left = |since| now.duration_since(since) > LONGEST_ANSWER;
-        self.diagnosis.as_ref().is_none_or(|diagnosis| diagnosis.waiting_since.is_some_and(is_left))
+        let Some(diagnosis) = &self.diagnosis else { return true };
+        let pause = SignedDuration::from_mins((1 << diagnosis.asked.saturating_sub(1).min(11)) - 1);
+        match diagnosis.waiting_since {
+            Some(since) => now.duration_since(since) > LONGEST_ANSWER,
+            None => {
+                diagnosis.is_outdated
+                    && diagnosis.at.is_none_or(|at| now.duration_since(at) >= pause.min(LONGEST_PAUSE))
+            }
+        }
     }
 }
 
 impl Supervisor {
     /// Hivewright's own failures are left out: the model may be what is down, and its failure would be diagnosed in turn.
     pub(crate) fn wants_diagnosis(&self, incident: &Incident) -> bool {
-        self.diagnoser.is_some() && incident.source != own_tasks::SOURCE && incident.kind.is_outage()
+        self.diagnoser.is_some() && incident.source != own_skills::SOURCE && incident.kind.is_outage()
     }
 
-    /// Has the model explain a few announced incidents, each once, so that the cap on notices caps its calls too.
+    /// Has the model explain a few announced incidents, so that the cap on notices bounds its calls too.
     pub(crate) async fn diagnose(&self) -> Result<()> {
         let Some(diagnoser) = &self.diagnoser else { return Ok(()) };
         let mut open = self.open_incidents().await?;
@@ -37,57 +46,67 @@ impl Supervisor {
                 && self.wants_diagnosis(one)
         });
         open.truncate(DIAGNOSES_A_TICK);
-        for incident in open {
-            let mut is_ours = false;
-            self.update_incident(&incident.id, |stored| {
-                is_ours = stored.is_undiagnosed(self.now());
-                if is_ours {
-                    stored.diagnosis =
-                        Some(Diagnosis { waiting_since: Some(self.now()), ..Diagnosis::default() });
+        for Incident { id, .. } in open {
+            let mut claimed = None;
+            self.update_incident(&id, |stored| {
+                if stored.is_undiagnosed(self.now()) {
+                    stored.diagnosis.get_or_insert_default().waiting_since = Some(self.now());
+                    claimed = Some(stored.clone());
                 }
             })
             .await?;
-            if !is_ours {
-                continue;
-            }
-            let mut facts = Facts::default();
-            self.gather_facts(&self.detail(&incident.workflow).await?, &mut facts).await?;
-            let offered = self.ranked_runbooks(&incident, &self.workflow(&incident.workflow).await?).await?;
-            let list = offered
-                .iter()
-                .map(|(runbook, record)| format!("\n- {}: {} {record}", record.runbook, runbook.description));
-            let list = if offered.is_empty() {
-                String::new()
-            } else {
-                format!("\n\nRunbooks:{}", list.collect::<String>())
-            };
-            let question =
-                format!("What is wrong with {:?}, and what should be done?{list}", incident.workflow);
-            let diagnosis = match diagnoser.explain(facts.prompt(&question)).await {
-                Ok((reply, task)) => {
-                    let runbook = chosen(&reply)
-                        .filter(|name| offered.iter().any(|(_, record)| record.runbook == *name));
-                    Diagnosis {
-                        text: clip(&redact(&reply), MAX_DIAGNOSIS),
-                        runbook,
-                        task,
-                        waiting_since: None,
-                    }
-                }
-                Err(error) => Diagnosis {
-                    text: format!("The model gave no diagnosis: {}", clip(&error, 300)),
-                    ..Diagnosis::default()
-                },
-            };
-            self.update_incident(&incident.id, |stored| {
+            let Some(incident) = claimed else { continue };
+            let diagnosis = self.explain(&**diagnoser, &incident).await?;
+            self.update_incident(&id, |stored| {
+                let is_outdated =
+                    (&stored.summary, &stored.evidence) != (&incident.summary, &incident.evidence);
                 stored
                     .recommendation
                     .take_if(|_| diagnosis.runbook.is_some() && stored.resolved_at.is_none());
-                stored.diagnosis = Some(diagnosis);
+                stored.diagnosis = Some(Diagnosis { is_outdated, ..diagnosis });
             })
             .await?;
         }
         Ok(())
+    }
+
+    async fn explain(&self, diagnoser: &dyn Diagnoser, incident: &Incident) -> Result<Diagnosis> {
+        let asked = incident.diagnosis.as_ref().map_or(0, |earlier| earlier.asked) + 1;
+        let blank = Diagnosis { at: Some(self.now()), asked, ..Diagnosis::default() };
+        let mut facts = Facts::default();
+        self.gather_facts(&self.detail(&incident.workflow).await?, &mut facts).await?;
+        let offered = self.ranked_runbooks(incident, &self.workflow(&incident.workflow).await?).await?;
+        let mut question = format!("What is wrong with {:?}, and what should be done?", incident.workflow);
+        if !offered.is_empty() {
+            question += "\n\nRunbooks:";
+        }
+        for (runbook, record) in &offered {
+            question += &format!("\n- {}: {} {record}", record.runbook, runbook.description);
+        }
+        let (reply, task) = match diagnoser.explain(facts.prompt(&question)).await {
+            Ok(answer) => answer,
+            Err(error) => {
+                return Ok(Diagnosis {
+                    text: format!("The model gave no diagnosis: {}", clip(&error, 300)),
+                    ..blank
+                });
+            }
+        };
+        Ok(match facts.cited_by(&reply, &question) {
+            Ok(citations) => Diagnosis {
+                text: clip(&redact(&reply), MAX_DIAGNOSIS),
+                runbook: chosen(&reply)
+                    .filter(|name| offered.iter().any(|(_, record)| record.runbook == *name)),
+                citations,
+                task,
+                ..blank
+            },
+            Err(flaw) => Diagnosis {
+                text: format!("The model's diagnosis is left out, because it {flaw}."),
+                task,
+                ..blank
+            },
+        })
     }
 }
 

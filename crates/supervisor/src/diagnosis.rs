@@ -4,6 +4,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::facts::Citation;
+
 /// A model that explains facts. The binary runs the `diagnose` skill.
 #[async_trait]
 pub trait Diagnoser: Send + Sync {
@@ -13,12 +15,24 @@ pub trait Diagnoser: Send + Sync {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Diagnosis {
-    /// Empty while the model is at work.
+    /// Empty until the model first answers. Where its answer did not hold up, this says why instead.
     pub text: String,
     /// The runbook that the model chose from those offered.
     pub runbook: Option<String>,
     /// What `hivewright feedback` takes.
     pub task: Option<String>,
+    /// The facts that it cites, as they stood.
+    #[serde(default)]
+    pub citations: Vec<Citation>,
+    /// When those facts were read.
+    #[serde(default)]
+    pub at: Option<Timestamp>,
+    /// The incident has changed since.
+    #[serde(default)]
+    pub is_outdated: bool,
+    /// How often the model has been asked about this incident.
+    #[serde(default)]
+    pub asked: u32,
     /// When the model was asked, until it answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_since: Option<Timestamp>,

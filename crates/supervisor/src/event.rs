@@ -43,6 +43,9 @@ pub struct Event {
     pub run: String,
     /// Counts the tries of one run, from 1.
     pub attempt: u32,
+    /// The run's place among the workflow's, where the source numbers them. A rerun of an old one is then never the newest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub number: Option<u64>,
     /// When this was so, by the source's clock.
     pub at: Timestamp,
     pub state: State,
@@ -62,6 +65,7 @@ pub struct Event {
     pub progress: Option<f64>,
     pub schedule: Option<Schedule>,
     /// Facts that a runbook may take as parameters, such as `repository`, `namespace` or `environment`.
+    /// An incident links to `url`, and names `step` as what failed.
     pub labels: BTreeMap<String, String>,
     pub metrics: BTreeMap<String, f64>,
     /// A few lines of evidence, such as the end of a log, with secrets removed.
@@ -98,6 +102,7 @@ impl Event {
             name: name.into(),
             run: run.into(),
             attempt: 1,
+            number: None,
             at,
             state,
             health: match state {

@@ -12,6 +12,8 @@ pub enum Kind {
     Missed,
     Deadline,
     Slow,
+    /// One of Hivewright's own skills does worse than it did.
+    Regressed,
     Trend,
     Flaky,
     Anomaly,
@@ -30,4 +32,7 @@ pub(crate) struct Finding {
     /// Completes a sentence that begins with the workflow's name.
     pub(crate) summary: String,
     pub(crate) evidence: Vec<String>,
+    /// The run that is in trouble, and its page at its source.
+    pub(crate) run: Option<String>,
+    pub(crate) url: Option<String>,
 }

@@ -15,4 +15,10 @@ impl HourlyLimit {
         self.0.extend(has_room.then_some(now));
         has_room
     }
+
+    /// When there will next be room, after `take` has found none.
+    pub(crate) fn next_room(&self, most: u32) -> Option<Timestamp> {
+        let holding = self.0.get(self.0.len().checked_sub(most as usize)?)?;
+        holding.checked_add(SignedDuration::from_hours(1)).ok()
+    }
 }

@@ -12,7 +12,7 @@ use crate::finding::{Finding, Kind};
 use crate::incident::Incident;
 use crate::memory::Detectors;
 use crate::schedule::later;
-use crate::workflow::{DURATION, Workflow, assess, checked_event};
+use crate::workflow::{DURATION, Regression, Workflow, assess, checked_event};
 use crate::{Notice, Result, Supervisor};
 
 /// Workflows to a transaction.
@@ -23,6 +23,8 @@ const RETRY: SignedDuration = SignedDuration::from_mins(15);
 /// What a batch does to one workflow, before that is assessed.
 pub(crate) enum Update {
     Events(Vec<Event>),
+    /// All the measures on which its skill now does worse than it did.
+    Regressions(Vec<Regression>),
     /// A person wants it watched no longer.
     Forget(Actor),
     /// It no longer exists, unless it has been heard from since.
@@ -80,6 +82,10 @@ impl Supervisor {
             let mut workflow = stored.remove(&name).unwrap_or_else(|| Workflow::new(&name, now));
             let (events, ending) = match update {
                 Update::Events(events) => (events, None),
+                Update::Regressions(found) => {
+                    workflow.regressions = found;
+                    (Vec::new(), None)
+                }
                 Update::Forget(person) => {
                     (Vec::new(), Some((person, "it is no longer to be watched".to_owned())))
                 }

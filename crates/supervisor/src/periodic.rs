@@ -1,5 +1,6 @@
 //! What the Supervisor does by the clock, once or for as long as it runs.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -19,12 +20,15 @@ const DUE_A_TICK: u32 = 2048;
 /// The most resolved incidents that are kept, and the most ended actions.
 const MAX_HISTORY: u32 = 50_000;
 const UPKEEP: Duration = Duration::from_secs(60);
+/// For what reads much: each skill's latest tasks, and the names of all that a cluster has.
+const TICKS_A_SURVEY: u32 = 4;
 const FEED_QUEUE: usize = 256;
 
 impl Supervisor {
     /// Brings workflows and incidents up to the present. It announces nothing and runs nothing.
     pub async fn refresh(&self) -> Result<()> {
         self.watch_declared().await?;
+        self.watch_own_skills().await?;
         self.check_workflows().await.map(drop)
     }
 
@@ -32,6 +36,7 @@ impl Supervisor {
     pub async fn tick(&self) -> Result<()> {
         self.watch_declared().await?;
         self.drop_silent().await?;
+        self.watch_own_skills().await?;
         self.announce(&self.check_workflows().await?).await?;
         self.diagnose().await?;
         self.propose_under_lock(&self.triage().await?).await?;
@@ -50,6 +55,14 @@ impl Supervisor {
         log_failure(self.reassess_troubled().await);
         let (sender, receiver) = mpsc::channel(FEED_QUEUE);
         let clusters = self.settings.kubernetes.iter().map(|cluster| kubectl::watch(cluster, sender.clone()));
+        let began = self.now();
+        let deletions = self.settings.kubernetes.iter().map(|cluster| async move {
+            let mut checked = BTreeSet::new();
+            loop {
+                let has_listed = log_failure(self.drop_deleted_objects(cluster, began, &mut checked).await);
+                tokio::time::sleep(if has_listed { tick * TICKS_A_SURVEY } else { UPKEEP }).await;
+            }
+        });
         let queries = self.settings.prometheus.iter().map(|server| {
             repeat(Duration::from_secs(server.every_seconds.max(1)), stop, move || {
                 self.poll_prometheus(server)
@@ -63,6 +76,8 @@ impl Supervisor {
                     self.deliver_notices().await;
                     Ok(())
                 }),
+                repeat(tick * TICKS_A_SURVEY, stop, || self.watch_own_skills()),
+                join_all(deletions),
                 repeat(UPKEEP, stop, || self.upkeep()),
                 join_all(clusters),
                 join_all(queries),
@@ -95,9 +110,7 @@ impl Supervisor {
     /// Workflows that the settings name are watched before their first event, so that a job that never runs is missed.
     async fn watch_declared(&self) -> Result<()> {
         let named = self.settings.workflows.keys().filter(|name| !name.contains('*'));
-        let names = named
-            .map(|name| checked_name(name))
-            .collect::<std::result::Result<std::collections::BTreeSet<_>, _>>()?;
+        let names = named.map(|name| checked_name(name)).collect::<std::result::Result<BTreeSet<_>, _>>()?;
         self.reassess(names.into_iter().collect()).await
     }
 

@@ -13,37 +13,60 @@ const ZONE_STEP: i64 = 30 * 60;
 const ZONE_SLACK: i64 = 120;
 
 pub(crate) struct CronSchedule {
-    cron: Cron,
-    zone: TimeZone,
+    times: Times,
     /// For people to read.
     pub(crate) text: String,
+}
+
+enum Times {
+    Cron(Box<Cron>, TimeZone),
+    /// `@every 1h30m`, as Kubernetes has it: this long after the last run.
+    Every(SignedDuration),
 }
 
 impl CronSchedule {
     /// At a clock change this follows Vixie cron: a fixed time that is skipped is due when the gap ends, and one
     /// that is repeated is due once.
     pub(crate) fn new(cron: &str, zone: Option<&str>) -> Result<Self, Invalid> {
+        if let Some(interval) = cron.trim().strip_prefix("@every") {
+            let interval = interval.trim().parse().ok().filter(|interval| *interval >= seconds(1));
+            let interval = interval.ok_or_else(|| {
+                invalid!("{:?} is not an interval such as \"@every 1h30m\"", clip(cron, 80))
+            })?;
+            return Ok(Self { times: Times::Every(interval), text: format!("every {}", span(interval)) });
+        }
         let parser =
             CronParser::builder().sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard).build();
         let unreadable =
             |error| invalid!("{:?} is not a cron schedule such as \"0 2 * * *\": {error}", clip(cron, 80));
         let unknown = |name| invalid!("{:?} is not a time zone such as \"Europe/Berlin\"", clip(name, 80));
-        Ok(Self {
-            cron: parser.parse(cron).map_err(unreadable)?,
-            zone: zone.map_or(Ok(TimeZone::UTC), |name| TimeZone::get(name).map_err(|_| unknown(name)))?,
-            text: format!("\"{cron}\" in {}", zone.unwrap_or("UTC")),
-        })
+        let times = Times::Cron(
+            Box::new(parser.parse(&cron.replace("@midnight", "@daily")).map_err(unreadable)?),
+            zone.map_or(Ok(TimeZone::UTC), |name| TimeZone::get(name).map_err(|_| unknown(name)))?,
+        );
+        Ok(Self { times, text: format!("\"{cron}\" in {}", zone.unwrap_or("UTC")) })
+    }
+
+    /// Whether it goes by the last run, and not by the clock.
+    pub(crate) fn is_interval(&self) -> bool {
+        matches!(self.times, Times::Every(_))
     }
 
     pub(crate) fn after(&self, at: Timestamp) -> Option<Timestamp> {
-        let from = Timestamp::from_second(at.as_second()).ok()?.to_zoned_datetime(self.zone.clone());
-        Some(self.cron.find_next_occurrence(&from, false).ok()?.timestamp())
+        match &self.times {
+            Times::Cron(cron, zone) => {
+                let from = Timestamp::from_second(at.as_second()).ok()?.to_zoned_datetime(zone.clone());
+                Some(cron.find_next_occurrence(&from, false).ok()?.timestamp())
+            }
+            Times::Every(interval) => Some(later(at, *interval)),
+        }
     }
 
     /// The last time that was due, up to and including `at`.
     pub(crate) fn latest(&self, at: Timestamp) -> Option<Timestamp> {
-        let from = Timestamp::from_second(at.as_second()).ok()?.to_zoned_datetime(self.zone.clone());
-        Some(self.cron.find_previous_occurrence(&from, true).ok()?.timestamp())
+        let Times::Cron(cron, zone) = &self.times else { return Some(at) };
+        let from = Timestamp::from_second(at.as_second()).ok()?.to_zoned_datetime(zone.clone());
+        Some(cron.find_previous_occurrence(&from, true).ok()?.timestamp())
     }
 
     /// When the next run is due, after one that began at `began`. One that was a little early counts for the time it was early for.

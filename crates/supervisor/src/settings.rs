@@ -149,7 +149,11 @@ impl Settings {
         for window in &self.maintenance {
             match &window.cron {
                 Some(cron) if window.minutes > 0 => {
-                    drop(CronSchedule::new(cron, window.time_zone.as_deref())?)
+                    if CronSchedule::new(cron, window.time_zone.as_deref())?.is_interval() {
+                        return Err(invalid!(
+                            "supervisor.maintenance needs times by the clock, and not @every"
+                        ));
+                    }
                 }
                 None if window.until > window.from => {}
                 _ => {

@@ -47,7 +47,9 @@ impl Supervisor {
             progress: workflow.progress(now),
             expected_finish: workflow.expected_finish(now),
             usual_seconds: workflow.usual().map(|usual| usual.median.as_secs_f64()),
-            next_due: cron_schedule.as_ref().and_then(|cron_schedule| cron_schedule.after(now)),
+            next_due: cron_schedule.as_ref().and_then(|times| {
+                times.after(run.filter(|_| times.is_interval()).map_or(now, |run| run.began))
+            }),
             schedule: cron_schedule.map(|cron_schedule| cron_schedule.text),
             updated_at: workflow.updated_at(),
             is_gone: workflow.is_gone(),

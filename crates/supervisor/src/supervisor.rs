@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use crate::detector_thread::DetectorThread;
 use crate::memory::{Detectors, PayloadBudget};
+use crate::own_skills::RollBackSkill;
 use crate::{Action, Detector, Diagnoser, Notice, Notifier, Runbook, Settings, Source, detect, sources};
 
 pub struct Supervisor {
@@ -36,10 +37,10 @@ impl Supervisor {
     pub fn new(store: Store, settings: Settings) -> Result<Self, Invalid> {
         settings.check()?;
         Ok(Self {
+            actions: vec![Box::new(RollBackSkill(store.clone()))],
             store,
             runbooks: settings.all_runbooks()?,
             sources: sources::built_in().into_iter().map(Arc::from).collect(),
-            actions: Vec::new(),
             notifiers: Vec::new(),
             diagnoser: None,
             payload_budget: PayloadBudget::new(settings.memory_mb),

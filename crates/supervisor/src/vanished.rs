@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use crate::ingest::Update;
-use crate::sources::prometheus;
+use crate::sources::{kubectl, prometheus};
 use crate::workflow::Workflow;
 use crate::{Incident, Result, Supervisor};
 
@@ -77,6 +77,41 @@ impl Supervisor {
         };
         let is_absent = |workflow: &Workflow| self.now().duration_since(workflow.updated_at()) > SERIES_GRACE;
         self.drop_troubled(is_its, is_absent, "its query no longer returns it").await
+    }
+
+    /// Drops the troubled objects that `cluster` lost while no server was watching it. The watch that `began` tells of
+    /// all later deletions, so each incident is `checked` only once.
+    pub(crate) async fn drop_deleted_objects(
+        &self,
+        cluster: &kubectl::Settings,
+        began: Timestamp,
+        checked: &mut BTreeSet<String>,
+    ) -> Result<()> {
+        let mut open = self.open_incidents().await?;
+        open.retain(|incident| cluster.watches(&incident.source, &incident.workflow));
+        let mut suspects = Vec::new();
+        for incident in open.iter().filter(|incident| !checked.contains(&incident.id)) {
+            let workflow = self.workflow(&incident.workflow).await?;
+            if workflow.watched_since <= began && !workflow.is_gone() {
+                suspects.push((workflow.updated_at(), workflow.name));
+            }
+        }
+        if !suspects.is_empty() {
+            let existing = kubectl::existing(cluster).await?;
+            let vanished = |(last_heard, name)| {
+                (
+                    name,
+                    Update::Vanished {
+                        last_heard,
+                        why: "it was deleted while nothing watched it".to_owned(),
+                    },
+                )
+            };
+            let gone = BTreeSet::from_iter(suspects.into_iter().filter(|(_, name)| !existing.contains(name)));
+            self.update(gone.into_iter().map(vanished).collect()).await?;
+        }
+        *checked = open.into_iter().map(|incident| incident.id).collect();
+        Ok(())
     }
 
     /// A deletion's hook may never come, and a query may be taken out of the settings. Such a workflow is kept as long

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use hivewright_core::invalid;
 use hivewright_core::text::{clip, word};
 use hivewright_store::watch::{Count, Entry};
+use hivewright_store::{ListQuery, Listing};
 use serde::Serialize;
 
 use crate::event::Health;
+use crate::incident::under_causes;
 use crate::workflow::{Point, Workflow, checked_name};
 use crate::{
     ActionRun, Graph, Incident, Mode, Record, Result, Run, Runbook, Summary, Supervisor, WorkflowStatus,
@@ -16,6 +18,7 @@ use crate::{
 /// The most that any list holds.
 const MAX_ROWS: u32 = 500;
 const RECENT: u32 = 20;
+const MAX_ACTIONS: u32 = 50;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Overview {
@@ -105,11 +108,42 @@ impl Supervisor {
         })
     }
 
-    /// The open incidents that changed last, with causes before their effects; with `all`, resolved ones follow.
+    /// The open incidents that changed last, each effect just after its cause; with `all`, resolved ones follow.
     pub async fn incidents(&self, all: bool, limit: u32) -> Result<Vec<Incident>> {
         let mut incidents: Vec<Incident> = self.list(None, all, limit).await?;
-        incidents.sort_by_key(|incident| incident.resolved_at.is_some() || incident.cause.is_some());
-        Ok(incidents)
+        incidents.sort_by_key(|incident| incident.resolved_at.is_some());
+        Ok(under_causes(incidents))
+    }
+
+    /// A page of incidents. Each open effect follows its cause, which is added if it is on another page.
+    pub async fn list_incidents(&self, asked: &ListQuery) -> Result<Listing<Incident>> {
+        let mut listing = self.store.list_incidents::<Incident>(asked).await?;
+        let mut incidents = Vec::new();
+        for incident in &listing.items {
+            let is_there = |id: &&String| listing.items.iter().chain(&incidents).any(|it| it.id == **id);
+            if let Some(cause) =
+                incident.cause.as_ref().filter(|id| incident.resolved_at.is_none() && !is_there(id))
+            {
+                incidents.extend(self.store.find_entry::<Incident>(cause).await?);
+            }
+            incidents.push(incident.clone());
+        }
+        listing.items = under_causes(incidents);
+        Ok(listing)
+    }
+
+    /// A page of workflows, the degraded first.
+    pub async fn list_workflows(&self, asked: &ListQuery) -> Result<Listing<WorkflowStatus>> {
+        let listing = self.store.list_workflows::<Workflow>(asked).await?;
+        let statuses = listing.items.iter().map(|workflow| self.status(workflow)).collect();
+        Ok(listing.with(statuses))
+    }
+
+    /// The open one, then those that ended last.
+    pub async fn actions_for(&self, incident: &Incident) -> Result<Vec<ActionRun>> {
+        let mut actions: Vec<ActionRun> = self.list(Some(&incident.workflow), true, MAX_ACTIONS).await?;
+        actions.retain(|action| action.incident == incident.id);
+        Ok(actions)
     }
 
     pub async fn actions(&self, all: bool, limit: u32) -> Result<Vec<ActionRun>> {

@@ -1,17 +1,22 @@
 //! Running two sides on the same cases.
 
 use hivewright_core::budget::Spend;
+use hivewright_core::case::Split;
 use hivewright_core::evaluation::{Comparison, Evaluation};
 use hivewright_core::evidence::Graded;
 use hivewright_core::grader::Grader;
 use hivewright_core::judge::pairwise;
-use hivewright_core::{EvaluationId, Score};
+use hivewright_core::skill::folder::Loaded;
+use hivewright_core::{CandidateId, EvaluationId, Score};
 
 use super::eval::{Eval, EvalOptions, Sample, reference};
 use super::side::Side;
 use super::summary::kept_evaluation;
 use crate::worker::Evaluator;
 use crate::{Error, Result};
+
+/// The cases on which an edit is tried.
+const MOST_TRIED: usize = 200;
 
 impl Eval<'_> {
     /// The old side's graders and checks apply to both, so that a change cannot lower its own bar. Where `options` have a
@@ -62,6 +67,20 @@ impl Eval<'_> {
                 .push("The new side has other graders. Both were graded by the old side's.".to_owned());
         }
         Ok((weighed(old_run, new_run, margin, old.is_like(new))?, budget.spent()))
+    }
+
+    /// A candidate beside the live version. Only search cases are used, so that a person can try edit after edit and
+    /// leave the held-out ones fit for a proof.
+    pub(crate) async fn beside_live(&self, id: &CandidateId, margin: f64) -> Result<Comparison> {
+        let store = self.runtime.store;
+        let candidate = store.candidate(id).await?;
+        let live = self.stored(&candidate.skill, None).await?;
+        let loaded =
+            Loaded { skill: store.skill(&candidate.digest).await?, blobs: Vec::new(), warnings: Vec::new() };
+        let edit = self.unstored("the edit", loaded).await?;
+        let sample = self.sample(&candidate.skill, Some(Split::Search), Some(&live.skill().grader)).await?;
+        let options = EvalOptions { is_gate: true, ..EvalOptions::default() };
+        Ok(self.compare([&live, &edit], &sample.at_most(Some(MOST_TRIED)), &options, margin).await?.0)
     }
 
     pub async fn compare_kept(&self, [old, new]: [&EvaluationId; 2], margin: f64) -> Result<Comparison> {

@@ -89,9 +89,17 @@ impl Eval<'_> {
 
     /// The stored cases that no search has seen, and that `graders` can grade.
     pub async fn stored_cases(&self, name: &str, graders: Option<&Graders>) -> Result<Sample> {
-        let store = self.runtime.store;
-        let held_out_only = store.has_evolved(name).await?;
-        let mut cases = store.cases(name, held_out_only.then_some(Split::HeldOut)).await?;
+        let has_evolved = self.runtime.store.has_evolved(name).await?;
+        self.sample(name, has_evolved.then_some(Split::HeldOut), graders).await
+    }
+
+    pub(super) async fn sample(
+        &self,
+        name: &str,
+        split: Option<Split>,
+        graders: Option<&Graders>,
+    ) -> Result<Sample> {
+        let mut cases = self.runtime.store.cases(name, split).await?;
         if let Some(graders) = graders {
             cases = gradable(cases, graders);
         }
@@ -99,7 +107,7 @@ impl Eval<'_> {
             let remedy = format!("add some with `hivewright cases import {name} FILE`");
             return Err(invalid!("{name} has no cases to grade; {remedy}").into());
         }
-        Ok(Sample { cases, held_out_only, as_read_by: Default::default() })
+        Ok(Sample { cases, held_out_only: split == Some(Split::HeldOut), as_read_by: Default::default() })
     }
 
     /// Scores the live version on up to `most` of its stored cases.

@@ -1,9 +1,10 @@
 //! Promoting a candidate, starting its canary, and saying what its evidence allows.
 
 use hivewright_core::canary::{Phase, Policy};
+use hivewright_core::gate::Verdict;
 use hivewright_core::lifecycle::{CandidateState, Conflict, Event, Expected, Grounds};
 use hivewright_core::{CandidateId, invalid};
-use hivewright_store::{Actor, Store, Version, Warrant};
+use hivewright_store::{Actor, Candidate, Decision, Store, Version, Warrant};
 
 use super::report::{Report, report};
 use super::serving::{ServedVersion, ServingModels};
@@ -55,6 +56,32 @@ impl Queen<'_> {
         self.report(id).await
     }
 
+    /// Takes back a rejection or a rollback, and leaves the candidate as its latest replay did.
+    pub async fn reopen(
+        &self,
+        id: &CandidateId,
+        expected: Expected,
+        person: &Actor,
+        reason: &str,
+    ) -> Result<Report> {
+        let verdict = report(self.store, &self.store.candidate(id).await?).await?.verdict;
+        self.store.reopen(id, verdict, expected, person, reason).await?;
+        self.report(id).await
+    }
+
+    /// Makes a candidate that was rolled back live again: as proven if its proof still holds, and otherwise on `reason`.
+    pub async fn restore(
+        &self,
+        id: &CandidateId,
+        reason: &str,
+        version: Option<u32>,
+        person: &Actor,
+    ) -> Result<Version> {
+        let expected = Expected { state: Some(CandidateState::RolledBack), version };
+        let state = self.reopen(id, expected, person, reason).await?.state;
+        self.promote(id, Some(reason), Expected { state, version }, person).await
+    }
+
     /// Puts a validated candidate to a person before it meets any traffic.
     pub(crate) async fn hold(&self, id: &CandidateId, expected: Expected) -> Result<()> {
         let warrant = self.warrant(id, None, expected).await?;
@@ -73,6 +100,7 @@ impl Queen<'_> {
         match (proof(self.store, &self.serving, &candidate).await?, override_reason) {
             (Ok(proof), _) => Ok(proof),
             (Err(_), Some(reason)) => Ok(Warrant::Override(reason.to_owned())),
+            (Err(_), None) if candidate.is_rejected_by_person() => Err(rejected(&candidate).into()),
             (Err(why), None) => {
                 Err(Conflict::Unproven { subject: id.to_string(), why: why.to_string() }.into())
             }
@@ -83,11 +111,24 @@ impl Queen<'_> {
     pub async fn report(&self, id: &CandidateId) -> Result<Report> {
         let candidate = self.store.candidate(id).await?;
         let mut report = report(self.store, &candidate).await?;
-        if let Err(why @ (Unproven::OtherModel(_) | Unproven::OtherChecks)) =
-            proof(self.store, &self.serving, &candidate).await?
-        {
+        let stale = match proof(self.store, &self.serving, &candidate).await? {
+            Err(why @ (Unproven::OtherModel(_) | Unproven::OtherChecks)) => Some(why.to_string()),
+            Err(Unproven::Outdated(live)) if report.verdict == Some(Verdict::Passed) => {
+                Some(match report.compared_with.filter(|then| *then != live) {
+                    Some(then) => format!("was compared with version {then}, and version {live} is live now"),
+                    None => Unproven::Outdated(live).to_string(),
+                })
+            }
+            _ => None,
+        };
+        if let Some(why) = stale {
             report.summary += &format!(" It {why}, so it needs a new replay.");
             report.needs_replay = true;
+        }
+        if let Some(Decision { by, reason, .. }) = &candidate.decision {
+            let verb =
+                if candidate.state == CandidateState::Rejected { "rejected it" } else { "rolled it back" };
+            report.summary = format!("{by} {verb}: {}. {}", reason.trim_end_matches('.'), report.summary);
         }
         Ok(report)
     }
@@ -104,4 +145,9 @@ impl Queen<'_> {
         }
         Ok(served)
     }
+}
+
+fn rejected(Candidate { id, state, .. }: &Candidate) -> Conflict {
+    let remedy = format!(", by a person; `hivewright candidate reopen {id}` takes that back");
+    Conflict::Transition { subject: id.to_string(), state: *state, remedy }
 }

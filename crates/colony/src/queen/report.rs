@@ -10,7 +10,7 @@ use hivewright_core::gate::{Estimate, Finding, Forecast, Merit, Scope, Trial, Ve
 use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::regression::Regression;
 use hivewright_core::skill::Skill;
-use hivewright_store::{Approval, ApprovalState, Candidate, Replay, Rollout, Store};
+use hivewright_store::{Approval, ApprovalState, Candidate, Decision, Replay, Rollout, Store, Version};
 use serde::Serialize;
 
 use super::student::{self, StudentReport};
@@ -30,8 +30,13 @@ pub struct Report {
     pub verdict: Option<Verdict>,
     /// What the evidence shows, in a sentence or two.
     pub summary: String,
-    /// It passed, but on another model than serves now, or without meeting the same checks.
+    /// It passed, but against another version or on another model than serves now, or without meeting the same checks.
     pub needs_replay: bool,
+    /// The version that its latest replay ran beside it.
+    pub compared_with: Option<u32>,
+    /// If a person rejected it or rolled it back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
     /// Where a judge graded it: whether that judge has been checked against people's ratings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub judge_checked: Option<bool>,
@@ -141,9 +146,13 @@ pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Repor
             .await?
             .filter(|approval| approval.state == ApprovalState::Pending),
         rationale: candidate.rationale.clone(),
+        decision: candidate.decision.clone(),
         ..Report::default()
     };
     if let Some(mut replay) = replay {
+        let history = store.history(&candidate.skill).await?;
+        let is_baseline = |it: &&Version| it.digest == replay.baseline && it.created_at <= replay.started_at;
+        report.compared_with = history.iter().rfind(is_baseline).map(|it| it.version);
         // Release 0.1.0 did not store them, but it too graded by the baseline's.
         if replay.conditions.graders.is_empty() && replay.conditions.cases_of.is_none() {
             replay.conditions.graders = old.grader.to_vec();

@@ -117,7 +117,10 @@ impl Search<'_> {
         if observations.is_empty() || !operators.any(|operator| self.priority(operator) > 0.0) {
             return Ok(Vec::new());
         }
-        let scripts = scripts::read(self.worm.store, parent).await?;
+        let (scripts, left_out) = scripts::read(self.worm.store, parent).await?;
+        if !left_out.is_empty() {
+            self.note(format!("Worm did not read or edit {}, for want of room.", left_out.join(", ")));
+        }
         let additions = [(has_tools, ON_TOOLS), (!removable(parent).is_empty(), ON_SECTIONS)];
         let additions = additions.into_iter().filter_map(|(applies, text)| applies.then_some(text));
         let system = Vec::from_iter([self.strategy.reflect.as_str()].into_iter().chain(additions)).join("\n");

@@ -23,19 +23,22 @@ pub(super) struct ScriptEdit {
     pub(super) replace: String,
 }
 
-/// The scripts that Worm may edit, as far as they fit.
-pub(super) async fn read(store: SearchStore<'_>, skill: &Skill) -> Result<Scripts> {
+/// The scripts that Worm may edit, as far as they fit, and the paths of those that do not.
+pub(super) async fn read(store: SearchStore<'_>, skill: &Skill) -> Result<(Scripts, Vec<String>)> {
     let mut scripts = Scripts::new();
+    let mut left_out = Vec::new();
     let mut room = MAX_BYTES;
     for (path, file) in skill.attachments.iter().filter(|(path, _)| skill.may_edit_script(path)) {
-        if let Ok(text) = String::from_utf8(store.blob(&file.digest).await?)
-            && let Some(left) = room.checked_sub(text.len())
-        {
-            room = left;
-            scripts.insert(path.clone(), text);
+        let Ok(text) = String::from_utf8(store.blob(&file.digest).await?) else { continue };
+        match room.checked_sub(text.len()) {
+            Some(left) => {
+                room = left;
+                scripts.insert(path.clone(), text);
+            }
+            None => left_out.push(path.clone()),
         }
     }
-    Ok(scripts)
+    Ok((scripts, left_out))
 }
 
 /// Stores an edited copy for each edit that fits one place. Each copy includes the edits before it.

@@ -292,7 +292,8 @@ async fn a_round_whose_process_stopped_after_it_is_not_paid_for_again() {
     };
     store.set_last_round("sort", &done).await.unwrap();
     let before = spent().await;
-    assert!(hive.colony.operations().run_next().await.unwrap());
+    let runner = hive.colony.operations();
+    runner.run(runner.claim_next().await.unwrap().unwrap()).await.unwrap();
     assert_eq!(store.operation(&round.id).await.unwrap().result["summary"], "Nothing better.");
     assert_eq!(spent().await, before);
 }

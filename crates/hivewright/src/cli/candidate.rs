@@ -89,6 +89,16 @@ pub(super) enum Command {
         #[command(flatten)]
         expected: IfUnchanged,
     },
+    /// Take back a rejection or a rollback, and leave the candidate as its latest replay did
+    Reopen {
+        #[command(flatten)]
+        named: CandidateArgument,
+        /// Why, for the audit log
+        #[arg(long, default_value = "no reason given", hide_default_value = true)]
+        reason: String,
+        #[command(flatten)]
+        expected: IfUnchanged,
+    },
 }
 
 impl Command {
@@ -141,6 +151,10 @@ impl Command {
                 let standing = live.standing;
                 let json = json!({ "id": id, "state": CandidateState::Promoted, "skill": name, "version": version, "standing": standing });
                 Ok(Output::new(json, report::now_live(&live)))
+            }
+            Self::Reopen { named, reason, expected } => {
+                let id = named.id(store).await?;
+                reported(context.queen().reopen(&id, expected.into(), &context.person, &reason).await)
             }
             Self::Reject { named, reason, expected } => {
                 let id = named.id(store).await?;

@@ -45,6 +45,9 @@ pub(super) fn used(spend: Spend) -> String {
 pub(super) fn next_step(report: &Report) -> String {
     let skill = &report.skill;
     match (&report.id, report.state) {
+        (Some(id), _) if report.decision.is_some() => {
+            format!("To take that back: hivewright candidate reopen {id}")
+        }
         (Some(id), _) if report.needs_replay => format!("Next: hivewright candidate replay {id}"),
         (Some(id), Some(CandidateState::Validated)) => {
             format!(

@@ -3,16 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use hivewright_core::invalid;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::provenance::{Provenance, Upstream};
-use hivewright_core::skill::sharing::Update;
 use serde_json::json;
 
 use super::context::Context;
 use super::output::{Output, Result};
 use super::report;
-use crate::sharing::{self, Fetched};
+use crate::sharing::{self, Fetched, Updated};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -114,49 +112,14 @@ async fn add_from(context: &Context, source: &str, allow_scripts: bool) -> Resul
 }
 
 async fn update(context: &Context, name: &str, source: Option<String>, allow_tools: bool) -> Result<Output> {
-    let Context { store, person, .. } = context;
     let version = context.live_version(name).await?;
-    let live = store.skill(&version.digest).await?;
-    let (known, base) = match store.upstream(name).await? {
-        Some((upstream, taken)) => (Some(upstream.source), taken),
-        None => (None, store.skill(&store.version(name, 1).await?.digest).await?),
-    };
-    let source = source.or(known).ok_or_else(|| {
-        invalid!("{name} was not added from a shared skill; name a folder or a git URL to update it from")
-    })?;
-    let Fetched { loaded, upstream } = sharing::fetch(&source, Some(&base.name)).await?;
-    let other = &loaded.skill.name;
-    if other != name && store.find_live_version(other).await?.is_some() {
-        return Err(invalid!("{upstream} holds the skill {other}, not {name}").into());
-    }
-
-    let Update { skill, taken, needs_consent, conflicts } = live.updated(&base, &loaded.skill, allow_tools);
-    let withheld = if allow_tools { Vec::new() } else { needs_consent };
-    let consent = format!("it {}; to agree to that, pass --allow-tools", withheld.join(", and "));
-    if !withheld.is_empty() && (skill == live || skill.validate().is_err()) {
-        return Err(invalid!("the update needs your consent: {consent}").into());
-    }
-    let warnings = [
-        (*other != base.name)
-            .then(|| format!("{upstream} holds the skill {other}, and {name} came from {}", base.name)),
-        (!withheld.is_empty()).then(|| format!("part of the update is left out: {consent}")),
-        (loaded.skill.grader != base.grader)
-            .then(|| "the publisher has changed the graders; yours stay".to_owned()),
-        (!conflicts.is_empty()).then(|| {
-            format!(
-                "you and the publisher both changed {}; where you differ, theirs is tried",
-                conflicts.join(" and ")
-            )
-        }),
-    ];
-    let warnings =
-        Vec::from_iter(warnings.into_iter().flatten().inspect(|warning| tracing::warn!("{warning}")));
-    if skill == live {
+    let Updated { id, upstream, withheld, warnings } =
+        sharing::update(&context.store, &version, source, allow_tools, &context.person).await?;
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let Some(id) = id else {
         let json = json!({ "id": null, "skill": name, "upstream": upstream, "warnings": warnings });
         return Ok(Output::new(json, format!("{name} is up to date with {upstream}.")));
-    }
-    let id = store.propose(&version, &skill, &loaded.blobs, None, person).await?.id;
-    store.record_upstream((name, Some(&id)), &upstream, &taken, person).await?;
+    };
     let report = context.queen().report(&id).await?;
     let standing = format!("Candidate {id}: {}", report.summary);
     let text = [report.diff.clone(), origin(&upstream), standing, report::next_step(&report)].join("\n");

@@ -19,6 +19,7 @@ const POLL: Duration = Duration::from_millis(500);
 /// How often a busy server with no canary or watch looks whether it has one.
 const WITHOUT_ROLLOUTS: Duration = Duration::from_millis(200);
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
+const OPERATIONS_AT_ONCE: usize = 4;
 const HOUR: Duration = Duration::from_secs(3600);
 
 pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
@@ -37,9 +38,8 @@ pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
     until_stopped(app, async |app| backing_off(app, "auditing students", async || audit(app).await).await);
     until_stopped(app, queue_refits);
     // An evolution keeps what it has paid for, and goes on at the next start.
-    until_stopped(app, async |app| {
-        polling(app, "an operation", async || app.colony.operations().run_next().await).await
-    });
+    until_stopped(app, run_operations);
+    until_stopped(app, update_search_index);
     until_stopped(app, async |app| polling(app, "counting the queue", async || count_queue(app).await).await);
     for hook in hooks {
         until_stopped(app, async move |app| {
@@ -73,6 +73,42 @@ async fn backing_off(app: &App, what: &str, step: impl AsyncFn() -> Result<bool,
         sleep(POLL).await;
         let has_changed = is_busy || tokio::time::timeout(idle, changed.changed()).await.is_ok();
         idle = if has_changed { POLL } else { (idle * 2).min(LONGEST_IDLE) };
+    }
+}
+
+/// Several at once, so that one whose model hangs holds up no other.
+async fn run_operations(app: &App) {
+    let operations = app.colony.operations();
+    let looking = tokio::sync::Mutex::new(());
+    let next = async || {
+        let _turn = looking.lock().await;
+        loop {
+            match operations.claim_next().await {
+                Ok(Some(claimed)) => return claimed,
+                Ok(None) => sleep(POLL).await,
+                Err(error) => drop(was_busy("looking for an operation", Err(error)).await),
+            }
+        }
+    };
+    let run_in_turn = async |_| {
+        loop {
+            was_busy("an operation", operations.run(next().await).await.map(|()| true)).await;
+            app.notify_change();
+        }
+    };
+    futures::future::join_all((0..OPERATIONS_AT_ONCE).map(run_in_turn)).await;
+}
+
+/// Flat out while nothing else is going on. Beside requests it takes a few rows at a time, since they wait for the
+/// same lock on SQLite.
+async fn update_search_index(app: &App) {
+    let mut changed = app.changed.subscribe();
+    loop {
+        let is_quiet = !changed.has_changed().unwrap_or(false);
+        changed.mark_unchanged();
+        let updated = app.store.update_search_index(if is_quiet { 500 } else { 50 }).await;
+        let is_behind = was_busy("updating the search index", updated.map_err(Error::from)).await;
+        sleep(if is_behind && is_quiet { Duration::from_millis(5) } else { POLL }).await;
     }
 }
 

@@ -15,6 +15,8 @@ use super::app::{App, AppState};
 use super::gateway::Protocol;
 use super::passthrough::Verbatim;
 use super::problem::Problem;
+use super::session::CSRF_HEADER;
+use super::web;
 
 /// What must be remembered of a request until its reply is ready.
 pub(super) struct Visit {
@@ -51,10 +53,14 @@ impl Visit {
 pub(super) async fn around(State(app): AppState, request: Request, next: Next) -> Response {
     let visit = Visit::of(&request);
     let route = request.extensions().get::<MatchedPath>().cloned();
-    let response = match check_address(&app, &request) {
+    let is_from_page = request.headers().contains_key(CSRF_HEADER);
+    let mut response = match check_address(&app, &request) {
         Ok(()) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     };
+    if let Some(problem) = response.extensions_mut().get_mut::<Problem>().filter(|_| is_from_page) {
+        problem.detail = web::for_page(&problem.detail);
+    }
     visit.finish(&app, route.as_ref().map(MatchedPath::as_str), response).await
 }
 

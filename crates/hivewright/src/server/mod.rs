@@ -7,6 +7,7 @@ mod auth;
 mod background;
 mod body;
 mod caller;
+mod case_upload;
 mod connections;
 mod episode;
 pub(crate) mod gateway;

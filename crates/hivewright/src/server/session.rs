@@ -14,7 +14,7 @@ use crate::tokens;
 const COOKIE: &str = "hivewright_session";
 /// Begins the cookie of a session that stands for `HIVEWRIGHT_TOKEN`, and stands for that token in the store.
 const ENV_TOKEN_PREFIX: &str = "env.";
-const CSRF_HEADER: &str = "x-csrf-token";
+pub(super) const CSRF_HEADER: &str = "x-csrf-token";
 const SESSION_DAYS: i64 = 7;
 
 type SetCookie = (header::HeaderName, String);

@@ -1,9 +1,8 @@
 // From sign-in through a task, feedback, a candidate and approval to a rollback.
 import assert from "node:assert/strict";
-import { api, origin, visit } from "./visit.mjs";
+import { api, FRUIT_ROWS, FRUITS, origin, visit } from "./visit.mjs";
 
 const { MARKUP, TOKEN } = process.env;
-const FRUITS = [["cherry", "red"], ["lime", "green"], ["banana", "yellow"]];
 
 const file = (name, text) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
 const liveVersion = async () => (await api("/api/v1/skills/colour")).version;
@@ -39,7 +38,7 @@ async function runTask({ page, check, expectFault, see, press, follow }) {
 
   await page.goto(`${origin}/tasks/${task}`);
   await see(`Done. ${MARKUP}`);
-  await see("Correct it, or comment");
+  await see("The right answer, if this is not it");
   assert.equal(await page.locator(".node", { hasText: "done" }).count(), 3);
   assert.equal(await page.getByRole("heading", { level: 1 }).innerText(), `Report on last quarter's sales ${MARKUP}`);
   await follow("sales.csv");
@@ -67,23 +66,24 @@ async function cancelTask({ page, see, press }) {
   assert.equal((await api(`/api/v1/tasks/${id}`)).status, "cancelled");
 }
 
-async function addSkill({ page, check, expectFault, see, press, follow }) {
+async function addSkill({ page, check, see, press, follow }) {
   await follow("Skills");
   await press("New skill");
-  await page.getByLabel("Name").fill("colour");
+  await page.getByLabel("Name").first().fill("colour");
   await page.getByLabel("Instructions").fill("Name the colour.");
   await check("new-skill");
   await press("Add the skill");
   await see("No cases yet");
   await check("empty-cases");
-  const rows = Array.from({ length: 120 }, (_, n) => `${n} ${FRUITS[n % 3]}`);
-  await page.getByLabel("A CSV").setInputFiles(file("cases.csv", ["input,colour", ...rows].join("\n")));
-  await press("Upload");
-  await see('no column "expected"');
-  await page.getByLabel("Column of right answers").fill("colour");
-  await press("Upload");
+  await page.getByLabel("A spreadsheet").setInputFiles(file("cases.csv", ["fruit,colour,shelf", ...FRUIT_ROWS.map((row) => `${row},low`)].join("\n")));
+  await press("Preview");
+  await see("It cannot be read yet");
+  await Promise.all([page.waitForEvent("load"), page.getByLabel("fruit", { exact: true }).check()]);
+  await Promise.all([page.waitForEvent("load"), page.getByLabel("Answer column").selectOption("colour")]);
+  await see("cases.csv holds 120 cases");
+  await check("import");
+  await press("Import");
   await see("Imported 120");
-  expectFault(/422/);
   await check("cases");
 }
 

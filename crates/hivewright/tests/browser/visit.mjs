@@ -12,6 +12,11 @@ const VIEWS = [
   { name: "narrow", width: 390, height: 800, colorScheme: "dark" },
 ];
 
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 90_000);
+
+export const FRUITS = [["cherry", "red"], ["lime", "green"], ["banana", "yellow"]];
+export const FRUIT_ROWS = Array.from({ length: 120 }, (_, n) => `${n} ${FRUITS[n % 3]}`);
+export const CLOSELY = "Name the colour. Look closely.";
 export const origin = new URL(LINK).origin;
 
 function findChromium() {
@@ -22,10 +27,32 @@ function findChromium() {
 
 /** Calls the server as an application would. */
 export async function api(address, body) {
-  const request = { method: body ? "POST" : "GET", body: JSON.stringify(body), headers: { authorization: `Bearer ${TOKEN}` } };
+  const request = { method: body ? "POST" : "GET", body: typeof body === "string" ? body : JSON.stringify(body), headers: { authorization: `Bearer ${TOKEN}` } };
   const response = await fetch(origin + address, request);
   assert(response.ok, `${address}: ${await response.clone().text()}`);
   return response.json();
+}
+
+/** Waits until `isTrue` is. */
+export async function eventually(isTrue) {
+  for (const deadline = Date.now() + PATIENCE_MS; !(await isTrue()); await new Promise((wake) => setTimeout(wake, 200))) {
+    assert(Date.now() < deadline, `${isTrue} never came true`);
+  }
+}
+
+/** A skill with 120 cases, of which the scripted model gets a third right until it is told to look closely. */
+export async function addColourSkill(name, instructions = "Name the colour.") {
+  await api("/api/v1/skills", { name, instructions });
+  await api(`/api/v1/skills/${name}/cases`, ["input,expected", ...FRUIT_ROWS].join("\n"));
+}
+
+/** The id of a candidate that has passed its replay. */
+export async function provedEdit(name, instructions) {
+  const { id } = await api(`/api/v1/skills/${name}/candidates`, { instructions });
+  await api(`/api/v1/candidates/${id}/replay`, {});
+  await eventually(async () => (await api(`/api/v1/skills/${name}/operations`)).every(({ status }) => status === "succeeded"));
+  assert.equal((await api(`/api/v1/candidates/${id}`)).state, "validated");
+  return id;
 }
 
 async function show(page, { width, height, colorScheme }) {
@@ -33,11 +60,10 @@ async function show(page, { width, height, colorScheme }) {
   await page.emulateMedia({ colorScheme });
 }
 
-/** Runs a journey, which fails if the browser reports any fault other than those that it takes out of `faults`. */
-export async function visit(journey) {
-  const browser = await chromium.launch({ executablePath: findChromium(), args: OFFLINE });
-  const [page, faults] = [await browser.newPage(), []];
-  page.setDefaultTimeout(90_000);
+/** A person at a browser of their own. What it reports goes into `faults`. */
+async function person(browser, faults) {
+  const page = await browser.newPage();
+  page.setDefaultTimeout(PATIENCE_MS);
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("request", (request) => request.url().startsWith(origin) || faults.push(`asked for ${request.url()}`));
@@ -59,7 +85,10 @@ export async function visit(journey) {
         ];
       });
       faults.push(...found.map((fault) => `${name}, ${view.name}: ${fault}`));
-      if (SCREENSHOTS) await page.screenshot({ path: path.join(SCREENSHOTS, `${name}-${view.name}.png`), fullPage: true, caret: "initial" });
+      for (const colorScheme of SCREENSHOTS ? ["dark", "light"] : []) {
+        await page.emulateMedia({ colorScheme });
+        await page.screenshot({ path: path.join(SCREENSHOTS, `${name}-${view.name}-${colorScheme}.png`), fullPage: true, caret: "initial" });
+      }
     }
   }
 
@@ -77,11 +106,25 @@ export async function visit(journey) {
     await page.getByRole("link", { name }).first().click();
     await loaded;
   }
+  async function signIn(token = TOKEN) {
+    await page.goto(`${origin}/sign-in`);
+    await page.getByLabel("Token").fill(token);
+    await press("Sign in");
+    await page.waitForURL(`${origin}/`);
+  }
+  return { page, check, expectFault, see, press, follow, signIn, another: () => person(browser, faults) };
+}
+
+/** Runs a journey, which fails if a browser reports any fault other than those that it takes out of `faults`. */
+export async function visit(journey) {
+  const browser = await chromium.launch({ executablePath: findChromium(), args: OFFLINE });
+  const faults = [];
   try {
-    await journey({ page, check, expectFault, see, press, follow });
+    await journey(await person(browser, faults));
     assert.deepEqual(faults, []);
   } catch (error) {
-    console.error(page.url(), faults, await page.locator("body").innerText());
+    console.error(faults);
+    for (const page of browser.contexts().flatMap((context) => context.pages())) console.error(page.url(), await page.locator("body").innerText());
     throw error;
   } finally {
     await browser.close();

@@ -1,5 +1,5 @@
 // From a pipeline's failure to its incident, and an approved action.
-import { api, visit } from "./visit.mjs";
+import { api, origin, visit } from "./visit.mjs";
 
 const { LINK, MARKUP } = process.env;
 const minutesAgo = (minutes) => new Date(Date.now() - 60_000 * minutes).toISOString();
@@ -32,4 +32,15 @@ await visit(async ({ page, check, see, press, follow }) => {
   await check("incident");
   await press("Approve");
   await see("succeeded");
+
+  // The runbook may run once an hour.
+  await api("/hooks/event", { name: "shop/mail", state: "failed", labels: { step: "Send", url: "https://ci.example/runs/7" } });
+  await page.goto(`${origin}/incidents`);
+  await follow('shop/mail failed at the step "Send"');
+  await page.locator('a[href="https://ci.example/runs/7"]').waitFor();
+  await press("Approve");
+  await see(/it waits until .* because rerun may run only/);
+  await check("incident-held");
+  await press("Cancel");
+  await see("Nothing ran: rerun was withdrawn");
 });

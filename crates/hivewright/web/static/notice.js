@@ -7,7 +7,7 @@ export function notify(text, isFailure = false) {
   const line = Object.assign(document.createElement("p"), { textContent: text, className: isFailure ? "bad" : "" });
   document.getElementById("notice")?.replaceChildren(line);
   clearTimeout(timer);
-  timer = setTimeout(() => line.remove(), isFailure ? 20_000 : 5000);
+  timer = setTimeout(() => line.remove(), isFailure ? 20_000 : 8000);
 }
 
 /** @param {string} text */
@@ -15,6 +15,9 @@ export function notifyOnNextPage(text) {
   sessionStorage.setItem("notice", text);
 }
 
-const carried = sessionStorage.getItem("notice");
-sessionStorage.removeItem("notice");
-if (carried) notify(carried);
+// The sign-in page has nowhere to show it, and leaves it for the page after.
+const carried = document.getElementById("notice") && sessionStorage.getItem("notice");
+if (carried) {
+  sessionStorage.removeItem("notice");
+  notify(carried);
+}

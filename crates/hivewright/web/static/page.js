@@ -1,5 +1,6 @@
 // What clicks and keys do on every page.
 
+import * as drafts from "./drafts.js";
 import { submit } from "./forms.js";
 import { follow } from "./live.js";
 
@@ -12,7 +13,21 @@ document.addEventListener("submit", (event) => {
   submit(event.target, event.submitter);
 });
 
+document.addEventListener("input", (event) => {
+  const form = within(event, "form[data-api]");
+  if (!(form instanceof HTMLFormElement)) return;
+  form.classList.add("typed");
+  drafts.save(form);
+});
+
 document.addEventListener("click", (event) => {
+  // The second half of a double click.
+  if (event.detail > 1 && within(event, "form[data-api] button")) return event.preventDefault();
+  const discarded = within(event, "[data-discards]")?.closest("form");
+  if (discarded) {
+    drafts.discard(discarded);
+    location.reload();
+  }
   within(event, "[data-opens]")?.parentElement?.querySelector("dialog")?.showModal();
   within(event, "[data-closes]")?.closest("dialog")?.close();
   const menu = within(event, "[data-expands]");
@@ -31,8 +46,7 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   control.focus();
   control.click();
-  control.closest("details")?.querySelector("textarea")?.focus();
-});
+  });
 
 /** Puts a definition beside its term, within the window. @param {Event} event */
 function placeTip(event) {
@@ -52,4 +66,5 @@ for (const node of document.querySelectorAll(".node.current")) {
   if (graph) graph.scrollLeft = node.getBoundingClientRect().right - graph.getBoundingClientRect().right + 16;
 }
 
+drafts.restore();
 follow();

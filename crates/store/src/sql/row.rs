@@ -120,6 +120,10 @@ impl Row {
         Ok(serde_json::from_str(self.str(column)?)?)
     }
 
+    pub(crate) fn maybe_json<T: DeserializeOwned>(&self, column: impl Column) -> Result<Option<T>> {
+        Ok(self.maybe_str(column)?.map(serde_json::from_str).transpose()?)
+    }
+
     /// An enum that was stored with `text::word`.
     pub(crate) fn word<T: DeserializeOwned>(&self, column: impl Column) -> Result<T> {
         let word: StrDeserializer<'_, serde_json::Error> = self.str(column)?.into_deserializer();

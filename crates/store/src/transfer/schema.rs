@@ -69,8 +69,10 @@ impl Schema {
         let blank = folder.join("blank.db");
         Store::sqlite(&blank).await?.close().await;
         let file = open(&blank)?;
+        // The search index is made again from the rows that arrive.
         let mut names = file.prepare(
-            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'migrations' ORDER BY rowid",
+            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'migrations' AND name NOT GLOB 'search_*'
+             ORDER BY rowid",
         )?;
         let tables =
             names.query_and_then([], |row| Table::read(&file, row.get(0)?))?.collect::<Result<_>>()?;

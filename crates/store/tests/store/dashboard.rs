@@ -1,12 +1,15 @@
-use hivewright_store::{SEARCH_WINDOW, TaskSearch};
+use hivewright_store::{OperationKind, UndoneCase};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::*;
 
 on_both!(
     a_session_ends_when_it_expires_or_is_closed,
-    a_search_matches_text_as_people_read_it,
-    a_search_looks_at_a_window_and_goes_on_from_there,
+    answers_are_offered_for_rating_the_requested_first,
+    feedback_is_taken_back_with_what_it_did_to_a_case,
+    feedback_that_another_has_built_on_leaves_the_case,
+    a_persons_rejection_stands_until_it_is_reopened,
+    a_cancelled_operation_can_write_nothing_more,
 );
 
 async fn a_session_ends_when_it_expires_or_is_closed(database: Database) {
@@ -20,41 +23,76 @@ async fn a_session_ends_when_it_expires_or_is_closed(database: Database) {
     assert_eq!(store.session_token(&fresh).await.unwrap(), None);
 }
 
-async fn a_search_matches_text_as_people_read_it(database: Database) {
+async fn answers_are_offered_for_rating_the_requested_first(database: Database) {
     let (store, _) = database.open().await;
-    let rated = finished_task(&store, "Order an ÉCLAIR").await;
-    finished_task(&store, "Take \"50%\" off").await;
-    store.add_feedback(&rated, rating(1.0), &person()).await.unwrap();
-    for (text, unrated, count) in [
-        ("an éclair", false, 1),
-        ("\"50%\"", false, 1),
-        ("%", false, 1),
-        ("goal", false, 0),
-        ("ANSWER", false, 2),
-        ("", true, 1),
-    ] {
-        let search =
-            TaskSearch { text: text.into(), unrated, status: Some(TaskStatus::Succeeded), skill: None };
-        assert_eq!(store.search_tasks(&search, None, 10).await.unwrap().items.len(), count, "{text}");
+    let mut tasks = Vec::new();
+    for goal in ["requested", "older", "newer", "rated"] {
+        tasks.push(finished_task(&store, goal).await);
     }
-    let scores = store.scores(&store.tasks(10).await.unwrap()).await.unwrap();
-    assert_eq!(Vec::from_iter(scores), [(rated.id.clone(), 1.0)]);
-    let first = store.search_tasks(&TaskSearch::default(), None, 1).await.unwrap();
-    let rest = store.search_tasks(&TaskSearch::default(), first.next.unwrap().parse().ok(), 1).await.unwrap();
-    assert_eq!((&rest.items[0].id, rest.next), (&rated.id, None));
+    store.add_feedback(&tasks[3], rating(1.0), &person()).await.unwrap();
+    store.request_ratings("triage", &[tasks[0].id.clone()], &person()).await.unwrap();
+    let mut after = None;
+    for goal in ["requested", "newer", "older"] {
+        let page = store.next_to_rate(Some("triage"), after).await.unwrap();
+        assert_eq!(page.items[0].brief.input.text, goal);
+        after = page.next.map(|next| next.parse().unwrap());
+    }
+    assert_eq!(Vec::from_iter(store.scores(&tasks).await.unwrap()), [(tasks[3].id.clone(), 1.0)]);
 }
 
-async fn a_search_looks_at_a_window_and_goes_on_from_there(database: Database) {
+fn correction(expected: &str) -> Feedback {
+    Feedback::new(None, Some("wrong"), Some(expected)).unwrap()
+}
+
+async fn feedback_is_taken_back_with_what_it_did_to_a_case(database: Database) {
     let (store, _) = database.open().await;
-    let numbered = |n: u32| Task {
-        status: TaskStatus::Cancelled,
-        created_at: Timestamp::from_second(n.into()).unwrap(),
-        ..task(if n == 1 { "needle" } else { "hay" }, 3)
-    };
-    store.record_tasks(&Vec::from_iter((1..SEARCH_WINDOW + 10).map(numbered))).await.unwrap();
-    let search = TaskSearch { text: "needle".into(), skill: Some("triage".into()), ..TaskSearch::default() };
-    let first = store.search_tasks(&search, None, 10).await.unwrap();
-    assert!(first.items.is_empty());
-    let rest = store.search_tasks(&search, first.next.unwrap().parse().ok(), 10).await.unwrap();
-    assert_eq!((rest.items.len(), rest.next), (1, None));
+    store.import_cases("triage", &[case("known", "from the file")], &person(), "a file").await.unwrap();
+    let before = stored_cases(&store, None).await;
+    for (goal, undone) in [("known", UndoneCase::Restored), ("new", UndoneCase::Removed)] {
+        let task = finished_task(&store, goal).await;
+        for feedback in [rating(0.0), correction("first"), correction("second")] {
+            store.add_feedback(&task, feedback, &person()).await.unwrap();
+        }
+        assert_eq!(store.withdraw_feedback(&task.id, &person()).await.unwrap(), undone);
+        assert_eq!(stored_cases(&store, None).await, before);
+        assert!(store.scores(std::slice::from_ref(&task)).await.unwrap().is_empty());
+        assert!(store.withdraw_feedback(&task.id, &person()).await.is_err());
+    }
+    assert_eq!(store.tallies(1).await.unwrap().iter().map(|day| day.scored).sum::<u64>(), 0);
+}
+
+async fn feedback_that_another_has_built_on_leaves_the_case(database: Database) {
+    let (store, _) = database.open().await;
+    let task = finished_task(&store, "new").await;
+    for author in [person(), Actor::Person("other".into())] {
+        store.add_feedback(&task, correction("right"), &author).await.unwrap();
+    }
+    assert_eq!(store.withdraw_feedback(&task.id, &person()).await.unwrap(), UndoneCase::Untouched);
+    assert_eq!(stored_cases(&store, None).await[0].expected.as_deref(), Some("right"));
+}
+
+async fn a_persons_rejection_stands_until_it_is_reopened(database: Database) {
+    let (store, live) = database.open().await;
+    let id = propose(&store, &live, "two").await.id;
+    store.reject(&id, Expected::default(), &person(), "too wordy").await.unwrap();
+    store.record_verdict(&id, Verdict::Passed, CandidateState::Rejected, "passed").await.unwrap();
+    let rejected = store.candidate(&id).await.unwrap();
+    assert_eq!(
+        (rejected.state, rejected.decision.unwrap().reason),
+        (CandidateState::Rejected, "too wordy".into())
+    );
+    store.reopen(&id, Some(Verdict::Passed), Expected::default(), &person(), "on reflection").await.unwrap();
+    let reopened = store.candidate(&id).await.unwrap();
+    assert_eq!((reopened.state, reopened.decision), (CandidateState::Validated, None));
+}
+
+async fn a_cancelled_operation_can_write_nothing_more(database: Database) {
+    let (store, _) = database.open().await;
+    let id = store.queue_operation(OperationKind::Evolve, "triage", &person()).await.unwrap().id;
+    let lease = store.claim_operation(&id, None, "here").await.unwrap().unwrap();
+    store.cancel_operation(&id, &person()).await.unwrap();
+    assert!(store.fenced(&lease, std::future::pending::<()>()).await.is_err());
+    store.finish_operation(&lease, Ok(serde_json::Value::Null)).await.unwrap();
+    assert_eq!(store.operations_on("triage", 10).await.unwrap()[0].status, TaskStatus::Cancelled);
+    assert!(store.cancel_operation(&id, &person()).await.is_err());
 }

@@ -110,6 +110,7 @@ mod curation;
 mod dashboard;
 mod episodes;
 mod jobs;
+mod lists;
 mod live;
 mod naming;
 mod serving;

@@ -1,6 +1,7 @@
 //! Taking an action from each phase to the next.
 
 use futures::StreamExt;
+use hivewright_core::invalid;
 use hivewright_core::text::word;
 use hivewright_store::{Actor, ApprovalState};
 use jiff::SignedDuration;
@@ -8,7 +9,7 @@ use jiff::SignedDuration;
 use super::execute::Outcome;
 use super::propose::MAX_OPEN_ACTIONS;
 use super::{ActionRun, LogLine, Phase, Record};
-use crate::schedule::{later, seconds, span};
+use crate::schedule::{later, moment, seconds, span};
 use crate::{Error, Incident, Mode, Notice, Result, Supervisor};
 
 const AT_ONCE: usize = 4;
@@ -17,7 +18,33 @@ const MARGIN: SignedDuration = SignedDuration::from_secs(30);
 /// Later than this after its check was due, a rollback might undo what others have done since.
 const LATEST_ROLLBACK: SignedDuration = SignedDuration::from_hours(2);
 
+/// Why an action enters a phase.
+#[derive(Clone, Copy, PartialEq)]
+enum Cause<'a> {
+    ItsCourse,
+    /// They have overtaken it, so its runbook has not had its turn.
+    Events,
+    Person(&'a Actor),
+}
+
 impl Supervisor {
+    /// Withdraws an action that has not begun. Nothing more is then proposed for its incident.
+    pub async fn cancel(&self, id: &str, person: &Actor) -> Result<ActionRun> {
+        loop {
+            let action_run = self.action(id).await?;
+            if action_run.phase > Phase::Ready {
+                let phase = word(&action_run.phase).replace('_', " ");
+                return Err(invalid!("it is too late to cancel {id}, whose phase is now {phase}").into());
+            }
+            let why = "a person cancelled it".to_owned();
+            if let Some(ended) =
+                self.enter_for(Cause::Person(person), &action_run, Phase::Withdrawn, why).await?
+            {
+                return Ok(ended);
+            }
+        }
+    }
+
     pub(crate) async fn advance_all(&self) -> Result<()> {
         let open: Vec<ActionRun> = self.store.entries(None, true, MAX_OPEN_ACTIONS).await?;
         let work: Vec<_> = open.into_iter().rev().map(|action_run| self.advance(action_run)).collect();
@@ -77,7 +104,7 @@ impl Supervisor {
 
     async fn start(&self, action_run: ActionRun) -> Result<Option<ActionRun>> {
         if let Some(why) = self.reason_to_withdraw(&action_run).await? {
-            return self.enter(&action_run, Phase::Withdrawn, why).await;
+            return self.enter_for(Cause::Events, &action_run, Phase::Withdrawn, why).await;
         }
         let mut allowed = if action_run.is_automatic { "unasked" } else { "on request" }.to_owned();
         if let Some(approval) = &action_run.approval {
@@ -90,7 +117,7 @@ impl Supervisor {
                     return self.enter(&action_run, Phase::Denied, format!("by {by}")).await;
                 }
                 _ => {
-                    return self.enter(&action_run, Phase::Withdrawn, "its approval has lapsed".into()).await;
+                    return self.enter(&action_run, Phase::Withdrawn, "its approval expired".into()).await;
                 }
             }
         }
@@ -152,8 +179,18 @@ impl Supervisor {
         self.enter(&undoing, phase, text).await
     }
 
-    /// Stores the next phase with its audit row. None if another process got there first, or the rate cap says wait.
     async fn enter(&self, from: &ActionRun, phase: Phase, text: String) -> Result<Option<ActionRun>> {
+        self.enter_for(Cause::ItsCourse, from, phase, text).await
+    }
+
+    /// Stores the next phase with its audit row. None if another process got there first, or the rate cap says wait.
+    async fn enter_for(
+        &self,
+        cause: Cause<'_>,
+        from: &ActionRun,
+        phase: Phase,
+        text: String,
+    ) -> Result<Option<ActionRun>> {
         let mut change = self.store.begin_watch().await?;
         let now = self.now();
         let name = &from.plan.runbook;
@@ -166,6 +203,17 @@ impl Supervisor {
         let runbook = self.runbooks.get(name);
         let most = runbook.map_or(0, |runbook| runbook.max_per_hour);
         if phase == Phase::Running && (record.is_breaker_open || !record.starts.take(most, now)) {
+            if let Some(until) =
+                record.starts.next_room(most).filter(|until| Some(*until) != action_run.until)
+            {
+                let text = format!(
+                    "it waits until {}, because {name} may run only {most} times an hour",
+                    moment(until)
+                );
+                action_run.log.push(LogLine { at: now, phase: Phase::Ready, text });
+                change.put(&ActionRun { until: Some(until), updated_at: now, ..action_run }).await?;
+                change.commit().await?;
+            }
             return Ok(None);
         }
         let said = format!("{name} on {}: {text}", action_run.workflow);
@@ -190,18 +238,38 @@ impl Supervisor {
         action_run.log.push(LogLine { at: now, phase, text });
         if !phase.is_open() {
             change.withdraw_approval(&action_run.id).await?;
-            if let Some(mut incident) = change.find::<Incident>(&action_run.incident).await? {
-                incident.is_left_to_people |= matches!(phase, Phase::Denied | Phase::OutcomeUnknown);
-                incident.recommendation.take_if(|_| incident.resolved_at.is_none());
-                change.put(&incident).await?;
-            }
+        }
+        if let Some(mut incident) = change.find::<Incident>(&action_run.incident).await? {
+            note_phase(&mut incident, name, phase, cause);
+            change.put(&incident).await?;
         }
         change.put(&record).await?;
         change.put(&action_run).await?;
-        self.commit(change, notices, &Actor::Supervisor).await?;
+        self.commit(
+            change,
+            notices,
+            if let Cause::Person(person) = cause { person } else { &Actor::Supervisor },
+        )
+        .await?;
         if opens {
             self.reset_recommendations().await?;
         }
         Ok(Some(action_run))
     }
+}
+
+/// What an action's new phase means for its incident.
+fn note_phase(incident: &mut Incident, runbook: &String, phase: Phase, cause: Cause<'_>) {
+    if phase == Phase::Running {
+        for runbooks in [&mut incident.tried, &mut incident.ran] {
+            runbooks.retain(|name| name != runbook);
+            runbooks.push(runbook.clone());
+        }
+    }
+    if cause == Cause::Events && !incident.ran.contains(runbook) {
+        incident.tried.retain(|name| name != runbook);
+    }
+    incident.is_left_to_people |=
+        matches!(phase, Phase::Denied | Phase::OutcomeUnknown) || matches!(cause, Cause::Person(_));
+    incident.recommendation.take_if(|_| !phase.is_open() && incident.resolved_at.is_none());
 }

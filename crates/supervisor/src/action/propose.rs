@@ -47,7 +47,24 @@ impl Supervisor {
 
     /// Stores an action that a person asks for. A tick, or [`Self::advance`], carries it out.
     pub async fn request(&self, runbook: &str, incident: &Incident, person: &Actor) -> Result<ActionRun> {
-        self.propose(self.plan(runbook, incident).await?, incident, person).await
+        self.request_as_seen(runbook, None, incident, person).await
+    }
+
+    /// The same, unless the plan is no longer the one whose hash the person has `seen`.
+    pub async fn request_as_seen(
+        &self,
+        runbook: &str,
+        seen: Option<&Digest>,
+        incident: &Incident,
+        person: &Actor,
+    ) -> Result<ActionRun> {
+        let (plan, impact) = self.plan(runbook, incident).await?;
+        if seen.is_some_and(|seen| *seen != plan.digest()) {
+            return Err(
+                invalid!("the plan has changed, and would now run {}; look at it again", plan.run).into()
+            );
+        }
+        self.propose((plan, impact), incident, person).await
     }
 
     /// Proposes the recommended runbook for each incident that has been announced, as far as the mode allows.

@@ -23,7 +23,7 @@ pub enum Phase {
     /// It timed out or its process ended, so it may or may not have taken effect. It is never repeated.
     OutcomeUnknown,
     Denied,
-    /// It never ran: its approval expired, or events overtook it.
+    /// It never ran: its approval expired, a person cancelled it, or events overtook it.
     Withdrawn,
 }
 
@@ -40,7 +40,7 @@ pub struct ActionRun {
     pub approval: Option<ApprovalId>,
     /// The Supervisor began it unasked.
     pub is_automatic: bool,
-    /// When the phase runs out.
+    /// When the phase runs out. For one that is ready, when its rate cap will let it run.
     pub until: Option<Timestamp>,
     pub log: Vec<LogLine>,
     pub updated_at: Timestamp,
@@ -56,6 +56,26 @@ pub struct LogLine {
 impl Phase {
     pub fn is_open(self) -> bool {
         self <= Self::RollingBack
+    }
+}
+
+impl ActionRun {
+    /// What ran and what did not, for an incident that is still open.
+    pub(crate) fn account(&self) -> String {
+        let runbook = &self.plan.runbook;
+        let last = self.log.last().map_or("", |line| line.text.as_str());
+        match self.phase {
+            Phase::AwaitingApproval | Phase::Ready => format!("Nothing has run yet: {runbook} is waiting."),
+            Phase::Running | Phase::Checking | Phase::RollingBack => {
+                format!("The runbook {runbook} is under way.")
+            }
+            Phase::Succeeded => format!("It is still open after {runbook} ran."),
+            Phase::Failed => format!("The runbook {runbook} failed: {last}."),
+            Phase::RolledBack => format!("The runbook {runbook} ran, did not help, and was undone."),
+            Phase::OutcomeUnknown => format!("The runbook {runbook} may or may not have taken effect."),
+            Phase::Denied => format!("Nothing ran: {runbook} was denied {last}."),
+            Phase::Withdrawn => format!("Nothing ran: {runbook} was withdrawn, because {last}."),
+        }
     }
 }
 

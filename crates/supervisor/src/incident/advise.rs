@@ -32,6 +32,12 @@ pub(super) fn advise(incident: &Incident, workflow: &Workflow) -> Recommendation
         Kind::TimedOut | Kind::Stuck => (Advice::Restart, "It is unlikely to end by itself."),
         Kind::Missed => (Advice::Investigate, "Check that its scheduler runs, and in which time zone."),
         Kind::Deadline | Kind::Slow => (Advice::Investigate, "Look at the bottleneck on its critical path."),
+        Kind::Regressed if workflow.suspect_version().is_some() => {
+            (Advice::RollBack, "The version before it did better.")
+        }
+        Kind::Regressed => {
+            (Advice::Investigate, "Look at its latest tasks, its model and what it is being sent.")
+        }
         Kind::Trend => (Advice::Investigate, "Make room, or find what drives the metric."),
         Kind::Flaky => (Advice::Investigate, "Compare a run that failed with one that passed."),
         Kind::Anomaly => (Advice::Investigate, "See what changed at that time."),

@@ -9,4 +9,5 @@ mod storage;
 mod triage;
 
 pub use notice::{Notice, Notifier};
+pub(crate) use state::under_causes;
 pub use state::{Advice, Incident, Recommendation};

@@ -37,8 +37,9 @@ impl Notice {
             [first, rest @ ..] => format!(" It holds up {first} and {} more.", rest.len()),
         };
         let advice = incident.recommendation.as_ref().map(|advice| format!(" Recommended: {advice}"));
+        let url = incident.url.as_ref().map(|url| format!(" See {url}")).unwrap_or_default();
         let text =
-            format!("{}.{blocks}{}", incident.summary.trim_end_matches('.'), advice.unwrap_or_default());
+            format!("{}.{blocks}{}{url}", incident.summary.trim_end_matches('.'), advice.unwrap_or_default());
         Self::new("incident.opened", &incident.id, text)
     }
 

@@ -1,5 +1,7 @@
 //! An incident as it is stored, with what is recommended for it.
 
+use std::collections::HashMap;
+
 use hivewright_core::Digest;
 use hivewright_core::text::word;
 use hivewright_store::watch::{Entry, Heading};
@@ -35,6 +37,12 @@ pub struct Incident {
     pub kind: Kind,
     pub summary: String,
     pub evidence: Vec<String>,
+    /// The run that failed.
+    #[serde(default)]
+    pub run: Option<String>,
+    /// The run's page at its source.
+    #[serde(default)]
+    pub url: Option<String>,
     /// None until the next tick has looked at it.
     pub recommendation: Option<Recommendation>,
     pub diagnosis: Option<Diagnosis>,
@@ -45,8 +53,10 @@ pub struct Incident {
     pub blocks: Vec<String>,
     pub is_silenced: bool,
     pub is_announced: bool,
-    /// The runbooks that have been proposed for it.
+    /// The runbooks that have had their turn, and those of them that ran. A new failure gives the others another.
     pub tried: Vec<String>,
+    #[serde(default)]
+    pub ran: Vec<String>,
     /// A person has said no, or an action's outcome is unknown, so nothing more is proposed.
     pub is_left_to_people: bool,
     pub opened_at: Timestamp,
@@ -64,6 +74,8 @@ impl Incident {
             kind: finding.kind,
             summary: format!("{} {}", workflow.name, finding.summary),
             evidence: finding.evidence,
+            run: finding.run,
+            url: finding.url,
             recommendation: None,
             diagnosis: None,
             cause: None,
@@ -72,6 +84,7 @@ impl Incident {
             is_silenced: false,
             is_announced: false,
             tried: Vec::new(),
+            ran: Vec::new(),
             is_left_to_people: false,
             opened_at: now,
             updated_at: now,
@@ -87,6 +100,14 @@ impl Incident {
         } else if self.evidence == finding.evidence {
             return false;
         }
+        if self.run.is_some() && self.run != finding.run {
+            self.tried.retain(|runbook| self.ran.contains(runbook));
+        }
+        if let Some(diagnosis) = &mut self.diagnosis {
+            diagnosis.is_outdated = true;
+        }
+        self.run = finding.run;
+        self.url = finding.url;
         self.summary = summary;
         self.evidence = finding.evidence;
         self.updated_at = now;
@@ -100,6 +121,17 @@ impl Incident {
             && !self.is_silenced
             && self.cause.is_none()
     }
+}
+
+/// The same incidents, with each effect just after its cause, where that is among them.
+pub(crate) fn under_causes(incidents: Vec<Incident>) -> Vec<Incident> {
+    let places: HashMap<String, usize> = incidents.iter().map(|it| it.id.clone()).zip(0..).collect();
+    let mut placed = incidents;
+    placed.sort_by_cached_key(|it| match it.cause.as_ref().and_then(|cause| places.get(cause)) {
+        Some(cause) => (*cause, true),
+        None => (places[&it.id], false),
+    });
+    placed
 }
 
 impl Entry for Incident {

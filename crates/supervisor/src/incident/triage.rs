@@ -39,8 +39,8 @@ impl Supervisor {
             for (seen, _) in open.iter().zip(changed).filter(|(_, changed)| *changed) {
                 // What changed meanwhile is left for the next triage.
                 let is_same = |stored: &Incident| {
-                    (&stored.summary, &stored.tried, &stored.diagnosis)
-                        == (&seen.summary, &seen.tried, &seen.diagnosis)
+                    (&stored.summary, &stored.evidence, &stored.tried, &stored.diagnosis)
+                        == (&seen.summary, &seen.evidence, &seen.tried, &seen.diagnosis)
                 };
                 if let Some(stored) = change.find::<Incident>(&seen.id).await?.filter(is_same) {
                     let Incident { upstream, blocks, recommendation, cause, is_silenced, .. } = seen.clone();
@@ -57,19 +57,41 @@ impl Supervisor {
     /// The runbook that a model chose, or else the one with the best record, or else plain advice.
     async fn recommend(&self, incident: &Incident, workflow: &Workflow) -> Result<Recommendation> {
         let ranked = self.ranked_runbooks(incident, workflow).await?;
-        let choice = incident.diagnosis.as_ref().and_then(|diagnosis| diagnosis.runbook.as_ref());
+        let diagnosis = incident.diagnosis.as_ref().filter(|diagnosis| !diagnosis.is_outdated);
+        let choice = diagnosis.and_then(|diagnosis| diagnosis.runbook.as_ref());
         let chosen = ranked.iter().find(|(_, record)| Some(&record.runbook) == choice);
+        let so_far = self.what_was_tried(incident).await?;
         Ok(match chosen.or(ranked.first()) {
-            Some((runbook, record)) => Recommendation {
-                advice: runbook.advice,
-                runbook: Some(record.runbook.clone()),
-                why: format!("{}{record}", if chosen.is_some() { "The diagnosis chose it. " } else { "" }),
-            },
-            None if incident.tried.is_empty() => advise(incident, workflow),
-            None => Recommendation {
-                why: format!("It is still open after {}.", incident.tried.join(" and ")),
-                ..Recommendation::default()
-            },
+            Some((runbook, record)) => {
+                let record_text = record.to_string();
+                let why = [
+                    so_far.as_str(),
+                    if chosen.is_some() { "The diagnosis chose it." } else { "" },
+                    &record_text,
+                ];
+                Recommendation {
+                    advice: runbook.advice,
+                    runbook: Some(record.runbook.clone()),
+                    why: Vec::from_iter(why.into_iter().filter(|part| !part.is_empty())).join(" "),
+                }
+            }
+            None if so_far.is_empty() => advise(incident, workflow),
+            None => Recommendation { why: so_far, ..Recommendation::default() },
         })
+    }
+
+    /// What came of each runbook that has had its turn.
+    async fn what_was_tried(&self, incident: &Incident) -> Result<String> {
+        if incident.tried.is_empty() {
+            return Ok(String::new());
+        }
+        let actions = self.actions_for(incident).await?;
+        let account = |runbook: &String| match actions.iter().find(|action| action.plan.runbook == *runbook) {
+            Some(action) => action.account(),
+            None => {
+                format!("The runbook {runbook} was proposed for another incident, where it does the same.")
+            }
+        };
+        Ok(Vec::from_iter(incident.tried.iter().map(account)).join(" "))
     }
 }

@@ -17,10 +17,11 @@ use crate::pattern::matches_pattern;
 use crate::workflow::Workflow;
 use crate::{Advice, Incident, Kind};
 
-const SHIPPED: [(&str, &str); 3] = [
+const SHIPPED: [(&str, &str); 4] = [
     ("ci-rerun", include_str!("../../runbooks/ci-rerun.toml")),
     ("pod-restart", include_str!("../../runbooks/pod-restart.toml")),
     ("rollout-undo", include_str!("../../runbooks/rollout-undo.toml")),
+    ("skill-rollback", include_str!("../../runbooks/skill-rollback.toml")),
 ];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -102,7 +103,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(crate) fn digest(&self) -> Digest {
+    pub fn digest(&self) -> Digest {
         Digest::of(serde_json::json!(self).to_string())
     }
 }
@@ -141,9 +142,9 @@ impl Runbook {
             .and_then(|run| run.fault.as_ref())
             .filter(|_| incident.kind == Kind::Failed);
         let reason = fault.map(|fault| &fault.reason).or(workflow.current().map(|run| &run.reason));
-        // Parameters come from the latest run, so a failure that someone is already trying again is left alone.
-        let is_retrying = incident.kind == Kind::Failed
-            && workflow.current().is_some_and(|run| run.is_under_way() && run.is_sound().is_none());
+        // Parameters come from the latest run, so a failure is left alone while that is a retry, or was skipped.
+        let is_retrying =
+            incident.kind == Kind::Failed && workflow.current().is_some_and(|run| run.is_sound().is_none());
         !is_retrying
             && matches_pattern(name, &workflow.name)
             && matches_pattern(source, workflow.source())

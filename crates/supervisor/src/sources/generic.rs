@@ -33,6 +33,7 @@ fn event(given: &Value, now: Timestamp) -> Result<Event, Invalid> {
             "source" => event.source = field(key, value)?,
             "name" => event.name = field(key, value)?,
             "attempt" => event.attempt = field(key, value)?,
+            "number" => event.number = field(key, value)?,
             "at" => event.at = field(key, value)?,
             "health" => event.health = field(key, value)?,
             "reason" => event.reason = field(key, value)?,

@@ -64,6 +64,7 @@ fn job(hook: &Value, now: Timestamp) -> Result<Event, Invalid> {
     ]));
     let steps = job.list("steps");
     let failed = steps.iter().filter(|step| step.text("conclusion") == "failure");
+    event.labels.extend(labels([("step", failed.clone().next().map_or("", |step| step.text("name")))]));
     event.detail = failed.map(|step| format!("step failed: {}\n", step.text("name"))).collect();
     if event.state == State::Running && steps.len() > 1 {
         let done = steps.iter().filter(|step| step.text("status") == "completed").count();
@@ -99,6 +100,7 @@ fn shared(
     let at = subject.latest(&["created_at", "started_at", "updated_at", "completed_at"]).unwrap_or(now);
     Ok(Event {
         attempt: subject.number("run_attempt").map_or(1, |attempt| (attempt as u32).max(1)),
+        number: run.parse().ok(),
         reason: word.to_owned(),
         labels: labels([
             ("repository", hook.text("repository.full_name")),

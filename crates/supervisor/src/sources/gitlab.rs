@@ -77,6 +77,8 @@ struct Pipeline<'a> {
     id: String,
     project: &'a str,
     project_id: String,
+    /// The project's page, if the hook gives it.
+    page: &'a str,
     /// Empty where the hook gives only a merge request.
     branch: &'a str,
     /// What follows the `@` in names: the branch, or a merge request as `!7`.
@@ -100,6 +102,7 @@ impl<'a> Pipeline<'a> {
             project: brief(hook.at("project.path_with_namespace").as_str().or(from_page).unwrap_or(shown)),
             project_id: brief(&hook.id(if hook.has("project.id") { "project.id" } else { "project_id" }))
                 .to_owned(),
+            page: brief(hook.first(&["project.web_url", "repository.homepage"])),
             branch: if own_ref.is_some() { "" } else { brief(reference) },
             place: if number.is_empty() {
                 brief(reference).to_owned()
@@ -129,6 +132,8 @@ impl<'a> Pipeline<'a> {
             _ => return Err(invalid!("{} has the unknown status {status:?}", self.name(job))),
         };
         Ok(Event {
+            // A job that is tried again gets a new id, and keeps its pipeline's.
+            number: self.id.parse().ok(),
             reason: status.to_owned(),
             labels: labels([
                 ("repository", self.project),
@@ -155,8 +160,10 @@ impl<'a> Pipeline<'a> {
         event.started_at = job.time(&key("started_at"));
         event.parent = Some(self.name(""));
         event.metrics = metrics([("queued_seconds", job.number(&key("queued_duration")))]);
+        let url = if self.page.is_empty() { String::new() } else { format!("{}/-/jobs/{id}", self.page) };
         event.labels.extend(labels([
             ("job_id", &id),
+            ("url", &url),
             ("stage", job.text(&key("stage"))),
             ("environment", job.text("environment.name")),
             ("allow_failure", if job.is(&key("allow_failure")) { "true" } else { "" }),

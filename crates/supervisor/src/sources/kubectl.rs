@@ -61,28 +61,60 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// kubectl takes one kind in one namespace at a time.
+    fn selections(&self) -> impl Iterator<Item = Selection<'_>> {
+        let named = self.namespaces.iter().map(|namespace| Some(namespace.as_str()));
+        let namespaces = named.chain(self.namespaces.is_empty().then_some(None));
+        namespaces.flat_map(move |namespace| {
+            self.kinds.iter().map(move |kind| Selection { settings: self, namespace, kind: word(kind) })
+        })
+    }
+
+    /// Two clusters may use the same names.
+    fn prefix(&self) -> String {
+        self.context.as_ref().map(|context| format!("{context}/")).unwrap_or_default()
+    }
+
+    /// Whether a workflow is one of the objects that these settings follow.
+    pub(crate) fn watches(&self, source: &str, workflow: &str) -> bool {
+        let parts = Vec::from_iter(workflow.strip_prefix(&self.prefix()).unwrap_or_default().split('/'));
+        let [namespace, kind, _] = parts[..] else { return false };
+        source == kubernetes::FORMAT.name
+            && self
+                .selections()
+                .any(|it| it.one_kind() == kind && it.namespace.is_none_or(|own| own == namespace))
+    }
+}
+
 /// Sends every change until the receiver is closed. Dropping the future kills the `kubectl` processes.
 pub async fn watch(settings: &Settings, events: Sender<Event>) {
-    let named = settings.namespaces.iter().map(|namespace| Some(namespace.as_str()));
-    let namespaces = named.chain(settings.namespaces.is_empty().then_some(None));
-    // kubectl watches one kind in one namespace at a time.
-    let mut watches = Vec::new();
-    for namespace in namespaces {
-        for kind in &settings.kinds {
-            let watch = Watch { settings, namespace, kind: word(kind), events: &events };
-            watches.push(watch.run_with_retries());
-        }
-    }
+    let watches = settings.selections().map(|of| Watch { of, events: &events }.run_with_retries());
     tokio::select! {
         _ = futures::future::join_all(watches) => {}
         () = events.closed() => {}
     }
 }
 
-struct Watch<'a> {
+/// The workflows' names of all that is followed and exists now.
+pub(crate) async fn existing(settings: &Settings) -> Result<HashSet<String>, Invalid> {
+    let mut names = HashSet::new();
+    for selection in settings.selections() {
+        let each = format!("{{.metadata.namespace}}/{}/{{.metadata.name}}", selection.one_kind());
+        let listed = selection.list(&format!("{{range .items[*]}}{each} {{end}}")).await?;
+        names.extend(listed.split_whitespace().map(|name| settings.prefix() + name));
+    }
+    Ok(names)
+}
+
+struct Selection<'a> {
     settings: &'a Settings,
     namespace: Option<&'a str>,
     kind: String,
+}
+
+struct Watch<'a> {
+    of: Selection<'a>,
     events: &'a Sender<Event>,
 }
 
@@ -112,11 +144,10 @@ impl Watch<'_> {
 
     async fn follow(&self, remembered: &mut Remembered, settled: &mut bool) -> Result<(), Invalid> {
         if !remembered.is_empty() {
-            let listed = timeout(LIST_TIMEOUT, self.detect_deletions(remembered)).await;
-            listed.map_err(|_| invalid!("kubectl gave no list in {} seconds", LIST_TIMEOUT.as_secs()))??;
+            self.detect_deletions(remembered).await?;
         }
         let arguments = ["--watch", "--output-watch-events", "-o", "json"];
-        let watching = self.run(&arguments, |output| self.forward(output, remembered));
+        let watching = self.of.run(&arguments, |output| self.forward(output, remembered));
         tokio::pin!(watching);
         let announce = async {
             sleep(SETTLED).await;
@@ -131,12 +162,7 @@ impl Watch<'_> {
 
     /// A new watch lists what exists, and says nothing of what went while there was none.
     async fn detect_deletions(&self, remembered: &mut Remembered) -> Result<(), Invalid> {
-        let read = |output: ChildStdout| async move {
-            let mut uids = String::new();
-            let size = output.take(MOST_BYTES).read_to_string(&mut uids).await.map_err(unreadable)?;
-            within_bounds(size).map(|()| uids)
-        };
-        let uids = self.run(&["-o", "jsonpath={.items[*].metadata.uid}"], read).await?;
+        let uids = self.of.list("{.items[*].metadata.uid}").await?;
         let live: HashSet<&str> = uids.split_whitespace().collect();
         let gone: Vec<_> = remembered.extract_if(|uid, _| !live.contains(uid.as_str())).collect();
         for (_, (name, run)) in gone {
@@ -181,6 +207,41 @@ impl Watch<'_> {
         }
     }
 
+    /// The watch is a workflow of its own, so that being blind is an incident.
+    async fn report(&self, health: Health, reason: &str, detail: String) {
+        let namespace = self.of.namespace.unwrap_or_default();
+        let name = joined(&["kubectl", namespace, &self.of.kind], "/");
+        let event = Event::new(kubernetes::FORMAT.name, name, "watch", Timestamp::now(), State::Running);
+        let labels = labels([("kind", "watch"), ("namespace", namespace)]);
+        self.send(Event { health, reason: reason.to_owned(), detail, labels, ..event }).await;
+    }
+
+    async fn send(&self, mut event: Event) {
+        let settings = self.of.settings;
+        event.name.insert_str(0, &settings.prefix());
+        event.parent = event.parent.map(|parent| settings.prefix() + &parent);
+        event.labels.extend(settings.context.clone().map(|context| ("context".to_owned(), context)));
+        // `watch` ends as soon as the receiver is closed.
+        let _ = self.events.send(bounded(event)).await;
+    }
+}
+
+impl Selection<'_> {
+    fn one_kind(&self) -> &str {
+        self.kind.trim_end_matches('s')
+    }
+
+    /// What exists now, in the form that a JSONPath `template` gives it.
+    async fn list(&self, template: &str) -> Result<String, Invalid> {
+        let read = |output: ChildStdout| async move {
+            let mut listed = String::new();
+            let size = output.take(MOST_BYTES).read_to_string(&mut listed).await.map_err(unreadable)?;
+            within_bounds(size).map(|()| listed)
+        };
+        let listed = timeout(LIST_TIMEOUT, self.run(&["-o", &format!("jsonpath={template}")], read)).await;
+        listed.map_err(|_| invalid!("kubectl gave no list in {} seconds", LIST_TIMEOUT.as_secs()))?
+    }
+
     /// Runs `kubectl get`, and fails with its own words if it does.
     async fn run<T, F>(&self, arguments: &[&str], read: impl FnOnce(ChildStdout) -> F) -> Result<T, Invalid>
     where
@@ -208,26 +269,6 @@ impl Watch<'_> {
         };
         let ((value, status), complaint) = tokio::try_join!(finished, complaint)?;
         if status.success() { Ok(value) } else { Err(invalid!("kubectl failed ({status}): {complaint}")) }
-    }
-
-    /// The watch is a workflow of its own, so that being blind is an incident.
-    async fn report(&self, health: Health, reason: &str, detail: String) {
-        let namespace = self.namespace.unwrap_or_default();
-        let name = joined(&["kubectl", namespace, &self.kind], "/");
-        let event = Event::new(kubernetes::FORMAT.name, name, "watch", Timestamp::now(), State::Running);
-        let labels = labels([("kind", "watch"), ("namespace", namespace)]);
-        self.send(Event { health, reason: reason.to_owned(), detail, labels, ..event }).await;
-    }
-
-    async fn send(&self, mut event: Event) {
-        // Two clusters may use the same names.
-        if let Some(context) = &self.settings.context {
-            event.name = format!("{context}/{}", event.name);
-            event.parent = event.parent.map(|parent| format!("{context}/{parent}"));
-            event.labels.insert("context".to_owned(), context.clone());
-        }
-        // `watch` ends as soon as the receiver is closed.
-        let _ = self.events.send(bounded(event)).await;
     }
 }
 

@@ -3,7 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::history::UsualDuration;
-use super::{Expectation, Run, Workflow, trend};
+use super::run::page_in;
+use super::{Expectation, Regression, Run, Workflow, trend};
 use crate::event::{Health, State};
 use crate::finding::{Finding, Kind};
 use crate::schedule::{CronSchedule, later, moment, seconds, span};
@@ -26,7 +27,7 @@ pub(crate) struct Assessment {
 pub(crate) fn assess(workflow: &Workflow, expected: &Expectation, now: Timestamp) -> Assessment {
     let mut found = Assessment { now, findings: Vec::new(), due_at: None };
     let cron_schedule = workflow.cron_schedule(expected);
-    if workflow.is_gone() && expected.cron.is_none() {
+    if workflow.is_gone() && expected.cron.is_none() && workflow.regressions.is_empty() {
         return found;
     }
     found.failure(workflow);
@@ -38,6 +39,7 @@ pub(crate) fn assess(workflow: &Workflow, expected: &Expectation, now: Timestamp
     }
     found.deadline(workflow, cron_schedule.as_ref(), expected);
     found.limits(workflow, expected);
+    found.regressions(&workflow.regressions);
     if let Some((failed, tries)) = workflow.flakiness() {
         found.add(
             Kind::Flaky,
@@ -49,6 +51,12 @@ pub(crate) fn assess(workflow: &Workflow, expected: &Expectation, now: Timestamp
         && !found.has_passed(later(*noticed, ANOMALY_LIFE))
     {
         found.add(Kind::Anomaly, format!("is unusual: {what}"), []);
+    }
+    for finding in
+        found.findings.iter_mut().filter(|finding| (Kind::TimedOut..=Kind::Slow).contains(&finding.kind))
+    {
+        finding.url =
+            page_in(&workflow.labels(expected)).filter(|_| workflow.current().is_some_and(Run::is_under_way));
     }
     found
 }
@@ -88,7 +96,13 @@ impl Assessment {
     fn add(&mut self, kind: Kind, summary: String, evidence: impl IntoIterator<Item = String>) {
         match self.findings.iter_mut().find(|finding| finding.kind == kind) {
             Some(first) => first.evidence.push(format!("It also {summary}.")),
-            None => self.findings.push(Finding { kind, summary, evidence: evidence.into_iter().collect() }),
+            None => self.findings.push(Finding {
+                kind,
+                summary,
+                evidence: evidence.into_iter().collect(),
+                run: None,
+                url: None,
+            }),
         }
     }
 
@@ -96,15 +110,38 @@ impl Assessment {
         let Some(run) = workflow.latest_result().filter(|run| run.is_sound() == Some(false)) else { return };
         let Some(fault) = run.fault.as_ref() else { return };
         let verb = if fault.state == State::Failed { "failed" } else { "is degraded" };
-        let summary =
-            if fault.reason.is_empty() { verb.to_owned() } else { format!("{verb}: {}", fault.reason) };
+        let step = fault.step.as_ref().map(|step| format!(" at the step {step:?}")).unwrap_or_default();
+        // A CI service's word for any failure says nothing more.
+        let reason = fault.reason.trim_start_matches("failed: ");
+        let reason =
+            if ["", "failed", "failure"].contains(&reason) { String::new() } else { format!(": {reason}") };
+        let is_unproven = workflow.current().is_some_and(Run::was_skipped);
         let last_good = workflow.runs.iter().rfind(|run| run.is_sound() == Some(true));
         let evidence = [
             Some(format!("Run {}, attempt {}, at {}.", run.id, run.attempt, moment(fault.at))),
             last_good.map(|good| format!("It was last healthy at {}.", moment(good.at))),
+            is_unproven.then(|| "Its latest run was skipped, which shows nothing.".to_owned()),
             Some(fault.detail.clone()).filter(|detail| !detail.is_empty()),
         ];
-        self.add(Kind::Failed, summary, evidence.into_iter().flatten());
+        self.findings.push(Finding {
+            kind: Kind::Failed,
+            summary: format!("{verb}{step}{reason}"),
+            evidence: evidence.into_iter().flatten().collect(),
+            run: Some(run.id.clone()),
+            url: fault.url.clone(),
+        });
+    }
+
+    fn regressions(&mut self, all: &[Regression]) {
+        if all.is_empty() {
+            return;
+        }
+        let troubles = Vec::from_iter(all.iter().map(Regression::trouble)).join(" and ");
+        let change = all.iter().find_map(|regression| regression.change.as_ref());
+        let since = change.map_or(", with no change of version or model just before".to_owned(), |it| {
+            format!(" since {it}")
+        });
+        self.add(Kind::Regressed, format!("has {troubles}{since}"), all.iter().map(Regression::evidence));
     }
 
     fn delay(&mut self, run: &Run, usual: Option<UsualDuration>, expected: &Expectation, is_scheduled: bool) {

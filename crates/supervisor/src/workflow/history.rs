@@ -63,7 +63,7 @@ impl Workflow {
 
     /// How many of its recent tries failed, and of how many, if it keeps changing between failing and passing.
     pub(crate) fn flakiness(&self) -> Option<(usize, usize)> {
-        let ended = self.runs.iter().rev().filter(|run| run.has_ended());
+        let ended = self.runs.iter().rev().filter(|run| run.has_ended() && !run.was_skipped());
         let failed: Vec<bool> = ended.take(RECENT).map(|run| run.state == State::Failed).collect();
         let flips = failed.windows(2).filter(|pair| pair[0] != pair[1]).count();
         (flips >= 4).then(|| (failed.iter().filter(|failed| **failed).count(), failed.len()))

@@ -1,5 +1,7 @@
 //! One try of one run, and the summary that it is folded into when it grows old.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +11,8 @@ use crate::event::{Event, Health, Risk, State};
 pub struct Run {
     pub id: String,
     pub attempt: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub number: Option<u64>,
     /// The earliest that anything is known of it.
     pub began: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -38,6 +42,11 @@ pub struct Fault {
     pub state: State,
     pub reason: String,
     pub detail: String,
+    /// The step that failed, and the run's page, where the source gives them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 /// The runs that are too old to keep one by one.
@@ -52,15 +61,46 @@ pub struct Summary {
     pub until: Timestamp,
 }
 
+/// The `url` among `labels`, if a person may safely be sent there.
+pub(super) fn page_in(labels: &BTreeMap<String, String>) -> Option<String> {
+    let is_page =
+        |url: &&String| reqwest::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    labels.get("url").filter(is_page).cloned()
+}
+
+/// Puts runs in the order in which they were first begun, so that a rerun keeps the place of the run that it repeats.
+pub(super) fn sort(runs: &mut Vec<Run>) {
+    let earliest = |is_counted: &dyn Fn(&Run) -> bool| {
+        runs.iter().filter(|run| is_counted(run)).map(|run| run.began).min()
+    };
+    let place = |run: &Run| {
+        let is_no_older =
+            |other: &Run| other.id == run.id || (run.number.is_some() && other.number >= run.number);
+        (earliest(&is_no_older), run.number, earliest(&|other| other.id == run.id))
+    };
+    let places = Vec::from_iter(runs.iter().map(place));
+    let mut placed = Vec::from_iter(places.into_iter().zip(runs.drain(..)));
+    placed.sort_by(|(here, a), (there, b)| (here, &a.id, a.attempt).cmp(&(there, &b.id, b.attempt)));
+    runs.extend(placed.into_iter().map(|(_, run)| run));
+}
+
 impl Run {
     pub(super) fn of(event: &Event) -> Self {
         let Event { at, state, health, .. } = *event;
-        let fault = || Fault { at, state, reason: event.reason.clone(), detail: event.detail.clone() };
+        let fault = || Fault {
+            at,
+            state,
+            reason: event.reason.clone(),
+            detail: event.detail.clone(),
+            step: event.labels.get("step").cloned(),
+            url: page_in(&event.labels),
+        };
         let started_at =
             event.started_at.or((state == State::Running).then_some(at)).map(|start| start.min(at));
         Self {
             id: event.run.clone(),
             attempt: event.attempt,
+            number: event.number,
             began: started_at.unwrap_or(at),
             started_at,
             at,
@@ -85,6 +125,7 @@ impl Run {
             self.health = other.health;
             self.reason = other.reason;
         }
+        self.number = self.number.max(other.number);
         self.began = self.began.min(other.began);
         self.started_at = self.started_at.into_iter().chain(other.started_at).min();
         self.progress = self.progress.into_iter().chain(other.progress).reduce(f64::max);
@@ -96,8 +137,16 @@ impl Run {
 
     /// Whether it was last healthy or degraded, if it has been either. A pod between two crashes is still not sound.
     pub(crate) fn is_sound(&self) -> Option<bool> {
+        if self.was_skipped() {
+            return None;
+        }
         let faulted_at = self.fault.as_ref().map(|fault| (fault.at, fault.state));
         self.healthy_at.or(faulted_at).map(|_| self.healthy_at > faulted_at)
+    }
+
+    /// It ended without doing its work, and so shows nothing.
+    pub(crate) fn was_skipped(&self) -> bool {
+        self.state == State::Complete && self.reason.eq_ignore_ascii_case("skipped")
     }
 
     pub fn has_ended(&self) -> bool {
@@ -110,7 +159,9 @@ impl Run {
     }
 
     pub fn duration(&self) -> Option<SignedDuration> {
-        self.started_at.filter(|_| self.has_ended()).map(|start| self.at.duration_since(start))
+        self.started_at
+            .filter(|_| self.has_ended() && !self.was_skipped())
+            .map(|start| self.at.duration_since(start))
     }
 }
 

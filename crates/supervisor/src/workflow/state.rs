@@ -9,7 +9,7 @@ use hivewright_store::watch::{Link, LinkKind};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Expectation, Run, Summary};
+use super::{Expectation, Regression, Run, Summary, run};
 use crate::event::{Event, Health, State};
 use crate::schedule::CronSchedule;
 
@@ -30,7 +30,7 @@ pub(crate) struct Workflow {
     pub(crate) name: String,
     /// When the Supervisor first knew of it. Nothing was missed before then.
     pub(crate) watched_since: Timestamp,
-    /// In the order that they began.
+    /// In the order that they were first begun.
     pub(crate) runs: Vec<Run>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) summary: Option<Summary>,
@@ -39,14 +39,19 @@ pub(crate) struct Workflow {
     /// The last value that a detector found unusual, and when it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) anomaly: Latest<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) regressions: Vec<Regression>,
     /// The dependencies that the settings declared when the links were last stored.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) declared: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    forgotten_at: Option<Timestamp>,
+    pub(crate) forgotten_at: Option<Timestamp>,
     source: Latest<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     labels: Latest<BTreeMap<String, String>>,
+    /// The number of the run that gave the labels. A rerun of an older one leaves them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labelled_by: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     schedule: Latest<Option<(String, Option<String>)>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,7 +82,11 @@ impl Workflow {
         let at = event.at;
         let some = |names: Vec<String>| Some(names).filter(|names| !names.is_empty());
         keep_latest(&mut self.source, at, Some(event.source));
-        keep_latest(&mut self.labels, at, Some(event.labels).filter(|labels| !labels.is_empty()));
+        if !event.labels.is_empty() && event.number >= self.labelled_by {
+            self.labels.take_if(|_| event.number > self.labelled_by);
+            self.labelled_by = event.number;
+            keep_latest(&mut self.labels, at, Some(event.labels));
+        }
         keep_latest(&mut self.parent, at, event.parent);
         keep_latest(&mut self.depends_on, at, some(event.depends_on));
         keep_latest(&mut self.inputs, at, some(event.inputs));
@@ -123,7 +132,7 @@ impl Workflow {
                 self.summary.get_or_insert_default().fold(&oldest);
             }
         }
-        self.runs.sort_by(|a, b| (a.began, a.attempt, &a.id).cmp(&(b.began, b.attempt, &b.id)));
+        run::sort(&mut self.runs);
     }
 
     /// Stops expecting anything of it, until it is next heard from.
@@ -131,6 +140,7 @@ impl Workflow {
         self.forgotten_at = Some(self.updated_at().max(now));
         self.schedule = Some((now, None));
         self.anomaly = None;
+        self.regressions.clear();
         self.watched_since = now;
     }
 
@@ -169,12 +179,19 @@ impl Workflow {
 
     /// What the settings say comes first, since events are less to be trusted.
     pub(crate) fn labels(&self, expected: &Expectation) -> BTreeMap<String, String> {
-        value(&self.labels)
-            .into_iter()
-            .flatten()
-            .chain(&expected.labels)
-            .map(|(k, v)| (k.clone(), v.clone()))
-            .collect()
+        let said = value(&self.labels).into_iter().flatten().chain(&expected.labels);
+        let mut labels: BTreeMap<_, _> = said.map(|(k, v)| (k.clone(), v.clone())).collect();
+        // No event may say which skill a rollback is for.
+        if let Some((_, skill)) = self.name.split_once('/').filter(|_| !self.regressions.is_empty()) {
+            labels.insert("skill".to_owned(), skill.to_owned());
+            labels.remove("version");
+            labels.extend(self.suspect_version().map(|version| ("version".to_owned(), version.to_string())));
+        }
+        labels
+    }
+
+    pub(crate) fn suspect_version(&self) -> Option<u32> {
+        self.regressions.iter().find_map(Regression::suspect)
     }
 
     pub(crate) fn cron_schedule(&self, expected: &Expectation) -> Option<CronSchedule> {

@@ -3,8 +3,8 @@
 use hivewright_core::{Invalid, invalid};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::event::{Event, State};
-use crate::schedule::{later, moment};
+use crate::event::{Event, Schedule, State};
+use crate::schedule::{CronSchedule, later, moment};
 use crate::sources::bounded;
 
 /// An event from further ahead would outrank the true ones until its time came.
@@ -28,6 +28,10 @@ pub(crate) fn checked_event(event: Event, now: Timestamp) -> Result<Event, Inval
         return Err(invalid!(
             "an event of {name:?} is dated {at}, and it is now {now}; check its sender's clock"
         ));
+    }
+    if let Some(schedule) = event.schedule.as_ref().filter(|schedule| **schedule != Schedule::WITHDRAWN) {
+        CronSchedule::new(&schedule.cron, schedule.time_zone.as_deref())
+            .map_err(|error| invalid!("the schedule of {:?} cannot be read: {error}", event.name))?;
     }
     Ok(event)
 }

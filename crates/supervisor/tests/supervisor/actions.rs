@@ -99,9 +99,11 @@ async fn a_terraform_destroy_is_high_and_waits_even_on_request() {
 async fn an_approval_does_not_cover_a_changed_runbook() {
     let rig = Rig::new(&settings("ask", "low", "true", "")).await;
     rig.tell("load", 1, State::Failed).await;
-    rig.decide(&rig.action_run().await, true).await;
+    let approved = rig.action_run().await;
+    rig.decide(&approved, true).await;
     rig.another(&settings("ask", "low", "echo other", "")).unwrap().tick().await.unwrap();
-    assert_eq!((rig.action_run().await.phase, rig.log().as_str()), (Phase::Withdrawn, ""));
+    assert_eq!(rig.action(&approved.id).await.unwrap().phase, Phase::Withdrawn);
+    assert_eq!((rig.action_run().await.phase, rig.log().as_str()), (Phase::AwaitingApproval, ""));
 }
 
 #[tokio::test]

@@ -5,11 +5,14 @@ mod actions;
 mod bounds;
 mod explaining;
 mod incidents;
+mod kubernetes;
 mod order;
+mod own_skills;
 mod runbooks;
 mod running;
 mod time;
 mod together;
+mod truth;
 mod vanished;
 
 use std::sync::{Arc, Mutex};

@@ -37,6 +37,8 @@ pub(super) enum Command {
     /// List, try, run and reset runbooks
     #[command(subcommand)]
     Runbook(runbook::Command),
+    /// Withdraw an action that has not begun
+    Cancel { action: String },
     /// Do once what a server does every few seconds: announce, diagnose, propose and act
     Tick,
     /// Resolve a workflow's incidents, and expect nothing of it until it is next heard from
@@ -70,6 +72,10 @@ impl Command {
             Self::Status(arguments) => arguments.run(&current().await?).await,
             Self::Incidents(list) => list.incidents(&current().await?).await,
             Self::Actions(list) => list.actions(&open()?).await,
+            Self::Cancel { action } => {
+                let ended = open()?.cancel(&action, &context.person).await?;
+                Ok(Output::new(&ended, status::action(&ended)))
+            }
             Self::Ask { question } => ask(&with_model(current().await?, context), &question.join(" ")).await,
             Self::Exec(exec) => Ok(exec.run(open().map_err(|error| error.to_string())).await),
             Self::Inspect(payload) => payload.inspect(),

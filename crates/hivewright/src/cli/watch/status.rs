@@ -1,7 +1,9 @@
 //! `watch status`, `watch incidents` and `watch actions`.
 
 use hivewright_core::text::{one_line, word};
-use hivewright_supervisor::{ActionRun, Detail, Incident, Phase, Supervisor, WorkflowStatus, span};
+use hivewright_supervisor::{
+    ActionRun, Detail, Diagnosis, Incident, Phase, Supervisor, WorkflowStatus, span,
+};
 
 use crate::cli::output::{Output, WatchResult};
 use crate::cli::terminal::{local_time, percent, table};
@@ -121,10 +123,21 @@ fn incidents(list: &[Incident], empty: &str) -> String {
 fn actions(list: &[ActionRun], empty: &str) -> String {
     let row = |one: &ActionRun| {
         let approval = one.approval.as_ref().filter(|_| one.phase == Phase::AwaitingApproval);
-        let phase = approval.map_or(word(&one.phase), |id| format!("awaiting `hivewright approve {id}`"));
+        let phase = match (approval, one.until.filter(|_| one.phase == Phase::Ready)) {
+            (Some(id), _) => format!("awaiting `hivewright approve {id}`"),
+            (None, Some(until)) => format!("held by its hourly cap until {}", local_time(until)),
+            (None, None) => word(&one.phase),
+        };
         [one.id.clone(), one.plan.runbook.clone(), one.workflow.clone(), word(&one.impact.risk), phase]
     };
     table(["ACTION", "RUNBOOK", "WORKFLOW", "RISK", "PHASE"], list.iter().map(row), empty)
+}
+
+fn describe(diagnosis: &Diagnosis) -> String {
+    let date = diagnosis.at.map(|at| format!(" of {}", local_time(at))).unwrap_or_default();
+    let caveat = if diagnosis.is_outdated { ", from before the latest change" } else { "" };
+    let facts = diagnosis.citations.iter().map(|cited| format!("\n[{}] {}", cited.number, cited.fact));
+    format!("Diagnosis{date}{caveat}: {}{}", diagnosis.text, String::from_iter(facts))
 }
 
 fn incident(one: &Incident) -> String {
@@ -133,7 +146,8 @@ fn incident(one: &Incident) -> String {
         Some(incidents(std::slice::from_ref(one), "")),
         Some(one.evidence.join("\n")),
         (!one.blocks.is_empty()).then(|| format!("It holds up {}.", one.blocks.join(", "))),
-        diagnosis.map(|diagnosis| format!("Diagnosis: {}", diagnosis.text)),
+        one.url.clone(),
+        diagnosis.map(describe),
         diagnosis
             .and_then(|diagnosis| diagnosis.task.as_ref())
             .map(|task| format!("Rate it with `hivewright feedback {task}`.")),

@@ -1,13 +1,12 @@
 //! Candidates, from replay to promotion or rollback.
 
 use axum::extract::{Path, Query, State};
-use axum::http::StatusCode;
 use axum::{Extension, Json};
 use hivewright_colony::queen::Report;
 use hivewright_core::lifecycle::{CandidateState, Expected};
 use hivewright_core::text::checked;
 use hivewright_core::{CandidateId, Invalid};
-use hivewright_store::{Candidate, Operation, OperationKind, Page, Rollout};
+use hivewright_store::{Candidate, Page, Rollout, Version};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -17,16 +16,17 @@ use crate::server::app::{AppState, Routes};
 use crate::server::body::Body;
 use crate::server::caller::Authenticated;
 use crate::server::paging::Paging;
-use crate::server::problem::{JsonResult, Problem, WithStatus};
+use crate::server::problem::{JsonResult, Problem};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_candidates))
         .routes(routes!(show_candidate))
-        .routes(routes!(replay))
         .routes(routes!(start_canary))
         .routes(routes!(promote))
         .routes(routes!(reject))
+        .routes(routes!(reopen))
+        .routes(routes!(restore))
         .routes(routes!(list_rollbacks))
 }
 
@@ -56,7 +56,8 @@ impl Override {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Rejection {
+#[schema(as = Rejection)]
+struct Decision {
     /// For the audit log.
     reason: Option<String>,
     /// Change nothing, and answer 409, unless the candidate is still in this state.
@@ -83,21 +84,6 @@ async fn list_candidates(
     responses((status = 200, description = "The candidate", body = Report)))]
 async fn show_candidate(State(app): AppState, Path(id): Path<CandidateId>) -> JsonResult<Report> {
     Ok(Json(app.colony.queen().report(&id).await?))
-}
-
-/// Run a candidate beside the live version on held-out cases.
-#[utoipa::path(post, path = "/api/v1/candidates/{id}/replay", tag = "candidates", security(("token" = ["approver"])),
-    responses((status = 202, description = "The operation, to be polled", body = Operation)))]
-async fn replay(
-    State(app): AppState,
-    Extension(caller): Authenticated,
-    Path(id): Path<CandidateId>,
-) -> WithStatus<Operation> {
-    let id = app.store.candidate(&id).await?.id;
-    Ok((
-        StatusCode::ACCEPTED,
-        Json(app.store.queue_operation(OperationKind::Replay, id.as_str(), &caller.actor()).await?),
-    ))
 }
 
 /// Give a validated candidate a slice of live traffic.
@@ -140,17 +126,51 @@ async fn promote(
 
 /// Turn a candidate down, and end its canary.
 #[utoipa::path(post, path = "/api/v1/candidates/{id}/reject", tag = "candidates", security(("token" = ["approver"])),
-    request_body = Option<Rejection>,
+    request_body = Option<Decision>,
     responses((status = 200, description = "The candidate", body = Report)))]
 async fn reject(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(id): Path<CandidateId>,
-    Body(Rejection { reason, if_state, if_version }, _room): Body<Rejection>,
+    Body(Decision { reason, if_state, if_version }, _room): Body<Decision>,
 ) -> JsonResult<Report> {
     let expected = Expected { state: if_state, version: if_version };
     app.store.reject(&id, expected, &caller.actor(), &Why { reason }.read()?).await?;
     Ok(Json(app.colony.queen().report(&id).await?))
+}
+
+/// Take back a rejection or a rollback, and leave the candidate as its latest replay did.
+#[utoipa::path(post, path = "/api/v1/candidates/{id}/reopen", tag = "candidates", security(("token" = ["approver"])),
+    request_body = Option<Decision>,
+    responses((status = 200, description = "The candidate", body = Report)))]
+async fn reopen(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    Path(id): Path<CandidateId>,
+    Body(Decision { reason, if_state, if_version }, _room): Body<Decision>,
+) -> JsonResult<Report> {
+    let expected = Expected { state: if_state, version: if_version };
+    Ok(Json(app.colony.queen().reopen(&id, expected, &caller.actor(), &Why { reason }.read()?).await?))
+}
+
+/// Make a candidate that was rolled back live again. It is marked unproven unless its proof still holds.
+#[utoipa::path(post, path = "/api/v1/candidates/{id}/restore", tag = "candidates", security(("token" = ["approver"])),
+    request_body = Option<Decision>,
+    responses((status = 200, description = "The version that is now live", body = Version)))]
+async fn restore(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    Path(id): Path<CandidateId>,
+    Body(Decision { reason, if_state, if_version }, _room): Body<Decision>,
+) -> JsonResult<Version> {
+    app.store.candidate_as_expected(&id, Expected { state: if_state, version: None }).await?;
+    let reason = Why { reason }.read()?;
+    app.colony
+        .queen()
+        .restore(&id, &reason, if_version, &caller.actor())
+        .await
+        .map(Json)
+        .map_err(Problem::conflict)
 }
 
 /// List automatic rollbacks with their incident reports, newest first.

@@ -33,6 +33,8 @@ struct CaseEdit {
     /// Keep an answer that looks like a misspelt label.
     #[serde(default)]
     force: bool,
+    /// Change nothing, and answer 409, unless this is still its answer. It is empty for a case that has none.
+    if_expected: Option<String>,
 }
 
 /// Correct a case's answer. The id may be cut short.
@@ -43,9 +45,13 @@ async fn edit_case(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path((name, id)): Path<(String, String)>,
-    Body(CaseEdit { expected, force }, _room): Body<CaseEdit>,
+    Body(CaseEdit { expected, force, if_expected }, _room): Body<CaseEdit>,
 ) -> JsonResult<Edited> {
-    Ok(Json(app.store.edit_case(&name, &id, &expected, force, &caller.actor()).await?))
+    Ok(Json(
+        app.store
+            .edit_case_as_seen((&name, &id), if_expected.as_deref(), &expected, force, &caller.actor())
+            .await?,
+    ))
 }
 
 /// One of these.

@@ -7,6 +7,7 @@ use hivewright_core::feedback::{self, Feedback, Signal};
 use hivewright_core::task::Task;
 use hivewright_core::text::checked;
 use hivewright_core::{Invalid, Score, TaskId};
+use hivewright_store::UndoneCase;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -17,7 +18,11 @@ use crate::server::caller::{Authenticated, Caller};
 use crate::server::problem::{JsonResult, Problem};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(give_feedback)).routes(routes!(list_feedback)).routes(routes!(rate_episode))
+    Routes::new()
+        .routes(routes!(give_feedback))
+        .routes(routes!(list_feedback))
+        .routes(routes!(withdraw_feedback))
+        .routes(routes!(rate_episode))
 }
 
 /// At least one of these. More from the same token amends what it said before.
@@ -126,6 +131,24 @@ async fn rate_episode(
     let rated = app.store.add_episode_feedback(&last, new.on(&last, &app, &caller)?, &caller.actor()).await?;
     let last = Recorded::new(&app, last, rated.case, is_correction).await?;
     Ok(Json(RecordedForEpisode { episode, calls: rated.calls, last }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Withdrawn {
+    task: TaskId,
+    case: UndoneCase,
+}
+
+/// Take back all that this token has said of a task, and what that did to a case.
+#[utoipa::path(delete, path = "/api/v1/tasks/{id}/feedback", tag = "feedback", security(("token" = ["submitter"])),
+    responses((status = 200, description = "It is gone", body = Withdrawn)))]
+async fn withdraw_feedback(
+    State(app): AppState,
+    Extension(caller): Authenticated,
+    Path(task): Path<TaskId>,
+) -> JsonResult<Withdrawn> {
+    let case = app.store.withdraw_feedback(&task, &caller.actor()).await?;
+    Ok(Json(Withdrawn { task, case }))
 }
 
 /// Show what was said of a task, the latest first.

@@ -10,6 +10,7 @@ mod events;
 mod feedback;
 mod files;
 mod installation;
+mod operations;
 mod reason;
 mod skills;
 mod status;
@@ -28,6 +29,7 @@ pub(super) fn routes() -> Routes {
         curation::routes(),
         evaluations::routes(),
         candidates::routes(),
+        operations::routes(),
         approvals::routes(),
         audit::routes(),
         status::routes(),

@@ -8,13 +8,14 @@ use axum::response::Response;
 use axum::{Extension, Json};
 use hivewright_colony::Error;
 use hivewright_colony::queen::{Report, ServedVersion};
+use hivewright_core::grader::Graders;
 use hivewright_core::lifecycle::Expected;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::{File, Loaded};
 use hivewright_core::text::checked;
 use hivewright_core::text::one_line;
-use hivewright_core::{Digest, invalid};
-use hivewright_store::{Operation, OperationKind, Version};
+use hivewright_core::{CandidateId, Digest, invalid};
+use hivewright_store::Version;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
@@ -26,6 +27,7 @@ use crate::server::app::{App, AppState, Routes};
 use crate::server::body::Body;
 use crate::server::caller::{Authenticated, Caller};
 use crate::server::problem::{JsonResult, Problem, WithStatus};
+use crate::sharing::{self, Updated};
 use crate::versions;
 
 pub(super) fn routes() -> Routes {
@@ -38,18 +40,23 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(export_skill))
         .routes(routes!(propose))
         .routes(routes!(roll_back))
-        .routes(routes!(evolve))
-        .routes(routes!(evaluate))
+        .routes(routes!(update_skill))
 }
 
 /// Either `instructions`, or a whole folder as `files` and `uploads`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct SkillContent {
+pub(super) struct SkillContent {
     /// For a new skill, unless its SKILL.md names it.
     name: Option<String>,
     instructions: Option<String>,
     description: Option<String>,
+    /// With `instructions`: how answers are graded, as `grader` in skill.toml says it.
+    #[schema(value_type = Option<Object>)]
+    grader: Option<Graders>,
+    /// For a new skill: whether it may take the place of a bundled one of the same name.
+    #[schema(default = true)]
+    replace_bundled: Option<bool>,
     /// Each text file's path and content, SKILL.md among them.
     #[serde(default)]
     files: BTreeMap<String, String>,
@@ -61,6 +68,18 @@ struct SkillContent {
 }
 
 impl SkillContent {
+    /// Stores it as a candidate to follow the live version.
+    pub(super) async fn propose(
+        self,
+        app: &App,
+        name: String,
+        caller: &Caller,
+    ) -> Result<CandidateId, Problem> {
+        let base = live_as_seen(app, &name, self.if_version).await?;
+        let Loaded { skill, blobs, .. } = self.read(app, app.store.skill(&base.digest).await?).await?;
+        Ok(app.store.propose(&base, &Skill { name, ..skill }, &blobs, None, &caller.actor()).await?.id)
+    }
+
     /// `base` has all that a change of instructions leaves alone.
     async fn read(self, app: &App, base: Skill) -> Result<Loaded, Problem> {
         let description = checked("the description", &self.description.unwrap_or_default())?;
@@ -72,7 +91,12 @@ impl SkillContent {
                 let known = Some(base.description.clone()).filter(|known| !known.is_empty());
                 let description = description.or(known).unwrap_or_else(|| one_line(&instructions, 200));
                 Ok(Loaded {
-                    skill: Skill { instructions, description, ..base },
+                    skill: Skill {
+                        instructions,
+                        description,
+                        grader: self.grader.unwrap_or(base.grader),
+                        ..base
+                    },
                     blobs: Vec::new(),
                     warnings: Vec::new(),
                 })
@@ -104,6 +128,13 @@ pub(super) async fn pick(app: &App, name: &str, number: Option<u32>) -> Result<V
     Ok(app.store.version(name, number.unwrap_or(live.version)).await?)
 }
 
+/// The live version, unless it is no longer the one that was `seen`.
+pub(super) async fn live_as_seen(app: &App, name: &str, seen: Option<u32>) -> Result<Version, Problem> {
+    let live = pick(app, name, None).await?;
+    Expected { state: None, version: seen }.check_version(name, live.version).map_err(Error::from)?;
+    Ok(live)
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct ListQuery {
@@ -133,8 +164,17 @@ async fn add_skill(
     Body(content, _room): Body<SkillContent>,
 ) -> WithStatus<Version> {
     let base = Skill { name: content.name.clone().unwrap_or_default(), ..Skill::default() };
+    let may_replace = content.replace_bundled.unwrap_or(true);
     let Loaded { skill, blobs, .. } = content.read(&app, base).await?;
     skill.validate()?;
+    let is_bundled = app.colony.library().listed(&app.store).await?.iter().any(|it| it.name == skill.name);
+    if is_bundled && !may_replace && app.store.find_live_version(&skill.name).await?.is_none() {
+        let name = &skill.name;
+        let why = format!(
+            "the name {name} is that of a bundled skill; choose another, or say that yours is to replace it"
+        );
+        return Err(Problem::new(StatusCode::CONFLICT, why));
+    }
     Ok((
         StatusCode::CREATED,
         Json(app.store.add_skill(&skill, &blobs, &caller.actor()).await.map_err(Problem::conflict)?),
@@ -209,13 +249,8 @@ async fn propose(
     Path(name): Path<String>,
     Body(content, _room): Body<SkillContent>,
 ) -> WithStatus<Report> {
-    let base = pick(&app, &name, None).await?;
-    Expected { state: None, version: content.if_version }
-        .check_version(&name, base.version)
-        .map_err(Error::from)?;
-    let Loaded { skill, blobs, .. } = content.read(&app, app.store.skill(&base.digest).await?).await?;
-    let candidate = app.store.propose(&base, &Skill { name, ..skill }, &blobs, None, &caller.actor()).await?;
-    Ok((StatusCode::CREATED, Json(app.colony.queen().report(&candidate.id).await?)))
+    let id = content.propose(&app, name, &caller).await?;
+    Ok((StatusCode::CREATED, Json(app.colony.queen().report(&id).await?)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -251,29 +286,26 @@ async fn roll_back(
         .map_err(Problem::conflict)
 }
 
-async fn operate(app: &App, kind: OperationKind, name: &str, caller: &Caller) -> WithStatus<Operation> {
-    let name = pick(app, name, None).await?.name;
-    Ok((StatusCode::ACCEPTED, Json(app.store.queue_operation(kind, &name, &caller.actor()).await?)))
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct UpdateRequest {
+    /// Also take the tools, commands and scripts that the update adds or changes.
+    #[serde(default)]
+    allow_tools: bool,
+    /// Change nothing, and answer 409, unless this is still the live version.
+    if_version: Option<u32>,
 }
 
-/// Search for a better version, and test it on held-out cases.
-#[utoipa::path(post, path = "/api/v1/skills/{name}/evolve", tag = "skills", security(("token" = ["approver"])),
-    responses((status = 202, description = "The operation, to be polled", body = Operation)))]
-async fn evolve(
+/// Fetch a shared skill's changes from where it came, as a candidate.
+#[utoipa::path(post, path = "/api/v1/skills/{name}/update", tag = "skills", security(("token" = ["admin"])),
+    request_body = Option<UpdateRequest>,
+    responses((status = 200, description = "The candidate's `id`, which is null if nothing is new, and `warnings`", body = Object)))]
+async fn update_skill(
     State(app): AppState,
     Extension(caller): Authenticated,
     Path(name): Path<String>,
-) -> WithStatus<Operation> {
-    operate(&app, OperationKind::Evolve, &name, &caller).await
-}
-
-/// Score the live version on the cases that no search has seen.
-#[utoipa::path(post, path = "/api/v1/skills/{name}/eval", tag = "skills", security(("token" = ["approver"])),
-    responses((status = 202, description = "The operation, to be polled", body = Operation)))]
-async fn evaluate(
-    State(app): AppState,
-    Extension(caller): Authenticated,
-    Path(name): Path<String>,
-) -> WithStatus<Operation> {
-    operate(&app, OperationKind::Eval, &name, &caller).await
+    Body(UpdateRequest { allow_tools, if_version }, _room): Body<UpdateRequest>,
+) -> JsonResult<Updated> {
+    let live = live_as_seen(&app, &name, if_version).await?;
+    Ok(Json(sharing::update(&app.store, &live, None, allow_tools, &caller.actor()).await?))
 }

@@ -1,12 +1,11 @@
 //! How the colony is doing, and its pause switch.
 
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::{Extension, Json};
 use hivewright_colony::telemetry::{self, Telemetry, Usage};
 use hivewright_colony::unattended::{self, Status};
-use hivewright_core::OperationId;
 use hivewright_core::signals::SignalWeights;
-use hivewright_store::{Job, Operation, TrailMark};
+use hivewright_store::{Job, TrailMark};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -23,7 +22,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(show_telemetry))
         .routes(routes!(show_usage))
         .routes(routes!(show_pheromones))
-        .routes(routes!(show_operation))
         .routes(routes!(show_loop))
         .routes(routes!(pause_loop))
         .routes(routes!(resume_loop))
@@ -60,13 +58,6 @@ async fn show_pheromones(State(app): AppState) -> JsonResult<Pheromones> {
     let queue = app.store.queue(MOST_LISTED).await?;
     let weights = app.store.signal_weights().await?;
     Ok(Json(Pheromones { queue, trails: app.store.trail_marks(7).await?, weights }))
-}
-
-/// Show an evaluation, evolution or replay that was started here.
-#[utoipa::path(get, path = "/api/v1/operations/{id}", tag = "status", security(("token" = ["viewer"])),
-    responses((status = 200, description = "With its result, once it has one", body = Operation)))]
-async fn show_operation(State(app): AppState, Path(id): Path<OperationId>) -> JsonResult<Operation> {
-    Ok(Json(app.store.operation(&id).await?))
 }
 
 /// Show what each skill's next round of evolution waits for.

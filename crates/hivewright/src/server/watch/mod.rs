@@ -1,5 +1,6 @@
 //! The Supervisor, as part of the server.
 
+mod changes;
 mod diagnosis;
 mod hooks;
 mod reads;
@@ -9,5 +10,5 @@ pub(super) use self::state::State;
 use super::app::Routes;
 
 pub(super) fn routes() -> Routes {
-    hooks::routes().merge(reads::routes())
+    hooks::routes().merge(reads::routes().merge(changes::routes()))
 }

@@ -47,7 +47,7 @@ struct EndedFilter {
 }
 
 /// All that can be wrong with a request for one thing is that there is no such thing.
-fn found<T>(result: Result<T, Error>) -> JsonResult<T> {
+pub(super) fn found<T>(result: Result<T, Error>) -> JsonResult<T> {
     result.map(Json).map_err(|error| match error {
         Error::Invalid(why) => Problem::new(StatusCode::NOT_FOUND, why),
         other => other.into(),
@@ -82,7 +82,7 @@ async fn show_workflow(State(app): AppState, Path(name): Path<String>) -> JsonRe
     found(app.watch.supervisor.detail(&name).await)
 }
 
-/// List the incidents that changed last, with causes before their effects.
+/// List the incidents that changed last, each effect just after its cause.
 #[utoipa::path(get, path = "/api/v1/watch/incidents", tag = "watch", security(("token" = ["viewer"])),
     params(EndedFilter, LimitQuery),
     responses((status = 200, description = "Each with its `evidence` and `recommendation`", body = Vec<Object>)))]

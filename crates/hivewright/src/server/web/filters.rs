@@ -1,16 +1,28 @@
 //! How numbers, times and texts are written on a page. What is not known is a dash.
 
+use std::collections::BTreeMap;
+
 use hivewright_core::case::Case;
 use hivewright_core::input::Input;
+use hivewright_core::media::Format;
 use hivewright_core::text::{clip_middle, one_line};
 use jiff::{SignedDuration, Timestamp};
 use minijinja::value::ViaDeserialize;
 use minijinja::{Environment, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
 
 const UNKNOWN: &str = "–";
 
 type Writer = fn(f64) -> String;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ListedCase {
+    input: String,
+    variables: BTreeMap<String, String>,
+    files: Vec<String>,
+}
 
 pub(super) fn add_to(templates: &mut Environment<'_>) {
     let numbers: [(_, Writer); 5] =
@@ -25,7 +37,12 @@ pub(super) fn add_to(templates: &mut Environment<'_>) {
     templates.add_filter("clip", |text: &str, most: usize| clip_middle(text, most));
     templates.add_filter("label", |ViaDeserialize(input): ViaDeserialize<Input>| input.label());
     templates.add_filter("case_label", |ViaDeserialize(case): ViaDeserialize<Case>| case.label());
+    templates.add_filter("listed_label", listed_label);
     templates.add_filter("words", |word: &str| word.replace('_', " "));
+    templates.add_filter("for_page", super::wording::for_page);
+    templates
+        .add_filter("media_type", |name: &str| Format::named(name).map_or("", |format| format.media_type));
+    templates.add_filter("json", |value: Value| serde_json::json!(value).to_string());
     templates.add_filter("segment", segment);
     templates.add_filter("fields", fields);
 }
@@ -87,6 +104,12 @@ fn ago(at: Timestamp, now: Timestamp) -> String {
 pub(super) fn segment(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// For a case as reports list it.
+fn listed_label(ViaDeserialize(case): ViaDeserialize<ListedCase>) -> String {
+    let label = Input { text: case.input, variables: case.variables, ..Input::default() }.label();
+    if label.is_empty() { case.files.join(" · ") } else { label }
 }
 
 /// A call's arguments as names and values, or as one text where they are no JSON object.

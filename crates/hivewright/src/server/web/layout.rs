@@ -2,14 +2,14 @@
 
 use axum::Extension;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use hivewright_store::Role;
 use minijinja::{Value, context};
 
 use super::sign_in;
-use crate::server::app::AppState;
+use crate::server::app::{App, AppState};
 use crate::server::problem::Problem;
 use crate::server::session;
 
@@ -29,13 +29,34 @@ impl IntoResponse for View {
 }
 
 pub(super) async fn around(State(app): AppState, request: Request, next: Next) -> Result<Response, Problem> {
+    framed(&app, request, |request| next.run(request)).await
+}
+
+/// A browser gets a page, and a program the API's refusal.
+pub(super) async fn unknown_address(State(app): AppState, request: Request) -> Result<Response, Problem> {
+    let accepted = request.headers().get(header::ACCEPT).and_then(|kinds| kinds.to_str().ok());
+    if !accepted.is_some_and(|kinds| kinds.starts_with("text/html")) {
+        return Ok(StatusCode::NOT_FOUND.into_response());
+    }
+    let problem = Problem::new(
+        StatusCode::NOT_FOUND,
+        "there is no page at this address; check it for a typing mistake",
+    );
+    framed(&app, request, |_| async { problem.into_response() }).await
+}
+
+async fn framed<F: Future<Output = Response>>(
+    app: &App,
+    request: Request,
+    page: impl FnOnce(Request) -> F,
+) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
     let Some(caller) = app.caller(&parts).await? else { return Ok(sign_in::refuse_or_redirect(&parts)) };
     app.admit(&caller, Role::Viewer).await?;
     let path = parts.uri.path().to_owned();
     let csrf = session::csrf(&parts.headers);
     parts.extensions.insert(caller.clone());
-    let mut response = next.run(Request::from_parts(parts, body)).await;
+    let mut response = page(Request::from_parts(parts, body)).await;
 
     let status = response.status();
     let View(template, own) = match response.extensions_mut().remove() {

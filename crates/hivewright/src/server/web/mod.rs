@@ -8,6 +8,7 @@ mod pages;
 mod sign_in;
 mod sign_in_link;
 mod state;
+mod wording;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use axum::routing::get;
 
 pub(super) use self::sign_in::print_sign_in_link;
 pub(super) use self::state::State;
+pub(super) use self::wording::for_page;
 use super::app::App;
 
 /// Pages pass the check of Host and Origin, and do their own of who is asking.
@@ -25,4 +27,5 @@ pub(super) fn routes(app: &Arc<App>) -> Router<Arc<App>> {
         .route_layer(from_fn_with_state(app.clone(), layout::around))
         .merge(sign_in::routes())
         .route("/assets/{edition}/{name}", get(assets::file))
+        .fallback(layout::unknown_address)
 }

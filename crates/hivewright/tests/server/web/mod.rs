@@ -8,7 +8,7 @@ mod sessions;
 
 use serde_json::{Value, json};
 
-use crate::support::script::{Reply, builder, in_turn, is_planning, plan, step, system, task, text, write};
+use crate::support::script::{Reply, builder, in_turn, is_planning, plan, step, system, task, write};
 use crate::support::user::{User, copies_examples};
 
 /// It would show as an image, and fail to load, if any page took it for HTML.
@@ -42,7 +42,13 @@ fn model(request: &Value) -> Reply {
         };
         return in_turn(request, &[call, Ok(format!("Done. {MARKUP}"))]);
     }
-    let input = text(&request["messages"].as_array().unwrap().last().unwrap()["content"]);
+    if system(request).contains("Hang.") {
+        std::thread::sleep(std::time::Duration::from_secs(40));
+    }
+    if system(request).contains("wrong key") {
+        return Err((401, "Incorrect API key".to_owned()));
+    }
+    let input = request["messages"].as_array().unwrap().last().unwrap()["content"].to_string();
     match [("lime", "green"), ("banana", "yellow")].iter().find(|(fruit, _)| input.contains(fruit)) {
         Some((_, colour)) if system(request).contains("closely") => Ok((*colour).to_owned()),
         _ if system(request).starts_with("You grade") => {

@@ -78,7 +78,7 @@ fn every_page_opens_with_a_token_or_a_session_and_shows_a_stranger_nothing() {
         }
         assert_eq!(server.ask("wrong", "GET", path, "").status, 401, "{path}");
     }
-    for (path, status) in [("/tasks/none", 404), ("/tasks?status=odd", 422), ("/skills/build?version=x", 400)]
+    for (path, status) in [("/tasks/none", 404), ("/tasks?cursor=odd", 422), ("/skills/build?version=x", 400)]
     {
         let failure = viewer.get(path);
         assert_eq!((failure.status, failure.text().contains("cannot be shown")), (status, true), "{path}");

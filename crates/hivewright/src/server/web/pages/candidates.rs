@@ -1,12 +1,12 @@
-//! Candidates and their evidence, and the operations that produce it.
+//! Candidates and their evidence.
 
 use axum::extract::{Path, Query, State};
 use hivewright_colony::queen::Evidence;
+use hivewright_core::CandidateId;
 use hivewright_core::gate::{Estimate, Merit};
-use hivewright_core::{CandidateId, OperationId};
 use minijinja::{Value, context};
 
-use super::listing::{ListQuery, ROWS, given};
+use super::listing::ListAddress;
 use crate::server::app::AppState;
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, points};
@@ -16,19 +16,20 @@ use crate::server::web::layout::{PageResult, View};
 const CHART_POINTS: usize = 40;
 /// Of the cases that got better, and of those that got worse.
 const CASES_SHOWN: usize = 25;
+const RUNS_SHOWN: u32 = 3;
 
-pub(super) async fn list(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
-    let page = app.store.candidate_page(given(&asked.skill), asked.after()?, ROWS).await?;
-    Ok(View("candidates.html", context! { page, asked }))
+pub(super) async fn list(State(app): AppState, Query(asked): Query<ListAddress>) -> PageResult {
+    let page = app.store.list_candidates(&asked.query(&["skill", "status"])?).await?;
+    Ok(View("candidates.html", context! { page, asked, skills => app.store.live_versions().await? }))
 }
 
 pub(super) async fn show(State(app): AppState, Path(id): Path<CandidateId>) -> PageResult {
     let candidate = app.store.candidate(&id).await?;
     let report = app.colony.queen().report(&id).await?;
     let replayed = report.evidence.as_ref().map(replayed);
-    let operation = app.store.open_operations().await?.into_iter().find(|open| open.subject == id.as_str());
+    let operations = app.store.operations_on(id.as_str(), RUNS_SHOWN).await?;
     let live = app.store.live_version(&candidate.skill).await?;
-    Ok(View("candidate.html", context! { candidate, report, replayed, operation, live }))
+    Ok(View("candidate.html", context! { candidate, report, replayed, operations, live }))
 }
 
 fn replayed(evidence: &Evidence) -> Value {
@@ -58,8 +59,4 @@ fn narrowing(evidence: &Evidence) -> Chart {
     };
     chart.line("Gain", estimates.iter().map(point));
     chart
-}
-
-pub(super) async fn operation(State(app): AppState, Path(id): Path<OperationId>) -> PageResult {
-    Ok(View("operation.html", context! { operation => app.store.operation(&id).await? }))
 }

@@ -1,7 +1,6 @@
-//! The filters and the paging of a page that is a list.
+//! A list's search, filters and place, which are all in its address.
 
-use hivewright_core::invalid;
-use hivewright_store::Cursor;
+use hivewright_store::{Cursor, ListQuery};
 use serde::{Deserialize, Serialize};
 
 use crate::server::problem::Problem;
@@ -9,24 +8,38 @@ use crate::server::problem::Problem;
 /// The rows on one page of a list.
 pub(super) const ROWS: u32 = 50;
 
-/// What a list's address may say. A form sends the fields that were left empty too.
+/// A form sends the fields that were left empty too, and links leave them out.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct ListQuery {
+pub(super) struct ListAddress {
+    #[serde(skip_serializing_if = "String::is_empty")]
     cursor: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    q: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub(super) skill: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     status: String,
-    pub(super) q: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    kind: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    side: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    source: String,
 }
 
-impl ListQuery {
+impl ListAddress {
     pub(super) fn after(&self) -> Result<Option<Cursor>, Problem> {
         Ok(given(&self.cursor).map(str::parse).transpose()?)
     }
 
-    pub(super) fn status<T: serde::de::DeserializeOwned>(&self) -> Result<Option<T>, Problem> {
-        let status = given(&self.status).map(|status| serde_json::from_value(status.into()));
-        Ok(status.transpose().map_err(|_| invalid!("there is no such status; pick one from the list"))?)
+    /// For a list that has the filters with these names.
+    pub(super) fn query(&self, names: &[&str]) -> Result<ListQuery, Problem> {
+        let Self { skill, status, kind, side, source, .. } = self;
+        let all = [("skill", skill), ("status", status), ("kind", kind), ("side", side), ("source", source)];
+        let set = all.into_iter().filter(|(name, value)| names.contains(name) && !value.is_empty());
+        let filters = set.map(|(name, value)| (name, value.clone())).collect();
+        Ok(ListQuery { text: self.q.clone(), filters, after: self.after()?, limit: ROWS })
     }
 }
 

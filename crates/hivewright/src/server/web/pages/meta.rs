@@ -4,7 +4,7 @@ use axum::extract::{Query, State};
 use hivewright_colony::meta::{self, Point};
 use minijinja::context;
 
-use super::listing::{ListQuery, given};
+use super::listing::{ListAddress, given};
 use crate::server::app::AppState;
 use crate::server::web::draw::{Axis, Chart};
 use crate::server::web::filters::{brief, count, percent};
@@ -12,7 +12,7 @@ use crate::server::web::layout::{PageResult, View};
 
 const STRATEGIES_SHOWN: u32 = 20;
 
-pub(super) async fn show(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
+pub(super) async fn show(State(app): AppState, Query(asked): Query<ListAddress>) -> PageResult {
     let latest = app.store.rounds(None, 1).await?.pop().map(|round| round.skill);
     let skill = given(&asked.skill).or(latest.as_deref());
     let (archive, curve) = match skill {

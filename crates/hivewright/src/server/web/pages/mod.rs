@@ -1,12 +1,15 @@
 //! Each page's reads. How they look is in the template of the same name.
 
 mod candidates;
+mod cases;
 mod day_charts;
 mod home;
 mod installation;
 mod listing;
 mod meta;
 mod preview;
+mod rate;
+mod runs;
 mod skills;
 mod tasks;
 mod trace;
@@ -26,14 +29,19 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route("/tasks", get(tasks::list))
         .route("/tasks/{id}", get(tasks::show))
         .route("/tasks/{id}/files/{path}", get(preview::isolated))
-        .route("/rate", get(tasks::rate))
+        .route("/inputs/{digest}/{name}", get(preview::input))
+        .route("/rate", get(rate::show))
         .route("/skills", get(skills::list))
         .route("/skills/{name}", get(skills::show))
-        .route("/skills/{name}/cases", get(skills::cases))
+        .route("/skills/{name}/cases", get(cases::list))
+        .route("/skills/{name}/cases/{id}", get(cases::show))
+        .route("/skills/{name}/import", get(cases::preview))
+        .route("/skills/{name}/runs", get(runs::list))
         .route("/skills/{name}/edit", get(skills::edit))
         .route("/candidates", get(candidates::list))
         .route("/candidates/{id}", get(candidates::show))
-        .route("/operations/{id}", get(candidates::operation))
+        .route("/operations/{id}", get(runs::operation))
+        .route("/evaluations/{id}", get(runs::evaluation))
         .route("/meta", get(meta::show))
         .route("/workflows", get(watch::overview))
         .route("/workflows/{name}", get(watch::workflow))

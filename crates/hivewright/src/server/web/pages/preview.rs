@@ -1,8 +1,9 @@
-//! Previews of deliverables. A model wrote them, so none may act as a page of this origin.
+//! Previews of deliverables and inputs. A model or a user wrote them, so none may act as a page of this origin.
 
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use hivewright_core::media::{Format, Kind};
 use hivewright_core::task::Task;
 use hivewright_core::text::clip_middle;
 use hivewright_core::{Digest, TaskId};
@@ -70,5 +71,19 @@ pub(super) async fn isolated(
 ) -> Result<Response, Problem> {
     let bytes = app.store.blob(digest(&app.store.task(&id).await?, &path)?).await?;
     let kind = drawn_as(&path).unwrap_or("application/octet-stream");
+    Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_SECURITY_POLICY, ISOLATION)], bytes).into_response())
+}
+
+/// A file that a task or a case was given. Only its content makes it an image or a sound; all else is downloaded.
+pub(super) async fn input(
+    State(app): AppState,
+    Path((digest, _)): Path<(Digest, String)>,
+) -> Result<Response, Problem> {
+    if app.store.blob_size(&digest).await?.is_none() {
+        return Err(Problem::new(StatusCode::NOT_FOUND, "that file is no longer kept"));
+    }
+    let bytes = app.store.blob(&digest).await?;
+    let drawn = Format::of(&bytes).filter(|format| format.kind != Kind::Pdf);
+    let kind = drawn.map_or("application/octet-stream", |format| format.media_type);
     Ok(([(header::CONTENT_TYPE, kind), (header::CONTENT_SECURITY_POLICY, ISOLATION)], bytes).into_response())
 }

@@ -1,8 +1,10 @@
-//! Skills, their versions and their cases.
+//! Skills and their versions.
 
 use std::collections::BTreeMap;
 
 use axum::extract::{Path, Query, State};
+use hivewright_colony::StudentStatus;
+use hivewright_core::CandidateId;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::word;
 use hivewright_store::{DayTally, Version};
@@ -10,7 +12,6 @@ use minijinja::{Value, context};
 use serde::{Deserialize, Serialize};
 
 use super::day_charts::{MOST_LINES, day_point, days_ago};
-use super::listing::{ListQuery, ROWS};
 use crate::server::app::{App, AppState};
 use crate::server::problem::Problem;
 use crate::server::web::draw::{Axis, Chart, Graph, Node};
@@ -53,12 +54,12 @@ pub(super) async fn list(State(app): AppState) -> PageResult {
 }
 
 /// The live version, and what heads each of a skill's pages.
-async fn heading(app: &App, name: &str) -> Result<(Version, Value), Problem> {
+pub(super) async fn heading(app: &App, name: &str) -> Result<(Version, Value), Problem> {
     let live = app.store.live_version(name).await?;
-    let Skill { description, instructions, .. } = app.store.skill(&live.digest).await?;
-    let operation = app.store.open_operations().await?.into_iter().find(|open| open.subject == name);
+    let skill = app.store.skill(&live.digest).await?;
+    let last_run = app.store.operations_on(name, 1).await?.pop();
     let warning = app.colony.queen().served(live.clone()).await?.warning();
-    let heading = context! { live, warning, description, instructions, operation, cases => app.store.count_cases(name).await? };
+    let heading = context! { live, warning, description => skill.description, can_have_student => skill.can_have_student().is_ok(), last_run, cases => app.store.count_cases(name).await? };
     Ok((live, heading))
 }
 
@@ -81,34 +82,59 @@ pub(super) async fn show(
     let mut tallies = app.store.tallies(CHART_DAYS).await?;
     tallies.retain(|tally| tally.skill == name && tally.scored > 0);
     let shown = app.store.version(&name, query.version.unwrap_or(live.version)).await?;
+    let skill = app.store.skill(&shown.digest).await?;
+    let judge = app.colony.models().judge.name();
+    let student = hivewright_colony::live_student(&app.store, &shown).await?;
     Ok(View(
         "skill.html",
         context! {
             lineage => lineage(history, &live, &shown),
             quality => quality(&tallies, history),
-            parts => app.store.skill(&shown.digest).await?.parts(),
+            parts => skill.parts(),
+            judge => hivewright_colony::describe_judge(&app.store, &judge, &skill.grader).await?,
+            upstream => app.store.upstream(&name).await?.map(|(upstream, _)| upstream),
+            is_undone => is_undone(history, &live, &shown),
             diff => versions::compare(&app.store, None, &shown).await?.diff,
             candidates => app.store.candidates(Some(&name), 10).await?,
-            student => hivewright_colony::live_student(&app.store, &shown).await?.map(|it| it.describe()),
+            student_standing => student.as_ref().map(StudentStatus::describe),
+            student,
             shown,
             ..heading
         },
     ))
 }
 
-pub(super) async fn cases(
-    State(app): AppState,
-    Path(name): Path<String>,
-    Query(asked): Query<ListQuery>,
-) -> PageResult {
-    let (_, heading) = heading(&app, &name).await?;
-    let page = app.store.case_page(&name, asked.after()?, ROWS).await?;
-    let splits = Vec::from_iter(page.items.iter().map(|case| case.split()));
-    Ok(View("cases.html", context! { page, splits, asked, ..heading }))
+#[derive(Deserialize)]
+pub(super) struct EditQuery {
+    /// The version that the edit was begun on, if another has gone live since.
+    from: Option<u32>,
+    /// A candidate whose text to go on from.
+    candidate: Option<CandidateId>,
 }
 
-pub(super) async fn edit(State(app): AppState, Path(name): Path<String>) -> PageResult {
-    Ok(View("edit.html", heading(&app, &name).await?.1))
+pub(super) async fn edit(
+    State(app): AppState,
+    Path(name): Path<String>,
+    Query(query): Query<EditQuery>,
+) -> PageResult {
+    let (live, heading) = heading(&app, &name).await?;
+    let since = match query.from.filter(|from| *from != live.version) {
+        Some(from) => Some(versions::compare(&app.store, Some(from), &live).await?.diff),
+        None => None,
+    };
+    let start = match &query.candidate {
+        Some(id) => app.store.candidate(id).await?.digest,
+        None => live.digest,
+    };
+    let Skill { description, instructions, .. } = app.store.skill(&start).await?;
+    let start = context! { description, instructions };
+    Ok(View("edit.html", context! { start, since, from => query.from, ..heading }))
+}
+
+/// Whether `version` was rolled back, and so is not among those that led to the live one.
+fn is_undone(history: &[Version], live: &Version, version: &Version) -> bool {
+    let parent = |of: &&Version| history.iter().find(|it| Some(it.version) == of.parent);
+    std::iter::successors(Some(live), parent).all(|ancestor| ancestor.version != version.version)
 }
 
 fn lineage(history: &[Version], live: &Version, shown: &Version) -> Graph {

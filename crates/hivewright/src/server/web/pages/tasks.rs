@@ -1,39 +1,28 @@
-//! Starting, finding, following and rating tasks.
+//! Starting, finding and following tasks.
 
+use axum::Extension;
 use axum::extract::{Path, Query, State};
 use hivewright_core::TaskId;
-use hivewright_core::task::TaskStatus;
-use hivewright_store::{SEARCH_WINDOW, TaskSearch};
 use minijinja::context;
 use serde::Deserialize;
 
-use super::listing::{ListQuery, ROWS, given};
+use super::listing::ListAddress;
 use super::{preview, skills, trace};
 use crate::server::app::AppState;
+use crate::server::caller::Authenticated;
 use crate::server::web::layout::{PageResult, View};
 
 /// The entries of a trajectory that a page shows.
 const MOST_ENTRIES: u32 = 400;
 
-pub(super) async fn start(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
+pub(super) async fn start(State(app): AppState, Query(asked): Query<ListAddress>) -> PageResult {
     Ok(View("start.html", context! { skills => skills::catalogue(&app).await?, asked }))
 }
 
-pub(super) async fn list(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
-    let skill = given(&asked.skill).map(str::to_owned);
-    let search = TaskSearch { skill, status: asked.status()?, text: asked.q.clone(), unrated: false };
-    let page = app.store.search_tasks(&search, asked.after()?, ROWS).await?;
+pub(super) async fn list(State(app): AppState, Query(asked): Query<ListAddress>) -> PageResult {
+    let page = app.store.list_tasks(&asked.query(&["skill", "status"])?).await?;
     let scores = app.store.scores(&page.items).await?;
-    let skills = app.store.live_versions().await?;
-    Ok(View("tasks.html", context! { page, asked, scores, skills, window => SEARCH_WINDOW }))
-}
-
-pub(super) async fn rate(State(app): AppState, Query(asked): Query<ListQuery>) -> PageResult {
-    let skill = given(&asked.skill).map(str::to_owned);
-    let search =
-        TaskSearch { skill, status: Some(TaskStatus::Succeeded), unrated: true, text: String::new() };
-    let page = app.store.search_tasks(&search, asked.after()?, 1).await?;
-    Ok(View("rate.html", context! { page, asked, skills => app.store.live_versions().await? }))
+    Ok(View("tasks.html", context! { page, asked, scores, skills => app.store.live_versions().await? }))
 }
 
 #[derive(Deserialize)]
@@ -44,6 +33,7 @@ pub(super) struct FileQuery {
 
 pub(super) async fn show(
     State(app): AppState,
+    Extension(caller): Authenticated,
     Path(id): Path<TaskId>,
     Query(query): Query<FileQuery>,
 ) -> PageResult {
@@ -58,6 +48,8 @@ pub(super) async fn show(
             preview => preview::of(&app.store, &task, file).await?,
             score => app.store.scores(std::slice::from_ref(&task)).await?.remove(&id),
             feedback => app.store.feedback(&id).await?,
+            said => app.store.feedback_by(&id, &caller.actor()).await?,
+            input => task.brief.input,
             asked => app.store.task_approvals(&id).await?,
             is_cut => entries.len() == MOST_ENTRIES as usize,
             has_ended => task.status.has_ended(),

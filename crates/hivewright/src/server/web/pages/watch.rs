@@ -1,27 +1,28 @@
 //! The Supervisor: the whole view, one workflow, and incidents.
 
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::response::Redirect;
 use hivewright_core::text::word;
 use hivewright_supervisor::event::{Health, State as RunState};
-use hivewright_supervisor::{Detail, Run};
+use hivewright_supervisor::{Detail, Kind, Run};
 use jiff::Timestamp;
 use minijinja::context;
 
-use super::listing::ROWS;
+use super::listing::ListAddress;
 use crate::server::app::AppState;
 use crate::server::problem::Problem;
 use crate::server::web::draw::{Axis, Chart, Graph, Node, Span, Timeline};
 use crate::server::web::filters::{brief, milliseconds, segment, utc};
 use crate::server::web::layout::{PageResult, View};
 
-const WORKFLOWS_SHOWN: u32 = 100;
+/// Of the open incidents and actions, above the list of workflows.
+const MOST_PRESSING: u32 = 10;
 
-pub(super) async fn overview(State(app): AppState) -> PageResult {
+pub(super) async fn overview(State(app): AppState, Query(asked): Query<ListAddress>) -> PageResult {
     let supervisor = &app.watch.supervisor;
-    let overview = supervisor.overview(WORKFLOWS_SHOWN).await?;
-    let runbooks = supervisor.runbooks().await?;
-    Ok(View("watch.html", context! { overview, runbooks }))
+    let page = supervisor.list_workflows(&asked.query(&["status"])?).await?;
+    let overview = supervisor.overview(MOST_PRESSING).await?;
+    Ok(View("watch.html", context! { page, asked, overview, runbooks => supervisor.runbooks().await? }))
 }
 
 pub(super) async fn workflow(State(app): AppState, Path(name): Path<String>) -> PageResult {
@@ -33,33 +34,32 @@ pub(super) async fn workflow(State(app): AppState, Path(name): Path<String>) -> 
     Ok(View("workflow.html", context! { graph => graph(&workflow), timeline, durations, metrics, workflow }))
 }
 
-pub(super) async fn incidents(State(app): AppState) -> PageResult {
-    Ok(View(
-        "incidents.html",
-        context! { incidents => app.watch.supervisor.incidents(true, 2 * ROWS).await? },
-    ))
+pub(super) async fn incidents(State(app): AppState, Query(asked): Query<ListAddress>) -> PageResult {
+    let page = app.watch.supervisor.list_incidents(&asked.query(&["status", "kind"])?).await?;
+    Ok(View("incidents.html", context! { page, asked }))
 }
 
 pub(super) async fn incident(State(app): AppState, Path(id): Path<String>) -> PageResult {
     let supervisor = &app.watch.supervisor;
     let incident = supervisor.incident(&id).await?;
-    let mut actions: Vec<hivewright_supervisor::ActionRun> = Vec::new();
-    for is_open in [true, false] {
-        actions.extend(app.store.entries(Some(&incident.workflow), is_open, ROWS).await?);
-    }
-    actions.retain(|action| action.incident == id);
+    let actions = supervisor.actions_for(&incident).await?;
     // What the recommended runbook would do, or why it cannot be run.
     let runbook = incident.recommendation.as_ref().and_then(|it| it.runbook.as_ref());
     let offer = match runbook
         .filter(|_| incident.resolved_at.is_none() && actions.iter().all(|it| !it.phase.is_open()))
     {
         Some(runbook) => Some(match supervisor.plan(runbook, &incident).await {
-            Ok((plan, impact)) => context! { plan, impact },
+            Ok((plan, impact)) => context! { digest => plan.digest(), plan, impact },
             Err(why) => context! { refusal => why.to_string() },
         }),
         None => None,
     };
-    Ok(View("incident.html", context! { incident, actions, offer }))
+    // For a skill that has got worse, these name it and the version to roll back.
+    let labels = match incident.kind {
+        Kind::Regressed => supervisor.detail(&incident.workflow).await?.labels,
+        _ => Default::default(),
+    };
+    Ok(View("incident.html", context! { incident, actions, offer, labels }))
 }
 
 /// An action is shown on its incident's page.

@@ -3,11 +3,11 @@
 use hivewright_core::task::{Task, TaskStatus};
 use jiff::SignedDuration;
 
+use super::SOURCE;
 use crate::event::{Event, State};
 use crate::schedule::later;
 use crate::{Result, Supervisor};
 
-pub(crate) const SOURCE: &str = "hivewright";
 /// Each look takes the latest tasks, so a busy installation is sampled.
 const LATEST: u32 = 40;
 const RECENT: SignedDuration = SignedDuration::from_hours(24);

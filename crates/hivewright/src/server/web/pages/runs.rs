@@ -1,0 +1,61 @@
+//! What has been run on a skill: operations with their progress, and kept evaluations.
+
+use axum::extract::{Path, Query, State};
+use hivewright_colony::kept_evaluation;
+use hivewright_core::evaluation::CaseResult;
+use hivewright_core::{EvaluationId, OperationId, Score};
+use hivewright_store::OperationKind;
+use minijinja::context;
+use serde::Deserialize;
+
+use super::listing::ROWS;
+use super::skills::heading;
+use crate::server::app::AppState;
+use crate::server::web::layout::{PageResult, View};
+
+pub(super) async fn list(State(app): AppState, Path(name): Path<String>) -> PageResult {
+    let (_, heading) = heading(&app, &name).await?;
+    let operations = app.store.operations_on(&name, ROWS).await?;
+    Ok(View("runs.html", context! { operations, kept => app.store.kept_runs(&name).await?, ..heading }))
+}
+
+pub(super) async fn operation(State(app): AppState, Path(id): Path<OperationId>) -> PageResult {
+    let operation = app.store.operation(&id).await?;
+    let candidate = match operation.kind {
+        OperationKind::Replay | OperationKind::Compare => {
+            Some(app.store.candidate(&operation.subject.clone().into()).await?)
+        }
+        _ => None,
+    };
+    Ok(View("operation.html", context! { operation, candidate }))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Place {
+    /// How many cases come before the page.
+    #[serde(default)]
+    from: usize,
+}
+
+/// Its cases, with those that fell short first.
+pub(super) async fn evaluation(
+    State(app): AppState,
+    Path(id): Path<EvaluationId>,
+    Query(Place { from }): Query<Place>,
+) -> PageResult {
+    let mut evaluation = kept_evaluation(&app.store, &id).await?;
+    evaluation.results.sort_by_key(|result| result.graded.score == Some(Score::ONE));
+    let row = |CaseResult { case, graded, .. }: &CaseResult| context! { label => case.label(), expected => case.expected, graded };
+    Ok(View(
+        "evaluation.html",
+        context! {
+            results => Vec::from_iter(evaluation.results.iter().skip(from).take(ROWS as usize).map(row)),
+            total => evaluation.results.len(),
+            run => evaluation.run,
+            figures => evaluation.figures,
+            notes => evaluation.notes,
+            from,
+            rows => ROWS,
+        },
+    ))
+}

@@ -1,0 +1,78 @@
+//! A measure on which a skill has got worse, as it is kept with the skill's workflow.
+
+use hivewright_store::Measure;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::schedule::moment;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Regression {
+    pub(crate) measure: Measure,
+    /// This is kept until the skill is as good again, so that a lasting fault never becomes the usual.
+    pub(crate) before: Moments,
+    pub(crate) after: Moments,
+    pub(crate) change: Option<Change>,
+}
+
+/// Of some tasks' values. Latency and cost are taken as logarithms, so that a few huge ones do not decide.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Moments {
+    pub(crate) count: usize,
+    pub(crate) mean: f64,
+    pub(crate) variance: f64,
+}
+
+/// What came just before a regression.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Change {
+    Version { from: u32, to: u32, at: Timestamp },
+    Model { from: String, to: String, at: Timestamp },
+}
+
+impl Regression {
+    /// Completes "has".
+    pub(crate) fn trouble(&self) -> &'static str {
+        match self.measure {
+            Measure::Errors => "more errors",
+            Measure::Ratings => "lower ratings",
+            Measure::Latency => "slower answers",
+            Measure::Cost => "dearer answers",
+        }
+    }
+
+    pub(crate) fn evidence(&self) -> String {
+        let (name, write): (_, fn(f64) -> String) = match self.measure {
+            Measure::Errors => ("The error rate", |share| format!("{:.0}%", 100.0 * share)),
+            Measure::Ratings => ("The mean rating", |share| format!("{:.0}%", 100.0 * share)),
+            Measure::Latency => ("The typical latency", |log| format!("{:.0} ms", log.exp())),
+            Measure::Cost => ("The typical cost", |log| format!("${:.5}", log.exp())),
+        };
+        let Self { before, after, .. } = self;
+        let now = write(after.mean);
+        let then = write(before.mean);
+        format!(
+            "{name} was {now} over {} tasks, against {then} over {} before them.",
+            after.count, before.count
+        )
+    }
+
+    /// The version that a rollback would take out of service, if its going live came just before.
+    pub(crate) fn suspect(&self) -> Option<u32> {
+        if let Some(Change::Version { to, .. }) = self.change { Some(to) } else { None }
+    }
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Version { from, to, at } => {
+                write!(f, "version {to} replaced version {from} at {}", moment(*at))
+            }
+            Self::Model { from, to, at } => {
+                write!(f, "its model changed from {from} to {to} at {}", moment(*at))
+            }
+        }
+    }
+}

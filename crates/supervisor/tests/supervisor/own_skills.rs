@@ -1,0 +1,164 @@
+//! Hivewright's own skills, when they get worse.
+
+use hivewright_core::budget::Usd;
+use hivewright_core::canary::Failure;
+use hivewright_core::lifecycle::Expected;
+use hivewright_core::skill::Skill;
+use hivewright_core::task::{Task, TaskStatus, Work};
+use hivewright_core::{Score, TaskId};
+use hivewright_store::Warrant;
+
+use crate::*;
+
+/// How a skill is doing.
+#[derive(Clone, Copy)]
+struct Traffic {
+    model: &'static str,
+    errors: f64,
+    ratings: f64,
+    milliseconds: f64,
+    dollars: f64,
+}
+
+const USUAL: Traffic =
+    Traffic { model: "a/small", errors: 0.02, ratings: 0.9, milliseconds: 800.0, dollars: 0.001 };
+
+fn skill(instructions: &str) -> Skill {
+    Skill { name: "triage".into(), instructions: instructions.into(), ..Skill::default() }
+}
+
+impl Rig {
+    async fn with_skill(settings: &str) -> Self {
+        let rig = Self::at(&(Timestamp::now() + minutes(30)).to_string(), settings).await;
+        rig.store.add_skill(&skill("one"), &[], &person()).await.unwrap();
+        rig
+    }
+
+    async fn answer(&self, count: usize, traffic: Traffic, random: &mut fastrand::Rng) {
+        let version = self.store.live_version("triage").await.unwrap().version;
+        let mut task = || {
+            let has_failed = random.f64() < traffic.errors;
+            let size = 3_f64.powf(2.0 * random.f64() - 1.0);
+            Task {
+                id: TaskId::generate(),
+                status: if has_failed { TaskStatus::Failed } else { TaskStatus::Succeeded },
+                skill: "triage".into(),
+                version,
+                reason: String::new(),
+                choosing: Default::default(),
+                awaits_skill: false,
+                model: traffic.model.into(),
+                brief: Default::default(),
+                handling: Default::default(),
+                work: Work {
+                    failure: has_failed.then_some(Failure::Error),
+                    score: (!has_failed).then(|| Score::from(random.f64() < traffic.ratings)),
+                    latency_ms: (size * traffic.milliseconds) as u64,
+                    cost_usd: Usd((size * traffic.dollars * 1e9) as u64),
+                    ..Work::default()
+                },
+                origin: Default::default(),
+                deliverables: Vec::new(),
+                created_at: Timestamp::now(),
+            }
+        };
+        self.store.record_tasks(&Vec::from_iter((0..count).map(|_| task()))).await.unwrap();
+    }
+
+    async fn promote(&self) {
+        let live = self.store.live_version("triage").await.unwrap();
+        let id = self.store.propose(&live, &skill("two"), &[], None, &person()).await.unwrap().id;
+        self.store
+            .promote(&id, &Warrant::Override("now".into()), Expected::default(), &person())
+            .await
+            .unwrap();
+    }
+
+    async fn regression(&self) -> Option<Incident> {
+        self.open().await.into_iter().find(|incident| incident.kind == Kind::Regressed)
+    }
+}
+
+#[tokio::test]
+async fn each_measure_opens_an_incident_that_names_the_version_before_it() {
+    for (worse, trouble) in [
+        (Traffic { errors: 0.5, ..USUAL }, "more errors"),
+        (Traffic { ratings: 0.4, ..USUAL }, "lower ratings"),
+        (Traffic { milliseconds: 3000.0, ..USUAL }, "slower answers"),
+        (Traffic { dollars: 0.004, ..USUAL }, "dearer answers"),
+    ] {
+        let random = &mut fastrand::Rng::with_seed(1);
+        let rig = Rig::with_skill("").await;
+        rig.answer(100, USUAL, random).await;
+        rig.promote().await;
+        rig.answer(50, worse, random).await;
+        let incident = rig.regression().await.unwrap();
+        let expected = format!("hivewright/triage has {trouble} since version 2 replaced version 1 at");
+        assert!(incident.summary.starts_with(&expected), "{}", incident.summary);
+        assert_eq!(incident.recommendation.unwrap().advice, Advice::RollBack);
+    }
+}
+
+#[tokio::test]
+async fn the_rollback_is_proposed_and_ends_the_incident_once_it_is_approved() {
+    let random = &mut fastrand::Rng::with_seed(2);
+    let rig = Rig::with_skill("mode = 'automatic'\nuse_runbooks = ['skill-rollback']").await;
+    rig.answer(100, USUAL, random).await;
+    rig.promote().await;
+    rig.answer(40, Traffic { dollars: 0.01, ..USUAL }, random).await;
+    let proposed = rig.action_run().await;
+    assert_eq!(
+        (proposed.phase, proposed.plan.parameters["version"].as_str()),
+        (Phase::AwaitingApproval, "2")
+    );
+    rig.decide(&proposed, true).await;
+    rig.tick().await.unwrap();
+    assert_eq!(rig.store.live_version("triage").await.unwrap().version, 1);
+    assert_eq!((rig.regression().await, rig.action_run().await.phase), (None, Phase::Succeeded));
+}
+
+#[tokio::test]
+async fn a_change_of_model_is_named_and_no_version_is_blamed_for_it() {
+    let random = &mut fastrand::Rng::with_seed(3);
+    let rig = Rig::with_skill("mode = 'ask'\nuse_runbooks = ['skill-rollback']").await;
+    rig.answer(60, USUAL, random).await;
+    rig.promote().await;
+    rig.answer(60, USUAL, random).await;
+    rig.answer(40, Traffic { model: "a/large", milliseconds: 4000.0, ..USUAL }, random).await;
+    let incident = rig.regression().await.unwrap();
+    assert!(incident.summary.contains("slower answers since its model changed from a/small to a/large"));
+    assert_eq!(rig.actions(true, 10).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_lasting_fault_stays_open_until_it_ends_or_is_accepted() {
+    let random = &mut fastrand::Rng::with_seed(4);
+    let slow = Traffic { milliseconds: 4000.0, ..USUAL };
+    let rig = Rig::with_skill("").await;
+    rig.answer(100, USUAL, random).await;
+    rig.answer(30, slow, random).await;
+    let opened = rig.regression().await.unwrap();
+    assert!(opened.summary.ends_with("with no change of version or model just before"), "{}", opened.summary);
+    rig.answer(1100, slow, random).await;
+    assert_eq!(rig.regression().await.map(|incident| incident.id), Some(opened.id));
+    rig.answer(100, USUAL, random).await;
+    assert_eq!(rig.regression().await, None);
+
+    rig.answer(30, Traffic { errors: 0.9, ..USUAL }, random).await;
+    assert!(rig.regression().await.is_some());
+    rig.forget("hivewright/triage", &person()).await.unwrap();
+    assert_eq!(rig.regression().await, None);
+}
+
+#[tokio::test]
+async fn steady_traffic_opens_none_however_often_it_is_looked_at() {
+    let random = &mut fastrand::Rng::with_seed(5);
+    let rig = Rig::with_skill("").await;
+    for look in 0..60 {
+        if look == 30 {
+            rig.promote().await;
+        }
+        rig.answer(10, USUAL, random).await;
+        assert_eq!(rig.regression().await, None, "{look}");
+    }
+}
