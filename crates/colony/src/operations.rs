@@ -146,7 +146,12 @@ impl<'a> OperationRunner<'a> {
             OperationKind::Round | OperationKind::Refit | OperationKind::Evolve | OperationKind::Distill => {
                 self.evolution.locks.is_taken(&operation.subject).await
             }
-            OperationKind::Eval | OperationKind::Replay | OperationKind::Compare => Ok(false),
+            // The round may be replaying this very candidate.
+            OperationKind::Replay => {
+                let candidate = self.store.candidate(&operation.subject.clone().into()).await?;
+                self.evolution.locks.is_taken(&candidate.skill).await
+            }
+            OperationKind::Eval | OperationKind::Compare => Ok(false),
         }
     }
 

@@ -74,11 +74,17 @@ fn is_unspaced(c: char) -> bool {
     is_syllabic(c) || matches!(c, '\u{0E00}'..='\u{0EFF}' | '\u{1000}'..='\u{109F}' | '\u{1780}'..='\u{17FF}')
 }
 
+/// Without letter case or accents. Most text is ASCII, for which the tables would take most of the time.
+fn plain(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    fold(text).nfd().filter(|c| !matches!(c, '\u{0300}'..='\u{036F}')).nfc().collect()
+}
+
 fn runs(text: &str) -> Vec<Run> {
-    let unaccented: String =
-        fold(text).nfd().filter(|c| !matches!(c, '\u{0300}'..='\u{036F}')).nfc().collect();
     let mut runs = Vec::new();
-    for piece in unaccented.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)) {
+    for piece in plain(text).split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)) {
         let piece = Vec::from_iter(piece.chars());
         for run in piece.chunk_by(|a, b| is_unspaced(*a) == is_unspaced(*b)) {
             runs.push(if is_unspaced(run[0]) { Run::Unspaced(run.to_vec()) } else { Run::Word(word(run)) });

@@ -24,3 +24,7 @@ CREATE INDEX watch_entries_listed ON watch_entries (kind, (is_open * 10000000000
 CREATE INDEX watch_workflows_listed ON watch_workflows
     ((CASE health WHEN 'degraded' THEN 2 WHEN 'progressing' THEN 1 ELSE 0 END * 100000000000000000 + updated_at))
     WHERE health <> 'gone';
+
+-- In millionths, or -1 for a missing grade, so that a page can list the worst first. Older results all have 0.
+ALTER TABLE evaluation_results ADD COLUMN score BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX evaluation_results_by_score ON evaluation_results (evaluation_id, score, position);

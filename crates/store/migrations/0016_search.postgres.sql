@@ -18,16 +18,6 @@ CREATE FUNCTION search_no_more(removed TEXT) RETURNS void LANGUAGE plpgsql AS $$
     DELETE FROM search_entries WHERE name = removed;
 END $$;
 
-INSERT INTO search_queue (name) SELECT 'tasks/' || id FROM tasks ORDER BY created_at;
-CREATE FUNCTION search_tasks() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    IF TG_OP = 'DELETE' THEN PERFORM search_no_more('tasks/' || old.id);
-    ELSE PERFORM search_later('tasks/' || new.id);
-    END IF;
-    RETURN NULL;
-END $$;
-CREATE TRIGGER searched AFTER INSERT OR DELETE OR UPDATE OF skill, status, body ON tasks
-FOR EACH ROW EXECUTE FUNCTION search_tasks();
-
 INSERT INTO search_queue (name) SELECT 'cases/' || skill || '/' || id FROM cases ORDER BY skill, position;
 CREATE FUNCTION search_cases() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     IF TG_OP = 'DELETE' THEN PERFORM search_no_more('cases/' || old.skill || '/' || old.id);
@@ -76,3 +66,14 @@ CREATE FUNCTION search_watch_workflows() RETURNS trigger LANGUAGE plpgsql AS $$ 
 END $$;
 CREATE TRIGGER searched AFTER INSERT OR DELETE OR UPDATE OF health ON watch_workflows
 FOR EACH ROW EXECUTE FUNCTION search_watch_workflows();
+
+-- Tasks are the most by far, so they are read last.
+INSERT INTO search_queue (name) SELECT 'tasks/' || id FROM tasks ORDER BY created_at;
+CREATE FUNCTION search_tasks() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    IF TG_OP = 'DELETE' THEN PERFORM search_no_more('tasks/' || old.id);
+    ELSE PERFORM search_later('tasks/' || new.id);
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER searched AFTER INSERT OR DELETE OR UPDATE OF skill, status, body ON tasks
+FOR EACH ROW EXECUTE FUNCTION search_tasks();

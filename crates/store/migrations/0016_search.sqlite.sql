@@ -19,18 +19,6 @@ CREATE TRIGGER search_entries_removed AFTER DELETE ON search_entries BEGIN
     INSERT INTO search_terms (search_terms, rowid, terms) VALUES ('delete', old.number, old.terms);
 END;
 
-INSERT INTO search_queue (name) SELECT 'tasks/' || id FROM tasks ORDER BY created_at;
-CREATE TRIGGER tasks_added AFTER INSERT ON tasks BEGIN
-    INSERT INTO search_queue (name) VALUES ('tasks/' || new.id) ON CONFLICT DO NOTHING;
-END;
-CREATE TRIGGER tasks_changed AFTER UPDATE OF skill, status, body ON tasks BEGIN
-    INSERT INTO search_queue (name) VALUES ('tasks/' || new.id) ON CONFLICT DO NOTHING;
-END;
-CREATE TRIGGER tasks_removed AFTER DELETE ON tasks BEGIN
-    DELETE FROM search_queue WHERE name = 'tasks/' || old.id;
-    DELETE FROM search_entries WHERE name = 'tasks/' || old.id;
-END;
-
 INSERT INTO search_queue (name) SELECT 'cases/' || skill || '/' || id FROM cases ORDER BY skill, position;
 CREATE TRIGGER cases_added AFTER INSERT ON cases BEGIN
     INSERT INTO search_queue (name) VALUES ('cases/' || new.skill || '/' || new.id) ON CONFLICT DO NOTHING;
@@ -83,4 +71,17 @@ END;
 CREATE TRIGGER watch_workflows_removed AFTER DELETE ON watch_workflows BEGIN
     DELETE FROM search_queue WHERE name = 'workflows/' || old.name;
     DELETE FROM search_entries WHERE name = 'workflows/' || old.name;
+END;
+
+-- Tasks are the most by far, so they are read last.
+INSERT INTO search_queue (name) SELECT 'tasks/' || id FROM tasks ORDER BY created_at;
+CREATE TRIGGER tasks_added AFTER INSERT ON tasks BEGIN
+    INSERT INTO search_queue (name) VALUES ('tasks/' || new.id) ON CONFLICT DO NOTHING;
+END;
+CREATE TRIGGER tasks_changed AFTER UPDATE OF skill, status, body ON tasks BEGIN
+    INSERT INTO search_queue (name) VALUES ('tasks/' || new.id) ON CONFLICT DO NOTHING;
+END;
+CREATE TRIGGER tasks_removed AFTER DELETE ON tasks BEGIN
+    DELETE FROM search_queue WHERE name = 'tasks/' || old.id;
+    DELETE FROM search_entries WHERE name = 'tasks/' || old.id;
 END;

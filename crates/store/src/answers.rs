@@ -59,7 +59,7 @@ impl Store {
         let decided =
             approvals::approval(&update.fetch_optional(&mut change.tx).await?.ok_or_else(|| closed(id))?)?;
         if !approved && decided.question == Question::Candidate {
-            candidates::note_decision(&mut change.tx, &decided.subject, actor, reason).await?;
+            candidates::note_decision(&mut change.tx, &decided.subject.clone().into(), actor, reason).await?;
         }
         let about = approvals::about_task(&mut change.tx, &decided).await?.map(|about| format!(", {about}"));
         let reason = format!(

@@ -32,12 +32,6 @@ pub struct CaseCounts {
     pub private: u64,
 }
 
-impl CaseCounts {
-    pub(crate) fn all(self) -> u64 {
-        self.search + self.held_out + self.private
-    }
-}
-
 impl Store {
     /// The newest answer that nobody has rated, with the cursor of those before it. Without a cursor, those on which a
     /// rating was asked for come first. There may be a cursor and no answer.

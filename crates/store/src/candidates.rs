@@ -36,6 +36,8 @@ pub struct Decision {
     pub by: String,
     pub reason: String,
     pub at: Timestamp,
+    /// The candidate's state until then.
+    pub was: CandidateState,
 }
 
 pub(crate) fn candidate(row: &Row) -> Result<Candidate> {
@@ -98,16 +100,17 @@ pub(crate) async fn apply(
     Ok(state)
 }
 
-/// Keeps who turned a candidate down and why, if that was a person.
+/// Keeps who is about to turn a candidate down and why, if that is a person.
 pub(crate) async fn note_decision(
     connection: &mut Connection,
-    id: &str,
+    id: &CandidateId,
     actor: &Actor,
     reason: &str,
 ) -> Result<()> {
     let Actor::Person(by) = actor else { return Ok(()) };
-    let decision = Decision { by: by.clone(), reason: reason.to_owned(), at: Timestamp::now() };
-    let update = query("UPDATE candidates SET decision = $2 WHERE id = $1").bind(id);
+    let was = load(connection, id).await?.state;
+    let decision = Decision { by: by.clone(), reason: reason.to_owned(), at: Timestamp::now(), was };
+    let update = query("UPDATE candidates SET decision = $2 WHERE id = $1").bind(id.as_str());
     update.bind(serde_json::to_string(&decision)?).execute(connection).await.map(drop)
 }
 

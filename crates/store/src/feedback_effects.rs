@@ -11,7 +11,6 @@ use hivewright_core::trajectory::Entry;
 
 use crate::case_writes::{self, Source};
 use crate::encoding::user_key;
-use crate::feedback_undo::CaseState;
 use crate::sql::{Connection, now, query};
 use crate::{
     Actor, Result, Store, case_rows, feedback_undo, jobs, requests, retractions, samples, signals, tasks,
@@ -98,13 +97,10 @@ pub(crate) async fn apply(
     upsert.bind(serde_json::to_string(&feedback)?).execute(connection).await?;
     samples::rate(connection, task, None).await?;
     let Some(case) = feedback.case(task, recorded) else { return Ok(None) };
-    let before = feedback_undo::case_state(connection, &task.skill, case.id().as_str()).await?;
-    let is_outranked = case.private && before.as_ref().is_some_and(CaseState::is_trusted);
-    let case = make_case(connection, task, case, source).await?;
-    if !is_outranked {
-        feedback_undo::note_change(connection, (task, author), before, &case).await?;
-    }
-    Ok(Some(case))
+    let before = feedback_undo::before(connection, &task.skill, &case).await?;
+    let stored = make_case(connection, task, case.clone(), source).await?;
+    feedback_undo::note_change(connection, (task, author), before, &case).await?;
+    Ok(Some(stored))
 }
 
 impl Store {

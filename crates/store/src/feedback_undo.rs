@@ -7,7 +7,8 @@ use hivewright_core::task::Task;
 use hivewright_core::{Score, TaskId, invalid};
 use serde::{Deserialize, Serialize};
 
-use crate::sql::{Connection, query};
+use crate::encoding::user_key;
+use crate::sql::{Connection, now, query};
 use crate::{
     Actor, Result, Store, StoreError, case_rows, feedback, jobs, removal, retractions, samples, signals,
     tasks,
@@ -18,19 +19,40 @@ use crate::{
 pub(crate) struct CaseState {
     case: Case,
     source: String,
+    user_key: Option<i64>,
+}
+
+/// Enough of a case to tell whether anyone has changed it or vouched for it.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Answer {
+    expected: Option<String>,
+    source: String,
+    private: bool,
 }
 
 impl CaseState {
-    pub(crate) fn is_trusted(&self) -> bool {
-        !self.case.private
+    fn answer(&self) -> Answer {
+        Answer {
+            expected: self.case.expected.clone(),
+            source: self.source.clone(),
+            private: self.case.private,
+        }
     }
+}
+
+/// How things stand before feedback changes a case.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Before {
+    state: Option<CaseState>,
+    was_retracted: bool,
+    at: i64,
 }
 
 /// What one person's feedback on one task has done to a case.
 #[derive(Serialize, Deserialize)]
 struct CaseChange {
-    before: Option<CaseState>,
-    expected: Option<String>,
+    before: Before,
+    after: Answer,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, utoipa::ToSchema)]
@@ -43,27 +65,43 @@ pub enum UndoneCase {
     Restored,
 }
 
-pub(crate) async fn case_state(
-    connection: &mut Connection,
-    skill: &str,
-    id: &str,
-) -> Result<Option<CaseState>> {
+async fn case_state(connection: &mut Connection, skill: &str, id: &str) -> Result<Option<CaseState>> {
     let select = query("SELECT * FROM cases WHERE skill = $1 AND id = $2").bind(skill).bind(id);
     let Some(row) = select.fetch_optional(connection).await? else { return Ok(None) };
-    Ok(Some(CaseState { case: case_rows::case(connection, &row).await?, source: row.text("source")? }))
+    let case = case_rows::case(connection, &row).await?;
+    Ok(Some(CaseState { case, source: row.text("source")?, user_key: row.maybe_number("user_key")? }))
 }
 
-/// Notes that `author`'s feedback has left `case` as it now is. Earlier feedback can then no longer take the case back.
+pub(crate) async fn before(connection: &mut Connection, skill: &str, case: &Case) -> Result<Before> {
+    let state = case_state(connection, skill, case.id().as_str()).await?;
+    Ok(Before { state, was_retracted: retractions::exists(connection, skill, case).await?, at: now() })
+}
+
+/// Notes what `author`'s feedback, which made `case`, has changed. Earlier feedback can then no longer take the case back.
 pub(crate) async fn note_change(
     connection: &mut Connection,
     (task, author): (&Task, &str),
-    before: Option<CaseState>,
+    before: Before,
     case: &Case,
 ) -> Result<()> {
+    // An untrusted role's word has changed nothing of a trusted one's.
+    if case.private && before.state.as_ref().is_some_and(|state| !state.case.private) {
+        return Ok(());
+    }
     let id = case.id().to_string();
-    let before = own_change(connection, &task.id, author).await?.map_or(before, |change| change.before);
+    let found = before.state.as_ref().map(CaseState::answer);
+    let own =
+        own_change(connection, &task.id, author).await?.filter(|own| found.as_ref() == Some(&own.after));
+    let before = own.map_or(before, |own| own.before);
     feedback::settle_case(connection, &task.skill, &id).await?;
-    let change = serde_json::to_string(&CaseChange { before, expected: case.expected.clone() })?;
+    // Another end user's words would be kept where deleting that user does not look.
+    let user = task.origin.user.as_deref().map(user_key);
+    let is_anothers =
+        before.state.as_ref().is_some_and(|state| state.user_key.is_some() && state.user_key != user);
+    let Some(after) = case_state(connection, &task.skill, &id).await?.filter(|_| !is_anothers) else {
+        return Ok(());
+    };
+    let change = serde_json::to_string(&CaseChange { before, after: after.answer() })?;
     let note = query("UPDATE feedback SET case_id = $3, case_change = $4 WHERE task_id = $1 AND actor = $2");
     note.bind(task.id.as_str()).bind(author).bind(id).bind(change).execute(connection).await.map(drop)
 }
@@ -81,21 +119,43 @@ async fn undo_change(
     id: &str,
     change: CaseChange,
 ) -> Result<UndoneCase> {
-    if case_state(connection, skill, id).await?.is_none_or(|now| now.case.expected != change.expected) {
+    let CaseChange { before, after } = change;
+    let Some(current) = case_state(connection, skill, id).await?.filter(|state| state.answer() == after)
+    else {
         return Ok(UndoneCase::Untouched);
+    };
+    let undone = match &before.state {
+        Some(earlier) => restore(connection, skill, earlier).await.map(|()| UndoneCase::Restored)?,
+        None => removal::delete(connection, skill, id).await.map(|_| UndoneCase::Removed)?,
+    };
+    // A retraction also hides an example that came with the skill, so there is one only if the case may have made one.
+    if before.was_retracted || (!after.private && has_searched_since(connection, skill, before.at).await?) {
+        retractions::add(connection, skill, &current.case).await?;
+    } else {
+        retractions::remove(connection, skill, &current.case).await?;
     }
     retractions::raise_revision(connection).await?;
-    let Some(CaseState { case, source }) = change.before else {
-        return removal::delete(connection, skill, id).await.map(|_| UndoneCase::Removed);
-    };
-    let restore =
-        "UPDATE cases SET expected = $3, note = $4, source = $5, private = $6 WHERE skill = $1 AND id = $2";
-    let restore =
-        query(restore).bind(skill).bind(id).bind(case.expected.as_deref()).bind(case.note.as_deref());
-    restore.bind(source).bind(i64::from(case.private)).execute(connection).await?;
-    case_rows::set_setup(connection, skill, &case).await?;
-    retractions::add(connection, skill, &case).await?;
-    Ok(UndoneCase::Restored)
+    Ok(undone)
+}
+
+async fn restore(connection: &mut Connection, skill: &str, state: &CaseState) -> Result<()> {
+    let CaseState { case, source, user_key } = state;
+    let update = "UPDATE cases SET expected = $3, note = $4, source = $5, private = $6, user_key = $7 WHERE skill = $1 AND id = $2";
+    let update = query(update).bind(skill).bind(case.id().to_string()).bind(case.expected.as_deref());
+    update
+        .bind(case.note.as_deref())
+        .bind(source)
+        .bind(i64::from(case.private))
+        .bind(*user_key)
+        .execute(connection)
+        .await?;
+    case_rows::set_setup(connection, skill, case).await
+}
+
+async fn has_searched_since(connection: &mut Connection, skill: &str, since: i64) -> Result<bool> {
+    let select = "SELECT 1 FROM evolutions WHERE skill = $1 AND COALESCE(finished_at, $2) >= $2
+                  UNION SELECT 1 FROM candidates WHERE skill = $1 AND created_at >= $2";
+    Ok(query(select).bind(skill).bind(since).fetch_optional(connection).await?.is_some())
 }
 
 impl Store {

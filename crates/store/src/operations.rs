@@ -100,6 +100,11 @@ impl Store {
             "SELECT * FROM operations WHERE status IN ('queued', 'running') AND kind = $1 AND subject = $2",
         );
         if let Some(row) = open.bind(word(&kind)).bind(subject).fetch_optional(&mut change.tx).await? {
+            if operation(&row)?.arguments != *arguments {
+                return Err(
+                    invalid!("one is under way with other settings; wait for it, or cancel it").into()
+                );
+            }
             // It may be in the same commit as the change that queued it, and is not promised before that is on disk.
             return change.finish().await.and_then(|()| operation(&row));
         }

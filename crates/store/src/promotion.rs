@@ -114,6 +114,13 @@ pub(crate) async fn promote(
     Ok(version)
 }
 
+async fn reopen(connection: &mut Connection, id: &CandidateId, verdict: Option<Verdict>) -> Result<()> {
+    for event in [Event::Reopen].into_iter().chain(verdict.map(Event::Replayed)) {
+        candidates::apply(connection, id, event).await?;
+    }
+    Ok(())
+}
+
 pub(crate) async fn roll_back(
     change: &mut AuditedTransaction,
     name: &str,
@@ -131,8 +138,8 @@ pub(crate) async fn roll_back(
             None => invalid!("{name} is at its first version, so there is nothing to roll back"),
         })?;
         if let Some(candidate) = &current.candidate {
+            candidates::note_decision(&mut change.tx, candidate, actor, reason).await?;
             candidates::apply(&mut change.tx, candidate, Event::RollBack).await?;
-            candidates::note_decision(&mut change.tx, candidate.as_str(), actor, reason).await?;
         }
         current = skills::numbered(&mut change.tx, name, parent).await?;
         if to.is_none_or(|to| to == parent) {
@@ -190,27 +197,51 @@ impl Store {
     ) -> Result<()> {
         let mut change = self.begin_audited().await?;
         load_expected(&mut change.tx, id, expected).await?;
+        candidates::note_decision(&mut change.tx, id, actor, reason).await?;
         candidates::apply(&mut change.tx, id, Event::Reject).await?;
-        candidates::note_decision(&mut change.tx, id.as_str(), actor, reason).await?;
         end_rollouts(&mut change.tx, id).await?;
         change.commit(actor, "candidate.rejected", id.as_str(), reason).await
     }
 
-    /// Takes back a rejection or a rollback. The candidate then stands as `verdict`, that of its latest replay, left it.
+    /// Takes back a rejection or a rollback. What a person rejected stands as the gate had left it, and anything else
+    /// waits for a replay.
     pub async fn reopen(
         &self,
         id: &CandidateId,
-        verdict: Option<Verdict>,
         expected: Expected,
         actor: &Actor,
         reason: &str,
     ) -> Result<()> {
         let mut change = self.begin_audited().await?;
-        load_expected(&mut change.tx, id, expected).await?;
-        for event in [Event::Reopen].into_iter().chain(verdict.map(Event::Replayed)) {
-            candidates::apply(&mut change.tx, id, event).await?;
-        }
+        let (candidate, _) = load_expected(&mut change.tx, id, expected).await?;
+        let verdict = match candidate.decision.map(|decision| decision.was) {
+            Some(CandidateState::Validated) => Some(Verdict::Passed),
+            Some(CandidateState::Inconclusive) => Some(Verdict::Inconclusive),
+            _ => None,
+        };
+        reopen(&mut change.tx, id, verdict).await?;
         change.commit(actor, "candidate.reopened", id.as_str(), reason).await
+    }
+
+    /// Makes a candidate that was rolled back live again, unless `seen` is no longer the live version.
+    pub async fn restore_candidate(
+        &self,
+        id: &CandidateId,
+        warrant: &Warrant,
+        seen: Option<u32>,
+        actor: &Actor,
+    ) -> Result<Version> {
+        let mut change = self.begin_audited().await?;
+        load_expected(
+            &mut change.tx,
+            id,
+            Expected { state: Some(CandidateState::RolledBack), version: seen },
+        )
+        .await?;
+        reopen(&mut change.tx, id, matches!(warrant, Warrant::Proof(..)).then_some(Verdict::Passed)).await?;
+        let version = promote(&mut change, id, warrant, Expected::default(), actor).await?;
+        change.finish().await?;
+        Ok(version)
     }
 
     pub async fn promote(

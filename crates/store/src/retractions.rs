@@ -41,6 +41,20 @@ pub(crate) async fn add(connection: &mut Connection, skill: &str, case: &Case) -
     Ok(())
 }
 
+pub(crate) async fn exists(connection: &mut Connection, skill: &str, case: &Case) -> Result<bool> {
+    let select = query("SELECT 1 FROM retractions WHERE skill = $1 AND input = $2 LIMIT 1").bind(skill);
+    Ok(select.bind(key(&case.input).as_str()).fetch_optional(connection).await?.is_some())
+}
+
+/// The transaction must also [`raise_revision`].
+pub(crate) async fn remove(connection: &mut Connection, skill: &str, case: &Case) -> Result<()> {
+    for key in keys(&case.input) {
+        let delete = query("DELETE FROM retractions WHERE skill = $1 AND input = $2 AND case_id = $3");
+        delete.bind(skill).bind(key.as_str()).bind(case.id().to_string()).execute(connection).await?;
+    }
+    Ok(())
+}
+
 /// Has every process read its versions again.
 pub(crate) async fn raise_revision(connection: &mut Connection) -> Result<()> {
     query("UPDATE revision SET number = number + 1").execute(connection).await.map(drop)
@@ -58,9 +72,7 @@ pub(crate) async fn after_feedback(
     if case.expected.as_deref() == earlier {
         return Ok(());
     }
-    let known = query("SELECT 1 FROM retractions WHERE skill = $1 AND input = $2 LIMIT 1").bind(skill);
-    let known = known.bind(key(&case.input).as_str()).fetch_optional(connection).await?;
-    let mut bears_on_examples = earlier.is_some() || known.is_some();
+    let mut bears_on_examples = earlier.is_some() || exists(connection, skill, case).await?;
     if is_correction && !bears_on_examples {
         // An example that came with the skill's folder has no case behind it.
         let live = skills::live(connection, skill).await?;

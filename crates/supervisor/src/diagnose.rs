@@ -23,7 +23,7 @@ impl Incident {
             Some(since) => now.duration_since(since) > LONGEST_ANSWER,
             None => {
                 diagnosis.is_outdated
-                    && diagnosis.at.is_none_or(|at| now.duration_since(at) >= pause.min(LONGEST_PAUSE))
+                    && diagnosis.asked_at.is_none_or(|at| now.duration_since(at) >= pause.min(LONGEST_PAUSE))
             }
         }
     }
@@ -63,7 +63,8 @@ impl Supervisor {
                 stored
                     .recommendation
                     .take_if(|_| diagnosis.runbook.is_some() && stored.resolved_at.is_none());
-                stored.diagnosis = Some(Diagnosis { is_outdated, ..diagnosis });
+                stored.diagnosis =
+                    Some(Diagnosis { is_outdated: is_outdated || diagnosis.is_outdated, ..diagnosis });
             })
             .await?;
         }
@@ -71,8 +72,9 @@ impl Supervisor {
     }
 
     async fn explain(&self, diagnoser: &dyn Diagnoser, incident: &Incident) -> Result<Diagnosis> {
-        let asked = incident.diagnosis.as_ref().map_or(0, |earlier| earlier.asked) + 1;
-        let blank = Diagnosis { at: Some(self.now()), asked, ..Diagnosis::default() };
+        let earlier = incident.diagnosis.clone().unwrap_or_default();
+        let now = Some(self.now());
+        let blank = Diagnosis { at: now, asked: earlier.asked + 1, asked_at: now, ..Diagnosis::default() };
         let mut facts = Facts::default();
         self.gather_facts(&self.detail(&incident.workflow).await?, &mut facts).await?;
         let offered = self.ranked_runbooks(incident, &self.workflow(&incident.workflow).await?).await?;
@@ -85,6 +87,10 @@ impl Supervisor {
         }
         let (reply, task) = match diagnoser.explain(facts.prompt(&question)).await {
             Ok(answer) => answer,
+            // The earlier one stays, as outdated, so the model will be asked again.
+            Err(_) if !earlier.citations.is_empty() => {
+                return Ok(Diagnosis { asked: blank.asked, asked_at: now, waiting_since: None, ..earlier });
+            }
             Err(error) => {
                 return Ok(Diagnosis {
                     text: format!("The model gave no diagnosis: {}", clip(&error, 300)),

@@ -30,9 +30,11 @@ pub struct Diagnosis {
     /// The incident has changed since.
     #[serde(default)]
     pub is_outdated: bool,
-    /// How often the model has been asked about this incident.
+    /// How often the model has been asked about this incident, and when it last was.
     #[serde(default)]
     pub asked: u32,
+    #[serde(default)]
+    pub asked_at: Option<Timestamp>,
     /// When the model was asked, until it answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_since: Option<Timestamp>,

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const MAX_FACTS: usize = 16;
 const MAX_FACT: usize = 900;
+/// The skill says so too, but a small model heeds what it has read last.
+const CITE: &str = "End each sentence with the number of the fact that shows it, in square brackets.";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Citation {
@@ -33,7 +35,7 @@ impl Facts {
     /// Facts quote logs, so each is a JSON string that cannot pass for an instruction or for another fact.
     pub(crate) fn prompt(&self, question: &str) -> String {
         let facts = self.0.iter().map(|fact| format!("\n[{}] {}", fact.number, serde_json::json!(fact.fact)));
-        format!("Facts:{}\n\nQuestion: {question}", facts.collect::<String>())
+        format!("Facts:{}\n\nQuestion: {question}\n\n{CITE}", facts.collect::<String>())
     }
 
     /// The facts that a reply to `question` cites. The error, which completes "it", says why the reply is not to be used.

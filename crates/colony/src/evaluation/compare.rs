@@ -75,6 +75,9 @@ impl Eval<'_> {
         let store = self.runtime.store;
         let candidate = store.candidate(id).await?;
         let live = self.stored(&candidate.skill, None).await?;
+        // Without its version it is not kept, where it would pass for a score on held-out cases.
+        let path = live.version.as_ref().map(|live| format!("version {}", live.version));
+        let live = Side { version: None, path, ..live };
         let loaded =
             Loaded { skill: store.skill(&candidate.digest).await?, blobs: Vec::new(), warnings: Vec::new() };
         let edit = self.unstored("the edit", loaded).await?;

@@ -4,7 +4,7 @@ use hivewright_core::canary::{Phase, Policy};
 use hivewright_core::gate::Verdict;
 use hivewright_core::lifecycle::{CandidateState, Conflict, Event, Expected, Grounds};
 use hivewright_core::{CandidateId, invalid};
-use hivewright_store::{Actor, Candidate, Decision, Store, Version, Warrant};
+use hivewright_store::{Actor, Candidate, Standing, Store, Version, Warrant};
 
 use super::report::{Report, report};
 use super::serving::{ServedVersion, ServingModels};
@@ -56,30 +56,32 @@ impl Queen<'_> {
         self.report(id).await
     }
 
-    /// Takes back a rejection or a rollback, and leaves the candidate as its latest replay did.
-    pub async fn reopen(
-        &self,
-        id: &CandidateId,
-        expected: Expected,
-        person: &Actor,
-        reason: &str,
-    ) -> Result<Report> {
-        let verdict = report(self.store, &self.store.candidate(id).await?).await?.verdict;
-        self.store.reopen(id, verdict, expected, person, reason).await?;
-        self.report(id).await
-    }
-
-    /// Makes a candidate that was rolled back live again: as proven if its proof still holds, and otherwise on `reason`.
+    /// Makes a candidate that was rolled back live again, unless `seen` is no longer the live version. It is proven only
+    /// if it was so before, a person rolled it back, and its proof still holds. Otherwise it needs a `reason`.
     pub async fn restore(
         &self,
         id: &CandidateId,
-        reason: &str,
-        version: Option<u32>,
+        reason: Option<&str>,
+        seen: Option<u32>,
         person: &Actor,
     ) -> Result<Version> {
-        let expected = Expected { state: Some(CandidateState::RolledBack), version };
-        let state = self.reopen(id, expected, person, reason).await?.state;
-        self.promote(id, Some(reason), Expected { state, version }, person).await
+        let expected = Expected { state: Some(CandidateState::RolledBack), version: seen };
+        let (candidate, _) = self.store.candidate_as_expected(id, expected).await?;
+        let last_live = self
+            .store
+            .history(&candidate.skill)
+            .await?
+            .into_iter()
+            .rfind(|it| it.candidate.as_ref() == Some(id));
+        let was_proven =
+            candidate.decision.is_some() && last_live.is_some_and(|it| it.standing == Standing::Proven);
+        let validated = Candidate { state: CandidateState::Validated, ..candidate };
+        let warrant = proof(self.store, &self.serving, &validated).await?.ok().filter(|_| was_proven);
+        let warrant = warrant.or(reason.map(|reason| Warrant::Override(reason.to_owned())));
+        let warrant = warrant.ok_or_else(|| {
+            invalid!("it has no proof that still holds; give a reason to restore it as unproven")
+        })?;
+        Ok(self.store.restore_candidate(id, &warrant, seen, person).await?)
     }
 
     /// Puts a validated candidate to a person before it meets any traffic.
@@ -124,11 +126,6 @@ impl Queen<'_> {
         if let Some(why) = stale {
             report.summary += &format!(" It {why}, so it needs a new replay.");
             report.needs_replay = true;
-        }
-        if let Some(Decision { by, reason, .. }) = &candidate.decision {
-            let verb =
-                if candidate.state == CandidateState::Rejected { "rejected it" } else { "rolled it back" };
-            report.summary = format!("{by} {verb}: {}. {}", reason.trim_end_matches('.'), report.summary);
         }
         Ok(report)
     }

@@ -89,7 +89,7 @@ pub(super) enum Command {
         #[command(flatten)]
         expected: IfUnchanged,
     },
-    /// Take back a rejection or a rollback, and leave the candidate as its latest replay did
+    /// Take back a rejection or a rollback; nothing goes live
     Reopen {
         #[command(flatten)]
         named: CandidateArgument,
@@ -154,7 +154,8 @@ impl Command {
             }
             Self::Reopen { named, reason, expected } => {
                 let id = named.id(store).await?;
-                reported(context.queen().reopen(&id, expected.into(), &context.person, &reason).await)
+                store.reopen(&id, expected.into(), &context.person, &reason).await?;
+                reported(context.queen().report(&id).await)
             }
             Self::Reject { named, reason, expected } => {
                 let id = named.id(store).await?;

@@ -32,6 +32,10 @@ pub(super) fn describe(report: &Report) -> String {
         (!report.risks.is_empty())
             .then(|| format!("Only a person may promote it: it {}.", report.risks.join(", and "))),
         Some(format!("{heading}\n{}", report.summary)),
+        report
+            .decision
+            .as_ref()
+            .map(|decision| format!("{} turned it down: {}", decision.by, decision.reason)),
         report.spend.map(used),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")

@@ -99,16 +99,18 @@ async fn run_operations(app: &App) {
     futures::future::join_all((0..OPERATIONS_AT_ONCE).map(run_in_turn)).await;
 }
 
-/// Flat out while nothing else is going on. Beside requests it takes a few rows at a time, since they wait for the
-/// same lock on SQLite.
+/// Flat out while nothing else is going on. Requests wait for the same lock on SQLite, so beside them it takes small
+/// batches, and at most a twentieth of the time.
 async fn update_search_index(app: &App) {
     let mut changed = app.changed.subscribe();
     loop {
         let is_quiet = !changed.has_changed().unwrap_or(false);
         changed.mark_unchanged();
+        let started = Instant::now();
         let updated = app.store.update_search_index(if is_quiet { 500 } else { 50 }).await;
+        let pause = if is_quiet { Duration::from_millis(5) } else { started.elapsed() * 19 };
         let is_behind = was_busy("updating the search index", updated.map_err(Error::from)).await;
-        sleep(if is_behind && is_quiet { Duration::from_millis(5) } else { POLL }).await;
+        sleep(if is_behind { pause } else { POLL }).await;
     }
 }
 

@@ -22,7 +22,8 @@ async function pointAtApprove({ page, check, expectFault, see }) {
   const { x, y } = await approve.boundingBox();
   await api("/hooks/event", { name: "first", state: "complete" });
   await see("It keeps still until you move the pointer away");
-  await page.waitForTimeout(600);
+  // Long enough for a button that had moved to take clicks again.
+  await page.waitForTimeout(1500);
   await page.mouse.click(x + 5, y + 5);
   await see("already decided, withdrawn or expired");
   expectFault(/409/);
@@ -51,6 +52,10 @@ async function rollBackTwice(one, other) {
 
   await one.page.goto(`${origin}/skills/thrice?version=3`);
   await one.press("Restore version 3");
+  await one.press("Restore version 3");
+  await one.see("give a reason to restore it as unproven");
+  one.expectFault(/409/);
+  await one.page.getByRole("dialog").getByLabel("Reason").fill("It was right after all");
   await one.press("Restore version 3");
   await one.see("It is live again");
   assert.equal((await api("/api/v1/skills/thrice")).instructions, "Three.");
@@ -115,7 +120,7 @@ async function rejectAndReplay({ page, check, see, press }) {
   await press("Reject");
   await page.getByRole("dialog").getByLabel("Reason").fill("Legal has not seen it");
   await press("Reject");
-  await see("rejected it: Legal has not seen it");
+  await see(/rejected it .*: Legal has not seen it/);
   const replay = await api(`/api/v1/candidates/${id}/replay`, {});
   await eventually(async () => (await api(`/api/v1/operations/${replay.id}`)).status === "succeeded");
   assert.equal(await stateOf(id), "rejected");

@@ -100,10 +100,12 @@ async function person(browser, faults) {
   }
 
   const see = (text) => page.getByText(text).filter({ visible: true }).first().waitFor();
-  const press = (name) => page.getByRole("button", { name, exact: true }).last().click();
+  /** The pointer then leaves, or the page would keep still under it. */
+  const press = (name) => page.getByRole("button", { name, exact: true }).last().click().then(() => page.mouse.move(0, 0));
   async function follow(name) {
     const loaded = page.waitForEvent("load");
     await page.getByRole("link", { name }).first().click();
+    await page.mouse.move(0, 0);
     await loaded;
   }
   async function signIn(token = TOKEN) {

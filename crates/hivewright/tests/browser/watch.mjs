@@ -39,7 +39,7 @@ await visit(async ({ page, check, see, press, follow }) => {
   await follow('shop/mail failed at the step "Send"');
   await page.locator('a[href="https://ci.example/runs/7"]').waitFor();
   await press("Approve");
-  await see(/it waits until .* because rerun may run only/);
+  await see(/it waits until .* because the hourly cap of rerun is 1/);
   await check("incident-held");
   await press("Cancel");
   await see("Nothing ran: rerun was withdrawn");

@@ -89,7 +89,9 @@ async function refused(form, error, values) {
     notifyOnNextPage("Your session had ended, so that was not sent. What you typed is kept; files must be chosen again.");
     return location.assign(`/sign-in?${new URLSearchParams({ next: location.pathname + location.search })}`);
   }
-  say(form, error instanceof Error ? error.message : String(error), "bad");
+  // The styles reveal a field that the refusal asks for.
+  form.dataset.refusal = error instanceof Error ? error.message : String(error);
+  say(form, form.dataset.refusal, "bad");
   const output = form.querySelector("output");
   if (status !== 409) return;
   if (!output) return refresh(true).catch(() => {});

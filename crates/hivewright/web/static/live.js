@@ -58,7 +58,15 @@ function show(from, to) {
   restore();
 }
 
-const pointedAt = () => pointer && document.elementFromPoint(...pointer)?.closest("main :is(button, a, summary, select)");
+/** By where things are, since a button that is settling takes no pointer events. */
+function pointedAt() {
+  if (!pointer) return undefined;
+  const [x, y] = pointer;
+  const isThere = (/** @type {DOMRect} */ box) => box.left <= x && x <= box.right && box.top <= y && y <= box.bottom;
+  const controls = [...document.querySelectorAll("main :is(button, a, summary, select)")];
+  return controls.find((control) => control.checkVisibility() && [...control.getClientRects()].some(isThere));
+}
+
 const isInUse = () => document.querySelector("dialog[open], [aria-busy], :is(input, textarea, select):focus");
 
 /** @param {Element} button */
@@ -100,13 +108,18 @@ export async function refresh(mayMove = false) {
   if (!isInUse()) update(page, mayMove);
 }
 
+/** @param {PointerEvent} event */
+function track(event) {
+  pointer = event.pointerType === "touch" ? null : [event.clientX, event.clientY];
+  if (!isHeld || pointedAt()) return;
+  isHeld = false;
+  refresh().catch(() => {});
+}
+
 export async function follow() {
-  addEventListener("pointermove", (event) => {
-    pointer = event.pointerType === "touch" ? null : [event.clientX, event.clientY];
-    if (!isHeld || pointedAt()) return;
-    isHeld = false;
-    refresh().catch(() => {});
-  });
+  addEventListener("pointermove", track);
+  // This is all that a pointer which has not moved since the page before sends.
+  addEventListener("pointerover", track);
   document.documentElement.addEventListener("pointerleave", () => (pointer = null));
   for (;;) {
     const seconds = Number(main?.dataset.refresh);

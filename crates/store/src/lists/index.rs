@@ -9,7 +9,7 @@ use super::{ListQuery, Listing, counting};
 use crate::sql::{Connection, Query, Row, composed, placeholders, query};
 use crate::{Cursor, Result, Store};
 
-/// A search first reads this many changes, so that it finds what was just stored.
+/// A search first reads this many changes, which are all of them unless the index is far behind.
 const READ_FIRST: u32 = 200;
 
 fn filter_term(list: &List, filter: &str, value: &str) -> String {

@@ -12,13 +12,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::kinds::{AUDIT, CANDIDATES, CASES, INCIDENTS, List, Lookup, TASKS, WORKFLOWS};
-use crate::sql::{Row, composed};
+use crate::sql::{Query, Row, composed, query};
 use crate::{AuditEntry, Candidate, Cursor, Result, Store, audit, candidates, case_rows, page, tasks};
 
 /// Counting stops here, so that it takes no longer in a large store.
 const MOST_COUNTED: u64 = 10_000;
 /// A list groups no more cases than this before it shows their sides. Otherwise a new case shows its likely side.
-const MOST_REGROUPED: u64 = 10_000;
+const MOST_REGROUPED: i64 = 10_000;
 
 #[derive(Debug, Clone)]
 pub struct ListQuery {
@@ -75,7 +75,8 @@ impl Store {
 
     /// By `side` and `source`.
     pub async fn list_cases(&self, skill: &str, asked: &ListQuery) -> Result<Listing<Case>> {
-        if self.count_cases(skill).await?.all() <= MOST_REGROUPED {
+        let last = query("SELECT COALESCE(MAX(position), 0) FROM cases WHERE skill = $1").bind(skill);
+        if last.fetch_number(&mut self.pool()).await? <= MOST_REGROUPED {
             self.regroup(skill).await?;
         }
         let mut asked = asked.clone();
@@ -141,6 +142,6 @@ impl Store {
     }
 }
 
-fn counting(rows: &str) -> crate::sql::Query {
+fn counting(rows: &str) -> Query {
     composed(format!("SELECT COUNT(*) FROM (SELECT 1 FROM {rows} LIMIT {}) AS counted", MOST_COUNTED + 1))
 }

@@ -8,6 +8,7 @@ on_both!(
     answers_are_offered_for_rating_the_requested_first,
     feedback_is_taken_back_with_what_it_did_to_a_case,
     feedback_that_another_has_built_on_leaves_the_case,
+    feedback_that_is_taken_back_leaves_the_skills_own_example,
     a_persons_rejection_stands_until_it_is_reopened,
     a_cancelled_operation_can_write_nothing_more,
 );
@@ -69,11 +70,31 @@ async fn feedback_that_another_has_built_on_leaves_the_case(database: Database) 
     }
     assert_eq!(store.withdraw_feedback(&task.id, &person()).await.unwrap(), UndoneCase::Untouched);
     assert_eq!(stored_cases(&store, None).await[0].expected.as_deref(), Some("right"));
+
+    // A trusted role vouches for what an untrusted one said.
+    let task = finished_task(&store, "vouched").await;
+    let untrusted = Feedback { untrusted: true, ..correction("right") };
+    let id = store.add_feedback(&task, untrusted, &person()).await.unwrap().unwrap().id();
+    store.edit_case("triage", id.as_str(), "right", false, &person()).await.unwrap();
+    assert_eq!(store.withdraw_feedback(&task.id, &person()).await.unwrap(), UndoneCase::Untouched);
+}
+
+async fn feedback_that_is_taken_back_leaves_the_skills_own_example(database: Database) {
+    let store = database.try_open().await.unwrap();
+    let examples = vec![hivewright_core::skill::Example { input: "lime".into(), output: "green".into() }];
+    let live = store.add_skill(&Skill { examples, ..skill("one") }, &[], &person()).await.unwrap();
+    let task = finished_task(&store, "lime").await;
+    store.add_feedback(&task, correction("blue"), &person()).await.unwrap();
+    assert_eq!(store.skill(&live.digest).await.unwrap().examples.len(), 0);
+    store.withdraw_feedback(&task.id, &person()).await.unwrap();
+    assert_eq!(store.skill(&live.digest).await.unwrap().examples.len(), 1);
 }
 
 async fn a_persons_rejection_stands_until_it_is_reopened(database: Database) {
     let (store, live) = database.open().await;
-    let id = propose(&store, &live, "two").await.id;
+    let candidate = propose(&store, &live, "two").await;
+    validate(&store, &live, &candidate).await;
+    let id = candidate.id;
     store.reject(&id, Expected::default(), &person(), "too wordy").await.unwrap();
     store.record_verdict(&id, Verdict::Passed, CandidateState::Rejected, "passed").await.unwrap();
     let rejected = store.candidate(&id).await.unwrap();
@@ -81,7 +102,7 @@ async fn a_persons_rejection_stands_until_it_is_reopened(database: Database) {
         (rejected.state, rejected.decision.unwrap().reason),
         (CandidateState::Rejected, "too wordy".into())
     );
-    store.reopen(&id, Some(Verdict::Passed), Expected::default(), &person(), "on reflection").await.unwrap();
+    store.reopen(&id, Expected::default(), &person(), "on reflection").await.unwrap();
     let reopened = store.candidate(&id).await.unwrap();
     assert_eq!((reopened.state, reopened.decision), (CandidateState::Validated, None));
 }

@@ -103,24 +103,25 @@ impl Supervisor {
     }
 
     async fn start(&self, action_run: ActionRun) -> Result<Option<ActionRun>> {
+        let approval = match &action_run.approval {
+            Some(id) => Some(self.store.approval(id).await?),
+            None => None,
+        };
+        let by = approval.as_ref().and_then(|approval| approval.decided_by.as_deref()).unwrap_or_default();
+        // A person's no stands, whatever has happened since.
+        if approval.as_ref().is_some_and(|approval| approval.state == ApprovalState::Denied) {
+            return self.enter(&action_run, Phase::Denied, format!("by {by}")).await;
+        }
         if let Some(why) = self.reason_to_withdraw(&action_run).await? {
             return self.enter_for(Cause::Events, &action_run, Phase::Withdrawn, why).await;
         }
-        let mut allowed = if action_run.is_automatic { "unasked" } else { "on request" }.to_owned();
-        if let Some(approval) = &action_run.approval {
-            let approval = self.store.approval(approval).await?;
-            let by = approval.decided_by.as_deref().unwrap_or_default();
-            match approval.state {
-                _ if approval.grants(&action_run.plan.digest()) => allowed = format!("approved by {by}"),
-                ApprovalState::Pending => return Ok(None),
-                ApprovalState::Denied => {
-                    return self.enter(&action_run, Phase::Denied, format!("by {by}")).await;
-                }
-                _ => {
-                    return self.enter(&action_run, Phase::Withdrawn, "its approval expired".into()).await;
-                }
-            }
-        }
+        let allowed = match &approval {
+            None if action_run.is_automatic => "unasked".to_owned(),
+            None => "on request".to_owned(),
+            Some(approval) if approval.grants(&action_run.plan.digest()) => format!("approved by {by}"),
+            Some(approval) if approval.state == ApprovalState::Pending => return Ok(None),
+            Some(_) => return self.enter(&action_run, Phase::Withdrawn, "its approval expired".into()).await,
+        };
         if action_run.phase == Phase::AwaitingApproval {
             return self.enter(&action_run, Phase::Ready, allowed).await;
         }
@@ -206,10 +207,8 @@ impl Supervisor {
             if let Some(until) =
                 record.starts.next_room(most).filter(|until| Some(*until) != action_run.until)
             {
-                let text = format!(
-                    "it waits until {}, because {name} may run only {most} times an hour",
-                    moment(until)
-                );
+                let text =
+                    format!("it waits until {}, because the hourly cap of {name} is {most}", moment(until));
                 action_run.log.push(LogLine { at: now, phase: Phase::Ready, text });
                 change.put(&ActionRun { until: Some(until), updated_at: now, ..action_run }).await?;
                 change.commit().await?;
@@ -260,14 +259,12 @@ impl Supervisor {
 
 /// What an action's new phase means for its incident.
 fn note_phase(incident: &mut Incident, runbook: &String, phase: Phase, cause: Cause<'_>) {
-    if phase == Phase::Running {
-        for runbooks in [&mut incident.tried, &mut incident.ran] {
-            runbooks.retain(|name| name != runbook);
-            runbooks.push(runbook.clone());
-        }
+    if phase == Phase::Running && !incident.ran.contains(runbook) {
+        incident.ran.push(runbook.clone());
     }
-    if cause == Cause::Events && !incident.ran.contains(runbook) {
-        incident.tried.retain(|name| name != runbook);
+    incident.tried.retain(|name| name != runbook);
+    if cause != Cause::Events || incident.ran.contains(runbook) {
+        incident.tried.push(runbook.clone());
     }
     incident.is_left_to_people |=
         matches!(phase, Phase::Denied | Phase::OutcomeUnknown) || matches!(cause, Cause::Person(_));

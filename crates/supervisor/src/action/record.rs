@@ -66,7 +66,7 @@ impl std::fmt::Display for Record {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.successes + self.failures {
             0 => f.write_str("It has not been tried yet."),
-            all => write!(f, "It has worked {} times in {all}.", self.successes),
+            all => write!(f, "Of its tries, {} of {all} worked.", self.successes),
         }
     }
 }

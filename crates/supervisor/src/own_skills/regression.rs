@@ -24,22 +24,18 @@ pub(super) struct History<'a> {
 }
 
 /// What is no reason to call anyone: ten points of errors or ratings, or less than twice the time or the cost.
-fn tolerated(measure: Measure) -> f64 {
+pub(super) fn tolerated(measure: Measure) -> f64 {
     match measure {
         Measure::Errors | Measure::Ratings => 0.1,
         Measure::Latency | Measure::Cost => 2_f64.ln(),
     }
 }
 
-fn loss(measure: Measure, before: Moments, after: Moments) -> f64 {
-    if measure == Measure::Ratings { before.mean - after.mean } else { after.mean - before.mean }
-}
-
 /// By the larger of Welch's standard error and the pooled one. Either alone takes a few rare errors for proof.
 fn is_worse(measure: Measure, before: Moments, after: Moments) -> bool {
     let old = before.count as f64;
     let new = after.count as f64;
-    let loss = loss(measure, before, after);
+    let loss = before.loss(after, measure);
     let welch = before.variance / old + after.variance / new;
     let pooled = (old * before.variance + new * after.variance) / (old * new) + loss * loss / (old + new);
     before.count.min(after.count) >= FEWEST
@@ -51,14 +47,29 @@ fn newest(measurements: &[Measurement], most: usize) -> &[Measurement] {
     &measurements[..most.min(measurements.len())]
 }
 
+/// How many tasks there have been since the model last changed, given the newest first.
+fn model_switch<'a>(tasks: impl Iterator<Item = &'a Measurement>) -> Option<(usize, Change)> {
+    let mut named = tasks.enumerate().filter(|(_, task)| !task.model.is_empty());
+    let (_, mut first_since) = named.next()?;
+    for (count, task) in named {
+        if task.model != first_since.model {
+            let change =
+                Change::Model { from: task.model.clone(), to: first_since.model.clone(), at: first_since.at };
+            return Some((count, change));
+        }
+        first_since = task;
+    }
+    None
+}
+
 impl History<'_> {
     /// `known` stands until half of what is tolerated is all that is left of it, or its suspect is no longer live.
     pub(super) fn regression(&self, known: Option<&Regression>) -> Option<Regression> {
         let Some(known) = known else { return self.within_version().or_else(|| self.across_versions()) };
         let is_rolled_back = known.suspect().is_some_and(|suspect| self.live.version < suspect);
         let latest = self.moments(newest(self.of_live, known.after.count));
-        let has_recovered = latest.count >= FEWEST
-            && loss(self.measure, known.before, latest) < tolerated(self.measure) / 2.0;
+        let has_recovered =
+            latest.count >= FEWEST && known.before.loss(latest, self.measure) < tolerated(self.measure) / 2.0;
         // A later version is not to be rolled back for what an earlier one began.
         let change =
             known.change.clone().filter(|_| known.suspect().is_none_or(|it| it == self.live.version));
@@ -66,9 +77,10 @@ impl History<'_> {
     }
 
     fn within_version(&self) -> Option<Regression> {
-        let switch = self.model_switch();
-        let of_switch =
-            switch.as_ref().and_then(|(since, change)| self.split_at(*since, Some(change.clone())));
+        let switch = model_switch(self.of_live.iter());
+        let of_switch = switch
+            .as_ref()
+            .and_then(|(since, change)| self.split_at(FEWEST.max(*since), Some(change.clone())));
         of_switch.or_else(|| WINDOWS.into_iter().find_map(|size| self.split_at(size, None)))
     }
 
@@ -80,6 +92,10 @@ impl History<'_> {
     fn across_versions(&self) -> Option<Regression> {
         let from = self.live.parent.filter(|_| self.of_live.len() < HISTORY as usize)?;
         let change = Change::Version { from, to: self.live.version, at: self.live.created_at };
+        let change = match model_switch(self.of_live.iter().chain(newest(self.of_parent, FEWEST))) {
+            Some((_, switch)) => Change::Both(Box::new([change, switch])),
+            None => change,
+        };
         self.compared(self.of_parent, self.of_live, Some(change))
     }
 
@@ -97,16 +113,6 @@ impl History<'_> {
             after,
             change,
         })
-    }
-
-    /// How many tasks there have been since the model last changed, and at least as many as can be judged.
-    fn model_switch(&self) -> Option<(usize, Change)> {
-        let named = || self.of_live.iter().enumerate().filter(|(_, task)| !task.model.is_empty());
-        let to = &named().next()?.1.model;
-        let (since, last_before) = named().find(|(_, task)| task.model != *to)?;
-        let change =
-            Change::Model { from: last_before.model.clone(), to: to.clone(), at: self.of_live[since - 1].at };
-        Some((since.max(FEWEST), change))
     }
 
     fn moments(&self, measurements: &[Measurement]) -> Moments {

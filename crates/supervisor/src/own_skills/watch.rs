@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use hivewright_store::{Measure, Version};
+use hivewright_core::evidence::{Graded, Pair};
+use hivewright_store::{Measure, Standing, Version};
 
 use super::SOURCE;
-use super::regression::{HISTORY, History};
+use super::regression::{HISTORY, History, tolerated};
 use crate::ingest::Update;
 use crate::workflow::{Regression, Workflow};
 use crate::{Kind, Result, Supervisor};
@@ -57,8 +58,28 @@ impl Supervisor {
                 _ => Vec::new(),
             };
             let known = workflow.regressions.iter().find(|known| known.measure == measure);
-            found.extend(History { measure, live, of_live, of_parent }.regression(known));
+            if let Some(regression) = (History { measure, live, of_live, of_parent }).regression(known)
+                && (known.is_some() || !self.was_foreseen(&regression, live).await?)
+            {
+                found.push(regression);
+            }
         }
         Ok(found)
+    }
+
+    /// Whether a proven version is about as much slower or dearer as its replay showed. That was the price of its gain.
+    async fn was_foreseen(&self, regression: &Regression, live: &Version) -> Result<bool> {
+        let size: fn(&Graded) -> u64 = match regression.measure {
+            Measure::Latency => |graded| graded.latency_ms,
+            Measure::Cost => |graded| graded.cost_usd.0,
+            Measure::Errors | Measure::Ratings => return Ok(false),
+        };
+        let is_its_doing = regression.suspect().is_some() && live.standing == Standing::Proven;
+        let Some(candidate) = live.candidate.as_ref().filter(|_| is_its_doing) else { return Ok(false) };
+        let Some(replay) = self.store.latest_replay(candidate).await? else { return Ok(false) };
+        let pairs = self.store.pairs(&replay.id).await?;
+        let total = |side: fn(&Pair) -> &Graded| pairs.iter().map(side).map(size).sum::<u64>().max(1) as f64;
+        let foreseen = (total(|pair| &pair.candidate) / total(|pair| &pair.baseline)).ln();
+        Ok(regression.loss() - foreseen.max(0.0) < tolerated(regression.measure))
     }
 }

@@ -80,7 +80,9 @@ impl Settings {
     pub(crate) fn watches(&self, source: &str, workflow: &str) -> bool {
         let parts = Vec::from_iter(workflow.strip_prefix(&self.prefix()).unwrap_or_default().split('/'));
         let [namespace, kind, _] = parts[..] else { return false };
+        // A name that had to be cut ends in a hash after a space, and cannot be looked for.
         source == kubernetes::FORMAT.name
+            && !workflow.contains(' ')
             && self
                 .selections()
                 .any(|it| it.one_kind() == kind && it.namespace.is_none_or(|own| own == namespace))

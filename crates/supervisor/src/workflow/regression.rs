@@ -27,8 +27,25 @@ pub(crate) struct Moments {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Change {
-    Version { from: u32, to: u32, at: Timestamp },
-    Model { from: String, to: String, at: Timestamp },
+    Version {
+        from: u32,
+        to: u32,
+        at: Timestamp,
+    },
+    Model {
+        from: String,
+        to: String,
+        at: Timestamp,
+    },
+    /// A version went live as the model changed, so there is no telling which did it.
+    Both(Box<[Change; 2]>),
+}
+
+impl Moments {
+    /// How much worse `after` is.
+    pub(crate) fn loss(self, after: Self, measure: Measure) -> f64 {
+        if measure == Measure::Ratings { self.mean - after.mean } else { after.mean - self.mean }
+    }
 }
 
 impl Regression {
@@ -58,6 +75,11 @@ impl Regression {
         )
     }
 
+    /// Latency and cost as the logarithm of their ratio.
+    pub(crate) fn loss(&self) -> f64 {
+        self.before.loss(self.after, self.measure)
+    }
+
     /// The version that a rollback would take out of service, if its going live came just before.
     pub(crate) fn suspect(&self) -> Option<u32> {
         if let Some(Change::Version { to, .. }) = self.change { Some(to) } else { None }
@@ -70,6 +92,7 @@ impl std::fmt::Display for Change {
             Self::Version { from, to, at } => {
                 write!(f, "version {to} replaced version {from} at {}", moment(*at))
             }
+            Self::Both(changes) => write!(f, "{}, and {}", changes[0], changes[1]),
             Self::Model { from, to, at } => {
                 write!(f, "its model changed from {from} to {to} at {}", moment(*at))
             }

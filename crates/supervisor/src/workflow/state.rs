@@ -82,9 +82,9 @@ impl Workflow {
         let at = event.at;
         let some = |names: Vec<String>| Some(names).filter(|names| !names.is_empty());
         keep_latest(&mut self.source, at, Some(event.source));
-        if !event.labels.is_empty() && event.number >= self.labelled_by {
+        if !event.labels.is_empty() && (event.number.is_none() || event.number >= self.labelled_by) {
             self.labels.take_if(|_| event.number > self.labelled_by);
-            self.labelled_by = event.number;
+            self.labelled_by = self.labelled_by.max(event.number);
             keep_latest(&mut self.labels, at, Some(event.labels));
         }
         keep_latest(&mut self.parent, at, event.parent);
@@ -126,13 +126,15 @@ impl Workflow {
             None if self.summary.as_ref().is_some_and(|summary| run.at <= summary.until) => return,
             None => self.runs.push(run),
         }
+        run::sort(&mut self.runs);
         if self.runs.len() > MAX_RUNS {
-            self.runs.sort_by(|a, b| (b.at, &b.id, b.attempt).cmp(&(a.at, &a.id, a.attempt)));
-            for oldest in self.runs.split_off(MAX_RUNS) {
-                self.summary.get_or_insert_default().fold(&oldest);
+            // However many runs have been skipped since, the latest result still stands.
+            let result = self.latest_result();
+            let others = self.runs.iter().enumerate().filter(|(_, run)| Some(*run) != result);
+            if let Some((oldest, _)) = others.min_by_key(|(_, run)| (run.at, &run.id, run.attempt)) {
+                self.summary.get_or_insert_default().fold(&self.runs.remove(oldest));
             }
         }
-        run::sort(&mut self.runs);
     }
 
     /// Stops expecting anything of it, until it is next heard from.
@@ -141,6 +143,9 @@ impl Workflow {
         self.schedule = Some((now, None));
         self.anomaly = None;
         self.regressions.clear();
+        // Its source may number its runs afresh.
+        self.labelled_by = None;
+        self.runs.iter_mut().for_each(|run| run.number = None);
         self.watched_since = now;
     }
 

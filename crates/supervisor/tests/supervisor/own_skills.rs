@@ -2,6 +2,9 @@
 
 use hivewright_core::budget::Usd;
 use hivewright_core::canary::Failure;
+use hivewright_core::case::Case;
+use hivewright_core::evidence::{Graded, Pair};
+use hivewright_core::gate::{Finding, Outcome, Rules, Scope, Trial, Verdict};
 use hivewright_core::lifecycle::Expected;
 use hivewright_core::skill::Skill;
 use hivewright_core::task::{Task, TaskStatus, Work};
@@ -74,6 +77,31 @@ impl Rig {
             .unwrap();
     }
 
+    async fn promote_as_proven_at_four_times_the_cost(&self) {
+        let store = &self.store;
+        let live = store.live_version("triage").await.unwrap();
+        let candidate = store.propose(&live, &skill("two"), &[], None, &person()).await.unwrap();
+        let scope = Scope {
+            baseline: live.digest.clone(),
+            candidate: candidate.digest,
+            conditions: Default::default(),
+        };
+        let replay =
+            store.begin_replay(&candidate.id, &live.digest, &scope.conditions, 20, Rules::default(), None);
+        let graded = |cost| Graded { cost_usd: Usd(cost), ..Graded::default() };
+        let pair = Pair::new(Case::new("lime", None).unwrap(), graded(100), graded(400));
+        store.add_pairs(&replay.await.unwrap().id, 0, &[pair], true).await.unwrap();
+        let mut trial = Trial::new(scope, Rules::default(), 1);
+        let outcome = |score| Some(Outcome { score, cost: 1.0, latency_ms: 1.0 });
+        (0..20).for_each(|_| trial.record(outcome(Score::ZERO), outcome(Score::ONE)));
+        let Finding::Passed(proof) = trial.finding() else { panic!("it should pass") };
+        store.record_verdict(&candidate.id, Verdict::Passed, candidate.state, "").await.unwrap();
+        store
+            .promote(&candidate.id, &Warrant::Proof(proof, String::new()), Expected::default(), &person())
+            .await
+            .unwrap();
+    }
+
     async fn regression(&self) -> Option<Incident> {
         self.open().await.into_iter().find(|incident| incident.kind == Kind::Regressed)
     }
@@ -128,6 +156,30 @@ async fn a_change_of_model_is_named_and_no_version_is_blamed_for_it() {
     let incident = rig.regression().await.unwrap();
     assert!(incident.summary.contains("slower answers since its model changed from a/small to a/large"));
     assert_eq!(rig.actions(true, 10).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_version_that_came_with_another_model_is_not_blamed_alone() {
+    let random = &mut fastrand::Rng::with_seed(6);
+    let rig = Rig::with_skill("").await;
+    rig.answer(60, USUAL, random).await;
+    rig.promote().await;
+    rig.answer(40, Traffic { model: "a/large", milliseconds: 4000.0, ..USUAL }, random).await;
+    let incident = rig.regression().await.unwrap();
+    assert!(incident.summary.contains("version 2 replaced") && incident.summary.contains("to a/large"));
+    assert_eq!(incident.recommendation.unwrap().advice, Advice::Investigate);
+}
+
+#[tokio::test]
+async fn a_cost_that_the_replay_showed_is_no_regression() {
+    for (times_dearer, is_incident) in [(4.0, false), (16.0, true)] {
+        let random = &mut fastrand::Rng::with_seed(7);
+        let rig = Rig::with_skill("").await;
+        rig.answer(60, USUAL, random).await;
+        rig.promote_as_proven_at_four_times_the_cost().await;
+        rig.answer(40, Traffic { dollars: times_dearer * USUAL.dollars, ..USUAL }, random).await;
+        assert_eq!(rig.regression().await.is_some(), is_incident);
+    }
 }
 
 #[tokio::test]

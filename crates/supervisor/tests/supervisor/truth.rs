@@ -36,12 +36,14 @@ impl Rig {
 async fn a_failure_names_its_step_links_to_its_run_and_outlasts_a_skipped_one() {
     let rig = Rig::new("").await;
     rig.github(10, 1, "failure").await;
-    rig.github(11, 1, "skipped").await;
+    for run in 11..40 {
+        rig.github(run, 1, "skipped").await;
+    }
     let incident = rig.open().await.remove(0);
     assert_eq!(incident.summary, "team/app/CI/deploy@main failed at the step \"Upload the site\"");
     assert_eq!(incident.url.as_deref(), Some("https://ci.example/runs/10"));
     assert_eq!(rig.detail(&incident.workflow).await.unwrap().status.health, Health::Degraded);
-    rig.github(12, 1, "success").await;
+    rig.github(40, 1, "success").await;
     assert_eq!(rig.kinds().await, []);
 }
 
@@ -142,6 +144,17 @@ async fn a_proposal_that_a_new_failure_overtakes_is_made_again_for_that_run() {
 }
 
 #[tokio::test]
+async fn a_denial_stands_though_the_job_fails_again_before_the_next_tick() {
+    let rig = Rig::new(RERUN).await;
+    rig.github(10, 1, "failure").await;
+    let action = rig.action_run().await;
+    rig.decide(&action, false).await;
+    rig.github(11, 1, "failure").await;
+    assert_eq!(rig.advice().await, "Nothing ran: rerun was denied by user:tester.");
+    assert_eq!(rig.action_run().await.id, action.id);
+}
+
+#[tokio::test]
 async fn an_action_past_its_hourly_cap_says_why_and_until_when_and_can_be_cancelled() {
     let rig = Rig::new(RERUN).await;
     let first_start = rig.now();
@@ -154,7 +167,7 @@ async fn an_action_past_its_hourly_cap_says_why_and_until_when_and_can_be_cancel
     let held = rig.action_run().await;
     assert_eq!((held.phase, held.until), (Phase::Ready, Some(first_start + minutes(60))));
     let waits = Vec::from_iter(held.log.iter().map(|line| &line.text).filter(|text| text.contains("waits")));
-    assert_eq!(waits, ["it waits until 2026-03-02 01:00:00 UTC, because rerun may run only 3 times an hour"]);
+    assert_eq!(waits, ["it waits until 2026-03-02 01:00:00 UTC, because the hourly cap of rerun is 3"]);
     rig.cancel(&held.id, &person()).await.unwrap();
     rig.wait(60);
     rig.tick().await.unwrap();

@@ -139,7 +139,7 @@ async fn reject(
     Ok(Json(app.colony.queen().report(&id).await?))
 }
 
-/// Take back a rejection or a rollback, and leave the candidate as its latest replay did.
+/// Take back a rejection or a rollback. Nothing goes live.
 #[utoipa::path(post, path = "/api/v1/candidates/{id}/reopen", tag = "candidates", security(("token" = ["approver"])),
     request_body = Option<Decision>,
     responses((status = 200, description = "The candidate", body = Report)))]
@@ -150,10 +150,11 @@ async fn reopen(
     Body(Decision { reason, if_state, if_version }, _room): Body<Decision>,
 ) -> JsonResult<Report> {
     let expected = Expected { state: if_state, version: if_version };
-    Ok(Json(app.colony.queen().reopen(&id, expected, &caller.actor(), &Why { reason }.read()?).await?))
+    app.store.reopen(&id, expected, &caller.actor(), &Why { reason }.read()?).await?;
+    Ok(Json(app.colony.queen().report(&id).await?))
 }
 
-/// Make a candidate that was rolled back live again. It is marked unproven unless its proof still holds.
+/// Make a candidate that was rolled back live again. Unless its proof still holds, that needs a reason.
 #[utoipa::path(post, path = "/api/v1/candidates/{id}/restore", tag = "candidates", security(("token" = ["approver"])),
     request_body = Option<Decision>,
     responses((status = 200, description = "The version that is now live", body = Version)))]
@@ -164,10 +165,10 @@ async fn restore(
     Body(Decision { reason, if_state, if_version }, _room): Body<Decision>,
 ) -> JsonResult<Version> {
     app.store.candidate_as_expected(&id, Expected { state: if_state, version: None }).await?;
-    let reason = Why { reason }.read()?;
+    let reason = checked("the reason", &reason.unwrap_or_default())?;
     app.colony
         .queen()
-        .restore(&id, &reason, if_version, &caller.actor())
+        .restore(&id, reason.as_deref(), if_version, &caller.actor())
         .await
         .map(Json)
         .map_err(Problem::conflict)

@@ -1,9 +1,9 @@
 //! What has been run on a skill: operations with their progress, and kept evaluations.
 
 use axum::extract::{Path, Query, State};
-use hivewright_colony::kept_evaluation;
+use hivewright_colony::describe_judge;
 use hivewright_core::evaluation::CaseResult;
-use hivewright_core::{EvaluationId, OperationId, Score};
+use hivewright_core::{EvaluationId, OperationId};
 use hivewright_store::OperationKind;
 use minijinja::context;
 use serde::Deserialize;
@@ -34,7 +34,7 @@ pub(super) async fn operation(State(app): AppState, Path(id): Path<OperationId>)
 pub(super) struct Place {
     /// How many cases come before the page.
     #[serde(default)]
-    from: usize,
+    from: u32,
 }
 
 /// Its cases, with those that fell short first.
@@ -43,19 +43,12 @@ pub(super) async fn evaluation(
     Path(id): Path<EvaluationId>,
     Query(Place { from }): Query<Place>,
 ) -> PageResult {
-    let mut evaluation = kept_evaluation(&app.store, &id).await?;
-    evaluation.results.sort_by_key(|result| result.graded.score == Some(Score::ONE));
+    let (run, results) = app.store.kept_run_page(&id, from, ROWS).await?;
+    let judge = match &run.run.judge {
+        Some(judge) => describe_judge(&app.store, judge, &run.run.graded_by).await?,
+        None => None,
+    };
     let row = |CaseResult { case, graded, .. }: &CaseResult| context! { label => case.label(), expected => case.expected, graded };
-    Ok(View(
-        "evaluation.html",
-        context! {
-            results => Vec::from_iter(evaluation.results.iter().skip(from).take(ROWS as usize).map(row)),
-            total => evaluation.results.len(),
-            run => evaluation.run,
-            figures => evaluation.figures,
-            notes => evaluation.notes,
-            from,
-            rows => ROWS,
-        },
-    ))
+    let results = Vec::from_iter(results.iter().map(row));
+    Ok(View("evaluation.html", context! { run, judge, results, from, rows => ROWS }))
 }

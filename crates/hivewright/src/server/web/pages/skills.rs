@@ -118,17 +118,24 @@ pub(super) async fn edit(
     Query(query): Query<EditQuery>,
 ) -> PageResult {
     let (live, heading) = heading(&app, &name).await?;
-    let since = match query.from.filter(|from| *from != live.version) {
+    let candidate = match &query.candidate {
+        Some(id) => Some(app.store.candidate(id).await?),
+        None => None,
+    };
+    let from =
+        query.from.or(candidate.as_ref().map(|it| it.base_version)).filter(|from| *from != live.version);
+    let since = match from {
         Some(from) => Some(versions::compare(&app.store, Some(from), &live).await?.diff),
         None => None,
     };
-    let start = match &query.candidate {
-        Some(id) => app.store.candidate(id).await?.digest,
-        None => live.digest,
+    let served = app.store.skill(&live.digest).await?;
+    let Skill { description, instructions, grader, .. } = match candidate {
+        Some(candidate) => app.store.skill(&candidate.digest).await?,
+        None => served.clone(),
     };
-    let Skill { description, instructions, .. } = app.store.skill(&start).await?;
-    let start = context! { description, instructions };
-    Ok(View("edit.html", context! { start, since, from => query.from, ..heading }))
+    let start =
+        context! { description, instructions, grader => grader.first().filter(|_| grader != served.grader) };
+    Ok(View("edit.html", context! { start, since, from, ..heading }))
 }
 
 /// Whether `version` was rolled back, and so is not among those that led to the live one.
