@@ -13,8 +13,9 @@ use crate::encoding::{DAY, user_key};
 use crate::sql::{Connection, now, query};
 use crate::{Actor, Result, Store, blobs, episodes, evaluations, forgotten, removal, retractions, turns};
 
-/// Tasks are deleted this many to a transaction, so that other writers get their turn.
-const BATCH: i64 = 200;
+/// Tasks are deleted this many to a transaction, so that other writers get their turn. Each can take over ten
+/// milliseconds to leave a large search index.
+const BATCH: i64 = 25;
 const OF_A_TASK: [&str; 8] = [
     "DELETE FROM jobs WHERE task_id = $1",
     "DELETE FROM approvals WHERE task_id = $1",

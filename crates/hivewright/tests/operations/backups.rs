@@ -14,6 +14,10 @@ use crate::site::Site;
 use crate::support::user::User;
 use crate::wait_until;
 
+/// A backup leaves out the search index, which is made again. A table comes after those that it refers to.
+const TABLES: &str =
+    "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'search_*' ORDER BY rowid";
+
 fn sqlite(user: &User, file: &str) -> Database {
     Database::Sqlite(user.path(file))
 }
@@ -30,7 +34,7 @@ fn all_rows(file: &Path) -> BTreeMap<String, Vec<String>> {
         rows.sort();
         rows
     };
-    let tables = Database::Sqlite(file.into()).lines("SELECT name FROM sqlite_schema WHERE type = 'table'");
+    let tables = Database::Sqlite(file.into()).lines(TABLES);
     tables.into_iter().map(|table| (table.clone(), rows_of(&table))).collect()
 }
 
@@ -38,9 +42,7 @@ fn all_rows(file: &Path) -> BTreeMap<String, Vec<String>> {
 fn fill_empty_tables(file: &Path) {
     let database = Database::Sqlite(file.into());
     let rows = all_rows(file);
-    // A table is made after those that it refers to.
-    let tables = database.lines("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rowid");
-    for table in tables.into_iter().filter(|table| rows[table].is_empty()) {
+    for table in database.lines(TABLES).into_iter().filter(|table| rows[table].is_empty()) {
         let values = database.lines(&format!(
             r#"SELECT CASE WHEN key."table" IS NOT NULL
                    THEN format('(SELECT %s FROM %s)', (SELECT name FROM pragma_table_info(key."table") WHERE pk = key.seq + 1), key."table")
@@ -65,11 +67,15 @@ fn every_row_of_every_table_survives_a_move_to_postgres_and_back() {
 
     use_postgres(&user, server.postgres());
     assert_eq!(user.ok(&["restore", "there.db"])["audit"], chain);
-    let tables = server.lines("SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1");
+    let tables = server.lines(
+        "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename !~ '^search_' ORDER BY 1",
+    );
     assert_eq!(tables.iter().collect::<Vec<_>>(), before.keys().collect::<Vec<_>>());
     for (table, rows) in &before {
         assert_eq!(server.number(&format!("SELECT COUNT(*) FROM {table}")), rows.len(), "{table}");
     }
+    let to_index = "SELECT COUNT(*) FROM search_queue WHERE name LIKE 'tasks/%'";
+    assert_eq!(server.number(to_index), before["tasks"].len());
     user.ok(&["backup", "back.db"]);
 
     user.write("hivewright.toml", "");
@@ -77,6 +83,7 @@ fn every_row_of_every_table_survives_a_move_to_postgres_and_back() {
     for (table, rows) in all_rows(&user.path("again/hivewright.db")) {
         assert!(!rows.is_empty() && rows == before[&table], "{table}");
     }
+    assert_eq!(sqlite(&user, "again/hivewright.db").number(to_index), before["tasks"].len());
 }
 
 #[test]

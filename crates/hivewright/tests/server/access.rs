@@ -18,12 +18,13 @@ fn least_role(method: &str, path: &str) -> Option<&'static str> {
     let submits =
         ["/api/v1/tasks", "/api/v1/uploads", "/api/v1/episodes/", "/v1/", "/s/", "/api/v1/watch/events"];
     let administers = ["/api/v1/users/", "/api/v1/models/"];
+    let administered = ["/rename", "/archive", "/unarchive", "/update", "/run", "/reset"];
     Some(match method {
         _ if ["/live", "/health", "/ready"].contains(&path) => return None,
         _ if path.starts_with("/hooks/") || path.starts_with("/ping/") => return None,
         _ if path.starts_with("/api/v1/tokens") => "admin",
         "GET" => "viewer",
-        _ if ["/rename", "/archive", "/unarchive"].iter().any(|end| path.ends_with(end)) => "admin",
+        _ if administered.iter().any(|end| path.ends_with(end)) => "admin",
         _ if submits.iter().any(|start| path.starts_with(start)) => "submitter",
         _ if path == "/api/v1/skills" || administers.iter().any(|start| path.starts_with(start)) => "admin",
         _ => "approver",

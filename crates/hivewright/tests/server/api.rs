@@ -93,6 +93,17 @@ fn a_request_with_the_same_key_is_carried_out_once_and_pages_miss_nothing() {
 }
 
 #[test]
+fn a_grader_that_cannot_be_used_is_refused_and_not_dropped() {
+    let user = User::new(copies_examples);
+    let server = user.serve(&[]);
+    let refusal = |body| server.post("/api/v1/skills", body).json(422)["detail"].to_string();
+    let unreadable = refusal(json!({ "name": "fruit", "instructions": "Name it.", "grader": {} }));
+    assert!(unreadable.contains("the grader cannot be read"), "{unreadable}");
+    let beside_files = refusal(json!({ "files": { "SKILL.md": "Name it." }, "grader": { "kind": "exact" } }));
+    assert!(beside_files.contains("belongs in their skill.toml"), "{beside_files}");
+}
+
+#[test]
 fn a_skill_is_added_evolved_promoted_and_rolled_back_and_every_step_is_an_event() {
     let user = User::with_skill(copies_examples);
     let server = user.serve(&[]);

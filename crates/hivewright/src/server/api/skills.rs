@@ -8,7 +8,6 @@ use axum::response::Response;
 use axum::{Extension, Json};
 use hivewright_colony::Error;
 use hivewright_colony::queen::{Report, ServedVersion};
-use hivewright_core::grader::Graders;
 use hivewright_core::lifecycle::Expected;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::{File, Loaded};
@@ -53,7 +52,7 @@ pub(super) struct SkillContent {
     description: Option<String>,
     /// With `instructions`: how answers are graded, as `grader` in skill.toml says it.
     #[schema(value_type = Option<Object>)]
-    grader: Option<Graders>,
+    grader: Option<Value>,
     /// For a new skill: whether it may take the place of a bundled one of the same name.
     #[schema(default = true)]
     replace_bundled: Option<bool>,
@@ -90,16 +89,16 @@ impl SkillContent {
             (Some(instructions), true) => {
                 let known = Some(base.description.clone()).filter(|known| !known.is_empty());
                 let description = description.or(known).unwrap_or_else(|| one_line(&instructions, 200));
+                let grader = self.grader.map(serde_json::from_value).transpose();
+                let grader = grader.map_err(|error| invalid!("the grader cannot be read: {error}"))?;
                 Ok(Loaded {
-                    skill: Skill {
-                        instructions,
-                        description,
-                        grader: self.grader.unwrap_or(base.grader),
-                        ..base
-                    },
+                    skill: Skill { instructions, description, grader: grader.unwrap_or(base.grader), ..base },
                     blobs: Vec::new(),
                     warnings: Vec::new(),
                 })
+            }
+            (None, false) if self.grader.is_some() => {
+                Err(invalid!("with files, the grader belongs in their skill.toml").into())
             }
             (None, false) => {
                 let mut all =
