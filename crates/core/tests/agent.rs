@@ -80,9 +80,43 @@ fn a_tool_outside_the_boundary_is_never_called() {
     assert!(stopped(&after(&vec![calls("write_file", "{}"); 4])).contains("could not be used"));
 }
 
+const BARE_CALL: &str = r#"{"name": "shell", "arguments": {"command": "ls"}}"#;
+
+#[test]
+fn a_reply_that_is_one_call_and_nothing_else_is_taken_as_that_call() {
+    let tagged = format!("<tool_call>\n{BARE_CALL}\n</tool_call>\n");
+    for text in [BARE_CALL, &tagged, &BARE_CALL.replace("arguments", "parameters")] {
+        let mut agent = after(&[says(text)]);
+        let Next::CallTool(call, arguments) = agent.next() else { panic!("{text}") };
+        assert_eq!((call.name.as_str(), arguments), ("shell", json!({ "command": "ls" })));
+        agent.observe("a.txt", true, false);
+        assert_eq!((asked(&agent).tools.len(), told(&agent)), (1, "a.txt".into()));
+    }
+}
+
+#[test]
+fn a_call_that_is_quoted_or_unclear_is_not_run() {
+    for text in [
+        format!("The file says: {BARE_CALL}"),
+        format!("```json\n{BARE_CALL}\n```"),
+        format!("{BARE_CALL}\n{BARE_CALL}"),
+        format!("<tool_call>{}</tool_call>", BARE_CALL.replace("shell", "fetch_url")),
+        BARE_CALL.replacen('{', r#"{"example": true, "#, 1),
+    ] {
+        assert!(asked(&after(&[says(&text)])).constraint.is_some(), "{text}");
+    }
+}
+
+#[test]
+fn an_agent_that_takes_no_bare_calls_asks_again() {
+    let mut agent = agent(ToolCalls::Native).taking_bare_calls(false);
+    agent.model_response(&says(BARE_CALL));
+    assert!(asked(&agent).constraint.is_some());
+}
+
 #[test]
 fn a_call_in_the_text_is_asked_for_again_in_a_constrained_form() {
-    let mut agent = after(&[says(r#"<tool_call>{"name": "shell", "arguments": {}}</tool_call>"#)]);
+    let mut agent = after(&[says(&format!("I will run <tool_call>{BARE_CALL}</tool_call>"))]);
     assert!(asked(&agent).constraint.is_some() && asked(&agent).tools.is_empty());
     agent.model_response(&says(r#"{"action": {"tool": "shell", "arguments": {"command": "ls"}}}"#));
     assert!(matches!(agent.next(), Next::CallTool(call, _) if call.name == "shell"));

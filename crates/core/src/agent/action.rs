@@ -1,6 +1,7 @@
 //! Reading what a model wants to do.
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 use crate::chat::{Reply, ToolCall, ToolSpec};
 use crate::text::json_in;
@@ -18,7 +19,7 @@ pub(super) struct Call {
 pub(super) enum ParsedReply {
     Answer(String),
     Calls(Vec<ToolCall>),
-    /// It wrote a call where its answer belongs. Text is never run as a call.
+    /// It wrote a call among other words, which may only be quoting one. That is never run.
     CallInText,
     /// What to tell the model.
     Unusable(&'static str),
@@ -78,6 +79,28 @@ pub(super) fn read(reply: &Reply, constrained: bool, tools: &[ToolSpec], turn: u
         }
         (false, _) => ParsedReply::Answer(reply.text.clone()),
     }
+}
+
+/// The call that a reply is, whole, where the provider has handed it back as text.
+pub(super) fn bare_call(reply: &Reply, tools: &[ToolSpec], turn: usize) -> Option<ToolCall> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Written {
+        name: String,
+        #[serde(alias = "parameters")]
+        arguments: Map<String, Value>,
+    }
+    let text = reply.text.trim();
+    let text = text.strip_prefix("<tool_call>").unwrap_or(text);
+    let text = text.strip_suffix("</tool_call>").unwrap_or(text).trim_start();
+    // Serde would also take an array for the struct.
+    let Written { name, arguments } = serde_json::from_str(text).ok().filter(|_| text.starts_with('{'))?;
+    let arguments = Value::Object(arguments).to_string();
+    tools.iter().any(|tool| tool.name == name).then(|| ToolCall {
+        id: format!("action_{turn}"),
+        name,
+        arguments,
+    })
 }
 
 fn mentions_call(text: &str, tools: &[ToolSpec]) -> bool {

@@ -67,6 +67,8 @@ pub struct Agent {
     caps: Caps,
     /// The last reply tried to call a tool in its text, so the next is constrained.
     constrain_next: bool,
+    /// A reply that is one call written as text, and nothing else, is taken as that call.
+    takes_bare_calls: bool,
     /// The tool whose last call was a repeat.
     repeating: Option<String>,
     malformed: usize,
@@ -86,6 +88,7 @@ impl Agent {
             style,
             caps,
             constrain_next: false,
+            takes_bare_calls: true,
             repeating: None,
             malformed: 0,
             replies: 0,
@@ -99,6 +102,12 @@ impl Agent {
     #[must_use]
     pub fn directly(self, direct: Option<Direct>) -> Self {
         Self { direct, ..self }
+    }
+
+    /// A record from a release that asked again for every call in text can only be followed without them.
+    #[must_use]
+    pub fn taking_bare_calls(self, takes_bare_calls: bool) -> Self {
+        Self { takes_bare_calls, ..self }
     }
 
     pub fn is_direct(&self) -> bool {
@@ -133,7 +142,12 @@ impl Agent {
             Some(saving) => return self.save(reply, saving),
             None => self.direct = None,
         }
-        let parsed = action::read(reply, self.is_constrained(), &self.tools, self.transcript.turns.len());
+        let number = self.transcript.turns.len();
+        let parsed = match action::read(reply, self.is_constrained(), &self.tools, number) {
+            ParsedReply::CallInText if self.takes_bare_calls => action::bare_call(reply, &self.tools, number)
+                .map_or(ParsedReply::CallInText, |call| ParsedReply::Calls(vec![call])),
+            parsed => parsed,
+        };
         self.constrain_next = matches!(parsed, ParsedReply::CallInText);
         let mut turn = ModelTurn {
             text: reply.text.clone(),
