@@ -103,16 +103,28 @@ impl Task {
         self.work = work;
     }
 
-    /// Takes what its trajectory shows, for a task that ends with no Worker to say. `charged` is its account's total.
+    /// Takes the tokens and time that its trajectory shows. `charged` is its account's total.
+    pub fn count_used(&mut self, records: &[Record], charged: Usd) {
+        let work = &mut self.work;
+        work.usage = self.choosing.usage;
+        for record in records {
+            if let Entry::Reply(reply) = &record.entry {
+                work.usage += reply.usage;
+            }
+        }
+        work.latency_ms = records.iter().map(|record| record.entry.elapsed_ms()).sum();
+        work.cost_usd = charged;
+    }
+
+    /// Takes those, and its plans and files, for a task that ends with no Worker to say.
     pub fn salvage(&mut self, records: &[Record], charged: Usd) {
+        self.count_used(records, charged);
         let work = &mut self.work;
         let mut attempt = 1;
         let mut plans = Vec::new();
         let mut files = Snapshot::new();
-        work.usage = self.choosing.usage;
         for Record { lane, entry, .. } in records {
             match entry {
-                Entry::Reply(reply) => work.usage += reply.usage,
                 Entry::Plan { plan } => plans.push(plan.clone()),
                 Entry::Observation(seen) if !seen.changes.0.is_empty() => {
                     if std::mem::replace(&mut attempt, trajectory::attempt_of(lane)) != attempt {
@@ -127,8 +139,6 @@ impl Task {
         if plans.len() > work.plans.len() {
             work.plans = plans;
         }
-        work.latency_ms = records.iter().map(|record| record.entry.elapsed_ms()).sum();
-        work.cost_usd = charged;
         self.deliverables = files.keys().cloned().collect();
         work.files = files;
     }

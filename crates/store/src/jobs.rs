@@ -314,6 +314,16 @@ impl Store {
         Ok(task)
     }
 
+    /// `task` with what it has used so far, which its own row holds only once a Worker has handed it back.
+    pub async fn with_use_so_far(&self, mut task: Task) -> Result<Task> {
+        if !task.status.has_ended() {
+            let records = self.trajectory(&task.id).await?;
+            let charged = spend::total(&mut self.pool(), task.id.as_str()).await?.usd;
+            task.count_used(&records, charged);
+        }
+        Ok(task)
+    }
+
     pub async fn cancel_task(&self, id: &TaskId, actor: &Actor) -> Result<Task> {
         let mut change = self.begin_audited().await?;
         let is_open = lock(&mut change.tx, id).await?.is_some();

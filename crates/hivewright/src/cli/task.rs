@@ -75,7 +75,7 @@ impl Command {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         let store = &context.store;
         let task = match self {
-            Self::Show(named) => named.task(store).await?,
+            Self::Show(named) => store.with_use_so_far(named.task(store).await?).await?,
             Self::Cancel { id } => store.cancel_task(&id.into(), &context.person).await?,
             Self::Forget { user } => {
                 let gone = store.forget_user(&user, &context.person).await?;

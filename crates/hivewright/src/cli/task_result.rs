@@ -19,10 +19,11 @@ pub(super) fn headline(task: &Task) -> String {
     };
     let caveats = if work.caveats.is_empty() { "" } else { " with caveats" };
     let tokens = format!("{} tokens in and {} out", work.usage.input_tokens, work.usage.output_tokens);
-    format!(
-        "{id} {}{caveats}: {skill} version {version} on {model}, {tokens}{cost}",
-        word(&task.status).replace('_', " ")
-    )
+    let worker = match task.awaits_skill {
+        true => "no skill picked yet".to_owned(),
+        false => format!("{skill} version {version} on {model}"),
+    };
+    format!("{id} {}{caveats}: {worker}, {tokens}{cost}", word(&task.status).replace('_', " "))
 }
 
 /// How much was checked, then what was denied or is in doubt.

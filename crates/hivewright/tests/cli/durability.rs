@@ -119,6 +119,28 @@ fn an_interrupted_sandboxed_call_runs_again_on_the_files_as_they_were() {
 }
 
 #[test]
+fn an_interrupted_task_shows_the_tokens_that_it_has_used() {
+    let user =
+        builder("shell", |request| in_turn(request, &[shell("true"), shell("touch started; sleep 100")]));
+    kill_when(start(&user, &["--no-plan"]), || workspace_has(&user, "started"));
+    eventually(|| user.text(&["task", "show"]).contains("22 tokens in and 6 out").then_some(()));
+    assert_eq!(user.ok(&["task", "show"])["status"], "running");
+}
+
+#[test]
+fn a_task_interrupted_while_its_skill_is_picked_names_none() {
+    static MAY_ANSWER: std::sync::Once = std::sync::Once::new();
+    let user = User::new(|_| {
+        wait_until(|| MAY_ANSWER.is_completed());
+        Ok(String::new())
+    });
+    let child = user.command(&["run", "Make it."]).stderr(Stdio::null()).spawn().unwrap();
+    kill_when(child, || !user.requests().is_empty());
+    MAY_ANSWER.call_once(|| {});
+    assert!(user.text(&["task", "show"]).contains("running: no skill picked yet"));
+}
+
+#[test]
 fn cancelling_stops_a_running_task() {
     let user = builder("shell", |request| in_turn(request, &[shell("touch started; sleep 100")]));
     let mut child = start(&user, &["--no-plan"]);
