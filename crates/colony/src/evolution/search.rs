@@ -46,7 +46,9 @@ impl Searcher<'_> {
             base: version,
             live: &Subject::Skill(live.clone()),
             cases: &cases,
-            evaluator: &Evaluator::new(self.runtime, &budget, live).withholding(&cases),
+            evaluator: &Evaluator::new(self.runtime, &budget, live)
+                .withholding(&cases)
+                .stopping_hopeless_replies(),
             budget: &budget,
             calls: limit.calls,
             strategy: &strategy,

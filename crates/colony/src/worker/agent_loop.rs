@@ -96,7 +96,7 @@ impl Job<'_> {
         loop {
             match agent.next() {
                 Next::End(ending) => return Ok(ending),
-                Next::CallModel(request) => match log.call_model(model, &request).await? {
+                Next::CallModel(request) => match self.call_without_rambling(log, model, &request).await? {
                     Ok(reply) => agent.model_response(&reply),
                     // Its tools may still do the work, as on an image that is too large for the provider.
                     Err(reason) if !tools.is_empty() && agent.drop_media() => {

@@ -13,6 +13,7 @@ use super::grading::{self, Grade};
 use super::in_program::ProgramRun;
 use super::job::{Draft, Job, Mode, Runtime};
 use super::outages::Outages;
+use super::rambling;
 use super::relatives::Relatives;
 use crate::budget::Budget;
 use crate::ordered::in_order;
@@ -34,6 +35,7 @@ pub(crate) struct Evaluator<'a> {
     alias: Option<&'a str>,
     /// Whether an arm may have the reply that another got to the very same request.
     shares_replies: bool,
+    stops_rambling: bool,
 }
 
 impl<'a> Evaluator<'a> {
@@ -48,12 +50,18 @@ impl<'a> Evaluator<'a> {
             grades: true,
             alias: None,
             shares_replies: false,
+            stops_rambling: false,
         }
     }
 
     /// For a search, whose variants have these very `cases` as examples.
     pub(crate) fn withholding(self, cases: &[Case]) -> Self {
         Self { relatives: Relatives::among(cases), ..self }
+    }
+
+    /// Where only scores matter. Evidence needs whole replies, for their tokens and time.
+    pub(crate) fn stopping_hopeless_replies(self) -> Self {
+        Self { stops_rambling: true, ..self }
     }
 
     /// For a verdict that must not rest on whichever cases the provider happened to answer.
@@ -134,6 +142,9 @@ impl<'a> Evaluator<'a> {
         let purpose = format!("{} {}", if self.shares_replies { "pair" } else { arm }, case.id());
         let mut job = self.job(version, case, purpose.clone());
         job.planner = planner;
+        if self.stops_rambling {
+            job.hopeless_after = rambling::hopeless_after(case, version.skill(), self.reference());
+        }
         let (draft, result) = self.answer(&job, case, &purpose).await;
         let grade = match result {
             Ok(()) if self.grades => Box::pin(job.grade(case, &draft)).await,

@@ -99,6 +99,8 @@ pub(crate) struct Job<'a> {
     pub(super) requirements: &'a Requirements,
     pub(super) mode: Mode<'a>,
     pub(super) asks_student: bool,
+    /// In a search, the tokens past which a reply cannot be right.
+    pub(super) hopeless_after: Option<u32>,
     pub(super) clock: Clock,
     pub(super) attachments: OnceCell<Box<Attachments>>,
     pub(super) judges_attachments: OnceCell<Box<Attachments>>,
@@ -235,6 +237,7 @@ impl<'a> Job<'a> {
             requirements,
             mode,
             asks_student: true,
+            hopeless_after: None,
             clock,
             attachments: OnceCell::new(),
             judges_attachments: OnceCell::new(),

@@ -15,6 +15,7 @@ mod in_program;
 mod job;
 mod outages;
 mod planning;
+mod rambling;
 mod relatives;
 mod run;
 mod sampling;

@@ -51,6 +51,15 @@ impl Finish {
     }
 }
 
+/// Of equals, one that a person can read goes before a student, and the shorter prompt is the cheaper one.
+fn rank(variants: &mut [Variant], cases: usize) {
+    let burden = |variant: &Variant| {
+        let content = variant.subject.content();
+        (content.student.is_some(), content.prompt_tokens())
+    };
+    variants.sort_by(|a, b| b.mean(cases).total_cmp(&a.mean(cases)).then(burden(a).cmp(&burden(b))));
+}
+
 impl Search<'_> {
     pub(super) async fn race(
         &self,
@@ -78,27 +87,30 @@ impl Search<'_> {
                 .is_none()
             {
                 if let Some(reached) = sizes.last() {
+                    // The leaders ran first, and what they have shown since still counts.
+                    let finished = pool.iter().take_while(|variant| variant.scores.len() == size).count();
+                    rank(&mut pool[..finished], size);
+                    let leaders = if finished > 1 {
+                        format!(", and the leading {finished} by {size}")
+                    } else {
+                        String::new()
+                    };
                     self.note(format!(
-                        "The budget ran out, so the variants are ranked by their first {reached} cases."
+                        "The budget ran out, so the variants are ranked by their first {reached} cases{leaders}."
                     ));
                 }
                 break;
             }
             sizes.push(size);
-            // Of equals, one that a person can read goes before a student, and the shorter prompt is the cheaper one.
-            let burden = |variant: &Variant| {
-                let content = variant.subject.content();
-                (content.student.is_some(), content.prompt_tokens())
-            };
-            pool.sort_by(|a, b| b.mean(size).total_cmp(&a.mean(size)).then(burden(a).cmp(&burden(b))));
+            rank(&mut pool, size);
         }
         let reached = sizes.last().copied().unwrap_or_default();
         let tokens = |variant: &Variant| variant.subject.content().prompt_tokens() as f64;
         let has_winner = pool.first().is_some_and(|best| {
-            let lead = best.mean(reached) - live.mean(reached);
+            let lead = best.lead_over(&live);
             let is_shorter = tokens(best) < tokens(&live)
                 && tokens(best) <= (1.0 - self.worm.least_saving) * tokens(&live);
-            lead > 0.0 || (lead == 0.0 && reached > 0 && is_shorter)
+            reached > 0 && (lead > 0.0 || (lead == 0.0 && is_shorter))
         });
         let order = pool.into_iter().chain(out).chain([live]).filter(|it| !it.scores.is_empty()).collect();
         Ok(Finish { order, has_winner, cut_short: reached == 0, sizes })

@@ -3,6 +3,8 @@ use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::Request;
 use hivewright_core::feedback::Feedback;
 use hivewright_core::gate::Verdict;
+use hivewright_core::grader::Grader;
+use hivewright_core::skill::Skill;
 use hivewright_core::text::estimate_tokens;
 use hivewright_model::Fault;
 use serde_json::json;
@@ -161,6 +163,67 @@ async fn a_race_that_the_budget_cuts_short_says_on_how_many_cases_it_ranked() {
     };
     assert!(notes(45_000).await.contains("ranked by their first 32 cases"));
     assert!(!notes(1_000_000).await.contains("ranked by"));
+}
+
+#[tokio::test]
+async fn a_leader_that_falls_behind_just_before_the_budget_ends_is_not_the_finalist() {
+    let shown = |request: &Request| request.messages.len().saturating_sub(2) / 2;
+    // The variant with three examples leads after 16 cases, and gets no more right.
+    let hive = async || {
+        let mut calls = 0;
+        let tires = move |request: &Request| {
+            calls += usize::from(shown(request) == 3);
+            match shown(request) {
+                _ if is_reflection(request) => reflects(request),
+                0 => Ok("blue".into()),
+                3 if calls > 16 => Ok("blue".into()),
+                _ => copies_examples(request),
+            }
+        };
+        Hive::new(200, tires).await
+    };
+    let unlimited = hive().await;
+    unlimited.evolve("sort").await.unwrap();
+    let mut with_six = 0;
+    let until_two_have_run_32 = unlimited.answered().into_iter().take_while(|request| {
+        with_six += usize::from(shown(request) == 6);
+        with_six < 32
+    });
+    let bytes = |request: Request| request.messages.iter().map(|it| it.content.len() as u64).sum::<u64>();
+    let tokens: u64 = until_two_have_run_32.map(|request| bytes(request) + 2).sum();
+
+    // The search has half of the budget, which then ends during the third variant's turn.
+    let mut limited = hive().await;
+    limited.colony.settings_mut().budgets.evolution.tokens = Some(2 * (tokens + 2000));
+    let rationale = limited.evolve("sort").await.unwrap().rationale.unwrap();
+    assert!(rationale.notes.concat().contains("16 cases, and the leading 2 by 32"), "{rationale:?}");
+    assert!(rationale.changes[0].starts_with("show the 6 nearest"), "{rationale:?}");
+}
+
+#[tokio::test]
+async fn the_built_in_model_is_stopped_once_it_cannot_be_right_in_a_search_and_never_in_a_replay() {
+    let rambles = |request: &Request| match request.constraint {
+        Some(_) if !is_reflection(request) => right(request),
+        _ if request.max_output_tokens < 100 => Ok("Well, that depends on…".into()),
+        _ => Ok("Well, that depends on the light.".into()),
+    };
+    let built_in = "local/SmolLM2-360M-Instruct";
+    for (model, grader, is_stopped) in [
+        (built_in, Grader::Equality {}, true),
+        (built_in, Grader::Contains { text: None }, false),
+        ("openai/scripted", Grader::Equality {}, false),
+    ] {
+        let skill = Skill { grader: grader.into(), ..skill("Name the colour.") };
+        let hive = Hive::on_model(model, 100, skill, 100, rambles).await;
+        let report = hive.evolve("sort").await.unwrap();
+        assert_eq!(report.verdict, Some(Verdict::Passed));
+        assert_eq!(report.rationale.unwrap().diagnosis.root_cause, RootCause::WrongFormat);
+        let search = hive.cases(Split::Search).await;
+        for request in hive.answered().iter().filter(|request| request.constraint.is_none()) {
+            let is_search = search.iter().any(|case| case.input.text == input(request));
+            assert_eq!(request.max_output_tokens < 25, is_stopped && is_search, "{model}: {request:?}");
+        }
+    }
 }
 
 #[tokio::test]

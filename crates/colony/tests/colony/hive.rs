@@ -143,11 +143,21 @@ impl Hive {
         cases: usize,
         script: impl FnMut(&Request) -> Answer + Send + 'static,
     ) -> Self {
+        Self::on_model("openai/scripted", worker_tokens, skill, cases, script).await
+    }
+
+    pub(crate) async fn on_model(
+        name: &str,
+        worker_tokens: u32,
+        skill: Skill,
+        cases: usize,
+        script: impl FnMut(&Request) -> Answer + Send + 'static,
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let model = Arc::new(Scripted { script: Mutex::new(Box::new(script)), answered: Mutex::default() });
         let price = Price { input: 1.0, output: 10.0, ..Price::default() };
         let client = Client::new(
-            "openai/scripted".parse().unwrap(),
+            name.parse().unwrap(),
             model.clone(),
             ClientOptions { price, concurrency: 4, retries: 0 },
         );
