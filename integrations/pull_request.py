@@ -123,7 +123,9 @@ def main() -> int:
         environment = {name: value for name, value in os.environ.items() if name not in TOKENS}
         ran = subprocess.run(command + shlex.split(given.arguments), stdout=subprocess.PIPE, env=environment, check=False)
         if ran.returncode in (0, 3):
-            text = report.read_text(encoding="utf-8")
+            # The temporary folder means nothing to a reader. Markdown has a backslash before each underscore.
+            folder = f"{scratch / 'base'}{os.sep}".replace("\\", "\\\\").replace("_", "\\_")
+            text = report.read_text(encoding="utf-8").replace(folder, "base:", 1)
             append("GITHUB_OUTPUT", f"outcome={json.loads(ran.stdout)['outcome']}\n")
         else:
             # An earlier push's verdict must not stand for this one.

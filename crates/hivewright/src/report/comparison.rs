@@ -34,7 +34,7 @@ impl<'a> From<&'a Comparison> for Document<'a> {
                 Difference::Undecided => Status::Ungraded,
             },
             notes,
-            tables: tables::all(&[("old", &old.figures), ("new", &new.figures)]),
+            tables: tables::all(&[("old", &old.figures), ("new", &new.figures)], &old.run.graded_by),
             sides: &["old", "new"],
             rows: comparison
                 .results

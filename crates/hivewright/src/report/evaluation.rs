@@ -44,7 +44,7 @@ impl<'a> From<&'a Evaluation> for Document<'a> {
             ),
             status: Status::Same,
             notes: student.into_iter().chain(ungraded).chain(notes.iter().cloned()).collect(),
-            tables: tables::all(&[("score", figures)]),
+            tables: tables::all(&[("score", figures)], &run.graded_by),
             sides: &["output"],
             rows: results.iter().map(|result| Row::new(&result.case, vec![&result.graded])).collect(),
             lines: Box::new(|| evaluation.lines()),

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use hivewright_core::evaluation::{Confusion, Figures, PartScore};
+use hivewright_core::grader::{Grader, Graders};
 use hivewright_core::text::one_line;
 
 use super::document::{Table, percent};
@@ -24,8 +25,17 @@ fn row(first: &str, rest: impl IntoIterator<Item = String>) -> Vec<String> {
     [one_line(first, NAME_CHARS)].into_iter().chain(rest).collect()
 }
 
-pub(super) fn all(sides: &[Column<'_>]) -> Vec<Table> {
-    let confusions = sides.iter().filter_map(|(name, figures)| {
+/// Quantities, patterns and commands may repeat from case to case, and are still not labels.
+fn reads_no_label(grader: &Grader) -> bool {
+    matches!(
+        grader,
+        Grader::Number { .. } | Grader::Regex { pattern: None } | Grader::Check { command: None }
+    )
+}
+
+pub(super) fn all(sides: &[Column<'_>], graders: &Graders) -> Vec<Table> {
+    let has_labels = !graders.iter().any(|each| reads_no_label(&each.grader));
+    let confusions = sides.iter().filter(|_| has_labels).filter_map(|(name, figures)| {
         let corner = if sides.len() > 1 { format!("{name}: expected") } else { "expected".to_owned() };
         Some(confusion(&corner, figures.confusion.as_ref()?))
     });

@@ -23,6 +23,17 @@ fn a_prompt_file_is_scored_with_no_store_and_every_case_is_in_the_result() {
 }
 
 #[test]
+fn numbers_that_repeat_get_no_confusion_table_when_they_are_graded_as_numbers() {
+    let user = User::new(|_| Ok("It is 4.".into()));
+    user.write("sum.txt", "Add.");
+    user.write("sums.csv", "input,expected\n2+2,4\n1+3,4\n2+3,5\n");
+    let has_table = |grader| {
+        user.text(&["eval", "sum.txt", "--cases", "sums.csv", "--grader", grader]).contains("answered →")
+    };
+    assert_eq!([has_table("contains"), has_table("number")], [true, false]);
+}
+
+#[test]
 fn a_folder_is_scored_by_each_grader_and_each_field() {
     let user = User::new(|_| Ok(r#"{"colour": "red", "ripe": true}"#.into()));
     user.write("fruit/SKILL.md", "---\nname: fruit\ndescription: Describes.\n---\nDescribe {{fruit}}.");

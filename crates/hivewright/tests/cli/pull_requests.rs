@@ -98,6 +98,7 @@ fn on_github_a_worse_prompt_fails_the_job_and_each_push_rewrites_one_comment() {
     let (change, comment) = forge.latest();
     assert_eq!(change, "POST /repos/acme/shop/issues/5/comments");
     assert!(comment.contains("**Worse") && comment.ends_with(&user.read("summary")), "{comment}");
+    assert!(comment.contains("### base:prompts/colour.txt → ./prompts/colour.txt with"), "{comment}");
 
     user.write("clone/prompts/colour.txt", user.read("good.txt"));
     run(&user, 0, &variables, "--strict --input 'input'");

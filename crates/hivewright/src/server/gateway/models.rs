@@ -37,7 +37,11 @@ async fn find(app: &App, name: &str) -> Result<(String, Timestamp), Problem> {
         None => skills(app).await?.remove_entry(name),
     };
     found.ok_or_else(|| {
-        let detail = format!("there is no skill {:?}; /v1/models lists them", clip(name, 80));
+        let detail = format!(
+            "there is no skill {:?}; /v1/models lists them. To choose a skill whatever the model is, use the base URL \
+             /s/NAME/v1",
+            clip(name, 80)
+        );
         Problem::new(StatusCode::NOT_FOUND, detail).with_code(NO_SUCH_MODEL)
     })
 }

@@ -60,5 +60,7 @@ fn models_are_listed_and_shown_in_the_form_of_the_client_that_asks() {
     assert_eq!(json!([list["has_more"], list["first_id"]]), json!([false, list["data"][0]["id"]]));
     let model = as_anthropic("/v1/models/skill%2Fcolour").json(200);
     assert!(model["type"] == "model" && list["data"].as_array().unwrap().contains(&model), "{model}");
-    assert_eq!(as_anthropic("/v1/models/none").json(404)["error"]["type"], "not_found_error");
+    let missing = as_anthropic("/v1/models/none").json(404);
+    assert_eq!(missing["error"]["type"], "not_found_error");
+    assert!(missing["error"]["message"].as_str().unwrap().contains("/s/NAME/v1"), "{missing}");
 }
