@@ -133,10 +133,10 @@ async function rejectAndReplay({ page, check, see, press }) {
 }
 
 async function correctOneCaseTwice(one, other) {
-  const [{ id }] = (await api("/api/v1/skills/refused/cases")).items.map(({ input }) => ({ id: input }));
+  const [{ input }] = (await api("/api/v1/skills/refused/cases")).items;
   for (const { page, follow } of [one, other]) {
-    await page.goto(`${origin}/skills/refused/cases?q=${encodeURIComponent(id)}`);
-    await follow(id);
+    await page.goto(`${origin}/skills/refused/cases?q=${encodeURIComponent(input)}`);
+    await follow(input);
   }
   for (const [{ page, press }, answer] of [[other, "yellow"], [one, "green"]]) {
     await page.getByLabel("Change it to").fill(answer);

@@ -1,3 +1,5 @@
+//! Importing and exporting files of cases, and the grader that they suggest.
+
 use serde_json::{Value, json};
 
 use crate::support::user::*;

@@ -79,9 +79,8 @@ fn two_models_or_two_versions_are_compared_and_no_skill_changes() {
 #[test]
 fn many_cases_of_one_group_count_once() {
     let user = with_files(names_colours, 0);
-    let rows = (0..60)
-        .map(|n| if n < 30 { format!("{n} lime,green,one\n") } else { format!("{n} cherry,red,{n}\n") });
-    user.write("cases.csv", format!("input,expected,customer\n{}", String::from_iter(rows)));
+    let row = |n| if n < 30 { format!("{n} lime,green,one") } else { format!("{n} cherry,red,{n}") };
+    user.write("cases.csv", sheet("input,expected,customer", (0..60).map(row)));
     let grouped = compare(&user, 0, &["good.txt", "bad.txt", "--group", "customer"]);
     assert_eq!(
         json!([grouped["outcome"], grouped["worse"], grouped["groups"]]),
@@ -122,8 +121,7 @@ fn cases_from_a_pipe_serve_both_sides_though_their_variables_differ() {
 #[test]
 fn the_new_side_cannot_lower_its_own_bar() {
     let user = with_files(names_colours, 30);
-    user.write("new/SKILL.md", "---\nname: new\ndescription: Names.\n---\nName it, but forget lime.");
-    user.write("new/skill.toml", "[grader]\nkind = 'length'\nmax_words = 5");
+    user.write_skill("new", "Name it, but forget lime.", "[grader]\nkind = 'length'\nmax_words = 5");
     assert!(compare(&user, 3, &["good.txt", "new"])["notes"].to_string().contains("old side's"));
 }
 
@@ -141,7 +139,7 @@ fn prefers(request: &Value) -> Reply {
 #[test]
 fn a_pairwise_judge_needs_no_expected_answer_and_its_taste_for_the_first_place_decides_nothing() {
     let user = with_files(prefers, 0);
-    user.write("cases.csv", (0..140).fold("input\n".to_owned(), |rows, n| format!("{rows}{n}?\n")));
+    user.write("cases.csv", sheet("input", (0..140).map(|n| format!("{n}?"))));
     let worse = compare(&user, 3, &["good.txt", "bad.txt", "--pairwise", "Longer."]);
     assert_eq!(
         json!([worse["worse"], worse["old"]["score"], worse["spend"]["calls"]]),
@@ -156,8 +154,7 @@ fn a_pairwise_judge_needs_no_expected_answer_and_its_taste_for_the_first_place_d
 #[test]
 fn a_pairwise_grader_sets_the_answer_against_the_expected_one() {
     let user = User::new(prefers);
-    user.write("kind/SKILL.md", "---\nname: kind\ndescription: Replies.\n---\nReply.");
-    user.write("kind/skill.toml", "[grader]\nkind = 'pairwise'\nrubric = 'Longer.'");
+    user.write_skill("kind", "Reply.", "[grader]\nkind = 'pairwise'\nrubric = 'Longer.'");
     user.write("cases.csv", "input,expected\na,Yes\nb,Yes of course I will\nc,\"Yes, gladly.\"\n");
     let run = user.ok(&["eval", "kind", "--cases", "cases.csv"]);
     assert_eq!(json!([0, 1, 2].map(|case| &run["results"][case]["score"])), json!([1.0, 0.0, 0.5]));

@@ -1,9 +1,10 @@
-//! `connect`, against the real `mcp-server-time`.
+//! `connect` and `[mcp]`, against the real `mcp-server-time`.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::support::programs::python;
 use crate::support::script::*;
 use crate::support::user::*;
 
@@ -13,8 +14,15 @@ fn tells_the_time(request: &Value) -> Reply {
     results(request).first().map_or_else(|| call(tool, arguments), |result| Ok((*result).to_owned()))
 }
 
-fn python() -> String {
-    std::env::var("HIVEWRIGHT_TEST_PYTHON").unwrap()
+#[test]
+#[ignore = "needs the servers that scripts/test installs"]
+fn a_skill_calls_a_server_that_the_settings_name() {
+    let user = builder("time", tells_the_time);
+    user.write(
+        "hivewright.toml",
+        format!("[mcp.time]\ncommand = '{}'\nargs = ['-m', 'mcp_server_time']\ntrusted = true", python()),
+    );
+    assert!(text(&user.build(0, &["--no-plan"])["output"]).contains("21:00"));
 }
 
 #[test]

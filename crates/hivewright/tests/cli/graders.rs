@@ -2,30 +2,18 @@
 
 use serde_json::{Value, json};
 
-use crate::support::script::{Reply, system, task};
-use crate::support::user::{Script, User};
+use crate::support::script::{Reply, is_judging, ruling, system, task};
+use crate::support::user::{Script, User, sheet};
 
 /// A user whose skill `sort` has these settings, and cases whose right answer is `billing`.
 fn with_settings(settings: &str, cases: usize, script: Script) -> User {
     let user = User::new(script);
-    user.write("sort/SKILL.md", "---\nname: sort\ndescription: Sorts.\n---\nSort it.");
-    user.write("sort/skill.toml", settings);
+    user.write_skill("sort", "Sort it.", settings);
     user.write("sort/grade.sh", "exit 0");
-    user.write(
-        "cases.csv",
-        (0..cases).fold("input,expected\n".to_owned(), |rows, n| format!("{rows}{n},billing\n")),
-    );
+    user.write("cases.csv", sheet("input,expected", (0..cases).map(|n| format!("{n},billing"))));
     user.ok(&["skill", "add", "sort"]);
     user.ok(&["cases", "import", "sort", "cases.csv"]);
     user
-}
-
-fn is_judging(request: &Value) -> bool {
-    system(request).starts_with("You grade")
-}
-
-fn ruling(verdict: &str) -> String {
-    json!({ "reason": "So it is.", "verdict": verdict }).to_string()
 }
 
 #[test]

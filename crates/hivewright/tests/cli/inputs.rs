@@ -1,3 +1,5 @@
+//! What is taken from flags, variables, settings and folders, and what is refused.
+
 use serde_json::json;
 
 use crate::support::user::*;
@@ -6,7 +8,7 @@ use crate::support::user::*;
 fn a_bad_file_imports_nothing_and_names_the_row() {
     let user = User::with_skill(copies_examples);
     user.write("more.csv", "input,expected\nplum,purple\nfig,\n");
-    user.refused(&["cases", "import", "colour", "more.csv"], "3");
+    user.refused(&["cases", "import", "colour", "more.csv"], "more.csv, line 3");
     user.write("other.csv", "text,category\nplum,purple\n");
     user.refused(&["cases", "import", "colour", "other.csv", "--input", "text"], "pass --expected category");
     assert_eq!(user.ok(&["cases", "list", "colour"]).as_array().unwrap().len(), 120);
@@ -69,6 +71,34 @@ fn a_key_alone_never_selects_a_paid_provider() {
     let mut doctor = user.command(&["doctor"]);
     let output = doctor.env_remove("HIVEWRIGHT_MODEL").env("OPENAI_API_KEY", KEY).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("local/SmolLM2-360M-Instruct"));
+}
+
+#[test]
+fn a_mistake_in_a_provider_is_named_and_a_pasted_key_is_not_repeated() {
+    let user = User::new(|_| Ok("green".into()));
+    for (settings, cause) in [
+        ("[providers.office]\nbase_url = 'http://h'", "give [providers.office] one of them as its kind"),
+        ("[providers.openai]\nkind = 'anthropic'", "built-in provider"),
+        ("[providers.office]\nkind = 'local'", "cannot be of the kind local"),
+        ("fallback_model = 'opnai/m'", "there is no provider"),
+        ("[providers.office]\nkind = 'openai'\nkey_env = 'sk-secret'", "name of an environment variable"),
+    ] {
+        user.write("hivewright.toml", settings);
+        let error = user.exits(2, &["doctor"])["error"].to_string();
+        assert!(error.contains(cause) && !error.contains("sk-secret"), "{error}");
+    }
+}
+
+#[test]
+fn a_named_provider_never_gets_its_kinds_key() {
+    let user = User::new(|_| Ok("green".into()));
+    user.write("hivewright.toml", "[providers.office]\nkind = 'openai'\nkey_env = 'OFFICE_KEY'");
+    let doctor = |variable: &str| {
+        let mut command = user.command(&["doctor", "--model", "office/m"]);
+        String::from_utf8(command.env(variable, "sk-secret").output().unwrap().stdout).unwrap()
+    };
+    assert!(doctor("OPENAI_API_KEY").contains("office/m needs an API key; set OFFICE_KEY"));
+    assert!(!doctor("OFFICE_KEY").contains("needs an API key"));
 }
 
 #[test]

@@ -1,9 +1,14 @@
-use std::process::{Command, Stdio};
-use std::time::Duration;
+//! From a prompt and a file of cases to a proven version, and back.
+
+use std::process::Stdio;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
+use crate::support::programs::{installed, succeed};
+use crate::support::script::text;
 use crate::support::user::*;
+use crate::support::wait::{Hold, eventually};
 
 fn evolved_and_promoted(user: &User) -> String {
     let report = user.ok(&["evolve", "colour"]);
@@ -42,13 +47,8 @@ fn a_prompt_and_a_file_become_a_proven_version_that_can_be_undone() {
     assert_eq!(user.ok(&["candidate", "list"])[0]["state"], "rolled_back");
 
     let audit = user.ok(&["audit"]);
-    let word = |value: &Value| value.as_str().unwrap().to_owned();
-    let trail: Vec<String> = audit
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|entry| word(&entry["actor"]) + " " + &word(&entry["action"]))
-        .collect();
+    let line = |entry: &Value| format!("{} {}", text(&entry["actor"]), text(&entry["action"]));
+    let trail = Vec::from_iter(audit.as_array().unwrap().iter().map(line));
     let expected = "user:tester skill.add, user:tester cases.import, worm candidate.propose, queen candidate.validated, \
                     user:tester candidate.promoted, user:tester skill.rollback";
     assert_eq!(trail.join(", "), expected);
@@ -85,10 +85,7 @@ fn an_export_is_valid_and_reads_back_as_the_same_version() {
     evolved_and_promoted(&user);
     user.write("skills/other/SKILL.md", "Not ours.");
     user.ok(&["skill", "export", "colour", "skills"]);
-    let validator = std::env::var("HIVEWRIGHT_TEST_VALIDATOR").unwrap();
-    assert!(
-        Command::new(validator).arg("validate").arg(user.path("skills/colour")).status().unwrap().success()
-    );
+    succeed(user.program(installed("HIVEWRIGHT_TEST_VALIDATOR")).args(["validate", "skills/colour"]));
     user.refused(&["skill", "export", "colour", "skills/colour"], "not empty");
     let elsewhere = user.ok(&["skill", "add", "skills/colour", "--home", "elsewhere"]);
     assert_eq!(elsewhere["digest"], user.ok(&["skill", "show", "colour"])["digest"]);
@@ -121,16 +118,23 @@ fn a_provider_that_fails_makes_the_task_fail_without_showing_the_key() {
 
 #[test]
 fn a_killed_evolution_continues_without_repeating_finished_calls() {
+    const ANSWERED: usize = 100;
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    static UNTIL_KILLED: Hold = Hold::new();
     let whole = User::with_skill(copies_examples);
     let expected = whole.ok(&["evolve", "colour"]);
-    let user = User::with_skill(copies_examples);
+    let user = User::with_skill(|request| {
+        if CALLS.fetch_add(1, Ordering::Relaxed) >= ANSWERED {
+            UNTIL_KILLED.wait();
+        }
+        copies_examples(request)
+    });
     let mut child =
         user.command(&["evolve", "colour"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    while user.requests().len() < 100 && child.try_wait().unwrap().is_none() {
-        std::thread::sleep(Duration::from_millis(2));
-    }
+    eventually(|| (user.requests().len() > ANSWERED).then_some(()));
     child.kill().unwrap();
     assert!(!child.wait().unwrap().success());
+    UNTIL_KILLED.release();
     assert_eq!(user.ok(&["evolve", "colour"])["diff"], expected["diff"]);
     let in_flight = 8;
     assert!(user.requests().len() <= whole.requests().len() + in_flight);

@@ -21,22 +21,19 @@ fn lenient(request: &Value) -> Reply {
     }
     if task(request).starts_with("Instructions:") {
         let lessons = [json!({ "kind": "mistake", "text": LESSON })];
-        let reflection = json!({ "explanation": "Too kind.", "root_cause": "missing_knowledge", "confidence_percent": 90, "lessons": lessons });
-        return Ok(reflection.to_string());
+        return reflection("missing_knowledge", json!({ "lessons": lessons }));
     }
     Ok(if told.contains("Agree") { "yes" } else { "no" }.to_owned())
 }
 
 fn with_judge(ratings: usize) -> User {
     let user = User::new(lenient);
-    user.write("reply/SKILL.md", "---\nname: reply\ndescription: Replies.\n---\nReply.");
-    user.write("reply/skill.toml", "[grader]\nkind = 'judge'\nrubric = 'It agrees.'");
+    user.write_skill("reply", "Reply.", "[grader]\nkind = 'judge'\nrubric = 'It agrees.'");
     user.ok(&["skill", "add", "reply"]);
     let kinds = ["yes,pass", "maybe,fail", "yes,PASS", "no,fail"];
     user.write(
         "ratings.csv",
-        (0..ratings)
-            .fold("input,output,rating\n".to_owned(), |rows, n| format!("{rows}{n}?,{}\n", kinds[n % 4])),
+        sheet("input,output,rating", (0..ratings).map(|n| format!("{n}?,{}", kinds[n % 4]))),
     );
     user
 }
@@ -44,7 +41,7 @@ fn with_judge(ratings: usize) -> User {
 #[test]
 fn a_check_gives_kappa_and_the_disagreements_and_a_proof_cites_it() {
     let user = with_judge(40);
-    user.write("cases.csv", (0..80).fold("input\n".to_owned(), |rows, n| format!("{rows}{n}?\n")));
+    user.write("cases.csv", sheet("input", (0..80).map(|n| format!("{n}?"))));
     user.ok(&["cases", "import", "reply", "cases.csv"]);
     user.ok(&["skill", "propose", "reply", "--instructions", "Agree."]);
     let proof = user.ok(&["candidate", "replay", "reply"]);
@@ -82,8 +79,7 @@ fn a_rubric_is_evolved_under_the_gate_and_then_grades_in_the_very_words_that_wer
 fn each_of_a_skills_rubrics_is_evolved_on_its_own_ratings() {
     let user = with_judge(12);
     let grader = |name| format!("[[grader]]\nkind = 'judge'\nname = '{name}'\nrubric = 'It has {name}.'\n");
-    user.write("both/SKILL.md", "---\nname: both\ndescription: Replies.\n---\nReply.");
-    user.write("both/skill.toml", grader("Good tone") + &grader("facts"));
+    user.write_skill("both", "Reply.", grader("Good tone") + &grader("facts"));
     user.ok(&["skill", "add", "both"]);
     let evolve = ["judge", "evolve", "both", "--ratings", "ratings.csv"];
     user.refused(&evolve, "--name");

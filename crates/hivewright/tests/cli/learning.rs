@@ -1,19 +1,15 @@
 //! Evolution of skills that have tools.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
+use crate::support::programs::succeed;
 use crate::support::script::*;
 use crate::support::user::*;
 
 fn is_reflection(request: &Value) -> bool {
     system(request).starts_with("You improve the instructions")
-}
-
-fn reflection(cause: &str, changes: Value) -> Reply {
-    let mut reflection =
-        json!({ "explanation": "It is wrong.", "root_cause": cause, "confidence_percent": 90 });
-    reflection.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    Ok(reflection.to_string())
 }
 
 /// The skill `build`, whose cases are graded by a command that wants `right` in the file `result`.
@@ -25,12 +21,8 @@ fn graded_by_command(tools: &str, settings: &str, script: Script) -> User {
     );
     user.write("build/skill.toml", format!("[grader]\nkind = 'check'\n[work]\n{settings}"));
     user.write("build/scripts/make.sh", "echo wrong > result");
-    user.write(
-        "cases.csv",
-        (0..20).fold("input,expected\n".to_owned(), |rows, n| {
-            format!("{rows}part {n},grep -q right result # HIDDEN\n")
-        }),
-    );
+    let rows = (0..20).map(|n| format!("part {n},grep -q right result # HIDDEN"));
+    user.write("cases.csv", sheet("input,expected", rows));
     user.ok(&["skill", "add", "build"]);
     user.ok(&["cases", "import", "build", "cases.csv"]);
     user
@@ -119,17 +111,8 @@ fn the_librarys_tool_is_called_and_its_analysers_findings_reach_worm() {
         [] => call("stock", json!({ "item": "lamp" })),
         _ => Ok(format!("We have {}.", results(request)[0])),
     });
-    let command = user.command(&[]);
-    let mut example = std::process::Command::new(
-        std::path::Path::new(command.get_program()).with_file_name("examples").join("library"),
-    );
-    example.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let output = example.current_dir(user.path(".")).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert!(
-        String::from_utf8_lossy(&output.stdout)
-            .starts_with("lamp: We have 12. [\"The answer must be a bare number.\"]")
-    );
+    let printed = succeed(&mut user.program(Path::new(BINARY).with_file_name("examples").join("library")));
+    assert!(printed.starts_with("lamp: We have 12. [\"The answer must be a bare number.\"]"), "{printed}");
     assert!(
         user.requests().iter().any(|request| is_reflection(request) && task(request).contains("bare number"))
     );

@@ -1,7 +1,5 @@
 //! Input just past each limit, given to the binary under a cap on memory and processor time.
 
-use std::process::Command;
-
 use crate::support::json::nested;
 use crate::support::user::*;
 
@@ -9,13 +7,10 @@ const MIB: usize = 1 << 20;
 
 #[track_caller]
 fn refused_under_a_cap(user: &User, arguments: &[&str], cause: &str) {
-    let plain = user.command(arguments);
-    let mut capped = Command::new("/bin/sh");
-    capped.args(["-c", "ulimit -d 1048576; ulimit -t 30; exec \"$@\" --json", "sh"]);
-    capped.arg(plain.get_program()).args(arguments).current_dir(user.path("")).env_clear();
+    let mut capped = user.program("/bin/sh");
+    capped.args(["-c", "ulimit -d 1048576; ulimit -t 30; exec \"$@\" --json", "sh", BINARY]).args(arguments);
     // Each thread's stack counts towards the cap.
     capped.env("TOKIO_WORKER_THREADS", "2");
-    capped.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let error = json_of(2, &capped.output().unwrap())["error"].to_string();
     assert!(error.contains(cause) && error.len() < 1000, "{cause}: {error}");
 }

@@ -198,11 +198,10 @@ fn a_cell_reaches_nothing_outside_the_sheets_folder_or_hidden_in_it() {
 }
 
 fn judges_by_sight(request: &Value) -> Reply {
-    if !system(request).starts_with("You grade") {
+    if !is_judging(request) {
         return sees(request);
     }
-    let verdict = if marks(request).is_empty() { "fail" } else { "pass" };
-    Ok(json!({ "reason": "So it is.", "verdict": verdict }).to_string())
+    Ok(ruling(if marks(request).is_empty() { "fail" } else { "pass" }))
 }
 
 #[test]
@@ -222,8 +221,7 @@ fn learns_by_sight(request: &Value) -> Reply {
         let lessons = Vec::from_iter(
             marks(request).first().map(|_| json!({ "kind": "approach", "text": "look closely" })),
         );
-        let cause = json!({ "explanation": "It guesses.", "root_cause": "missing_knowledge", "confidence_percent": 90, "lessons": lessons });
-        return Ok(cause.to_string());
+        return reflection("missing_knowledge", json!({ "lessons": lessons }));
     }
     if system(request).contains("look closely") { sees(request) } else { Ok("blue".into()) }
 }

@@ -1,12 +1,10 @@
 //! `meta`, `evolve --rounds` and `run --iterations`.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use serde_json::json;
 
 use crate::support::script::*;
 use crate::support::user::*;
-use crate::support::wait::eventually;
+use crate::support::wait::{Hold, eventually};
 
 fn edit(user: &User, file: &str, find: &str, replace: &str) {
     assert!(user.read(file).contains(find));
@@ -101,16 +99,16 @@ fn a_task_that_changed_the_world_is_not_attempted_again() {
 
 #[test]
 fn an_attempt_that_is_resumed_delivers_its_files() {
-    static IS_KILLED: AtomicBool = AtomicBool::new(false);
+    static UNTIL_KILLED: Hold = Hold::new();
     let user = builder("write_file", |request| {
-        eventually(|| IS_KILLED.load(Ordering::Relaxed).then_some(()));
+        UNTIL_KILLED.wait();
         in_turn(request, &[write("result", "right")])
     });
     let arguments = ["run", "Make it.", "--skill", "build", "--no-plan", "--iterations", "3", "--out", "out"];
     let mut running = user.command(&arguments).spawn().unwrap();
     eventually(|| user.requests().pop());
     running.kill().and_then(|()| running.wait()).unwrap();
-    IS_KILLED.store(true, Ordering::Relaxed);
+    UNTIL_KILLED.release();
     user.ok(&["resume"]);
     assert_eq!(user.read("out/result"), "right");
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::support::programs::python;
 use crate::support::script::fruit::{names_colours, with_files};
 use crate::support::script::*;
 use crate::support::user::*;
@@ -93,10 +94,11 @@ fn a_program_that_hangs_crashes_or_floods_fails_its_case_with_its_stderr_and_lea
 
 #[test]
 fn waiting_for_a_slow_model_is_not_the_programs_time() {
-    let user = with_files(
-        |request| (std::thread::sleep(std::time::Duration::from_secs(4)), names_colours(request)).1,
-        1,
-    );
+    fn slow(request: &Value) -> Reply {
+        std::thread::sleep(std::time::Duration::from_secs(4));
+        names_colours(request)
+    }
+    let user = with_files(slow, 1);
     write_program(&user, r#"ask skill/good "$said""#);
     assert_eq!(eval(&user, 0, &["--program-timeout", "3"])["score"], 1.0);
 }
@@ -168,14 +170,12 @@ fn the_settings_file_may_name_a_program_and_a_skill_may_not() {
     assert!(
         text(&replay["evidence"]["models"]).ends_with("inside `echo green`") && user.requests().is_empty()
     );
-    user.write("own/SKILL.md", "---\nname: own\ndescription: Names.\n---\nName it.");
-    user.write("own/skill.toml", "program = 'touch ran'");
+    user.write_skill("own", "Name it.", "program = 'touch ran'");
     user.refused(&["eval", "own", "--cases", "cases.csv"], "program");
 }
 
-fn python(script: &str) -> String {
-    let python = std::env::var("HIVEWRIGHT_TEST_PYTHON").unwrap();
-    format!("'{python}' '{}'", Path::new(env!("CARGO_MANIFEST_DIR")).join(script).display())
+fn run_by_python(script: &str) -> String {
+    format!("'{}' '{}'", python(), Path::new(env!("CARGO_MANIFEST_DIR")).join(script).display())
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn the_official_clients_reach_the_skill_by_every_protocol_with_no_setting() {
     let user = with_files(names_colours, 0);
     user.write("cases.csv", "input,expected\nlime,green\n");
     for way in ["chat-stream", "responses", "responses-stream", "messages", "messages-stream"] {
-        let program = format!("{} {way}", python("tests/peers/program.py"));
+        let program = format!("{} {way}", run_by_python("tests/peers/program.py"));
         let run = user.ok(&["eval", "good.txt", "--cases", "cases.csv", "--program", &program]);
         assert_eq!(run["score"], 1.0, "{way}: {}", run["results"]);
     }
@@ -200,7 +200,7 @@ fn a_programs_own_tool_is_called_and_answered_in_the_other_two_protocols() {
     let user = with_files(script, 0);
     user.write("cases.csv", "input,expected\nlime,green\n");
     for way in ["responses", "messages"] {
-        let program = format!("{} {way}", python("tests/peers/tool_program.py"));
+        let program = format!("{} {way}", run_by_python("tests/peers/tool_program.py"));
         let run = user.ok(&["eval", "good.txt", "--cases", "cases.csv", "--program", &program]);
         assert_eq!(run["score"], 1.0, "{way}: {}", run["results"]);
         assert_eq!(
@@ -216,7 +216,7 @@ fn the_langchain_example_makes_two_calls_of_which_one_is_the_skills() {
     let user = User::new(|_| Ok("Billing".into()));
     user.write("cases.csv", "input,expected\nI paid twice,billing\n");
     let skill = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/langchain/router");
-    let program = python("../../examples/langchain/pipeline.py");
+    let program = run_by_python("../../examples/langchain/pipeline.py");
     let run = user.ok(&["eval", skill.to_str().unwrap(), "--cases", "cases.csv", "--program", &program]);
     assert_eq!(run["score"], 1.0, "{}", run["results"]);
     assert_eq!(each(&json!(user.requests()), "model"), ["scripted"; 2]);

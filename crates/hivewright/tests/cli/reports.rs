@@ -3,6 +3,7 @@
 use pulldown_cmark::{Event, Options, Parser, Tag, TextMergeStream};
 use serde_json::{Value, json};
 
+use crate::support::programs::succeed;
 use crate::support::script::fruit::{names_colours, with_files};
 use crate::support::user::*;
 
@@ -55,9 +56,7 @@ fn junit_is_well_formed_and_html_has_only_its_own_script() {
     let user = reported(&["a.xml", "a.html"]);
     let read = "import sys, xml.etree.ElementTree as x; s = x.parse('a.xml').find('testsuite'); \
                 print(s.get('tests'), s.get('failures'), s.find('testcase/failure').text)";
-    let parsed =
-        std::process::Command::new("python3").args(["-c", read]).current_dir(user.path("")).output().unwrap();
-    let parsed = String::from_utf8(parsed.stdout).unwrap();
+    let parsed = succeed(std::process::Command::new("python3").args(["-c", read]).current_dir(user.path("")));
     assert!(
         parsed.starts_with(&format!("1 1 input: {INPUT}")) && parsed.contains("</script>]]>"),
         "{parsed}"
@@ -72,8 +71,8 @@ fn junit_is_well_formed_and_html_has_only_its_own_script() {
 #[test]
 fn a_comparison_has_both_answers_and_its_markdown_fits_a_comment() {
     let user = with_files(names_colours, 0);
-    let rows = (0..300).map(|n| format!("{n} lime {},green\n", format!("<{n}>").repeat(60)));
-    user.write("cases.csv", format!("input,expected\n{}", String::from_iter(rows)));
+    let rows = (0..300).map(|n| format!("{n} lime {},green", format!("<{n}>").repeat(60)));
+    user.write("cases.csv", sheet("input,expected", rows));
     user.exits(
         3,
         &["compare", "good.txt", "bad.txt", "--cases", "cases.csv", "--report", "a.md", "--report", "a.csv"],

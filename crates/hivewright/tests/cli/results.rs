@@ -1,13 +1,12 @@
 //! A result tells the truth about what was done, checked and spent.
 
 use std::process::Stdio;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::support::script::*;
 use crate::support::user::*;
-use crate::support::wait::eventually;
+use crate::support::wait::{Hold, eventually};
 
 const PRICE: &str = "[prices.'openai-compatible/scripted']\ninput = 1000000\noutput = 0\n";
 
@@ -56,16 +55,18 @@ fn a_call_that_the_provider_refuses_is_in_the_trace() {
     assert_eq!((kinds(&user, "step 1.3"), user.read("out/b")), (vec!["failure".to_owned()], "2".into()));
 }
 
-fn never(_: &Value) -> Reply {
-    std::thread::sleep(Duration::from_secs(4));
+fn answers_after(hold: &Hold) -> Reply {
+    hold.wait();
     Ok("Late.".into())
 }
 
 #[test]
 fn a_call_that_times_out_shows_what_was_charged_and_how_long_it_took() {
-    let user = User::new(never);
+    static UNTIL_TOO_LATE: Hold = Hold::new();
+    let user = User::new(|_| answers_after(&UNTIL_TOO_LATE));
     user.write("hivewright.toml", format!("calls = {{ timeout_seconds = 1, retries = 0 }}\n{PRICE}"));
     let task = user.exits(1, &["run", "Hello.", "--skill", "general"]);
+    UNTIL_TOO_LATE.release();
     assert!(
         task["cost_usd"].as_f64().unwrap() > 0.0 && task["latency_ms"].as_u64().unwrap() >= 1000,
         "{task}"
@@ -82,13 +83,13 @@ fn the_cost_of_a_model_with_no_price_is_unknown() {
 
 #[test]
 fn one_time_limit_covers_model_calls_commands_and_repairs() {
-    let user = builder("shell", never);
+    static UNTIL_TOO_LATE: Hold = Hold::new();
+    let user = builder("shell", |_| answers_after(&UNTIL_TOO_LATE));
     user.write("hivewright.toml", "worker.seconds = 2");
     let error = |task: Value| text(&task["error"]).to_owned();
-    assert_eq!(
-        error(user.build(1, &["--no-plan"])),
-        "the task's 2 seconds ran out during a call to the model"
-    );
+    let task = user.build(1, &["--no-plan"]);
+    UNTIL_TOO_LATE.release();
+    assert_eq!(error(task), "the task's 2 seconds ran out during a call to the model");
 
     let user = builder("shell", |_| shell("sleep 100"));
     user.write("hivewright.toml", "worker.seconds = 3");

@@ -1,3 +1,5 @@
+//! Scout's work: choosing a skill, planning, ordering the queue, and patrols.
+
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
@@ -99,9 +101,9 @@ fn a_worker_drains_the_queue_by_pheromone() {
     let user = User::new(|_| Ok("Done.".into()));
     let queue =
         |goal, priority| user.ok(&["run", goal, "--skill", "general", "--queue", "--priority", priority]);
-    let _ = queue("usual", "3");
+    queue("usual", "3");
     let dropped = queue("dropped", "4");
-    let _ = queue("urgent", "5");
+    queue("urgent", "5");
     user.ok(&["task", "cancel", text(&dropped["id"])]);
     assert_eq!(each(&user.ok(&["worker", "--until-empty", "--tasks", "1"]), "goal"), ["urgent", "usual"]);
 }

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::support::programs::succeed;
 use crate::support::script::fruit::names_colours;
 use crate::support::script::*;
 use crate::support::user::*;
@@ -11,9 +12,7 @@ use crate::support::user::*;
 fn git(user: &User, arguments: &[&str]) {
     let identity =
         ["-c", "user.name=Tester", "-c", "user.email=tester@example.com", "-c", "init.defaultBranch=main"];
-    let ended =
-        Command::new("git").args(identity).args(arguments).current_dir(user.path("")).output().unwrap();
-    assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
+    succeed(Command::new("git").args(identity).args(arguments).current_dir(user.path("")));
 }
 
 fn push(user: &User) {

@@ -252,11 +252,7 @@ fn public_data_intents_are_learned_by_the_built_in_encoder() {
     let folder = std::env::var("HIVEWRIGHT_TEST_DATA").unwrap() + "/tasks/banking77";
     let user = User::new(|_| Ok("unknown".into())).with_encoder("local/all-MiniLM-L6-v2");
     let with_hub = |arguments: &[&str]| {
-        let is_needed = |name: &str| {
-            name == "HOME" || ["HF_", "XDG_", "SSL_"].iter().any(|start| name.starts_with(start))
-        };
-        let variables = std::env::vars().filter(|(name, _)| is_needed(name));
-        json_of(0, &user.command(arguments).arg("--json").envs(variables).output().unwrap())
+        json_of(0, &user.command(arguments).arg("--json").envs(download_variables()).output().unwrap())
     };
     let columns = ["--input", "text", "--expected", "category"];
     user.ok(&["skill", "new", "intent", "--instructions", "Name the intent."]);

@@ -1,5 +1,8 @@
+//! A Worker with tools: its checks, its limits, its approvals and what it delivers.
+
 use serde_json::json;
 
+use crate::support::programs::succeed;
 use crate::support::script::*;
 use crate::support::user::*;
 
@@ -122,16 +125,7 @@ fn the_debug_skill_gives_a_patch_that_applies() {
     });
     user.write("project/src/sum.py", "def add(a, b):\n    return a - b");
     user.ok(&["run", "It subtracts.", "--skill", "debug", "--input", "project", "--out", "out"]);
-    let mut apply = std::process::Command::new("git");
-    assert!(
-        apply
-            .arg("apply")
-            .arg(user.path("out/changes.patch"))
-            .current_dir(user.path("project"))
-            .status()
-            .unwrap()
-            .success()
-    );
+    succeed(user.program("git").args(["-C", "project", "apply", "../out/changes.patch"]));
     assert_eq!(user.read("project/src/sum.py"), "def add(a, b):\n    return a + b");
 }
 
@@ -189,23 +183,6 @@ fn without_a_sandbox_the_shell_is_refused_with_the_remedy() {
 }
 
 #[test]
-#[ignore = "needs the servers that scripts/test installs"]
-fn a_skill_calls_a_real_mcp_server() {
-    let user = builder("time", |request| {
-        let arguments = json!({ "source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo" });
-        results(request)
-            .first()
-            .map_or_else(|| call("time__convert_time", arguments), |result| Ok((*result).to_owned()))
-    });
-    let python = std::env::var("HIVEWRIGHT_TEST_PYTHON").unwrap();
-    user.write(
-        "hivewright.toml",
-        format!("[mcp.time]\ncommand = '{python}'\nargs = ['-m', 'mcp_server_time']\ntrusted = true"),
-    );
-    assert!(text(&user.build(0, &["--no-plan"])["output"]).contains("21:00"));
-}
-
-#[test]
 fn files_made_before_a_failure_are_kept_but_replace_nothing() {
     let user = builder("write_file", |request| {
         in_turn(request, &[write("a.txt", "new"), Err((401, "revoked".into()))])
@@ -220,7 +197,8 @@ fn files_made_before_a_failure_are_kept_but_replace_nothing() {
 
 #[test]
 fn checks_do_not_vouch_for_work_that_was_never_done() {
-    builder("shell", |_| shell("echo same")).build(1, &["--no-plan", "--check", "true"]);
+    let task = builder("shell", |_| shell("echo same")).build(1, &["--no-plan", "--check", "true"]);
+    assert!(text(&task["error"]).contains("same shell call"), "{task}");
 }
 
 #[test]

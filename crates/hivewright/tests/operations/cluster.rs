@@ -11,7 +11,8 @@ use crate::node::Node;
 use crate::site::{Site, chat, job};
 use crate::storm::assert_promoted_once;
 use crate::support::script::{each, text};
-use crate::{rest, wait_for, wait_until};
+use crate::support::wait::wait_for;
+use crate::wait_until;
 
 fn two_servers(site: &Site) -> [Node; 2] {
     ["east", "west"].map(|name| site.serve(name))
@@ -50,13 +51,12 @@ fn calls_from(site: &Site, name: &str) -> usize {
 
 #[test]
 #[ignore = "needs PostgreSQL's programs, which scripts/test finds"]
-fn a_rollback_on_one_server_is_in_force_on_another_a_second_later() {
+fn a_rollback_on_one_server_is_in_force_on_another_at_once() {
     let site = Site::on_postgres("");
     site.user.ok(&["candidate", "promote", &site.candidate("colour"), "--override", "to undo it"]);
     let [east, west] = two_servers(&site);
     assert_eq!(colour_of_lime(&west, 1).1, "green");
     east.post("/api/v1/skills/colour/rollback", json!({}));
-    rest(1000);
     assert_eq!(colour_of_lime(&west, 1).1, "red");
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::succeed;
+use crate::support::programs::succeed;
 
 const NOBODY: u32 = 65534;
 

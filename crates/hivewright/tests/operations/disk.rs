@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::database::Database;
 use crate::node::Node;
 use crate::site::Site;
-use crate::succeed;
+use crate::support::programs::succeed;
 
 /// How the disk is filled, in the copy of the test that does it: `tmpfs` or `limit`.
 const DISK: &str = "HIVEWRIGHT_TEST_DISK";

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use crate::ledger::{Promise, has_ended};
 use crate::node::Node;
 use crate::rest;
-use crate::site::{FRUITS, chat, job};
+use crate::site::{chat, job};
 use crate::support::script::text;
+use crate::support::user::FRUITS;
 
 const CLIENTS: u64 = 24;
 /// Clients send no more tasks while this many have not been seen to end.

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{RUNTIME, succeed, wait_for};
+use crate::RUNTIME;
+use crate::support::programs::succeed;
+use crate::support::wait::wait_for;
 
 const TOKEN: &str = "test-admin-token";
 

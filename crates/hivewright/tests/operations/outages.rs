@@ -175,8 +175,7 @@ fn no_request_fails_while_another_process_holds_the_lock() {
 #[ignore = "needs PostgreSQL's programs, which scripts/test finds"]
 fn what_needs_the_store_is_refused_and_a_check_still_has_its_files() {
     let site = Site::on_postgres("");
-    site.user.write("checked/SKILL.md", "---\nname: checked\ndescription: Repeats.\n---\nRepeat it.");
-    site.user.write("checked/skill.toml", "[work]\nchecks = ['grep -f .skill/words.txt .answer']");
+    site.user.write_skill("checked", "Repeat it.", "[work]\nchecks = ['grep -f .skill/words.txt .answer']");
     site.user.write("checked/words.txt", "lime");
     site.user.ok(&["skill", "add", "checked"]);
     let [revoked, kept] =

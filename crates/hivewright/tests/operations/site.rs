@@ -8,9 +8,7 @@ use crate::database::{Database, Postgres};
 use crate::node::Node;
 use crate::provider::{Provider, job_in};
 use crate::support::script::{Reply, in_turn, results, system, task, text, write};
-use crate::support::user::{User, call};
-
-pub(crate) const FRUITS: [(&str, &str); 3] = [("cherry", "red"), ("lime", "green"), ("banana", "yellow")];
+use crate::support::user::{FRUITS, User, call, fruit_cases};
 
 /// No two answers of `echo` or `build` are alike, so a task that is done again ends differently.
 fn model(request: &Value) -> Reply {
@@ -65,15 +63,12 @@ impl Site {
         );
         user.ok(&["skill", "add", "build"]);
         user.ok(&["skill", "new", "echo", "--instructions", "Repeat it."]);
-        let command = user.command(&[]);
-        let model = command.get_envs().find_map(|(name, url)| url.filter(|_| name == "HIVEWRIGHT_BASE_URL"));
-        Self { provider: Provider::before(model.unwrap().to_str().unwrap()), user, database }
+        Self { provider: Provider::before(&user.model_url()), user, database }
     }
 
     /// Adds a skill that calls every fruit red, and returns a candidate that knows better.
     pub(crate) fn candidate(&self, skill: &str) -> String {
-        let case = |n: usize| format!("{n} {},{}\n", FRUITS[n % 3].0, FRUITS[n % 3].1);
-        self.user.write("cases.csv", format!("input,expected\n{}", (0..120).map(case).collect::<String>()));
+        self.user.write("cases.csv", fruit_cases(120));
         self.user
             .write("edit/SKILL.md", format!("---\nname: {skill}\ndescription: Colours.\n---\nLook closely."));
         self.user.ok(&["skill", "new", skill, "--instructions", "Name the colour."]);

@@ -10,7 +10,8 @@ use crate::load::Load;
 use crate::node::Node;
 use crate::provider::MISHAPS;
 use crate::site::Site;
-use crate::{rest, wait_for, wait_until};
+use crate::support::wait::wait_for;
+use crate::{rest, wait_until};
 
 const CANARIES: [&str; 3] = ["colour-a", "colour-b", "colour-c"];
 const MOST_FAULTS: usize = 1000;

@@ -1,4 +1,4 @@
-//! Tokens, roles, origins and limits.
+//! Tokens, roles and origins, and forgetting a user.
 
 use serde_json::json;
 
@@ -110,28 +110,6 @@ fn another_sites_name_or_page_is_refused() {
     assert_eq!(
         [("host", "HIVE.example:443"), ("host", "localhost"), ("origin", &server.url)].map(status),
         [200; 3]
-    );
-}
-
-#[test]
-fn requests_past_a_limit_are_refused_with_the_limit() {
-    let user = User::with_skill(copies_examples);
-    user.write("hivewright.toml", "[server]\nrequests_per_minute = 6\nworkers = 0\nmax_queued_tasks = 1");
-    let server = user.serve(&[]);
-    let task = |goal: String| server.post("/api/v1/tasks", json!({ "goal": goal, "skill": "colour" }));
-    assert!(task("x".repeat(300_000)).json(422)["detail"].to_string().contains("the limit is 262144"));
-    assert_eq!(task("x".repeat(4 << 20)).status, 413);
-    task("lime".into()).json(202);
-    std::thread::sleep(std::time::Duration::from_millis(700));
-    assert!(task("lime".into()).json(429)["detail"].to_string().contains("max_queued_tasks"));
-    let refusal = (0..10)
-        .map(|_| server.ask(TOKEN, "GET", "/api/v1/tasks", ""))
-        .find(|reply| reply.status != 200)
-        .unwrap();
-    assert!(refusal.json(429)["detail"].to_string().contains("6 requests a minute"));
-    assert!(
-        refusal.headers.contains_key("retry-after")
-            && refusal.headers["content-type"] == "application/problem+json"
     );
 }
 

@@ -25,6 +25,8 @@ fn sixty_four_requests_of_14_mib_at_once_leave_a_server_up_under_a_cap_of_2_gib(
     use axum::body::Body;
     use axum::response::IntoResponse;
 
+    use crate::protocols::turns_field;
+
     const CAP: u64 = 2 << 30;
     let (release, released) = tokio::sync::watch::channel(false);
     // A large request keeps its memory until every other has been taken or refused.
@@ -47,10 +49,7 @@ fn sixty_four_requests_of_14_mib_at_once_leave_a_server_up_under_a_cap_of_2_gib(
     let turns =
         [("user", "a lime, ".repeat(14 * MIB / 8)), ("assistant", "And?".into()), ("user", "lime".into())];
     let turns = turns.map(|(role, content)| json!({ "role": role, "content": content }));
-    let bodies = ALL.map(|path| {
-        question(path, json!({ if path.ends_with("responses") { "input" } else { "messages" }: turns }))
-            .to_string()
-    });
+    let bodies = ALL.map(|path| question(path, json!({ turns_field(path): turns })).to_string());
     let ended = AtomicUsize::new(0);
     let url = &server.url;
     let replies: Vec<(u16, String)> = std::thread::scope(|scope| {

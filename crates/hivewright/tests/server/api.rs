@@ -1,16 +1,15 @@
 //! The REST API.
 
 use std::io::Read;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::harness::{Response, Server, TOKEN};
-use crate::support::script::{builder, in_turn, text, write};
+use crate::support::script::{builder, in_turn, task, text, write};
 use crate::support::user::{User, copies_examples};
-use crate::support::wait::eventually;
+use crate::support::wait::{Hold, eventually};
 
-fn with(server: &Server<'_>, header: (&str, &str), method: &str, path: &str, body: Value) -> Response {
+fn send_with(server: &Server<'_>, header: (&str, &str), method: &str, path: &str, body: Value) -> Response {
     server.send(method, path, &[("authorization", &format!("Bearer {TOKEN}")), header], body.to_string())
 }
 
@@ -30,13 +29,13 @@ fn a_task_goes_from_an_upload_to_files_that_can_be_followed_and_downloaded() {
         format!("/api/v1/tasks/{}", text(&server.post("/api/v1/tasks", order("notes.txt")).json(202)["id"]));
 
     let followed =
-        with(&server, ("accept", "text/event-stream"), "GET", &format!("{task}/events"), Value::Null);
+        send_with(&server, ("accept", "text/event-stream"), "GET", &format!("{task}/events"), Value::Null);
     assert_eq!(
         serde_json::from_str::<Value>(followed.fields("data").last().unwrap()).unwrap()["status"],
         "succeeded"
     );
     let entries = |reply: &Response| reply.fields("event").iter().filter(|kind| **kind == "entry").count();
-    let resumed = with(&server, ("last-event-id", "2"), "GET", &format!("{task}/events"), Value::Null);
+    let resumed = send_with(&server, ("last-event-id", "2"), "GET", &format!("{task}/events"), Value::Null);
     assert_eq!((entries(&followed), entries(&resumed), resumed.fields("id")[0]), (4, 2, "3"));
     assert!(user.requests()[0].to_string().contains("notes"));
 
@@ -70,7 +69,7 @@ fn a_request_with_the_same_key_is_carried_out_once_and_pages_miss_nothing() {
     let user = User::with_skill(copies_examples);
     let server = user.serve(&[]);
     let start = |key: &str, goal: &str| {
-        with(
+        send_with(
             &server,
             ("idempotency-key", key),
             "POST",
@@ -140,21 +139,32 @@ fn a_skill_is_added_evolved_promoted_and_rolled_back_and_every_step_is_an_event(
 
 #[test]
 fn a_stop_waits_for_the_task_under_way_and_a_crash_loses_none() {
-    let user = User::with_skill(|_| {
-        std::thread::sleep(Duration::from_secs(1));
+    static UNTIL_STOPPING: Hold = Hold::new();
+    static UNTIL_KILLED: Hold = Hold::new();
+    let user = User::with_skill(|request| {
+        let hold = if task(request) == "stop" { &UNTIL_STOPPING } else { &UNTIL_KILLED };
+        hold.wait();
         Ok("red".into())
     });
-    let start = |server: &Server<'_>| {
-        let id = server.post("/api/v1/tasks", json!({ "goal": "cherry", "skill": "colour" })).json(202)["id"]
-            .clone();
+    let start = |server: &Server<'_>, goal: &str| {
+        let id =
+            server.post("/api/v1/tasks", json!({ "goal": goal, "skill": "colour" })).json(202)["id"].take();
         server.task_when(&id, "running");
         id
     };
     let mut server = user.serve(&[]);
-    let id = start(&server);
-    assert!(server.stop());
+    let id = start(&server, "stop");
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            eventually(|| user.read("log").contains("Stopping").then_some(()));
+            UNTIL_STOPPING.release();
+        });
+        assert!(server.stop());
+    });
     assert_eq!(user.ok(&["task", "show", text(&id)])["status"], "succeeded");
-    let id = start(&user.serve(&[]));
+
+    let id = start(&user.serve(&[]), "crash");
+    UNTIL_KILLED.release();
     assert_eq!(user.serve(&[]).task_when(&id, "succeeded")["output"], "red");
 }
 

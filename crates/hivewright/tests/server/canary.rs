@@ -4,20 +4,20 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, StatusCode};
+use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 
 use crate::access::token;
-use crate::harness::{Server, TOKEN};
-use crate::support::script::{Reply, each, system, text};
-use crate::support::user::{User, copies_examples};
+use crate::harness::{HALF, Server, TOKEN};
+use crate::support::loopback::Loopback;
+use crate::support::media::base64;
+use crate::support::script::{Reply, each, last, system, text};
+use crate::support::user::{FRUITS, Script, User, copies_examples};
 use crate::support::wait::eventually;
-
-const HALF: [(&str, &str); 1] = [("APP_CANARY_SLICE_RATIO", "0.5")];
-const FRUITS: [(&str, &str); 3] = [("cherry", "red"), ("lime", "green"), ("banana", "yellow")];
 
 /// Right when told to look closely, and otherwise always "red". An instruction to crash works only on live traffic.
 fn follows_orders(request: &Value) -> Reply {
-    let input = text(&request["messages"].as_array().unwrap().last().unwrap()["content"]);
+    let input = last(request);
     if system(request).contains("Crash") && request["user"].is_string() {
         return Err((500, "crashed".into()));
     }
@@ -79,7 +79,7 @@ fn exchange(server: &Server<'_>, token: &str, rate: fn(bool) -> bool) {
     }
 }
 
-fn user_without_rounds(script: crate::support::user::Script, settings: &str) -> User {
+fn user_without_rounds(script: Script, settings: &str) -> User {
     let user = User::with_skill(script);
     user.write("hivewright.toml", format!("{settings}\n[loop]\nmin_feedback = 100000"));
     user
@@ -108,7 +108,6 @@ fn a_better_wording_is_promoted_and_rolled_back_when_it_later_goes_wrong() {
 
 #[test]
 fn a_candidate_that_errors_is_withdrawn_and_a_webhook_hears_of_it_though_it_fails_at_first() {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
     let heard = Arc::<Mutex<Vec<(HeaderMap, String)>>>::default();
     let hear = {
         let heard = heard.clone();
@@ -122,14 +121,8 @@ fn a_candidate_that_errors_is_withdrawn_and_a_webhook_hears_of_it_though_it_fail
             if heard.len() == 1 { StatusCode::BAD_GATEWAY } else { StatusCode::OK }
         }
     };
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let hook = format!(
-        "[[webhooks]]\nurl = 'http://{}/'\nsecret_variable = 'SECRET'",
-        listener.local_addr().unwrap()
-    );
-    runtime.spawn(
-        axum::serve(listener, axum::Router::new().route("/", axum::routing::post(hear))).into_future(),
-    );
+    let receiver = Loopback::serve(axum::Router::new().route("/", axum::routing::post(hear)));
+    let hook = format!("[[webhooks]]\nurl = '{}/'\nsecret_variable = 'SECRET'", receiver.url);
 
     let user = user_without_rounds(follows_orders, &hook);
     let trial = Trial::start(&user, "Look closely. Crash.", "", &[("SECRET", "whsec_c2VjcmV0")]);
@@ -154,12 +147,8 @@ fn a_candidate_that_errors_is_withdrawn_and_a_webhook_hears_of_it_though_it_fail
         headers["webhook-id"].to_str().unwrap(),
         headers["webhook-timestamp"].to_str().unwrap()
     );
-    let mac = hmac::Mac::chain_update(
-        <hmac::Hmac<sha2::Sha256> as hmac::KeyInit>::new_from_slice(b"secret").unwrap(),
-        signed,
-    );
-    let signature =
-        base64::Engine::encode(&base64::prelude::BASE64_STANDARD, hmac::Mac::finalize(mac).into_bytes());
+    let mac = Hmac::<sha2::Sha256>::new_from_slice(b"secret").unwrap().chain_update(signed);
+    let signature = base64(&mac.finalize().into_bytes());
     assert_eq!(headers["webhook-signature"], format!("v1,{signature}"));
 }
 
@@ -251,15 +240,11 @@ fn watching<'a>(user: &'a User, instructions: &str) -> Server<'a> {
 #[test]
 fn a_providers_outage_or_a_callers_mistake_does_not_roll_a_promoted_version_back() {
     let script = |request: &Value| Err((if request["temperature"] == 99 { 400 } else { 503 }, "no".into()));
-    let user = user_without_rounds(
-        script,
-        "[calls]
-retries = 0",
-    );
+    let user = user_without_rounds(script, "[calls]\nretries = 0");
     let server = watching(&user, "Look closely.");
-    for (field, value, status) in [("temperature", 99, 400), ("max_tokens", 2_000_000, 400)] {
+    for (field, value) in [("temperature", 99), ("max_tokens", 2_000_000)] {
         let request = json!({ "model": "skill/colour", "messages": [{ "role": "user", "content": "lime" }], field: value });
-        assert_eq!(server.post("/v1/chat/completions", request).status, status);
+        assert_eq!(server.post("/v1/chat/completions", request).status, 400);
         assert_eq!(server.get("/api/v1/tasks")["items"][0]["failure"], Value::Null);
     }
     (0..20).for_each(|n| assert_eq!(server.chat(&n.to_string(), "lime").status, 502));
@@ -269,11 +254,7 @@ retries = 0",
 
 #[test]
 fn failures_that_cannot_be_repeated_are_let_pass_once_and_the_queue_follows_the_rollback() {
-    let user = user_without_rounds(
-        follows_orders,
-        "[server]
-workers = 0",
-    );
+    let user = user_without_rounds(follows_orders, "[server]\nworkers = 0");
     let server = watching(&user, "Crash.");
     assert_eq!(
         server.post("/api/v1/tasks", json!({ "goal": "lime", "skill": "colour" })).json(202)["version"],

@@ -12,7 +12,7 @@ use crate::support::user::User;
 use crate::support::wait::eventually;
 
 /// Scout's reply waits for the file that the goal names.
-fn chooses_when_let(request: &Value) -> Reply {
+fn chooses_once_released(request: &Value) -> Reply {
     if !system(request).starts_with("Pick the skill") {
         return Ok("Done.".into());
     }
@@ -21,9 +21,9 @@ fn chooses_when_let(request: &Value) -> Reply {
 }
 
 #[test]
-fn it_is_stored_before_scout_is_paid_and_goes_on_if_the_client_or_the_server_leaves() {
+fn a_task_is_stored_before_scout_is_paid_and_goes_on_if_the_client_or_the_server_leaves() {
     for kills_server in [false, true] {
-        let user = User::new(chooses_when_let);
+        let user = User::new(chooses_once_released);
         let mut server = user.serve(&[]);
         let body = json!({ "goal": user.path("go") }).to_string();
         let mut client = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
@@ -39,8 +39,7 @@ fn it_is_stored_before_scout_is_paid_and_goes_on_if_the_client_or_the_server_lea
             server = user.serve(&[]);
         }
         user.write("go", "");
-        let address = format!("/api/v1/tasks/{}", text(&stored["id"]));
-        let ended = eventually(|| Some(server.get(&address)).filter(|task| task["status"] == "succeeded"));
+        let ended = server.task_when(&stored["id"], "succeeded");
         assert_eq!((text(&ended["skill"]), text(&ended["reason"])), ("tables", "It counts."));
         assert_eq!(server.get("/api/v1/tasks?skill=tables")["items"][0]["id"], stored["id"]);
     }

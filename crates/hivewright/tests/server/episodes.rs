@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::access::token;
-use crate::harness::{Response, Server, TOKEN};
-use crate::protocols::{ALL, CHAT, RESPONSES, question};
+use crate::harness::{HALF, Response, Server, TOKEN};
+use crate::protocols::{ALL, CHAT, question, turns_field};
 use crate::support::script::{each, text};
 use crate::support::user::User;
 use crate::support::wait::eventually;
@@ -17,8 +17,8 @@ fn call(server: &Server<'_>, token: &str, episode: &str, path: &str, more: Value
 }
 
 fn say(server: &Server<'_>, episode: &str, path: &str, said: &str) -> Value {
-    let turns = if path == RESPONSES { "input" } else { "messages" };
-    call(server, TOKEN, episode, path, json!({ turns: [{ "role": "user", "content": said }] })).json(200)["id"].take()
+    let turns = json!({ turns_field(path): [{ "role": "user", "content": said }] });
+    call(server, TOKEN, episode, path, turns).json(200)["id"].take()
 }
 
 fn rate(server: &Server<'_>, episode: &str, feedback: Value) -> Response {
@@ -51,11 +51,11 @@ fn an_episode_is_rated_by_its_own_id_and_its_cases_share_a_group() {
     server.post(&format!("/api/v1/tasks/{}/feedback", text(&ids[0])), json!({ "score": 1 })).json(200);
     let cases = user.ok(&["cases", "list", "colour"]);
     assert_eq!(each(&cases, "group"), [text(&rated["case"]["group"]); 2]);
-    assert_eq!(server.get(&format!("/api/v1/tasks/{}", text(&ids[1])))["episode"], "café 7/a");
+    assert_eq!(server.task(&ids[1])["episode"], "café 7/a");
     assert!(!server.get("/api/v1/audit").to_string().contains("café"));
 
     let alone = server.chat("", "lime").json(200);
-    assert_eq!(server.get(&format!("/api/v1/tasks/{}", text(&alone["id"]))).get("episode"), None);
+    assert_eq!(server.task(&alone["id"]).get("episode"), None);
     assert_eq!(rate(&server, "unknown", json!({ "score": 1 })).status, 404);
     assert!(call(&server, TOKEN, &"a".repeat(257), CHAT, json!({})).json(400).to_string().contains("256"));
 }
@@ -83,14 +83,14 @@ fn a_canary_keeps_each_episode_on_one_arm_and_counts_its_rating_once() {
     let candidate = user.ok(&["skill", "propose", "colour", "--instructions", "Look closely."]);
     let candidate = text(&candidate["id"]);
     user.ok(&["candidate", "canary", candidate, "--override", "a test"]);
-    let server = user.serve(&[("APP_CANARY_SLICE_RATIO", "0.5")]);
+    let server = user.serve(&HALF);
     let mut seen = BTreeSet::new();
     for episode in (0..24).map(|n| n.to_string()) {
         // Calls that name different users would otherwise part ways.
         let arms = BTreeSet::from(["", "ana", "bo"].map(|name| {
             let user = if name.is_empty() { String::new() } else { format!("{name} {episode}") };
             let reply = call(&server, TOKEN, &episode, CHAT, json!({ "user": user })).json(200);
-            server.get(&format!("/api/v1/tasks/{}", text(&reply["id"])))["canary"]["arm"].to_string()
+            server.task(&reply["id"])["canary"]["arm"].to_string()
         }));
         assert_eq!(arms.len(), 1);
         seen.extend(arms);

@@ -10,6 +10,8 @@ use crate::support::user::User;
 use crate::support::wait::eventually;
 
 pub(crate) const TOKEN: &str = "test-admin-token";
+/// Variables that give a canary half of the traffic.
+pub(crate) const HALF: [(&str, &str); 1] = [("APP_CANARY_SLICE_RATIO", "0.5")];
 
 /// A running server, which is killed when this is dropped.
 pub(crate) struct Server<'a> {
@@ -113,12 +115,15 @@ impl Server<'_> {
         self.post("/v1/chat/completions", json!({ "model": "skill/colour", "user": user, "messages": [{ "role": "user", "content": message }] }))
     }
 
+    #[track_caller]
+    pub(crate) fn task(&self, id: &Value) -> Value {
+        self.get(&format!("/api/v1/tasks/{}", text(id)))
+    }
+
     /// The task, once it has this status.
     #[track_caller]
     pub(crate) fn task_when(&self, id: &Value, status: &str) -> Value {
-        eventually(|| {
-            Some(self.get(&format!("/api/v1/tasks/{}", text(id)))).filter(|task| task["status"] == status)
-        })
+        eventually(|| Some(self.task(id)).filter(|task| task["status"] == status))
     }
 
     pub(crate) fn id(&self) -> u32 {

@@ -14,12 +14,12 @@ mod limits;
 mod media;
 mod mock;
 mod notices;
-mod one_way;
 mod passthrough;
 mod peers;
 mod proof;
 mod protocols;
 mod providers;
+mod same_requests;
 mod stopping;
 mod students;
 #[path = "../support/mod.rs"]

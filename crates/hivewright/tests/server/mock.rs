@@ -12,6 +12,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::harness::Server;
+use crate::support::loopback::Loopback;
 use crate::support::user::User;
 
 #[derive(Clone)]
@@ -30,12 +31,11 @@ impl Received {
 pub(crate) struct Provider {
     pub(crate) url: String,
     received: Arc<Mutex<Vec<Received>>>,
-    _runtime: tokio::runtime::Runtime,
+    _server: Loopback,
 }
 
 impl Provider {
     pub(crate) fn new(answer: impl Fn(&Received) -> Response + Clone + Send + Sync + 'static) -> Self {
-        let runtime = tokio::runtime::Runtime::new().unwrap();
         let received = Arc::<Mutex<Vec<Received>>>::default();
         let seen = received.clone();
         let handle = async move |request: Request| {
@@ -45,10 +45,8 @@ impl Provider {
             seen.lock().unwrap().push(request.clone());
             answer(&request)
         };
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(handle)).into_future());
-        Self { url, received, _runtime: runtime }
+        let server = Loopback::serve(axum::Router::new().fallback(handle));
+        Self { url: format!("{}/v1", server.url), received, _server: server }
     }
 
     pub(crate) fn received(&self) -> Vec<Received> {

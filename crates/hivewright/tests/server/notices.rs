@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use axum::http::StatusCode;
 use serde_json::Value;
 
+use crate::support::loopback::Loopback;
 use crate::support::script::text;
 use crate::support::user::User;
 use crate::support::wait::eventually;
 
 #[test]
 fn a_webhook_is_left_alone_for_as_long_as_it_asks_and_one_that_is_gone_holds_up_nothing() {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
     let heard = Arc::<Mutex<Vec<(Instant, String)>>>::default();
     let hear = {
         let heard = heard.clone();
@@ -23,10 +23,8 @@ fn a_webhook_is_left_alone_for_as_long_as_it_asks_and_one_that_is_gone_holds_up_
             (status, [("retry-after", "4")])
         }
     };
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let hook =
-        format!("[[webhooks]]\nurl = 'http://{}/'\nevents = ['token.']", listener.local_addr().unwrap());
-    runtime.spawn(axum::serve(listener, axum::Router::new().fallback(hear)).into_future());
+    let receiver = Loopback::serve(axum::Router::new().fallback(hear));
+    let hook = format!("[[webhooks]]\nurl = '{}/'\nevents = ['token.']", receiver.url);
     let user = User::new(|_| Ok(String::new()));
     user.write("hivewright.toml", hook);
     let _server = user.serve(&[]);

@@ -1,4 +1,4 @@
-//! Other people's programs against the server: the providers' clients, two frameworks, and schemathesis.
+//! Other people's programs against the server: the providers' clients, two frameworks, schemathesis and a collector.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::harness::{Server, TOKEN};
+use crate::support::programs::{python, succeed};
 use crate::support::script::{Reply, results, system};
 use crate::support::user::{User, call};
 
@@ -17,27 +18,16 @@ fn uses_its_tool(request: &Value) -> Reply {
     }
 }
 
-/// A program that `scripts/test` installs.
-fn tool(variable: &str) -> std::path::PathBuf {
-    std::env::var_os(variable).expect("scripts/test sets this").into()
-}
-
 fn succeeds(server: &Server<'_>, command: &mut Command) {
     let variables = [
         ("OPENAI_BASE_URL", format!("{}/v1", server.url)),
         ("OPENAI_API_KEY", TOKEN.into()),
         ("NO_PROXY", "127.0.0.1".into()),
     ];
-    let output = command.envs(variables).current_dir(server.user.path("")).output().unwrap();
-    assert!(
-        output.status.success(),
-        "{}{}",
-        String::from_utf8_lossy(&output.stdout),
-        String::from_utf8_lossy(&output.stderr)
-    );
+    succeed(command.envs(variables).current_dir(server.user.path("")));
 }
 
-fn beside(name: &str) -> std::path::PathBuf {
+fn peer(name: &str) -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/peers").join(name)
 }
 
@@ -45,7 +35,7 @@ fn beside(name: &str) -> std::path::PathBuf {
 #[ignore = "needs the packages that scripts/test installs"]
 fn openais_python_client_works() {
     let user = User::with_skill(uses_its_tool);
-    succeeds(&user.serve(&[]), Command::new(tool("HIVEWRIGHT_TEST_PYTHON")).arg(beside("openai_client.py")));
+    succeeds(&user.serve(&[]), Command::new(python()).arg(peer("openai_client.py")));
     assert_eq!(user.requests().len(), 5);
 }
 
@@ -53,7 +43,7 @@ fn openais_python_client_works() {
 #[ignore = "needs the packages that scripts/test installs"]
 fn openais_node_client_works() {
     let user = User::with_skill(uses_its_tool);
-    succeeds(&user.serve(&[]), Command::new("node").arg(beside("openai-client.mjs")));
+    succeeds(&user.serve(&[]), Command::new("node").arg(peer("openai-client.mjs")));
     assert_eq!(user.requests().len(), 5);
 }
 
@@ -65,10 +55,10 @@ fn each_client_and_framework_holds_a_streamed_conversation_with_a_tool_given_onl
         None => call("look_up", json!({ "fruit": "zorple" })),
     });
     let server = user.serve(&[]);
-    let mut command = Command::new(tool("HIVEWRIGHT_TEST_PYTHON"));
+    let mut command = Command::new(python());
     succeeds(
         &server,
-        command.arg(beside("conversations.py")).args([&format!("{}/s/colour", server.url), TOKEN]),
+        command.arg(peer("conversations.py")).args([&format!("{}/s/colour", server.url), TOKEN]),
     );
     let requests = user.requests();
     assert_eq!(requests.len(), 6 * 2);
@@ -90,11 +80,11 @@ fn schemathesis_finds_no_fault() {
         .post("/api/v1/skills/colour/candidates", json!({ "instructions": "Look closely." }))
         .json(201)["id"]
         .clone();
-    let mut command = Command::new(tool("HIVEWRIGHT_TEST_PYTHON").with_file_name("schemathesis"));
+    let mut command = Command::new(Path::new(&python()).with_file_name("schemathesis"));
     command.env("TASK", task.as_str().unwrap()).env("CANDIDATE", candidate.as_str().unwrap());
     command
         .arg("--config-file")
-        .arg(beside("schemathesis.toml"))
+        .arg(peer("schemathesis.toml"))
         .args(["run", &format!("{}/api/v1/openapi.json", server.url)]);
     succeeds(&server, command.args(["--header", &format!("Authorization: Bearer {TOKEN}")]));
 }
@@ -102,17 +92,13 @@ fn schemathesis_finds_no_fault() {
 #[cfg(feature = "otel")]
 #[test]
 fn a_model_call_reaches_a_collector_as_a_span_without_its_text() {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
     let (sender, received) = std::sync::mpsc::channel();
     let collect = async move |body: axum::body::Bytes| sender.send(body).unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    runtime.spawn(
-        axum::serve(listener, axum::Router::new().route("/v1/traces", axum::routing::post(collect)))
-            .into_future(),
+    let collector = crate::support::loopback::Loopback::serve(
+        axum::Router::new().route("/v1/traces", axum::routing::post(collect)),
     );
     let user = User::with_skill(uses_its_tool);
-    let mut server = user.serve(&[("OTEL_EXPORTER_OTLP_ENDPOINT", &url)]);
+    let mut server = user.serve(&[("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url)]);
     server.chat("u", "a private lime").json(200);
     assert!(server.stop());
     let sent = String::from_utf8_lossy(&received.try_recv().unwrap()).into_owned();

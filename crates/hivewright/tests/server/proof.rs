@@ -1,20 +1,18 @@
 //! A proof holds for what it was made on, and a change for the state that it was made against.
 
 use std::process::Stdio;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
 use crate::support::script::{Reply, system, task, text};
-use crate::support::user::{User, copies_examples, json_of};
-use crate::support::wait::eventually;
+use crate::support::user::{FRUITS, User, copies_examples, json_of};
+use crate::support::wait::{Hold, eventually};
 
 const BIG: &str = "openai-compatible/big";
 const SMALL: &str = "openai-compatible/scripted";
 
 fn right(request: &Value) -> &'static str {
-    let colours = [("cherry", "red"), ("lime", "green"), ("banana", "yellow")];
-    colours.iter().find(|(fruit, _)| task(request).contains(fruit)).map_or("none", |(_, colour)| colour)
+    FRUITS.iter().find(|(fruit, _)| task(request).contains(fruit)).map_or("none", |(_, colour)| colour)
 }
 
 /// Magic helps every model but the big one.
@@ -85,8 +83,7 @@ fn with_no_model_named_a_promotion_is_for_the_model_of_its_proof() {
 /// The replay of an edit to a skill whose check refuses every red answer, however often that is repaired.
 fn replay_of_edit(file: &str, content: &str) -> Value {
     let user = User::with_skill(|request| Ok(right(request).into()));
-    user.write("checked/SKILL.md", "---\nname: checked\ndescription: Checked.\n---\nName the colour.");
-    user.write("checked/skill.toml", "[work]\nchecks = ['sh .skill/scripts/check.sh']");
+    user.write_skill("checked", "Name the colour.", "[work]\nchecks = ['sh .skill/scripts/check.sh']");
     user.write("checked/scripts/check.sh", "! grep -q red .answer");
     user.ok(&["skill", "add", "checked"]);
     user.ok(&["cases", "import", "checked", "cases.csv"]);
@@ -115,9 +112,9 @@ fn a_check_that_a_candidate_adds_can_fail_only_the_candidate() {
 
 #[test]
 fn a_second_evolve_of_one_skill_is_refused_before_it_pays_and_the_servers_waits() {
-    static MAY_ANSWER: AtomicBool = AtomicBool::new(false);
+    static FIRST_EVOLUTION: Hold = Hold::new();
     let user = User::with_skill(|request| {
-        eventually(|| MAY_ANSWER.load(Ordering::Relaxed).then_some(()));
+        FIRST_EVOLUTION.wait();
         copies_examples(request)
     });
     user.write("hivewright.toml", "[calls]\nconcurrency = 1");
@@ -140,7 +137,7 @@ fn a_second_evolve_of_one_skill_is_refused_before_it_pays_and_the_servers_waits(
     eventually(|| (server.get(&later)["status"] == "failed").then_some(()));
     assert_eq!((&server.get(&waiting)["status"], user.requests().len()), (&json!("queued"), 1));
 
-    MAY_ANSWER.store(true, Ordering::Relaxed);
+    FIRST_EVOLUTION.release();
     assert_eq!(json_of(0, &first.wait_with_output().unwrap())["verdict"], "passed");
     eventually(|| (server.get(&waiting)["status"] == "succeeded").then_some(()));
 }

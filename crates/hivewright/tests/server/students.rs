@@ -4,15 +4,14 @@ use std::cell::Cell;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Server, TOKEN};
+use crate::harness::{HALF, Server, TOKEN};
+use crate::protocols::{CHAT, MESSAGES, RESPONSES};
 use crate::support::script::{each, text};
 use crate::support::topics::{message, sorter, sorts};
 use crate::support::user::User;
 use crate::support::wait::eventually;
 use crate::together::new_database;
 
-const PATH: &str = "/v1/chat/completions";
-const HALF: [(&str, &str); 1] = [("APP_CANARY_SLICE_RATIO", "0.5")];
 const SETTINGS: &str = "[server]\nrequests_per_minute = 600000\n[loop]\naudit_sample = 0.3";
 
 fn request(asked: &str) -> Value {
@@ -34,8 +33,8 @@ impl<'a> Application<'a> {
     fn ask(&self, suffix: &str) -> Value {
         let n = self.sent.replace(self.sent.get() + 1);
         let server = &self.servers[n % self.servers.len()];
-        let reply = server.post(PATH, request(&(message(n).0 + suffix))).json(200);
-        server.get(&format!("/api/v1/tasks/{}", text(&reply["id"])))
+        let reply = server.post(CHAT, request(&(message(n).0 + suffix))).json(200);
+        server.task(&reply["id"])
     }
 
     /// Goes on asking until what is at `path` passes `test`.
@@ -120,13 +119,13 @@ fn retries_of_one_message_are_no_drift_and_forgetting_a_user_names_the_student()
     let application = Application::new(&user, 1);
     let server = &application.servers[0];
     let mut body = request("parcel courier arrived lawyer");
-    (0..10).for_each(|_| drop(server.post(PATH, body.clone()).json(200)));
+    (0..10).for_each(|_| drop(server.post(CHAT, body.clone()).json(200)));
     let is_caught_up = |live: &Value| live["student_status"]["audited"].as_u64() > Some(30);
     let status = &application.until("", "/api/v1/skills/sort", is_caught_up)["student_status"];
     assert!(status["withdrawal"].is_null() && status["agreement"].as_f64() < Some(1.0), "{status}");
 
     body["user"] = json!("someone");
-    server.post(PATH, body).json(200);
+    server.post(CHAT, body).json(200);
     assert_eq!(user.ok(&["task", "forget", "--user", "someone"])["students"], json!(["sort"]));
 }
 
@@ -144,10 +143,10 @@ fn a_student_answers_in_each_protocol_and_leaves_other_kinds_of_request_to_the_m
     };
     let calls = user.requests().len();
     for (path, body) in [
-        (PATH, request(asked)),
-        (PATH, with("stream", json!(true))),
-        ("/v1/messages", with("max_tokens", json!(20))),
-        ("/v1/responses", json!({ "model": "skill/sort", "input": asked })),
+        (CHAT, request(asked)),
+        (CHAT, with("stream", json!(true))),
+        (MESSAGES, with("max_tokens", json!(20))),
+        (RESPONSES, json!({ "model": "skill/sort", "input": asked })),
     ] {
         let reply = server.post(path, body);
         assert!(reply.status == 200 && reply.text().contains("\"delivery\""), "{}", reply.text());
@@ -167,7 +166,7 @@ fn a_student_answers_in_each_protocol_and_leaves_other_kinds_of_request_to_the_m
         ),
     ] {
         let calls = user.requests().len();
-        server.post(PATH, body.clone());
+        server.post(CHAT, body.clone());
         assert!(user.requests().len() > calls, "{body}");
     }
 }

@@ -70,7 +70,7 @@ fn nothing_to_answer_is_refused() {
     server.post("/api/v1/tasks", json!({ "skill": "translate" })).json(422);
     for variables in [json!({}), json!(["text"]), json!({ "text": "" })] {
         let body = json!({ "model": "skill/translate", "messages": [], "variables": variables });
-        assert!(server.post("/v1/chat/completions", body).text().contains("error"));
+        assert!(server.post("/v1/chat/completions", body).json(400)["error"]["message"].is_string());
     }
     assert!(user.requests().is_empty());
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::user::{Script, User, call};
 
+/// A reply's text, or an HTTP status and message. A text made by [`call`] is a tool call.
 pub(crate) type Reply = Result<String, (u16, String)>;
 
 pub(crate) fn system(request: &Value) -> &str {
@@ -30,6 +31,24 @@ pub(crate) fn results(request: &Value) -> Vec<&str> {
 
 pub(crate) fn is_planning(request: &Value) -> bool {
     system(request).starts_with("You plan work")
+}
+
+pub(crate) fn is_judging(request: &Value) -> bool {
+    system(request).starts_with("You grade")
+}
+
+/// A judge's reply.
+pub(crate) fn ruling(verdict: &str) -> String {
+    json!({ "reason": "So it is.", "verdict": verdict }).to_string()
+}
+
+/// Worm's reply about some failures: their root cause, and the fields that hold its `changes`.
+#[allow(dead_code, reason = "no test of the server scripts Worm")]
+pub(crate) fn reflection(cause: &str, mut changes: Value) -> Reply {
+    changes["explanation"] = json!("It is wrong.");
+    changes["root_cause"] = json!(cause);
+    changes["confidence_percent"] = json!(90);
+    Ok(changes.to_string())
 }
 
 pub(crate) fn write(path: &str, content: &str) -> Reply {
@@ -71,10 +90,6 @@ impl User {
     pub(crate) fn build(&self, code: i32, more: &[&str]) -> Value {
         self.exits(code, &[&["run", "Make it.", "--skill", "build", "--out", "out"], more].concat())
     }
-
-    pub(crate) fn read(&self, name: &str) -> String {
-        std::fs::read_to_string(self.path(name)).unwrap()
-    }
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -88,8 +103,7 @@ pub(crate) fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
 #[allow(dead_code, reason = "no test of the server evaluates a file")]
 pub(crate) mod fruit {
     use super::*;
-
-    const FRUITS: [(&str, &str); 3] = [("cherry", "red"), ("lime", "green"), ("banana", "yellow")];
+    use crate::support::user::{FRUITS, fruit_cases};
 
     /// Knows each fruit's colour, but for those that the prompt tells it to "forget".
     pub(crate) fn names_colours(request: &Value) -> Reply {
@@ -102,8 +116,7 @@ pub(crate) mod fruit {
     /// A user with `good.txt`, `bad.txt` and a `cases.csv` of `count` rows, and no store.
     pub(crate) fn with_files(script: Script, count: usize) -> User {
         let user = User::new(script);
-        let rows = (0..count).map(|n| format!("{n} {},{}\n", FRUITS[n % 3].0, FRUITS[n % 3].1));
-        user.write("cases.csv", format!("input,expected\n{}", String::from_iter(rows)));
+        user.write("cases.csv", fruit_cases(count));
         user.write("good.txt", "Name the colour.");
         user.write("bad.txt", "Name the colour, but forget lime.");
         user.write("hivewright.toml", "[calls]\nretries = 0\n");

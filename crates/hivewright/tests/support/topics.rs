@@ -5,8 +5,8 @@ use std::fmt::Display;
 use hivewright_core::Digest;
 use serde_json::Value;
 
-use super::script::{Reply, text};
-use super::user::{Script, User};
+use super::script::{Reply, last};
+use super::user::{Script, User, sheet};
 
 pub(crate) const TOPICS: [(&str, [&str; 4]); 3] = [
     ("billing", ["invoice", "charged", "payment", "receipt"]),
@@ -28,7 +28,7 @@ pub(crate) fn message(n: usize) -> (String, &'static str) {
 
 /// A message that says "lawyer" is for another team, whatever its topic.
 pub(crate) fn sorts(request: &Value) -> Reply {
-    let asked = text(&request["messages"].as_array().unwrap().last().unwrap()["content"]);
+    let asked = last(request);
     let topic = TOPICS.iter().find(|(_, words)| words.iter().any(|word| asked.contains(word)));
     Ok(if asked.contains("lawyer") { "legal" } else { topic.map_or("other", |(topic, _)| topic) }.to_owned())
 }
@@ -46,8 +46,10 @@ pub(crate) fn embedding(text: &str) -> Vec<f32> {
 }
 
 pub(crate) fn import(user: &User, cases: impl Iterator<Item = (String, impl Display)>) {
-    let rows = cases.map(|(input, expected)| format!("{input},{expected}\n"));
-    user.write("cases.csv", format!("input,expected\n{}", String::from_iter(rows)));
+    user.write(
+        "cases.csv",
+        sheet("input,expected", cases.map(|(input, expected)| format!("{input},{expected}"))),
+    );
     user.ok(&["cases", "import", "sort", "cases.csv"]);
 }
 

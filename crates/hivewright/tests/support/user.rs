@@ -1,5 +1,6 @@
 //! A user with an empty folder, and the model server that their commands reach.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::sync::{Arc, Mutex};
@@ -9,29 +10,32 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
+use super::loopback::Loopback;
+use super::script::Reply;
+
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_hivewright");
+pub(crate) const FRUITS: [(&str, &str); 3] = [("cherry", "red"), ("lime", "green"), ("banana", "yellow")];
 pub(crate) const KEY: &str = "sk-test-4f1c9a7e";
 /// The encoder fails on a text with this word.
 pub(crate) const UNENCODABLE: &str = "unencodable";
 
 pub(crate) struct User {
     folder: tempfile::TempDir,
-    url: String,
     encoder: &'static str,
     requests: Arc<Mutex<Vec<Value>>>,
-    _server: tokio::runtime::Runtime,
+    model: Loopback,
 }
 
-/// A reply's text, or an HTTP status and message. A text made by [`call`] is a tool call.
-pub(crate) type Script = fn(&Value) -> Result<String, (u16, String)>;
+pub(crate) type Script = fn(&Value) -> Reply;
 
 /// Repeats the answer of the last example it is shown.
-pub(crate) fn copies_examples(request: &Value) -> Result<String, (u16, String)> {
+pub(crate) fn copies_examples(request: &Value) -> Reply {
     let example =
         request["messages"].as_array().unwrap().iter().rfind(|message| message["role"] == "assistant");
     Ok(example.map_or("red", |example| example["content"].as_str().unwrap()).to_owned())
 }
 
-pub(crate) fn call(name: &str, arguments: Value) -> Result<String, (u16, String)> {
+pub(crate) fn call(name: &str, arguments: Value) -> Reply {
     Ok(format!("CALL {name} {arguments}"))
 }
 
@@ -92,7 +96,6 @@ async fn transcriptions(form: axum::body::Bytes) -> Json<Value> {
 
 impl User {
     pub(crate) fn new(script: Script) -> Self {
-        let server = tokio::runtime::Runtime::new().unwrap();
         let requests = Arc::<Mutex<Vec<Value>>>::default();
         let seen = requests.clone();
         let answer = async move |Json(request): Json<Value>| {
@@ -117,19 +120,16 @@ impl User {
                 }
             }
         };
-        let listener = server.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}/v1", listener.local_addr().unwrap());
-        server.spawn(
-            axum::serve(
-                listener,
-                axum::Router::new()
-                    .route("/v1/chat/completions", axum::routing::post(answer))
-                    .route("/v1/audio/transcriptions", axum::routing::post(transcriptions))
-                    .route("/v1/embeddings", axum::routing::post(embeddings)),
-            )
-            .into_future(),
-        );
-        Self { folder: tempfile::tempdir().unwrap(), url, encoder: "none", requests, _server: server }
+        let routes = axum::Router::new()
+            .route("/v1/chat/completions", axum::routing::post(answer))
+            .route("/v1/audio/transcriptions", axum::routing::post(transcriptions))
+            .route("/v1/embeddings", axum::routing::post(embeddings));
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            encoder: "none",
+            requests,
+            model: Loopback::serve(routes),
+        }
     }
 
     pub(crate) fn with_encoder(self, encoder: &'static str) -> Self {
@@ -139,11 +139,7 @@ impl User {
     /// A user who has the skill `colour`, with 120 cases.
     pub(crate) fn with_skill(script: Script) -> Self {
         let user = Self::new(script);
-        let fruits = ["cherry,red", "lime,green", "banana,yellow"];
-        user.write(
-            "cases.csv",
-            (0..120).fold("input,expected\n".to_owned(), |rows, n| format!("{rows}{n} {}\n", fruits[n % 3])),
-        );
+        user.write("cases.csv", fruit_cases(120));
         user.write("prompt.txt", "Name the colour.\r\n");
         user.ok(&["skill", "new", "colour", "--prompt", "prompt.txt"]);
         user.ok(&["cases", "import", "colour", "cases.csv"]);
@@ -159,18 +155,40 @@ impl User {
         std::fs::write(self.path(name), content).unwrap();
     }
 
+    pub(crate) fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Writes a skill's folder, with `settings` as its `skill.toml`.
+    pub(crate) fn write_skill(&self, name: &str, instructions: &str, settings: impl AsRef<[u8]>) {
+        let document = format!("---\nname: {name}\ndescription: A test.\n---\n{instructions}");
+        self.write(&format!("{name}/SKILL.md"), document);
+        self.write(&format!("{name}/skill.toml"), settings);
+    }
+
+    pub(crate) fn model_url(&self) -> String {
+        format!("{}/v1", self.model.url)
+    }
+
     pub(crate) fn requests(&self) -> Vec<Value> {
         self.requests.lock().unwrap().clone()
     }
 
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hivewright"));
+        let mut command = self.program(BINARY);
+        command.args(arguments);
+        command
+    }
+
+    /// Any program, in the user's folder and with their variables.
+    pub(crate) fn program(&self, name: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(name);
         // With the terminal of whoever runs the tests, it might ask them whether to trust its settings.
         command.stdin(Stdio::null());
-        command.args(arguments).current_dir(&self.folder).env_clear().envs([
+        command.current_dir(&self.folder).env_clear().envs([
             ("HIVEWRIGHT_HOME", "state"),
             ("HIVEWRIGHT_MODEL", "openai-compatible/scripted"),
-            ("HIVEWRIGHT_BASE_URL", &self.url),
+            ("HIVEWRIGHT_BASE_URL", &self.model_url()),
             ("HIVEWRIGHT_API_KEY", KEY),
             ("HIVEWRIGHT_ENCODER", self.encoder),
             ("USER", "tester"),
@@ -205,4 +223,21 @@ impl User {
 pub(crate) fn json_of(code: i32, output: &Output) -> Value {
     assert_eq!(output.status.code(), Some(code), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::from_slice(&output.stdout).unwrap()
+}
+
+pub(crate) fn sheet(header: &str, rows: impl Iterator<Item = String>) -> String {
+    rows.fold(format!("{header}\n"), |sheet, row| sheet + &row + "\n")
+}
+
+/// A sheet in which `0 cherry` expects `red`, `1 lime` expects `green`, and so on.
+pub(crate) fn fruit_cases(count: usize) -> String {
+    sheet("input,expected", (0..count).map(|n| format!("{n} {},{}", FRUITS[n % 3].0, FRUITS[n % 3].1)))
+}
+
+/// Those of the test's own variables by which a built-in model is found in the cache, or downloaded.
+#[cfg(feature = "local")]
+pub(crate) fn download_variables() -> Vec<(String, String)> {
+    let is_needed =
+        |name: &str| name == "HOME" || ["HF_", "XDG_", "SSL_"].iter().any(|start| name.starts_with(start));
+    std::env::vars().filter(|(name, _)| is_needed(name)).collect()
 }

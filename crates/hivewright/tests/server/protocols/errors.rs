@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
-use super::{ALL, CHAT, MESSAGES, RESPONSES, ask, events, question};
+use super::{ALL, CHAT, MESSAGES, RESPONSES, ask, events, question, turns_field};
 use crate::access::token;
 use crate::harness::{Response, TOKEN};
 use crate::mock::{self, Provider, chunk, says_green, user_with};
@@ -97,8 +97,7 @@ fn a_providers_cause_reaches_the_client_as_its_protocol_has_it() {
     let user = user_with("");
     let server = provider.serve(&user);
     let say = |path: &str, said: &str| {
-        let turns = if path == RESPONSES { "input" } else { "messages" };
-        ask(&server, path, json!({ turns: [{ "role": "user", "content": said }] }))
+        ask(&server, path, json!({ turns_field(path): [{ "role": "user", "content": said }] }))
     };
     let too_long = (400, "context_length_exceeded");
     check(|path| say(path, "long"), [too_long, too_long, (400, "invalid_request_error")]);

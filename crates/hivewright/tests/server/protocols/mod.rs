@@ -15,10 +15,14 @@ pub(crate) const RESPONSES: &str = "/v1/responses";
 pub(crate) const MESSAGES: &str = "/v1/messages";
 pub(crate) const ALL: [&str; 3] = [CHAT, RESPONSES, MESSAGES];
 
+pub(crate) fn turns_field(path: &str) -> &'static str {
+    if path.ends_with(RESPONSES) { "input" } else { "messages" }
+}
+
 /// A question for the skill `colour` in the protocol at `path`, with `more` fields or others.
 pub(crate) fn question(path: &str, mut more: Value) -> Value {
-    let turns = if path.ends_with(RESPONSES) { "input" } else { "messages" };
-    let mut body = json!({ "model": "skill/colour", turns: [{ "role": "user", "content": "lime" }] });
+    let mut body =
+        json!({ "model": "skill/colour", turns_field(path): [{ "role": "user", "content": "lime" }] });
     body.as_object_mut().unwrap().append(more.as_object_mut().unwrap());
     body
 }

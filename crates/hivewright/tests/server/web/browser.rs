@@ -6,14 +6,15 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::{MARKUP, model, user};
-use crate::harness::TOKEN;
+use crate::harness::{HALF, TOKEN};
+use crate::support::programs::succeed;
 use crate::support::script::{Reply, system};
 use crate::support::topics::{sorter, sorts};
 use crate::support::user::User;
 use crate::support::wait::eventually;
 
 fn travels(user: &User, journey: &str) {
-    travels_with(user, journey, &[("APP_CANARY_SLICE_RATIO", "0.5")]);
+    travels_with(user, journey, &HALF);
 }
 
 fn travels_with(user: &User, journey: &str, variables: &[(&str, &str)]) {
@@ -22,8 +23,7 @@ fn travels_with(user: &User, journey: &str, variables: &[(&str, &str)]) {
     let mut node = Command::new("node");
     node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser").join(journey));
     node.envs([("LINK", server.url.clone() + &link), ("TOKEN", TOKEN.into()), ("MARKUP", MARKUP.into())]);
-    let output = node.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    succeed(&mut node);
 }
 
 #[test]
@@ -114,10 +114,7 @@ fn students_judges_shared_skills_and_the_supervisors_findings_are_on_screen() {
 fn an_evolution_started_from_the_page_improves_the_built_in_model() {
     let user = User::new(|_| panic!("the built-in model was not the one asked"));
     user.write("hivewright.toml", "calls.max_output_tokens = 12\nbudget.evolution.calls = 300");
-    let finds_the_cache = |name: &str| {
-        ["HOME", "XDG_CACHE_HOME"].contains(&name) || name.starts_with("HF_") || name.starts_with("SSL_")
-    };
-    let inherited = Vec::from_iter(std::env::vars().filter(|(name, _)| finds_the_cache(name)));
+    let inherited = crate::support::user::download_variables();
     let inherited = inherited.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     travels_with(
         &user,

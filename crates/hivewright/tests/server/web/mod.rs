@@ -6,9 +6,13 @@ mod evidence;
 mod results;
 mod sessions;
 
-use serde_json::{Value, json};
+use std::time::Duration;
 
-use crate::support::script::{Reply, builder, in_turn, is_planning, plan, step, system, task, write};
+use serde_json::Value;
+
+use crate::support::script::{
+    Reply, builder, in_turn, is_judging, is_planning, plan, ruling, step, system, task, write,
+};
 use crate::support::user::{User, copies_examples};
 
 /// It would show as an image, and fail to load, if any page took it for HTML.
@@ -28,11 +32,8 @@ fn model(request: &Value) -> Reply {
     }
     if system(request).contains("Build it.") {
         // The browser has time to see the task running.
-        std::thread::sleep(std::time::Duration::from_millis(if task(request).contains("for ever") {
-            20_000
-        } else {
-            600
-        }));
+        let milliseconds = if task(request).contains("for ever") { 20_000 } else { 600 };
+        std::thread::sleep(Duration::from_millis(milliseconds));
         let call = match task(request) {
             asked if asked.contains("Write the report") => {
                 write(page, "<h1 style='color: teal'>Sales</h1><script>document.body.append('ran')</script>")
@@ -43,7 +44,7 @@ fn model(request: &Value) -> Reply {
         return in_turn(request, &[call, Ok(format!("Done. {MARKUP}"))]);
     }
     if system(request).contains("Hang.") {
-        std::thread::sleep(std::time::Duration::from_secs(40));
+        std::thread::sleep(Duration::from_secs(40));
     }
     if system(request).contains("wrong key") {
         return Err((401, "Incorrect API key".to_owned()));
@@ -51,9 +52,7 @@ fn model(request: &Value) -> Reply {
     let input = request["messages"].as_array().unwrap().last().unwrap()["content"].to_string();
     match [("lime", "green"), ("banana", "yellow")].iter().find(|(fruit, _)| input.contains(fruit)) {
         Some((_, colour)) if system(request).contains("closely") => Ok((*colour).to_owned()),
-        _ if system(request).starts_with("You grade") => {
-            Ok(json!({ "reason": "It holds.", "verdict": "pass" }).to_string())
-        }
+        _ if is_judging(request) => Ok(ruling("pass")),
         _ => copies_examples(request),
     }
 }
