@@ -158,16 +158,21 @@ impl Config {
         ))
     }
 
-    fn price(&self, name: &ModelName) -> Result<Price, Invalid> {
+    /// That of the settings, with the provider's usual rate for writing to a cache where they give none.
+    pub(crate) fn listed_price(&self, name: &ModelName) -> Result<Price, Invalid> {
         let mut price = self.prices.get(name).copied().unwrap_or_default();
         price.cache_write.get_or_insert(price.input * self.kind_of(&name.provider)?.cache_write_factor());
+        Ok(price)
+    }
+
+    fn price(&self, name: &ModelName) -> Result<Price, Invalid> {
         let has_money_limit = [self.budgets.task, self.budgets.evolution, self.budgets.day]
             .iter()
             .any(|limit| limit.usd.is_some());
         if has_money_limit {
             self.require_price(name)?;
         }
-        Ok(price)
+        self.listed_price(name)
     }
 
     pub(crate) fn connect(&self, name: &ModelName, bars: &MultiProgress) -> Result<ModelConfig, Invalid> {

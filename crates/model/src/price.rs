@@ -64,7 +64,7 @@ impl Price {
     }
 
     /// For a call that asks for a cache which lasts an hour.
-    pub(crate) fn with_long_cache(self) -> Self {
+    pub fn with_long_cache(self) -> Self {
         let least = self.input * LONG_CACHE_WRITE_FACTOR;
         Self { cache_write: Some(self.cache_write.map_or(least, |own| own.max(least))), ..self }
     }

@@ -28,6 +28,6 @@ impl Passthrough {
         if config.budgets.day.usd.is_some() {
             config.require_price(&name)?;
         }
-        Ok(config.prices.get(&name).copied().unwrap_or_default())
+        config.listed_price(&name)
     }
 }

@@ -134,3 +134,21 @@ fn the_days_budget_counts_what_the_provider_reports_and_stops_more() {
     assert_eq!(embed(&server, "small").status, 429);
     assert_eq!(other.received().len(), 3);
 }
+
+#[test]
+fn a_write_to_the_cache_is_charged_by_how_long_it_is_kept() {
+    let other = Provider::new(|_| {
+        Json(json!({ "usage": { "input_tokens": 0, "cache_creation_input_tokens": 1_000_000 } }))
+            .into_response()
+    });
+    let user = user_with(&other, "[prices]\n'other/big' = { input = 4, output = 0 }");
+    user.write("hivewright.toml", user.read("hivewright.toml").replace("openai-compatible", "anthropic"));
+    let server = serve(&user);
+    let spent_after = |mark: Value| {
+        let system = json!([{ "type": "text", "cache_control": mark, "text": "1h" }]);
+        ask(&server, MESSAGES, json!({ "model": "big", "system": system })).json(200);
+        server.get("/api/v1/usage")["days"][0]["usd"].take()
+    };
+    assert_eq!(spent_after(json!({ "type": "ephemeral" })), 5.0);
+    assert_eq!(spent_after(json!({ "type": "ephemeral", "ttl": "1h" })), 5.0 + 8.0);
+}
