@@ -96,7 +96,7 @@ pub(crate) async fn apply(
         "UPDATE candidates SET state = $1, decision = CASE WHEN $1 IN ('rejected', 'rolled_back') THEN decision END WHERE id = $2",
     );
     update.bind(word(&state)).bind(id.as_str()).execute(connection).await?;
-    signals::learn(connection).await?;
+    signals::learn_from(connection, id).await?;
     Ok(state)
 }
 

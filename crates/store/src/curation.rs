@@ -16,8 +16,8 @@ use crate::{Actor, Result, Store, StoreError, case_rows, removal, retractions};
 
 /// The audit log names this many of the cases that go at once.
 const NAMED_IN_AUDIT: usize = 20;
-/// Feedback is compared with this many of the latest cases, so that its cost does not grow with the skill.
-const COMPARED_WITH_FEEDBACK: i64 = 1000;
+/// A new answer is compared with this many cases, so that not all of a large skill's are loaded.
+const CASES_COMPARED: i64 = 1000;
 
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Edited {
@@ -59,6 +59,16 @@ async fn named(connection: &mut Connection, skill: &str, prefix: &str) -> Result
             "{skill} has no case {shown:?}; `hivewright cases list {skill}` shows the ids"
         ))
     })
+}
+
+/// The latest case of each answer in turn, so that a label which only older cases have is still known.
+async fn latest_of_each_answer(connection: &mut Connection, skill: &str) -> Result<Vec<Case>> {
+    let select = "SELECT * FROM cases WHERE skill = $1 AND id IN (
+                      SELECT id FROM cases WHERE skill = $1
+                      ORDER BY ROW_NUMBER() OVER (PARTITION BY expected ORDER BY position DESC), position DESC LIMIT $2
+                  ) ORDER BY position";
+    let rows = query(select).bind(skill).bind(CASES_COMPARED).fetch_all(connection).await?;
+    case_rows::cases(connection, &rows).await
 }
 
 /// Gives a case the answer back that `import` replaced. Returns whether it replaced one.
@@ -112,20 +122,19 @@ impl Removal<'_> {
 
     /// Leaves a case that has gone since it was listed, or that is no longer as the import left it.
     async fn take(&self, connection: &mut Connection, id: &str, counts: &mut Removed) -> Result<()> {
-        let untouched = "SELECT 1 FROM cases WHERE skill = $1 AND id = $2
-                         AND ($3 IS NULL OR (import_id = $3 AND source = 'file'))";
-        let untouched = query(untouched).bind(self.skill).bind(id).bind(self.import.map(ImportId::as_str));
-        if untouched.fetch_optional(connection).await?.is_none() {
-            return Ok(());
+        if let Some(import) = self.import {
+            let untouched =
+                "SELECT 1 FROM cases WHERE skill = $1 AND id = $2 AND import_id = $3 AND source = 'file'";
+            let untouched = query(untouched).bind(self.skill).bind(id).bind(import.as_str());
+            if untouched.fetch_optional(connection).await?.is_none() {
+                return Ok(());
+            }
+            if restore(connection, self.skill, id, import).await? {
+                counts.restored += 1;
+                return Ok(());
+            }
         }
-        if let Some(import) = self.import
-            && restore(connection, self.skill, id, import).await?
-        {
-            counts.restored += 1;
-        } else {
-            removal::delete(connection, self.skill, id).await?;
-            counts.removed += 1;
-        }
+        counts.removed += usize::from(removal::delete(connection, self.skill, id).await?.is_some());
         Ok(())
     }
 }
@@ -156,13 +165,13 @@ impl Store {
             invalid!("the expected answer is empty; to drop the case, run `hivewright cases remove`")
         })?;
         self.finish_imports(skill).await?;
-        // All cases are read for this, which is not done under the audit lock.
+        // Many cases are read for this, which is not done under the audit lock.
         let live = self.skill(&self.live_version(skill).await?.digest).await?;
         let stored = case_rows::case(&mut self.pool(), &named(&mut self.pool(), skill, id).await?).await?;
         let case =
             Case { expected: Some(expected.clone()), alternatives: Vec::new(), private: false, ..stored };
         case.check(&live.grader)?;
-        let doubt = doubt::doubt_about(&live, &case, self.cases(skill, None).await?);
+        let doubt = doubt::doubt_about(&live, &case, latest_of_each_answer(&mut self.pool(), skill).await?);
         if let Some(doubt) = doubt.as_ref().filter(|doubt| doubt.likely.is_some() && !force) {
             return Err(invalid!("{}; if it is right as it is, pass --force", doubt.reason).into());
         }
@@ -256,7 +265,7 @@ impl Store {
         let live = self.skill(&self.live_version(skill).await?.digest).await?;
         let latest =
             query("SELECT * FROM cases WHERE skill = $1 ORDER BY position DESC LIMIT $2").bind(skill);
-        let latest = latest.bind(COMPARED_WITH_FEEDBACK).fetch_all(&mut self.pool()).await?;
+        let latest = latest.bind(CASES_COMPARED).fetch_all(&mut self.pool()).await?;
         let latest = case_rows::cases(&mut self.pool(), &latest).await?;
         Ok(doubt::doubt_about(&live, case, latest).iter().map(Doubt::warning).collect())
     }

@@ -57,10 +57,14 @@ impl Store {
 
     pub async fn finish_evolution(&self, id: &EvolutionId) -> Result<()> {
         let mut tx = self.begin().await?;
-        let update = query("UPDATE evolutions SET finished_at = $1 WHERE id = $2");
-        update.bind(now()).bind(id.as_str()).execute(&mut tx).await?;
+        let update = query("UPDATE evolutions SET finished_at = $1 WHERE id = $2 RETURNING signals");
+        let round = update.bind(now()).bind(id.as_str()).fetch_optional(&mut tx).await?;
         spend::forget_journal(&mut tx, id.as_str()).await?;
-        signals::learn(&mut tx).await?;
+        if let Some(round) = round
+            && round.maybe_text::<String>("signals")?.is_some()
+        {
+            signals::learn(&mut tx).await?;
+        }
         tx.commit().await
     }
 

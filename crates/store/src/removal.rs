@@ -5,10 +5,10 @@ use hivewright_core::case::Case;
 use crate::sql::{Connection, query};
 use crate::{Result, blobs, case_rows, case_writes, feedback, retractions, turns};
 
-/// Deletes a case, and returns it. The transaction must also raise the revision.
-pub(crate) async fn delete(connection: &mut Connection, skill: &str, id: &str) -> Result<Case> {
+/// Deletes a case, and returns it if there was one. The transaction must also raise the revision.
+pub(crate) async fn delete(connection: &mut Connection, skill: &str, id: &str) -> Result<Option<Case>> {
     let delete = query("DELETE FROM cases WHERE skill = $1 AND id = $2 RETURNING *").bind(skill).bind(id);
-    let row = &delete.fetch_one(connection).await?;
+    let Some(row) = &delete.fetch_optional(connection).await? else { return Ok(None) };
     let case = case_rows::case(connection, row).await?;
     // Once on the search side, always on the search side.
     let remember = "INSERT INTO removed_cases (skill, id, split) VALUES ($1, $2, $3)
@@ -21,5 +21,5 @@ pub(crate) async fn delete(connection: &mut Connection, skill: &str, id: &str) -
     retractions::add(connection, skill, &case).await?;
     blobs::release(connection, &case_writes::holder(skill, id)).await?;
     turns::release(connection, row.maybe_text("last_turn")?).await?;
-    Ok(case)
+    Ok(Some(case))
 }

@@ -115,7 +115,8 @@ impl Store {
         let mut deleted: BTreeMap<String, Vec<Case>> = BTreeMap::new();
         for row in &rows {
             let skill: String = row.text("skill")?;
-            let case = removal::delete(&mut change.tx, &skill, &row.text::<String>("id")?).await?;
+            let id: String = row.text("id")?;
+            let Some(case) = removal::delete(&mut change.tx, &skill, &id).await? else { continue };
             evaluations::forget_case(&mut change.tx, &case.id()).await?;
             deleted.entry(skill).or_default().push(case);
         }

@@ -1,8 +1,8 @@
 //! The signals that came before each round, and the weights that are learned from them.
 
-use hivewright_core::Score;
 use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::signals::{SignalCounts, SignalKind, SignalWeights};
+use hivewright_core::{CandidateId, Score};
 use jiff::Timestamp;
 
 use crate::encoding::score;
@@ -37,7 +37,16 @@ pub(crate) async fn before_round(connection: &mut Connection, live: &Version) ->
     Ok((!counts.is_empty()).then(|| serde_json::to_string(&counts)).transpose()?)
 }
 
-/// To be called when a round's outcome is known or changes. One whose candidate has passed counts once it is decided.
+/// To be called when a candidate's state has changed. Only one from a finished round with signals can move the weights.
+pub(crate) async fn learn_from(connection: &mut Connection, candidate: &CandidateId) -> Result<()> {
+    let select = "SELECT 1 FROM evolutions WHERE candidate_id = $1 AND signals IS NOT NULL AND finished_at IS NOT NULL";
+    match query(select).bind(candidate.as_str()).fetch_optional(connection).await? {
+        Some(_) => learn(connection).await,
+        None => Ok(()),
+    }
+}
+
+/// To be called when the outcome of a round with signals is known. One whose candidate has passed counts once it is decided.
 pub(crate) async fn learn(connection: &mut Connection) -> Result<()> {
     use CandidateState::{AwaitingApproval, Canary, Promoted, Validated};
     let select =

@@ -8,6 +8,7 @@ use crate::*;
 on_both!(
     removal_is_all_or_nothing_and_quotes_no_text,
     many_cases_are_removed_in_batches_that_the_audit_log_accounts_for,
+    an_edit_in_a_large_skill_knows_the_labels_of_its_oldest_cases,
     a_removed_case_leaves_every_version_until_it_returns,
     every_trusted_correction_retracts_the_old_answer,
     untrusted_feedback_changes_nothing_that_is_served,
@@ -88,6 +89,16 @@ async fn many_cases_are_removed_in_batches_that_the_audit_log_accounts_for(datab
     let audit = store.audit(2).await.unwrap();
     assert_eq!(audit[0].reason, "began to remove 501 cases");
     assert!(audit[1].reason.starts_with("501 removed"), "{audit:?}");
+}
+
+async fn an_edit_in_a_large_skill_knows_the_labels_of_its_oldest_cases(database: Database) {
+    let (store, _) = database.open().await;
+    let label = |n: usize| if n < 5 { "delivery" } else { "billing" };
+    let cases = Vec::from_iter((0..1100).map(|n| case(&format!("case {n}"), label(n))));
+    import(&store, &cases).await;
+    let id = cases[500].id();
+    let error = store.edit_case("triage", id.as_str(), "delivry", false, &person()).await.unwrap_err();
+    assert!(error.to_string().contains(r#"misspelling of the label "delivery""#), "{error}");
 }
 
 async fn a_removed_case_leaves_every_version_until_it_returns(database: Database) {
