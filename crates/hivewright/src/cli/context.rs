@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::output::Result;
 use super::terminal::Terminal;
 use super::trust;
-use crate::config::{Config, Flags, person};
+use crate::config::{Config, Flags, Reach, person};
 use crate::files;
 
 /// What every command works with.
@@ -29,8 +29,13 @@ fn relocated(config: &Config, scratch: Option<&TempDir>) -> Config {
 
 impl Context {
     /// A command that `needs_no_store` makes none. It still uses one that exists, for the day's budget.
-    pub(super) async fn open(flags: Flags, terminal: Arc<Terminal>, needs_no_store: bool) -> Result<Self> {
-        let config = Config::load(flags, trust::ask)?;
+    pub(super) async fn open(
+        flags: Flags,
+        reach: Reach,
+        terminal: Arc<Terminal>,
+        needs_no_store: bool,
+    ) -> Result<Self> {
+        let config = Config::load(flags, trust::ask, reach)?;
         let scratch = (needs_no_store && !config.has_store()).then(files::scratch_folder).transpose()?;
         let store = relocated(&config, scratch.as_ref()).open_store().await?;
         Ok(Self { store, config, terminal, person: person(), scratch })

@@ -51,7 +51,7 @@ use serde_json::json;
 use self::context::Context;
 use self::output::{Output, Result};
 use self::terminal::Terminal;
-use crate::config::Flags;
+use crate::config::{Flags, Reach};
 
 /// Runs LLM agents, improves them from feedback, and proves each improvement before it ships.
 #[derive(Parser)]
@@ -171,6 +171,23 @@ enum ContextCommand {
     Doctor(doctor::Arguments),
 }
 
+impl ContextCommand {
+    /// Nobody is asked or told about powers that a command does not use: cron mails whatever a job prints.
+    fn reach(&self) -> Reach {
+        match self {
+            Self::Samples { .. }
+            | Self::Queue
+            | Self::Approvals
+            | Self::Audit(_)
+            | Self::Backup { .. }
+            | Self::Restore { .. } => Reach::Store,
+            Self::Watch(command) => command.reach(),
+            // Too short a reach would let a power be used unasked, so a new command starts here.
+            _ => Reach::Everything,
+        }
+    }
+}
+
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let Arguments { command, flags, json } = match Arguments::try_parse() {
@@ -207,7 +224,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-async fn execute(command: Command, mut flags: Flags, terminal: Arc<Terminal>) -> Result<Output> {
+async fn execute(command: Command, flags: Flags, terminal: Arc<Terminal>) -> Result<Output> {
     let command = match command {
         Command::Completions { shell } => return Ok(completions(shell)),
         Command::Trust(arguments) => return arguments.run(&flags),
@@ -219,9 +236,8 @@ async fn execute(command: Command, mut flags: Flags, terminal: Arc<Terminal>) ->
         ContextCommand::Samples { .. } => true,
         _ => false,
     };
-    // Cron mails whatever a job prints, so a wrapped job gets no notice of settings that it does not use.
-    flags.only_stores = matches!(command, ContextCommand::Watch(watch::Command::Exec(_)));
-    let (context, command) = match (Context::open(flags, terminal, needs_no_store).await, command) {
+    let context = Context::open(flags, command.reach(), terminal, needs_no_store).await;
+    let (context, command) = match (context, command) {
         (Err(error), ContextCommand::Watch(command)) => return command.run_without_store(error).await,
         (context, command) => (context?, command),
     };

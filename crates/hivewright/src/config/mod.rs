@@ -21,7 +21,7 @@ use jiff::SignedDuration;
 
 use self::file::{Calls, FILE_NAME, ProviderSettings, SandboxSettings, WebSettings};
 pub(crate) use self::file::{File, ProgramSettings, Role};
-pub(crate) use self::powers::Power;
+pub(crate) use self::powers::{Power, Reach};
 use self::trust::Ask;
 pub(crate) use self::trust::{Answer, LocalFile};
 use crate::server::settings::{GatewaySettings, Webhook};
@@ -47,9 +47,6 @@ pub(crate) struct Flags {
     /// Ignore a hivewright.toml in the current folder, as HIVEWRIGHT_NO_LOCAL_CONFIG=1 does
     #[arg(long, global = true)]
     no_local_config: bool,
-    /// The command only writes to the store, so it needs no trust in anything else that the settings can do.
-    #[arg(skip)]
-    pub(crate) only_stores: bool,
 }
 
 impl Flags {
@@ -60,14 +57,14 @@ impl Flags {
     }
 
     /// The file that is named, or else the current folder's, or else the state folder's.
-    fn settings_file(&self, home: &Path, ask: Ask) -> Result<Option<(PathBuf, File)>, Invalid> {
+    fn settings_file(&self, home: &Path, ask: Ask, reach: Reach) -> Result<Option<(PathBuf, File)>, Invalid> {
         let read = |path: PathBuf| files::read_toml(&path).map(|file| (path, file));
         if let Some(named) = self.config.clone().or(variable("HIVEWRIGHT_CONFIG")?) {
             return read(named).map(Some);
         }
         if !(self.no_local_config || is_switched_on("HIVEWRIGHT_NO_LOCAL_CONFIG")?)
             && let Some(local) = LocalFile::find(home)
-            && let Some(file) = local.settings(ask, self.only_stores)?
+            && let Some(file) = local.settings(ask, reach)?
         {
             return Ok(Some((FILE_NAME.into(), file)));
         }
@@ -199,9 +196,9 @@ impl File {
 
 impl Config {
     /// `ask` is for a file that was merely found in the current folder.
-    pub(crate) fn load(flags: Flags, ask: Ask) -> Result<Self, Invalid> {
+    pub(crate) fn load(flags: Flags, ask: Ask, reach: Reach) -> Result<Self, Invalid> {
         let home = flags.home()?;
-        let (path, file) = flags.settings_file(&home, ask)?.unzip();
+        let (path, file) = flags.settings_file(&home, ask, reach)?.unzip();
         let file = file.unwrap_or_default();
 
         let rules = file.rules()?;

@@ -8,6 +8,15 @@ use toml::{Table, Value};
 
 const SHOWN_CHARACTERS: usize = 400;
 
+/// How much of the settings a command puts to use. Each takes in those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    /// Only where the store is.
+    Store,
+    /// Also models, tools, programs and other systems.
+    Everything,
+}
+
 pub(crate) struct Power {
     /// Its key, and what it does. It may be logged, so it quotes no password, header or program's argument.
     pub(crate) summary: String,
@@ -15,19 +24,21 @@ pub(crate) struct Power {
     pub(crate) arguments: Vec<String>,
     /// Of all that decides what it does, so that a change is a new power.
     pub(super) digest: Digest,
-    /// It decides where the store is, and so matters to every command.
-    pub(super) moves_store: bool,
+    /// It matters to the commands that reach at least this far.
+    pub(super) reach: Reach,
 }
 
 /// `None` for a value that gives no power.
 type Describe = fn(name: &str, value: &Value) -> Option<String>;
 
+const STORE_POWERS: [(&str, Describe); 1] =
+    [("database_url", |_, url| Some(format!("keeps all data at {}", origin(url))))];
+
 /// By key, in which `*` is each entry of a table or a list.
-const POWERS: [(&str, Describe); 16] = [
+const POWERS: [(&str, Describe); 15] = [
     ("mcp.*", mcp_server),
     ("programs.*.command", |_, command| Some(format!("runs {}", quoted(command)))),
     ("providers.*", provider),
-    ("database_url", |_, url| Some(format!("keeps all data at {}", origin(url)))),
     ("sandbox.mode", |_, mode| may_be(mode, "none").then(|| "turns the sandbox off".to_owned())),
     ("sandbox.network", |_, is_on| is_on.as_bool()?.then(|| "lets commands reach the network".to_owned())),
     ("sandbox.read", |_, folders| Some(format!("lets commands read {}", listed(folders)?))),
@@ -64,7 +75,11 @@ pub(super) fn of(settings: &Table) -> Vec<Power> {
     let mut powers = Vec::new();
     let as_list: Describe =
         |_, value| value.is_array().then(|| "is a list without keys, and may do anything".to_owned());
-    for (pattern, describe) in POWERS.into_iter().chain(TABLES.map(|pattern| (pattern, as_list))) {
+    let of_store = STORE_POWERS.map(|power| (power, Reach::Store));
+    let others = POWERS.into_iter().chain(TABLES.map(|pattern| (pattern, as_list)));
+    for ((pattern, describe), reach) in
+        of_store.into_iter().chain(others.map(|power| (power, Reach::Everything)))
+    {
         for (path, value) in matching(&settings, pattern) {
             let Some(deed) = describe(path.last().map_or("", String::as_str), value) else { continue };
             let key = path.join(".");
@@ -72,7 +87,7 @@ pub(super) fn of(settings: &Table) -> Vec<Power> {
                 summary: format!("{} {deed}", key.escape_debug()),
                 arguments: arguments(value),
                 digest: Digest::of_parts([&*key, &*value.to_string()]),
-                moves_store: key == "database_url",
+                reach,
             });
         }
     }
@@ -248,12 +263,12 @@ mod tests {
         assert_eq!(
             summaries(settings),
             [
+                "database_url keeps all data at postgres://db.example",
                 r#"mcp.far\n sends calls to https://mcp.example, with $C, reading "keys.json""#,
                 r#"mcp.local runs "sh", with $B, setting "A", and no call needs approval"#,
                 r#"programs.triage.command runs "./app""#,
                 "providers.office sends requests to its usual address, with a variable that it names",
                 "providers.openai sends requests to https://proxy.example:8443, with $OPENAI_API_KEY",
-                "database_url keeps all data at postgres://db.example",
                 "sandbox.mode turns the sandbox off",
                 "sandbox.network lets commands reach the network",
                 r#"sandbox.read lets commands read "/home""#,

@@ -10,7 +10,7 @@ use hivewright_core::{Digest, Invalid, invalid, parse_toml};
 use serde::{Deserialize, Serialize};
 
 use super::file::{FILE_NAME, File};
-use super::powers::{self, Power};
+use super::powers::{self, Power, Reach};
 use crate::files;
 
 #[derive(Clone, Copy)]
@@ -54,7 +54,10 @@ impl LocalFile {
     /// Both come from one reading, so that what is obeyed is what was shown.
     fn read(&self) -> Result<(File, Vec<Power>), Invalid> {
         let text = files::read_text(Path::new(FILE_NAME))?;
-        Ok((parse_toml(FILE_NAME, &text)?, powers::of(&parse_toml(FILE_NAME, &text)?)))
+        let settings: toml::Table = parse_toml(FILE_NAME, &text)?;
+        let powers = powers::of(&settings);
+        // Only the text can say on which line a mistake is.
+        Ok((settings.try_into().or_else(|_| parse_toml(FILE_NAME, &text))?, powers))
     }
 
     fn remembered(&self) -> Result<Remembered, Invalid> {
@@ -84,8 +87,8 @@ impl LocalFile {
         files::remove_files(std::slice::from_ref(&self.record))
     }
 
-    /// Its settings, unless a person has said to ignore them.
-    pub(super) fn settings(&self, ask: Ask, only_stores: bool) -> Result<Option<File>, Invalid> {
+    /// Its settings, unless a person has said to ignore them. Only the powers within `reach` need trust.
+    pub(super) fn settings(&self, ask: Ask, reach: Reach) -> Result<Option<File>, Invalid> {
         let path = self.path.display();
         let remembered =
             self.remembered().map_err(|error| invalid!("{error}; `hivewright trust` writes it anew"))?;
@@ -94,7 +97,7 @@ impl LocalFile {
             return Ok(None);
         }
         let (file, powers) = self.read()?;
-        let mut in_use = powers.iter().filter(|power| power.moves_store || !only_stores);
+        let mut in_use = powers.iter().filter(|power| power.reach <= reach);
         if in_use.all(|power| remembered.trusted.contains(&power.digest)) {
             return Ok(Some(file));
         }

@@ -21,7 +21,7 @@ use indicatif::MultiProgress;
 pub use self::analyser::{Analyser, Review};
 pub use self::task::{Outcome, Request};
 pub use self::tool::{Effect, Tool, ToolError, ToolSpec, Workspace};
-use crate::config::{Config, Flags, person};
+use crate::config::{Config, Flags, Reach, person};
 use crate::files;
 
 /// Why a call could not be carried out. A task that ran and failed is an [`Outcome`], not an error.
@@ -52,7 +52,7 @@ impl Hive {
     /// It asks nobody whether to trust a `hivewright.toml` in the current folder. The file is obeyed unless
     /// `hivewright trust --ignore` was run there, and the command's notice is a warning in `tracing`.
     pub async fn open() -> Result<Self> {
-        let config = Config::load(Flags::default(), |_, _| Ok(None)).map_err(error)?;
+        let config = Config::load(Flags::default(), |_, _| Ok(None), Reach::Everything).map_err(error)?;
         let store = config.open_store().await.map_err(error)?;
         let colony = config.colony(store, Arc::new(()), &MultiProgress::new()).map_err(error)?;
         Ok(Self { colony, person: person() })

@@ -50,7 +50,7 @@ fn trust_is_for_one_folder_and_those_powers() {
     user.ok(&["trust"]);
     user.write("other/empty", "");
     std::os::unix::fs::symlink(user.path("hivewright.toml"), user.path("other/hivewright.toml")).unwrap();
-    let mut elsewhere = user.command(&["queue", "--json"]);
+    let mut elsewhere = user.command(&["resume", "--json"]);
     assert!(
         notice(elsewhere.current_dir(user.path("other")).env("HIVEWRIGHT_HOME", user.path("state")))
             .is_some()
@@ -155,13 +155,15 @@ fn a_job_that_has_a_terminal_but_no_person_is_not_asked() {
 }
 
 #[test]
-fn a_wrapped_job_hears_only_of_a_setting_that_moves_the_store() {
+fn a_command_that_uses_only_the_store_hears_only_of_a_setting_that_moves_it() {
     let user = User::new(|_| Ok(String::new()));
-    let said = |settings: &str| {
+    let said = |command: &[&str], settings: &str| {
         user.write("hivewright.toml", settings);
-        let ended = user.command(&["watch", "exec", "--", "true"]).output().unwrap();
-        String::from_utf8(ended.stderr).unwrap()
+        String::from_utf8(user.command(command).output().unwrap().stderr).unwrap()
     };
-    assert_eq!(said("mcp.a.command = 'sh'"), "");
-    assert!(said("database_url = 'elsewhere'").contains("database_url keeps all data at"));
+    for command in [&["watch", "exec", "--", "true"][..], &["backup", "copy.db"], &["queue"]] {
+        assert_eq!(said(command, "mcp.a.command = 'sh'"), "");
+        assert!(said(command, "database_url = 'elsewhere'").contains("database_url keeps all data at"));
+    }
+    assert!(said(&["watch", "tick"], "mcp.a.command = 'sh'").contains("mcp.a runs"));
 }

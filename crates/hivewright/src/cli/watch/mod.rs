@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::context::Context;
 use super::output::{Output, Result, WatchResult};
+use crate::config::Reach;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -46,6 +47,10 @@ pub(super) enum Command {
 }
 
 impl Command {
+    pub(super) fn reach(&self) -> Reach {
+        if matches!(self, Self::Exec(_)) { Reach::Store } else { Reach::Everything }
+    }
+
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
         self.supervise(context).await.map_err(|error| match error {
             SupervisorError::Invalid(invalid) => Error::Invalid(invalid),
