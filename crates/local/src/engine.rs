@@ -84,7 +84,10 @@ impl Engine {
         let context = self.config.context();
         ensure!(
             (1..context).contains(&length),
-            refusal(format!("the prompt has {length} tokens and the built-in model reads at most {context}"))
+            refusal(format!(
+                "the prompt has {length} tokens, and the built-in model has room for {context} with its reply; \
+                 shorten the prompt, or use a model with a longer context"
+            ))
         );
         let matcher =
             request.constraint.as_ref().map(|constraint| self.vocabulary.matcher(constraint)).transpose();

@@ -20,6 +20,8 @@ use super::problem::Problem;
 /// that is longer or slower than this has its connection closed.
 const MOST_DISCARDED_BYTES: usize = 128 << 20;
 const LONGEST_DISCARD: Duration = Duration::from_secs(30);
+/// Fields that take any JSON, which a model is shown as it was sent.
+const FREE_FORM: [&str; 2] = ["variables", "context"];
 
 /// What a route does with its body.
 #[derive(Clone, Copy)]
@@ -41,14 +43,17 @@ impl Kind {
     /// its connection's buffer.
     pub(super) const FORM: Self = Self { most_bytes: 64 << 10, copies: 0 };
 
+    pub(super) fn too_large(self) -> Problem {
+        let limit = match self.most_bytes >> 20 {
+            0 => format!("{} KiB", self.most_bytes >> 10),
+            mebibytes => format!("{mebibytes} MiB"),
+        };
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over this route's limit of {limit}"))
+    }
+
     fn charge(self, room: &mut Room, bytes: usize) -> Result<(), Problem> {
         if bytes > self.most_bytes {
-            let limit = match self.most_bytes >> 20 {
-                0 => format!("{} KiB", self.most_bytes >> 10),
-                mebibytes => format!("{mebibytes} MiB"),
-            };
-            let detail = format!("the body is over this route's limit of {limit}");
-            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+            return Err(self.too_large());
         }
         room.grow_to(bytes * self.copies)
     }
@@ -146,7 +151,10 @@ pub(super) fn object(bytes: &[u8]) -> Result<Value, Problem> {
 /// In JSON Schema, and in many clients, 3.0 is an integer.
 fn round_whole_numbers(value: &mut Value) {
     match value {
-        Value::Object(fields) => fields.values_mut().for_each(round_whole_numbers),
+        Value::Object(fields) => {
+            let typed = fields.iter_mut().filter(|(name, _)| !FREE_FORM.contains(&name.as_str()));
+            typed.for_each(|(_, value)| round_whole_numbers(value));
+        }
         Value::Number(number) if number.is_f64() => {
             let whole = number.as_f64().filter(|n| n.fract() == 0.0 && (0.0..=u64::MAX as f64).contains(n));
             whole.into_iter().for_each(|whole| *number = (whole as u64).into());
@@ -164,5 +172,20 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
         let mut fields = object(&bytes)?;
         round_whole_numbers(&mut fields);
         Ok(Self(serde_path_to_error::deserialize(fields).map_err(unreadable)?, room))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_numbers_become_integers_except_in_what_a_model_is_shown() {
+        let mut body = json!({ "budget": { "calls": 3.0 }, "variables": { "version": 3.0 }, "context": 3.0 });
+        round_whole_numbers(&mut body);
+        assert_eq!(
+            body,
+            json!({ "budget": { "calls": 3 }, "variables": { "version": 3.0 }, "context": 3.0 })
+        );
     }
 }

@@ -21,6 +21,8 @@ use crate::{Result, StoreError};
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 /// A busy server lets go of the lock only for moments, so those who wait for it must try often.
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
+const LOCKED: &str = "the database is locked by another process; try again, or end the one that holds it, \
+                      such as an sqlite3 shell with an open transaction";
 const MAX_LONG_READS: usize = 4;
 const CACHED_STATEMENTS: usize = 96;
 
@@ -52,7 +54,10 @@ pub(crate) struct Transaction {
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Database(error.to_string())
+        Self::Database(match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy) => LOCKED.to_owned(),
+            _ => error.to_string(),
+        })
     }
 }
 

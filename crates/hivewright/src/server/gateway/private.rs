@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -19,8 +20,10 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::protocol::Protocol;
 use super::reply::{Envelope, UnsentReply};
 use super::request::{self, Asked};
-use crate::server::body::Kind;
+use crate::server::body::{Kind, unreadable};
 use crate::server::problem::Problem;
+
+type Received = Result<Bytes, BytesRejection>;
 
 /// It closes when this is dropped.
 pub(crate) struct PrivateGateway {
@@ -51,9 +54,9 @@ impl PrivateGateway {
         let address = listener.local_addr()?;
         let (count, waiting) = watch::channel(0);
         let speaking = |protocol: Protocol| {
-            post(async move |State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Bytes| {
+            post(async move |State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Received| {
                 shared
-                    .answer(protocol, &headers, &body)
+                    .answer(protocol, &headers, body)
                     .await
                     .unwrap_or_else(|problem| refusal(protocol, &problem))
             })
@@ -90,7 +93,7 @@ impl Shared {
         &self,
         protocol: Protocol,
         headers: &HeaderMap,
-        body: &[u8],
+        body: Received,
     ) -> Result<Response, Problem> {
         let given =
             [header::AUTHORIZATION.as_str(), "x-api-key"].into_iter().filter_map(|name| headers.get(name));
@@ -99,7 +102,11 @@ impl Shared {
             let detail = "send the key that is in OPENAI_API_KEY and ANTHROPIC_API_KEY";
             return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
         }
-        let (Asked { model, chat, .. }, writer) = request::read(protocol, body, None)?;
+        let body = body.map_err(|why| match why.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => Kind::CONVERSATION.too_large(),
+            _ => unreadable(why),
+        })?;
+        let (Asked { model, chat, .. }, writer) = request::read(protocol, &body, None)?;
         if chat.body["n"].as_u64() > Some(1) || chat.body["logprobs"] == true {
             let detail = "a program under test gets one choice and no logprobs; leave out n and logprobs";
             return Err(Problem::new(StatusCode::BAD_REQUEST, detail));
@@ -120,5 +127,27 @@ impl Shared {
         let envelope = Envelope { id: id.as_str(), model: &model, created_at: jiff::Timestamp::now() };
         let reply = UnsentReply::new(&envelope, Answer::Translated(reply))?;
         if is_stream { Ok(writer.at_once(reply)) } else { writer.whole(reply) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_body_over_the_limit_is_refused_in_the_protocols_own_form() {
+        let gateway = PrivateGateway::open("key", mpsc::channel(1).0).await.unwrap();
+        let size = Kind::CONVERSATION.most_bytes + 1;
+        let request = format!(
+            "POST /v1/messages HTTP/1.0\r\nx-api-key: key\r\ncontent-length: {size}\r\n\r\n{}",
+            " ".repeat(size)
+        );
+        let mut socket = tokio::net::TcpStream::connect(gateway.address).await.unwrap();
+        socket.write_all(request.as_bytes()).await.unwrap();
+        let mut reply = String::new();
+        socket.read_to_string(&mut reply).await.unwrap();
+        assert!(reply.contains(r#""type":"error""#) && reply.contains("limit of 16 MiB"), "{reply}");
     }
 }
