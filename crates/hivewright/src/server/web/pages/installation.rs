@@ -12,7 +12,7 @@ use hivewright_supervisor::{ActionRun, Incident};
 use minijinja::{Value, context};
 
 use super::day_charts::days_ago;
-use super::listing::{ListAddress, ROWS};
+use super::listing::{ListAddress, ROWS, first};
 use crate::config::Config;
 use crate::server::app::AppState;
 use crate::server::caller::Authenticated;
@@ -23,8 +23,9 @@ use crate::server::web::layout::{PageResult, View};
 const SPEND_DAYS: u32 = 30;
 
 pub(super) async fn approvals(State(app): AppState) -> PageResult {
+    let (questions, is_cut) = first(app.store.pending_approvals(ROWS + 1).await?, ROWS);
     let mut waiting = Vec::new();
-    for question in app.store.pending_approvals(ROWS).await? {
+    for question in questions {
         let task = match &question.task {
             Some(id) => Some(app.store.task(id).await?),
             None => None,
@@ -39,7 +40,7 @@ pub(super) async fn approvals(State(app): AppState) -> PageResult {
         };
         waiting.push(context! { question, task, action, incident });
     }
-    Ok(View("approvals.html", context! { is_cut => waiting.len() == ROWS as usize, waiting }))
+    Ok(View("approvals.html", context! { is_cut, waiting }))
 }
 
 pub(super) async fn audit(State(app): AppState, Query(asked): Query<ListAddress>) -> PageResult {

@@ -46,3 +46,21 @@ impl ListAddress {
 pub(super) fn given(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
+
+/// The first `most` of `items`, and whether there were more. So ask the store for one more than is shown.
+pub(super) fn first<T>(mut items: Vec<T>, most: u32) -> (Vec<T>, bool) {
+    let is_cut = items.len() > most as usize;
+    items.truncate(most as usize);
+    (items, is_cut)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_is_cut_only_if_something_is_left_out() {
+        assert_eq!(first(vec![1, 2], 2), (vec![1, 2], false));
+        assert_eq!(first(vec![1, 2, 3], 2), (vec![1, 2], true));
+    }
+}

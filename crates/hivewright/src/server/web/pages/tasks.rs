@@ -6,7 +6,7 @@ use hivewright_core::TaskId;
 use minijinja::context;
 use serde::Deserialize;
 
-use super::listing::ListAddress;
+use super::listing::{ListAddress, first};
 use super::{preview, skills, trace};
 use crate::server::app::AppState;
 use crate::server::caller::Authenticated;
@@ -38,7 +38,7 @@ pub(super) async fn show(
     Query(query): Query<FileQuery>,
 ) -> PageResult {
     let task = app.store.task(&id).await?;
-    let entries = app.store.timed_trajectory(&id, MOST_ENTRIES).await?;
+    let (entries, is_cut) = first(app.store.timed_trajectory(&id, MOST_ENTRIES + 1).await?, MOST_ENTRIES);
     let file = query.file.as_ref().or(task.work.files.keys().next());
     Ok(View(
         "task.html",
@@ -51,7 +51,7 @@ pub(super) async fn show(
             said => app.store.feedback_by(&id, &caller.actor()).await?,
             input => task.brief.input,
             asked => app.store.task_approvals(&id).await?,
-            is_cut => entries.len() == MOST_ENTRIES as usize,
+            is_cut,
             has_ended => task.status.has_ended(),
             entries,
             task,
