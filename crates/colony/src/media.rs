@@ -36,6 +36,18 @@ pub(crate) async fn pdf_text(name: &str, bytes: &[u8]) -> Result<Reading> {
     on_thread(move || hivewright_tools::pdf_text(&name, &bytes)).await
 }
 
+/// A file's text, if it has any. A PDF is slow to read, so it is left to `as_pdf`, which is otherwise not awaited.
+pub(crate) async fn readable_text(
+    path: &str,
+    bytes: &[u8],
+    as_pdf: impl Future<Output = Result<Reading>>,
+) -> Result<Option<String>> {
+    if hivewright_tools::is_pdf(bytes) {
+        return Ok(as_pdf.await?.ok());
+    }
+    Ok(hivewright_tools::readable_text(path, bytes))
+}
+
 /// Turns sounds and PDFs into text, and pays for that.
 #[async_trait]
 pub(crate) trait MediaReader: Sync {

@@ -92,8 +92,14 @@ impl WorkerPool {
         }
     }
 
-    /// Returns after a signal or a stop of its own, once the work under way is done or has had its `grace`.
-    pub(crate) async fn until_stopped(&self, mut signals: Signals, grace: Duration) {
+    /// Returns after a signal or a stop of its own, once the work under way is done or has had its `grace`. It is an
+    /// error if a newer release has migrated `store`.
+    pub(crate) async fn until_stopped(
+        &self,
+        store: &Store,
+        mut signals: Signals,
+        grace: Duration,
+    ) -> Result<(), Error> {
         if self.stop.run_until_cancelled(signals.next()).await.is_some() {
             tracing::info!("Stopping once what is under way is done; a second signal stops at once");
         }
@@ -104,6 +110,7 @@ impl WorkerPool {
             () = self.finish(grace) => {}
             () = signals.next() => {}
         }
+        Ok(store.check_superseded()?)
     }
 
     async fn finish(&self, grace: Duration) {

@@ -22,4 +22,4 @@ pub use remote::{
     Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, Sink, beyond_plain_request, connect,
     connect_encoder, connect_transcriber, usual_media_support,
 };
-pub use size::BYTES_A_TOKEN;
+pub use size::{BYTES_A_TOKEN, likely_input_tokens};

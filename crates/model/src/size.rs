@@ -125,7 +125,8 @@ fn most_for_message(message: &Message) -> usize {
     PER_MESSAGE + parts * PER_TOOL_PART + of_message(message, str::len) + growth + media as usize
 }
 
-pub(crate) fn likely_input_tokens(request: &Request) -> u64 {
+/// Of a request's text, without a chat template's markers.
+pub fn likely_input_tokens(request: &Request) -> u64 {
     let messages = request.messages.iter().map(|message| of_message(message, estimate_tokens));
     let tools = request.tools.iter().map(|tool| of_tool(tool, estimate_tokens));
     messages.chain(tools).sum::<usize>() as u64

@@ -14,6 +14,8 @@ use crate::routes::TRUSTED_FOR;
 use crate::sql::{Connection, Row, now, query};
 use crate::{Cursor, Page, Result, Store};
 
+/// What the log says where a person gave no reason.
+pub const NO_REASON: &str = "no reason given";
 const PAGE: i64 = 1000;
 /// The beginnings of the frequent actions that touch no token, live version or canary. Any other is taken to.
 const BESIDE_ROUTES: [&str; 6] = ["task", "episode.", "cases.", "action.", "incident.", "workflow."];

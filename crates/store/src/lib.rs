@@ -81,7 +81,7 @@ mod upstreams;
 pub mod watch;
 
 pub use approvals::{Approval, ApprovalRequest, ApprovalState, Question};
-pub use audit::{Actor, AuditEntry, Verification};
+pub use audit::{Actor, AuditEntry, NO_REASON, Verification};
 pub use audits::{Audit, Served, StudentTraffic};
 pub use availability::Access;
 pub use browse::{CaseCounts, Timed};

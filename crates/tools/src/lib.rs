@@ -25,7 +25,7 @@ pub use files::file_tools;
 pub use mcp::{ListedTool, McpServer, connect_mcp, import_mcp, list_mcp};
 pub use pdf::pdf_text;
 pub use private_folder::create_private_folder;
-pub use readable::readable_text;
+pub use readable::{is_pdf, readable_text};
 pub use sandbox::{
     Finished, OwnProgram, ProgramEnding, Sandbox, SandboxMode, SandboxOptions, run_helper_if_asked,
 };

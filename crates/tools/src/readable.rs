@@ -8,7 +8,7 @@ use quick_xml::events::Event;
 
 const MAX_DOCUMENT_BYTES: u64 = 8 << 20;
 
-pub(crate) fn is_pdf(bytes: &[u8]) -> bool {
+pub fn is_pdf(bytes: &[u8]) -> bool {
     Format::of(bytes).is_some_and(|format| format.kind == Kind::Pdf)
 }
 

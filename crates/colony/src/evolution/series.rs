@@ -17,6 +17,11 @@ pub struct Series<'a> {
     pub on_pass: OnPass<'a>,
 }
 
+impl Series<'_> {
+    /// The most that a person may ask for at once.
+    pub const MOST_ROUNDS: u16 = 1000;
+}
+
 #[derive(Debug, Clone, Serialize)]
 pub struct SeriesRound {
     pub round: u64,

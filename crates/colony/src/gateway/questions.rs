@@ -1,8 +1,7 @@
 //! What can be said about a request without answering it.
 
-use hivewright_core::chat::{Message, ToolSpec};
 use hivewright_core::retrieval::OwnExample;
-use hivewright_core::text::estimate_tokens;
+use hivewright_model::likely_input_tokens;
 
 use super::chat::Chat;
 use crate::Result;
@@ -24,12 +23,7 @@ pub(super) async fn input_tokens(scout: Scout<'_>, versions: Versions<'_>, chat:
     let routes = scout.store.last_known_routes().await?;
     let route = scout.library.route(scout.store, &routes, &chat.skill).await?;
     let version = versions.load_last_known(&route.live.digest, routes.revision).await?;
-    let request = version.request(&chat.input, "", OwnExample::Allowed, None).await?;
-    let of_message = |message: &Message| {
-        let calls = message.tool_calls.iter().flat_map(|call| [&call.name, &call.arguments]);
-        TOKENS_A_MESSAGE + calls.chain([&message.content]).map(|text| estimate_tokens(text)).sum::<usize>()
-    };
-    let of_tool =
-        |tool: &ToolSpec| estimate_tokens(&format!("{} {} {}", tool.name, tool.description, tool.parameters));
-    Ok(request.messages.iter().map(of_message).chain(chat.input.tools().iter().map(of_tool)).sum())
+    let mut request = version.request(&chat.input, "", OwnExample::Allowed, None).await?;
+    request.tools = chat.input.tools().to_vec();
+    Ok(likely_input_tokens(&request) as usize + TOKENS_A_MESSAGE * request.messages.len())
 }

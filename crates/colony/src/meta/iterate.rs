@@ -17,6 +17,7 @@ use serde_json::json;
 
 use super::{Settings, live};
 use crate::budget::Accounts;
+use crate::media::{pdf_text, readable_text};
 use crate::versions::Versions;
 use crate::worker::{Delivery, deliver_as_asked};
 use crate::worm::structured;
@@ -112,7 +113,8 @@ impl Reattempter<'_> {
         let room = self.models.worm.context_tokens.min(self.models.worker.context_tokens).min(12_000);
         let mut result = clip_middle(task.work.output.as_deref().unwrap_or_default(), room);
         for (path, file) in task.work.files.iter().take(FILES_SHOWN) {
-            let text = hivewright_tools::readable_text(path, &self.store.blob(&file.digest).await?);
+            let bytes = self.store.blob(&file.digest).await?;
+            let text = readable_text(path, &bytes, pdf_text(path, &bytes)).await?;
             result += &format!("\n\n{path}:\n{}", clip(&text.unwrap_or_default(), room / FILES_SHOWN));
         }
         Ok(result.replace('\0', " "))

@@ -7,7 +7,7 @@ use hivewright_core::{Digest, Invalid, invalid};
 
 use super::job::Job;
 use crate::media::{
-    Attachments, MediaReader, Presenter, Reading, Shown, chief_media, pdf_text, transcription,
+    Attachments, MediaReader, Presenter, Reading, Shown, chief_media, pdf_text, readable_text, transcription,
 };
 use crate::{Error, ModelConfig, Result};
 
@@ -51,10 +51,7 @@ impl Job<'_> {
 
     /// A file's text, if it has any.
     pub(super) async fn readable_text(&self, path: &str, bytes: &[u8]) -> Result<Option<String>> {
-        Ok(match Format::of(bytes).is_some_and(|format| format.kind == Kind::Pdf) {
-            true => self.read_pdf(path, bytes).await?.ok(),
-            false => hivewright_tools::readable_text(path, bytes),
-        })
+        readable_text(path, bytes, self.read_pdf(path, bytes)).await
     }
 
     /// What goes with the user's message.

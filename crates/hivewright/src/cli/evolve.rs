@@ -22,7 +22,7 @@ pub(super) struct Evolve {
     /// A skill that has cases; see `skill new` and `cases import`
     skill: String,
     /// Run this many rounds, each building on the last
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(Series::MOST_ROUNDS)))]
     rounds: Option<u16>,
     /// Make each candidate that passes live, with no further approval
     #[arg(long)]

@@ -245,9 +245,8 @@ impl Worker {
             let signals = Signals::listen()?;
             pool.start_workers(&colony, self.tasks, |task| tracing::info!("{}", task_result::headline(task)));
             tracing::info!("Waiting for tasks, to run {} at a time", self.tasks);
-            pool.until_stopped(signals, Duration::from_secs(context.config.server.grace_seconds.into()))
-                .await;
-            context.store.check_superseded()?;
+            let grace = Duration::from_secs(context.config.server.grace_seconds.into());
+            pool.until_stopped(&context.store, signals, grace).await?;
             return Ok(task_result::results(&[], "The Worker has stopped."));
         }
         let work = async {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use clap::{Args, Subcommand};
 use hivewright_colony::unattended::{self, SkillStatus};
 use hivewright_core::text::{one_line, word};
-use hivewright_store::{Role, Token};
+use hivewright_store::{NO_REASON, Role, Token};
 use serde_json::json;
 
 use super::context::Context;
 use super::output::{Output, Result};
-use super::reason::{NONE_GIVEN, Why};
+use super::reason::Why;
 use super::skill::NO_SKILLS;
 use super::terminal::{local_time, table};
 use crate::{server, tokens};
@@ -57,7 +57,7 @@ impl Loop {
         match self {
             Self::Status => {}
             Self::Pause { why: Why { reason } } => store.set_paused(true, person, &reason).await?,
-            Self::Resume => store.set_paused(false, person, NONE_GIVEN).await?,
+            Self::Resume => store.set_paused(false, person, NO_REASON).await?,
         }
         let status = unattended::status(store, &config.unattended).await?;
         let row = |skill: &SkillStatus| {

@@ -72,11 +72,11 @@ pub(crate) async fn serve(config: Config, colony: Colony, listen: Option<String>
     background::start(&app, hooks);
     app.pool.requests.spawn(connections::accept(listener, router, shortcut, app.pool.clone()));
 
-    app.pool.until_stopped(signals, Duration::from_secs(app.config.server.grace_seconds.into())).await;
+    let grace = Duration::from_secs(app.config.server.grace_seconds.into());
+    let stopped = app.pool.until_stopped(&app.store, signals, grace).await;
     // The store stays open for work that is unfinished.
     app.recorder.close().await;
-    app.store.check_superseded()?;
-    Ok(address.to_string())
+    stopped.map(|()| address.to_string())
 }
 
 /// Makes an admin token where there is no way in.

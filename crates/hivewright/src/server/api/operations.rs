@@ -3,6 +3,7 @@
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
+use hivewright_colony::evolution::Series;
 use hivewright_core::lifecycle::{CandidateState, Expected};
 use hivewright_core::student::{USUAL_AGREEMENT, check_agreement};
 use hivewright_core::{CandidateId, Invalid, OperationId, invalid};
@@ -19,7 +20,6 @@ use crate::server::caller::{Authenticated, Caller};
 use crate::server::problem::{JsonResult, Problem, WithStatus};
 
 const MOST_LISTED: u32 = 100;
-const MOST_ROUNDS: u16 = 1000;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -70,8 +70,8 @@ impl EvolveRequest {
             return Ok(Value::Null);
         }
         let rounds = self.rounds.unwrap_or(1);
-        if !(1..=MOST_ROUNDS).contains(&rounds) {
-            return Err(invalid!("rounds is from 1 to {MOST_ROUNDS}, not {rounds}"));
+        if !(1..=Series::MOST_ROUNDS).contains(&rounds) {
+            return Err(invalid!("rounds is from 1 to {}, not {rounds}", Series::MOST_ROUNDS));
         }
         if self.max_calls == Some(0) {
             return Err(invalid!("max_calls is 1 or more, not 0"));

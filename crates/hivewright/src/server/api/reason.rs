@@ -2,6 +2,7 @@
 
 use hivewright_core::Invalid;
 use hivewright_core::text::checked;
+use hivewright_store::NO_REASON;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -20,6 +21,6 @@ impl Why {
 
     /// As the audit log has it.
     pub(super) fn read(self) -> Result<String, Invalid> {
-        Ok(self.given()?.unwrap_or_else(|| "no reason given".to_owned()))
+        Ok(self.given()?.unwrap_or_else(|| NO_REASON.to_owned()))
     }
 }
