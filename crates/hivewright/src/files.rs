@@ -23,11 +23,14 @@ fn failed(verb: &str, path: &Path) -> impl Fn(io::Error) -> Invalid {
 
 /// Stops at the limit, so that an endless file is refused as quickly as a large one.
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Invalid> {
+    let file = fs::File::open(path).map_err(failed("read", path))?;
+    // A pipe has no length, so what is read is counted too.
+    let length = file.metadata().map_or(0, |metadata| metadata.len());
     let mut bytes = Vec::new();
-    fs::File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(failed("read", path))?;
-    if bytes.len() as u64 > limit {
+    if length <= limit {
+        file.take(limit + 1).read_to_end(&mut bytes).map_err(failed("read", path))?;
+    }
+    if length.max(bytes.len() as u64) > limit {
         let size =
             if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
         return Err(invalid!("{} is over the limit of {size}; shorten or split it", path.display()));

@@ -81,7 +81,8 @@ impl Skill {
             ("runs the command", &mut taken.work.checks, &base.work.checks, &self.work.checks),
         ];
         for (what, list, old, own) in lists {
-            let new = Vec::from_iter(list.iter().filter(|item| !old.contains(item) && !own.contains(item)));
+            let known = HashSet::<&String>::from_iter(old.iter().chain(own));
+            let new = Vec::from_iter(list.iter().filter(|item| !known.contains(item)));
             withheld.extend(new.iter().map(|item| format!("{what} `{item}`")));
             // What it removes may be what the new ones replace.
             if !new.is_empty() {
