@@ -3,7 +3,6 @@
 use hivewright_colony::meta;
 use hivewright_core::case::Split;
 use hivewright_core::lifecycle::CandidateState;
-use hivewright_core::skill::Skill;
 use hivewright_core::skill::delta::Operator;
 use hivewright_store::Actor;
 
@@ -88,10 +87,7 @@ async fn no_line_of_descent_gets_past_three_changes() {
 async fn what_helped_one_skill_guides_the_search_on_another() {
     let hive = Hive::new(100, needs_both).await;
     hive.evolve("sort").await.unwrap();
-    let store = hive.colony.store();
-    let other = Skill { name: "other".into(), ..skill("Say the colour.") };
-    store.add_skill(&other, &[], &person()).await.unwrap();
-    store.import_cases("other", &store.cases("sort", None).await.unwrap(), &person(), "copy").await.unwrap();
+    hive.add_skill("other", "Say the colour.").await;
     hive.adopt(&[("variants = 6", "variants = 2"), ("nearest_examples = 1.0", "nearest_examples = 1.5")])
         .await;
     let tried = hive.evolve("other").await.unwrap().rationale.unwrap().tried;

@@ -1,7 +1,6 @@
 //! Cases that repeat each other, and rare labels, through the store's grouping and a whole replay.
 //! `GROUP_RUNS=200` with `--nocapture` gives the figures in docs/benchmarks.md.
 
-use hivewright_colony::TaskRequest;
 use hivewright_colony::evolution::OnPass;
 use hivewright_colony::queen::Report;
 use hivewright_core::Digest;
@@ -12,7 +11,6 @@ use hivewright_core::gate::Verdict;
 use hivewright_core::input::Conversation;
 use hivewright_core::lifecycle::CandidateState;
 use hivewright_core::skill::{Example, Nearest, Skill};
-use hivewright_core::task::Origin;
 
 use crate::hive::*;
 
@@ -53,12 +51,8 @@ fn red_if(is_right: bool) -> Answer {
 
 async fn hive_of(cases: &[Case], script: impl FnMut(&Request) -> Answer + Send + 'static) -> Hive {
     let hive = Hive::new(0, script).await;
-    hive.colony.store().import_cases("sort", cases, &person(), "test").await.unwrap();
+    hive.import_cases(cases).await;
     hive
-}
-
-async fn replay(hive: &Hive, candidate: Skill) -> Report {
-    hive.colony.replayer().replay(&hive.propose(candidate).await).await.unwrap()
 }
 
 /// The share of seeds on which the candidate could go live with no person looking.
@@ -83,7 +77,7 @@ async fn memorising_coin_flips_that_come_again_as_replies_rarely_passes() {
         let hive = hive_of(&Vec::from_iter((0..150).flat_map(copies)), copies_examples).await;
         let seen = hive.cases(Split::Search).await.into_iter();
         let pool = seen.map(|case| Example { input: case.input, output: case.expected.unwrap() }).collect();
-        replay(&hive, Skill { nearest: Some(Nearest { count: 1, pool, encoder: None }), ..skill(CHANGED) })
+        hive.replay(Skill { nearest: Some(Nearest { count: 1, pool, encoder: None }), ..skill(CHANGED) })
             .await
     };
     assert!(share_passed("memorised near-copies", run).await <= 0.05);
@@ -98,7 +92,7 @@ async fn luck_that_near_copies_share_rarely_passes() {
         };
         let script =
             move |request: &Request| red_if(luck((seed, number(request), is_candidate(request))) < 0.6);
-        replay(&hive_of(&Vec::from_iter((0..60).flat_map(copies)), script).await, skill(CHANGED)).await
+        hive_of(&Vec::from_iter((0..60).flat_map(copies)), script).await.replay(skill(CHANGED)).await
     };
     assert!(share_passed("six copies of each case", run).await <= 0.05);
 }
@@ -121,7 +115,7 @@ async fn helping_only_the_user_who_makes_most_of_the_traffic_rarely_passes() {
         let of_user =
             |n: usize| Case { group: Some(format!("user {}", n.max(159))), ..case(&message(seed, n), "red") };
         let hive = hive_of(&Vec::from_iter((0..240).map(of_user)), helps_one_user(seed, 0.6)).await;
-        replay(&hive, skill(CHANGED)).await
+        hive.replay(skill(CHANGED)).await
     };
     assert!(share_passed("one heavy user", run).await <= 0.05);
 }
@@ -141,7 +135,7 @@ async fn a_long_chat_that_nothing_names_counts_once() {
     cases.extend((160..170).map(|n| case(&message(seed, n), "red")));
     let hive = hive_of(&cases, helps_one_user(seed, 0.3)).await;
     let others = hive.cases(Split::HeldOut).await.len() - 160;
-    let report = replay(&hive, skill(CHANGED)).await;
+    let report = hive.replay(skill(CHANGED)).await;
     assert_eq!((report.groups, report.verdict), (others + 1, Some(Verdict::Inconclusive)));
     assert!(report.summary.starts_with("There are too few cases to tell"), "{}", report.summary);
 }
@@ -150,11 +144,7 @@ async fn a_long_chat_that_nothing_names_counts_once() {
 async fn an_end_users_corrections_are_one_group() {
     let hive = Hive::new(0, |_: &Request| wrong()).await;
     for (n, user) in ["a", "a", "b", "a", "a", "a", "b"].into_iter().enumerate() {
-        let mut request = TaskRequest { skill: Some("sort".into()), ..TaskRequest::default() };
-        request.brief.input.text = message(0, n);
-        let origin = Origin { user: Some(user.into()), ..Origin::default() };
-        hive.colony.scout().enqueue_from(request, origin).await.unwrap();
-        let task = hive.colony.worker().work_next().await.unwrap().unwrap();
+        let task = hive.run_for(user, &message(0, n)).await;
         let correction = Feedback::new(None, None, Some("red")).unwrap();
         hive.colony.store().add_feedback(&task, correction, &person()).await.unwrap();
     }
@@ -179,7 +169,7 @@ async fn a_copy_of_a_case_that_the_search_has_seen_is_never_held_out() {
     let hive = hive_of(&originals, right).await;
     let before = [hive.cases(Split::Search).await, hive.cases(Split::HeldOut).await];
     let replies = Vec::from_iter((0..60).map(|n| case(&format!("Re: {}", message(0, n)), "red")));
-    hive.colony.store().import_cases("sort", &replies, &person(), "test").await.unwrap();
+    hive.import_cases(&replies).await;
     for (split, before) in [Split::Search, Split::HeldOut].into_iter().zip(before) {
         let now = hive.cases(split).await;
         assert_eq!((now.len(), &now[..before.len()]), (2 * before.len(), &before[..]));
@@ -203,7 +193,7 @@ async fn giving_up_a_rare_label_rarely_passes_unnamed() {
         let script = move |request: &Request| {
             if is_candidate(request) { Ok("ok".into()) } else { wary(seed, request) }
         };
-        replay(&hive_of(&payments(seed), script).await, skill(CHANGED)).await
+        hive_of(&payments(seed), script).await.replay(skill(CHANGED)).await
     };
     assert!(share_passed("a rare label given up", run).await <= 0.05);
 }
@@ -211,7 +201,9 @@ async fn giving_up_a_rare_label_rarely_passes_unnamed() {
 #[tokio::test]
 async fn an_equal_candidate_rarely_passes_beside_a_rare_label() {
     let run = async |seed| {
-        replay(&hive_of(&payments(seed), move |request: &Request| wary(seed, request)).await, skill(CHANGED))
+        hive_of(&payments(seed), move |request: &Request| wary(seed, request))
+            .await
+            .replay(skill(CHANGED))
             .await
     };
     assert!(share_passed("an equal candidate, with a rare label", run).await <= 0.05);
@@ -226,7 +218,7 @@ async fn a_real_gain_on_independent_cases_usually_passes() {
             red_if(own < if is_candidate(request) { 0.75 } else { 0.6 })
         };
         let cases = Vec::from_iter((0..460).map(|n| case(&message(seed, n), "red")));
-        replay(&hive_of(&cases, script).await, skill(CHANGED)).await
+        hive_of(&cases, script).await.replay(skill(CHANGED)).await
     };
     assert!(share_passed("a gain of 15 points", run).await >= 0.7);
 }
@@ -254,7 +246,7 @@ async fn worse_and_no_better_are_told_apart() {
             red_if(number(request) % 100 < if is_candidate(request) { candidate } else { live })
         };
         let cases = Vec::from_iter((0..460).map(|n| case(&message(0, n), "red")));
-        let report = replay(&hive_of(&cases, script).await, skill(CHANGED)).await;
+        let report = hive_of(&cases, script).await.replay(skill(CHANGED)).await;
         assert!(report.summary.starts_with(&format!("The candidate {words}")), "{}", report.summary);
     }
 }
@@ -267,7 +259,7 @@ async fn a_pass_is_not_validated_until_every_label_is_checked() {
     };
     let mut hive = hive_of(&cases, script).await;
     hive.colony.settings_mut().replay.max_pairs = Some(25);
-    let first = replay(&hive, skill(CHANGED)).await;
+    let first = hive.replay(skill(CHANGED)).await;
     assert_eq!(
         (first.verdict, first.state),
         (Some(Verdict::Inconclusive), Some(CandidateState::Inconclusive))

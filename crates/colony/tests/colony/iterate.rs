@@ -1,12 +1,12 @@
 //! Improving one task by reflection.
 
-use hivewright_colony::TaskRequest;
 use hivewright_colony::meta::Iterated;
 use hivewright_core::chat::Request;
 use hivewright_core::lifecycle::CandidateState;
 use serde_json::json;
 
 use crate::hive::*;
+use crate::steps::task_request;
 
 /// Each piece of advice gives the next draft. The second draft is the best.
 fn drafts(request: &Request) -> Answer {
@@ -20,10 +20,9 @@ fn drafts(request: &Request) -> Answer {
 }
 
 async fn iterate(hive: &Hive, most: u8, calls: Option<u64>) -> Iterated {
-    let mut order = TaskRequest { skill: Some("sort".into()), ..TaskRequest::default() };
-    order.brief.input.text = "Write it.".into();
-    order.handling.budget.calls = calls;
-    hive.colony.reattempter().iterate(order, most, |_| {}).await.unwrap()
+    let mut request = task_request("Write it.");
+    request.handling.budget.calls = calls;
+    hive.colony.reattempter().iterate(request, most, |_| {}).await.unwrap()
 }
 
 #[tokio::test]

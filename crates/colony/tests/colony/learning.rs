@@ -4,18 +4,15 @@ use hivewright_colony::meta;
 use hivewright_colony::queen::Report;
 use hivewright_core::chat::Request;
 use hivewright_core::gate::Verdict;
-use hivewright_core::skill::Skill;
 use serde_json::json;
 
 use crate::hive::*;
 
 /// The first round of a new skill, and the calls that its search made.
 async fn first_round(hive: &Hive, name: &str) -> (Report, u64) {
-    let store = hive.colony.store();
-    store.add_skill(&Skill { name: name.into(), ..skill("Name the colour.") }, &[], &person()).await.unwrap();
-    store.import_cases(name, &store.cases("sort", None).await.unwrap(), &person(), "fruit").await.unwrap();
+    hive.add_skill(name, "Name the colour.").await;
     let report = hive.evolve(name).await.unwrap();
-    (report, store.rounds(Some(name), 1).await.unwrap()[0].spend.calls)
+    (report, hive.colony.store().rounds(Some(name), 1).await.unwrap()[0].spend.calls)
 }
 
 /// On three skills, only retrieved examples have paid.

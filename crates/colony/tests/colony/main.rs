@@ -13,4 +13,5 @@ mod replay;
 mod rules;
 mod run;
 mod sizes;
+mod steps;
 mod strategy;

@@ -8,11 +8,11 @@ use hivewright_core::case::Split;
 use hivewright_core::chat::Request;
 use hivewright_core::gate::Verdict;
 use hivewright_core::lifecycle::CandidateState;
-use hivewright_model::Fault;
 use hivewright_store::{Actor, OperationKind, Standing};
 use serde_json::{Value, json};
 
 use crate::hive::*;
+use crate::steps::failing_after;
 
 fn is_revision(request: &Request) -> bool {
     system(request).starts_with("You revise the strategy")
@@ -233,11 +233,7 @@ async fn an_interrupted_race_pays_for_nothing_twice() {
     let whole = stuck(learns).await;
     whole.colony.meta().reflect_on_strategy().await.unwrap();
     let hive = stuck(learns).await;
-    let mut calls = 0;
-    hive.rescript(move |request| {
-        calls += 1;
-        if calls > 200 { fault(Fault::Setup) } else { learns(request) }
-    });
+    hive.rescript(failing_after(200, learns));
     assert!(hive.colony.meta().reflect_on_strategy().await.is_err());
     hive.rescript(learns);
     hive.colony.meta().reflect_on_strategy().await.unwrap();

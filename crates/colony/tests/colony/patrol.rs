@@ -1,9 +1,7 @@
 //! Trying a task again on a patrol's word.
 
-use hivewright_colony::TaskRequest;
 use hivewright_core::Score;
 use hivewright_core::feedback::Feedback;
-use hivewright_core::task::Origin;
 
 use crate::hive::*;
 
@@ -11,14 +9,7 @@ use crate::hive::*;
 async fn a_second_try_is_forgotten_with_the_user_whose_request_it_repeats() {
     let hive = Hive::new(0, |_| wrong()).await;
     let colony = &hive.colony;
-    let mut order = TaskRequest { skill: Some("sort".into()), ..TaskRequest::default() };
-    order.brief.input.text = "a lime #1".into();
-    colony
-        .scout()
-        .enqueue_from(order, Origin { user: Some("ann".into()), ..Origin::default() })
-        .await
-        .unwrap();
-    let first = colony.worker().work_next().await.unwrap().unwrap();
+    let first = hive.run_for("ann", "a lime #1").await;
     let feedback = Feedback::new(Some(Score::ZERO), Some("Name one colour."), None).unwrap();
     colony.store().add_feedback(&first, feedback, &person()).await.unwrap();
     let second = colony.scout().accept(&first.id).await.unwrap();

@@ -3,10 +3,10 @@
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::Request;
 use hivewright_core::gate::Verdict;
-use hivewright_model::Fault;
 use serde_json::json;
 
 use crate::hive::*;
+use crate::steps::{failing_after, first_on};
 
 const FRUIT_OF: [(&str, &str); 3] = [("green", "lime"), ("yellow", "banana"), ("purple", "plum")];
 
@@ -120,10 +120,8 @@ async fn a_name_and_an_address_that_the_model_quotes_reach_no_candidate() {
         None => needs_magic(request),
     };
     let hive = written_only(quotes).await;
-    let texts = (0..).map(|n| format!("This is {DETAILS}, with a lime #{}", 4 * n + 1));
-    let case =
-        Case::new(&texts.into_iter().find(|text| Split::of(text) == Split::Search).unwrap(), Some("green"));
-    hive.colony.store().import_cases("sort", &[case.unwrap()], &person(), "one").await.unwrap();
+    let text = first_on(Split::Search, |n| format!("This is {DETAILS}, with a lime #{}", 4 * n + 1));
+    hive.import_cases(&[Case::new(&text, Some("green")).unwrap()]).await;
     let report = hive.evolve("sort").await.unwrap();
     assert_eq!(report.verdict, Some(Verdict::Passed));
     assert!(report.diff.contains("Use magic, as for […]."), "{}", report.diff);
@@ -139,13 +137,7 @@ async fn rules_are_written_from_no_held_out_case_and_an_interruption_pays_for_no
     let mut asked = whole.answered().into_iter().filter(|request| asked_label(request).is_some());
     assert!(!asked.any(|request| held_out.iter().any(|case| input(&request).contains(&case.input.text))));
 
-    let mut script = writes(|label, _| fruit(label));
-    let mut calls = 0;
-    let hive = written_only(move |request| {
-        calls += 1;
-        if calls > 70 { fault(Fault::Setup) } else { script(request) }
-    })
-    .await;
+    let hive = written_only(failing_after(70, writes(|label, _| fruit(label)))).await;
     assert!(hive.evolve("sort").await.is_err());
     hive.rescript(writes(|label, _| fruit(label)));
     assert_eq!(

@@ -1,10 +1,13 @@
-use hivewright_colony::{TaskRequest, patrol, today};
+//! Running a task or an evaluation: its record, its failures and its budgets.
+
+use hivewright_colony::{patrol, today};
 use hivewright_core::budget::{Limit, Usd};
 use hivewright_core::chat::Speaker;
 use hivewright_core::task::{Task, TaskStatus};
 use hivewright_model::Fault;
 
 use crate::hive::*;
+use crate::steps::task_request;
 
 async fn run(hive: &Hive) -> Task {
     hive.run("a lime #1").await
@@ -72,9 +75,7 @@ async fn a_provider_that_is_down_fails_an_evaluation_early() {
 #[tokio::test]
 async fn a_task_left_in_the_queue_past_its_time_to_live_is_found() {
     let hive = Hive::new(0, right).await;
-    let mut order = TaskRequest { skill: Some("sort".into()), ..TaskRequest::default() };
-    order.brief.input.text = "a lime #1".into();
-    let queued = hive.colony.scout().enqueue(order).await.unwrap();
+    let queued = hive.colony.scout().enqueue(task_request("a lime #1")).await.unwrap();
     let after =
         |hours: i64| jiff::Timestamp::from_second(queued.created_at.as_second() + hours * 3600).unwrap();
     assert!(patrol(hive.colony.store(), after(71)).await.unwrap().forgotten.is_empty());

@@ -30,11 +30,7 @@ async fn with_long_inputs(
         );
         Case::new(&text, Some(colour)).unwrap()
     };
-    hive.colony
-        .store()
-        .import_cases("sort", &Vec::from_iter((0..64).map(case)), &person(), "long")
-        .await
-        .unwrap();
+    hive.import_cases(&Vec::from_iter((0..64).map(case))).await;
     hive
 }
 
@@ -105,13 +101,13 @@ async fn a_long_skill_evolves_on_long_inputs_by_the_section_that_matters_and_say
 
 /// Nearly all of its instructions are a section that Worm's model takes out, to no effect on the answers.
 async fn with_asides() -> Hive {
-    let removes = |request: &Request| {
-        match is_reflection(request) {
-        true => Ok(json!({ "explanation": "", "root_cause": "faulty_reasoning", "confidence_percent": 9, "remove_sections": ["Asides"] })
-            .to_string()),
+    let removal = json!({
+        "explanation": "", "root_cause": "faulty_reasoning", "confidence_percent": 9, "remove_sections": ["Asides"],
+    });
+    let removes = move |request: &Request| match is_reflection(request) {
+        true => Ok(removal.to_string()),
         false if !system(request).starts_with("Name") || number(request) % 4 == 3 => Ok("red".into()),
         false => right(request),
-    }
     };
     let instructions = format!("Name the colour.\n\n## Asides\n{}\n\n## Form\nOne word.", filler(0, 18_000));
     Hive::with_skill(skill(&instructions), 500, removes).await
