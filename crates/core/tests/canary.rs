@@ -34,7 +34,13 @@ struct World {
 }
 
 /// The deciding move, and the candidate's requests and rated tasks by then.
-fn simulate(world: World, policy: &Policy, seed: u64) -> (Move, usize, usize) {
+struct End {
+    decision: Move,
+    served: usize,
+    rated: usize,
+}
+
+fn simulate(world: World, policy: &Policy, seed: u64) -> End {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut traffic = Traffic::default();
     let mut position = START;
@@ -85,11 +91,11 @@ fn simulate(world: World, policy: &Policy, seed: u64) -> (Move, usize, usize) {
             ) {
                 Move::Wait => {}
                 Move::Widen => position.widenings += 1,
-                decided => return (decided, served, rated),
+                decision => return End { decision, served, rated },
             }
         }
     }
-    (Move::AskApproval, served, rated)
+    End { decision: Move::AskApproval, served, rated }
 }
 
 struct Outcomes {
@@ -100,35 +106,41 @@ struct Outcomes {
     most_requests: usize,
 }
 
+/// Simulates many canaries under one rule, and prints what became of them.
+fn outcomes(name: &str, world: World, rule: Rule) -> Outcomes {
+    let runs: u64 = std::env::var("CANARY_RUNS").map_or(100, |runs| runs.parse().unwrap());
+    let policy = Policy { rule, ..Policy::default() };
+    let ends = Vec::from_iter((0..runs).map(|seed| simulate(world, &policy, seed)));
+    let is_rollback = |end: &End| matches!(end.decision, Move::RollBack(_));
+    let share = |is: fn(&End) -> bool| ends.iter().filter(|end| is(end)).count() as f64 / runs as f64;
+    let mut rated =
+        Vec::from_iter(ends.iter().map(|end| if is_rollback(end) { end.rated } else { usize::MAX }));
+    rated.sort_unstable();
+    let mut served = Vec::from_iter(ends.iter().map(|end| end.served));
+    served.sort_unstable();
+    let outcomes = Outcomes {
+        promoted: share(|end| end.decision == Move::Promote),
+        rolled_back: share(is_rollback),
+        median_rated_to_rollback: rated[rated.len() / 2],
+        most_requests: served[served.len() - 1],
+    };
+    println!(
+        "{name:22} {:10}: promoted {:5.1}%, rolled back {:5.1}%; the candidate served a median of {} requests, \
+         at most {}; median rated tasks to a rollback: {:?}",
+        format!("{rule:?}"),
+        outcomes.promoted * 100.0,
+        outcomes.rolled_back * 100.0,
+        served[served.len() / 2],
+        outcomes.most_requests,
+        Some(outcomes.median_rated_to_rollback).filter(|&rated| rated < usize::MAX),
+    );
+    outcomes
+}
+
 /// Prints both rules' outcomes, and returns the sequential one's.
 fn compare(name: &str, world: World) -> Outcomes {
-    let runs: u64 = std::env::var("CANARY_RUNS").map_or(100, |runs| runs.parse().unwrap());
-    let [_, sequential] = [Rule::Threshold, Rule::Sequential].map(|rule| {
-        let results: Vec<_> = (0..runs).map(|seed| simulate(world, &Policy { rule, ..Policy::default() }, seed)).collect();
-        let share = |is: fn(&Move) -> bool| results.iter().filter(|result| is(&result.0)).count() as f64 / runs as f64;
-        let mut rated: Vec<usize> =
-            results.iter().map(|&(end, _, rated)| if matches!(end, Move::RollBack(_)) { rated } else { usize::MAX }).collect();
-        rated.sort_unstable();
-        let mut served: Vec<usize> = results.iter().map(|result| result.1).collect();
-        served.sort_unstable();
-        let outcomes = Outcomes {
-            promoted: share(|end| *end == Move::Promote),
-            rolled_back: share(|end| matches!(end, Move::RollBack(_))),
-            median_rated_to_rollback: rated[rated.len() / 2],
-            most_requests: served[served.len() - 1],
-        };
-        println!(
-            "{name:22} {:10}: promoted {:5.1}%, rolled back {:5.1}%; the candidate served a median of {} requests, at most {}; median rated tasks to a rollback: {:?}",
-            format!("{rule:?}"),
-            outcomes.promoted * 100.0,
-            outcomes.rolled_back * 100.0,
-            served[served.len() / 2],
-            outcomes.most_requests,
-            Some(outcomes.median_rated_to_rollback).filter(|&rated| rated < usize::MAX),
-        );
-        outcomes
-    });
-    sequential
+    outcomes(name, world, Rule::Threshold);
+    outcomes(name, world, Rule::Sequential)
 }
 
 fn gaining(gain: f64) -> World {

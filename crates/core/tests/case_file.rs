@@ -8,6 +8,7 @@ use hivewright_core::case::Case;
 use hivewright_core::case_file::{self, Columns, MAX_FILE_BYTES};
 use hivewright_core::grader::Graders;
 use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook, Worksheet};
+use zip::CompressionMethod::{self, Deflated, Stored};
 
 const CLEAN: &[(&str, &str)] = &[("Where is it, please?", "delivery"), ("退款\n환불", "refund")];
 
@@ -38,6 +39,17 @@ fn workbook(fill: impl FnOnce(&mut Workbook)) -> Vec<u8> {
     let mut book = Workbook::new();
     fill(&mut book);
     book.save_to_buffer().unwrap()
+}
+
+/// A workbook's zip file, with these parts as they are given.
+fn archive(method: CompressionMethod, parts: &[(&str, String)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let options = zip::write::SimpleFileOptions::default().compression_method(method);
+    for (path, xml) in parts {
+        archive.start_file(*path, options).unwrap();
+        archive.write_all(xml.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
 
 /// A sheet with a header, and these inputs below it.
@@ -239,10 +251,7 @@ fn a_file_beyond_the_limits_is_refused() {
 
 #[test]
 fn a_workbook_that_unpacks_hugely_is_refused_before_it_is_unpacked() {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    archive.start_file("xl/sharedStrings.xml", zip::write::SimpleFileOptions::default()).unwrap();
-    archive.write_all(b"<sst/>").unwrap();
-    let mut bytes = archive.finish().unwrap().into_inner();
+    let mut bytes = archive(Deflated, &[("xl/sharedStrings.xml", "<sst/>".into())]);
     // The unpacked size stands 24 bytes into the part's directory entry.
     let size = bytes.windows(4).position(|window| window == b"PK\x01\x02").unwrap() + 24;
     bytes[size..size + 4].copy_from_slice(&(1_u32 << 30).to_le_bytes());
@@ -251,14 +260,8 @@ fn a_workbook_that_unpacks_hugely_is_refused_before_it_is_unpacked() {
 
 #[test]
 fn a_workbook_whose_tags_never_close_is_refused() {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    archive.start_file("xl/worksheets/sheet1.xml", zip::write::SimpleFileOptions::default()).unwrap();
-    archive.write_all("<a>".repeat(10_001).as_bytes()).unwrap();
-    check(
-        "a.xlsx",
-        archive.finish().unwrap().into_inner(),
-        Err("a.xlsx has XML that is nested more than 10000 deep"),
-    );
+    let bytes = archive(Deflated, &[("xl/worksheets/sheet1.xml", "<a>".repeat(10_001))]);
+    check("a.xlsx", bytes, Err("a.xlsx has XML that is nested more than 10000 deep"));
 }
 
 #[test]
@@ -282,19 +285,13 @@ fn a_workbook_cannot_multiply_its_size_by_naming_one_part_many_times() {
                 r#"<Relationships><Relationship Id="a" Type="{kind}" Target="{target}"/></Relationships>"#
             )
         };
-        let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-        let stored =
-            zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-        for (path, xml) in [
+        let parts = [
             ("_rels/.rels", link("officeDocument", "xl/workbook.xml")),
             ("xl/workbook.xml", format!("<workbook><sheets>{sheets}</sheets></workbook>")),
             ("xl/_rels/workbook.xml.rels", link("worksheet", "worksheets/a.xml")),
             ("xl/worksheets/a.xml", format!("<worksheet>{}<sheetData/></worksheet>", " ".repeat(100_000))),
-        ] {
-            archive.start_file(path, stored).unwrap();
-            archive.write_all(xml.as_bytes()).unwrap();
-        }
-        read("a.xlsx", archive.finish().unwrap().into_inner(), &Columns::default()).unwrap_err().0
+        ];
+        read("a.xlsx", archive(Stored, &parts), &Columns::default()).unwrap_err().0
     };
     for (count, cause) in [(1, "has no cases"), (50, "repeat one part"), (1001, "more than 1000 sheets")] {
         assert!(with_sheets(count).contains(cause), "{}", with_sheets(count));

@@ -1,3 +1,4 @@
+//! Edits that a model writes: replacing a passage, and taking files from a reply's code blocks.
 #![allow(clippy::unwrap_used)]
 
 use hivewright_core::edit::{Folder, replace};
@@ -99,27 +100,27 @@ fn a_new_file_is_named_by_a_heading_a_comment_or_its_fence_and_a_cut_off_one_is_
     assert_eq!(Vec::from_iter(written.files.keys()), ["one.py", "src/two.py", "three.py"]);
 }
 
+#[test]
+fn a_short_script_is_written_anew_but_not_by_a_part_of_it() {
+    let given = [("a.py", "import sys\nprint(sys.argv[1])\n")];
+    let taken = |code: &str| after(&given, &format!("a.py\n```python\n{code}```"), "a.py");
+    let whole = "import sys\nprint(sys.argv[1].lower())\n";
+    assert_eq!(taken(whole).as_deref(), Some(whole));
+    assert_eq!(taken("print(sys.argv[1].lower().strip().title())\n"), None);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn no_text_makes_an_edit_panic(texts in prop::array::uniform3("(def f|class A|func \\(|@|\"\"\"|[ \t(){}:=é\u{a0}]|\r?\n|x){0,30}")) {
+    fn any_edit_is_refused_or_changes_the_text_from_its_line_on(texts in prop::array::uniform3("(def f|class A|func \\(|@|\"\"\"|[ \t(){}:=é\u{a0}]|\r?\n|x){0,30}")) {
         let [old, find, new] = &texts;
-        drop(replace(old, find, new));
+        if let Ok(edited) = replace(old, find, new) {
+            prop_assert_ne!(&edited.text, old);
+            let above = String::from_iter(old.split_inclusive('\n').take(edited.line - 1));
+            prop_assert!(edited.text.starts_with(&above));
+        }
+        // Taking the same texts from a reply must not panic.
         drop(after(&[("a.py", old)], &format!("a.py\n```\n{find}\n```\n```\n{new}\n```"), "a.py"));
     }
-}
-
-#[test]
-fn a_short_script_is_written_anew_but_not_by_a_part_of_it() {
-    let taken = |code: &str| {
-        let given = [("a.py".to_owned(), "import sys\nprint(sys.argv[1])\n".to_owned())].into();
-        Folder { given, ..Folder::default() }
-            .take(&format!("a.py\n```python\n{code}```"), false)
-            .files
-            .remove("a.py")
-    };
-    let whole = "import sys\nprint(sys.argv[1].lower())\n";
-    assert_eq!(taken(whole).as_deref(), Some(whole));
-    assert_eq!(taken("print(sys.argv[1].lower().strip().title())\n"), None);
 }

@@ -1,3 +1,4 @@
+//! A skill's weighted graders, a case's own, and promptfoo's assertions.
 #![allow(clippy::unwrap_used)]
 
 use hivewright_core::Score;
@@ -194,8 +195,6 @@ fn a_grader_is_suggested_where_the_present_one_would_fail_right_answers() {
 
 #[test]
 fn two_assertions_that_name_different_answers_must_both_hold() {
-    let equals = |value| hivewright_core::grader::promptfoo::from_cell(value, &Default::default()).unwrap();
-    let case =
-        Case { graders: vec![equals("red"), equals("green")], ..Case::new("A fruit", Some("red")).unwrap() };
+    let case = case(Some("red"), vec![cell("red"), cell("green")]);
     assert_eq!(case.check(&Graders::default()).unwrap().unwrap().len(), 2);
 }
