@@ -26,6 +26,7 @@ fn ask(model: &LocalModel, request: &Request) -> Result<Reply, ModelError> {
 }
 
 #[test]
+#[ignore = "downloads the model"]
 fn it_answers_a_plain_question_and_stops() {
     let reply =
         ask(&MODEL, &request("Answer in one sentence.", "What is the capital of France?", None)).unwrap();
@@ -33,6 +34,7 @@ fn it_answers_a_plain_question_and_stops() {
 }
 
 #[test]
+#[ignore = "downloads the model"]
 fn a_cached_beginning_is_not_read_again_and_changes_nothing() {
     let model = named("135M");
     let system = "You are a careful geography teacher. ".repeat(12);
@@ -51,6 +53,7 @@ fn a_cached_beginning_is_not_read_again_and_changes_nothing() {
 }
 
 #[test]
+#[ignore = "downloads the model"]
 fn a_reply_is_one_of_the_labels_whatever_they_contain() {
     for labels in [vec!["Rome", "Paris", "Parisian"], vec!["退款 \"a\"\\", "환불|b"]] {
         let constraint = Constraint::Labels(labels.iter().map(|&label| label.into()).collect());
@@ -61,6 +64,7 @@ fn a_reply_is_one_of_the_labels_whatever_they_contain() {
 }
 
 #[test]
+#[ignore = "downloads the model"]
 fn a_reply_fits_its_schema() {
     let properties =
         json!({ "city": { "type": "string", "maxLength": 12 }, "is_capital": { "type": "boolean" } });
@@ -72,6 +76,7 @@ fn a_reply_fits_its_schema() {
 }
 
 #[test]
+#[ignore = "downloads the model"]
 fn a_users_text_cannot_end_its_turn() {
     let tokens = |text| {
         ask(&MODEL, &Request { max_output_tokens: 1, ..request("Hi.", text, None) })
@@ -83,6 +88,7 @@ fn a_users_text_cannot_end_its_turn() {
 }
 
 #[test]
+#[ignore = "downloads the model"]
 fn a_long_reply_is_cut_and_a_long_prompt_refused() {
     let reply = ask(
         &MODEL,
