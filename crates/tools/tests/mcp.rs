@@ -67,7 +67,11 @@ async fn scripted(headers: HeaderMap, Json(request): Json<Value>) -> Response {
             json!({"tools": names.map(tool)})
         }
         ("tools/call", Some("echo")) => params["arguments"].clone(),
-        ("tools/call", Some("hang")) => std::future::pending().await,
+        ("tools/call", Some("hang")) => {
+            // Now that the call has arrived, the paused clock jumps to its deadline.
+            tokio::time::pause();
+            std::future::pending().await
+        }
         ("tools/call", Some("leak")) => {
             let error = json!({"code": -32602, "message": headers["authorization"].to_str().unwrap()});
             return Json(reply(id, "error", error)).into_response();
@@ -157,8 +161,10 @@ async fn results_become_bounded_text() {
 
 #[tokio::test]
 async fn a_call_that_times_out_leaves_the_connection_usable() {
-    let tools = connect(json!({"url": scripted_url().await, "timeout_seconds": 5})).await.unwrap();
-    assert!(call(&tools, "hang", json!({})).await.unwrap_err().contains("may have acted"));
+    let tools = connect(json!({"url": scripted_url().await, "timeout_seconds": 300})).await.unwrap();
+    let error = call(&tools, "hang", json!({})).await.unwrap_err();
+    assert!(error.contains("no answer in 300 s") && error.contains("may have acted"), "{error}");
+    tokio::time::resume();
     assert_eq!(call(&tools, "a_b", json!({})).await.unwrap(), "a_b");
 }
 
@@ -248,9 +254,13 @@ async fn a_server_ends_with_its_tools_even_if_it_ignores_the_end_of_its_input() 
     let lives = async || Command::new("sh").args(["-c", &probe]).output().await.unwrap().status.success();
     assert!(lives().await);
     drop(tools);
-    while lives().await {
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
+    let ended = async {
+        while lives().await {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    };
+    // Left alone, it would end too, after ten minutes.
+    tokio::time::timeout(Duration::from_secs(120), ended).await.expect("the server is ended");
 }
 
 #[tokio::test]

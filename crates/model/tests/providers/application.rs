@@ -18,9 +18,15 @@ use tokio::sync::mpsc::{self, Sender};
 
 use crate::mock::{endpoint, saying, serve};
 
-/// What was reserved and what was used, by the last call.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Settlement {
+    pub(crate) reserved: Spend,
+    pub(crate) used: Spend,
+}
+
+/// A ledger with no limit, which remembers the last call.
 #[derive(Default)]
-pub(crate) struct Account(pub(crate) Mutex<(Spend, Spend)>);
+struct Account(Mutex<Settlement>);
 
 #[async_trait]
 impl Ledger for Account {
@@ -29,7 +35,7 @@ impl Ledger for Account {
     }
 
     async fn settle(&self, reserved: Spend, used: Spend, _: Option<&Reply>) -> Result<(), CallError> {
-        *self.0.lock().unwrap() = (reserved, used);
+        *self.0.lock().unwrap() = Settlement { reserved, used };
         Ok(())
     }
 }
@@ -37,7 +43,7 @@ impl Ledger for Account {
 pub(crate) struct Application {
     client: Client,
     pub(crate) skill: Skill,
-    pub(crate) account: Account,
+    account: Account,
     /// The path and the body of each request that the provider got.
     pub(crate) heard: Arc<Mutex<Vec<(String, Value)>>>,
 }
@@ -98,6 +104,10 @@ impl Application {
             CallError::Model(error) => error,
             CallError::Ledger(error) => panic!("{error}"),
         })
+    }
+
+    pub(crate) fn last_settlement(&self) -> Settlement {
+        *self.account.0.lock().unwrap()
     }
 
     /// What the provider is sent for a request with these fields.

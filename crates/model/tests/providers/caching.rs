@@ -5,19 +5,12 @@ use hivewright_core::skill::Example;
 use serde_json::{Value, json};
 
 use crate::application::{Application, tools};
-use crate::mock::saying;
+use crate::mock::{pointers, saying};
 
 /// Where a body has marks, as JSON pointers.
-fn marks(value: &Value) -> Vec<String> {
-    let inside: Vec<_> = match value {
-        Value::Object(fields) => fields.iter().map(|(name, inner)| (name.clone(), inner)).collect(),
-        Value::Array(items) => items.iter().enumerate().map(|(n, inner)| (n.to_string(), inner)).collect(),
-        _ => Vec::new(),
-    };
-    let below = inside
-        .iter()
-        .flat_map(|(name, inner)| marks(inner).into_iter().map(move |at| format!("/{name}{at}")));
-    let mut all = Vec::from_iter(value.get("cache_control").map(|_| String::new()).into_iter().chain(below));
+fn marks(body: &Value) -> Vec<String> {
+    let marked = |pointer: &String| Some(pointer.strip_suffix("/cache_control")?.to_owned());
+    let mut all = Vec::from_iter(pointers(body).iter().filter_map(marked));
     all.sort();
     all
 }
@@ -92,6 +85,6 @@ async fn writing_to_a_cache_for_an_hour_costs_twice_the_price_of_input() {
         let part =
             json!({"type": "text", "text": "lime", "cache_control": {"type": "ephemeral", "ttl": ttl}});
         application.sent(json!({"messages": [{"role": "user", "content": [part]}]})).await;
-        assert_eq!(application.account.0.lock().unwrap().1.usd, Usd(millionths * 1000), "{model} {ttl}");
+        assert_eq!(application.last_settlement().used.usd, Usd(millionths * 1000), "{model} {ttl}");
     }
 }

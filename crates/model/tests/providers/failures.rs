@@ -8,11 +8,7 @@ use hivewright_model::{Endpoint, Fault, ModelError, connect};
 use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 
-use crate::mock::{Call, KEY, MODELS, USER, endpoint, reply_with, serve};
-
-fn complaint(message: &str) -> Value {
-    json!({"error": {"message": message}})
-}
+use crate::mock::{Call, KEY, MODELS, USER, complaint, endpoint, reply_with, serve};
 
 #[tokio::test]
 async fn the_status_decides_when_the_body_adds_nothing() {

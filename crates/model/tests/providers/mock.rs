@@ -159,3 +159,27 @@ pub(crate) fn reply_with(model: &str, fields: Value) -> Value {
     reply.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     reply
 }
+
+pub(crate) fn complaint(message: &str) -> Value {
+    json!({"error": {"message": message}})
+}
+
+/// The body that is sent for a request that is held to `schema`.
+pub(crate) async fn body_for(model: &'static str, schema: &Value) -> Value {
+    Call::to(model).constrained(Constraint::Schema(schema.clone())).sent().await.body
+}
+
+/// The JSON pointer of every value inside this one, however deep.
+pub(crate) fn pointers(value: &Value) -> Vec<String> {
+    let children: Vec<_> = match value {
+        Value::Object(fields) => fields.iter().map(|(name, child)| (format!("/{name}"), child)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(n, child)| (format!("/{n}"), child)).collect(),
+        _ => Vec::new(),
+    };
+    let mut all = Vec::new();
+    for (pointer, child) in children {
+        all.extend(pointers(child).iter().map(|below| format!("{pointer}{below}")));
+        all.push(pointer);
+    }
+    all
+}

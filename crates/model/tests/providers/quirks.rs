@@ -1,12 +1,12 @@
 //! What one provider or model refuses, though the others take it.
 
-use hivewright_core::chat::{Constraint, ToolSpec};
+use hivewright_core::chat::ToolSpec;
 use hivewright_core::plan::Plan;
 use hivewright_model::connect;
 use serde_json::{Value, json};
 
 use crate::application::{Application, asking, tools};
-use crate::mock::{Call, MODELS, endpoint, reply_with, saying};
+use crate::mock::{Call, MODELS, body_for, complaint, endpoint, reply_with, saying};
 
 fn with_tool(model: &'static str, parameters: Value) -> Call {
     let mut call = Call::to(model);
@@ -41,7 +41,7 @@ async fn tools_beside_reasoning_go_to_openais_responses() {
 #[tokio::test]
 async fn an_output_limit_that_openai_reports_as_an_error_is_a_reply_that_was_cut_short() {
     let message = "Could not finish the message because max_tokens or model output limit was reached.";
-    let reply = Call::to("openai/gpt-5").answered(400, json!({"error": {"message": message}})).reply().await;
+    let reply = Call::to("openai/gpt-5").answered(400, complaint(message)).reply().await;
     assert_eq!((reply.text.as_str(), reply.truncated, reply.usage.output_tokens), ("", true, 100));
 }
 
@@ -64,11 +64,7 @@ async fn reasoning_that_shows_only_in_the_total_is_charged_on_its_way_through() 
     let usage = json!({"usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 500}});
     let application = Application::answered(model, reply_with(model, usage).to_string()).await;
     assert_eq!(application.send(&asking(json!({})), None).await.unwrap().reply.usage.output_tokens, 400);
-    assert_eq!(application.account.0.lock().unwrap().1.tokens, 500);
-}
-
-async fn sent_for(model: &'static str, schema: &Value) -> Value {
-    Call::to(model).constrained(Constraint::Schema(schema.clone())).sent().await.body
+    assert_eq!(application.last_settlement().used.tokens, 500);
 }
 
 #[tokio::test]
@@ -79,7 +75,7 @@ async fn openai_enforces_lengths_and_so_our_own_schemas() {
         ("openai-responses/m", "/text/format/strict", true),
         ("openai-compatible/m", "/response_format/json_schema/strict", false),
     ] {
-        assert_eq!(sent_for(model, &plan).await.pointer(pointer), Some(&json!(strict)), "{model}");
+        assert_eq!(body_for(model, &plan).await.pointer(pointer), Some(&json!(strict)), "{model}");
     }
 }
 
@@ -87,7 +83,7 @@ async fn openai_enforces_lengths_and_so_our_own_schemas() {
 async fn anthropic_is_sent_no_schema_that_it_refuses() {
     let holding = |field: Value| json!({"type": "object", "properties": {"a": field}, "required": ["a"]});
     let enforced =
-        async |schema| sent_for("anthropic/m", &schema).await["output_config"]["format"]["schema"].clone();
+        async |schema| body_for("anthropic/m", &schema).await["output_config"]["format"]["schema"].clone();
     let nullable = holding(json!({"type": ["string", "null"], "enum": ["low", null]}));
     assert_eq!(enforced(nullable).await["properties"]["a"], json!({"enum": ["low", null]}));
 

@@ -5,14 +5,10 @@ use hivewright_core::media::{Format, Media};
 use hivewright_model::{Endpoint, Fault, connect};
 use serde_json::{Value, json};
 
-use crate::mock::{Call, KEY, MODELS, SYSTEM, USER, endpoint};
+use crate::mock::{Call, KEY, MODELS, SYSTEM, USER, body_for, endpoint};
 
 fn closed_schema() -> Value {
     json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": false})
-}
-
-async fn body_for(model: &'static str, schema: &Value) -> Value {
-    Call::to(model).constrained(Constraint::Schema(schema.clone())).sent().await.body
 }
 
 #[tokio::test]

@@ -7,15 +7,15 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::http::StatusCode;
 use axum::{Json, Router};
-use futures::{StreamExt, stream};
-use hivewright_core::chat::{Message, Speaker, ToolCall};
+use futures::{Stream, StreamExt, stream};
+use hivewright_core::chat::{Message, Reply, Speaker, ToolCall};
 use hivewright_core::openai;
-use hivewright_model::{Endpoint, Fault, Remainder, connect};
+use hivewright_model::{Fault, ModelError, Remainder, connect};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc};
 
 use crate::application::{Application, asking, tools};
-use crate::mock::{Call, MODELS, endpoint, saying, serve};
+use crate::mock::{Call, MODELS, endpoint, pointers, saying, serve};
 use crate::recordings::{SIGNATURE, TRANSLATED, events, framed};
 
 const CALLS: [(&str, &str); 2] = [("look", r#"{"at":"lime"}"#), ("wait", "{}")];
@@ -215,32 +215,18 @@ async fn a_stream_that_nobody_reads_is_abandoned_and_still_charged_for() {
     drop(chunks);
     let relayed = application.send(&streaming(), Some(&sink)).await.unwrap();
     assert!(matches!(relayed.remainder, Remainder::Abandoned));
-    assert!(application.account.0.lock().unwrap().1.tokens >= 100);
+    assert!(application.last_settlement().used.tokens >= 100);
 }
 
 #[tokio::test]
-async fn events_with_values_of_the_wrong_type_cause_no_panic() {
-    fn pointers(value: &Value, at: String) -> Vec<String> {
-        let inside: Vec<_> = match value {
-            Value::Object(fields) => fields.iter().map(|(name, inner)| (name.clone(), inner)).collect(),
-            Value::Array(items) => {
-                items.iter().enumerate().map(|(n, inner)| (n.to_string(), inner)).collect()
-            }
-            _ => Vec::new(),
-        };
-        inside
-            .into_iter()
-            .flat_map(|(name, inner)| pointers(inner, format!("{at}/{name}")))
-            .chain([at.clone()])
-            .collect()
-    }
+async fn a_value_of_the_wrong_type_in_an_event_is_passed_over_or_an_outage() {
     for model in TRANSLATED.into_iter().chain(["openai/m"]) {
         let sound = json!(events(model));
         let response = Arc::new(Mutex::new(String::new()));
         let next = response.clone();
         let url = serve(Router::new().fallback(move || async move { next.lock().unwrap().clone() })).await;
         let connected = connect(&model.parse().unwrap(), endpoint(Some(url))).unwrap();
-        for pointer in pointers(&sound, String::new()).iter().filter(|pointer| !pointer.is_empty()) {
+        for pointer in &pointers(&sound) {
             let mut damaged = sound.clone();
             *damaged.pointer_mut(pointer).unwrap() = json!([7]);
             *response.lock().unwrap() = framed(model, damaged.as_array().unwrap()).concat();
@@ -250,25 +236,47 @@ async fn events_with_values_of_the_wrong_type_cause_no_panic() {
     }
 }
 
-#[tokio::test]
-async fn the_timeout_is_for_silence_and_not_for_length() {
+/// The outcome of a call to Ollama, whose server sends these frames as they come.
+async fn streamed<S>(frames: impl FnOnce() -> S + Clone + Send + Sync + 'static) -> Result<Reply, ModelError>
+where
+    S: Stream<Item = String> + Send + 'static,
+{
     let model = "ollama/m";
-    let outcome = async |pause: u64, timeout: u64| {
-        let slowly =
-            move |frame| async move { (tokio::time::sleep(Duration::from_millis(pause)).await, frame).1 };
-        let answer = move || async move {
-            let mut frames = framed(model, &events(model));
-            frames.splice(..0, vec![frames[1].clone(); 40]);
-            let rest = stream::iter(frames.split_off(1)).then(slowly);
-            Body::from_stream(stream::iter(frames).chain(rest).map(Ok::<_, Infallible>))
-        };
-        let url = serve(Router::new().fallback(answer)).await;
-        let endpoint = Endpoint { timeout: Duration::from_millis(timeout), ..endpoint(Some(url)) };
-        connect(&model.parse().unwrap(), endpoint).unwrap().complete(&Call::to(model).request).await
+    let answer = move || async move { Body::from_stream(frames().map(Ok::<_, Infallible>)) };
+    let url = serve(Router::new().fallback(answer)).await;
+    connect(&model.parse().unwrap(), endpoint(Some(url))).unwrap().complete(&Call::to(model).request).await
+}
+
+#[tokio::test]
+async fn a_stream_may_take_longer_than_the_timeout() {
+    let timeout = endpoint(None).timeout;
+    // Before each frame, a little real time passes and the clock jumps by a twentieth of the timeout.
+    let slowly = move |frame| async move {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        tokio::time::pause();
+        tokio::time::advance(timeout / 20).await;
+        tokio::time::resume();
+        frame
     };
-    let (slow, silent) = tokio::join!(outcome(60, 2000), outcome(600_000, 500));
-    assert!(slow.unwrap().latency_ms > 2000);
-    assert!(silent.unwrap_err().timed_out);
+    let mut frames = framed("ollama/m", &events("ollama/m"));
+    frames.splice(..0, vec![frames[1].clone(); 40]);
+    let began = tokio::time::Instant::now();
+    let reply = streamed(move || stream::iter(frames).then(slowly)).await.unwrap();
+    assert!(began.elapsed() > 2 * timeout);
+    assert!(reply.latency_ms >= 200, "the latency is that of the whole stream");
+}
+
+#[tokio::test]
+async fn a_stream_that_falls_silent_times_out() {
+    let first = framed("ollama/m", &events("ollama/m")).remove(0);
+    // With nothing more to come, the paused clock jumps to the deadline.
+    let silence = || async {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        tokio::time::pause();
+        std::future::pending().await
+    };
+    let outcome = streamed(move || stream::iter([first]).chain(stream::once(silence()))).await;
+    assert!(outcome.unwrap_err().timed_out);
 }
 
 #[tokio::test]

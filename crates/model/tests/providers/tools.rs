@@ -4,7 +4,7 @@ use hivewright_core::chat::{Message, Reply, Speaker, ToolCall, ToolSpec, Usage};
 use hivewright_model::Fault;
 use serde_json::{Value, json};
 
-use crate::mock::{Call, MODELS, reply_with};
+use crate::mock::{Call, MODELS, complaint, reply_with};
 
 const ARGUMENTS: &str = r#"{"q":"bees"}"#;
 const CUT_OFF: &str = r#"{"q": "be"#;
@@ -276,7 +276,6 @@ async fn only_reasoning_models_are_asked_for_encrypted_reasoning() {
 
 #[tokio::test]
 async fn a_call_that_the_server_cannot_parse_is_the_prompts_fault() {
-    let complaint = |message: &str| json!({"error": {"message": message}});
     for (model, status, body) in [
         ("openai-compatible/m", 500, complaint("Failed to parse input at pos 9: <tool_call>credit balance")),
         ("anthropic/m", 500, complaint("Failed to parse tool call arguments as JSON")),

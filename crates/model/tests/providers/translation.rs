@@ -91,7 +91,7 @@ async fn what_a_provider_cannot_be_given_is_refused_by_name_and_costs_nothing() 
         let error = application.send(&asking(fields), None).await.err().unwrap();
         assert!(error.is_unsendable && error.message.contains(name), "{error}");
         assert!(application.heard.lock().unwrap().is_empty());
-        assert_eq!(application.account.0.lock().unwrap().1.calls, 0);
+        assert_eq!(application.last_settlement().used.calls, 0);
     }
 }
 
@@ -158,7 +158,7 @@ async fn a_message_too_long_to_keep_is_sent_whole_and_it_and_a_pdf_fit_the_defau
             [(json!({"messages": [{"role": "user", "content": long}]}), &long), (pdf(&data), &data)]
         {
             assert!(application.sent(fields).await.to_string().contains(text), "{model}");
-            let reserved = application.account.0.lock().unwrap().0.tokens;
+            let reserved = application.last_settlement().reserved.tokens;
             assert!((100_000..400_000).contains(&reserved), "{model}: {reserved}");
         }
     }
