@@ -1,3 +1,5 @@
+//! What a person does in the dashboard: signing in, rating, and taking things back.
+
 use hivewright_store::{OperationKind, UndoneCase};
 use jiff::{SignedDuration, Timestamp};
 
@@ -41,7 +43,7 @@ async fn answers_are_offered_for_rating_the_requested_first(database: Database) 
     assert_eq!(Vec::from_iter(store.scores(&tasks).await.unwrap()), [(tasks[3].id.clone(), 1.0)]);
 }
 
-fn correction(expected: &str) -> Feedback {
+fn commented_correction(expected: &str) -> Feedback {
     Feedback::new(None, Some("wrong"), Some(expected)).unwrap()
 }
 
@@ -51,7 +53,7 @@ async fn feedback_is_taken_back_with_what_it_did_to_a_case(database: Database) {
     let before = stored_cases(&store, None).await;
     for (goal, undone) in [("known", UndoneCase::Restored), ("new", UndoneCase::Removed)] {
         let task = finished_task(&store, goal).await;
-        for feedback in [rating(0.0), correction("first"), correction("second")] {
+        for feedback in [rating(0.0), commented_correction("first"), commented_correction("second")] {
             store.add_feedback(&task, feedback, &person()).await.unwrap();
         }
         assert_eq!(store.withdraw_feedback(&task.id, &person()).await.unwrap(), undone);
@@ -66,14 +68,14 @@ async fn feedback_that_another_has_built_on_leaves_the_case(database: Database) 
     let (store, _) = database.open().await;
     let task = finished_task(&store, "new").await;
     for author in [person(), Actor::Person("other".into())] {
-        store.add_feedback(&task, correction("right"), &author).await.unwrap();
+        store.add_feedback(&task, commented_correction("right"), &author).await.unwrap();
     }
     assert_eq!(store.withdraw_feedback(&task.id, &person()).await.unwrap(), UndoneCase::Untouched);
     assert_eq!(stored_cases(&store, None).await[0].expected.as_deref(), Some("right"));
 
     // A trusted role vouches for what an untrusted one said.
     let task = finished_task(&store, "vouched").await;
-    let untrusted = Feedback { untrusted: true, ..correction("right") };
+    let untrusted = Feedback { untrusted: true, ..commented_correction("right") };
     let id = store.add_feedback(&task, untrusted, &person()).await.unwrap().unwrap().id();
     store.edit_case("triage", id.as_str(), "right", false, &person()).await.unwrap();
     assert_eq!(store.withdraw_feedback(&task.id, &person()).await.unwrap(), UndoneCase::Untouched);
@@ -84,7 +86,7 @@ async fn feedback_that_is_taken_back_leaves_the_skills_own_example(database: Dat
     let examples = vec![hivewright_core::skill::Example { input: "lime".into(), output: "green".into() }];
     let live = store.add_skill(&Skill { examples, ..skill("one") }, &[], &person()).await.unwrap();
     let task = finished_task(&store, "lime").await;
-    store.add_feedback(&task, correction("blue"), &person()).await.unwrap();
+    store.add_feedback(&task, commented_correction("blue"), &person()).await.unwrap();
     assert_eq!(store.skill(&live.digest).await.unwrap().examples.len(), 0);
     store.withdraw_feedback(&task.id, &person()).await.unwrap();
     assert_eq!(store.skill(&live.digest).await.unwrap().examples.len(), 1);

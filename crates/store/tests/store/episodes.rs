@@ -5,8 +5,8 @@ use hivewright_core::task::{Assignment, Origin};
 use hivewright_store::Rollout;
 use jiff::Timestamp;
 
-use super::live::canary;
-use super::*;
+use crate::rollouts::canary;
+use crate::*;
 
 on_both!(
     an_episodes_rating_counts_once_however_often_it_is_changed_or_the_episode_goes_on,
@@ -39,10 +39,6 @@ async fn rate(store: &Store, episode: &str, feedback: Feedback) -> Option<Case> 
 async fn ratings(store: &Store, rollout: &Rollout) -> Vec<f64> {
     let traffic = store.traffic(rollout, Timestamp::now()).await.unwrap();
     traffic.ratings.iter().map(|seen| seen.value.get()).collect()
-}
-
-fn correction(expected: &str) -> Feedback {
-    Feedback::new(None, None, Some(expected)).unwrap()
 }
 
 async fn an_episodes_rating_counts_once_however_often_it_is_changed_or_the_episode_goes_on(

@@ -11,82 +11,16 @@ use hivewright_core::feedback::Feedback;
 use hivewright_core::gate::{Finding, Outcome, Rules, Scope, Trial, Verdict};
 use hivewright_core::lifecycle::{CandidateState, Conflict, Expected};
 use hivewright_core::skill::Skill;
-use hivewright_core::task::{Handling, Task, TaskStatus, Work};
+use hivewright_core::task::{Handling, Origin, Task, TaskStatus, Work};
 use hivewright_core::trajectory::{Entry, Record};
 use hivewright_core::{Digest, Score, TaskId};
 use hivewright_store::{
     Account, Actor, Candidate, Claim, Imported, JournalKey, Question, Standing, Store, Version, Warrant,
 };
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-/// An empty database.
-struct Database {
-    url: String,
-    folder: tempfile::TempDir,
-}
+use crate::database::Database;
 
-impl Database {
-    fn sqlite() -> Self {
-        let folder = tempfile::Builder::new().prefix("odd name? #").tempdir().unwrap();
-        Self { url: "sqlite".into(), folder }
-    }
-
-    async fn postgres() -> Self {
-        let server = std::env::var("HIVEWRIGHT_TEST_POSTGRES").expect("scripts/test sets this");
-        let name = TaskId::generate();
-        Self { url: format!("{server}/postgres"), ..Self::sqlite() }
-            .run(&format!("CREATE DATABASE {name}"))
-            .await
-            .unwrap();
-        Self { url: format!("{server}/{name}"), ..Self::sqlite() }
-    }
-
-    fn is_sqlite(&self) -> bool {
-        self.url.starts_with("sqlite")
-    }
-
-    async fn try_open(&self) -> Result<Store, hivewright_store::StoreError> {
-        if self.is_sqlite() {
-            Store::sqlite(&self.folder.path().join("state.db")).await
-        } else {
-            Store::postgres(&self.url).await
-        }
-    }
-
-    /// The store, with the skill `triage` in it.
-    async fn open(&self) -> (Store, Version) {
-        let store = self.try_open().await.unwrap();
-        let version = store.add_skill(&skill("one"), &[], &person()).await.unwrap();
-        (store, version)
-    }
-
-    /// Runs SQL behind the store's back.
-    async fn run(&self, sql: &str) -> Result<(), Box<dyn std::error::Error>> {
-        if self.is_sqlite() {
-            return Ok(rusqlite::Connection::open(self.folder.path().join("state.db"))?.execute_batch(sql)?);
-        }
-        let mut connection = PgConnection::connect(&self.url).await?;
-        Ok(sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&mut connection).await.map(drop)?)
-    }
-
-    /// The one number that `select` gives.
-    async fn number(&self, select: &str) -> i64 {
-        if self.is_sqlite() {
-            let file = rusqlite::Connection::open(self.folder.path().join("state.db")).unwrap();
-            return file.query_row(select, [], |row| row.get(0)).unwrap();
-        }
-        let mut connection = PgConnection::connect(&self.url).await.unwrap();
-        sqlx::query_scalar(AssertSqlSafe(select.to_owned())).fetch_one(&mut connection).await.unwrap()
-    }
-
-    async fn unlock_audit(&self) {
-        let sqlite = "DROP TRIGGER audit_no_update; DROP TRIGGER audit_no_delete";
-        self.run(if self.is_sqlite() { sqlite } else { "DROP TRIGGER audit_no_change ON audit" })
-            .await
-            .unwrap();
-    }
-}
-
+/// Makes two tests of each of these functions, one for each kind of database.
 macro_rules! on_both {
     ($($test:ident),* $(,)?) => {
         mod sqlite {$(
@@ -108,14 +42,17 @@ mod cluster;
 mod conversations;
 mod curation;
 mod dashboard;
+mod database;
 mod episodes;
 mod evaluations;
+mod housekeeping;
 mod jobs;
 mod limits;
 mod lists;
-mod live;
 mod migrations;
 mod naming;
+mod ratings;
+mod rollouts;
 mod serving;
 mod strategies;
 mod versions;
@@ -150,15 +87,19 @@ async fn force(store: &Store, candidate: &Candidate) -> Version {
         .unwrap()
 }
 
-fn scope(baseline: &Digest, candidate: &Digest) -> Scope {
-    Scope { baseline: baseline.clone(), candidate: candidate.clone(), conditions: Default::default() }
+/// The gate's finding on a candidate that is right on twenty cases that the baseline gets wrong.
+fn passed(baseline: &Digest, candidate: &Digest) -> Finding {
+    let scope =
+        Scope { baseline: baseline.clone(), candidate: candidate.clone(), conditions: Default::default() };
+    let mut trial = Trial::new(scope, Rules::default(), 1);
+    let outcome = |score| Some(Outcome { score, cost: 1.0, latency_ms: 1.0 });
+    (0..20).for_each(|_| trial.record(outcome(Score::ZERO), outcome(Score::ONE)));
+    assert_eq!(trial.finding().verdict(), Verdict::Passed);
+    trial.finding()
 }
 
 async fn validate(store: &Store, base: &Version, candidate: &Candidate) -> Warrant {
-    let mut trial = Trial::new(scope(&base.digest, &candidate.digest), Rules::default(), 1);
-    let outcome = |score| Some(Outcome { score, cost: 1.0, latency_ms: 1.0 });
-    (0..20).for_each(|_| trial.record(outcome(Score::ZERO), outcome(Score::ONE)));
-    let Finding::Passed(proof) = trial.finding() else { panic!("it should pass") };
+    let Finding::Passed(proof) = passed(&base.digest, &candidate.digest) else { unreachable!() };
     store.record_verdict(&candidate.id, Verdict::Passed, candidate.state, "passed").await.unwrap();
     Warrant::Proof(proof, "20 pairs".into())
 }
@@ -207,4 +148,17 @@ async fn finished_task(store: &Store, goal: &str) -> Task {
 
 fn rating(score: f64) -> Feedback {
     Feedback::new(Some(score.try_into().unwrap()), None, None).unwrap()
+}
+
+fn correction(expected: &str) -> Feedback {
+    Feedback::new(None, None, Some(expected)).unwrap()
+}
+
+/// Stores a task as the gateway does, once `change` has had its say.
+async fn served(store: &Store, user: &str, change: impl FnOnce(&mut Task)) -> Task {
+    let origin = Origin { submitter: Some("app".into()), user: Some(user.into()), ..Origin::default() };
+    let mut served = Task { origin, ..answered(&task(&format!("from {user}"), 3), "answer") };
+    change(&mut served);
+    store.record_task(&served).await.unwrap();
+    served
 }

@@ -1,7 +1,9 @@
+//! Meta's strategies, their races, and the archive of variants.
+
 use hivewright_core::skill::delta::Operator;
 use hivewright_store::strategies::{Archived, Insight, MAX_INSIGHTS, Revision, Round, StrategyVersion};
 
-use super::*;
+use crate::*;
 
 on_both!(
     a_strategy_goes_live_only_on_its_own_proof_or_a_persons_word,
@@ -20,13 +22,7 @@ async fn revise(store: &Store, content: &str, question: Option<&str>) -> Strateg
 }
 
 fn won(old: &StrategyVersion, new: &StrategyVersion) -> Finding {
-    let mut trial = Trial::new(scope(&old.digest, &new.digest), Rules::default(), 1);
-    for scores in [[Score::ZERO, Score::ONE]; 20] {
-        let [old, new] = scores.map(|score| Some(Outcome { score, cost: 1.0, latency_ms: 0.0 }));
-        trial.record(old, new);
-    }
-    let Finding::Passed(proof) = trial.finding() else { panic!("it should pass") };
-    Finding::Passed(proof)
+    passed(&old.digest, &new.digest)
 }
 
 async fn a_strategy_goes_live_only_on_its_own_proof_or_a_persons_word(database: Database) {
