@@ -1,3 +1,7 @@
+//! Keeping secrets out of events, and checking the secret that a webhook comes with.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use hivewright_supervisor::sources::{redact, verify};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
@@ -78,15 +82,11 @@ fn a_token_must_match_whole_and_an_empty_secret_matches_nothing() {
 
 #[test]
 fn gitlabs_signature_must_be_recent_and_cover_the_body() {
-    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     let delivered = |age: i64, body: &str| {
         let time = (jiff::Timestamp::now().as_second() - age).to_string();
         let mac =
             Hmac::<sha2::Sha256>::new_from_slice(b"plum").unwrap().chain_update(format!("id.{time}.{{}}"));
-        let bits =
-            mac.finalize().into_bytes().iter().map(|byte| format!("{byte:08b}")).collect::<String>() + "00";
-        let digit = |at| char::from(DIGITS[usize::from_str_radix(&bits[at..at + 6], 2).unwrap()]);
-        let signatures = format!("v1,b2xk v1,{}=", (0..bits.len()).step_by(6).map(digit).collect::<String>());
+        let signatures = format!("v1,b2xk v1,{}", STANDARD.encode(mac.finalize().into_bytes()));
         let headers =
             [("webhook-id", "id"), ("webhook-timestamp", &time), ("webhook-signature", &signatures)];
         passes("gitlab", "whsec_cGx1bQ==", &headers, body)

@@ -13,6 +13,11 @@ impl Diagnoser for Says {
     }
 }
 
+/// Another process on the rig's store, whose model always gives this reply.
+fn saying(rig: &Rig, settings: &str, reply: &'static str) -> Supervisor {
+    rig.another(settings).unwrap().with_diagnoser(Arc::new(Says(reply)))
+}
+
 #[tokio::test]
 async fn a_question_is_answered_with_the_upstream_cause_and_its_record() {
     let rig = Rig::new("workflows.nightly-load = { cron = '0 1 * * *', depends_on = ['extract'] }").await;
@@ -38,8 +43,7 @@ async fn a_models_answer_counts_only_if_it_cites_real_facts() {
     for (reply, is_used) in
         [("It failed [1, 2].", true), ("It failed.", false), ("It failed [1] [99].", false)]
     {
-        let answer =
-            rig.another("").unwrap().with_diagnoser(Arc::new(Says(reply))).ask("load?").await.unwrap();
+        let answer = saying(&rig, "", reply).ask("load?").await.unwrap();
         assert_eq!((answer.answer == reply, answer.task.is_some()), (is_used, is_used), "{reply}");
     }
 }
@@ -52,7 +56,7 @@ async fn a_model_may_choose_a_declared_runbook_and_no_other() {
         [("Disk [2].\n**Runbook:** `b`.", "b"), ("Disk [2]. Runbook: reboot-everything", "a")]
     {
         let mut rig = Rig::new(settings).await;
-        rig.supervisor = rig.another(settings).unwrap().with_diagnoser(Arc::new(Says(reply)));
+        rig.supervisor = saying(&rig, settings, reply);
         rig.tell("load", 1, State::Failed).await;
         assert_eq!(rig.action_run().await.plan.runbook, expected);
         assert_eq!(rig.open().await[0].diagnosis.as_ref().unwrap().text, reply);
@@ -68,7 +72,7 @@ async fn a_diagnosis_that_the_facts_do_not_bear_out_is_left_out_with_its_runbook
     ] {
         let settings = "runbooks.a = { risk = 'low', run.command = ['true'] }\nrunbooks.b = { risk = 'low', run.command = ['true'] }";
         let mut rig = Rig::new("").await;
-        rig.supervisor = rig.another(settings).unwrap().with_diagnoser(Arc::new(Says(reply)));
+        rig.supervisor = saying(&rig, settings, reply);
         rig.tell("load", 1, State::Failed).await;
         let incident = rig.open().await.remove(0);
         assert_eq!(
@@ -82,7 +86,7 @@ async fn a_diagnosis_that_the_facts_do_not_bear_out_is_left_out_with_its_runbook
 #[tokio::test]
 async fn a_diagnosis_is_dated_and_renewed_ever_less_often_as_the_failure_changes() {
     let mut rig = Rig::new("").await;
-    rig.supervisor = rig.another("").unwrap().with_diagnoser(Arc::new(Says("See [2].")));
+    rig.supervisor = saying(&rig, "", "See [2].");
     let mut renewed = Vec::new();
     for minute in 0..20 {
         let reason = format!("error {minute}");
@@ -120,7 +124,7 @@ async fn a_diagnosis_is_left_to_the_process_that_began_it_until_that_must_have_e
     for (wait, reply, expected) in
         [(29, "Early [1].", ""), (2, "Disk [1].", "Disk [1]."), (60, "Again [1].", "Disk [1].")]
     {
-        rig.supervisor = rig.another("").unwrap().with_diagnoser(Arc::new(Says(reply)));
+        rig.supervisor = saying(&rig, "", reply);
         rig.wait(wait);
         assert_eq!(rig.open().await[0].diagnosis.as_ref().unwrap().text, expected);
     }
