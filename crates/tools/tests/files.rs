@@ -1,6 +1,7 @@
+//! The tools that read, write, edit, list and search files.
 #![allow(clippy::unwrap_used)]
 
-use hivewright_tools::{Workspace, file_tools};
+use hivewright_tools::{Workspace, data_tools, file_tools};
 use serde_json::{Value, json};
 
 fn holding(files: &[(&str, &str)]) -> Workspace {
@@ -17,8 +18,8 @@ async fn call(workspace: &Workspace, name: &str, arguments: Value) -> Result<Str
 }
 
 #[test]
-fn required_properties_come_first() {
-    for tool in file_tools() {
+fn required_properties_come_first_in_each_file_and_data_tool() {
+    for tool in file_tools().into_iter().chain(data_tools()) {
         let parameters = tool.spec().parameters;
         let names = parameters["properties"].as_object().unwrap().keys().map(|name| json!(name));
         assert!(names.collect::<Vec<_>>().starts_with(parameters["required"].as_array().unwrap()));
@@ -54,6 +55,17 @@ async fn reading_explains_what_it_cannot_show() {
     assert!(read(json!({"path": "long"})).await.unwrap().contains("line 1 is cut"));
     assert!(read(json!({"path": "."})).await.unwrap_err().contains("folder"));
     assert!(read(json!({})).await.unwrap_err().contains("path"));
+}
+
+#[tokio::test]
+async fn utf16_text_is_read_and_searched() {
+    let workspace = holding(&[]);
+    let bytes: Vec<u8> = "\u{feff}退款\t환불".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    workspace.write("a.txt", &bytes).unwrap();
+    for tool in ["read_file", "search_files"] {
+        let shown = call(&workspace, tool, json!({"path": "a.txt", "pattern": "환불"})).await.unwrap();
+        assert!(shown.contains("退款\t환불"), "{shown}");
+    }
 }
 
 #[tokio::test]

@@ -1,11 +1,10 @@
-#![allow(clippy::unwrap_used)]
+//! The `sql` tool, and how it reads and describes tables.
 
-mod data_fixture;
-
-use data_fixture::{Fixture, assert_has};
 use hivewright_core::Grid;
-use hivewright_tools::{data_tools, describe_table, file_tools};
+use hivewright_tools::describe_table;
 use serde_json::json;
+
+use crate::fixture::{Fixture, assert_has};
 
 const SALES: &str = "region,units,price\nNorth,10,2.5\nSouth,9,4\nNorth,100,NA\n";
 
@@ -15,21 +14,6 @@ async fn sql(fixture: &Fixture, file: &str, query: &str) -> Result<String, Strin
 
 async fn query(text: &str, query: &str) -> Result<String, String> {
     sql(&Fixture::with(&[("t.csv", text)]), "t.csv", query).await
-}
-
-async fn chart(text: &str, kind: &str) -> Result<String, String> {
-    let fixture = Fixture::with(&[("t.csv", text)]);
-    let arguments =
-        json!({"path": "c.svg", "kind": kind, "title": "R&D <b>", "file": "t.csv", "x": "X", "y": "y"});
-    fixture.call("chart", arguments).await.map(|reply| reply + &fixture.text("c.svg"))
-}
-
-#[test]
-fn required_properties_come_first() {
-    for spec in data_tools().iter().map(|tool| tool.spec()) {
-        let names = spec.parameters["properties"].as_object().unwrap().keys();
-        assert!(spec.parameters["required"].as_array().unwrap().iter().zip(names).all(|(a, b)| a == b));
-    }
 }
 
 #[tokio::test]
@@ -133,23 +117,11 @@ async fn whatever_could_make_a_result_wrong_is_noted_under_it() {
     book.add_worksheet().write_column(0, 0, ["n", "1"]).unwrap();
     book.add_worksheet().write_column(0, 0, ["n", "1", "2"]).unwrap();
     let fixture = Fixture::with(&[]);
-    fixture.0.write("s.xlsx", &book.save_to_buffer().unwrap()).unwrap();
+    fixture.workspace.write("s.xlsx", &book.save_to_buffer().unwrap()).unwrap();
     assert_has(
         &sql(&fixture, "s.xlsx", "SELECT 1").await.unwrap(),
         &[r#"longest sheet of s.xlsx, "Sheet2""#],
     );
-}
-
-#[tokio::test]
-async fn read_file_and_search_files_take_unicode_text() {
-    let fixture = Fixture::with(&[]);
-    let bytes: Vec<u8> = "\u{feff}退款\t환불".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    fixture.0.write("a.txt", &bytes).unwrap();
-    for tool in file_tools().iter().filter(|tool| ["read_file", "search_files"].contains(&&*tool.spec().name))
-    {
-        let shown = tool.call(&fixture.0, json!({"path": "a.txt", "pattern": "환불"})).await.unwrap();
-        assert_has(&shown, &["退款\t환불"]);
-    }
 }
 
 #[tokio::test]
@@ -195,7 +167,7 @@ async fn a_wrong_name_lists_the_right_ones() {
 #[tokio::test]
 async fn only_one_select_runs() {
     let fixture = Fixture::with(&[("t.csv", SALES)]);
-    let copy = fixture.0.path().join("copy.db");
+    let copy = fixture.workspace.path().join("copy.db");
     let attach = format!("ATTACH '{}' AS c", copy.display());
     let vacuum = format!("VACUUM INTO '{}'", copy.display());
     let writes = ["DELETE FROM t RETURNING *", "DELETE FROM data", "CREATE TABLE u AS SELECT 1"];
@@ -247,7 +219,7 @@ async fn saved_text_never_becomes_a_formula() {
         fixture.call("sql", json!({"file": "t.csv", "query": query, "save_as": path})).await.unwrap();
     }
     assert_eq!(fixture.text("o.csv"), "\u{feff}'=a,b,c,d,e,f\n'=1+1,'@é,'-x,'+A1,-2,-2.5\n");
-    let grid = Grid::read("o.xlsx", &fixture.0.read("o.xlsx").unwrap()).unwrap();
+    let grid = Grid::read("o.xlsx", &fixture.workspace.read("o.xlsx").unwrap()).unwrap();
     assert_eq!(grid.rows, [["=1+1", "@é", "-x", "+A1", "-2", "-2.5"]]);
     assert!(!fixture.part("o.xlsx", "xl/worksheets/sheet1.xml").contains("<f>"));
 }
@@ -260,7 +232,7 @@ async fn a_workbook_with_a_title_and_a_failed_formula_is_read_with_a_note() {
     sheet.write_column(3, 1, ["nut", "bolt"]).unwrap().write(3, 2, 7).unwrap();
     sheet.write(4, 2, rust_xlsxwriter::Formula::new("=1/0").set_result("#DIV/0!")).unwrap();
     let fixture = Fixture::with(&[]);
-    fixture.0.write("s.xlsx", &book.save_to_buffer().unwrap()).unwrap();
+    fixture.workspace.write("s.xlsx", &book.save_to_buffer().unwrap()).unwrap();
     let shown = sql(&fixture, "s.xlsx", "SELECT * FROM s").await.unwrap();
     assert_has(&shown, &["item | count\nnut | 7\nbolt | NULL", "skipped 1 row", "(1 in s.xlsx)"]);
 }
@@ -281,53 +253,6 @@ fn a_wide_table_is_described_briefly() {
     let text = [line("column"), line(&"长".repeat(99)), line("b")].join("\n");
     let description = describe_table(&format!("{}.csv", "x".repeat(200)), text.as_bytes()).unwrap();
     assert!(description.chars().count() <= 1_200 && description.contains(" more\nRow 1"), "{description}");
-}
-
-#[tokio::test]
-async fn bars_are_as_tall_as_their_values_and_text_is_escaped() {
-    let svg = chart("x,y\n<a>,10\n서울\u{1},40\nnone,NA\n", "bar").await.unwrap();
-    assert_has(&svg, &["from 2 rows. Left out 1 row", "R&amp;D &lt;b&gt;", "&lt;a&gt;", "\n서울\n"]);
-    let height = |bar: &str| bar.split("height=\"").nth(1)?.split('"').next()?.parse().ok();
-    let bars = svg.lines().filter(|line| line.starts_with("<rect") && !line.contains("#FFFFFF"));
-    let heights: Vec<f64> = bars.filter_map(height).collect();
-    assert!(heights.len() == 2 && (heights[1] / heights[0] - 4.0).abs() < 0.1, "{heights:?}");
-}
-
-#[tokio::test]
-async fn years_are_ticked_whole_and_large_values_are_grouped() {
-    let svg = chart("x,y\n2021,1000000\n2020,3000000\n2022,2000000\n", "line").await.unwrap();
-    assert_has(&svg, &["\n2021\n", "\n2,000,000\n"]);
-    assert!(!svg.contains("2020.5"));
-}
-
-#[tokio::test]
-async fn flat_and_extreme_series_are_drawn() {
-    for rows in [
-        "1,0",
-        "1,-5\n2,-5",
-        "1,1e+90\n2,-1e+90",
-        "1,1e-200\n2,2e-200",
-        "1,999999999999998\n2,999999999999999",
-    ] {
-        for kind in ["bar", "line", "scatter"] {
-            let svg = chart(&format!("x,y\n{rows}\n"), kind).await.unwrap();
-            assert!(svg.trim_end().ends_with("</svg>") && !svg.contains("NaN"));
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_chart_that_cannot_be_drawn_says_what_to_do() {
-    for (text, kind, remedy) in [
-        ("x,total\na,1\n", "bar", r#"its columns are "x", "total""#),
-        ("x,y\na,1\nb,ten\n", "bar", r#"but has "ten""#),
-        ("x,y\na,1\na,2\n", "bar", r#"GROUP BY "x""#),
-        ("x,y\na,1\n", "scatter", r#"column "x" must hold numbers"#),
-        ("x,y\n", "line", "no row"),
-        ("x,y\na,1\n", "pie", "`bar`"),
-    ] {
-        assert_has(&chart(text, kind).await.unwrap_err(), &[remedy]);
-    }
 }
 
 /// The answers were computed with Python's `csv` module and plain arithmetic.

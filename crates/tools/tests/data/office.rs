@@ -1,13 +1,12 @@
-#![allow(clippy::unwrap_used)]
-
-mod data_fixture;
+//! Writing workbooks, Word documents and pages, and reading a Word document.
 
 use std::io::{Cursor, Write};
 
-use data_fixture::{Fixture, assert_has};
 use hivewright_core::Grid;
 use hivewright_tools::readable_text;
 use serde_json::json;
+
+use crate::fixture::{Fixture, assert_has};
 
 const SVG: &str = "<svg></svg>";
 /// The start of a PNG of 1200 by 300 pixels, which is all that is looked at.
@@ -15,7 +14,7 @@ const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x04\xb0\0\0\x01\x2c\x08";
 
 fn fixture() -> Fixture {
     let fixture = Fixture::with(&[("chart.svg", SVG), ("out/near.svg", SVG), ("notes.png", "private")]);
-    fixture.0.write("photo.png", PNG).unwrap();
+    fixture.workspace.write("photo.png", PNG).unwrap();
     fixture
 }
 
@@ -43,7 +42,7 @@ async fn a_sheet_has_numbers_codes_and_a_bold_frozen_header() {
     let csv = "名前,zip,total\n\"Kim, 김\",01234,1.50\n=1+1,99999,unknown\nLee,,-3\n";
     let reply = fixture.call("write_xlsx", json!({"path": "t.xlsx", "csv": csv})).await.unwrap();
     assert_eq!(reply, r#"Wrote t.xlsx: 3 rows under "名前", "zip", "total"."#);
-    let grid = Grid::read("t.xlsx", &fixture.0.read("t.xlsx").unwrap()).unwrap();
+    let grid = Grid::read("t.xlsx", &fixture.workspace.read("t.xlsx").unwrap()).unwrap();
     assert_eq!(grid.columns, ["名前", "zip", "total"]);
     assert_eq!(grid.rows, [["Kim, 김", "01234", "1.5"], ["=1+1", "99999", "unknown"], ["Lee", "", "-3"]]);
     let sheet = fixture.part("t.xlsx", "xl/worksheets/sheet1.xml");
