@@ -41,11 +41,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the hivewright binary")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--no-server", action="store_true", help="check only `watch inspect`")
+    parser.add_argument("--no-server", action="store_true", help="check only `watch inspect`, and so no runbooks")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {', '.join(unknown)}")
-    results = [passes(name, arguments.binary.resolve(), not arguments.no_server) for name in arguments.parts or PARTS]
+    with_server = not arguments.no_server
+    if "runbooks" in arguments.parts and not with_server:
+        parser.error("runbooks are run by the server; leave out --no-server")
+    parts = arguments.parts or [name for name in PARTS if with_server or name != "runbooks"]
+    results = [passes(name, arguments.binary.resolve(), with_server) for name in parts]
     return 0 if all(results) else 1
 
 

@@ -36,7 +36,8 @@ fn main() -> Result<()> {
     println!("| seed | {} | gain | shipped |\n{}|", COLUMNS.join(" | "), "|---".repeat(COLUMNS.len() + 3));
     let print = |name: String, figures: [f64; 7], shipped: &str| {
         let cells = figures.map(|figure| format!("{figure:.1}").trim_end_matches(".0").to_owned());
-        println!("| {name} | {} | {:+.1} | {shipped} |", cells.join(" | "), figures[3] - figures[2]);
+        let [_, _, constrained, evolved, ..] = figures;
+        println!("| {name} | {} | {:+.1} | {shipped} |", cells.join(" | "), evolved - constrained);
     };
     for (seed, draw) in seeds.iter().zip(&draws) {
         print(seed.to_string(), draw.figures, &draw.shipped);

@@ -101,10 +101,14 @@ async fn compare(options: &Options, work: &Work, llama: &Server, threads: &str) 
     let count = if options.quick { work.cases / 4 } else { work.cases };
     let mut alike = 0;
     for (turn, cases) in cases.chunks(work.examples + 1).take(count + 1).enumerate() {
-        let our = ours.answer(cases, turn > 0).await?;
-        let their = theirs.answer(cases, turn > 0).await?;
-        ensure!(our.1 == their.1, "the prompts differ: {} tokens against llama.cpp's {}", our.1, their.1);
-        alike += usize::from(turn > 0 && our.0 == their.0);
+        let is_counted = turn > 0;
+        let (our_reply, our_tokens) = ours.answer(cases, is_counted).await?;
+        let (their_reply, their_tokens) = theirs.answer(cases, is_counted).await?;
+        ensure!(
+            our_tokens == their_tokens,
+            "the prompts differ: {our_tokens} tokens against llama.cpp's {their_tokens}"
+        );
+        alike += usize::from(is_counted && our_reply == their_reply);
     }
     let each = |total: Duration| total.as_secs_f64() * 1000.0 / count as f64;
     println!("{}: {alike} of {count} replies are the same", work.name);
