@@ -145,7 +145,9 @@ impl Load {
 pub(crate) async fn ensure_recorded(hive: &Hive, server: &Server, ids: &[String]) -> Result<()> {
     // A burst that keeps the store waiting goes to the journal first.
     let mut connection = Connection::open(server.address).await?;
-    let is_drained = |ready: String| ready.contains("\"journal_bytes\":0,");
+    // Release 0.1.0 has no journal, and does not mention one.
+    let is_drained =
+        |ready: String| !ready.contains("journal_bytes") || ready.contains("\"journal_bytes\":0,");
     let deadline = Instant::now() + Duration::from_secs(120);
     while !connection.ask(&request("/ready", "", None)).await.is_ok_and(is_drained) {
         ensure!(Instant::now() < deadline, "the journal was not drained");
