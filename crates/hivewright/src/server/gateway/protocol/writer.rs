@@ -62,7 +62,10 @@ impl ReplyWriter {
 
     pub(in crate::server::gateway) fn chunk(&mut self, chunk: &Value) -> Vec<Event> {
         match self {
-            Self::Chat { .. } => Vec::from_iter(Event::default().json_data(chunk)),
+            // `json_data` would look for line breaks in each token that it writes.
+            Self::Chat { .. } => {
+                Vec::from_iter(serde_json::to_string(chunk).map(|data| Event::default().data(data)))
+            }
             Self::Translated(_, translation) => named(translation.chunk(chunk)),
         }
     }

@@ -85,31 +85,32 @@ pub(crate) fn assemble(whole: &mut Value, update: &Value, counts: &Value) {
     if counts.is_object() {
         merge(field(whole, "usage"), counts.clone());
     }
-    if !update.is_object() {
-        return;
-    }
+    let Some(fields) = update.as_object() else { return };
     let choice = first(field(whole, "choices"));
     let delta = &update["delta"];
-    // Some servers send a whole message in place of a delta.
-    let replaced = ["finish_reason", "error"].into_iter().chain(delta.is_null().then_some("message"));
-    for name in replaced.filter(|&name| !update[name].is_null()) {
-        *field(choice, name) = update[name].clone();
+    // This runs for each token, so it goes through the few fields that are there, and looks up none that may be.
+    for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+        // Some servers send a whole message in place of a delta.
+        if name == "finish_reason" || name == "error" || (name == "message" && delta.is_null()) {
+            *field(choice, name) = value.clone();
+        }
     }
     let message = field(choice, "message");
     append(field(message, "content"), &read_content(delta));
-    for name in THOUGHTS.into_iter().chain(["refusal"]) {
-        if let Value::String(more) = &delta[name] {
-            append(field(message, name), more);
+    for (name, value) in delta.as_object().into_iter().flatten() {
+        match (name.as_str(), value) {
+            (name, Value::String(more)) if name == "refusal" || THOUGHTS.contains(&name) => {
+                append(field(message, name), more);
+            }
+            ("extra_content", Value::Object(_)) => merge(field(message, name), value.clone()),
+            ("reasoning_details", Value::Array(pieces)) => {
+                pieces.iter().for_each(|piece| add_detail(list(field(message, name)), piece.clone()));
+            }
+            ("tool_calls", Value::Array(pieces)) => {
+                pieces.iter().for_each(|piece| add_to_call(list(field(message, name)), piece.clone()));
+            }
+            _ => {}
         }
-    }
-    if let extra @ Value::Object(_) = &delta["extra_content"] {
-        merge(field(message, "extra_content"), extra.clone());
-    }
-    for piece in elements(&delta["reasoning_details"]) {
-        add_detail(list(field(message, "reasoning_details")), piece.clone());
-    }
-    for piece in elements(&delta["tool_calls"]) {
-        add_to_call(list(field(message, "tool_calls")), piece.clone());
     }
 }
 
