@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use hivewright_core::budget::{Limit, Spend};
@@ -20,6 +20,8 @@ pub(crate) struct ProcessState {
     pub(crate) permits: parking_lot::Mutex<HashMap<String, Arc<Mutex<Permits>>>>,
     /// How many queued jobs this process has claimed.
     pub(crate) claims: AtomicU64,
+    /// A search has found the index behind, and it has not caught up since.
+    pub(crate) is_search_awaited: AtomicBool,
     pub(crate) routing: parking_lot::Mutex<KnownRoutes>,
     /// Held while the routes are read.
     pub(crate) routing_read: Mutex<()>,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use futures::future::{join, join_all};
 use hivewright_colony::{Error, patrol};
 use hivewright_core::task::TaskStatus;
 use hivewright_store::Access;
@@ -11,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
 use super::app::App;
+use super::indexing::update_search_index;
 use super::webhooks::Hook;
 use crate::worker_pool::was_busy;
 
@@ -28,20 +30,22 @@ pub(super) fn start(app: &Arc<App>, hooks: Vec<Hook>) {
     spawn(app, async |app| app.watch.supervisor.run(&app.pool.stop).await);
     until_stopped(app, check_canaries);
     until_stopped(app, housekeeping);
-    until_stopped(app, poll_format);
+    // Each thread keeps memory of its own, so jobs whose steps are brief share one.
+    until_stopped(app, async |app| {
+        join(poll_format(app), polling(app, "counting the queue", async || count_queue(app).await)).await;
+    });
     until_stopped(app, prepare_for_outage);
     until_stopped(app, async |app| {
-        backing_off(app, "the loop", async || app.colony.operations().queue_rounds().await).await
+        let rounds = backing_off(app, "the loop", async || app.colony.operations().queue_rounds().await);
+        join(rounds, queue_refits(app)).await;
     });
     until_stopped(app, async |app| {
         backing_off(app, "the judge", async || Ok(app.colony.sampler().judge_sample().await? > 0)).await
     });
     until_stopped(app, async |app| backing_off(app, "auditing students", async || audit(app).await).await);
-    until_stopped(app, queue_refits);
     // An evolution keeps what it has paid for, and goes on at the next start.
     until_stopped(app, run_operations);
     until_stopped(app, update_search_index);
-    until_stopped(app, async |app| polling(app, "counting the queue", async || count_queue(app).await).await);
     for hook in hooks {
         until_stopped(app, async move |app| {
             polling(app, "a webhook", async || hook.deliver(&app.store).await).await
@@ -97,22 +101,7 @@ async fn run_operations(app: &App) {
             app.notify_change();
         }
     };
-    futures::future::join_all((0..OPERATIONS_AT_ONCE).map(run_in_turn)).await;
-}
-
-/// Flat out while nothing else is going on. Requests wait for the same lock on SQLite, so beside them it takes small
-/// batches, and at most a twentieth of the time.
-async fn update_search_index(app: &App) {
-    let mut changed = app.changed.subscribe();
-    loop {
-        let is_quiet = !changed.has_changed().unwrap_or(false);
-        changed.mark_unchanged();
-        let started = Instant::now();
-        let updated = app.store.update_search_index(if is_quiet { 500 } else { 50 }).await;
-        let pause = if is_quiet { Duration::from_millis(5) } else { started.elapsed() * 19 };
-        let is_behind = was_busy("updating the search index", updated.map_err(Error::from)).await;
-        sleep(if is_behind { pause } else { POLL }).await;
-    }
+    join_all((0..OPERATIONS_AT_ONCE).map(run_in_turn)).await;
 }
 
 /// Goes on until it has caught up with the traffic.

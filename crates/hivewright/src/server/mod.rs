@@ -13,6 +13,7 @@ mod episode;
 pub(crate) mod gateway;
 mod health;
 mod idempotency;
+mod indexing;
 mod metrics;
 mod middleware;
 mod paging;

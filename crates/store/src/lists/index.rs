@@ -3,6 +3,7 @@
 //! An entry's name is its list, a slash and its row's key. Its filters are terms too, so one lookup applies them all.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::Ordering;
 
 use hivewright_core::search::{self, Sought};
 
@@ -141,13 +142,21 @@ impl Store {
     }
 
     async fn is_search_behind(&self) -> Result<bool> {
-        Ok(query("SELECT 1 FROM search_queue LIMIT 1").fetch_optional(&mut self.pool()).await?.is_some())
+        let first = query("SELECT 1 FROM search_queue LIMIT 1").fetch_optional(&mut self.pool()).await?;
+        self.process.is_search_awaited.fetch_and(first.is_some(), Ordering::Relaxed);
+        Ok(first.is_some())
+    }
+
+    /// Whether a search in this process has found the index behind, and it has not caught up since.
+    pub fn is_search_awaited(&self) -> bool {
+        self.process.is_search_awaited.load(Ordering::Relaxed)
     }
 
     /// The matches that were stored last come first.
     pub(super) async fn search(&self, list: &List, asked: &ListQuery) -> Result<Listing<Row>> {
         // A store that cannot be written can still be searched.
         let is_behind = self.update_search_index(READ_FIRST).await.unwrap_or(true);
+        self.process.is_search_awaited.store(is_behind, Ordering::Relaxed);
         let words = search::sought(&asked.text);
         if words.is_empty() && !asked.text.trim().is_empty() {
             return Ok(Listing::counted(Vec::new(), None, 0, false));

@@ -99,8 +99,10 @@ async fn large_rows_are_indexed_a_few_at_a_time(database: Database) {
     let (store, _) = database.open().await;
     let long = String::from_iter((0..2500).map(|n| format!("w{n} ")));
     store.record_tasks(&Vec::from_iter((0..30).map(|_| task(&long, 3)))).await.unwrap();
-    assert!(store.update_search_index(500).await.unwrap());
+    assert!(store.update_search_index(500).await.unwrap() && !store.is_search_awaited());
+    assert!(goals(&store, "w2499", &[]).await.len() < 30 && store.is_search_awaited());
     while store.update_search_index(500).await.unwrap() {}
+    assert!(!store.is_search_awaited());
     assert_eq!(goals(&store, "w2499", &[]).await.len(), 30);
 }
 
