@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use hivewright_core::invalid;
 use hivewright_core::skill::Skill;
 use hivewright_core::skill::folder::Loaded;
+use hivewright_core::{Invalid, invalid};
 use hivewright_store::{Access, Actor, Route, Routes, Store, Version};
 
 use crate::Result;
@@ -15,8 +15,17 @@ pub(crate) const GENERAL: &str = "general";
 /// The skill by which the Supervisor explains an incident. It needs the Supervisor's facts as its input.
 pub(crate) const DIAGNOSE: &str = "diagnose";
 
-#[derive(Default)]
-pub struct Library(pub Vec<Loaded>);
+pub struct Library {
+    pub names: Vec<&'static str>,
+    /// Parses the skills, which a process that uses only stored ones never needs.
+    pub load: fn() -> std::result::Result<&'static [Loaded], Invalid>,
+}
+
+impl Default for Library {
+    fn default() -> Self {
+        Self { names: Vec::new(), load: || Ok(&[]) }
+    }
+}
 
 impl Library {
     /// A skill's live version. A user's own skill of the same name comes first.
@@ -24,7 +33,7 @@ impl Library {
         if let Some(live) = store.find_live_version(name).await? {
             return Ok(live);
         }
-        if let Some(bundled) = self.0.iter().find(|bundled| bundled.skill.name == name) {
+        if let Some(bundled) = (self.load)()?.iter().find(|bundled| bundled.skill.name == name) {
             store.add_skill(&bundled.skill, &bundled.blobs, &Actor::Scout).await?;
         }
         Ok(store.live_version(name).await?)
@@ -42,8 +51,7 @@ impl Library {
     /// The bundled skills, apart from those that have been archived or renamed.
     pub async fn listed(&self, store: &Store) -> Result<Vec<&Skill>> {
         let unlisted = store.unlisted_names().await?;
-        Ok(self
-            .0
+        Ok((self.load)()?
             .iter()
             .map(|bundled| &bundled.skill)
             .filter(|skill| !unlisted.contains(&skill.name))

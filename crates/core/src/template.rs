@@ -22,14 +22,17 @@ pub fn from_json(fields: impl IntoIterator<Item = (String, Value)>) -> Variables
 
 /// A name is words joined by single spaces, dots or hyphens, so JSON's braces hold none.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"([\p{L}_]\w*(?:[ .\-]\w+){0,7})";
+    let name = r"([\p{L}_]\w*(?:[ .\-]\w+)*)";
     Regex::new(&format!(r"\{{\{{ *{name} *\}}\}}|\{{{name}\}}")).expect("the pattern is valid")
 });
+/// More are a remark in braces. A count in the pattern would copy Unicode's tables for each word, and take megabytes.
+const MOST_WORDS: usize = 8;
 
 fn placeholders(template: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
-    PLACEHOLDER
-        .captures_iter(template)
+    let found = template.contains('{').then(|| PLACEHOLDER.captures_iter(template)).into_iter().flatten();
+    found
         .filter_map(|found| Some((found.get(0)?.range(), found.get(1).or(found.get(2))?.as_str())))
+        .filter(|(_, name)| name.split([' ', '.', '-']).count() <= MOST_WORDS)
 }
 
 /// The names in `template`, each once, in the order in which they first appear.
@@ -86,6 +89,11 @@ mod tests {
             variables(&[("language", "French"), ("text", "hi"), ("Ticket Title", "Late"), ("größe", "7")]);
         assert_eq!(fill(template, &values), r#"Into French: hi {missing} {"a": hi} {} Late {{a: b}} 7"#);
         assert_eq!(names(template), ["language", "text", "missing", "Ticket Title", "größe"]);
+    }
+
+    #[test]
+    fn a_name_has_at_most_eight_words() {
+        assert_eq!(names("{a b.c-d e f g h} {a b.c-d e f g h i} {{a b c d e f g h i}}"), ["a b.c-d e f g h"]);
     }
 
     #[test]

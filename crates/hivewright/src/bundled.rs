@@ -29,16 +29,21 @@ fn load(skill: &Dir<'_>) -> Result<Loaded, Invalid> {
     folder::read(&skill.path().to_string_lossy(), &files)
 }
 
-/// It goes by the folders' names, so that nothing is parsed.
-pub(crate) fn has(name: &str) -> bool {
-    name != DEMO && SKILLS.dirs().any(|skill| skill.path().as_os_str() == name)
+fn folders() -> impl Iterator<Item = &'static Dir<'static>> {
+    SKILLS.dirs().filter(|skill| !skill.path().ends_with(DEMO))
 }
 
-/// The skills are parsed once, however often a command asks for them.
-pub(crate) fn library() -> Result<Library, Invalid> {
-    static PARSED: LazyLock<Result<Vec<Loaded>, Invalid>> =
-        LazyLock::new(|| SKILLS.dirs().filter(|skill| !skill.path().ends_with(DEMO)).map(load).collect());
-    PARSED.clone().map(Library)
+pub(crate) fn has(name: &str) -> bool {
+    library().names.contains(&name)
+}
+
+/// The skills are parsed once, when one is first needed.
+pub(crate) fn library() -> Library {
+    static PARSED: LazyLock<Result<Vec<Loaded>, Invalid>> = LazyLock::new(|| folders().map(load).collect());
+    Library {
+        names: folders().filter_map(|skill| skill.path().to_str()).collect(),
+        load: || PARSED.as_deref().map_err(Invalid::clone),
+    }
 }
 
 pub(crate) fn support_triage() -> Result<Skill, Invalid> {
@@ -56,7 +61,7 @@ mod tests {
 
     #[test]
     fn each_skill_has_the_name_of_its_folder() {
-        let skills = library().unwrap().0;
+        let skills = (library().load)().unwrap();
         assert!(!skills.is_empty() && skills.iter().all(|bundled| has(&bundled.skill.name)));
         assert!(!has(DEMO) && !has("coding/"));
     }

@@ -85,7 +85,7 @@ impl Config {
             limits: self.limits,
         };
         let mut colony =
-            Colony::new(store.clone(), models, self.toolbox()?).with(settings, bundled::library()?, progress);
+            Colony::new(store.clone(), models, self.toolbox()?).with(settings, bundled::library(), progress);
         for (skill, settings) in self.programs.clone() {
             let program = UsersProgram::new(settings, store.clone(), self.key_variables());
             colony.programs_mut().by_skill.insert(skill, Arc::new(program));

@@ -14,8 +14,7 @@ const TOKENS_A_MESSAGE: usize = 4;
 /// Whether a request for `name` would find a skill, if only an archived one.
 pub(super) async fn is_skill(scout: Scout<'_>, name: &str) -> bool {
     let routes = scout.store.last_known_routes().await;
-    routes.is_ok_and(|routes| routes.has_name(name))
-        || scout.library.0.iter().any(|bundled| bundled.skill.name == name)
+    routes.is_ok_and(|routes| routes.has_name(name)) || scout.library.names.contains(&name)
 }
 
 /// About how many tokens the live version would send for `chat`, its own instructions and examples included.

@@ -43,7 +43,7 @@ impl Context {
 
     /// A skill's live version. A bundled skill is installed by being named.
     pub(super) async fn live_version(&self, name: &str) -> Result<Version> {
-        crate::bundled::library()?.live_version(&self.store, name).await
+        crate::bundled::library().live_version(&self.store, name).await
     }
 
     pub(super) fn queen(&self) -> Queen<'_> {

@@ -28,7 +28,7 @@ pub(super) enum Command {
 
 impl Command {
     pub(super) async fn run(self, context: &Context) -> Result<Output> {
-        let library = crate::bundled::library()?;
+        let library = crate::bundled::library();
         let Context { store, person, .. } = context;
         Ok(match self {
             Self::Rename { old, new } => Output::new(

@@ -207,7 +207,7 @@ async fn list(context: &Context, archived: bool) -> Result<Output> {
     let empty = if archived { "No skill is archived." } else { NO_SKILLS };
     let mut text = table(["name", "version", "standing"], versions.iter().map(row), empty);
     if !archived {
-        let library = crate::bundled::library()?;
+        let library = crate::bundled::library();
         let bundled =
             Vec::from_iter(library.listed(store).await?.into_iter().map(|skill| skill.name.as_str()));
         text += &format!("\n\nBundled, and installed on first use: {}.", bundled.join(", "));

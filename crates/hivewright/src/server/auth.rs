@@ -11,7 +11,8 @@ use axum::response::Response;
 use hivewright_core::Digest;
 use hivewright_core::text::word;
 use hivewright_store::Role;
-use serde_json::Value;
+use serde_json::json;
+use utoipa::openapi::{OpenApi, PathItem};
 
 use super::app::App;
 use super::caller::Caller;
@@ -23,16 +24,18 @@ pub(super) struct Roles(HashMap<(String, String), Option<Role>>);
 
 impl Roles {
     /// What is enforced is read from the OpenAPI document, so the two cannot differ. Where that is silent, it is admin.
-    pub(super) fn of(document: &Value) -> Self {
+    pub(super) fn of(document: OpenApi) -> Self {
         let mut roles = HashMap::new();
-        for (path, item) in document["paths"].as_object().into_iter().flatten() {
-            for (method, operation) in item.as_object().into_iter().flatten() {
-                let needs = &operation["security"][0];
+        for (path, item) in document.paths.paths {
+            let PathItem { get, post, put, patch, delete, head, options, trace, .. } = item;
+            let methods = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE"];
+            for (method, operation) in
+                methods.into_iter().zip([get, post, put, patch, delete, head, options, trace])
+            {
+                let Some(operation) = operation else { continue };
+                let needs = &json!(operation.security)[0];
                 let role = serde_json::from_value(needs["token"][0].clone()).unwrap_or(Role::Admin);
-                roles.insert(
-                    (method.to_uppercase(), path.clone()),
-                    Some(role).filter(|_| *needs != serde_json::json!({})),
-                );
+                roles.insert((method.to_owned(), path.clone()), Some(role).filter(|_| *needs != json!({})));
             }
         }
         Self(roles)

@@ -1,12 +1,12 @@
 //! Every route, the layers around them, and the OpenAPI document that describes them.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use axum::Router;
 use axum::extract::State;
 use axum::http::header;
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Router};
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 use utoipa_axum::routes;
@@ -24,8 +24,10 @@ struct Document;
 /// Get the OpenAPI document that describes every route.
 #[utoipa::path(get, path = "/api/v1/openapi.json", tag = "server", security(("token" = ["viewer"])),
     responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
-async fn document(Extension(document): Extension<Arc<str>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/json")], document.to_string())
+async fn document() -> impl IntoResponse {
+    // It takes megabytes to make, and most servers are never asked for it.
+    static TEXT: LazyLock<String> = LazyLock::new(|| openapi().to_string());
+    ([(header::CONTENT_TYPE, "application/json")], TEXT.as_str())
 }
 
 /// Get the metrics, as Prometheus reads them.
@@ -94,8 +96,7 @@ fn own_routes() -> Routes {
         .merge(watch::routes())
 }
 
-/// The document that a server gives, for the reference.
-#[cfg(test)]
+/// The document that a server gives, from which the reference is also made.
 pub(crate) fn openapi() -> Value {
     finished(&own_routes().merge(gateway::routes()).into_openapi())
 }
@@ -105,12 +106,10 @@ pub(super) fn router(app: &Arc<App>) -> (Router, Shortcut) {
         .route_layer(from_fn_with_state(app.clone(), idempotency::once))
         .merge(gateway::routes())
         .split_for_parts();
-    let openapi = finished(&openapi);
-    let roles = Roles::of(&openapi);
+    let roles = Roles::of(openapi);
     let shortcut = Shortcut::new(app, &roles);
     let router = described
         .route_layer(from_fn_with_state((app.clone(), Arc::new(roles)), auth::authorise))
-        .layer(Extension(Arc::<str>::from(openapi.to_string())))
         .merge(web::routes(app))
         .layer(from_fn_with_state(app.clone(), middleware::around))
         .with_state(app.clone());

@@ -18,7 +18,7 @@ use crate::server::problem::{JsonResult, NO_SUCH_MODEL, Problem};
 /// Each skill, with when its live version was made. It goes by the routes, which are known while the store is out.
 async fn skills(app: &App) -> Result<BTreeMap<String, Timestamp>, Problem> {
     let routes = app.store.last_known_routes().await?;
-    let bundled = app.colony.library().0.iter().map(|bundled| bundled.skill.name.clone());
+    let bundled = app.colony.library().names.iter().map(|&name| name.to_owned());
     let bundled = bundled.filter(|name| !routes.has_name(name)).map(|name| (name, Timestamp::UNIX_EPOCH));
     let stored = routes.all().map(|route| (route.live.name.clone(), route.live.created_at));
     Ok(bundled.chain(stored).collect())

@@ -7,7 +7,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use hivewright_colony::Error;
 use hivewright_core::Digest;
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 use minijinja::{Environment, UndefinedBehavior, Value};
 
 use super::filters;
@@ -32,11 +32,9 @@ impl Assets {
         templates.set_trim_blocks(true);
         templates.set_lstrip_blocks(true);
         filters::add_to(&mut templates);
-        for file in TEMPLATES.files() {
-            let name = file.path().to_str();
-            let source = file.contents_utf8();
-            templates.add_template(name.unwrap_or_default(), source.unwrap_or_default()).map_err(unusable)?;
-        }
+        // Each is compiled when it is first drawn, so a server that shows no page holds none.
+        templates
+            .set_loader(|name| Ok(TEMPLATES.get_file(name).and_then(File::contents_utf8).map(str::to_owned)));
         let terms: BTreeMap<String, String> =
             toml::from_str(include_str!("../../../web/terms.toml")).map_err(unusable)?;
         templates.add_global("terms", terms);
@@ -70,4 +68,18 @@ pub(super) async fn file(Path((_, name)): Path<(String, String)>) -> Result<Resp
     let kind = mime_guess::from_path(&name).first_raw().ok_or(StatusCode::NOT_FOUND)?;
     let headers = [(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=31536000, immutable")];
     Ok((headers, file.contents()).into_response())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_template_compiles() {
+        let Assets(templates) = Assets::load().unwrap();
+        assert!(TEMPLATES.files().count() > 0);
+        for file in TEMPLATES.files() {
+            templates.get_template(file.path().to_str().unwrap()).unwrap();
+        }
+    }
 }
