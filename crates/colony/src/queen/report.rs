@@ -137,7 +137,7 @@ pub(super) async fn report(store: &Store, candidate: &Candidate) -> Result<Repor
         id: Some(candidate.id.clone()),
         skill: candidate.skill.clone(),
         state: Some(candidate.state),
-        summary: "It has not been replayed, so there is no evidence for it yet.".to_owned(),
+        summary: "It has not been replayed.".to_owned(),
         diff: old.diff(&new) + &shared_text(store, &old, &new).await? + kept_student(&old, &new),
         risks: old.risks(&new),
         rollouts: store.rollouts_of(id).await?,

@@ -174,6 +174,8 @@ fn an_application_behind_the_gateway_sees_one_canary_promoted_and_one_rolled_bac
         "live traffic  requests",
         "for router: promoted",
         "for router: canary",
+        "for router: rolled back",
+        "serves all traffic again. It has not been replayed.\n",
         "2 (live)",
     ]);
     let mut decisions = Vec::new();
