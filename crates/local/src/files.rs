@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use hivewright_model::smollm2_repository;
 use indicatif::MultiProgress;
 
 use crate::config::{Config, TokenizerConfig, read_json};
@@ -16,7 +17,7 @@ pub(crate) struct ModelFiles {
 }
 
 pub(crate) async fn locate(name: &str, bars: &MultiProgress) -> Result<ModelFiles> {
-    let source = Source::named(name, smollm2(name), "360M, 1.7B", bars)?;
+    let source = Source::named(name, smollm2_repository(name), "360M, 1.7B", bars)?;
     // The small files come first, so that an unusable model is refused before its weights are downloaded.
     let config = Config::read(&source.require("config.json").await?)?;
     let mut tokenizer_config: TokenizerConfig = read_json(&source.require("tokenizer_config.json").await?)?;
@@ -28,11 +29,4 @@ pub(crate) async fn locate(name: &str, bars: &MultiProgress) -> Result<ModelFile
     }
     let tokenizer = source.require("tokenizer.json").await?;
     Ok(ModelFiles { config, tokenizer, tokenizer_config, weights: source.weights().await? })
-}
-
-/// The repository of the SmolLM2 size that `name` gives.
-fn smollm2(name: &str) -> Option<String> {
-    let name = name.to_uppercase();
-    let size = name.trim_start_matches("SMOLLM2-").trim_end_matches("-INSTRUCT");
-    matches!(size, "135M" | "360M" | "1.7B").then(|| format!("HuggingFaceTB/SmolLM2-{size}-Instruct"))
 }

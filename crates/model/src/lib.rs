@@ -16,7 +16,7 @@ pub use encoder::{Encoded, Encoder};
 pub use encoder_client::{ENCODER_BATCH, EncoderClient};
 pub use error::{Fault, ModelError};
 pub use model::Model;
-pub use name::{ModelName, Provider, ProviderName};
+pub use name::{ModelName, Provider, ProviderName, smollm2_repository};
 pub use price::{LongContext, Price};
 pub use remote::{
     Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, Sink, beyond_plain_request, connect,

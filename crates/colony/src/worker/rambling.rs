@@ -4,7 +4,7 @@ use hivewright_core::case::Case;
 use hivewright_core::chat::{Reply, Request};
 use hivewright_core::grader::Grader;
 use hivewright_core::skill::Skill;
-use hivewright_model::Provider;
+use hivewright_model::{Provider, smollm2_repository};
 
 use super::job::Job;
 use super::step_log::StepLog;
@@ -29,9 +29,7 @@ pub(super) fn hopeless_after(case: &Case, version: &Skill, reference: &Skill) ->
 /// Any other model may spend tokens on reasoning before a short answer.
 fn answers_at_once(model: &ModelConfig) -> bool {
     let name = model.client.name();
-    let spelling = name.model.to_uppercase();
-    let size = spelling.trim_start_matches("SMOLLM2-").trim_end_matches("-INSTRUCT");
-    name.provider == Provider::Local && ["135M", "360M", "1.7B"].contains(&size)
+    name.provider == Provider::Local && smollm2_repository(&name.model).is_some()
 }
 
 impl Job<'_> {
