@@ -32,7 +32,10 @@ pub enum Effect {
 
 /// Whether `files` has the file `wanted`, in which a leading `*` stands for any beginning.
 pub fn is_written(wanted: &str, files: &Snapshot) -> bool {
-    wanted
-        .strip_prefix('*')
-        .map_or_else(|| files.contains_key(wanted), |end| files.keys().any(|path| path.ends_with(end)))
+    files.keys().any(|path| is_named(wanted, path))
+}
+
+/// The same, of one path.
+pub fn is_named(wanted: &str, path: &str) -> bool {
+    wanted.strip_prefix('*').map_or(path == wanted, |end| path.ends_with(end))
 }

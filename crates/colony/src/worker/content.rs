@@ -7,6 +7,7 @@ use hivewright_core::content::figures::Facts;
 use hivewright_core::content::{is_document, prose, quotations};
 use hivewright_core::skill::Skill;
 use hivewright_core::text::urls_in;
+use hivewright_core::toolkit::is_named;
 
 use super::job::{Draft, Job};
 use crate::Result;
@@ -60,8 +61,12 @@ impl Job<'_> {
             let problem = quotations::problem(&document, &sources, &goal);
             criteria.push(criterion(CriterionKind::Citations, "every quotation is in a source", problem));
         }
-        for (table, query) in &work.queries {
-            if let Some((saved, text)) = made.get(table).zip(made.get(query)) {
+        for (wanted, query) in &work.queries {
+            let Some(text) = made.get(query) else { continue };
+            for (table, saved) in &made {
+                if !is_named(wanted, table) {
+                    continue;
+                }
                 let problem = hivewright_tools::query_problem(&inputs, text, table, saved).await;
                 criteria.push(criterion(
                     CriterionKind::Check,

@@ -52,7 +52,7 @@ pub struct Workflow {
     /// Criteria for the judge, in a task that brings no checks of its own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub must_have: Vec<String>,
-    /// Tables, each with the file of the query that must give it from the inputs.
+    /// Tables, named as in `outputs`, each with the file of the query that must give it from the inputs.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub queries: BTreeMap<String, String>,
     /// Texts that must be finished prose, each with the headings that it must have.

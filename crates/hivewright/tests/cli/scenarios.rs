@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::script::*;
 use crate::support::user::*;
@@ -200,6 +200,41 @@ fn a_cleaned_table_must_be_what_its_query_gives() {
             (&[&saved, &logged, &table], "another table"),
         ],
     );
+}
+
+#[test]
+fn either_skill_for_tables_writes_the_file_that_the_goal_names() {
+    const QUERY: &str = "SELECT region, sum(units) AS units FROM sales GROUP BY region";
+    for skill in ["tables", "data"] {
+        let user = User::new(|request| match system(request).starts_with("You clean") {
+            true => Ok(if last(request).contains("short list") { "4 rows became 3." } else { QUERY }.into()),
+            false => {
+                let name = if task(request).contains("as save_as") { "totals.csv" } else { "" };
+                let arguments = json!({ "file": SALES.0, "query": QUERY, "save_as": name });
+                in_turn(request, &[Ok(json!({ "name": "sql", "arguments": arguments }).to_string())])
+            }
+        });
+        user.write(SALES.0, SALES.1);
+        let goal = "Total the units in sales.csv by region, into totals.csv";
+        let check = "grep North,420 totals.csv";
+        let task =
+            user.ok(&["run", goal, "--skill", skill, "--input", SALES.0, "--out", "out", "--check", check]);
+        assert!(user.read("out/totals.csv").contains("South,85") && !user.path("out/cleaned.csv").exists());
+        let is_run_again = task["criteria"].to_string().contains("transform.sql gives totals.csv");
+        assert_eq!(is_run_again, skill == "data");
+    }
+}
+
+#[test]
+fn a_query_on_the_table_that_is_to_be_made_is_told_how_to_make_it() {
+    let user = builder("sql", |request| {
+        in_turn(request, &[call("sql", json!({ "file": "totals.csv", "query": "SELECT 1" }))])
+    });
+    user.write(SALES.0, SALES.1);
+    user.build(0, &["--no-plan", "--input", SALES.0]);
+    let requests = user.requests();
+    let told = results(&requests[1])[0];
+    assert!(told.contains("The files are: sales.csv") && told.contains("totals.csv as save_as"), "{told}");
 }
 
 #[test]
