@@ -81,7 +81,7 @@ impl Job<'_> {
         let caps = Caps { turns: self.runtime.limits.turns, context_tokens: model.context_tokens };
         let agent =
             Agent::new(opening, tools.values().map(|tool| tool.spec()).collect(), model.tool_calls, caps);
-        Ok(agent.directly(direct.map(|start| start.direct)))
+        Ok(agent.taking_bare_calls(self.takes_bare_calls()).directly(direct.map(|start| start.direct)))
     }
 
     async fn drive(
