@@ -1,3 +1,5 @@
+//! One round of evolution: what it finds, what it may see and what it spends.
+
 use hivewright_core::candidate::RootCause;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::Request;
@@ -6,10 +8,10 @@ use hivewright_core::gate::Verdict;
 use hivewright_core::grader::Grader;
 use hivewright_core::skill::Skill;
 use hivewright_core::text::estimate_tokens;
-use hivewright_model::Fault;
 use serde_json::json;
 
 use crate::hive::*;
+use crate::steps::{failing_after, first_on};
 
 /// A model that gains from an edit to its instructions, and from nothing else.
 fn reflects(request: &Request) -> Answer {
@@ -97,12 +99,8 @@ async fn worm_never_sees_a_held_out_case() {
 async fn worm_reads_comments_within_its_models_context() {
     let hive = Hive::new(0, |request| if is_reflection(request) { reflects(request) } else { wrong() }).await;
     let long = |n: usize| Case::new(&format!("{} #{n}", "fruit ".repeat(5000)), Some("red")).unwrap();
-    hive.colony
-        .store()
-        .import_cases("sort", &Vec::from_iter((0..40).map(long)), &person(), "long")
-        .await
-        .unwrap();
-    let goal = (0..).map(|n| format!("a quince #{n}")).find(|goal| Split::of(goal) == Split::Search).unwrap();
+    hive.import_cases(&Vec::from_iter((0..40).map(long))).await;
+    let goal = first_on(Split::Search, |n| format!("a quince #{n}"));
     let task = hive.run(&goal).await;
     let comment = Feedback::new(None, Some("Never hedge."), None).unwrap();
     hive.colony.store().add_feedback(&task, comment, &person()).await.unwrap();
@@ -127,12 +125,7 @@ async fn an_interrupted_evolution_pays_for_nothing_twice() {
     let expected = whole.evolve("sort").await.unwrap();
     let total = whole.answered().len();
     for stop in [5, total / 2, total - 15] {
-        let mut calls = 0;
-        let failing = move |request: &Request| {
-            calls += 1;
-            if calls > stop { fault(Fault::Setup) } else { reflects(request) }
-        };
-        let hive = Hive::new(200, failing).await;
+        let hive = Hive::new(200, failing_after(stop, reflects)).await;
         assert!(hive.evolve("sort").await.is_err());
         hive.rescript(reflects);
         let report = hive.evolve("sort").await.unwrap();
@@ -250,7 +243,7 @@ async fn a_rare_correction_is_studied() {
     let hive =
         Hive::new(600, |request| if is_reflection(request) { reflects(request) } else { right(request) })
             .await;
-    let goal = (0..).map(|n| format!("a quince #{n}")).find(|goal| Split::of(goal) == Split::Search).unwrap();
+    let goal = first_on(Split::Search, |n| format!("a quince #{n}"));
     let correction = Feedback::new(None, None, Some("golden")).unwrap();
     hive.colony.store().add_feedback(&hive.run(&goal).await, correction, &person()).await.unwrap();
     hive.evolve("sort").await.unwrap();

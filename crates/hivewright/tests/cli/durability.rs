@@ -1,13 +1,14 @@
 //! The process is killed with SIGKILL. With the sandbox off, a line in a file outside the workspace is an effect that
 //! nothing can undo.
 
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
 use crate::support::script::*;
 use crate::support::user::*;
-use crate::support::wait::eventually;
+use crate::support::wait::{Hold, eventually};
 
 fn start(user: &User, more: &[&str]) -> Child {
     let mut command =
@@ -19,8 +20,7 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
     eventually(|| condition().then_some(()));
 }
 
-fn kill_when(mut child: Child, condition: impl FnMut() -> bool) {
-    wait_until(condition);
+fn kill(mut child: Child) {
     child.kill().unwrap();
     child.wait().unwrap();
 }
@@ -36,7 +36,7 @@ fn three_steps(request: &Value) -> Reply {
     let number = name.map_or(0, |step| 1 + 3 * step + results(request).len());
     let hold = task(request).lines().find_map(|line| line.strip_prefix("hold ")?.split_once(' '));
     if let Some((_, flag)) =
-        hold.filter(|(held, flag)| *held == number.to_string() && !std::path::Path::new(flag).exists())
+        hold.filter(|(held, flag)| *held == number.to_string() && !Path::new(flag).exists())
     {
         std::fs::write(flag, "").unwrap();
         wait_until(|| std::fs::read(flag).map_or(true, |released| !released.is_empty()));
@@ -64,9 +64,9 @@ fn killed_at_every_boundary_a_task_ends_with_the_same_files_and_no_repeated_effe
     for boundary in 0..REQUESTS {
         let user = unsandboxed(three_steps);
         let context = format!("hold {boundary} {}", user.path("held").display());
-        kill_when(start(&user, &["--context", &context, "--check", "test -f log"]), || {
-            user.path("held").exists()
-        });
+        let child = start(&user, &["--context", &context, "--check", "test -f log"]);
+        wait_until(|| user.path("held").exists());
+        kill(child);
         user.write("held", "released");
         assert_eq!(each(&user.ok(&["resume"]), "status"), ["succeeded"], "at {boundary}");
         assert_eq!(
@@ -89,7 +89,7 @@ fn an_interrupted_outside_effect_waits_for_a_person() {
         let child = start(&user, &["--no-plan"]);
         wait_until(|| std::fs::read(user.path("effects")).is_ok_and(|bytes| !bytes.is_empty()));
         assert_eq!(user.ok(&["resume"]), json!([]), "a task whose process lives is left alone");
-        kill_when(child, || true);
+        kill(child);
         user.write("effects-again", "");
         assert_eq!(each(&user.ok(&["resume"]), "status"), ["awaiting_approval"]);
         let question = &user.ok(&["approvals"])[0];
@@ -99,52 +99,70 @@ fn an_interrupted_outside_effect_waits_for_a_person() {
     }
 }
 
-/// The workspace of the one process that is running.
-fn workspace_has(user: &User, file: &str) -> bool {
-    walkdir::WalkDir::new(user.path("state/work"))
-        .into_iter()
-        .flatten()
-        .any(|entry| entry.file_name() == file)
+/// Each file of this name, in any process's workspace.
+fn in_workspaces(user: &User, name: &str) -> impl Iterator<Item = PathBuf> {
+    let entries = walkdir::WalkDir::new(user.path("state/work")).into_iter().flatten();
+    entries.filter(move |entry| entry.file_name() == name).map(walkdir::DirEntry::into_path)
+}
+
+/// Makes the file `started`, and waits for the file `go`.
+const PAUSE: &str = "touch started; for n in $(seq 1000); do test -e go && break; sleep 0.1; done";
+
+fn when_started(user: &User) -> PathBuf {
+    eventually(|| in_workspaces(user, "started").next())
+}
+
+/// Resumes a task that was interrupted in [`PAUSE`], at the file `started`, and lets it past this time.
+fn resume_past_the_pause(user: &User, started: &Path) -> Value {
+    let mut resume = user.command(&["resume", "--json"]);
+    let child = resume.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let again = eventually(|| in_workspaces(user, "started").find(|file| file != started));
+    std::fs::write(again.with_file_name("go"), "").unwrap();
+    json_of(0, &child.wait_with_output().unwrap())
 }
 
 #[test]
 fn an_interrupted_sandboxed_call_runs_again_on_the_files_as_they_were() {
     let user = builder("shell", |request| {
-        in_turn(request, &[shell("echo a >> log"), shell("echo b >> log; touch started; sleep 2")])
+        in_turn(request, &[shell("echo a >> log"), shell(&format!("echo b >> log; {PAUSE}"))])
     });
-    kill_when(start(&user, &["--no-plan"]), || workspace_has(&user, "started"));
-    assert_eq!(each(&user.ok(&["resume"]), "status"), ["succeeded"]);
+    let child = start(&user, &["--no-plan"]);
+    let started = when_started(&user);
+    kill(child);
+    assert_eq!(each(&resume_past_the_pause(&user, &started), "status"), ["succeeded"]);
     assert_eq!((user.read("out/log"), user.requests().len()), ("a\nb\n".into(), 3));
-    assert!(!workspace_has(&user, "log"), "the dead process's workspace is cleared away");
+    assert_eq!(in_workspaces(&user, "log").next(), None, "the dead process's workspace is cleared away");
 }
 
 #[test]
 fn an_interrupted_task_shows_the_tokens_that_it_has_used() {
-    let user =
-        builder("shell", |request| in_turn(request, &[shell("true"), shell("touch started; sleep 100")]));
-    kill_when(start(&user, &["--no-plan"]), || workspace_has(&user, "started"));
-    eventually(|| user.text(&["task", "show"]).contains("22 tokens in and 6 out").then_some(()));
+    let user = builder("shell", |request| in_turn(request, &[shell("true"), shell(PAUSE)]));
+    let child = start(&user, &["--no-plan"]);
+    when_started(&user);
+    kill(child);
+    wait_until(|| user.text(&["task", "show"]).contains("22 tokens in and 6 out"));
     assert_eq!(user.ok(&["task", "show"])["status"], "running");
 }
 
 #[test]
 fn a_task_interrupted_while_its_skill_is_picked_names_none() {
-    static MAY_ANSWER: std::sync::Once = std::sync::Once::new();
+    static UNTIL_KILLED: Hold = Hold::new();
     let user = User::new(|_| {
-        wait_until(|| MAY_ANSWER.is_completed());
+        UNTIL_KILLED.wait();
         Ok(String::new())
     });
     let child = user.command(&["run", "Make it."]).stderr(Stdio::null()).spawn().unwrap();
-    kill_when(child, || !user.requests().is_empty());
-    MAY_ANSWER.call_once(|| {});
+    wait_until(|| !user.requests().is_empty());
+    kill(child);
+    UNTIL_KILLED.release();
     assert!(user.text(&["task", "show"]).contains("running: no skill picked yet"));
 }
 
 #[test]
 fn cancelling_stops_a_running_task() {
-    let user = builder("shell", |request| in_turn(request, &[shell("touch started; sleep 100")]));
+    let user = builder("shell", |request| in_turn(request, &[shell(PAUSE)]));
     let mut child = start(&user, &["--no-plan"]);
-    wait_until(|| workspace_has(&user, "started"));
+    when_started(&user);
     user.ok(&["task", "cancel", text(&user.ok(&["task", "list"])[0]["id"])]);
     assert_eq!((child.wait().unwrap().code(), user.requests().len()), (Some(1), 1));
     assert!(!user.path("out").exists());
@@ -152,12 +170,11 @@ fn cancelling_stops_a_running_task() {
 
 #[test]
 fn ctrl_c_leaves_a_task_to_be_resumed() {
-    let user =
-        builder("shell", |request| in_turn(request, &[shell("touch started; sleep 2; echo a >> log")]));
+    let user = builder("shell", |request| in_turn(request, &[shell(&format!("{PAUSE}; echo a >> log"))]));
     let mut child = start(&user, &["--no-plan"]);
-    wait_until(|| workspace_has(&user, "started"));
+    let started = when_started(&user);
     std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(1));
-    assert_eq!(each(&user.ok(&["resume"]), "status"), ["succeeded"]);
+    assert_eq!(each(&resume_past_the_pause(&user, &started), "status"), ["succeeded"]);
     assert_eq!(user.read("out/log"), "a\n");
 }

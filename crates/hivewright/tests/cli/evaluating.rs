@@ -36,9 +36,9 @@ fn numbers_that_repeat_get_no_confusion_table_when_they_are_graded_as_numbers() 
 #[test]
 fn a_folder_is_scored_by_each_grader_and_each_field() {
     let user = User::new(|_| Ok(r#"{"colour": "red", "ripe": true}"#.into()));
-    user.write("fruit/SKILL.md", "---\nname: fruit\ndescription: Describes.\n---\nDescribe {{fruit}}.");
-    user.write(
-        "fruit/skill.toml",
+    user.write_skill(
+        "fruit",
+        "Describe {{fruit}}.",
         "[[grader]]\nkind = 'length'\nmax_words = 2\nname = 'short'\n[[grader]]\nkind = 'json'",
     );
     let case =

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TextMergeStream};
@@ -61,18 +61,14 @@ impl<'a> Reader<'a> {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/guides").join(guide);
         let page = std::fs::read_to_string(path).unwrap();
         let script = format!("{before}\n{}", commands(&page).replace("127.0.0.1:7420", &address));
-        let usual = user.command(&[]);
-        let installed = Path::new(usual.get_program()).parent().unwrap().display();
+        let installed = Path::new(BINARY).parent().unwrap().display();
         let output = File::create(user.path("output")).unwrap();
-        let shell = Command::new("bash")
+        let shell = user
+            .program("bash")
             .args(["-euo", "pipefail", "-c", &script])
-            .current_dir(user.path(""))
-            .env_clear()
-            .envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))))
             .env("PATH", format!("{installed}:/usr/local/bin:/usr/bin:/bin"))
             .env("HIVEWRIGHT_HOME", user.path("state"))
             .env("HIVEWRIGHT_LISTEN", address)
-            .stdin(Stdio::null())
             .stdout(output.try_clone().unwrap())
             .stderr(output)
             .process_group(0)

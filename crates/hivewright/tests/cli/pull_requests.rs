@@ -8,20 +8,20 @@ use axum::http::{HeaderMap, Method, Uri};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
+use crate::support::loopback::Loopback;
+use crate::support::programs::succeed;
 use crate::support::script::fruit::{names_colours, with_files};
 use crate::support::script::text;
-use crate::support::user::User;
+use crate::support::user::{BINARY, User};
 
 /// Keeps one pull request's comments, and the method and path of each change to them.
 struct Forge {
-    url: String,
+    server: Loopback,
     changes: Arc<Mutex<Vec<(String, String)>>>,
-    _server: tokio::runtime::Runtime,
 }
 
 impl Forge {
     fn start() -> Self {
-        let server = tokio::runtime::Runtime::new().unwrap();
         let changes = Arc::<Mutex<Vec<(String, String)>>>::default();
         let seen = changes.clone();
         let answer = async move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
@@ -34,10 +34,7 @@ impl Forge {
             let own = seen.last().map(|(_, body)| json!({ "id": 8, "body": body }));
             Json(Value::from_iter([json!({ "id": 7, "body": "Looks good." })].into_iter().chain(own)))
         };
-        let listener = server.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        server.spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
-        Self { url, changes, _server: server }
+        Self { server: Loopback::serve(Router::new().fallback(answer)), changes }
     }
 
     fn latest(&self) -> (String, String) {
@@ -52,15 +49,14 @@ fn repository() -> (User, String) {
         mkdir prompts; cp ../good.txt prompts/colour.txt; cp ../cases.csv ../hivewright.toml .
         git add .; git commit -qm base; git rev-parse HEAD
         cp ../bad.txt prompts/colour.txt; git commit -qam change; git clone -q --depth 1 \"file://$PWD\" ../clone";
-    let made = Command::new("bash").args(["-ec", script]).current_dir(user.path("")).output().unwrap();
-    assert!(made.status.success(), "{made:?}");
-    (user, String::from_utf8(made.stdout).unwrap().trim().to_owned())
+    let base = succeed(Command::new("bash").args(["-ec", script]).current_dir(user.path("")));
+    (user, base.trim().to_owned())
 }
 
 #[track_caller]
 fn run(user: &User, code: i32, variables: &[(&str, &str)], arguments: &str) {
-    let usual = user.command(&[]);
-    let output = Command::new("python3")
+    let output = user
+        .program("python3")
         .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../integrations/pull_request.py"))
         .args([
             "prompts/colour.txt",
@@ -70,10 +66,8 @@ fn run(user: &User, code: i32, variables: &[(&str, &str)], arguments: &str) {
             "../replies",
             "--hivewright",
         ])
-        .arg(usual.get_program())
+        .arg(BINARY)
         .current_dir(user.path("clone"))
-        .env_clear()
-        .envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))))
         .env("PATH", std::env::var_os("PATH").unwrap())
         .envs(variables.iter().copied())
         .output()
@@ -90,7 +84,7 @@ fn on_github_a_worse_prompt_fails_the_job_and_each_push_rewrites_one_comment() {
         ("GITHUB_EVENT_PATH", "../event.json"),
         ("GITHUB_OUTPUT", "../outputs"),
         ("GITHUB_STEP_SUMMARY", "../summary"),
-        ("GITHUB_API_URL", &forge.url),
+        ("GITHUB_API_URL", &forge.server.url),
         ("GITHUB_REPOSITORY", "acme/shop"),
         ("GITHUB_TOKEN", "forge-token"),
     ];
@@ -116,7 +110,7 @@ fn on_gitlab_the_report_becomes_a_note_of_the_merge_request() {
     let (user, base) = repository();
     let forge = Forge::start();
     let variables = [
-        ("CI_API_V4_URL", &*forge.url),
+        ("CI_API_V4_URL", &*forge.server.url),
         ("CI_MERGE_REQUEST_PROJECT_ID", "3"),
         ("CI_MERGE_REQUEST_IID", "5"),
         ("CI_MERGE_REQUEST_DIFF_BASE_SHA", &base),

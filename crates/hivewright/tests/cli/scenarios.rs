@@ -13,10 +13,9 @@ const OFF_TOPIC: &str = "volcanoes";
 
 /// Gives in turn the replies in the file that the context names, where `>>` parts them.
 fn recites(request: &Value) -> Reply {
-    if system(request).starts_with("You grade") {
+    if is_judging(request) {
         let answer = serde_json::from_str::<Value>(task(request)).unwrap()["answer"].to_string();
-        let verdict = if answer.contains(OFF_TOPIC) { "fail" } else { "pass" };
-        return Ok(format!(r#"{{"reason": "So it is.", "verdict": "{verdict}"}}"#));
+        return Ok(ruling(if answer.contains(OFF_TOPIC) { "fail" } else { "pass" }));
     }
     let path = task(request).lines().find_map(|line| line.strip_prefix("replies: ")).unwrap();
     let replies = std::fs::read_to_string(path).unwrap();

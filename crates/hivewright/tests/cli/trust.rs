@@ -74,7 +74,7 @@ fn a_file_that_is_named_harmless_or_in_the_state_folder_is_obeyed_in_silence() {
 }
 
 #[test]
-fn an_ignored_file_is_not_read_and_the_state_folder_s_applies() {
+fn an_ignored_file_is_not_read_and_the_one_in_the_state_folder_applies() {
     let user = user();
     user.write("state/hivewright.toml", SETTINGS);
     user.write("hivewright.toml", "not TOML");
@@ -98,15 +98,10 @@ fn a_server_that_connect_has_added_brings_no_notice() {
 /// that the terminal showed is the output's stdout.
 fn at_a_terminal(user: &User, line: &str, typed: &str) -> Output {
     const PTY: &str = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
-    let eval = user.command(&EVAL);
     user.write("typed", typed);
-    Command::new("python3")
-        .args(["-c", PTY, "sh", "-c", line, "sh"])
-        .arg(eval.get_program())
-        .args(eval.get_args())
-        .env_clear()
-        .envs(eval.get_envs().filter_map(|(name, value)| Some((name, value?))))
-        .current_dir(user.path(""))
+    user.program("python3")
+        .args(["-c", PTY, "sh", "-c", line, "sh", BINARY])
+        .args(EVAL)
         .stdin(std::fs::File::open(user.path("typed")).unwrap())
         .output()
         .unwrap()

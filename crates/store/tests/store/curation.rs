@@ -53,10 +53,6 @@ async fn answers(store: &Store) -> Vec<String> {
     store.cases("triage", None).await.unwrap().into_iter().filter_map(|case| case.expected).collect()
 }
 
-fn correction(expected: &str) -> Feedback {
-    Feedback::new(None, None, Some(expected)).unwrap()
-}
-
 async fn removal_is_all_or_nothing_and_quotes_no_text(database: Database) {
     let (store, _) = database.open().await;
     let cases = Vec::from_iter((0..100).map(|n| case(&format!("secret {n}"), "private")));
