@@ -145,12 +145,13 @@ fn outcome(live: &Version, baseline: &Evaluation, result: &Evaluation) -> String
     let student =
         result.figures.student.map(|it| format!(" Its student answers {} of them.", percent(it.coverage)));
     format!(
-        "{} version {} is live. It scores {} on {} held-out messages, where the first version scored {}.{}",
+        "{} version {} is live. It scores {} on {} held-out messages, where the first version scored {} on {}.{}",
         live.name,
         live.version,
         percent(result.figures.score),
         result.figures.cases,
         percent(baseline.figures.score),
+        baseline.figures.cases,
         student.unwrap_or_default()
     )
 }

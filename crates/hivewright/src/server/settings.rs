@@ -72,7 +72,8 @@ pub(crate) struct GatewaySettings {
 pub(crate) struct CanarySettings {
     /// How the evidence is turned into a decision.
     pub(crate) rule: Rule,
-    /// A candidate is rolled back if more than this share of its requests time out. Default: `0.05`.
+    /// The rise in the share of requests that time out which rolls a candidate back. With `threshold`,
+    /// it is the share itself. Default: `0.05`.
     pub(crate) timeout_rate: Option<f64>,
     /// How long a canary may stay undecided before a person is asked. Default: `48`.
     pub(crate) patience_hours: Option<f64>,
