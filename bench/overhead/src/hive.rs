@@ -31,6 +31,12 @@ pub(crate) struct Task {
     pub(crate) output: Option<String>,
 }
 
+/// Whether every series of a gauge in `metrics` is zero, as it is for a release that has no such gauge.
+pub(crate) fn is_zero(metrics: &str, gauge: &str) -> bool {
+    let mut series = metrics.lines().filter(|line| line.starts_with(gauge));
+    series.all(|line| line.ends_with(" 0") || line.ends_with(" 0.0"))
+}
+
 impl Hive {
     pub(crate) fn new(options: &Options, settings: &str) -> Result<Self> {
         let folder = options.scratch()?;

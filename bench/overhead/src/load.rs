@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use crate::hive::Hive;
+use crate::hive::{Hive, is_zero};
 use crate::http::{Connection, request};
 use crate::model::{self, Model, Reply};
 use crate::process::Server;
@@ -145,11 +145,9 @@ impl Load {
 pub(crate) async fn ensure_recorded(hive: &Hive, server: &Server, ids: &[String]) -> Result<()> {
     // A burst that keeps the store waiting goes to the journal first.
     let mut connection = Connection::open(server.address).await?;
-    // Release 0.1.0 has no journal, and does not mention one.
-    let is_drained =
-        |ready: String| !ready.contains("journal_bytes") || ready.contains("\"journal_bytes\":0,");
+    let metrics = request("/metrics", &hive.token, None);
     let deadline = Instant::now() + Duration::from_secs(120);
-    while !connection.ask(&request("/ready", "", None)).await.is_ok_and(is_drained) {
+    while !connection.ask(&metrics).await.is_ok_and(|text| is_zero(&text, "hivewright_journal_bytes")) {
         ensure!(Instant::now() < deadline, "the journal was not drained");
         tokio::time::sleep(Duration::from_millis(50)).await;
     }

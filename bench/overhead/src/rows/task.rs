@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::ratio::{Ratio, Target};
-use crate::hive::Hive;
+use crate::hive::{Hive, is_zero};
 use crate::http::{Connection, request};
 use crate::model::{self, Model, Reply, Request};
 use crate::options::Options;
@@ -143,12 +143,9 @@ impl Notes {
         drop(self.places.acquire_many(WIDTH).await?);
         let mut connection = Connection::open(server.address).await?;
         let metrics = request("/metrics", &self.hive.token, None);
-        let is_open = |line: &str| {
-            line.starts_with("hivewright_open_tasks") && !line.ends_with(" 0") && !line.ends_with(" 0.0")
-        };
         loop {
             tokio::time::sleep(Duration::from_millis(5)).await;
-            if !connection.ask(&metrics).await?.lines().any(is_open) {
+            if is_zero(&connection.ask(&metrics).await?, "hivewright_open_tasks") {
                 return Ok(());
             }
         }
