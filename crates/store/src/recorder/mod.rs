@@ -40,6 +40,8 @@ pub struct Recorder {
     store: Store,
     queue: mpsc::UnboundedSender<Queued>,
     backlog: Arc<Backlog>,
+    /// Each request that is being recorded holds a clone.
+    under_way: Arc<()>,
 }
 
 fn not_yet() -> StoreError {
@@ -59,13 +61,22 @@ impl Recorder {
                 () = own.drain_for_ever(store) => {}
             }
         })?;
-        Ok(Self { store: store.clone(), queue, backlog })
+        Ok(Self { store: store.clone(), queue, backlog, under_way: Arc::default() })
     }
 
     /// Returns once the task is on disk, in the store or the journal, or is known to fit in neither.
     pub async fn record(&self, task: Arc<Task>) {
+        let ended = Ended { task, at: now() };
+        let counted = self.under_way.clone();
+        // With nobody to share a commit with, handing over to the recorder's thread only adds to the wait. PostgreSQL
+        // needs that thread all the same, for its connections, which nothing else can use up.
+        let is_alone = Arc::strong_count(&counted) == 2 && !self.store.is_shared();
+        // Boxed, so that requests do not carry room for it while they wait for a model.
+        if is_alone && Box::pin(insert(&self.store, std::slice::from_ref(&ended))).await.is_ok() {
+            return;
+        }
         let (done, recorded) = oneshot::channel();
-        drop(self.queue.send((Ended { task, at: now() }, done)));
+        drop(self.queue.send((ended, done)));
         drop(recorded.await);
     }
 
@@ -115,22 +126,26 @@ impl Recorder {
     }
 }
 
+/// A commit that was given up may still happen. A second copy of a task is then ignored.
+async fn insert(store: &Store, tasks: &[Ended]) -> Result<()> {
+    let write = async {
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        let mut tx = store.begin().await?;
+        tasks::insert_ended(&mut tx, tasks).await?;
+        tx.commit().await
+    };
+    store.promptly(Access::Write, write).await
+}
+
 /// Requests that end while one transaction commits share the next.
 async fn write_for_ever(store: Store, backlog: Arc<Backlog>, mut queued: mpsc::UnboundedReceiver<Queued>) {
     let mut batch = Vec::new();
     let mut journalled: Vec<Spend> = Vec::new();
     while timeout(SPEND_PERIOD, queued.recv_many(&mut batch, MOST_AT_ONCE)).await != Ok(0) {
         let (tasks, waiting): (Vec<Ended>, Vec<_>) = batch.drain(..).unzip();
-        let write = async {
-            if tasks.is_empty() {
-                return Ok(());
-            }
-            let mut tx = store.begin().await?;
-            tasks::insert_ended(&mut tx, &tasks).await?;
-            tx.commit().await
-        };
-        // A commit that was given up may still happen. The journal's copy is then ignored.
-        if store.promptly(Access::Write, write).await.is_err() {
+        if insert(&store, &tasks).await.is_err() {
             let shares = store.unstored_shares();
             let spent = Vec::from_iter(shares.iter().map(|share| share.spend));
             if !tasks.is_empty() || spent != journalled {
