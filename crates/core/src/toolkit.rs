@@ -32,7 +32,7 @@ pub enum Effect {
 
 /// Whether `files` has the file `wanted`, in which a leading `*` stands for any beginning.
 pub fn is_written(wanted: &str, files: &Snapshot) -> bool {
-    files.keys().any(|path| is_named(wanted, path))
+    files.contains_key(wanted) || wanted.starts_with('*') && files.keys().any(|path| is_named(wanted, path))
 }
 
 /// The same, of one path.

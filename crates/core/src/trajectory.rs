@@ -15,7 +15,7 @@ pub enum Entry {
     /// The tools and limits that the task began with. Its record means nothing under others.
     Terms {
         terms: String,
-        /// Of the Worker's way of working. A record from before a nudge was given cannot be followed with one.
+        /// Of the Worker's way of working when the task began.
         #[serde(default)]
         revision: u32,
     },

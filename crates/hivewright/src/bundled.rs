@@ -33,17 +33,18 @@ fn folders() -> impl Iterator<Item = &'static Dir<'static>> {
     SKILLS.dirs().filter(|skill| !skill.path().ends_with(DEMO))
 }
 
+fn names() -> impl Iterator<Item = &'static str> {
+    folders().filter_map(|skill| skill.path().to_str())
+}
+
 pub(crate) fn has(name: &str) -> bool {
-    library().names.contains(&name)
+    names().any(|bundled| bundled == name)
 }
 
 /// The skills are parsed once, when one is first needed.
 pub(crate) fn library() -> Library {
     static PARSED: LazyLock<Result<Vec<Loaded>, Invalid>> = LazyLock::new(|| folders().map(load).collect());
-    Library {
-        names: folders().filter_map(|skill| skill.path().to_str()).collect(),
-        load: || PARSED.as_deref().map_err(Invalid::clone),
-    }
+    Library { names: names().collect(), load: || PARSED.as_deref().map_err(Invalid::clone) }
 }
 
 pub(crate) fn support_triage() -> Result<Skill, Invalid> {

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use hivewright_model::smollm2_repository;
 use indicatif::MultiProgress;
 
 use crate::config::{Config, TokenizerConfig, read_json};
@@ -14,6 +13,13 @@ pub(crate) struct ModelFiles {
     pub(crate) tokenizer: PathBuf,
     pub(crate) tokenizer_config: TokenizerConfig,
     pub(crate) weights: Vec<PathBuf>,
+}
+
+/// The repository of the SmolLM2 size that a local model's `name` gives, if it gives one.
+pub(crate) fn smollm2_repository(name: &str) -> Option<String> {
+    let name = name.to_uppercase();
+    let size = name.trim_start_matches("SMOLLM2-").trim_end_matches("-INSTRUCT");
+    matches!(size, "135M" | "360M" | "1.7B").then(|| format!("HuggingFaceTB/SmolLM2-{size}-Instruct"))
 }
 
 pub(crate) async fn locate(name: &str, bars: &MultiProgress) -> Result<ModelFiles> {

@@ -54,6 +54,10 @@ impl LocalModel {
 
 #[async_trait]
 impl Model for LocalModel {
+    fn answers_at_once(&self) -> bool {
+        files::smollm2_repository(&self.name).is_some()
+    }
+
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         // A failure is not kept, so that a server recovers once the hub or the files are back.
         let loaded = self.engine.get_or_try_init(|| self.load()).await;

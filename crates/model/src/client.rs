@@ -82,6 +82,10 @@ impl Client {
         self.model.address()
     }
 
+    pub fn answers_at_once(&self) -> bool {
+        self.model.answers_at_once()
+    }
+
     pub fn price(&self) -> Price {
         self.options.price
     }

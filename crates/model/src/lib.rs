@@ -16,10 +16,10 @@ pub use encoder::{Encoded, Encoder};
 pub use encoder_client::{ENCODER_BATCH, EncoderClient};
 pub use error::{Fault, ModelError};
 pub use model::Model;
-pub use name::{ModelName, Provider, ProviderName, smollm2_repository};
+pub use name::{ModelName, Provider, ProviderName};
 pub use price::{LongContext, Price};
 pub use remote::{
     Endpoint, Forwarder, Passthrough, Relay, Relayed, Remainder, Sink, beyond_plain_request, connect,
-    connect_encoder, connect_transcriber, usual_media_support,
+    connect_encoder, connect_transcriber, json_has_long_cache_mark, usual_media_support,
 };
 pub use size::{BYTES_A_TOKEN, likely_input_tokens};

@@ -20,6 +20,11 @@ pub trait Model: Send + Sync {
         None
     }
 
+    /// Whether it is known to spend no tokens on reasoning before it answers.
+    fn answers_at_once(&self) -> bool {
+        false
+    }
+
     /// A way to send it an application's own request, with all that a [`Request`] has no place for.
     fn relay(&self) -> Option<Relay<'_>> {
         None

@@ -191,13 +191,6 @@ impl From<ModelName> for String {
     }
 }
 
-/// The repository of the SmolLM2 size that a local model's `name` gives, if it gives one.
-pub fn smollm2_repository(name: &str) -> Option<String> {
-    let name = name.to_uppercase();
-    let size = name.trim_start_matches("SMOLLM2-").trim_end_matches("-INSTRUCT");
-    matches!(size, "135M" | "360M" | "1.7B").then(|| format!("HuggingFaceTB/SmolLM2-{size}-Instruct"))
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;

@@ -99,17 +99,21 @@ impl Workspace {
 
     /// Reads a file by its relative path, or by an absolute one that is inside the workspace.
     pub fn read(&self, path: &str) -> Result<Vec<u8>, ToolError> {
+        self.read_if_exists(path)?.ok_or_else(|| self.missing(path))
+    }
+
+    pub(crate) fn read_if_exists(&self, path: &str) -> Result<Option<Vec<u8>>, ToolError> {
         match self.read_at_most(&self.relative(path)?, MAX_FILE_BYTES + 1, 0) {
             Ok(bytes) if bytes.len() as u64 > MAX_FILE_BYTES => {
                 Err(ToolError(format!("{path} is over {} MiB", MAX_FILE_BYTES >> 20)))
             }
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(self.missing(path)),
-            read => read.map_err(|error| ToolError(format!("cannot read {path}: {error}"))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => read.map(Some).map_err(|error| ToolError(format!("cannot read {path}: {error}"))),
         }
     }
 
     /// Says which files there are, so that a model need not guess again.
-    fn missing(&self, path: &str) -> ToolError {
+    pub(crate) fn missing(&self, path: &str) -> ToolError {
         let files = self.list(".").map(|listing| listing.files).unwrap_or_default();
         let mut paths = Vec::from_iter(files.into_iter().map(|(path, _)| path));
         paths.sort_by_key(|other| {

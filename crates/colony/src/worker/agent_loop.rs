@@ -46,7 +46,7 @@ impl Job<'_> {
     ) -> Result<Performed> {
         let mut log = self.log(lane).until(self.clock.work_ends);
         let mut agent = Box::new(Box::pin(self.agent(assignment, tools, draft)).await?);
-        let mut may_nudge = !tools.is_empty() && !self.has_older_record();
+        let mut may_nudge = !tools.is_empty() && self.revision().nudges();
         loop {
             let ending = match self.drive(&mut log, &mut agent, state, assignment, tools).await {
                 Err(Error::OutOfTime(reason)) => Ending::Stopped(reason),
@@ -71,7 +71,7 @@ impl Job<'_> {
     async fn agent(&self, assignment: &Assignment<'_>, tools: &ToolSet, draft: &Draft) -> Result<Agent> {
         let model = self.version.model()?;
         if let (Assignment::Repair(unmet), Some(earlier)) = (assignment, &draft.agent)
-            && !self.has_older_record()
+            && self.revision().repairs_in_the_same_transcript()
             && let Some(agent) = earlier.go_on(&self.repair_request(unmet, earlier.is_direct())?)
         {
             return Ok(agent);
@@ -81,7 +81,9 @@ impl Job<'_> {
         let caps = Caps { turns: self.runtime.limits.turns, context_tokens: model.context_tokens };
         let agent =
             Agent::new(opening, tools.values().map(|tool| tool.spec()).collect(), model.tool_calls, caps);
-        Ok(agent.taking_bare_calls(self.takes_bare_calls()).directly(direct.map(|start| start.direct)))
+        Ok(agent
+            .taking_bare_calls(self.revision().takes_bare_calls())
+            .directly(direct.map(|start| start.direct)))
     }
 
     async fn drive(

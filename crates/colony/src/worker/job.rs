@@ -23,6 +23,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::OnceCell;
 
 use super::clock::Clock;
+use super::revision::Revision;
 use crate::budget::Budget;
 use crate::encoding::Encoding;
 use crate::media::{Attachments, Reading};
@@ -31,8 +32,6 @@ use crate::task_log::TaskLog;
 use crate::versions::Versions;
 use crate::{Analyser, Limits, ModelConfig, Programs, Progress, Result, Runnable, Toolbox};
 
-/// Of the way in which a Worker goes about a task. A task goes on under the revision that it began with.
-pub(super) const REVISION: u32 = 2;
 pub(super) const DENIED: &str = "a person did not allow this call";
 pub(super) const NOT_REPEATED: &str =
     "the call was interrupted and may have taken effect; a person chose not to repeat it";
@@ -276,22 +275,8 @@ impl<'a> Job<'a> {
         if let Mode::Task { past, .. } = &self.mode { past } else { &[] }
     }
 
-    fn revision(&self) -> u32 {
-        let began_with = |record: &Record| match record.entry {
-            Entry::Terms { revision, .. } => Some(revision),
-            _ => None,
-        };
-        self.past().iter().filter_map(began_with).min().unwrap_or(REVISION)
-    }
-
-    /// Whether the task was begun by a release whose Worker gave no nudge, ran no check first and began each repair afresh.
-    pub(super) fn has_older_record(&self) -> bool {
-        self.revision() < 1
-    }
-
-    /// Before revision 2, a Worker asked again for every call that was written as text.
-    pub(super) fn takes_bare_calls(&self) -> bool {
-        self.revision() >= 2
+    pub(super) fn revision(&self) -> Revision {
+        Revision::of(self.past())
     }
 
     /// Returns once a task's steps so far are in the store.

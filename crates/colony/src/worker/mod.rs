@@ -17,6 +17,7 @@ mod outages;
 mod planning;
 mod rambling;
 mod relatives;
+mod revision;
 mod run;
 mod sampling;
 mod step_log;

@@ -4,7 +4,6 @@ use hivewright_core::case::Case;
 use hivewright_core::chat::{Reply, Request};
 use hivewright_core::grader::Grader;
 use hivewright_core::skill::Skill;
-use hivewright_model::{Provider, smollm2_repository};
 
 use super::job::Job;
 use super::step_log::StepLog;
@@ -26,12 +25,6 @@ pub(super) fn hopeless_after(case: &Case, version: &Skill, reference: &Skill) ->
     u32::try_from(longest + SPARE_TOKENS).ok()
 }
 
-/// Any other model may spend tokens on reasoning before a short answer.
-fn answers_at_once(model: &ModelConfig) -> bool {
-    let name = model.client.name();
-    name.provider == Provider::Local && smollm2_repository(&name.model).is_some()
-}
-
 impl Job<'_> {
     /// A reply that is stopped here is graded by its beginning, as the wrong answer that it is.
     pub(super) async fn call_without_rambling(
@@ -41,8 +34,9 @@ impl Job<'_> {
         request: &Request,
     ) -> Result<std::result::Result<Reply, String>> {
         let is_free_text = request.constraint.is_none() && request.tools.is_empty();
-        let applies =
-            |limit: &u32| *limit < request.max_output_tokens && is_free_text && answers_at_once(model);
+        let applies = |limit: &u32| {
+            *limit < request.max_output_tokens && is_free_text && model.client.answers_at_once()
+        };
         let Some(max_output_tokens) = self.hopeless_after.filter(applies) else {
             return log.call_model(model, request).await;
         };

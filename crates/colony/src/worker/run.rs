@@ -5,7 +5,8 @@ use hivewright_core::student::Answerer;
 use hivewright_core::text::one_line;
 use hivewright_core::trajectory::Entry;
 
-use super::job::{Draft, Job, Mode, REVISION};
+use super::job::{Draft, Job, Mode};
+use super::revision::Revision;
 use super::step_log::{RESULT, StepLog};
 use crate::toolbox::ToolSet;
 use crate::{Error, Result};
@@ -140,7 +141,7 @@ fn keep_terms(log: &mut StepLog<'_>, earlier: Option<Entry>, terms: String) -> R
         ))),
         Some(_) => Ok(()),
         None => {
-            log.record(Entry::Terms { terms, revision: REVISION });
+            log.record(Entry::Terms { terms, revision: Revision::CURRENT.0 });
             Ok(())
         }
     }

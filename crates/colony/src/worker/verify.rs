@@ -89,7 +89,7 @@ impl Job<'_> {
     /// The checks that fail on the inputs, which is the first thing that a person would look at.
     pub(super) async fn reproduce(&self, draft: &Draft) -> Result<Vec<Criterion>> {
         let is_asked = !self.requirements.checks.is_empty() || self.version.skill().work.reproduce;
-        if !is_asked || self.input.files.is_empty() || self.has_older_record() {
+        if !is_asked || self.input.files.is_empty() || !self.revision().runs_checks_first() {
             return Ok(Vec::new());
         }
         let mut log = self.log("checks at the start").until(self.clock.work_ends);

@@ -30,6 +30,15 @@ pub(super) struct Finish {
 }
 
 impl Finish {
+    /// Whether a variant that ran on fewer cases has a higher mean than the first, which a reader would wonder at.
+    pub(super) fn has_higher_early_score(&self) -> bool {
+        let Some((first, others)) = self.order.split_first() else { return false };
+        let cases = first.scores.len();
+        others
+            .iter()
+            .any(|other| other.scores.len() < cases && other.mean(other.scores.len()) > first.mean(cases))
+    }
+
     /// For Meta's record. There is none where the variants build on more than a constraint, since their leads are not
     /// their own.
     pub(super) fn entrants(&self) -> Vec<Entrant> {

@@ -22,6 +22,9 @@ use crate::budget::unless_spent;
 use crate::planner::{Subject, Target};
 use crate::{Error, Result};
 
+const LEFT_EARLY: &str = "Scores on different numbers of cases cannot be compared. A variant left the race when others \
+                          did at least as well on the same cases.";
+
 pub(crate) enum Proposal {
     Finalist(Box<Skill>, Rationale),
     /// The skill is not at fault: its plans are.
@@ -171,6 +174,9 @@ impl Search<'_> {
         let proposal = match finish.order.first().filter(|_| finish.has_winner) {
             Some(winner) => {
                 self.point_out_names(winner.subject.content());
+                if finish.has_higher_early_score() {
+                    self.note(LEFT_EARLY.to_owned());
+                }
                 let has_rules = winner.changes.iter().any(|change| change.operator() == Operator::Rules);
                 let rationale = Rationale {
                     diagnosis,

@@ -1,5 +1,7 @@
 //! One round of evolution: what it finds, what it may see and what it spends.
 
+use std::collections::HashMap;
+
 use hivewright_core::candidate::RootCause;
 use hivewright_core::case::{Case, Split};
 use hivewright_core::chat::Request;
@@ -12,6 +14,11 @@ use serde_json::json;
 
 use crate::hive::*;
 use crate::steps::{failing_after, first_on};
+
+/// How many examples a request has.
+fn shown(request: &Request) -> usize {
+    request.messages.len().saturating_sub(2) / 2
+}
 
 /// A model that gains from an edit to its instructions, and from nothing else.
 fn reflects(request: &Request) -> Answer {
@@ -160,7 +167,6 @@ async fn a_race_that_the_budget_cuts_short_says_on_how_many_cases_it_ranked() {
 
 #[tokio::test]
 async fn a_leader_that_falls_behind_just_before_the_budget_ends_is_not_the_finalist() {
-    let shown = |request: &Request| request.messages.len().saturating_sub(2) / 2;
     // The variant with three examples leads after 16 cases, and gets no more right.
     let hive = async || {
         let mut calls = 0;
@@ -194,27 +200,46 @@ async fn a_leader_that_falls_behind_just_before_the_budget_ends_is_not_the_final
 }
 
 #[tokio::test]
-async fn the_built_in_model_is_stopped_once_it_cannot_be_right_in_a_search_and_never_in_a_replay() {
+async fn a_report_explains_a_higher_score_by_a_variant_that_left_the_race() {
+    for (misses_late, is_explained) in [(true, true), (false, false)] {
+        let mut calls = HashMap::<usize, usize>::new();
+        let script = move |request: &Request| {
+            let made = *calls.entry(shown(request)).and_modify(|made| *made += 1).or_default();
+            match shown(request) {
+                _ if is_reflection(request) => reflects(request),
+                0 => Ok("blue".into()),
+                _ if misses_late && made == 30 => wrong(),
+                _ => right(request),
+            }
+        };
+        let rationale = Hive::new(200, script).await.evolve("sort").await.unwrap().rationale.unwrap();
+        assert_eq!(rationale.tried[0].search_score < 1.0, misses_late, "{rationale:?}");
+        assert_eq!(rationale.notes.concat().contains("left the race"), is_explained, "{rationale:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_answers_at_once_is_stopped_once_it_cannot_be_right_in_a_search_and_never_in_a_replay() {
     let rambles = |request: &Request| match request.constraint {
         Some(_) if !is_reflection(request) => right(request),
         _ if request.max_output_tokens < 100 => Ok("Well, that depends on…".into()),
         _ => Ok("Well, that depends on the light.".into()),
     };
-    let built_in = "local/SmolLM2-360M-Instruct";
-    for (model, grader, is_stopped) in [
-        (built_in, Grader::Equality {}, true),
-        (built_in, Grader::Contains { text: None }, false),
-        ("openai/scripted", Grader::Equality {}, false),
+    for (answers_at_once, grader, is_stopped) in [
+        (true, Grader::Equality {}, true),
+        (true, Grader::Contains { text: None }, false),
+        (false, Grader::Equality {}, false),
     ] {
         let skill = Skill { grader: grader.into(), ..skill("Name the colour.") };
-        let hive = Hive::on_model(model, 100, skill, 100, rambles).await;
+        let hive = Hive::with_skill(skill, 100, rambles).await;
+        hive.set_answers_at_once(answers_at_once);
         let report = hive.evolve("sort").await.unwrap();
         assert_eq!(report.verdict, Some(Verdict::Passed));
         assert_eq!(report.rationale.unwrap().diagnosis.root_cause, RootCause::WrongFormat);
         let search = hive.cases(Split::Search).await;
         for request in hive.answered().iter().filter(|request| request.constraint.is_none()) {
             let is_search = search.iter().any(|case| case.input.text == input(request));
-            assert_eq!(request.max_output_tokens < 25, is_stopped && is_search, "{model}: {request:?}");
+            assert_eq!(request.max_output_tokens < 25, is_stopped && is_search, "{request:?}");
         }
     }
 }

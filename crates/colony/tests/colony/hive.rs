@@ -1,5 +1,6 @@
 //! A colony with one skill, `sort`, whose cases ask for the colour of a fruit.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -29,10 +30,15 @@ pub(crate) struct Scripted {
     script: Mutex<Script>,
     /// The requests that were answered.
     answered: Mutex<Vec<Request>>,
+    answers_at_once: AtomicBool,
 }
 
 #[async_trait]
 impl Model for Scripted {
+    fn answers_at_once(&self) -> bool {
+        self.answers_at_once.load(Ordering::Relaxed)
+    }
+
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         let text = (self.script.lock().unwrap())(request)?;
         self.answered.lock().unwrap().push(request.clone());
@@ -143,21 +149,15 @@ impl Hive {
         cases: usize,
         script: impl FnMut(&Request) -> Answer + Send + 'static,
     ) -> Self {
-        Self::on_model("openai/scripted", worker_tokens, skill, cases, script).await
-    }
-
-    pub(crate) async fn on_model(
-        name: &str,
-        worker_tokens: u32,
-        skill: Skill,
-        cases: usize,
-        script: impl FnMut(&Request) -> Answer + Send + 'static,
-    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let model = Arc::new(Scripted { script: Mutex::new(Box::new(script)), answered: Mutex::default() });
+        let model = Arc::new(Scripted {
+            script: Mutex::new(Box::new(script)),
+            answered: Mutex::default(),
+            answers_at_once: false.into(),
+        });
         let price = Price { input: 1.0, output: 10.0, ..Price::default() };
         let client = Client::new(
-            name.parse().unwrap(),
+            "openai/scripted".parse().unwrap(),
             model.clone(),
             ClientOptions { price, concurrency: 4, retries: 0 },
         );
@@ -183,6 +183,10 @@ impl Hive {
         hive.forbid("rules");
         hive.import(cases).await;
         hive
+    }
+
+    pub(crate) fn set_answers_at_once(&self, answers_at_once: bool) {
+        self.model.answers_at_once.store(answers_at_once, Ordering::Relaxed);
     }
 
     pub(crate) async fn run(&self, goal: &str) -> Task {

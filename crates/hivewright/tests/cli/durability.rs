@@ -135,6 +135,30 @@ fn an_interrupted_sandboxed_call_runs_again_on_the_files_as_they_were() {
 }
 
 #[test]
+fn a_task_from_before_bare_calls_were_run_goes_on_asking_for_them_again() {
+    static UNTIL_KILLED: Hold = Hold::new();
+    let user = builder("shell", |request| {
+        let arguments = json!({ "command": "echo a >> log" });
+        if request["response_format"].is_object() {
+            return Ok(json!({ "action": { "tool": "shell", "arguments": arguments } }).to_string());
+        }
+        UNTIL_KILLED.wait();
+        in_turn(request, &[Ok(json!({ "name": "shell", "arguments": arguments }).to_string())])
+    });
+    let child = start(&user, &["--no-plan"]);
+    wait_until(|| !user.requests().is_empty());
+    kill(child);
+    UNTIL_KILLED.release();
+    let database = rusqlite::Connection::open(user.path("state/hivewright.db")).unwrap();
+    let to_first = r#"UPDATE trajectories SET body = replace(body, '"revision":2', '"revision":1') WHERE body LIKE '%"revision":2%'"#;
+    assert_eq!(database.execute(to_first, []), Ok(1));
+
+    assert_eq!(each(&user.ok(&["resume"]), "status"), ["succeeded"]);
+    let asked_again = user.requests().iter().filter(|request| request["response_format"].is_object()).count();
+    assert_eq!((user.read("out/log"), asked_again), ("a\n".into(), 1));
+}
+
+#[test]
 fn an_interrupted_task_shows_the_tokens_that_it_has_used() {
     let user = builder("shell", |request| in_turn(request, &[shell("true"), shell(PAUSE)]));
     let child = start(&user, &["--no-plan"]);

@@ -50,18 +50,6 @@ pub(super) fn is_system(message: &Value) -> bool {
     message["role"] == "system" || message["role"] == "developer"
 }
 
-/// Whether any mark for Anthropic's cache asks for an hour, in place of five minutes.
-pub(super) fn has_long_cache_mark(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(has_long_cache_mark),
-        Value::Object(fields) => fields.iter().any(|(name, inner)| match name.as_str() {
-            "cache_control" => inner["ttl"] == "1h",
-            _ => has_long_cache_mark(inner),
-        }),
-        _ => false,
-    }
-}
-
 impl Passthrough<'_> {
     pub(super) fn own_limit(&self) -> Option<u64> {
         // Some clients write every number with a point.

@@ -1,6 +1,7 @@
 //! Models that are reached over HTTP.
 
 mod application;
+mod cache_mark;
 mod cause;
 mod dialect;
 mod encoder;
@@ -32,6 +33,7 @@ use hivewright_core::{
 };
 
 pub use self::application::{Passthrough, Relayed, Remainder, Sink};
+pub use self::cache_mark::json_has_long_cache_mark;
 pub use self::encoder::connect_encoder;
 pub use self::endpoint::Endpoint;
 pub use self::forwarder::Forwarder;

@@ -1,7 +1,8 @@
 //! Sending an application's request to a model: passed through where that speaks Chat Completions, and translated
 //! where it does not.
 
-use super::application::{Passthrough, Relayed, has_long_cache_mark};
+use super::application::{Passthrough, Relayed};
+use super::cache_mark::has_long_cache_mark;
 use super::route::Route;
 use super::{passthrough, translation};
 use crate::{ModelError, Provider};

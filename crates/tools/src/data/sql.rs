@@ -136,13 +136,14 @@ fn read_files(workspace: &Workspace, list: &str) -> Result<Vec<(String, Vec<u8>)
     if !(1..=MAX_FILES).contains(&names.len()) {
         return Err(ToolError(format!("file must name 1 to {MAX_FILES} files, as in sales.csv")));
     }
-    let read = |name: &str| workspace.read(name).map_err(|error| with_way_to_make(name, error));
+    let read = |name: &str| workspace.read_if_exists(name)?.ok_or_else(|| missing_table(workspace, name));
     names.into_iter().map(|name| Ok((name.to_owned(), read(name)?))).collect()
 }
 
 /// A model that is to make a table often gives its name as the one to read.
-fn with_way_to_make(name: &str, ToolError(mut cause): ToolError) -> ToolError {
-    if cause.contains("no such file") && encoder(name).is_ok() {
+fn missing_table(workspace: &Workspace, name: &str) -> ToolError {
+    let ToolError(mut cause) = workspace.missing(name);
+    if encoder(name).is_ok() {
         cause +=
             &format!(". To make {name}, call sql again with one of those as file, and {name} as save_as.");
     }

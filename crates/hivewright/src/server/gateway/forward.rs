@@ -14,7 +14,7 @@ use hivewright_core::budget::Spend;
 use hivewright_core::chat::Usage;
 use hivewright_core::skill::check_name;
 use hivewright_core::text::clip;
-use hivewright_model::{BYTES_A_TOKEN, Price};
+use hivewright_model::{BYTES_A_TOKEN, Price, json_has_long_cache_mark};
 use serde::Deserialize;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
@@ -45,8 +45,6 @@ const REPLY_HEADERS: [&str; 8] = [
 /// What is reserved for the reply to a conversation that sets no limit.
 const USUAL_OUTPUT_TOKENS: u64 = 4096;
 const MAX_MODEL_BYTES: u64 = 1024;
-/// Room for a `cache_control`, however deeply it is indented.
-const MAX_CACHE_MARK_BYTES: usize = 512;
 
 /// All that is read of a request. Other fields are skipped, and take no memory.
 #[derive(Default, Deserialize)]
@@ -95,15 +93,6 @@ async fn estimate(request: &Parts, body: &Bytes) -> Result<(String, Usage), Prob
     Ok((outline.model, Usage { input_tokens, output_tokens, ..Usage::default() }))
 }
 
-/// Inside a string the key's quotes would be escaped, so no message's text is taken for a mark.
-fn asks_for_long_cache(body: &[u8]) -> bool {
-    memchr::memmem::find_iter(body, br#""cache_control""#).any(|at| {
-        let mark = &body[at..body.len().min(at + MAX_CACHE_MARK_BYTES)];
-        let mark = &mark[..memchr::memchr(b'}', mark).unwrap_or(0)];
-        mark.contains(&b'{') && memchr::memmem::find(mark, br#""1h""#).is_some()
-    })
-}
-
 fn spend(price: &Price, usage: Usage) -> Spend {
     Spend { calls: 1, tokens: usage.input_tokens.saturating_add(usage.output_tokens), usd: price.cost(usage) }
 }
@@ -133,7 +122,7 @@ pub(super) async fn send(app: &App, request: &Parts, body: Bytes, room: Room) ->
     let (model, likely) = estimate(request, &body).await?;
     let price = passthrough.price(&app.config, &clip(&model, 200));
     let price = price.map_err(|why| Problem::at_gateway(why.into()))?;
-    let price = if asks_for_long_cache(&body) { price.with_long_cache() } else { price };
+    let price = if json_has_long_cache_mark(&body) { price.with_long_cache() } else { price };
     let most = spend(&price, likely);
     let reservation =
         Reservation::make(&app.store, &app.config.budgets, most).await.map_err(Problem::at_gateway)?;
