@@ -208,7 +208,7 @@ async fn a_report_explains_a_higher_score_by_a_variant_that_left_the_race() {
             match shown(request) {
                 _ if is_reflection(request) => reflects(request),
                 0 => Ok("blue".into()),
-                _ if misses_late && made == 30 => wrong(),
+                _ if misses_late && made == 50 => wrong(),
                 _ => right(request),
             }
         };

@@ -150,8 +150,9 @@ fn a_task_from_before_bare_calls_were_run_goes_on_asking_for_them_again() {
     kill(child);
     UNTIL_KILLED.release();
     let database = rusqlite::Connection::open(user.path("state/hivewright.db")).unwrap();
-    let to_first = r#"UPDATE trajectories SET body = replace(body, '"revision":2', '"revision":1') WHERE body LIKE '%"revision":2%'"#;
-    assert_eq!(database.execute(to_first, []), Ok(1));
+    database.execute_batch("DROP TRIGGER trajectories_no_update").unwrap();
+    let make_older = "UPDATE trajectories SET body = replace(body, ?1, ?2) WHERE instr(body, ?1)";
+    assert_eq!(database.execute(make_older, [r#""revision":2"#, r#""revision":1"#]), Ok(1));
 
     assert_eq!(each(&user.ok(&["resume"]), "status"), ["succeeded"]);
     let asked_again = user.requests().iter().filter(|request| request["response_format"].is_object()).count();
