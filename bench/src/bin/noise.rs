@@ -1,6 +1,7 @@
 //! How often twenty rounds of the real `evolve` validate anything, on a scripted model whose answers are right by
 //! chance alone. Its reflections propose new changes every round, so the search never runs out of things to try.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -60,7 +61,7 @@ async fn main() -> Result<()> {
     let mut claimed = 0.0;
     for seed in 0..runs {
         let folder = tempfile::tempdir()?;
-        let colony = colony(Store::sqlite(&folder.path().join("state.db")).await?, seed).await?;
+        let colony = colony(folder.path(), seed).await?;
         for _ in 0..ROUNDS {
             let report = colony.evolution().round("noise", OnPass::Report).await?.report;
             if let Some(rationale) = &report.rationale {
@@ -83,7 +84,8 @@ async fn main() -> Result<()> {
     Ok(())
 }
 
-async fn colony(store: Store, seed: u64) -> Result<Colony> {
+async fn colony(folder: &Path, seed: u64) -> Result<Colony> {
+    let store = Store::sqlite(&folder.join("state.db")).await?;
     let person = Actor::Person("benchmark".into());
     store
         .add_skill(
@@ -108,6 +110,6 @@ async fn colony(store: Store, seed: u64) -> Result<Colony> {
             media: Default::default(),
         })
     };
-    let toolbox = Toolbox::new(std::env::temp_dir(), Default::default(), Default::default());
+    let toolbox = Toolbox::new(folder.join("work"), Default::default(), Default::default());
     Ok(Colony::new(store, Models { worm: model_config(true)?, ..Models::all(model_config(false)?) }, toolbox))
 }

@@ -9,6 +9,8 @@ use hivewright_tools::Workspace;
 use parking_lot::Mutex;
 
 const LOCK: &str = "lock";
+const PREFIX: &str = "process-";
+const RANDOM_LETTERS: usize = 12;
 
 pub(crate) struct ProcessLock {
     pub(crate) machine: String,
@@ -31,12 +33,12 @@ impl ProcessLock {
             machine = TaskId::generate().as_str().replace("task", "machine");
             name.write_all(machine.as_bytes())?;
         }
-        let folder = tempfile::Builder::new().prefix("process-").rand_bytes(12).tempdir_in(root)?;
+        let folder = tempfile::Builder::new().prefix(PREFIX).rand_bytes(RANDOM_LETTERS).tempdir_in(root)?;
         let lock = File::create(folder.path().join(LOCK))?;
         lock.lock()?;
         // A dead process's workspaces are of no use: all that it finished is in the store.
         for other in fs::read_dir(root)?.flatten().map(|entry| entry.path()) {
-            if other.is_dir() && !is_alive(&other) {
+            if is_process_folder(&other) && !is_alive(&other) {
                 drop(fs::remove_dir_all(other));
             }
         }
@@ -71,6 +73,13 @@ impl ProcessLock {
             .split_once('/')
             .is_some_and(|(machine, process)| machine == self.machine && !is_alive(&self.root.join(process)))
     }
+}
+
+/// The root may be a folder that was there before, with a person's own files in it.
+fn is_process_folder(folder: &Path) -> bool {
+    let random = folder.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
+    random.is_some_and(|random| random.len() == RANDOM_LETTERS)
+        && fs::metadata(folder.join(LOCK)).is_ok_and(|lock| lock.is_file() && lock.len() == 0)
 }
 
 fn is_alive(folder: &Path) -> bool {

@@ -135,6 +135,22 @@ fn an_interrupted_sandboxed_call_runs_again_on_the_files_as_they_were() {
 }
 
 #[test]
+fn clearing_away_dead_processes_leaves_other_folders_alone() {
+    let user = builder("shell", |request| in_turn(request, &[shell("true")]));
+    let own = ["thesis/draft.txt", "keys/lock", "process-improvements/notes.txt"];
+    let dead = "state/work/process-a1B2c3D4e5F6/lock";
+    for file in own {
+        user.write(&format!("state/work/{file}"), "");
+    }
+    user.write(dead, "");
+    user.build(0, &["--no-plan"]);
+    assert!(!user.path(dead).exists());
+    for file in own {
+        assert!(user.path("state/work").join(file).exists(), "{file}");
+    }
+}
+
+#[test]
 fn a_task_from_before_bare_calls_were_run_goes_on_asking_for_them_again() {
     static UNTIL_KILLED: Hold = Hold::new();
     let user = builder("shell", |request| {
