@@ -201,7 +201,7 @@ async fn a_leader_that_falls_behind_just_before_the_budget_ends_is_not_the_final
 
 #[tokio::test]
 async fn a_report_explains_a_higher_score_by_a_variant_that_left_the_race() {
-    for (misses_late, is_explained) in [(true, true), (false, false)] {
+    for misses_late in [true, false] {
         let mut calls = HashMap::<usize, usize>::new();
         let script = move |request: &Request| {
             let made = *calls.entry(shown(request)).and_modify(|made| *made += 1).or_default();
@@ -214,7 +214,7 @@ async fn a_report_explains_a_higher_score_by_a_variant_that_left_the_race() {
         };
         let rationale = Hive::new(200, script).await.evolve("sort").await.unwrap().rationale.unwrap();
         assert_eq!(rationale.tried[0].search_score < 1.0, misses_late, "{rationale:?}");
-        assert_eq!(rationale.notes.concat().contains("left the race"), is_explained, "{rationale:?}");
+        assert_eq!(rationale.notes.concat().contains("left the race"), misses_late, "{rationale:?}");
     }
 }
 

@@ -3,8 +3,6 @@
 use memchr::{memchr, memmem};
 use serde_json::Value;
 
-const MARK: &str = "cache_control";
-const LONG: &str = "1h";
 /// Room for a mark, however deeply it is indented.
 const MAX_MARK_BYTES: usize = 512;
 
@@ -12,7 +10,7 @@ pub(super) fn has_long_cache_mark(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().any(has_long_cache_mark),
         Value::Object(fields) => fields.iter().any(|(name, inner)| match name.as_str() {
-            MARK => inner["ttl"] == LONG,
+            "cache_control" => inner["ttl"] == "1h",
             _ => has_long_cache_mark(inner),
         }),
         _ => false,
@@ -22,11 +20,10 @@ pub(super) fn has_long_cache_mark(value: &Value) -> bool {
 /// The same, of a body that is passed on unparsed. Inside a string the key's quotes would be escaped, so no message's
 /// text is taken for a mark.
 pub fn json_has_long_cache_mark(body: &[u8]) -> bool {
-    let [key, long] = [MARK, LONG].map(|text| format!("\"{text}\""));
-    memmem::find_iter(body, &key).any(|at| {
+    memmem::find_iter(body, br#""cache_control""#).any(|at| {
         let mark = &body[at..body.len().min(at + MAX_MARK_BYTES)];
         let mark = &mark[..memchr(b'}', mark).unwrap_or(0)];
-        mark.contains(&b'{') && memmem::find(mark, long.as_bytes()).is_some()
+        mark.contains(&b'{') && memmem::find(mark, br#""1h""#).is_some()
     })
 }
 
