@@ -203,7 +203,7 @@ pub(super) struct ToolSettings {
 pub(super) struct Budgets {
     /// For one task, or one request at the gateway.
     task: Limit,
-    /// For one `evolve`, `distill` or `candidate replay`.
+    /// For one round of `evolve`, one `distill` or one `candidate replay`.
     evolution: Limit,
     /// For everything on one store in a UTC day.
     day: Limit,
