@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::database::{Database, Postgres};
@@ -29,6 +30,11 @@ pub(crate) fn user_of(release: &str) -> User {
 
 pub(crate) fn use_postgres(user: &User, server: &Postgres) {
     user.write("hivewright.toml", format!("database_url = '{}'", server.url()));
+}
+
+fn add_settings(user: &User, more: &str) {
+    let settings = std::fs::read_to_string(user.path("hivewright.toml")).unwrap_or_default();
+    user.write("hivewright.toml", format!("{settings}\n{more}"));
 }
 
 fn length(list: &Value) -> usize {
@@ -65,8 +71,15 @@ fn read_by_commands(user: &User) {
     }
 }
 
+/// A server deletes ended operations after a week, and what the Supervisor is done with after a month.
+fn keep_from_expiring(user: &User, database: &Database) {
+    database.run(&format!("UPDATE operations SET created_at = {}", Timestamp::now().as_microsecond()));
+    add_settings(user, "[supervisor]\nretention_days = 3650");
+}
+
 /// Every record that has an address, in the API and as a page.
 fn read_by_server(user: &User, database: &Database) {
+    keep_from_expiring(user, database);
     let server = Node::new("only", user.command(&["serve", "--listen", "127.0.0.1:0"]), user.path("log"));
     let addresses = [
         ("id FROM tasks", "/api/v1/tasks/@ /api/v1/tasks/@/trace /api/v1/tasks/@/feedback /tasks/@"),
@@ -96,8 +109,7 @@ fn read_by_server(user: &User, database: &Database) {
 
 /// The task's question is the very one that it asks again as it goes on, so one answer finishes it.
 fn answer_what_waited(user: &User) {
-    let settings = std::fs::read_to_string(user.path("hivewright.toml")).unwrap_or_default();
-    user.write("hivewright.toml", settings + "\n[tools]\nrisky = ['read_file']");
+    add_settings(user, "[tools]\nrisky = ['read_file']");
     let waiting = user.ok(&["approvals"]);
     let of_task = waiting.as_array().unwrap().iter().find(|question| question["task"].is_string()).unwrap();
     assert_eq!(user.ok(&["approve", text(&of_task["id"])])["status"], "succeeded");
