@@ -42,6 +42,8 @@ pub(super) struct ErrorBody {
     pub(super) code: Option<String>,
     /// The HTTP status that it gives as its code.
     status: Option<u16>,
+    /// It begins as JSON does, but reports no error.
+    may_be_reply: bool,
 }
 
 impl ErrorBody {
@@ -56,13 +58,22 @@ impl ErrorBody {
         let mut details = error["details"].as_array().into_iter().flatten();
         let hint = details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?));
         let codes = [&error["code"], &error["details"]["error_code"]];
+        let errors = [&root["error"], &root["choices"][0]["error"], codes[0]];
+        let is_report = said.is_some() || errors.iter().any(|error| !error.is_null());
         Self {
+            may_be_reply: !is_report && body.trim_start().starts_with(['{', '[']),
             wording: format!("{message} {} {} {}", error["type"], codes[0], codes[1]).to_lowercase(),
             message,
             hint,
             code: codes.into_iter().find_map(Value::as_str).map(str::to_owned),
             status: error["code"].as_u64().and_then(|code| code.try_into().ok()),
         }
+    }
+
+    /// With status 200 it may be a damaged reply, and a model's words in that name no cause.
+    pub(super) fn read_despite_success(body: &str) -> Self {
+        let read = Self::read(body);
+        if read.may_be_reply { Self { wording: String::new(), ..read } } else { read }
     }
 
     fn mentions(&self, phrases: &[&str]) -> bool {

@@ -73,11 +73,12 @@ impl Failure {
     }
 
     pub(super) fn is_output_limit(&self) -> bool {
-        let (Self::Status { status: StatusCode::BAD_REQUEST, body, .. } | Self::NotAReply(body)) = self
-        else {
-            return false;
+        let body = match self {
+            Self::Status { status: StatusCode::BAD_REQUEST, body, .. } => ErrorBody::read(body),
+            Self::NotAReply(body) => ErrorBody::read_despite_success(body),
+            _ => return false,
         };
-        ErrorBody::read(body).names(Cause::OutputLimit)
+        body.names(Cause::OutputLimit)
     }
 
     pub(super) fn explain(self, attempt: &Attempt<'_>) -> ModelError {
@@ -111,7 +112,7 @@ impl Failure {
                 (cause, format!("answered HTTP {}", status.as_u16()), error_body.message)
             }
             Self::NotAReply(body) => {
-                let error_body = ErrorBody::read(&body);
+                let error_body = ErrorBody::read_despite_success(&body);
                 let cause = error_body.cause_despite_success(request);
                 own_code = error_body.code;
                 (cause, "answered HTTP 200 without a valid reply".into(), error_body.message)

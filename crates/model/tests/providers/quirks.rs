@@ -2,7 +2,7 @@
 
 use hivewright_core::chat::ToolSpec;
 use hivewright_core::plan::Plan;
-use hivewright_model::connect;
+use hivewright_model::{Fault, connect};
 use serde_json::{Value, json};
 
 use crate::application::{Application, asking, tools};
@@ -43,6 +43,16 @@ async fn an_output_limit_that_openai_reports_as_an_error_is_a_reply_that_was_cut
     let message = "Could not finish the message because max_tokens or model output limit was reached.";
     let reply = Call::to("openai/gpt-5").answered(400, complaint(message)).reply().await;
     assert_eq!((reply.text.as_str(), reply.truncated, reply.usage.output_tokens), ("", true, 100));
+}
+
+#[tokio::test]
+async fn a_models_words_in_a_damaged_reply_are_not_taken_for_the_providers() {
+    for words in ["model output limit was reached", "insufficient_quota", "content_filter"] {
+        for damaged in [format!(r#"{{"choices": [{{"text": "{words}"#), json!({"said": words}).to_string()] {
+            let error = Call::to("openai/gpt-5").answered(200, &damaged).error().await;
+            assert_eq!((error.fault, error.code), (Fault::Outage, None), "{damaged}");
+        }
+    }
 }
 
 #[tokio::test]
