@@ -42,8 +42,8 @@ pub(super) struct ErrorBody {
     pub(super) code: Option<String>,
     /// The HTTP status that it gives as its code.
     status: Option<u16>,
-    /// It begins as JSON does, but reports no error.
-    may_be_reply: bool,
+    /// It is JSON that reports an error.
+    pub(super) is_report: bool,
 }
 
 impl ErrorBody {
@@ -59,9 +59,8 @@ impl ErrorBody {
         let hint = details.find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?));
         let codes = [&error["code"], &error["details"]["error_code"]];
         let errors = [&root["error"], &root["choices"][0]["error"], codes[0]];
-        let is_report = said.is_some() || errors.iter().any(|error| !error.is_null());
         Self {
-            may_be_reply: !is_report && body.trim_start().starts_with(['{', '[']),
+            is_report: said.is_some() || errors.iter().any(|error| !error.is_null()),
             wording: format!("{message} {} {} {}", error["type"], codes[0], codes[1]).to_lowercase(),
             message,
             hint,
@@ -73,7 +72,8 @@ impl ErrorBody {
     /// With status 200 it may be a damaged reply, and a model's words in that name no cause.
     pub(super) fn read_despite_success(body: &str) -> Self {
         let read = Self::read(body);
-        if read.may_be_reply { Self { wording: String::new(), ..read } } else { read }
+        let may_be_reply = !read.is_report && body.trim_start().starts_with(['{', '[']);
+        if may_be_reply { Self { wording: String::new(), ..read } } else { read }
     }
 
     fn mentions(&self, phrases: &[&str]) -> bool {

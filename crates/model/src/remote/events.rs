@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use reqwest::Response;
 use serde_json::Value;
 use sse_stream::SseStream;
@@ -80,7 +80,16 @@ pub(super) fn sse(start: Vec<u8>, response: Response) -> Events {
         let data = event.map(|event| event.data.filter(|data| !data.is_empty())).map_err(failure);
         std::future::ready(data.transpose())
     };
-    SseStream::from_bytes_stream(bounded(start, response)).filter_map(data).boxed()
+    // The parser reports a bad line ahead of the good events in the same piece, so a piece is one line.
+    let pieces = bounded(start, response).map_ok(|piece| stream::iter(by_line(piece))).try_flatten();
+    SseStream::from_bytes_stream(pieces).filter_map(data).boxed()
+}
+
+fn by_line(mut piece: Bytes) -> impl Iterator<Item = Result<Bytes, StreamError>> {
+    std::iter::from_fn(move || {
+        let line = piece.split_inclusive(|byte| b"\r\n".contains(byte)).next()?;
+        Some(Ok(piece.split_to(line.len())))
+    })
 }
 
 fn lines(bytes: impl Stream<Item = Result<Bytes, StreamError>> + Send + 'static) -> Events {

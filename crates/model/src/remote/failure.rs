@@ -73,12 +73,12 @@ impl Failure {
     }
 
     pub(super) fn is_output_limit(&self) -> bool {
-        let body = match self {
-            Self::Status { status: StatusCode::BAD_REQUEST, body, .. } => ErrorBody::read(body),
-            Self::NotAReply(body) => ErrorBody::read_despite_success(body),
-            _ => return false,
+        let (Self::Status { status: StatusCode::BAD_REQUEST, body, .. } | Self::NotAReply(body)) = self
+        else {
+            return false;
         };
-        body.names(Cause::OutputLimit)
+        let body = ErrorBody::read(body);
+        body.is_report && body.names(Cause::OutputLimit)
     }
 
     pub(super) fn explain(self, attempt: &Attempt<'_>) -> ModelError {

@@ -43,6 +43,8 @@ async fn an_output_limit_that_openai_reports_as_an_error_is_a_reply_that_was_cut
     let message = "Could not finish the message because max_tokens or model output limit was reached.";
     let reply = Call::to("openai/gpt-5").answered(400, complaint(message)).reply().await;
     assert_eq!((reply.text.as_str(), reply.truncated, reply.usage.output_tokens), ("", true, 100));
+    let error = Call::to("openai/gpt-5").answered(200, format!("data: {message}\n\n")).error().await;
+    assert!(error.message.contains("without a valid reply"), "only a report in JSON says so: {error}");
 }
 
 #[tokio::test]

@@ -195,6 +195,16 @@ async fn a_stream_that_ends_early_is_an_outage() {
 }
 
 #[tokio::test]
+async fn a_bad_line_does_not_hide_the_events_that_came_before_it() {
+    let model = "openai/m";
+    let reply = Call::to(model).answered(200, recorded(model) + "data: [DONE]\n\n</html>\n").reply().await;
+    assert_eq!(named(&reply.tool_calls), CALLS);
+    let overloaded = json!({"error": {"type": "overloaded_error", "message": "Overloaded"}});
+    let error = Call::to(model).answered(200, format!("data: {overloaded}\n\n</html>\n")).error().await;
+    assert_eq!(error.code.as_deref(), Some("overloaded"), "{error}");
+}
+
+#[tokio::test]
 async fn an_error_in_a_stream_is_retried_only_until_the_application_has_a_chunk() {
     let model = "anthropic/m";
     for (events_before, attempts) in [(1, 2), (3, 1)] {
