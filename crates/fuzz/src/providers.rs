@@ -70,7 +70,7 @@ fn gist(outcome: Result<Reply, ModelError>) -> Option<(String, bool)> {
     Some((reply.transcript(), reply.truncated))
 }
 
-/// The text that an application pieces together must be the text that is recorded.
+/// The text that an application pieces together must be the reply that is recorded, with its reasoning in place.
 async fn check_relay(provider: &str, model: &Arc<dyn Model>, body: &Value, request: &Request) {
     let options = ClientOptions { price: Price::default(), concurrency: 1, retries: 0 };
     let client = Client::new(format!("{provider}/m").parse().unwrap(), model.clone(), options);
@@ -92,7 +92,7 @@ async fn check_relay(provider: &str, model: &Arc<dyn Model>, body: &Value, reque
         let first = choices.filter(|choice| choice["index"].as_u64().unwrap_or_default() == 0);
         said.extend(first.filter_map(|choice| choice["delta"]["content"].as_str()));
     }
-    assert_eq!(said, relayed.reply.text);
+    assert_eq!(said, relayed.reply.as_written.unwrap_or(relayed.reply.text));
 }
 
 pub(crate) fn check(input: &[u8]) -> bool {
